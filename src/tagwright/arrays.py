@@ -1,0 +1,80 @@
+"""Array types, and the one way in which fitted objects turn into named arrays and back."""
+
+import dataclasses
+import types
+import typing
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Arrays = Mapping[str, Array]
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+Ids = NDArray[np.int32]
+Offsets = NDArray[np.int64]
+Hashes = NDArray[np.uint64]
+Mask = NDArray[np.bool_]
+
+T = TypeVar("T")
+
+
+def to_arrays(record: Any, *, omit: tuple[str, ...] = ()) -> dict[str, Array]:
+    """Flatten a dataclass or named tuple of arrays, numbers, `None`s and other such records.
+
+    Field names, joined by dots, become the arrays' names, and so a part of the model format.
+    """
+    arrays: dict[str, Array] = {}
+    for name in _field_names(type(record)):
+        value = getattr(record, name)
+        if name in omit or value is None:
+            continue
+        if isinstance(value, np.ndarray | np.number | int | float):
+            arrays[name] = np.asarray(value)
+        else:
+            arrays |= prefixed(name, to_arrays(value))
+    return arrays
+
+
+def from_arrays(record_type: type[T], arrays: Arrays, **given: Any) -> T:
+    """Undo `to_arrays` without copying. `given` supplies the fields that were omitted."""
+    hints = typing.get_type_hints(record_type)
+    stored = (name for name in _field_names(record_type) if name not in given)
+    return record_type(**given, **{name: _read_field(name, hints[name], arrays) for name in stored})
+
+
+def prefixed(prefix: str, arrays: Arrays) -> dict[str, Array]:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def under(prefix: str, arrays: Arrays) -> dict[str, Array]:
+    """The arrays that `prefixed` named with this prefix, under their own names again."""
+    start = f"{prefix}."
+    return {name.removeprefix(start): array for name, array in arrays.items() if name.startswith(start)}
+
+
+def offsets_of(lengths: Any) -> Offsets:
+    """Where each of some consecutive runs starts, and where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    offsets[1:] = np.cumsum(lengths, dtype=np.int64)
+    return offsets
+
+
+def _field_names(record_type: Any) -> tuple[str, ...]:
+    if dataclasses.is_dataclass(record_type):
+        return tuple(field.name for field in dataclasses.fields(record_type))
+    return tuple(record_type._fields)
+
+
+def _read_field(name: str, hint: Any, arrays: Arrays) -> Any:
+    optional = typing.get_origin(hint) in (typing.Union, types.UnionType)
+    kind = typing.get_args(hint)[0] if optional else hint
+    if name in arrays:
+        return kind(arrays[name].item()) if kind in (bool, int, float) else arrays[name]
+    if parts := under(name, arrays):
+        return from_arrays(kind, parts)
+    if optional:
+        return None
+    raise KeyError(name)

@@ -1,0 +1,40 @@
+"""What a method sees: posts, their views, and tags as integers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from tagwright.data.posts import TAG_FIELDS, Posts
+from tagwright.data.vocabulary import Vocabulary
+from tagwright.kernels.sparse import Csr
+
+
+@dataclass(frozen=True)
+class Dataset:
+    posts: Posts
+    """Every field but the tags."""
+    vocabulary: Vocabulary
+    tags: Csr
+    """(posts, tags): the given tags. Empty in queries."""
+    known: Csr
+    """(posts, tags): the tags already chosen when the suggestion is asked for."""
+    views: Mapping[str, Csr] = field(default_factory=dict)
+    """(posts, features) matrices by name, such as `tfidf`."""
+
+    def __len__(self) -> int:
+        return len(self.posts)
+
+    @classmethod
+    def encode(cls, posts: Posts, vocabulary: Vocabulary, views: Mapping[str, Csr]) -> "Dataset":
+        """Number the posts' tags. Those that the vocabulary lacks are left out."""
+        tags, known = (vocabulary.encode(posts.tag_lists(name)) for name in TAG_FIELDS)
+        return cls(posts.without(*TAG_FIELDS), vocabulary, tags, known, views)
+
+    def take(self, rows: Any) -> "Dataset":
+        views = {name: view.take(rows) for name, view in self.views.items()}
+        return Dataset(
+            self.posts.take(rows), self.vocabulary, self.tags.take(rows), self.known.take(rows), views
+        )
+
+    def as_queries(self) -> "Dataset":
+        return replace(self, tags=Csr.empty(len(self), len(self.vocabulary)))

@@ -1,0 +1,73 @@
+"""Posts as they are read: columns of plain values, with tags still as strings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tagwright.arrays import Doubles
+from tagwright.errors import DataError
+from tagwright.kernels.sparse import Csr
+
+STRING_FIELDS = ("id", "item", "title", "text", "user", "lang", "category")
+TAG_FIELDS = ("tags", "known")
+FIELDS = (*STRING_FIELDS, *TAG_FIELDS, "time")
+
+
+@dataclass(frozen=True)
+class Posts:
+    """A column for each field that any post has.
+
+    In a string column a missing value is `""`; in a tag column it is `()`; `time` holds seconds since 1970
+    in UTC, or NaN.
+    """
+
+    size: int
+    columns: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    features: Csr | None = None
+    """Ready sparse features, as the benchmark formats give them in place of text."""
+
+    def __len__(self) -> int:
+        return self.size
+
+    def has(self, name: str) -> bool:
+        return name in self.columns
+
+    def strings(self, name: str) -> Sequence[str]:
+        return self.columns.get(name) or [""] * self.size
+
+    def tag_lists(self, name: str = "tags") -> Sequence[Sequence[str]]:
+        return self.columns.get(name) or [()] * self.size
+
+    def times(self) -> Doubles:
+        return np.array(self.columns["time"], np.float64) if self.has("time") else np.full(self.size, np.nan)
+
+    def take(self, rows: Any) -> "Posts":
+        """The posts at the given row numbers, in that order."""
+        picked = np.asarray(rows, np.int64).tolist()
+        columns = {name: [column[row] for row in picked] for name, column in self.columns.items()}
+        return Posts(len(picked), columns, None if self.features is None else self.features.take(picked))
+
+    def without(self, *names: str) -> "Posts":
+        kept = {name: column for name, column in self.columns.items() if name not in names}
+        return Posts(self.size, kept, self.features)
+
+    @staticmethod
+    def concatenate(parts: Sequence["Posts"]) -> "Posts":
+        if len(parts) == 1:
+            return parts[0]
+        features = [part.features for part in parts if part.features is not None]
+        if features and len(features) < len(parts):
+            raise DataError("some files hold ready features and others hold text; give files of one kind")
+        columns = {
+            name: [value for part in parts for value in part._column(name)]
+            for name in FIELDS
+            if any(part.has(name) for part in parts)
+        }
+        return Posts(sum(map(len, parts)), columns, Csr.stack(features) if features else None)
+
+    def _column(self, name: str) -> Sequence[Any]:
+        if name == "time":
+            return list(self.times())
+        return self.tag_lists(name) if name in TAG_FIELDS else self.strings(name)

@@ -1,0 +1,17 @@
+"""The mistakes that a user can put right. Each message is one line that names the place and the remedy."""
+
+
+class TagwrightError(Exception):
+    """The base of every error that tagwright raises on purpose."""
+
+
+class DataError(TagwrightError, ValueError):
+    """Posts, a vocabulary or a matrix cannot be used as given."""
+
+
+class SettingsError(TagwrightError, ValueError):
+    """A method, a setting or an option is unknown or out of range."""
+
+
+class ModelFileError(TagwrightError):
+    """A model file cannot be read or written."""

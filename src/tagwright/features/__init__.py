@@ -1,0 +1,1 @@
+"""The views of a post that methods learn from."""

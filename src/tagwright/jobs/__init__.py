@@ -1,0 +1,1 @@
+"""Work cut into pure jobs, and what runs them."""

@@ -1,0 +1,1 @@
+"""Numba functions on plain arrays. They know nothing of tags or files, and check no bounds."""

@@ -1,0 +1,136 @@
+"""The sparse matrix that kernels take, and the few operations that everything needs."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagwright.arrays import Floats, Ids, Offsets, offsets_of
+from tagwright.kernels.jit import inline, kernel
+
+# Unsigned, because Numba tests every signed index for being negative.
+Indices = NDArray[np.uint32]
+
+
+class Csr(NamedTuple):
+    """Compressed sparse rows, each with rising, distinct indices.
+
+    SciPy's class is slow to import and to construct, which a single suggestion cannot afford, and it
+    cannot enter a kernel. This one has fixed types, so that each kernel is compiled once.
+    """
+
+    indptr: Offsets
+    indices: Indices
+    values: Floats
+    width: int
+
+    @property
+    def height(self) -> int:
+        return len(self.indptr) - 1
+
+    @classmethod
+    def empty(cls, height: int, width: int) -> Self:
+        return cls(np.zeros(height + 1, np.int64), np.empty(0, np.uint32), np.empty(0, np.float32), width)
+
+    @classmethod
+    def from_sets(cls, rows: Iterable[Iterable[int]], width: int) -> Self:
+        """A matrix with ones in the given columns of each row."""
+        columns = [sorted(set(row)) for row in rows]
+        indices = np.fromiter(chain.from_iterable(columns), np.uint32)
+        return cls(
+            offsets_of([len(row) for row in columns]), indices, np.ones(len(indices), np.float32), width
+        )
+
+    @classmethod
+    def from_scipy(cls, matrix: Any) -> Self:
+        """From any SciPy sparse or dense matrix, which is left unchanged, and shared where types allow."""
+        from scipy import sparse
+
+        rows = sparse.csr_array(matrix, dtype=np.float32)
+        if not rows.has_canonical_format:
+            rows = rows.copy()
+            rows.sum_duplicates()
+        indices = np.require(rows.indices, np.int32, "CW").view(np.uint32)
+        values = np.require(rows.data, np.float32, "CW")
+        return cls(rows.indptr.astype(np.int64), indices, values, int(rows.shape[1]))
+
+    @classmethod
+    def stack(cls, parts: Sequence["Csr"]) -> "Csr":
+        """The rows of one or more matrices, one under another."""
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            offsets_of(np.concatenate([part.lengths() for part in parts])),
+            np.concatenate([part.indices for part in parts]),
+            np.concatenate([part.values for part in parts]),
+            max(part.width for part in parts),
+        )
+
+    def to_scipy(self) -> Any:
+        from scipy import sparse
+
+        small = len(self.indices) < 2**31
+        indptr = self.indptr.astype(np.int32) if small else self.indptr
+        return sparse.csr_array((self.values, self.indices.view(np.int32), indptr), (self.height, self.width))
+
+    def lengths(self) -> Offsets:
+        return np.diff(self.indptr)
+
+    def row(self, row: int) -> Indices:
+        return self.indices[self.indptr[row] : self.indptr[row + 1]]
+
+    def row_of_entries(self) -> Ids:
+        return np.repeat(np.arange(self.height, dtype=np.int32), self.lengths())
+
+    def column_counts(self) -> Offsets:
+        return np.bincount(self.indices, minlength=self.width)
+
+    def slice(self, rows: range) -> "Csr":
+        """Consecutive rows, sharing this matrix's entries."""
+        indptr = self.indptr[rows.start : rows.stop + 1]
+        entries = slice(indptr[0], indptr[-1])
+        return Csr(indptr - indptr[0], self.indices[entries], self.values[entries], self.width)
+
+    def take(self, rows: Any) -> "Csr":
+        """A copy of the given rows, in the given order."""
+        rows = np.asarray(rows, np.int64)
+        taken = self._blank(offsets_of(self.indptr[rows + 1] - self.indptr[rows]), self.width)
+        _copy_rows(self, rows, taken)
+        return taken
+
+    def transpose(self) -> "Csr":
+        transposed = self._blank(offsets_of(self.column_counts()), self.height)
+        _copy_columns(self, transposed, transposed.indptr.copy())
+        return transposed
+
+    @staticmethod
+    def _blank(indptr: Offsets, width: int) -> "Csr":
+        return Csr(indptr, np.empty(indptr[-1], np.uint32), np.empty(indptr[-1], np.float32), width)
+
+
+@inline
+def span(indptr: Offsets, row: Any) -> range:
+    """The positions of a row's entries, unsigned."""
+    return range(np.uint64(indptr[row]), np.uint64(indptr[row + 1]))
+
+
+@kernel
+def _copy_rows(source: Csr, rows: Offsets, target: Csr) -> None:
+    at = 0
+    for row in rows:
+        for entry in span(source.indptr, row):
+            target.indices[at] = source.indices[entry]
+            target.values[at] = source.values[entry]
+            at += 1
+
+
+@kernel
+def _copy_columns(source: Csr, target: Csr, next_free: Offsets) -> None:
+    for row in range(len(source.indptr) - 1):
+        for entry in span(source.indptr, row):
+            column = source.indices[entry]
+            target.indices[next_free[column]] = row
+            target.values[next_free[column]] = source.values[entry]
+            next_free[column] += 1

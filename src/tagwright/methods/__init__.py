@@ -1,0 +1,1 @@
+"""The algorithms, each behind the protocol in `protocol.py`."""

@@ -1,0 +1,1 @@
+"""Extreme classifiers: sparse features in, a few of very many tags out."""

@@ -1,0 +1,69 @@
+"""What every method is, and all that the rest of tagwright knows about one."""
+
+import difflib
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from tagwright.arrays import Array, Arrays, from_arrays, to_arrays
+from tagwright.data.dataset import Dataset
+from tagwright.data.ranking import Ranking
+from tagwright.errors import SettingsError
+from tagwright.jobs.runtime import Runtime
+
+
+class Settings(BaseModel):
+    """A method's settings. Every field is public: `--set` accepts it and `tagwright methods` describes it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """From values or their spellings on a command line."""
+        try:
+            return cls.model_validate(dict(values))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            key = ".".join(map(str, problem["loc"]))
+            if problem["type"] != "extra_forbidden":
+                raise SettingsError(f"setting {key}={problem['input']}: {problem['msg'].lower()}") from None
+            raise SettingsError(f"unknown setting {key!r}; {choices(key, list(cls.model_fields))}") from None
+
+
+def choices(wrong: str, names: list[str]) -> str:
+    """The remedy for a name that is not among `names`."""
+    if close := difflib.get_close_matches(wrong, names, n=1):
+        return f"did you mean {close[0]!r}?"
+    return f"choose from {', '.join(names)}" if names else "there are none"
+
+
+@dataclass(frozen=True)
+class Method(ABC):
+    """A fitted, immutable model. A subclass is a frozen dataclass whose fields are its state."""
+
+    name: ClassVar[str]
+    summary: ClassVar[str]
+    Settings: ClassVar[type[Settings]]
+    views: ClassVar[tuple[str, ...]] = ()
+    """The views that it reads from a dataset."""
+
+    settings: Any
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, dataset: Dataset, settings: Any, runtime: Runtime) -> Self:
+        """Learn from tagged posts."""
+
+    @abstractmethod
+    def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
+        """The best `k` tags for each query, with scores in [0, 1]. A row's result depends on that row alone."""
+
+    def state(self) -> dict[str, Array]:
+        return to_arrays(self, omit=("settings",))
+
+    @classmethod
+    def restore(cls, settings: Any, state: Arrays) -> Self:
+        return from_arrays(cls, state, settings=settings)

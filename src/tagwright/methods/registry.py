@@ -1,0 +1,24 @@
+"""Methods by name. A method's module is imported only when it is asked for."""
+
+import pkgutil
+
+from tagwright.errors import SettingsError
+from tagwright.methods.protocol import Method, choices
+
+DEFAULT_METHOD = "label-tree"
+
+_LOCATIONS = {
+    "label-tree": "extreme.label_tree:LabelTree",
+    "one-vs-all": "extreme.one_vs_all:OneVsAll",
+}
+
+
+def method_names() -> list[str]:
+    return list(_LOCATIONS)
+
+
+def find_method(name: str) -> type[Method]:
+    if name not in _LOCATIONS:
+        raise SettingsError(f"unknown method {name!r}; {choices(name, method_names())}")
+    method: type[Method] = pkgutil.resolve_name(f"{__package__}.{_LOCATIONS[name]}")
+    return method
