@@ -1,0 +1,110 @@
+"""TF-IDF of titles and texts, in two blocks of columns: all of a post's words, then its title's again."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from tagwright.arrays import Floats, Hashes, Offsets
+from tagwright.data.posts import Posts
+from tagwright.features.tokeniser import split_texts
+from tagwright.jobs.runtime import Runtime
+from tagwright.kernels.sparse import Csr, Indices
+from tagwright.kernels.term_table import TermTable, count_rows, number_terms
+from tagwright.kernels.terms import TITLE_BIT, Terms, list_terms
+from tagwright.kernels.weighting import weigh_terms
+
+_CHUNK_CHARACTERS = 1 << 19
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The constants of the features. A model keeps its own, so new defaults leave old models as they were."""
+
+    title_share: float = 0.3
+    """The title block's share of a row's squared length."""
+    prefix_letters: int = 5
+    """A longer word also counts as its first so many letters: a stemmer for any language."""
+    suffix_letters: int = 6
+    """A longer word also counts as its last so many letters: the head of a compound."""
+    lead_words: int = 20
+    """A post with no title has the first so many words of its text in the title block."""
+    small_corpus: int = 2000
+    """With fewer posts than this, the terms that occur in one post only are kept."""
+
+    def terms(self, texts: list[str]) -> Terms:
+        """From titles and texts in turn."""
+        return list_terms(split_texts(texts), self.prefix_letters, self.suffix_letters, self.lead_words)
+
+
+class _Tally(NamedTuple):
+    """A chunk's terms under numbers of its own, kept until the columns are known."""
+
+    indptr: Offsets
+    numbers: Indices
+    hashes: Hashes
+    post_counts: Indices
+
+    @classmethod
+    def of(cls, terms: Terms) -> Self:
+        table, numbers = number_terms(terms.hashes)
+        return cls(terms.indptr, numbers, table.hashes, count_rows(terms.indptr, numbers, len(table.hashes)))
+
+
+@dataclass(frozen=True)
+class Tfidf:
+    recipe: Recipe
+    table: TermTable
+    """A term's number is its column. In each block the commonest come first, to share cache lines."""
+    idf: Floats
+    title_start: int
+
+    @classmethod
+    def fit(cls, posts: Posts, recipe: Recipe, runtime: Runtime) -> tuple[Self, Csr]:
+        """The fitted features, and the posts' own matrix."""
+        chunks = list(_chunks(posts))
+        tallies = runtime.map(lambda texts: _Tally.of(recipe.terms(texts)), chunks, "Counting words")
+        hashes, post_counts = _choose_terms(tallies, 1 if len(posts) < recipe.small_corpus else 2)
+        idf = (1 + np.log((1 + len(posts)) / (1 + post_counts))).astype(np.float32)
+        fitted = cls(recipe, number_terms(hashes)[0], idf, int(np.count_nonzero(hashes < TITLE_BIT)))
+        waiting = dict(enumerate(tallies))
+        del tallies  # Each is freed as its rows are made.
+        parts = runtime.map(lambda at: fitted._weigh_tally(waiting.pop(at)), list(waiting), "Weighing words")
+        return fitted, Csr.stack(parts)
+
+    def compute(self, posts: Posts, runtime: Runtime) -> Csr:
+        return Csr.stack(runtime.map(self._weigh_texts, list(_chunks(posts))))
+
+    def _weigh_texts(self, texts: list[str]) -> Csr:
+        terms = self.recipe.terms(texts)
+        return self._weigh(terms.indptr, self.table.find(terms.hashes))
+
+    def _weigh_tally(self, tally: _Tally) -> Csr:
+        return self._weigh(tally.indptr, self.table.find(tally.hashes).take(tally.numbers))
+
+    def _weigh(self, indptr: Offsets, columns: Indices) -> Csr:
+        return weigh_terms(indptr, columns, self.idf, self.title_start, float(self.recipe.title_share))
+
+
+def _chunks(posts: Posts) -> Iterator[list[str]]:
+    """Titles and texts in turn, in one or more runs that each need little memory, however long posts are."""
+    chunk: list[str] = []
+    characters = 0
+    for title, text in zip(posts.strings("title"), posts.strings("text"), strict=True):
+        if characters >= _CHUNK_CHARACTERS:
+            yield chunk
+            chunk, characters = [], 0
+        chunk += title, text
+        characters += len(title) + len(text)
+    yield chunk
+
+
+def _choose_terms(tallies: list[_Tally], fewest_posts: int) -> tuple[Hashes, Offsets]:
+    """The terms that are common enough, in the order of their columns, and how many posts have each."""
+    table, numbers = number_terms(np.concatenate([tally.hashes for tally in tallies]))
+    post_counts = np.bincount(numbers, np.concatenate([tally.post_counts for tally in tallies]))
+    kept = post_counts >= fewest_posts
+    hashes, post_counts = table.hashes[kept], post_counts[kept].astype(np.int64)
+    order = np.lexsort((hashes, -post_counts, hashes >= TITLE_BIT))
+    return hashes[order], post_counts[order]

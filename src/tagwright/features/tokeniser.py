@@ -1,0 +1,69 @@
+"""From texts to words. Everything that reads text goes through here, so that all agree on what a word is."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from tagwright.features.characters import fold, kind_of, kinds_of
+from tagwright.kernels.words import INVISIBLE, Words, find_words
+
+
+class Word(NamedTuple):
+    folded: str
+    start: int
+    end: int
+    """It was written as `text[start:end]`."""
+
+
+def split_texts(texts: Iterable[str]) -> Words:
+    """The words of many texts, as arrays. Allow 30 bytes a character: give a large corpus in chunks."""
+    folded = [fold(text) for text in texts]
+    bounds = np.array([0, *accumulate(map(len, folded))], np.int64)
+    codes = np.frombuffer(bytearray("".join(folded), "utf-32-le", "surrogatepass"), np.uint32)
+    kinds = kinds_of(codes)
+    invisible = (kinds == INVISIBLE).nonzero()[0]
+    if len(invisible):
+        codes, kinds = np.delete(codes, invisible), np.delete(kinds, invisible)
+        bounds -= invisible.searchsorted(bounds)
+    return find_words(codes, kinds, bounds)
+
+
+def locate_words(text: str) -> list[Word]:
+    """The words of one text, and where each was written. To delete one, put a space in its place.
+
+    >>> locate_words("Große C++")
+    [Word(folded='grosse', start=0, end=5), Word(folded='c++', start=6, end=9)]
+    """
+    words = split_texts([text])
+    letters = "".join(map(chr, words.codes.tolist()))
+    sources = [
+        (start, end)
+        for start, end in _clusters(text)
+        for letter in fold(text[start:end])
+        if kind_of(ord(letter)) != INVISIBLE
+    ]
+    return [
+        Word(letters[start:end], sources[start][0], sources[end - 1][1])
+        for start, end in zip(words.starts.tolist(), words.ends.tolist(), strict=True)
+    ]
+
+
+def _clusters(text: str) -> Iterator[tuple[int, int]]:
+    """The shortest spans that fold alone as they do within the text."""
+    start = 0
+    for end in range(1, len(text) + 1):
+        if end == len(text) or not _joins(text, start, end):
+            yield start, end
+            start = end
+
+
+def _joins(text: str, start: int, end: int) -> bool:
+    following = text[end]
+    if following.isascii():
+        return False
+    if unicodedata.combining(unicodedata.normalize("NFKD", following)[0]):
+        return True
+    return fold(text[start : end + 1]) != fold(text[start:end]) + fold(following)
