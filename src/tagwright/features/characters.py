@@ -2,25 +2,38 @@
 
 import sys
 import unicodedata
+from collections.abc import Iterable
+from itertools import accumulate
 
 import numpy as np
 
-from tagwright.kernels import words
-from tagwright.kernels.words import Codes, Kinds
+from tagwright.kernels.folding import (
+    EMOJI,
+    HALF_FLAG,
+    INVISIBLE,
+    LETTER,
+    MARK,
+    SEPARATOR,
+    UNKNOWN,
+    UNSPACED,
+    Characters,
+    fold_codes,
+    table_entry,
+)
 
 # By range, not by category, so that characters newer than Python's Unicode tables are covered too.
 _RANGES = (
-    (0x0640, 0x0640, words.INVISIBLE),  # the Arabic tatweel, which only stretches a word
-    (0x200B, 0x200B, words.SEPARATOR),  # the zero-width space
-    (0x2300, 0x23FF, words.EMOJI),
-    (0x2600, 0x27BF, words.EMOJI),
-    (0x2B00, 0x2BFF, words.EMOJI),
-    (0xFE00, 0xFE0F, words.INVISIBLE),  # variation selectors
-    (0x1F1E6, 0x1F1FF, words.HALF_FLAG),
-    (0x1F3FB, 0x1F3FF, words.INVISIBLE),  # skin tones
-    (0x1F000, 0x1FAFF, words.EMOJI),
-    (0x20000, 0x3FFFF, words.UNSPACED),  # rare Han
-    (0xE0100, 0xE01EF, words.INVISIBLE),  # variation selectors
+    (0x0640, 0x0640, INVISIBLE),  # the Arabic tatweel, which only stretches a word
+    (0x200B, 0x200B, SEPARATOR),  # the zero-width space
+    (0x2300, 0x23FF, EMOJI),
+    (0x2600, 0x27BF, EMOJI),
+    (0x2B00, 0x2BFF, EMOJI),
+    (0xFE00, 0xFE0F, INVISIBLE),  # variation selectors
+    (0x1F1E6, 0x1F1FF, HALF_FLAG),
+    (0x1F3FB, 0x1F3FF, INVISIBLE),  # skin tones
+    (0x1F000, 0x1FAFF, EMOJI),
+    (0x20000, 0x3FFFF, UNSPACED),  # rare Han
+    (0xE0100, 0xE01EF, INVISIBLE),  # variation selectors
 )
 
 _UNSPACED_SCRIPTS = (
@@ -38,16 +51,19 @@ _UNSPACED_SCRIPTS = (
     (0x1AFF0, 0x1B16F),  # kana
 )
 
-# Filled in as characters are met, since all of Unicode takes a second. Racing threads write the same values.
-_kinds = np.full(sys.maxunicode + 1, words.UNKNOWN, np.uint8)
+# Filled in as characters are met, since all of Unicode takes seconds. Racing threads write the same values.
+_table = np.zeros(sys.maxunicode + 1, np.uint64)
 
 
-def fold(text: str) -> str:
-    """Without differences of case, width, ligature or composition."""
-    if text.isascii():
-        return text.lower()
-    # NFKC would spell Java™ as javatm, and case folding leaves the dot of the Turkish İ as a mark.
-    return unicodedata.normalize("NFKC", text.replace("™", " ")).casefold().replace("i\u0307", "i")
+def normalise(text: str) -> str:
+    """Without differences of width, ligature or composition."""
+    # NFKC alone would spell Java™ as JavaTM.
+    return text if text.isascii() else unicodedata.normalize("NFKC", text.replace("™", " "))
+
+
+def fold_case(character: str) -> str:
+    # Unicode's folding leaves the dot of the Turkish İ behind, so that İzmir would differ from izmir.
+    return "i" if character == "İ" else character.casefold()
 
 
 def kind_of(code: int) -> int:
@@ -57,16 +73,21 @@ def kind_of(code: int) -> int:
     category = unicodedata.category(chr(code))
     if category[0] in "LN":
         unspaced = any(first <= code <= last for first, last in _UNSPACED_SCRIPTS)
-        return words.UNSPACED if unspaced else words.LETTER
+        return UNSPACED if unspaced else LETTER
     if category[0] == "M":
-        return words.MARK
-    return words.INVISIBLE if category == "Cf" else words.SEPARATOR
+        return MARK
+    return INVISIBLE if category == "Cf" else SEPARATOR
 
 
-def kinds_of(codes: Codes) -> Kinds:
-    kinds = _kinds.take(codes)
-    if kinds.all():
-        return kinds
-    for code in set(codes[kinds == words.UNKNOWN].tolist()):
-        _kinds[code] = kind_of(code)
-    return _kinds.take(codes)
+def fold_texts(texts: Iterable[str]) -> Characters:
+    """Normalised, case-folded and without invisible characters."""
+    normal = [normalise(text) for text in texts]
+    indptr = np.array([0, *accumulate(map(len, normal))], np.int64)
+    codes = np.frombuffer("".join(normal).encode("utf-32-le", "surrogatepass"), "<u4")
+    characters = fold_codes(indptr, codes, _table)
+    if np.count_nonzero(characters.kinds) == len(characters.kinds):
+        return characters
+    for code in set(characters.codes[characters.kinds == UNKNOWN].tolist()):
+        folded = fold_case(chr(code))
+        _table[code] = table_entry(kind_of(ord(folded[0])), folded)
+    return fold_codes(indptr, codes, _table)

@@ -2,13 +2,11 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
 from typing import NamedTuple
 
-import numpy as np
-
-from tagwright.features.characters import fold, kind_of, kinds_of
-from tagwright.kernels.words import INVISIBLE, Words, find_words
+from tagwright.features.characters import fold_case, fold_texts, kind_of, normalise
+from tagwright.kernels.folding import INVISIBLE
+from tagwright.kernels.words import Words, find_words
 
 
 class Word(NamedTuple):
@@ -20,15 +18,7 @@ class Word(NamedTuple):
 
 def split_texts(texts: Iterable[str]) -> Words:
     """The words of many texts, as arrays. Allow 30 bytes a character: give a large corpus in chunks."""
-    folded = [fold(text) for text in texts]
-    bounds = np.array([0, *accumulate(map(len, folded))], np.int64)
-    codes = np.frombuffer(bytearray("".join(folded), "utf-32-le", "surrogatepass"), np.uint32)
-    kinds = kinds_of(codes)
-    invisible = (kinds == INVISIBLE).nonzero()[0]
-    if len(invisible):
-        codes, kinds = np.delete(codes, invisible), np.delete(kinds, invisible)
-        bounds -= invisible.searchsorted(bounds)
-    return find_words(codes, kinds, bounds)
+    return find_words(fold_texts(texts))
 
 
 def locate_words(text: str) -> list[Word]:
@@ -42,7 +32,7 @@ def locate_words(text: str) -> list[Word]:
     sources = [
         (start, end)
         for start, end in _clusters(text)
-        for letter in fold(text[start:end])
+        for letter in "".join(map(fold_case, normalise(text[start:end])))
         if kind_of(ord(letter)) != INVISIBLE
     ]
     return [
@@ -52,7 +42,7 @@ def locate_words(text: str) -> list[Word]:
 
 
 def _clusters(text: str) -> Iterator[tuple[int, int]]:
-    """The shortest spans that fold alone as they do within the text."""
+    """The shortest spans that are normalised alone as they are within the text."""
     start = 0
     for end in range(1, len(text) + 1):
         if end == len(text) or not _joins(text, start, end):
@@ -66,4 +56,4 @@ def _joins(text: str, start: int, end: int) -> bool:
         return False
     if unicodedata.combining(unicodedata.normalize("NFKD", following)[0]):
         return True
-    return fold(text[start : end + 1]) != fold(text[start:end]) + fold(following)
+    return normalise(text[start : end + 1]) != normalise(text[start:end]) + normalise(following)

@@ -1,18 +1,12 @@
-"""Finds and hashes the words in code points whose kinds are known."""
+"""Finds and hashes the words in folded texts."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tagwright.arrays import Array, Hashes, Mask, Offsets
+from tagwright.kernels.folding import HALF_FLAG, LETTER, MARK, UNSPACED, Characters, Codes, Kinds
 from tagwright.kernels.jit import inline, kernel
-
-Codes = NDArray[np.uint32]
-Kinds = NDArray[np.uint8]
-
-# The kinds of character. Those from LETTER on can start a word.
-UNKNOWN, INVISIBLE, SEPARATOR, MARK, LETTER, UNSPACED, EMOJI, HALF_FLAG = range(8)
 
 _PLUS, _SHARP = ord("+"), ord("#")
 
@@ -34,14 +28,13 @@ class Words(NamedTuple):
     """Whether the word is one character of a script that is written without spaces."""
 
 
-def find_words(codes: Codes, kinds: Kinds, bounds: Offsets) -> Words:
-    """The words of the texts `codes[bounds[t] : bounds[t + 1]]`, which hold no invisible characters."""
-    indptr = np.zeros(len(bounds), np.int64)
-    columns: list[Array] = [
-        np.empty(len(codes), dtype) for dtype in (np.int64, np.int64, np.uint64, np.bool_)
-    ]
-    count = _find_words(kinds, bounds, Words(indptr, codes, *columns))
-    return Words(indptr, codes, *(column[:count] for column in columns))
+def find_words(characters: Characters) -> Words:
+    room = len(characters.codes)
+    indptr = np.zeros(len(characters.indptr), np.int64)
+    columns: list[Array] = [np.empty(room, dtype) for dtype in (np.int64, np.int64, np.uint64, np.bool_)]
+    count = _find_words(*characters, indptr, *columns)
+    starts, ends, hashes, unspaced = columns
+    return Words(indptr, characters.codes, starts[:count], ends[:count], hashes[:count], unspaced[:count])
 
 
 @inline
@@ -61,37 +54,49 @@ def hash_codes(codes: Codes, start: int, end: int) -> Any:
 
 
 @kernel
-def _find_words(kinds: Kinds, bounds: Offsets, words: Words) -> int:
+def _find_words(
+    bounds: Offsets,
+    codes: Codes,
+    kinds: Kinds,
+    indptr: Offsets,
+    starts: Offsets,
+    ends: Offsets,
+    hashes: Hashes,
+    unspaced: Mask,
+) -> int:
     count = 0
     for text in range(len(bounds) - 1):
         start, stop = bounds[text], bounds[text + 1]
         while start < stop:
-            if kinds[start] < LETTER:
-                start += 1
-                continue
-            end = _word_end(words.codes, kinds, start, stop)
-            words.starts[count], words.ends[count] = start, end
-            words.hashes[count] = hash_codes(words.codes, start, end)
-            words.unspaced[count] = kinds[start] == UNSPACED
-            count += 1
+            kind, end = kinds[np.uint64(start)], start + 1
+            if kind == LETTER:
+                end = _end_of_run(kinds, end, stop, LETTER)
+                end += _signs_after(codes, start, end, stop)
+            elif kind == UNSPACED:
+                end = _end_of_run(kinds, end, stop, MARK)
+            elif kind == HALF_FLAG and end < stop and kinds[end] == HALF_FLAG:
+                end += 1
+            if kind >= LETTER:
+                starts[count], ends[count], unspaced[count] = start, end, kind == UNSPACED
+                hashes[count] = hash_codes(codes, start, end)
+                count += 1
             start = end
-        words.indptr[text + 1] = count
+        indptr[text + 1] = count
     return count
 
 
 @inline
-def _word_end(codes: Codes, kinds: Kinds, start: int, stop: int) -> int:
-    end = start + 1
-    if kinds[start] == LETTER:
-        while end < stop and MARK <= kinds[np.uint64(end)] <= LETTER:
-            end += 1
-        if end + 1 < stop and codes[end] == _PLUS and codes[end + 1] == _PLUS:
-            end += 2
-        elif end < stop and codes[end] == _SHARP and end == start + 1:  # c# and f#, but not issue#3
-            end += 1
-    elif kinds[start] == UNSPACED:
-        while end < stop and kinds[end] == MARK:
-            end += 1
-    elif kinds[start] == HALF_FLAG and end < stop and kinds[end] == HALF_FLAG:
-        end += 1
-    return end
+def _end_of_run(kinds: Kinds, at: int, stop: int, last_kind: int) -> int:
+    """Past the characters whose kinds lie from `MARK` to `last_kind`."""
+    while at < stop and MARK <= kinds[np.uint64(at)] <= last_kind:
+        at += 1
+    return at
+
+
+@inline
+def _signs_after(codes: Codes, start: int, end: int, stop: int) -> int:
+    """How many signs belong to the word before them: those of c++ and c#, but not of a+b or issue#3."""
+    # Without branches, which would make Numba count references to `codes` for every word.
+    first, second = codes[min(end, stop - 1)], codes[min(end + 1, stop - 1)]
+    pluses = (end + 1 < stop) & (first == _PLUS) & (second == _PLUS)
+    return int(2 * pluses + ((end == start + 1) & (first == _SHARP)))
