@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 
 def to_arrays(record: Any, *, omit: tuple[str, ...] = ()) -> dict[str, Array]:
-    """Flatten a dataclass or named tuple of arrays, numbers, `None`s and other such records.
+    """Flatten a dataclass or named tuple of arrays, numbers, `None`s, other such records and tuples of them.
 
     Field names, joined by dots, become the arrays' names, and so a part of the model format.
     """
@@ -33,6 +33,9 @@ def to_arrays(record: Any, *, omit: tuple[str, ...] = ()) -> dict[str, Array]:
             continue
         if isinstance(value, np.ndarray | np.number | int | float):
             arrays[name] = np.asarray(value)
+        elif type(value) is tuple:
+            for number, item in enumerate(value):
+                arrays |= prefixed(f"{name}.{number}", to_arrays(item))
         else:
             arrays |= prefixed(name, to_arrays(value))
     return arrays
@@ -73,7 +76,11 @@ def _read_field(name: str, hint: Any, arrays: Arrays) -> Any:
     kind = typing.get_args(hint)[0] if optional else hint
     if name in arrays:
         return kind(arrays[name].item()) if kind in (bool, int, float) else arrays[name]
-    if parts := under(name, arrays):
+    parts = under(name, arrays)
+    if typing.get_origin(kind) is tuple:
+        count = len({part.partition(".")[0] for part in parts})
+        return tuple(from_arrays(typing.get_args(kind)[0], under(str(at), parts)) for at in range(count))
+    if parts:
         return from_arrays(kind, parts)
     if optional:
         return None

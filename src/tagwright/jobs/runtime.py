@@ -76,5 +76,9 @@ class Runtime:
         """A generator for the job with this number, the same on whichever thread it runs."""
         return np.random.default_rng([self.seed, *job])
 
+    def branch(self, number: int) -> "Runtime":
+        """With a seed of its own, for one of several parts that would otherwise draw the same numbers."""
+        return replace(self, seed=int(self.random(number).integers(2**62)))
+
     def quiet(self) -> "Runtime":
         return replace(self, progress=no_progress)

@@ -1,0 +1,122 @@
+"""Spherical k-means on sparse unit rows, 32 clusters to a vector.
+
+A row is drawn to the cluster whose summed vector it lengthens most. Its own cluster is judged without it:
+otherwise a sparse row resembles itself so much more than any other that it never moves.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tagwright.arrays import Floats, Ids, Offsets
+from tagwright.kernels.jit import kernel
+from tagwright.kernels.lanes import LANES, blocks_for, load, splat, square_root, store, zeroed_lanes
+from tagwright.kernels.local_rows import LocalRows
+from tagwright.kernels.solver import dot
+from tagwright.kernels.sparse import span
+
+ROUNDS = 12
+_SETTLED_SHARE = 0.02
+
+ForChunks = Callable[[Callable[[range], None], int], object]
+"""Calls a function on runs that together make `range(count)`, on any threads."""
+
+
+def cluster(
+    local: LocalRows, k: int, balanced: bool, random: np.random.Generator, for_chunks: ForChunks
+) -> Ids:
+    """A cluster below `k` for each row. Balanced clusters differ in size by one at most."""
+    rows, blocks = local.shared.height, blocks_for(k)
+    sums = zeroed_lanes(blocks * local.shared.width).reshape(blocks, local.shared.width, LANES)
+    squares = np.zeros((blocks, LANES), np.float64)
+    gains = zeroed_lanes(rows * blocks)
+    wish, regret = np.empty(rows, np.int32), np.empty(rows, np.float32)
+    current, wanted = np.full(rows, -1, np.int32), (random.permutation(rows) % k).astype(np.int32)
+
+    def score(chunk: range) -> None:
+        _score(local, chunk.start, chunk.stop, current, sums, squares.astype(np.float32), gains)
+        _find_wishes(gains.reshape(rows, -1), chunk.start, chunk.stop, k, wish, regret)
+
+    for _ in range(ROUNDS):
+        if _move(local, current, wanted, sums, squares) <= _SETTLED_SHARE * rows:
+            break
+        for_chunks(score, rows)
+        wanted = wish.copy()
+        if balanced:
+            _share_out(gains.reshape(rows, -1), np.argsort(-regret, kind="stable"), k, wanted)
+    return wanted
+
+
+@kernel
+def _move(local: LocalRows, current: Ids, wanted: Ids, sums: Floats, squares: Any) -> int:
+    """Move rows to their wanted clusters, keeping each cluster's sum and its squared length true."""
+    rows, moved = local.shared, 0
+    for row in range(len(current)):
+        if current[row] == wanted[row]:
+            continue
+        for target, sign in ((current[row], np.float32(-1)), (wanted[row], np.float32(1))):
+            if target < 0:
+                continue
+            block, lane = np.uint32(target // LANES), np.uint32(target % LANES)
+            growth = sign * local.lone_squares[row]
+            for entry in span(rows.indptr, row):
+                before, step = sums[block, rows.indices[entry], lane], sign * rows.values[entry]
+                sums[block, rows.indices[entry], lane] = before + step
+                growth += step * (before + before + step)
+            squares[block, lane] = max(squares[block, lane] + growth, 0)
+        current[row] = wanted[row]
+        moved += 1
+    return moved
+
+
+@kernel
+def _score(
+    local: LocalRows, start: int, stop: int, current: Ids, sums: Floats, squares: Floats, gains: Floats
+) -> None:
+    blocks = len(sums)
+    products = np.empty((1, LANES), np.float32)
+    for block in range(blocks):
+        table, square = sums[block], load(squares, block)
+        length = square_root(square)
+        for row in range(start, stop):
+            product = dot(local.shared, row, table)
+            grown = square + product + product + splat(local.squares[row] + 1e-4)
+            store(gains, row * blocks + block, square_root(grown) - length)
+            if current[row] // LANES == block:
+                lane = current[row] % LANES
+                store(products, 0, product)
+                own = products[0, lane] + local.lone_squares[row]
+                without = max(squares[block, lane] - 2 * own + local.squares[row], 0)
+                gains[row * blocks + block, lane] = np.sqrt(squares[block, lane]) - np.sqrt(without)
+
+
+@kernel
+def _find_wishes(gains: Floats, start: int, stop: int, k: int, wish: Ids, regret: Floats) -> None:
+    """Each row's best cluster, and what it would lose in its second best."""
+    for row in range(start, stop):
+        best, first, second = 0, np.float32(-2), np.float32(-2)
+        for target in range(k):
+            gain = gains[row, target]
+            best = target if gain > first else best
+            second = max(second, min(first, gain))
+            first = max(first, gain)
+        wish[row], regret[row] = best, first - second
+
+
+@kernel
+def _share_out(gains: Floats, order: Offsets, k: int, wanted: Ids) -> None:
+    """In `order`, give each row its best cluster that still has room."""
+    sizes = np.zeros(k, np.int64)
+    even, odd_ones = divmod(len(order), k)
+    for row in order:
+        room = even + (odd_ones > 0)
+        best = wanted[row]
+        if sizes[best] >= room:
+            best = -1
+            for target in range(k):
+                if sizes[target] < room and (best < 0 or gains[row, target] > gains[row, best]):
+                    best = target
+        wanted[row] = best
+        sizes[best] += 1
+        odd_ones -= sizes[best] > even

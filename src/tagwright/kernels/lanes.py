@@ -1,0 +1,189 @@
+"""32 floats as one value, for kernels that work on 32 classifiers or clusters at once.
+
+LLVM lowers `<32 x float>` to the vector registers that the processor has. Multiplications and additions
+are never fused or reordered, so every processor computes the same bits.
+
+Each `@intrinsic` below is called in a kernel without its first argument.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic as numba_intrinsic
+from numba.extending import models, overload, register_model
+
+from tagwright.arrays import Floats
+
+LANES = 32
+CACHE_LINE = 64
+
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_INT32 = ir.IntType(32)
+
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba_intrinsic
+
+
+def zeroed_lanes(rows: int) -> Floats:
+    """A (rows, 32) table whose rows straddle no more cache lines than they fill."""
+    spare = np.zeros(rows * LANES + CACHE_LINE // 4, np.float32)
+    skip = -spare.ctypes.data % CACHE_LINE // 4
+    return spare[skip : skip + rows * LANES].reshape(rows, LANES)
+
+
+def blocks_for(count: int) -> int:
+    return -(-count // LANES)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__(name="lanes")
+
+
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+register_model(_LanesType)(_LanesModel)
+_LANES = _LanesType()
+
+
+def _data(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return context.make_array(signature.args[0])(context, builder, arguments[0]).data
+
+
+def _row_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    start = builder.mul(arguments[1], arguments[1].type(LANES))
+    address = builder.gep(_data(context, builder, signature, arguments), [start])
+    return builder.bitcast(address, _VECTOR.as_pointer())
+
+
+def _is_table(table: Any) -> bool:
+    return bool(table.dtype == types.float32 and table.ndim == 2 and table.layout == "C")
+
+
+@intrinsic
+def load(_: Any, table: Any, row: Any) -> Any:
+    """A row of a contiguous (rows, 32) float32 table."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_row_address(context, builder, signature, arguments), align=4)
+
+    return (_LANES(table, types.intp), emit) if _is_table(table) else None
+
+
+@intrinsic
+def store(_: Any, table: Any, row: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _row_address(context, builder, signature, arguments), align=4)
+
+    return (types.void(table, types.intp, _LANES), emit) if _is_table(table) else None
+
+
+@intrinsic
+def splat(_: Any, number: Any) -> Any:
+    """The same number in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.insert_element(_VECTOR(ir.Undefined), arguments[0], _INT32(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(_INT32, LANES)(None))
+
+    return _LANES(types.float32), emit
+
+
+@intrinsic
+def signs(_: Any, bits: Any) -> Any:
+    """+1 in the lanes whose bit is set, -1 in the others."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        chosen = builder.bitcast(arguments[0], ir.VectorType(ir.IntType(1), LANES))
+        return builder.select(chosen, _VECTOR([1.0] * LANES), _VECTOR([-1.0] * LANES))
+
+    return _LANES(types.uint32), emit
+
+
+@intrinsic
+def maximum(_: Any, left: Any, right: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+
+    return _LANES(_LANES, _LANES), emit
+
+
+@intrinsic
+def square_root(_: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        shape = ir.FunctionType(_VECTOR, [_VECTOR])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, shape, "llvm.sqrt.v32f32"), arguments
+        )
+
+    return _LANES(_LANES), emit
+
+
+@intrinsic
+def at_least(_: Any, left: Any, right: Any) -> Any:
+    """An integer with a bit set for each lane where `left >= right`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(">=", *arguments), _INT32)
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(_LANES, _LANES), emit
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The position of the lowest set bit."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
+def bit_count(_: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, position: Any) -> Any:
+    """Start fetching an element of a contiguous array, counted flat. Harmless beyond the array's end."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.gep(_data(context, builder, signature, arguments), [arguments[1]])
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        read, keep, data = _INT32(0), _INT32(3), _INT32(1)
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), read, keep, data])
+
+    return types.void(array, types.intp), emit
+
+
+def _define_operator(python_operator: Any, instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return getattr(builder, instruction)(*arguments)
+
+        return _LANES(_LANES, _LANES), emit
+
+    def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares this signature with the lambda's.
+        return (lambda left, right: apply(left, right)) if left == right == _LANES else None
+
+    overload(python_operator, inline="always")(choose)
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")

@@ -1,0 +1,117 @@
+"""Some rows of a matrix with their features renumbered, so that a table with a row per feature is small."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tagwright.arrays import Floats, Ids, Offsets
+from tagwright.kernels.jit import kernel
+from tagwright.kernels.lanes import lowest_bit, prefetch
+from tagwright.kernels.sparse import Csr, Indices, span
+
+
+class LocalRows(NamedTuple):
+    """A feature is *shared* if two or more of the rows have it, and *lone* otherwise.
+
+    Each feature has a slot: the shared ones come first. Lone features, often more than half of all, cannot
+    relate one row to another, so they are kept out of the hot loops.
+    """
+
+    shared: Csr
+    """(rows, shared features)"""
+    squares: Floats
+    """By row: its squared length."""
+    lone_squares: Floats
+    """By row: the part of its squared length that is due to lone features."""
+    features: Indices
+    """The original numbers of the features that occur, rising."""
+    slots: Indices
+    """The slot of each of `features`."""
+    lone_rows: Ids
+    """By slot, for lone features: the one row that has it."""
+    lone_values: Floats
+
+
+class Renumberer:
+    """Cuts `LocalRows` out of one matrix. It holds scratch space, so each job needs its own."""
+
+    def __init__(self, matrix: Csr) -> None:
+        self._matrix = matrix
+        self._scratch = np.zeros(matrix.width, np.uint32)
+        self._seen = np.zeros(matrix.width // 64 + 1, np.int64)
+
+    def cut(self, rows: Ids) -> LocalRows:
+        entries, present, shared = _count_features(self._matrix, rows, self._scratch, self._seen)
+        # NumPy allocates, not the kernel, because it asks for huge pages. One spare entry takes stray writes.
+        matrix = Csr(
+            np.zeros(len(rows) + 1, np.int64),
+            np.empty(entries - (present - shared) + 1, np.uint32),
+            np.empty(entries - (present - shared) + 1, np.float32),
+            shared,
+        )
+        local = LocalRows(
+            matrix,
+            np.empty(len(rows), np.float32),
+            np.empty(len(rows), np.float32),
+            np.empty(present, np.uint32),
+            np.empty(present, np.uint32),
+            np.empty(present, np.int32),
+            np.empty(present, np.float32),
+        )
+        _assign_slots(self._scratch, self._seen, local)
+        _copy_entries(self._matrix, rows, self._scratch, local)
+        return local
+
+
+@kernel
+def _count_features(matrix: Csr, rows: Ids, counts: Indices, seen: Offsets) -> tuple[int, int, int]:
+    entries = present = shared = 0
+    for place, row in enumerate(rows):
+        prefetch(matrix.indices, matrix.indptr[rows[min(place + 2, len(rows) - 1)]])
+        entries += matrix.indptr[row + 1] - matrix.indptr[row]
+        for entry in span(matrix.indptr, row):
+            feature = matrix.indices[entry]
+            before = counts[feature]
+            counts[feature] = before + 1
+            present += before == 0
+            shared += before == 1
+            seen[feature >> 6] |= 1 << (feature & 63)
+    return entries, present, shared
+
+
+@kernel
+def _assign_slots(counts: Indices, seen: Offsets, local: LocalRows) -> None:
+    """Replace each count by a slot. The bitmap gives the features in rising order without a sort."""
+    found = shared = 0
+    for word in range(len(seen)):
+        bits = seen[word]
+        seen[word] = 0
+        while bits:
+            feature = word * 64 + lowest_bit(bits)
+            bits &= bits - 1
+            is_shared = counts[feature] > 1
+            slot = shared if is_shared else local.shared.width + found - shared
+            local.features[found] = feature
+            local.slots[found] = counts[feature] = slot
+            shared += is_shared
+            found += 1
+
+
+@kernel
+def _copy_entries(matrix: Csr, rows: Ids, slot_of: Indices, local: LocalRows) -> None:
+    # Whether a feature is lone is unpredictable, so every entry is written both ways instead of branching.
+    at = np.uint64(0)
+    for place, row in enumerate(rows):
+        prefetch(matrix.values, matrix.indptr[rows[min(place + 2, len(rows) - 1)]])
+        square = lone_square = np.float32(0)
+        for entry in span(matrix.indptr, row):
+            slot, value = slot_of[matrix.indices[entry]], matrix.values[entry]
+            local.shared.indices[at], local.shared.values[at] = slot, value
+            local.lone_rows[slot], local.lone_values[slot] = place, value
+            at += np.uint64(slot < local.shared.width)
+            square += value * value
+            lone_square += value * value * np.float32(slot >= local.shared.width)
+        local.shared.indptr[place + 1] = at
+        local.squares[place], local.lone_squares[place] = square, lone_square
+    for feature in local.features:
+        slot_of[feature] = 0

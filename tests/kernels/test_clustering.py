@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+from tagwright.kernels.centroids import centroids
+from tagwright.kernels.clustering import cluster
+from tagwright.kernels.local_rows import Renumberer
+from tagwright.kernels.sparse import Csr
+from tests.kernels import twins
+
+
+def homes_of(rows, k, balanced):
+    local = Renumberer(rows).cut(np.arange(rows.height, dtype=np.int32))
+    return cluster(local, k, balanced, np.random.default_rng(0), lambda run, count: run(range(count)))
+
+
+@pytest.mark.parametrize("k", [2, 7, 40])
+def test_balanced_clusters_differ_in_size_by_one_at_most(k):
+    sizes = np.bincount(homes_of(twins.random_rows(333, 200, 0.05), k, balanced=True), minlength=k)
+    assert len(sizes) == k
+    assert np.ptp(sizes) <= 1
+
+
+def test_unbalanced_clusters_follow_planted_groups():
+    groups = np.repeat([0, 1], [70, 30])
+    noise = twins.dense(twins.random_rows(100, 40, 0.4))
+    rows = np.hstack([noise * (groups == 0)[:, None], noise * (groups == 1)[:, None]])
+    homes = homes_of(Csr.from_scipy(rows), 2, balanced=False)
+    assert np.array_equal(homes == homes[0], groups == 0)
+
+
+def test_a_centroid_is_the_unit_sum_of_its_strongest_features():
+    rows, members = twins.random_rows(50, 80, 0.2), [range(20), [], [3], range(10, 50)]
+    whole, cut = (twins.dense(centroids(rows, Csr.from_sets(members, 50), most)) for most in (80, 5))
+    for group, listed in enumerate(members):
+        total = twins.dense(rows)[list(listed)].sum(0)
+        np.testing.assert_allclose(whole[group], total / max(np.linalg.norm(total), 1e-9), atol=1e-6)
+        kept = cut[group] != 0
+        assert kept.sum() == min(5, np.count_nonzero(total))
+        assert total[~kept].max() <= total[kept].min(initial=np.inf) * 1.01
