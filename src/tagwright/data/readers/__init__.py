@@ -1,0 +1,10 @@
+"""Posts and vocabularies from files, dicts and frames.
+
+A format (one module, and a line in `formats.FORMATS`) turns a `Source` into numbered records, and `records`
+turns those into `Posts` or a vocabulary's entries.
+"""
+
+from tagwright.data.readers.formats import read_posts, read_vocabulary
+from tagwright.data.readers.options import ReadOptions
+
+__all__ = ["ReadOptions", "read_posts", "read_vocabulary"]

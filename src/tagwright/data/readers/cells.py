@@ -1,0 +1,53 @@
+"""Cells that can be read one at a time. They come as text from files, and as anything from dicts and frames."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date
+from numbers import Number
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+
+from tagwright.data.readers.source import BadRow, shown
+
+_FLAGS = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("false", "no", "n", "0", ""), False)
+
+
+def is_missing(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, float | np.floating) and bool(np.isnan(cell)))
+
+
+def as_text(cell: Any) -> str:
+    if isinstance(cell, str):
+        return str.__str__(cell)  # A plain string, even of an enumeration's member.
+    if is_missing(cell):
+        return ""
+    if isinstance(cell, bool | np.bool_):
+        return "true" if cell else "false"
+    if isinstance(cell, Number):
+        # pandas turns a column of integers into floats as soon as one is missing.
+        return str(cell).removesuffix(".0")
+    if isinstance(cell, UUID | date):
+        return str(cell)
+    raise BadRow(f"{shown(cell)} is not text; give a string or a number")
+
+
+def as_flag(cell: Any) -> bool:
+    flag = _FLAGS.get(as_text(cell).strip().lower())
+    if flag is None:
+        raise BadRow(f"{shown(cell)} is neither true nor false; write one of those")
+    return flag
+
+
+def as_labels(cell: Any) -> dict[str, str]:
+    """A tag's name in each language."""
+    if isinstance(cell, str):
+        with suppress(ValueError, RecursionError):
+            cell = json.loads(cell or "{}")
+    if is_missing(cell):
+        return {}
+    if not isinstance(cell, Mapping):
+        raise BadRow(f'{shown(cell)} is not a name for each language; write {{"en": "bread", "de": "Brot"}}')
+    return {as_text(language): label for language, name in cell.items() if (label := as_text(name))}

@@ -1,0 +1,44 @@
+"""What a user can say about how their data is to be read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tagwright.data.readers.fields import POSTS
+from tagwright.errors import SettingsError
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    columns: Mapping[str, str] | None = None
+    """The column that holds a post's field. An empty name leaves the field out."""
+    tag_separator: str | None = None
+    """What stands between the tags of a cell; by default it is told from the column."""
+    encoding: str | None = None
+    """By default UTF-8, UTF-16 or UTF-32, whichever the file is."""
+
+    def __post_init__(self) -> None:
+        if self.columns is not None:
+            _check_columns(self.columns)
+        if self.tag_separator is not None and not (
+            isinstance(self.tag_separator, str) and self.tag_separator
+        ):
+            raise SettingsError("the tag separator must be one or more characters, as in --tag-separator ';'")
+        if self.encoding is not None:
+            _check_encoding(self.encoding)
+
+
+def _check_columns(columns: object) -> None:
+    if not isinstance(columns, Mapping) or not all(isinstance(name, str) for name in columns.values()):
+        raise SettingsError("columns must map fields to column names, as in columns={'text': 'Body'}")
+    for field in columns:
+        if field not in POSTS.names:
+            raise SettingsError(
+                f"a post has no field {field!r}; in --column FIELD=NAME, FIELD is one of {', '.join(POSTS.names)}"
+            )
+
+
+def _check_encoding(encoding: str) -> None:
+    try:
+        "a".encode(encoding)  # Unlike a look-up, this refuses codecs that are not for text, such as zip.
+    except (LookupError, TypeError, ValueError):
+        raise SettingsError(f"there is no encoding {encoding!r}; try --encoding cp1252, or latin-1") from None

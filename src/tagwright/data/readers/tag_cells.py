@@ -1,0 +1,153 @@
+"""Cells of several tags. How they are separated is decided once, for the whole column."""
+
+import ast
+import json
+import re
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tagwright.data.readers.cells import as_text
+from tagwright.data.readers.source import BadRow, Source, shown
+
+Split = Callable[[str], Sequence[Any]]
+
+# The less likely a sign is to be part of a tag, the earlier it comes.
+_SEPARATORS = ("\n", "\t", "|", ";", "；", ",", "，", "、")
+_ESCAPES = {r"\t": "\t", r"\n": "\n"}
+_ANGLED = re.compile(r"(?:<[^<>]*+>\s*+)++")
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_QUOTED_LIST = re.compile(rf"[\[({{]\s*+(?:(?:{_QUOTED})\s*+,?+\s*+)*+[\])}}]")
+_CLEAR_LEAD = 4
+"""A sign that is in this many times as many cells as any other is the separator."""
+
+
+def tag_reader(source: Source, field: str, cells: list[Any]) -> Callable[[Any], tuple[str, ...]]:
+    """A list is taken as it is, and only a string is split."""
+    texts = [text for cell in cells if isinstance(cell, str) and (text := cell.strip())]
+    return partial(_tags, split=_choose(source, field, texts) if texts else _whole)
+
+
+def _tags(cell: Any, split: Split) -> tuple[str, ...]:
+    if isinstance(cell, str):
+        cell = split(cell.strip()) if cell.strip() else ()
+    elif isinstance(cell, np.ndarray):
+        cell = cell.ravel()
+    elif isinstance(cell, set | frozenset):
+        cell = sorted(map(as_text, cell))
+    elif not isinstance(cell, list | tuple):
+        cell = (cell,)
+    # Interned, since a million posts may share a few thousand tags.
+    return tuple([sys.intern(tag) for value in cell if (tag := as_text(value).strip())])
+
+
+def _choose(source: Source, field: str, texts: list[str]) -> Split:
+    # One option serves the posts and their vocabulary, so it must not cut up the lists of either.
+    if all(map(_QUOTED_LIST.fullmatch, texts)):
+        return _printed_list
+    if given := source.options.tag_separator:
+        return _splitter(_ESCAPES.get(given, given))
+    if _mostly(texts, lambda text: text[0] + text[-1] == "[]"):
+        return _printed_list
+    if _mostly(texts, _ANGLED.fullmatch):
+        return _angled
+    separator = _separator(source, field, texts)
+    if separator is None:
+        return _whole
+    source.note(f"{field} are separated by {separator!r}")
+    return _splitter(separator)
+
+
+def _mostly(texts: list[str], fits: Callable[[str], object]) -> bool:
+    return 2 * sum(bool(fits(text)) for text in texts) > len(texts)
+
+
+def _separator(source: Source, field: str, texts: list[str]) -> str | None:
+    uses = {sign: count for sign in _SEPARATORS if (count := sum(sign in text for text in texts))}
+    if not uses:
+        return _space_or_nothing(source, field, texts)
+    for sign in uses:
+        if _outranks(sign, uses, texts) and not _leaves_tags_joined(sign, uses, texts):
+            return sign
+    signs = " or ".join(map(repr, sorted(uses, key=uses.__getitem__, reverse=True)[:2]))
+    raise source.error(f"{field} may be separated by {signs}; use one throughout, or give --tag-separator")
+
+
+def _outranks(sign: str, uses: dict[str, int], texts: list[str]) -> bool:
+    """It is far commoner than the others, or they only stand beside it, as in `Smith, J.; Doe, J.`."""
+    rivals = [rival for rival in uses if rival != sign]
+    if all(uses[sign] >= _CLEAR_LEAD * uses[rival] for rival in rivals):
+        return True
+    alone = any(sign not in text and rival in text for rival in rivals for text in texts)
+    return sign == next(iter(uses)) and not alone
+
+
+def _leaves_tags_joined(sign: str, signs: Iterable[str], texts: list[str]) -> bool:
+    """Whether some cell has only another sign, between tags of other cells, as when several people typed."""
+    tags = {tag.strip() for text in texts for tag in text.split(sign)}
+    return any(
+        rival in text and all(part.strip() in tags for part in text.split(rival))
+        for text in texts
+        if sign not in text
+        for rival in signs
+    )
+
+
+def _space_or_nothing(source: Source, field: str, texts: list[str]) -> str | None:
+    """`bread yeast` is two tags, and `ice cream` is one. Only how the words recur can tell."""
+    cells = set(texts)
+    phrases = [words for cell in cells if len(words := cell.split()) > 1]
+    if not phrases or field in ("aliases", "parents"):
+        return None
+    cells_with = Counter(word for cell in cells for word in set(cell.split()))
+    if len(phrases) > len(cells_with):
+        return " "
+    if max(cells_with.values()) == 1 and len(texts) >= 2 * len(cells):
+        source.note(f"each cell of {field} is one tag")
+        return None
+    example = next(text for text in texts if len(text.split()) > 1)
+    raise source.error(
+        f"in {field}, {shown(example)} may be one tag or several; "
+        "give --tag-separator ' ' for several, or --tag-separator , for one"
+    )
+
+
+def _splitter(separator: str) -> Split:
+    return str.split if separator == " " else partial(str.split, sep=separator)
+
+
+def _whole(text: str) -> Sequence[str]:
+    return (text,)
+
+
+def _angled(text: str) -> Sequence[str]:
+    if not _ANGLED.fullmatch(text):
+        raise BadRow(f"{shown(text)} is not like the other cells; write it as <a><b>")
+    return re.findall(r"<([^<>]*)>", text)
+
+
+def _printed_list(text: str) -> Sequence[Any]:
+    """As JSON, Python and NumPy print a list, or as people type one: `[a, b]`."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(values := json.loads(text, parse_float=str, parse_int=str, parse_constant=str), list):
+            return values
+    if _QUOTED_LIST.fullmatch(text):
+        # One at a time, because Python would join the neighbours in NumPy's ['a' 'b'].
+        with suppress(ValueError, SyntaxError):
+            return [_unquoted(quoted) for quoted in re.findall(_QUOTED, text)]
+    elif re.fullmatch(r"""\[[^'"\[\]]*\]""", text):
+        return text[1:-1].split(",")
+    raise BadRow(f'{shown(text)} is not a list; write it as ["a", "b"], or give --tag-separator')
+
+
+def _unquoted(quoted: str) -> str:
+    if "\\" not in quoted:
+        return quoted[1:-1]
+    with warnings.catch_warnings(action="ignore"):  # Of an escape that Python does not know, and keeps.
+        return str(ast.literal_eval(quoted))

@@ -1,0 +1,86 @@
+"""Times, as seconds since 1970 in UTC. A time with no zone is taken to be in UTC."""
+
+import math
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tagwright.data.readers.cells import as_text
+from tagwright.data.readers.source import BadRow, Source, shown
+
+_REMEDY = "write times as 2024-01-31 or 2024-01-31T09:30:00, or leave them out with --column time="
+_YEAR_OR_MONTH = re.compile(r"(\d{4})(?:-(\d\d))?")
+_NUMBER = re.compile(r"-?\d+(\.\d*)?([eE]\+?\d\d?)?")
+_YEAR_LAST = re.compile(r"(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)\b")
+_SECONDS_UNTIL = 1e11
+"""As seconds this is the year 5138, so a larger number counts milliseconds, or something finer."""
+
+
+def time_reader(source: Source, field: str, cells: list[Any]) -> Callable[[Any], float]:
+    """Whether 01/02/2024 is in January or February is decided once, from the dates that leave no doubt."""
+    dates = [found for cell in cells if isinstance(cell, str) and (found := _YEAR_LAST.match(cell.strip()))]
+    day_first = any(int(found[1]) > 12 or found[2] == "." for found in dates)
+    month_first = any(int(found[3]) > 12 for found in dates)
+    if dates and day_first != month_first:
+        source.note(f"dates such as {dates[0][0]} are read with the {'day' if day_first else 'month'} first")
+    return partial(_seconds, day_first=None if day_first == month_first else day_first)
+
+
+def _seconds(cell: Any, day_first: bool | None) -> float:
+    if isinstance(cell, date | np.datetime64):
+        cell = None if str(cell) == "NaT" else str(cell)
+    text = as_text(cell).strip()
+    if not text:
+        return math.nan
+    try:
+        moment = _moment(text, day_first)
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    except (ValueError, ArithmeticError, OSError):
+        raise BadRow(f"{shown(text)} is not a date; {_REMEDY}") from None
+
+
+def _moment(text: str, day_first: bool | None) -> datetime:
+    if found := _YEAR_OR_MONTH.fullmatch(text):
+        return datetime(int(found[1]), int(found[2] or 1), 1)
+    number = _NUMBER.fullmatch(text)
+    if not number or len(text) == len("20240131"):
+        with suppress(ValueError):
+            return datetime.fromisoformat(text)
+    if number:
+        return _since_1970(float(text))
+    found = _YEAR_LAST.match(text)
+    if found and day_first is None and int(found[1]) != int(found[3]):
+        raise BadRow(
+            f"the column does not show whether {shown(text)} has the day or the month first; {_REMEDY}"
+        )
+    return _spelt_out(text, bool(found and day_first))
+
+
+def _since_1970(count: float) -> datetime:
+    for per_second in (1, 1e3, 1e6, 1e9):
+        if abs(count) < _SECONDS_UNTIL * per_second:
+            return datetime.fromtimestamp(count / per_second, UTC)
+    raise OverflowError
+
+
+def _spelt_out(text: str, day_first: bool) -> datetime:
+    from dateutil import parser
+
+    if len(text) > 100:
+        raise ValueError
+    # dateutil fills in whatever is missing, and the year must not be.
+    moment = parser.parse(text, default=datetime.min, dayfirst=day_first, tzinfos=_offset)
+    if moment.year == datetime.min.year:
+        raise ValueError
+    return moment
+
+
+def _offset(zone: str | None, seconds: int | None) -> int | None:
+    if zone and seconds is None:  # CST alone is any of three zones.
+        raise ValueError
+    return seconds
