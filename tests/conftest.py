@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+import tagwright
+
 ROOT = Path(__file__).resolve().parent.parent
 
 
@@ -12,3 +14,16 @@ def shared_data() -> Path:
     if not folder.is_dir():
         pytest.skip(f"the real data sets are not at {folder}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def examples() -> Path:
+    return ROOT / "examples"
+
+
+@pytest.fixture(scope="session")
+def cooking_model(examples, tmp_path_factory) -> Path:
+    """A label tree's file, which no test may change."""
+    path = tmp_path_factory.mktemp("models") / "cooking.model"
+    tagwright.train(examples / "cooking.jsonl", "label-tree").save(path)
+    return path

@@ -1,4 +1,5 @@
 import json
+import os
 import tracemalloc
 
 import numpy as np
@@ -109,3 +110,8 @@ def test_another_programs_safetensors_file_is_not_a_model(path):
 def test_a_missing_file_and_a_folder(tmp_path):
     assert "no such file" in refusal(tmp_path / "absent.model")
     assert "directory" in refusal(tmp_path)
+
+
+def test_a_pipe_is_not_called_damaged(tmp_path):
+    os.mkfifo(tmp_path / "stream")
+    assert "is a pipe" in refusal(tmp_path / "stream")

@@ -59,10 +59,10 @@ def read_tensors(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
     except OSError as error:
         raise ModelFileError(f"cannot read the model {path}: {(error.strerror or '').lower()}") from None
     except (ValueError, LookupError, TypeError, AttributeError):
-        raise damaged(path, "its header cannot be read") from None
+        raise _damaged(path, "its header cannot be read") from None
 
 
-def damaged(path: Path, how: str) -> ModelFileError:
+def _damaged(path: Path, how: str) -> ModelFileError:
     return ModelFileError(f"{path} is damaged ({how}); copy it or train it again")
 
 
@@ -87,13 +87,15 @@ def _header(record: dict[str, Any], tensors: Arrays) -> bytes:
 
 
 def _map(path: Path) -> tuple[bytes, Array]:
+    if path.is_fifo():
+        raise ModelFileError(f"{path} is a pipe, which cannot be mapped; save the model to a file first")
     with path.open("rb") as file:
         start = file.read(_LENGTH_BYTES + len(_SIGNATURE))
         if start[_LENGTH_BYTES:] != _SIGNATURE:
             raise ModelFileError(f"{path} is not a tagwright model; `tagwright train` makes one")
         length = int.from_bytes(start[:_LENGTH_BYTES], "little")
         if length > min(_LONGEST_HEADER, os.fstat(file.fileno()).st_size - _LENGTH_BYTES):
-            raise damaged(path, "it is cut short within its header")
+            raise _damaged(path, "it is cut short within its header")
         # Copy-on-write, because Numba would compile every kernel again for read-only arrays.
         content = np.memmap(file, np.uint8, mode="c").view(np.ndarray)
     return content[: _LENGTH_BYTES + length].tobytes(), content[_LENGTH_BYTES + length :]
@@ -111,13 +113,13 @@ def _check_contents(path: Path, header: bytes, body: Array, entries: dict[str, A
     expected = entries[_CHECKSUMS]["data_offsets"][1]
     if len(body) != expected:
         how = "it is cut short" if len(body) < expected else "it is too long"
-        raise damaged(path, f"{how}: {len(header) + len(body):,} bytes, not {len(header) + expected:,}")
+        raise _damaged(path, f"{how}: {len(header) + len(body):,} bytes, not {len(header) + expected:,}")
     of_header, *of_tensors = _view(body, entries[_CHECKSUMS]).tolist()
     if xxh3_64_intdigest(header) != of_header:
-        raise damaged(path, "its header fails its checksum")
+        raise _damaged(path, "its header fails its checksum")
     for (name, entry), checksum in zip(entries.items(), of_tensors, strict=False):
         if xxh3_64_intdigest(body[slice(*entry["data_offsets"])].data) != checksum:
-            raise damaged(path, f"the array {name} fails its checksum")
+            raise _damaged(path, f"the array {name} fails its checksum")
 
 
 def _view(body: Array, entry: dict[str, Any]) -> Array:

@@ -1,0 +1,28 @@
+"""A released model file opens in every later release, and suggests what it did."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import tagwright
+from tagwright.methods.registry import method_names
+from tagwright.storage.tensor_file import FORMAT_VERSION
+
+SAMPLES = Path(__file__).parent / "samples"
+
+
+@pytest.mark.parametrize("method", method_names())
+def test_every_method_has_a_sample_in_todays_format(method):
+    assert (SAMPLES / f"v{FORMAT_VERSION}" / f"{method}.model").is_file(), f"run {SAMPLES / 'write.py'}"
+
+
+@pytest.mark.parametrize(
+    "path", sorted(SAMPLES.glob("v*/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
+def test_a_stored_model_suggests_what_it_did(path):
+    cases = list(map(json.loads, path.with_suffix(".jsonl").read_text(encoding="utf-8").splitlines()))
+    results = tagwright.load(path).iter_results([case["post"] for case in cases], k=3)
+    assert any(case["tags"] for case in cases)
+    for case, result in zip(cases, results, strict=True):
+        assert result["tags"] == [pytest.approx(hit, abs=1e-5) for hit in case["tags"]], case["post"]
