@@ -1,1 +1,52 @@
-"""Tag suggestion that learns in minutes on a CPU and answers in milliseconds."""
+"""Tag suggestion that learns in minutes on a CPU and answers in milliseconds.
+
+>>> import tagwright
+>>> posts = [{"text": "flat loaf", "tags": ["bread"]}, {"text": "sour espresso", "tags": ["coffee"]}]
+>>> tagwright.train(posts * 5).suggest("my loaf is flat", k=1)[0].tag
+'bread'
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from tagwright.errors import DataError, ModelFileError, SettingsError, TagwrightError
+
+__all__ = [
+    "DataError",
+    "ModelFileError",
+    "SettingsError",
+    "Suggestion",
+    "TagClassifier",
+    "Tagger",
+    "TagwrightError",
+    "load",
+    "train",
+]
+
+# Imported on first use, so that `tagwright --help` does not wait for Numba, nor `load` for scikit-learn.
+_MODULES = {
+    "Suggestion": "tagger.suggestion",
+    "TagClassifier": "classifier",
+    "Tagger": "tagger.tagger",
+    "load": "tagger.tagger",
+    "train": "tagger.training",
+}
+
+if TYPE_CHECKING:
+    from tagwright.classifier import TagClassifier
+    from tagwright.tagger.suggestion import Suggestion
+    from tagwright.tagger.tagger import Tagger, load
+    from tagwright.tagger.training import train
+
+    __version__: str
+else:
+
+    def __getattr__(name):
+        if name == "__version__":
+            return import_module("importlib.metadata").version(__name__)
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+    def __dir__():
+        return [*__all__, "__version__"]

@@ -1,0 +1,47 @@
+"""The options that callers give, checked and put into the form in which they travel."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from typing import Any, TypedDict
+
+from tagwright.errors import SettingsError
+from tagwright.jobs.runtime import Progress, Runtime, available_threads, no_progress
+
+
+class Reading(TypedDict, total=False):
+    """How posts are read, wherever they are."""
+
+    columns: Mapping[str, str]
+    """The column or key that holds a field, by field."""
+    tag_separator: str | None
+    encoding: str | None
+
+
+def runtime_of(threads: int | None, seed: int = 0, progress: Progress | None = None) -> Runtime:
+    threads = available_threads() if threads is None else _whole("threads", threads)
+    return Runtime(threads, _whole("seed", seed), progress or no_progress)
+
+
+def checked_k(k: int) -> int:
+    if _whole("k", k) < 1:
+        raise SettingsError(f"k must be 1 or more, not {k}")
+    return min(int(k), 2**62)
+
+
+def checked_threshold(threshold: float | None) -> float:
+    if threshold is not None and not (isinstance(threshold, float | Real) and 0 <= threshold <= 1):
+        raise SettingsError(f"threshold must be from 0 to 1, not {threshold!r}")
+    return float(threshold or 0)
+
+
+def as_tags(tags: Iterable[str] | None) -> tuple[str, ...]:
+    """A lone string is one tag, not a tag for each letter."""
+    if tags is None:
+        return ()
+    return (tags,) if isinstance(tags, str) else tuple(map(str, tags))
+
+
+def _whole(name: str, value: Any) -> int:
+    if not isinstance(value, int | Integral):
+        raise SettingsError(f"{name} must be a whole number, not {value!r}")
+    return int(value)

@@ -1,0 +1,8 @@
+import pytest
+
+import tagwright
+
+
+@pytest.fixture(scope="session")
+def tagger(cooking_model):
+    return tagwright.load(cooking_model)

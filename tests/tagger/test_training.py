@@ -1,0 +1,61 @@
+import json
+from contextlib import contextmanager
+
+import polars as pl
+import pytest
+
+import tagwright
+from tagwright import DataError
+
+POSTS = [{"text": "flat loaf", "tags": ["bread"]}, {"text": "sour espresso", "tags": ["coffee"]}] * 3
+
+
+@pytest.mark.parametrize("wrap", [list, iter, pl.DataFrame])
+def test_posts_in_memory_give_the_model_of_their_file(wrap, examples, cooking_model, tmp_path):
+    posts = list(map(json.loads, (examples / "cooking.jsonl").read_text().splitlines()))
+    tagwright.train(wrap(posts), "label-tree").save(tmp_path / "a.model")
+    assert (tmp_path / "a.model").read_bytes() == cooking_model.read_bytes()
+
+
+def test_a_tag_is_shown_in_its_commonest_spelling():
+    tagger = tagwright.train([*POSTS, {"text": "crust", "tags": [" BREAD"]}], "label-tree")
+    assert [tag for tag, _ in tagger.suggest("crust")] == ["bread", "coffee"]
+
+
+def test_untagged_posts_are_left_out():
+    assert tagwright.train([*POSTS, {"text": "hello"}], "label-tree").info()["posts"] == len(POSTS)
+
+
+def test_a_benchmark_file_keeps_its_untagged_rows_and_numbers_its_tags(tmp_path):
+    path = tmp_path / "train.txt"
+    path.write_text("5 3 2\n0 0:1\n1 1:1\n0 0:2\n1 1:2\n 2:1\n")
+    tagger = tagwright.train(path, "label-tree")
+    assert tagger.info()["posts"] == 5
+    assert [hits[0].tag for hits in tagger.suggest_many(path)[:4]] == ["0", "1", "0", "1"]
+    assert tagger.evaluate(path)["P@1"] == pytest.approx(4 / 5)
+
+
+@pytest.mark.parametrize(("posts", "words"), [([], "no posts"), ([{"text": "hello"}], "no post has tags")])
+def test_nothing_to_learn_from(posts, words):
+    with pytest.raises(DataError, match=words):
+        tagwright.train(posts)
+
+
+def test_every_stage_of_known_length_runs_to_its_end():
+    left = {}
+
+    @contextmanager
+    def progress(stage, total):
+        steps = []
+        yield steps.append
+        left[stage] = (total or 0) - sum(steps)
+
+    tagwright.train(POSTS, "label-tree", progress=progress).suggest_many(POSTS)
+    assert {"Reading", "Training classifiers", "Suggesting"} <= left.keys()
+    assert not any(left.values())
+
+
+def test_real_posts(shared_data):
+    folder = shared_data / "se-beer"
+    tagger = tagwright.train(folder / "train.jsonl.gz", "label-tree")
+    assert tagger.evaluate(folder / "test.jsonl.gz")["P@1"] > 0.3
