@@ -1,0 +1,138 @@
+import json
+import pickle
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics import f1_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MultiLabelBinarizer
+
+from tagwright import DataError, SettingsError, TagClassifier
+
+# Row r has feature r % 6 and tag r % 6; no row has tag 6.
+X = np.tile(np.eye(6, dtype=np.float32), (5, 1))
+Y = np.pad(X, ((0, 0), (0, 1))).astype(np.int8)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return TagClassifier("label-tree").fit(sparse.csr_array(X), sparse.csr_array(Y))
+
+
+@pytest.fixture(scope="module")
+def cooking(examples):
+    posts = list(map(json.loads, (examples / "cooking.jsonl").read_text().splitlines()))
+    binarizer = MultiLabelBinarizer(sparse_output=True)
+    tags = binarizer.fit_transform([post["tags"] for post in posts])
+    return [f"{post['title']} {post['text']}" for post in posts], tags, binarizer
+
+
+def test_top_k_is_padded_to_k_columns(fitted):
+    labels, scores = fitted.top_k(X, k=9)
+    assert labels.shape == scores.shape == (30, 9)
+    np.testing.assert_array_equal(labels[:, 0], Y.argmax(1))
+    assert (np.diff(scores) <= 0).all()
+    assert (labels[:, 7:] == -1).all()
+    assert (scores[:, 7:] == 0).all()
+
+
+def test_predictions_are_sparse_and_suit_scikit_learns_metrics(fitted):
+    predicted = fitted.predict(X)
+    assert sparse.issparse(predicted)
+    assert f1_score(Y, predicted, average="micro") == fitted.score(X, Y) == 1
+    assert fitted.predict(X, k=3).sum() == 90
+    np.testing.assert_array_equal(fitted.predict(X, k=3, threshold=0.5).toarray(), Y)
+    np.testing.assert_array_equal(fitted.predict_scores(X).data, fitted.top_k(X, 1)[1].ravel())
+
+
+def test_no_rows_give_no_rows(fitted):
+    assert fitted.top_k(X[:0])[0].shape == (0, 5)
+    assert fitted.predict(X[:0]).shape == (0, 7)
+
+
+@pytest.mark.parametrize(
+    "form", [np.ndarray.tolist, np.float64, np.bool_, sparse.csr_matrix, sparse.csc_array, sparse.coo_array]
+)
+def test_every_form_of_a_matrix_gives_one_model(fitted, form):
+    other = TagClassifier("label-tree").fit(form(X), form(Y))
+    np.testing.assert_array_equal(other.top_k(form(X)), fitted.top_k(X))
+
+
+def test_unsorted_and_repeated_entries_are_summed_in_a_copy(fitted):
+    untidy = sparse.csr_array((np.float32([0.5, 1, 0.5]), [3, 0, 3], [0, 3]), (1, 6))
+    np.testing.assert_array_equal(fitted.top_k(untidy), fitted.top_k([[1, 0, 0, 1, 0, 0]]))
+    assert untidy.indices.tolist() == [3, 0, 3]
+
+
+def test_in_a_pipeline(cooking):
+    texts, tags, binarizer = cooking
+    pipeline = make_pipeline(TfidfVectorizer(), TagClassifier("label-tree")).fit(texts, tags)
+    assert binarizer.inverse_transform(pipeline.predict(["bitter espresso"], k=1)) == [("coffee",)]
+
+
+def test_a_grid_search_reaches_the_methods_settings(cooking):
+    texts, tags, _ = cooking
+    pipeline = make_pipeline(TfidfVectorizer(), TagClassifier("label-tree", settings={"trees": 2}))
+    grid = {"tagclassifier__settings__cost": [0.001, 1]}
+    search = GridSearchCV(pipeline, grid, cv=3, error_score="raise").fit(texts, tags)
+    assert search.best_estimator_[-1].settings == {"trees": 2, "cost": 1}
+    assert pipeline[-1].settings == {"trees": 2}
+
+
+def test_a_clone_has_the_parameters_and_not_the_model():
+    parameters = {"method": "one-vs-all", "threads": 1, "seed": 3, "settings": {"cost": 2}}
+    twin = clone(TagClassifier(**parameters).fit(X, Y))
+    assert twin.get_params() == parameters
+    with pytest.raises(NotFittedError):
+        twin.top_k(X)
+
+
+def test_it_can_travel_to_a_worker_process(fitted):
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(fitted)).top_k(X), fitted.top_k(X))
+
+
+def with_index(index):
+    matrix = sparse.csr_array(X)
+    matrix.indices[4] = index
+    return matrix
+
+
+@pytest.mark.parametrize(
+    ("features", "tags", "words"),
+    [
+        (X[:9], Y, "X has 9 rows, but Y has 30"),
+        (np.where(X[:, [2]], np.nan, X), Y, "NaN.*row 2"),
+        (X.astype(np.float64) * 1e300, Y, "too large"),
+        (X * 1j, Y, "real numbers"),
+        (["flat loaf"] * 30, Y, "TfidfVectorizer"),
+        (with_index(6), Y, "corrupt"),
+        (with_index(-1), Y, "corrupt"),
+        (X, Y.argmax(1), "MultiLabelBinarizer"),
+        (X, [[0, 2], [1]] * 15, "MultiLabelBinarizer"),
+        (X, [[0, 2], [1, 3]] * 15, "0 and 1"),
+        (X, 0 * Y, "nothing to learn"),
+        (X[:, :0], Y, "nothing to learn"),
+    ],
+)
+def test_bad_matrices_are_refused(features, tags, words):
+    with pytest.raises(DataError, match=words):
+        TagClassifier("label-tree").fit(features, tags)
+
+
+def test_a_matrix_of_another_width_is_refused(fitted):
+    with pytest.raises(DataError, match=r"X has 5 columns.* 6"):
+        fitted.top_k(X[:, :5])
+    with pytest.raises(DataError, match=r"Y has 6 columns.* 7"):
+        fitted.score(X, Y[:, :6])
+
+
+@pytest.mark.parametrize("parameters", [{"method": "none"}, {"settings": {"none": 1}}, {"threads": 0}])
+def test_wrong_parameters_are_refused_by_fit(parameters):
+    classifier = TagClassifier(**parameters)
+    with pytest.raises(SettingsError):
+        classifier.fit(X, Y)
