@@ -1,0 +1,55 @@
+"""The commands put together, and every failure turned into a line and an exit status."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import tagwright
+from tagwright.cli import describe, evaluate, suggest, train
+from tagwright.cli.output import note, notes_from_logging, write_lines
+
+MISTAKE = 2
+
+app = typer.Typer(
+    rich_markup_mode=None, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
+for command in (train.train, suggest.suggest, evaluate.evaluate, describe.info, describe.methods):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        write_lines([f"tagwright {tagwright.__version__}"])
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Learn from tagged posts, and suggest tags for new ones."""
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line, and return its exit status. Typer itself quietens Ctrl-C and a closed pipe."""
+    try:
+        with notes_from_logging():
+            command = typer.main.get_command(app)
+            return command.main(list(arguments) or ["--help"], "tagwright", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        problem = _usage_problem(error)
+    except (tagwright.TagwrightError, OSError) as error:
+        problem = str(error)
+    except MemoryError:
+        problem = "out of memory; use fewer threads, fewer posts or a smaller k"
+    note(f"error: {problem}")
+    return MISTAKE
+
+
+def _usage_problem(error: typer.TyperException) -> str:
+    context = getattr(error, "ctx", None)
+    command = context.command_path if context else "tagwright"
+    return f"{error.format_message().rstrip('.')} (see `{command} --help`)"

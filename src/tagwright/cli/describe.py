@@ -1,0 +1,43 @@
+"""`tagwright info` and `tagwright methods`."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import tagwright
+from tagwright.cli import options
+from tagwright.cli.output import table, write_json, write_lines
+
+
+def info(model: options.ModelPath, as_json: options.Json = False) -> None:
+    """Check a model file and describe it."""
+    about = tagwright.load(model).info()
+    if as_json:
+        write_json([about])
+        return
+    about["settings"] = " ".join(_as_typed(*setting) for setting in about["settings"].items())
+    write_lines(table([[key, str(value)] for key, value in about.items()]))
+
+
+def methods(as_json: options.Json = False) -> None:
+    """List the methods and their settings."""
+    from tagwright.methods.catalogue import describe_methods
+
+    if as_json:
+        write_json([describe_methods()])
+    else:
+        write_lines([line for method in describe_methods() for line in _method_lines(method)][:-1])
+
+
+def _method_lines(method: dict[str, Any]) -> Iterator[str]:
+    yield f"{method['name']}{' (default)' if method['default'] else ''}: {method['summary']}"
+    settings = method["settings"]
+    yield from table(
+        [["", _as_typed(each["name"], each["default"]), each["description"]] for each in settings]
+    )
+    yield ""
+
+
+def _as_typed(name: str, value: Any) -> str:
+    """A setting as `--set` takes it."""
+    return f"{name}={value if isinstance(value, str) else json.dumps(value)}"

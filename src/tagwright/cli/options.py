@@ -1,0 +1,45 @@
+"""The arguments and options that several commands share."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from tagwright.errors import SettingsError
+
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file that `tagwright train` wrote.")]
+DataPaths = Annotated[
+    list[Path], Argument(metavar="DATA", help="Tagged posts: JSONL, CSV or XC sparse files, gzipped or not.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Threads = Annotated[int | None, Option(metavar="N", help="How many threads to use.  [default: all cores]")]
+Columns = Annotated[
+    list[str] | None,
+    Option(
+        "--column", metavar="FIELD=NAME", help="Read a field from this column, as in text=body. Repeatable."
+    ),
+]
+TagSeparator = Annotated[str | None, Option(metavar="S", help="What separates the tags within one cell.")]
+Encoding = Annotated[str | None, Option(metavar="E", help="The data's encoding, if not UTF-8 or UTF-16.")]
+
+
+def pairs(option: str, given: list[str] | None) -> dict[str, str]:
+    """From repeated `KEY=VALUE`s."""
+    parsed = {}
+    for pair in given or ():
+        key, equals, value = pair.partition("=")
+        if not key or not equals:
+            raise SettingsError(f"{option} takes two parts joined by =, not {pair!r}")
+        parsed[key.strip()] = value
+    return parsed
+
+
+def reading(columns: list[str] | None, tag_separator: str | None, encoding: str | None) -> dict[str, Any]:
+    return {"columns": pairs("--column", columns), "tag_separator": tag_separator, "encoding": encoding}
+
+
+def refuse_overwriting(output: Path, inputs: Iterable[Path | None]) -> None:
+    for path in inputs:
+        if path and path.is_file() and output.is_file() and output.samefile(path):
+            raise SettingsError(f"-o {output} would overwrite the input {path}; choose another name")

@@ -1,0 +1,63 @@
+"""Results to standard output and notes to standard error, with no way for a tag to steer the terminal."""
+
+import json
+import logging
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+# Controls, line separators, the marks that reverse the direction of text, and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(line: str) -> str:
+    """With unsafe characters spelled as JSON spells them, which leaves a line of JSON its meaning."""
+    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
+
+
+def write_lines(lines: Iterable[str]) -> None:
+    encoding = _encoding()
+    for line in lines:
+        sys.stdout.write(printable(line).encode(encoding, "backslashreplace").decode(encoding) + "\n")
+    sys.stdout.flush()
+
+
+def write_json(values: Iterable[Any]) -> None:
+    """A line for each value."""
+    ascii_only = _encoding() != "utf-8"
+    write_lines(json.dumps(value, ensure_ascii=ascii_only) for value in values)
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def note(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+@contextmanager
+def notes_from_logging() -> Iterator[None]:
+    logger, handler = logging.getLogger("tagwright"), _Notes()
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
+class _Notes(logging.Handler):
+    """Looks standard error up each time, since a progress bar stands in for it to keep notes above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+def _encoding() -> str:
+    return (sys.stdout.encoding or "utf-8").lower()

@@ -1,0 +1,111 @@
+"""`tagwright suggest`."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import tagwright
+from tagwright.cli import options
+from tagwright.cli.output import write_json, write_lines
+from tagwright.cli.progress import progress_bar
+from tagwright.errors import SettingsError
+
+
+def suggest(
+    model: options.ModelPath,
+    text: Annotated[
+        str | None, Argument(metavar="TEXT", help="The post's text; - reads standard input.")
+    ] = None,
+    title: Annotated[str | None, Option(metavar="T", help="The post's title.")] = None,
+    user: Annotated[str | None, Option(metavar="U", help="Who is tagging.")] = None,
+    known: Annotated[
+        list[str] | None, Option(metavar="TAG", help="A tag already chosen. Repeatable.")
+    ] = None,
+    k: Annotated[int, Option("-k", metavar="N", help="The most tags to suggest for a post.")] = 5,
+    threshold: Annotated[float | None, Option(metavar="P", help="The lowest score to keep.")] = None,
+    exclude: Annotated[
+        list[str] | None, Option(metavar="TAG", help="A tag to leave out. Repeatable.")
+    ] = None,
+    as_json: options.Json = False,
+    data: Annotated[
+        Path | None, Option("--input", metavar="DATA", help="Suggest for each post of a file.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output", "-o", metavar="OUT", help="Where --input's results go.  [default: standard output]"
+        ),
+    ] = None,
+    threads: options.Threads = None,
+    columns: options.Columns = None,
+    tag_separator: options.TagSeparator = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Suggest tags for one post, or for each post of a file."""
+    post = {"text": text, "title": title, "user": user, "known": known}
+    choice: dict[str, Any] = {"k": k, "threshold": threshold, "exclude": exclude}
+    if data is None:
+        _check_one(post, output)
+        _write_one(
+            tagwright.load(model, threads=threads).suggest(**_with_input(post, encoding), **choice), as_json
+        )
+        return
+    _check_many(post, output, [model, data])
+    # A bar would be drawn over results that go to the same terminal.
+    tagger = tagwright.load(model, threads=threads, progress=progress_bar if output else None)
+    _write_many(
+        tagger.iter_results(data, **choice, **options.reading(columns, tag_separator, encoding)), output
+    )
+
+
+def _check_one(post: dict[str, Any], output: Path | None) -> None:
+    if all(value is None for value in post.values()):
+        raise SettingsError("there is no post; give a TEXT, a --title, or --input DATA")
+    if output:
+        raise SettingsError("-o goes with --input; for one post, redirect the output of --json")
+
+
+def _check_many(post: dict[str, Any], output: Path | None, inputs: list[Path]) -> None:
+    from tagwright.data.writers import check_output_path
+
+    if any(value is not None for value in post.values()):
+        raise SettingsError(
+            "--input reads every field from its file; leave out TEXT, --title, --user and --known"
+        )
+    if output:
+        options.refuse_overwriting(output, inputs)
+        check_output_path(output)
+
+
+def _with_input(post: dict[str, Any], encoding: str | None) -> dict[str, Any]:
+    if post["text"] != "-":
+        return post
+    try:
+        return post | {"text": sys.stdin.buffer.read().decode(encoding or "utf-8-sig")}
+    except (UnicodeError, LookupError):
+        raise SettingsError(
+            f"cannot read standard input as {encoding or 'UTF-8'}; give its --encoding"
+        ) from None
+
+
+def _write_one(suggestions: "list[tagwright.Suggestion]", as_json: bool) -> None:
+    from tagwright.tagger.suggestion import as_result
+
+    if as_json:
+        write_json([as_result("", suggestions)])
+    else:
+        write_lines(
+            f"{hit.score:.3f}  {hit.tag}" + (f"  <{hit.id}>" if hit.id else "") for hit in suggestions
+        )
+
+
+def _write_many(results: Iterable[dict[str, Any]], output: Path | None) -> None:
+    from tagwright.data.writers import write_results
+
+    if output:
+        write_results(output, results)
+    else:
+        write_json(results)

@@ -1,0 +1,38 @@
+import pytest
+
+import tagwright
+
+
+@pytest.fixture
+def evaluate(cooking_model, examples):
+    return ["evaluate", cooking_model, examples / "new-posts.jsonl"]
+
+
+def test_json_gives_what_python_gives(cli, evaluate, cooking_model, examples):
+    metrics = cli(*evaluate, "--json").json()
+    assert metrics == tagwright.load(cooking_model).evaluate(examples / "new-posts.jsonl")
+    assert all(0.5 < metrics[key] <= 1 for key in ("P@1", "R@5", "nDCG@5", "PSP@5"))
+
+
+def test_the_table_has_a_column_for_each_k(cli, evaluate):
+    metrics = cli(*evaluate, "-k", 2, "-k", 10, "--json").json()
+    rows = [line.split() for line in cli(*evaluate, "-k", 10, "-k", 2).out.splitlines()]
+    assert rows[:2] == [["5", "posts"], ["@2", "@10"]]
+    assert ["nDCG", f"{metrics['nDCG@2']:.4f}", f"{metrics['nDCG@10']:.4f}"] in rows
+
+
+def test_propensity_changes_only_the_propensity_scored_metrics(cli, evaluate):
+    usual, other = cli(*evaluate, "--json").json(), cli(*evaluate, "--propensity", "1,0.4", "--json").json()
+    changed = {key for key in usual if usual[key] != other[key]}
+    assert changed
+    assert all(key.startswith("PS") for key in changed)
+
+
+@pytest.mark.parametrize("propensity", ["0.55", "a,b", "0.5,0", "1,2,3"])
+def test_a_wrong_propensity_gets_an_example(cli, evaluate, propensity):
+    assert "0.55,1.5" in cli(*evaluate, "--propensity", propensity).refusal()
+
+
+def test_a_file_without_tags_names_the_remedy(cli, cooking_model, jsonl):
+    data = jsonl([{"text": "flat loaf", "topics": ["bread"]}])
+    assert "--column tags=NAME" in cli("evaluate", cooking_model, data).refusal()

@@ -1,0 +1,123 @@
+import errno
+import gzip
+import io
+import os
+import signal
+
+import pytest
+
+from tagwright.storage import model
+
+
+@pytest.fixture
+def train(examples):
+    return ["train", examples / "cooking.jsonl", "--method", "label-tree"]
+
+
+def test_train_then_suggest_with_the_default_method(cli, examples, tmp_path):
+    status, out, err = cli("train", examples / "cooking.jsonl", "-o", tmp_path / "a.model")
+    assert (status, out) == (0, "")
+    assert "80 posts" in err
+    assert "coffee" in cli("suggest", tmp_path / "a.model", "My espresso is bitter", "-k", 2).out
+
+
+def test_the_same_data_and_seed_give_the_same_bytes(cli, process, train, tmp_path):
+    train += ["--set", "leaf_size=4", "--seed"]
+    cli(*train, 7, "--threads", 1, "-o", tmp_path / "first")
+    process(*train, 7, "--threads", 3, "-o", tmp_path / "again", env=os.environ | {"PYTHONHASHSEED": "1"})
+    cli(*train, 8, "-o", tmp_path / "other")
+    assert (tmp_path / "first").read_bytes() == (tmp_path / "again").read_bytes()
+    first, other = (cli("suggest", tmp_path / name, "flat loaf", "--json") for name in ("first", "other"))
+    assert first.json() != other.json()
+
+
+def test_settings_reach_the_model(cli, train, tmp_path):
+    cli(*train, "--set", "trees=2", "-o", tmp_path / "a.model")
+    assert cli("info", tmp_path / "a.model", "--json").json()["settings"]["trees"] == 2
+
+
+def test_reading_options_and_several_files(cli, tmp_path):
+    (tmp_path / "a.csv").write_bytes("body,topics\nespresso,café/drinks\n".encode("cp1252"))
+    (tmp_path / "b.csv.gz").write_bytes(gzip.compress(b"body,topics\nflat loaf,bread\n"))
+    reading = ["--column", "text=body", "--column", "tags=topics", "--tag-separator", "/"]
+    files = [tmp_path / "a.csv", tmp_path / "b.csv.gz", "-o", tmp_path / "a.model"]
+    cli("train", *files, "--method", "label-tree", *reading, "--encoding", "cp1252")
+    hits = cli("suggest", tmp_path / "a.model", "espresso", "--json").json()["tags"]
+    assert {hit["tag"] for hit in hits} == {"café", "drinks", "bread"}
+
+
+def test_untagged_posts_are_counted(cli, jsonl, tmp_path):
+    data = jsonl([{"text": "flat loaf", "tags": ["bread"]}, {"text": "hello"}])
+    assert "1 of 2 posts without tags" in cli("train", data, "-o", tmp_path / "a.model").err
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--method", "label-tre"], "did you mean 'label-tree'?"),
+        (["--set", "tres=2"], "did you mean 'trees'?"),
+        (["--set", "trees=none"], "trees=none"),
+        (["--set", "trees"], "joined by ="),
+        (["--threads", "0"], "threads must be"),
+        (["--seed", "-1"], "seed must be"),
+        (["absent.jsonl"], "absent.jsonl"),
+    ],
+)
+def test_a_mistake_leaves_the_old_model(cli, train, own_model, cooking_model, options, words):
+    assert words in cli(*train, "-o", own_model, *options).refusal()
+    assert own_model.read_bytes() == cooking_model.read_bytes()
+
+
+@pytest.mark.parametrize(("name", "words"), [("absent/a.model", "cannot write"), (".", "is a folder")])
+def test_a_bad_output_path_is_refused_before_the_data_is_read(cli, tmp_path, name, words):
+    assert words in cli("train", "absent.jsonl", "-o", tmp_path / name).refusal()
+
+
+def test_the_data_is_never_overwritten(cli, jsonl):
+    data = jsonl([{"text": "flat loaf", "tags": ["bread"]}])
+    assert "would overwrite" in cli("train", data, "-o", data).refusal()
+    assert "flat loaf" in data.read_text()
+
+
+def assert_untouched(own_model, cooking_model):
+    assert own_model.read_bytes() == cooking_model.read_bytes()
+    assert list(own_model.parent.iterdir()) == [own_model]
+
+
+def test_ctrl_c_while_saving_leaves_the_old_model(cli, train, own_model, cooking_model, monkeypatch):
+    def interrupted(file, record, arrays):
+        file.write(b"the first half")
+        signal.default_int_handler(signal.SIGINT, None)
+
+    monkeypatch.setattr(model, "write_tensors", interrupted)
+    assert cli(*train, "-o", own_model) == (130, "", "")
+    assert_untouched(own_model, cooking_model)
+
+
+def test_a_disk_that_fills_midway_leaves_the_old_model(process, train, own_model, cooking_model):
+    resource = pytest.importorskip("resource")
+    room = own_model.stat().st_size // 2
+    outcome = process(
+        *train, "-o", own_model, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+    )
+    assert "cannot write the model" in outcome.refusal()
+    assert_untouched(own_model, cooking_model)
+
+
+def test_a_disk_found_full_at_the_end_leaves_the_old_model(cli, train, own_model, cooking_model, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "fsync", full)
+    assert "no space left" in cli(*train, "--seed", 1, "-o", own_model).refusal()
+    assert_untouched(own_model, cooking_model)
+
+
+def test_a_terminal_gets_progress_bars(cli, train, tmp_path, monkeypatch):
+    terminal = io.StringIO()
+    terminal.isatty = lambda: True
+    with monkeypatch.context() as patch:
+        patch.setenv("TERM", "xterm")
+        patch.setattr("sys.stderr", terminal)
+        assert cli(*train, "-o", tmp_path / "a.model").out == ""
+    assert "Training classifiers" in terminal.getvalue()
