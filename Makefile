@@ -1,0 +1,45 @@
+BASE_PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PYTHON := $(BIN)/python
+KERNELS := src/tagwright/kernels
+DEMO_MODEL := build/cooking.model
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/.installed $(VENV)/.kernels
+	@mkdir -p $(dir $(DEMO_MODEL))
+	$(BIN)/tagwright train examples/cooking.jsonl -o $(DEMO_MODEL)
+	$(BIN)/tagwright suggest $(DEMO_MODEL) "My sourdough loaf is flat and will not rise" -k 3
+	$(BIN)/tagwright suggest $(DEMO_MODEL) "Is week-old chicken from the fridge safe to eat?" -k 3
+
+test: lint $(VENV)/.kernels
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.installed $(VENV)/.kernels
+	$(PYTHON) -m benchmarks $(ARGS)
+
+$(PYTHON):
+	@$(BASE_PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("tagwright needs Python 3.11 or later; name one, as in: make BASE_PYTHON=python3.12")'
+	$(BASE_PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(PYTHON)
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+# pip learned --group in 25.1.
+$(VENV)/.installed-dev: $(VENV)/.installed
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check "pip>=25.1"
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check --group dev
+	@touch $@
+
+# Numba's cache notices a change to a kernel's own file, but not to a helper that it calls in another.
+$(VENV)/.kernels: $(shell find $(KERNELS) -name '*.py') | $(PYTHON)
+	@find $(KERNELS) -name '*.nb[ic]' -delete
+	@touch $@
