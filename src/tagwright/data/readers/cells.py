@@ -1,4 +1,4 @@
-"""Cells that can be read one at a time. They come as text from files, and as anything from dicts and frames."""
+"""Cells that can be read one at a time. Files give text; dicts and frames give anything."""
 
 import json
 from collections.abc import Mapping
@@ -26,10 +26,10 @@ def as_text(cell: Any) -> str:
         return ""
     if isinstance(cell, bool | np.bool_):
         return "true" if cell else "false"
-    if isinstance(cell, Number):
+    if isinstance(cell, float | np.floating):
         # pandas turns a column of integers into floats as soon as one is missing.
         return str(cell).removesuffix(".0")
-    if isinstance(cell, UUID | date):
+    if isinstance(cell, Number | UUID | date):
         return str(cell)
     raise BadRow(f"{shown(cell)} is not text; give a string or a number")
 

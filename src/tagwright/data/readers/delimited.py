@@ -43,13 +43,8 @@ def records(file: File, schema: Schema) -> Records:
 
 
 def _find_header(file: File, top: list[tuple[int, str]], schema: Schema) -> Header:
-    """The first line that names a field, unless that is a title, such as "Tags", above a wider header."""
     readings = [_as_header(number, line, schema) for number, line in top if line.strip()]
-    best = readings[0]
-    for header in readings:
-        wider = not best.fields or sum(map(bool, header.names)) > sum(map(bool, best.names))
-        if header.fields > best.fields and wider:
-            best = header
+    best = _below_titles(readings)
     if not best.fields:
         start = shown(dict(top)[best.line].strip())
         raise file.error(f"{start} is not a header with a known column; {schema.remedy}", best.line)
@@ -59,6 +54,17 @@ def _find_header(file: File, top: list[tuple[int, str]], schema: Schema) -> Head
             raise file.error(f"two columns are named {shown(name)}; rename one", best.line)
     if best is not readings[0]:
         file.note(f"the header is on line {best.line}, and what is above it is left out")
+    return best
+
+
+def _below_titles(readings: list[Header]) -> Header:
+    """A title may be "Tags", and a post's tag may be `time`, so one known name does not make a header."""
+    best, widest = readings[0], 0
+    for header in readings:
+        width = sum(map(bool, header.names))
+        if header.fields > best.fields and (width > widest or (header.fields > 2 and not best.fields)):
+            best = header
+        widest = max(widest, width)
     return best
 
 
@@ -103,8 +109,8 @@ class _RowReader:
         # The csv module's strict mode refuses a space after a closing quote, and without that mode a quote
         # left open swallows the next rows in silence. So the quoting is checked here.
         between = re.escape(header.delimiter)
-        cell = rf' *+(?:"(?:[^"]++|"")*+"[^\S{between}\r\n]*+|(?!")[^{between}\r\n]*+)'
-        self._well_quoted = re.compile(rf"{cell}(?:{between}{cell})*+[\r\n]*").fullmatch
+        cell = rf""" *+(?>"(?>(?:[^"]++|"")*)"[^\S{between}\r\n]*|(?!")[^{between}\r\n]*)"""
+        self._well_quoted = re.compile(rf"{cell}(?:{between}{cell})*[\r\n]*").fullmatch
 
     def __call__(self, row: Row) -> dict[str, str]:
         cells, text = row

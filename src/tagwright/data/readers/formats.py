@@ -99,6 +99,7 @@ def _paths_or_rows(source: Any) -> tuple[list[Path], Iterable[Any]]:
 
 def _path(name: Any) -> Path:
     text = os.fsdecode(name)
-    if not text or "\0" in text or "\n" in text:
-        raise DataError(f"{shown(text)} is not a path; give a file, or dicts such as {{'text': ...}}")
+    prose = re.search(r"\s", text) and not Path(text).suffix[1:].isalnum()
+    if not text or "\0" in text or (prose and not os.path.lexists(text)):
+        raise DataError(f"there is no file {shown(text)}; give a path, or dicts such as {{'text': ...}}")
     return Path(text)

@@ -19,8 +19,10 @@ def _record(line: str) -> dict[str, Any]:
     try:
         record = _DECODER.decode(line)
     except json.JSONDecodeError as error:
-        fault = error.msg.removesuffix(" at").removesuffix(" starting").lower()
-        raise BadRow(f"is not JSON ({fault} at character {error.pos + 1}); {_REMEDY}") from None
+        if line.lstrip().startswith("["):
+            raise BadRow(f"starts a JSON array; {_REMEDY}") from None
+        fault = f"{error.msg.removesuffix(' at').lower()} at character {error.pos + 1}"
+        raise BadRow(f"{shown(line.strip())} is not JSON ({fault}); {_REMEDY}") from None
     except RecursionError:
         raise BadRow(f"is nested too deeply; {_REMEDY}") from None
     if not isinstance(record, dict):

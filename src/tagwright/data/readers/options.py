@@ -33,7 +33,7 @@ def _check_columns(columns: object) -> None:
     for field in columns:
         if field not in POSTS.names:
             raise SettingsError(
-                f"a post has no field {field!r}; in --column FIELD=NAME, FIELD is one of {', '.join(POSTS.names)}"
+                f"a post has no field {field!r}; --column takes one of {', '.join(POSTS.names)}"
             )
 
 

@@ -54,21 +54,30 @@ def _gather(source: Source, records: Records, schema: Schema) -> tuple[Rows, lis
             layout = layouts[keys] = schema.match(keys)
         rows.append((line, {field: record[key] for field, key in layout.items()}))
     found = {field: key for layout in layouts.values() for field, key in layout.items()}
-    _check_columns(source, schema, found, list({key: None for keys in layouts for key in keys}))
+    used = {key for layout in layouts.values() for key in layout.values()}
+    ignored = list({key: None for keys in layouts for key in keys if key not in used and key != ""})
+    _check_columns(source, schema, found, ignored)
+    _note_columns(source, schema, found, ignored)
     return rows, list(found)
 
 
-def _check_columns(source: Source, schema: Schema, found: Mapping[str, Any], columns: list[Any]) -> None:
+def _check_columns(source: Source, schema: Schema, found: Mapping[str, Any], ignored: list[Any]) -> None:
+    columns = [*ignored, *found.values()]
     for field, name in schema.chosen.items():
         if name and columns and field not in found:
             raise source.error(
                 f"no column is named {shown(name)}; give --column {field}= one of {_listed(columns)}"
             )
-    if columns and not found:
-        raise source.error(f"none of the columns {_listed(columns)} is known; {schema.remedy}")
+    if ignored and not found:
+        raise source.error(f"none of the columns {_listed(ignored)} is known; {schema.remedy}")
+
+
+def _note_columns(source: Source, schema: Schema, found: Mapping[str, Any], ignored: list[Any]) -> None:
     for field, column in found.items():
         if plain(column) != field and field not in schema.chosen:
             source.note(f"the column {shown(column)} is read as {field}")
+    if ignored:
+        source.note(f"columns not read: {_listed(ignored)}")
 
 
 def _listed(columns: list[Any]) -> str:

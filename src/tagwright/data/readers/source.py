@@ -1,5 +1,6 @@
 """What every format shares: one way to open a file, to report a bad row, and to say what was chosen."""
 
+import codecs
 import gzip
 import io
 import json
@@ -25,6 +26,7 @@ Records = Iterator[tuple[int, Mapping[Any, Any]]]
 """Each record's cells by the file's own column names, with the line on which it starts."""
 
 _GZIP = b"\x1f\x8b"
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _HEAD = 4096
 
 logger = logging.getLogger(__name__)
@@ -73,7 +75,7 @@ class Source:
 class File(Source):
     """A file that is read once, from start to end, so it may be a pipe."""
 
-    stream: io.BufferedReader
+    stream: "io.BufferedReader[Any]"
     """Its bytes, decompressed."""
 
     @cached_property
@@ -83,7 +85,9 @@ class File(Source):
 
     @property
     def encoding(self) -> str:
-        return self.options.encoding or json.detect_encoding(self.head)
+        # One option serves all of a run's files, so a file that states its own encoding is believed.
+        given = None if self.head.startswith(_MARKS) else self.options.encoding
+        return given or json.detect_encoding(self.head)
 
     def first_line(self) -> str:
         """The start of the first line that is not blank, to tell the format by."""

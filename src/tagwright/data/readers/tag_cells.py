@@ -21,9 +21,11 @@ Split = Callable[[str], Sequence[Any]]
 # The less likely a sign is to be part of a tag, the earlier it comes.
 _SEPARATORS = ("\n", "\t", "|", ";", "；", ",", "，", "、")
 _ESCAPES = {r"\t": "\t", r"\n": "\n"}
-_ANGLED = re.compile(r"(?:<[^<>]*+>\s*+)++")
-_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_QUOTED_LIST = re.compile(rf"[\[({{]\s*+(?:(?:{_QUOTED})\s*+,?+\s*+)*+[\])}}]")
+_ANGLED = re.compile(r"(?:<[^<>]*+>\s*+)+")
+_QUOTED = "|".join(rf"{quote}(?>(?:[^{quote}\\]++|\\.)*){quote}" for quote in "'\"")
+_QUOTED_LIST = re.compile(rf"[\[({{]\s*+(?:(?:{_QUOTED})[\s,]*+)*[\])}}]")
+_ITEM = re.compile(rf"""{_QUOTED}|[^\s,'"\[\]{{}}][^,"\[\]{{}}]*+""")
+_ITEMS = re.compile(rf"[\s,]*+(?:(?:{_ITEM.pattern})[\s,]*+)*")
 _CLEAR_LEAD = 4
 """A sign that is in this many times as many cells as any other is the separator."""
 
@@ -51,9 +53,10 @@ def _choose(source: Source, field: str, texts: list[str]) -> Split:
     # One option serves the posts and their vocabulary, so it must not cut up the lists of either.
     if all(map(_QUOTED_LIST.fullmatch, texts)):
         return _printed_list
-    if given := source.options.tag_separator:
+    given = source.options.tag_separator
+    if given and not (given == " " and field == "aliases"):
         return _splitter(_ESCAPES.get(given, given))
-    if _mostly(texts, lambda text: text[0] + text[-1] == "[]"):
+    if _mostly(texts, lambda text: text[0] + text[-1] in ("[]", "{}")):
         return _printed_list
     if _mostly(texts, _ANGLED.fullmatch):
         return _angled
@@ -106,7 +109,7 @@ def _space_or_nothing(source: Source, field: str, texts: list[str]) -> str | Non
     if not phrases or field in ("aliases", "parents"):
         return None
     cells_with = Counter(word for cell in cells for word in set(cell.split()))
-    if len(phrases) > len(cells_with):
+    if len(phrases) > len(cells_with) or all(word.startswith("#") for word in cells_with):
         return " "
     if max(cells_with.values()) == 1 and len(texts) >= 2 * len(cells):
         source.note(f"each cell of {field} is one tag")
@@ -133,21 +136,21 @@ def _angled(text: str) -> Sequence[str]:
 
 
 def _printed_list(text: str) -> Sequence[Any]:
-    """As JSON, Python and NumPy print a list, or as people type one: `[a, b]`."""
+    """As JSON, Python, NumPy or PostgreSQL prints a list, or as people type one: `[a, b]`."""
     with suppress(ValueError, RecursionError):
         if isinstance(values := json.loads(text, parse_float=str, parse_int=str, parse_constant=str), list):
             return values
-    if _QUOTED_LIST.fullmatch(text):
+    if text[0] + text[-1] in ("[]", "{}", "()") and _ITEMS.fullmatch(text[1:-1]):
         # One at a time, because Python would join the neighbours in NumPy's ['a' 'b'].
         with suppress(ValueError, SyntaxError):
-            return [_unquoted(quoted) for quoted in re.findall(_QUOTED, text)]
-    elif re.fullmatch(r"""\[[^'"\[\]]*\]""", text):
-        return text[1:-1].split(",")
+            return [_unquoted(item) for item in _ITEM.findall(text[1:-1])]
     raise BadRow(f'{shown(text)} is not a list; write it as ["a", "b"], or give --tag-separator')
 
 
-def _unquoted(quoted: str) -> str:
-    if "\\" not in quoted:
-        return quoted[1:-1]
+def _unquoted(item: str) -> str:
+    if item[0] not in "'\"":
+        return item
+    if "\\" not in item:
+        return item[1:-1]
     with warnings.catch_warnings(action="ignore"):  # Of an escape that Python does not know, and keeps.
-        return str(ast.literal_eval(quoted))
+        return str(ast.literal_eval(item))

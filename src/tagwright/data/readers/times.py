@@ -10,25 +10,43 @@ from typing import Any
 
 import numpy as np
 
-from tagwright.data.readers.cells import as_text
+from tagwright.data.readers.cells import as_text, is_missing
 from tagwright.data.readers.source import BadRow, Source, shown
 
 _REMEDY = "write times as 2024-01-31 or 2024-01-31T09:30:00, or leave them out with --column time="
 _YEAR_OR_MONTH = re.compile(r"(\d{4})(?:-(\d\d))?")
 _NUMBER = re.compile(r"-?\d+(\.\d*)?([eE]\+?\d\d?)?")
 _YEAR_LAST = re.compile(r"(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)\b")
+_YEAR_ANYWHERE = re.compile(r"\d\d-\d\d-\d\d\b")
+_SPREADSHEET_DAY = re.compile(r"[2-6]\d{4}(\.\d*)?", re.ASCII)
+"""From 1954 to 2091. As seconds, these would all fall on 1 January 1970."""
+_SPREADSHEET_DAYS_TO_1970 = 25_569
 _SECONDS_UNTIL = 1e11
 """As seconds this is the year 5138, so a larger number counts milliseconds, or something finer."""
 
 
 def time_reader(source: Source, field: str, cells: list[Any]) -> Callable[[Any], float]:
-    """Whether 01/02/2024 is in January or February is decided once, from the dates that leave no doubt."""
-    dates = [found for cell in cells if isinstance(cell, str) and (found := _YEAR_LAST.match(cell.strip()))]
+    texts = [text for cell in cells if not is_missing(cell) and (text := str(cell).strip())]
+    if texts and all(map(_SPREADSHEET_DAY.fullmatch, texts)):
+        source.note("times are read as a spreadsheet's day numbers")
+        return _from_spreadsheet_days
+    return partial(_seconds, day_first=_day_first(source, texts))
+
+
+def _from_spreadsheet_days(cell: Any) -> float:
+    text = as_text(cell).strip()
+    return round((float(text) - _SPREADSHEET_DAYS_TO_1970) * 86_400, 3) if text else math.nan
+
+
+def _day_first(source: Source, texts: list[str]) -> bool | None:
+    """Whether 01/02/2024 is in February is decided once, from the dates that leave no doubt, if any do."""
+    dates = [found for found in map(_YEAR_LAST.match, texts) if found]
     day_first = any(int(found[1]) > 12 or found[2] == "." for found in dates)
     month_first = any(int(found[3]) > 12 for found in dates)
-    if dates and day_first != month_first:
-        source.note(f"dates such as {dates[0][0]} are read with the {'day' if day_first else 'month'} first")
-    return partial(_seconds, day_first=None if day_first == month_first else day_first)
+    if day_first == month_first:
+        return None
+    source.note(f"dates such as {dates[0][0]} are read with the {'day' if day_first else 'month'} first")
+    return day_first
 
 
 def _seconds(cell: Any, day_first: bool | None) -> float:
@@ -53,6 +71,8 @@ def _moment(text: str, day_first: bool | None) -> datetime:
             return datetime.fromisoformat(text)
     if number:
         return _since_1970(float(text))
+    if _YEAR_ANYWHERE.match(text):
+        raise BadRow(f"{shown(text)} may have the year first or last; {_REMEDY}")
     found = _YEAR_LAST.match(text)
     if found and day_first is None and int(found[1]) != int(found[3]):
         raise BadRow(
@@ -74,7 +94,7 @@ def _spelt_out(text: str, day_first: bool) -> datetime:
     if len(text) > 100:
         raise ValueError
     # dateutil fills in whatever is missing, and the year must not be.
-    moment = parser.parse(text, default=datetime.min, dayfirst=day_first, tzinfos=_offset)
+    moment: datetime = parser.parse(text, default=datetime.min, dayfirst=day_first, tzinfos=_offset)
     if moment.year == datetime.min.year:
         raise ValueError
     return moment

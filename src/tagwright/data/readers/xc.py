@@ -19,10 +19,9 @@ from tagwright.kernels.sparse import Csr
 START = r"\d+[ \t]+\d+([ \t]+\d+)?\s*$|([\d,]+\s+)?\d+:[-+.\d]"
 
 _HEADER = re.compile(r"\s*(\d{1,18})\s+(\d{1,18})(?:\s+(\d{1,18}))?\s*", re.ASCII)
-_ROW = re.compile(
-    r"\s*+(?P<labels>\d{1,18}+(?:, ?\d{1,18}+)*+,?(?!\S))?+(?P<features>(?:\s*+\d{1,18}+(?::[-+.\deE]++)?+)*+)\s*+",
-    re.ASCII,
-)
+_LABELS = r"\d{1,18}(?:, ?\d{1,18})*,?(?!\S)"
+_FEATURE = r"\d{1,18}(?::[-+.\deE]++)?(?!\S)"
+_ROW = re.compile(rf"\s*+(?>(?P<labels>{_LABELS})?)(?P<features>(?>(?:\s*+{_FEATURE})*))\s*", re.ASCII)
 _SHAPE = "write labels and then features, as in 3,17 5:0.31 90:1.2"
 _WIDEST = 2**31 - 2
 _LARGEST = float(np.finfo(np.float32).max)
@@ -42,7 +41,8 @@ class Row(NamedTuple):
 
 def posts(file: File) -> Posts:
     header, lines = _split_header(file)
-    tags, lengths, blank = [], [], []
+    tags: list[tuple[str, ...]] = []
+    lengths, blank = [], []
     indices, values = array("I"), array("f")
     for _, row in file.parse(lines, lambda line: _row(line, header)):
         if not row.tags and not row.indices:
@@ -115,6 +115,4 @@ def _features(text: str) -> dict[int, float]:
 
 def _check_range(what: str, highest: int, count: int) -> None:
     if highest >= count:
-        raise BadRow(
-            f"{what} {highest} is out of range: there are {count:,}, numbered from 0; correct it or the header"
-        )
+        raise BadRow(f"{what} {highest} is not among the {count:,} numbered from 0; correct it or the header")
