@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from contextlib import suppress
 from typing import NoReturn
 
 INTERRUPTED = 130
@@ -16,5 +17,8 @@ def main() -> NoReturn:
         status = run(sys.argv[1:])
     except KeyboardInterrupt:
         status = INTERRUPTED
+    if status:
+        with suppress(OSError):  # Or else Python would report a full disk again, as it flushes at exit.
+            sys.stdout.close()
     gc.freeze()  # Spares the last collection, at exit.
     sys.exit(status)
