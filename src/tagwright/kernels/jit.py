@@ -39,7 +39,7 @@ def inline(function: Function) -> Function:
 class _CompilationNotice(event.Listener):  # type: ignore[misc]
     """Explains the pause, once a process. Numba sends no event for a kernel that it finds in the cache."""
 
-    message = "Compiling kernels for this machine. This happens once; later runs start at once."
+    message = "Compiling the kernels that this task needs. This happens once for each; later runs skip it."
     given = False
 
     def on_start(self, started: Any) -> None:
