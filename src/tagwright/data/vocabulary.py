@@ -85,7 +85,7 @@ class TagIndex:
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
-    """The tags of a vocabulary file in its order, and then the posts' other tags in the order of their keys."""
+    """The tags of a vocabulary file in its order, then the posts' other tags in the order of their keys."""
 
     names: Strings
     index: TagIndex

@@ -52,8 +52,8 @@ class Csr(NamedTuple):
         if not rows.has_canonical_format:
             rows = rows.copy()
             rows.sum_duplicates()
-        indices = np.require(rows.indices, np.int32, "CW").view(np.uint32)
-        values = np.require(rows.data, np.float32, "CW")
+        indices = np.require(rows.indices, np.int32, ["C", "W"]).view(np.uint32)
+        values = np.require(rows.data, np.float32, ["C", "W"])
         return cls(rows.indptr.astype(np.int64), indices, values, int(rows.shape[1]))
 
     @classmethod

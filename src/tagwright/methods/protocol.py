@@ -59,7 +59,7 @@ class Method(ABC):
 
     @abstractmethod
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
-        """The best `k` tags for each query, with scores in [0, 1]. A row's result depends on that row alone."""
+        """The best `k` tags for each query, with scores in [0, 1]. A result depends on its row alone."""
 
     def state(self) -> dict[str, Array]:
         return to_arrays(self, omit=("settings",))
