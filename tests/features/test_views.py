@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+
+from tagwright.data.posts import Posts
+from tagwright.errors import DataError
+from tagwright.features.views import TFIDF, Views
+from tagwright.jobs.runtime import Runtime
+from tagwright.kernels.sparse import Csr
+
+RUNTIME = Runtime(1)
+TEXTS = Posts(2, {"text": ["flat loaf", "sour espresso"]})
+
+
+def ready(rows):
+    return Posts(len(rows), features=Csr.from_scipy(np.array(rows)))
+
+
+def fit(posts):
+    return Views.fit(posts, [TFIDF], RUNTIME)
+
+
+def dense(matrices):
+    return matrices[TFIDF].to_scipy().toarray()
+
+
+def test_texts_become_unit_rows_that_can_be_computed_again():
+    views, matrices = fit(TEXTS)
+    np.testing.assert_allclose(dense(matrices) @ dense(matrices).T, np.eye(2), atol=1e-6)
+    np.testing.assert_array_equal(dense(views.compute(TEXTS, RUNTIME)), dense(matrices))
+
+
+def test_ready_features_are_scaled_to_unit_length_in_a_copy():
+    posts = ready([[3, 0, -4], [0, 0, 0], [0, 1e30, 0], [1e-30, 0, 0]])
+    given = posts.features.values.copy()
+    np.testing.assert_allclose(dense(fit(posts)[1]), [[0.6, 0, -0.8], [0, 0, 0], [0, 1, 0], [1, 0, 0]], 1e-6)
+    np.testing.assert_array_equal(posts.features.values, given)
+
+
+@pytest.mark.parametrize(("row", "expected"), [([0, 2, 9], [0, 1]), ([0, 0, 9], [0, 0]), ([2], [1, 0])])
+def test_ready_queries_take_the_width_of_the_training_data(row, expected):
+    views, _ = fit(ready([[1, 1]]))
+    assert dense(views.compute(ready([row]), RUNTIME)).tolist() == [expected]
+
+
+def test_an_empty_post_suits_a_model_of_ready_features():
+    views, _ = fit(ready([[1, 1]]))
+    assert dense(views.compute(Posts(1), RUNTIME)).tolist() == [[0, 0]]
+
+
+def test_posts_of_the_other_kind_are_refused():
+    with pytest.raises(DataError, match="trained on text"):
+        fit(TEXTS)[0].compute(ready([[1, 1]]), RUNTIME)
+    with pytest.raises(DataError, match="trained on ready features"):
+        fit(ready([[1, 1]]))[0].compute(TEXTS, RUNTIME)
+
+
+def test_only_the_named_views_are_made():
+    views, matrices = Views.fit(TEXTS, [], RUNTIME)
+    assert matrices == views.compute(TEXTS, RUNTIME) == {}
+    with pytest.raises(ValueError, match="unknown views: pixels"):
+        Views.fit(TEXTS, ["pixels"], RUNTIME)
