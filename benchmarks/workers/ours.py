@@ -1,0 +1,93 @@
+"""tagwright."""
+
+import statistics
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numba.core import event
+
+import tagwright
+from benchmarks.corpus import read_posts
+from benchmarks.workers.measuring import Figures, peak_memory, timed
+from tagwright.data.posts import Posts
+from tagwright.features.views import TFIDF, Views
+from tagwright.jobs.runtime import Runtime
+
+_LATENCY_SAMPLE = 500
+
+
+def _noting_compilation(task: Callable[..., Figures]) -> Callable[..., Figures]:
+    @wraps(task)
+    def noted(**arguments: Any) -> Figures:
+        with event.install_recorder("numba:compile") as recorder:
+            return task(**arguments) | {"compiled": bool(recorder.buffer)}
+
+    return noted
+
+
+@_noting_compilation
+def label_tree(folder: str, threads: int) -> Figures:
+    from scipy import sparse
+
+    classifier = tagwright.TagClassifier(method="label-tree", threads=threads)
+    # Loads the kernels from their cache. There are enough tags to need clustering.
+    tiny = sparse.eye_array(1000, dtype=np.float32, format="csr")
+    classifier.fit(tiny, tiny).top_k(tiny)
+    x, y = sparse.load_npz(Path(folder, "X.npz")), sparse.load_npz(Path(folder, "Y.npz"))
+    _, training = timed(classifier.fit, x, y)
+    peak = peak_memory()
+    (tags, _), predicting = timed(classifier.top_k, sparse.load_npz(Path(folder, "queries.npz")), k=5)
+    return {
+        "name": f"tagwright {tagwright.__version__}",
+        "train": training,
+        "peak": peak,
+        "predict": predicting,
+        "step": 1,
+        "tags": tags.tolist(),
+    }
+
+
+@_noting_compilation
+def text_features(train: str, test: str, threads: int) -> Figures:
+    runtime, posts = Runtime(threads), _texts(train)
+    tiny = posts.take([0])
+    Views.fit(tiny, [TFIDF], runtime)[0].compute(tiny, runtime)  # Loads the kernels from their cache.
+    (views, matrices), fitting = timed(Views.fit, posts, [TFIDF], runtime)
+    peak, matrix = peak_memory(), matrices[TFIDF]
+    _, applying = timed(views.compute, _texts(test), runtime)
+    return {
+        "name": f"tagwright {tagwright.__version__}",
+        "threads": threads,
+        "fit": fitting,
+        "peak": peak,
+        "apply": applying,
+        "columns": matrix.width,
+        "density": len(matrix.indices) / matrix.height,
+    }
+
+
+@_noting_compilation
+def train(files: list[str], vocabulary: str | None, method: str, model: str, threads: int) -> Figures:
+    _, training = timed(
+        lambda: tagwright.train(files, method, vocabulary=vocabulary, threads=threads).save(model)
+    )
+    return {"train": training, "peak": peak_memory()}
+
+
+def evaluate(model: str, test: str, threads: int) -> Figures:
+    tagger = tagwright.load(model, threads=threads)
+    metrics = tagger.evaluate(test, k=[1, 5])
+    posts = read_posts(test)
+    latencies = [
+        timed(tagger.suggest, post.get("text"), title=post.get("title"), user=post.get("user"))[1]
+        for post in posts[:: -(-len(posts) // _LATENCY_SAMPLE)]
+    ]
+    return metrics | {"warm": statistics.median(latencies)}
+
+
+def _texts(path: str) -> Posts:
+    posts = read_posts(path)
+    return Posts(len(posts), {name: [post.get(name) or "" for post in posts] for name in ("title", "text")})
