@@ -49,7 +49,9 @@ def test_phrases_that_recur_whole_are_single_tags():
     assert split(["ice cream", "bread"] * 2) == [("ice cream",), ("bread",)] * 2
 
 
-@pytest.mark.parametrize("cells", [["a,b", "c;d"], ["a,b"] * 9 + ["a;b"], ["ice cream", "bread"]])
+@pytest.mark.parametrize(
+    "cells", [["a,b", "c;d"], ["a,b"] * 9 + ["a;b"], ["ice cream", "bread"], ["a b"] * 9 + ["a 1,5"]]
+)
 def test_doubt_asks_for_the_separator(cells):
     with pytest.raises(DataError, match="--tag-separator"):
         split(cells)

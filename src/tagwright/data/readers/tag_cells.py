@@ -26,6 +26,8 @@ _QUOTED = "|".join(rf"{quote}(?>(?:[^{quote}\\]++|\\.)*){quote}" for quote in "'
 _QUOTED_LIST = re.compile(rf"[\[({{]\s*+(?:(?:{_QUOTED})[\s,]*+)*[\])}}]")
 _ITEM = re.compile(rf"""{_QUOTED}|[^\s,'"\[\]{{}}][^,"\[\]{{}}]*+""")
 _ITEMS = re.compile(rf"[\s,]*+(?:(?:{_ITEM.pattern})[\s,]*+)*")
+_OF_VOCABULARY = ("aliases", "parents")
+"""Their cells mostly hold one name, often of several words."""
 _CLEAR_LEAD = 4
 """A sign that is in this many times as many cells as any other is the separator."""
 
@@ -77,6 +79,8 @@ def _separator(source: Source, field: str, texts: list[str]) -> str | None:
         return _space_or_nothing(source, field, texts)
     for sign in uses:
         if _outranks(sign, uses, texts) and not _leaves_tags_joined(sign, uses, texts):
+            if field not in _OF_VOCABULARY and _rarer_than_spaces(sign, texts):
+                raise source.error(f"{field} may be separated by {sign!r} or ' '; give --tag-separator")
             return sign
     signs = " or ".join(map(repr, sorted(uses, key=uses.__getitem__, reverse=True)[:2]))
     raise source.error(f"{field} may be separated by {signs}; use one throughout, or give --tag-separator")
@@ -89,6 +93,12 @@ def _outranks(sign: str, uses: dict[str, int], texts: list[str]) -> bool:
         return True
     alone = any(sign not in text and rival in text for rival in rivals for text in texts)
     return sign == next(iter(uses)) and not alone
+
+
+def _rarer_than_spaces(sign: str, texts: list[str]) -> bool:
+    """Then spaces may be what separates, and the sign a part of the odd tag."""
+    spaced = sum(" " in text and sign not in text for text in texts)
+    return spaced > _CLEAR_LEAD * sum(sign in text for text in texts)
 
 
 def _leaves_tags_joined(sign: str, signs: Iterable[str], texts: list[str]) -> bool:
@@ -106,7 +116,7 @@ def _space_or_nothing(source: Source, field: str, texts: list[str]) -> str | Non
     """`bread yeast` is two tags, and `ice cream` is one. Only how the words recur can tell."""
     cells = set(texts)
     phrases = [words for cell in cells if len(words := cell.split()) > 1]
-    if not phrases or field in ("aliases", "parents"):
+    if not phrases or field in _OF_VOCABULARY:
         return None
     cells_with = Counter(word for cell in cells for word in set(cell.split()))
     if len(phrases) > len(cells_with) or all(word.startswith("#") for word in cells_with):
