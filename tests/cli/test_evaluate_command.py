@@ -35,4 +35,6 @@ def test_a_wrong_propensity_gets_an_example(cli, evaluate, propensity):
 
 def test_a_file_without_tags_names_the_remedy(cli, cooking_model, jsonl):
     data = jsonl([{"text": "flat loaf", "topics": ["bread"]}])
-    assert "--column tags=NAME" in cli("evaluate", cooking_model, data).refusal()
+    refusal = cli("evaluate", cooking_model, data).refusal()
+    assert "--column tags=NAME" in refusal
+    assert "'topics'" in refusal

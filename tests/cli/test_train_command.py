@@ -46,6 +46,13 @@ def test_reading_options_and_several_files(cli, tmp_path):
     assert {hit["tag"] for hit in hits} == {"café", "drinks", "bread"}
 
 
+def test_notes_on_reading_come_before_the_training_ends(cli, jsonl, tmp_path):
+    data = jsonl([{"text": "flat loaf", "tags": ["bread"], "views": 3}])
+    lines = cli("train", data, "-o", tmp_path / "a.model").err.splitlines()
+    assert "'views'" in lines[0]
+    assert lines[-1].startswith("Trained")
+
+
 def test_untagged_posts_are_counted(cli, jsonl, tmp_path):
     data = jsonl([{"text": "flat loaf", "tags": ["bread"]}, {"text": "hello"}])
     assert "1 of 2 posts without tags" in cli("train", data, "-o", tmp_path / "a.model").err

@@ -7,7 +7,8 @@ import typer
 
 import tagwright
 from tagwright.cli import describe, evaluate, suggest, train
-from tagwright.cli.output import note, notes_from_logging, write_lines
+from tagwright.cli.notes import notes_from_logging
+from tagwright.cli.output import write_lines
 
 MISTAKE = 2
 
@@ -35,17 +36,16 @@ def _root(
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit status. Typer itself quietens Ctrl-C and a closed pipe."""
-    try:
-        with notes_from_logging():
+    with notes_from_logging() as notes:
+        try:
             command = typer.main.get_command(app)
             return command.main(list(arguments) or ["--help"], "tagwright", standalone_mode=False) or 0
-    except typer.TyperException as error:
-        problem = _usage_problem(error)
-    except (tagwright.TagwrightError, OSError) as error:
-        problem = str(error)
-    except MemoryError:
-        problem = "out of memory; use fewer threads, fewer posts or a smaller k"
-    note(f"error: {problem}")
+        except typer.TyperException as error:
+            notes.fail(_usage_problem(error))
+        except (tagwright.TagwrightError, OSError) as error:
+            notes.fail(str(error))
+        except MemoryError:
+            notes.fail("out of memory; use fewer threads, fewer posts or a smaller k")
     return MISTAKE
 
 

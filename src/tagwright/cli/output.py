@@ -1,11 +1,9 @@
 """Results to standard output and notes to standard error, with no way for a tag to steer the terminal."""
 
 import json
-import logging
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 # Controls, line separators, the marks that reverse the direction of text, and lone surrogates.
@@ -37,26 +35,6 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def note(message: str) -> None:
     print(printable(message), file=sys.stderr)
-
-
-@contextmanager
-def notes_from_logging() -> Iterator[None]:
-    logger, handler = logging.getLogger("tagwright"), _Notes()
-    level = logger.level
-    logger.setLevel(logging.INFO)
-    logger.addHandler(handler)
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)
-        logger.setLevel(level)
-
-
-class _Notes(logging.Handler):
-    """Looks standard error up each time, since a progress bar stands in for it to keep notes above itself."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        note(record.getMessage())
 
 
 def _encoding() -> str:

@@ -4,10 +4,13 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from tagwright.cli.notes import release_notes
+
 
 @contextmanager
 def progress_bar(stage: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """A bar that vanishes when its stage ends. Only a terminal gets one."""
+    release_notes()  # A new stage means that the one before it has succeeded.
     if not sys.stderr.isatty():
         yield lambda steps: None
         return
