@@ -37,7 +37,9 @@ def count_terms(title, text, recipe):
 def fit_idf(posts, recipe):
     post_counts = Counter(term for title, text in posts for term in count_terms(title, text, recipe))
     fewest = 1 if len(posts) < recipe.small_corpus else 2
-    return {term: 1 + math.log((1 + len(posts)) / (1 + n)) for term, n in post_counts.items() if n >= fewest}
+    return {
+        term: 0.1 + math.log((1 + len(posts)) / (1 + n)) for term, n in post_counts.items() if n >= fewest
+    }
 
 
 def weigh(title, text, idf, recipe):

@@ -16,6 +16,8 @@ from tagwright.kernels.terms import TITLE_BIT, Terms, list_terms
 from tagwright.kernels.weighting import weigh_terms
 
 _CHUNK_CHARACTERS = 1 << 19
+_LEAST_IDF = 0.1
+"""Of a term that every post has. Above zero, so that a corpus of one post still has features."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Tfidf:
         chunks = list(_chunks(posts))
         tallies = runtime.map(lambda texts: _Tally.of(recipe.terms(texts)), chunks, "Counting words")
         hashes, post_counts = _choose_terms(tallies, 1 if len(posts) < recipe.small_corpus else 2)
-        idf = (1 + np.log((1 + len(posts)) / (1 + post_counts))).astype(np.float32)
+        idf = (_LEAST_IDF + np.log((1 + len(posts)) / (1 + post_counts))).astype(np.float32)
         fitted = cls(recipe, number_terms(hashes)[0], idf, int(np.count_nonzero(hashes < TITLE_BIT)))
         waiting = dict(enumerate(tallies))
         del tallies  # Each is freed as its rows are made.

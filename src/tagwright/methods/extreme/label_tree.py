@@ -11,20 +11,31 @@ from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.beam import Tree
 from tagwright.methods.extreme.tree_search import search_forest
-from tagwright.methods.extreme.tree_shape import Shape, grow, tag_vectors
+from tagwright.methods.extreme.tree_shape import Node, Shape, grow, tag_vectors
 from tagwright.methods.extreme.tree_training import Solving, fit_tree
 from tagwright.methods.protocol import Method, Settings
+
+_LEAF_SIZE = 128
+_WORTH_A_TREE = 1024
+"""Each level loses some accuracy, and this many tags train quickly enough without one."""
 
 
 class LabelTreeSettings(Settings):
     trees: int = Field(1, ge=1, le=64, description="How many trees to average, each clustered anew.")
-    branching: int = Field(64, ge=2, le=1024, description="The most children of a node.")
-    leaf_size: int = Field(64, ge=1, description="A node with more tags than this is split.")
+    branching: int = Field(512, ge=2, le=1024, description="The most children of a node.")
+    leaf_size: int | None = Field(
+        None,
+        ge=1,
+        description="A node with more tags is split. Unset: 128, but up to 1024 tags stay one leaf.",
+    )
     balanced: bool = Field(True, description="Whether a node's children get equal numbers of tags.")
     max_depth: int = Field(32, ge=1, le=64, description="The most classifiers on the way to a tag.")
     beam: int = Field(10, ge=1, le=4096, description="How many nodes of a level a search goes into.")
-    cost: float = Field(
-        1.0, ge=1e-4, le=1e4, description="The weight of errors against that of large weights."
+    cost: float | None = Field(
+        None,
+        ge=1e-4,
+        le=1e4,
+        description="The weight of errors against large weights. Unset: by a node's posts.",
     )
     passes: int = Field(6, ge=1, le=200, description="How often the solver visits each post.")
     prune: float = Field(0.1, ge=0, description="Weights smaller than this are dropped.")
@@ -44,13 +55,16 @@ class LabelTree(Method):
     def fit(cls, dataset: Dataset, settings: LabelTreeSettings, runtime: Runtime) -> Self:
         features, posts_of_tag = dataset.views["tfidf"], dataset.tags.transpose()
         used = np.flatnonzero(posts_of_tag.lengths()).astype(np.int32)
-        shape = Shape(settings.branching, settings.leaf_size, settings.balanced, settings.max_depth)
+        leaf_size = settings.leaf_size or (_LEAF_SIZE if len(used) > _WORTH_A_TREE else _WORTH_A_TREE)
+        shape = Shape(settings.branching, leaf_size, settings.balanced, settings.max_depth)
         solving = Solving(settings.cost, settings.passes, settings.prune)
         runtimes = [runtime.branch(tree) for tree in range(settings.trees)]
 
-        vectors = tag_vectors(features, posts_of_tag, runtime)
-        roots = [grow(used, vectors, shape, each) for each in runtimes]
-        del vectors  # They are as large as the features.
+        roots = [Node(used)] * settings.trees
+        if len(used) > leaf_size:
+            vectors = tag_vectors(features, posts_of_tag, runtime)
+            roots = [grow(used, vectors, shape, each) for each in runtimes]
+            del vectors  # They are as large as the features.
         trees = (
             fit_tree(root, features, posts_of_tag, solving, each)
             for root, each in zip(roots, runtimes, strict=True)

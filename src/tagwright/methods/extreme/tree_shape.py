@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 
 import numpy as np
 
@@ -9,11 +10,13 @@ from tagwright.arrays import Ids
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.centroids import centroids
 from tagwright.kernels.clustering import cluster
+from tagwright.kernels.lanes import blocks_for
 from tagwright.kernels.local_rows import Renumberer
 from tagwright.kernels.sparse import Csr
 
 FEATURES_PER_TAG = 256
-_NODES_PER_JOB = 64
+_GROUPS_PER_JOB = 64
+_MOST_CLUSTERS_AT_ONCE = 128
 
 
 @dataclass
@@ -37,6 +40,20 @@ class Shape:
     balanced: bool
     max_depth: int
 
+    def children_for(self, tags: int) -> int:
+        """A balanced tree has the fewest levels that `branching` allows, and they branch alike."""
+        leaves = -(-tags // self.leaf_size)
+        if not self.balanced:
+            return min(self.branching, leaves)
+        levels = next(levels for levels in count(1) if self.branching**levels >= leaves)
+        return next(children for children in count(2) if children**levels >= leaves)
+
+    def stages_for(self, tags: int) -> tuple[int, int]:
+        """How many clusters to make, and how many of each of those. Time and memory follow their sum."""
+        children = self.children_for(tags)
+        second = blocks_for(children) if children > _MOST_CLUSTERS_AT_ONCE else 1
+        return min(-(-children // second), self.branching // second), second
+
 
 def tag_vectors(features: Csr, posts_of_tag: Csr, runtime: Runtime) -> Csr:
     """A unit vector for each tag, along the sum of its posts."""
@@ -55,34 +72,45 @@ def grow(tags: Ids, vectors: Csr, shape: Shape, runtime: Runtime) -> Node:
         crowded = [node for node in level if len(node.tags) > shape.leaf_size]
         if not crowded:
             break
-        for node, parts in zip(crowded, _split_level(crowded, depth, vectors, shape, runtime), strict=True):
-            node.children = [Node(part) for part in parts] if len(parts) > 1 else []
+        first, second = zip(*(shape.stages_for(len(node.tags)) for node in crowded), strict=True)
+        clustering = _Clustering(vectors, shape.balanced, runtime, f"Clustering tags, level {depth + 1}")
+        coarse = clustering.split([(node.tags, k) for node, k in zip(crowded, first, strict=True)], 2 * depth)
+        groups = [(part, k) for parts, k in zip(coarse, second, strict=True) for part in parts]
+        fine = iter(clustering.split(groups, 2 * depth + 1))
+        for node, parts in zip(crowded, coarse, strict=True):
+            children = [Node(piece) for _ in parts for piece in next(fine)]
+            node.children = children if len(children) > 1 else []
         level = [child for node in crowded for child in node.children]
     return root
 
 
-def _split_level(
-    nodes: Sequence[Node], depth: int, vectors: Csr, shape: Shape, runtime: Runtime
-) -> list[list[Ids]]:
-    # Threads share out the nodes; near the root, where there are too few, they share out one node's tags.
-    alone = replace(runtime, threads=1)
-    across, within = (runtime, alone) if len(nodes) >= runtime.threads else (alone, runtime)
+@dataclass(frozen=True)
+class _Clustering:
+    vectors: Csr
+    balanced: bool
+    runtime: Runtime
+    stage: str
 
-    def for_chunks(run: Callable[[range], None], count: int) -> None:
-        within.map(run, within.chunks(count, largest=count, smallest=1024))
+    def split(self, groups: Sequence[tuple[Ids, int]], turn: int) -> list[list[Ids]]:
+        """Cut each group of tags into its number of clusters. Each `turn` draws its own random numbers."""
+        if all(k == 1 for _, k in groups):
+            return [[tags] for tags, _ in groups]
+        # Threads share out the groups; near the root, where there are too few, they share out a group's tags.
+        runtime, alone = self.runtime, replace(self.runtime, threads=1)
+        across, within = (runtime, alone) if len(groups) >= runtime.threads else (alone, runtime)
 
-    def split(numbers: range) -> list[list[Ids]]:
-        renumberer, splits = Renumberer(vectors), []
-        for number in numbers:
-            tags = nodes[number].tags
-            k = min(shape.branching, -(-len(tags) // shape.leaf_size))
-            homes = cluster(
-                renumberer.cut(tags), k, shape.balanced, runtime.random(depth, number), for_chunks
-            )
-            splits.append([tags[homes == home] for home in np.unique(homes)])
-        return splits
+        def for_chunks(run: Callable[[range], None], rows: int) -> None:
+            within.map(run, within.chunks(rows, largest=rows, smallest=1024))
 
-    jobs = across.chunks(len(nodes), min(_NODES_PER_JOB, -(-len(nodes) // (4 * across.threads))), smallest=1)
-    return [
-        parts for splits in across.map(split, jobs, f"Clustering tags, level {depth + 1}") for parts in splits
-    ]
+        def run(numbers: range) -> list[list[Ids]]:
+            renumberer, splits = Renumberer(self.vectors), []
+            for number in numbers:
+                tags, k = groups[number]
+                random = runtime.random(turn, number)
+                homes = cluster(renumberer.cut(tags), k, self.balanced, random, for_chunks)
+                splits.append([tags[homes == home] for home in np.unique(homes)])
+            return splits
+
+        largest = min(_GROUPS_PER_JOB, -(-len(groups) // (4 * across.threads)))
+        jobs = across.chunks(len(groups), largest, smallest=1)
+        return [parts for splits in across.map(run, jobs, self.stage) for parts in splits]

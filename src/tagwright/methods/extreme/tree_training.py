@@ -18,13 +18,19 @@ from tagwright.methods.extreme.tree_shape import Node
 
 _JOBS_PER_THREAD = 24
 _MOST_BLOCKS_PER_TASK = 4
+_POSTS_AT_UNIT_COST = 20_000
+_MOST_COST = 3.0
 
 
 @dataclass(frozen=True)
 class Solving:
-    cost: float
+    cost: float | None
     passes: int
     prune: float
+
+    def cost_for(self, posts: int) -> float:
+        """The errors of all posts are summed, so few posts need a higher cost to outweigh the regulariser."""
+        return self.cost or min(_MOST_COST, (_POSTS_AT_UNIT_COST / max(posts, 1)) ** (1 / 3))
 
 
 class _Task(NamedTuple):
@@ -92,7 +98,7 @@ def _fit_task(
         positives = np.zeros(len(rows), np.uint32)
         np.bitwise_or.at(positives, np.searchsorted(rows, posts.indices.view(np.int32)), bits)
         lanes = min(LANES, _width(node) - block * LANES)
-        yield fit_block(local, positives, lanes, order, solving.cost, solving.prune)
+        yield fit_block(local, positives, lanes, order, solving.cost_for(len(rows)), solving.prune)
 
 
 def _visiting_order(rows: int, passes: int, random: np.random.Generator) -> Ids:
