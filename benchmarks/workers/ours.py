@@ -34,7 +34,7 @@ def label_tree(folder: str, threads: int) -> Figures:
 
     classifier = tagwright.TagClassifier(method="label-tree", threads=threads)
     # Loads the kernels from their cache. There are enough tags to need clustering.
-    tiny = sparse.eye_array(1000, dtype=np.float32, format="csr")
+    tiny = sparse.eye_array(2000, dtype=np.float32, format="csr")
     classifier.fit(tiny, tiny).top_k(tiny)
     x, y = sparse.load_npz(Path(folder, "X.npz")), sparse.load_npz(Path(folder, "Y.npz"))
     _, training = timed(classifier.fit, x, y)

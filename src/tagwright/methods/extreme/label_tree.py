@@ -22,7 +22,7 @@ _WORTH_A_TREE = 1024
 
 class LabelTreeSettings(Settings):
     trees: int = Field(1, ge=1, le=64, description="How many trees to average, each clustered anew.")
-    branching: int = Field(512, ge=2, le=1024, description="The most children of a node.")
+    branching: int = Field(64, ge=2, le=1024, description="The most children of a node.")
     leaf_size: int | None = Field(
         None,
         ge=1,

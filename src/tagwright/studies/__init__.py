@@ -1,0 +1,1 @@
+"""Studies of data sets and of models, for people to read."""
