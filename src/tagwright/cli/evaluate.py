@@ -26,9 +26,10 @@ def evaluate(
     columns: options.Columns = None,
     tag_separator: options.TagSeparator = None,
     encoding: options.Encoding = None,
+    skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
     """Measure a model on tagged posts that it was not trained on."""
-    given: dict[str, Any] = options.reading(columns, tag_separator, encoding)
+    given: dict[str, Any] = options.reading(columns, tag_separator, encoding, skip_bad_rows)
     if k:
         given["k"] = k
     if propensity is not None:

@@ -10,7 +10,10 @@ from tagwright.errors import SettingsError
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file that `tagwright train` wrote.")]
 DataPaths = Annotated[
-    list[Path], Argument(metavar="DATA", help="Tagged posts: JSONL, CSV or XC sparse files, gzipped or not.")
+    list[Path],
+    Argument(
+        metavar="DATA", help="Files of tagged posts, such as CSV, xlsx or JSONL; - reads standard input."
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Threads = Annotated[int | None, Option(metavar="N", help="How many threads to use.  [default: all cores]")]
@@ -22,6 +25,12 @@ Columns = Annotated[
 ]
 TagSeparator = Annotated[str | None, Option(metavar="S", help="What separates the tags within one cell.")]
 Encoding = Annotated[str | None, Option(metavar="E", help="The data's encoding, if not UTF-8 or UTF-16.")]
+SkipBadRows = Annotated[
+    bool, Option("--skip-bad-rows", help="Go on past rows that cannot be read, and count them.")
+]
+Language = Annotated[
+    str | None, Option(metavar="L", help="Name the vocabulary's tags in this language, such as en.")
+]
 
 
 def pairs(option: str, given: list[str] | None) -> dict[str, str]:
@@ -35,8 +44,20 @@ def pairs(option: str, given: list[str] | None) -> dict[str, str]:
     return parsed
 
 
-def reading(columns: list[str] | None, tag_separator: str | None, encoding: str | None) -> dict[str, Any]:
-    return {"columns": pairs("--column", columns), "tag_separator": tag_separator, "encoding": encoding}
+def reading(
+    columns: list[str] | None,
+    tag_separator: str | None,
+    encoding: str | None,
+    skip_bad_rows: bool = False,
+    language: str | None = None,
+) -> dict[str, Any]:
+    given = {
+        "columns": pairs("--column", columns),
+        "tag_separator": tag_separator,
+        "encoding": encoding,
+        "skip_bad_rows": skip_bad_rows,
+    }
+    return given if language is None else given | {"language": language}
 
 
 def refuse_overwriting(output: Path, inputs: Iterable[Path | None]) -> None:

@@ -31,7 +31,8 @@ def suggest(
     ] = None,
     as_json: options.Json = False,
     data: Annotated[
-        Path | None, Option("--input", metavar="DATA", help="Suggest for each post of a file.")
+        Path | None,
+        Option("--input", metavar="DATA", help="Suggest for each post of a file; - reads standard input."),
     ] = None,
     output: Annotated[
         Path | None,
@@ -43,6 +44,7 @@ def suggest(
     columns: options.Columns = None,
     tag_separator: options.TagSeparator = None,
     encoding: options.Encoding = None,
+    skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
     """Suggest tags for one post, or for each post of a file."""
     post = {"text": text, "title": title, "user": user, "known": known}
@@ -57,7 +59,10 @@ def suggest(
     # A bar would be drawn over results that go to the same terminal.
     tagger = tagwright.load(model, threads=threads, progress=progress_bar if output else None)
     _write_many(
-        tagger.iter_results(data, **choice, **options.reading(columns, tag_separator, encoding)), output
+        tagger.iter_results(
+            data, **choice, **options.reading(columns, tag_separator, encoding, skip_bad_rows)
+        ),
+        output,
     )
 
 

@@ -29,6 +29,8 @@ def train(
     columns: options.Columns = None,
     tag_separator: options.TagSeparator = None,
     encoding: options.Encoding = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    language: options.Language = None,
 ) -> None:
     """Learn from tagged posts and write a model."""
     from tagwright.methods.registry import DEFAULT_METHOD
@@ -45,7 +47,7 @@ def train(
         threads=threads,
         seed=seed,
         progress=progress_bar,
-        **options.reading(columns, tag_separator, encoding),
+        **options.reading(columns, tag_separator, encoding, skip_bad_rows, language),
     )
     tagger.save(output)
     about = tagger.info()

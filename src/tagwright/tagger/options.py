@@ -15,6 +15,9 @@ class Reading(TypedDict, total=False):
     """The column or key that holds a field, by field."""
     tag_separator: str | None
     encoding: str | None
+    skip_bad_rows: bool
+    language: str | None
+    """Which of a vocabulary's labels name the tags."""
 
 
 def runtime_of(threads: int | None, seed: int = 0, progress: Progress | None = None) -> Runtime:

@@ -110,11 +110,15 @@ class Tagger:
     def _each(
         self, source: Any, k: int, threshold: float | None, exclude: Iterable[str] | None, reading: Reading
     ) -> Iterator[tuple[str, list[Suggestion]]]:
+        from tagwright.data.readers import ReadOptions, read_posts_with_accounts, with_skipped
+
         k, lowest = checked_k(k), checked_threshold(threshold)
-        posts = self._read(source, reading)
+        with self._runtime.progress("Reading", None):
+            posts, accounts = read_posts_with_accounts(source, ReadOptions(**reading))
         rankings = self._selector.in_batches(posts, k, as_tags(exclude), self._runtime)
         rows = chain.from_iterable(named(ranking, self._model.vocabulary, lowest) for ranking in rankings)
-        return zip(posts.strings("id"), rows, strict=True)
+        # A skipped row keeps its place, with no tags, so that the results line up with the input.
+        return with_skipped(zip(posts.strings("id"), rows, strict=True), accounts, lambda row: (row.id, []))
 
     def _judge(self, posts: Posts, k: int, propensity: tuple[float, float]) -> Judged:
         model = self._model

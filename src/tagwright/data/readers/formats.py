@@ -10,6 +10,7 @@ from typing import Any
 
 from tagwright.data.posts import Posts
 from tagwright.data.readers import delimited, jsonl, memory, xc
+from tagwright.data.readers.account import Account
 from tagwright.data.readers.fields import POSTS, VOCABULARY, Schema
 from tagwright.data.readers.options import ReadOptions
 from tagwright.data.readers.records import entries_from, posts_from
@@ -43,30 +44,39 @@ FORMATS = (
 
 def read_posts(source: Any, options: ReadOptions = _DEFAULTS) -> Posts:
     """The posts of a path, several paths, dicts, or a pandas or Polars frame, in order."""
+    return read_posts_with_accounts(source, options)[0]
+
+
+def read_posts_with_accounts(source: Any, options: ReadOptions = _DEFAULTS) -> tuple[Posts, list[Account]]:
+    """The same posts, and what was understood of each file."""
     schema = replace(POSTS, chosen=options.columns) if options.columns else POSTS
     paths, rows = _paths_or_rows(source)
     if not paths:
-        given = Source("the posts", options, "row")
-        return posts_from(given, memory.records(given, rows), schema)
-    return Posts.concatenate([_posts_of(path, options, schema) for path in paths])
+        given = Source(Account("the posts", "row"), options)
+        parts = [(posts_from(given, memory.records(given, rows), schema), given.account)]
+    else:
+        parts = [_posts_of(path, options, schema) for path in paths]
+    for posts, account in parts:
+        account.rows = len(posts)
+    return Posts.concatenate([posts for posts, _ in parts]), [account for _, account in parts]
 
 
 def read_vocabulary(source: Any, options: ReadOptions = _DEFAULTS) -> list[TagEntry]:
     """The rows of a vocabulary, from the same kinds of source. `options.columns` is for posts only."""
     paths, rows = _paths_or_rows(source)
     if not paths:
-        given = Source("the vocabulary", options, "row")
+        given = Source(Account("the vocabulary", "row"), options)
         return entries_from(given, memory.records(given, rows))
     return [entry for path in paths for entry in _entries_of(path, options)]
 
 
-def _posts_of(path: Path, options: ReadOptions, schema: Schema) -> Posts:
+def _posts_of(path: Path, options: ReadOptions, schema: Schema) -> tuple[Posts, Account]:
     with open_file(path, options) as file:
         kind = _format_of(file)
         if kind.posts:
-            return kind.posts(file)
+            return kind.posts(file), file.account
         assert kind.records
-        return posts_from(file, kind.records(file, schema), schema)
+        return posts_from(file, kind.records(file, schema), schema), file.account
 
 
 def _entries_of(path: Path, options: ReadOptions) -> list[TagEntry]:

@@ -15,6 +15,10 @@ class ReadOptions:
     """What stands between the tags of a cell; by default it is told from the column."""
     encoding: str | None = None
     """By default UTF-8, UTF-16 or UTF-32, whichever the file is."""
+    skip_bad_rows: bool = False
+    """Count the rows that cannot be read, and go on."""
+    language: str | None = None
+    """Which of a vocabulary's labels name the tags."""
 
     def __post_init__(self) -> None:
         if self.columns is not None:
@@ -25,6 +29,10 @@ class ReadOptions:
             raise SettingsError("the tag separator must be one or more characters, as in --tag-separator ';'")
         if self.encoding is not None:
             _check_encoding(self.encoding)
+        if self.skip_bad_rows not in (True, False):
+            raise SettingsError(f"skip_bad_rows must be True or False, not {self.skip_bad_rows!r}")
+        if self.language is not None and not (isinstance(self.language, str) and self.language.strip()):
+            raise SettingsError("the language must be a code, as in --language en")
 
 
 def _check_columns(columns: object) -> None:

@@ -14,6 +14,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from tagwright.data.readers.account import Account
 from tagwright.data.readers.options import ReadOptions
 from tagwright.errors import DataError
 
@@ -45,14 +46,16 @@ def shown(value: Any) -> str:
 class Source:
     """Where records come from."""
 
-    name: str
+    account: Account
     options: ReadOptions
-    unit: str
-    """What its records are counted in: lines or rows, from 1."""
+
+    @property
+    def name(self) -> str:
+        return self.account.name
 
     def error(self, problem: str, line: int | None = None) -> DataError:
         """For a fault after which nothing more can be read."""
-        place = self.name if line is None else f"{self.name}, {self.unit} {line}"
+        place = self.name if line is None else f"{self.name}, {self.account.unit} {line}"
         return DataError(f"{place}: {problem}")
 
     def parse(
@@ -68,6 +71,7 @@ class Source:
 
     def note(self, choice: str) -> None:
         """Say how something was understood that could have been understood otherwise."""
+        self.account.notes.append(choice)
         logger.info("%s: %s", self.name, choice)
 
 
@@ -122,7 +126,7 @@ def open_file(path: Path, options: ReadOptions) -> Iterator[File]:
         with path.open("rb") as raw:
             gzipped = raw.peek(len(_GZIP)).startswith(_GZIP)
             with io.BufferedReader(gzip.GzipFile(fileobj=raw), 1 << 16) if gzipped else raw as stream:
-                yield File(str(path), options, "line", stream)
+                yield File(Account(str(path), gzipped=gzipped), options, stream)
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise DataError(f"{path}: the gzip file is damaged or cut short; copy or download it again") from None
     except OSError as error:
