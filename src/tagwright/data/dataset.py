@@ -36,5 +36,14 @@ class Dataset:
             self.posts.take(rows), self.vocabulary, self.tags.take(rows), self.known.take(rows), views
         )
 
+    def slice(self, rows: range) -> "Dataset":
+        """Consecutive rows, sharing this one's matrices."""
+        if len(rows) == len(self):
+            return self
+        views = {name: view.slice(rows) for name, view in self.views.items()}
+        return Dataset(
+            self.posts.take(rows), self.vocabulary, self.tags.slice(rows), self.known.slice(rows), views
+        )
+
     def as_queries(self) -> "Dataset":
         return replace(self, tags=Csr.empty(len(self), len(self.vocabulary)))

@@ -34,6 +34,9 @@ class Posts:
     def has(self, name: str) -> bool:
         return name in self.columns
 
+    def has_text(self) -> bool:
+        return any(self.strings("title")) or any(self.strings("text"))
+
     def strings(self, name: str) -> Sequence[str]:
         return self.columns.get(name) or [""] * self.size
 

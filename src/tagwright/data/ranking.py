@@ -7,6 +7,7 @@ import numpy as np
 
 from tagwright.arrays import Floats, Ids, Mask
 from tagwright.kernels.sparse import Csr
+from tagwright.kernels.top_k import Best
 
 PADDING = -1
 
@@ -24,6 +25,11 @@ class Ranking:
     @classmethod
     def empty(cls, rows: int, k: int) -> "Ranking":
         return cls(np.full((rows, k), PADDING, np.int32), np.zeros((rows, k), np.float32))
+
+    @classmethod
+    def of(cls, best: Best) -> "Ranking":
+        """From a kernel's result, whose scores may stray from [0, 1] by rounding."""
+        return cls(best.ids, np.minimum(np.maximum(best.scores, 0), 1))
 
     @classmethod
     def sorted(cls, tags: Ids, scores: Floats) -> "Ranking":

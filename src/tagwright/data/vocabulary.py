@@ -130,11 +130,16 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.names)
 
+    @property
+    def listed(self) -> int:
+        """How many tags came from a vocabulary file. They have the first numbers."""
+        return len(self.identifiers)
+
     def name(self, tag: int) -> str:
         return self.names[tag]
 
     def identifier(self, tag: int) -> str:
-        return self.identifiers[tag] if tag < len(self.identifiers) else ""
+        return self.identifiers[tag] if tag < self.listed else ""
 
     def description(self, tag: int) -> str:
         return str(self._details(tag).get("text", ""))
@@ -157,7 +162,7 @@ class Vocabulary:
         return self.index.encode(tag_lists, len(self))
 
     def _details(self, tag: int) -> Any:
-        return json.loads(self.details[tag]) if tag < len(self.details) else {}
+        return json.loads(self.details[tag]) if tag < self.listed else {}
 
 
 def _details_of(entry: TagEntry) -> str:

@@ -51,7 +51,7 @@ class Views:
 def _ready_rows(posts: Posts, width: int) -> Csr:
     if posts.features is not None:
         return unit_rows(posts.features, width)
-    if any(posts.strings("title")) or any(posts.strings("text")):
+    if posts.has_text():
         raise DataError(
             "this model was trained on ready features, so it cannot read text; "
             "give a file in the format of its training data"

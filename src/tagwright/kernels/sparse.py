@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tagwright.arrays import Floats, Ids, Offsets, offsets_of
+from tagwright.arrays import Floats, Ids, Mask, Offsets, offsets_of
 from tagwright.kernels.jit import inline, kernel
 
 # Unsigned, because Numba tests every signed index for being negative.
@@ -42,6 +42,13 @@ class Csr(NamedTuple):
         return cls(
             offsets_of([len(row) for row in columns]), indices, np.ones(len(indices), np.float32), width
         )
+
+    @classmethod
+    def counting(cls, rows: Any, columns: Any, height: int, width: int) -> Self:
+        """How often each (row, column) pair is given."""
+        cells, counts = np.unique(np.asarray(rows, np.int64) << 32 | columns, return_counts=True)
+        indptr = cells.searchsorted(np.arange(height + 1, dtype=np.int64) << 32)
+        return cls(indptr, cells.astype(np.uint32), counts.astype(np.float32), width)
 
     @classmethod
     def from_scipy(cls, matrix: Any) -> Self:
@@ -104,6 +111,17 @@ class Csr(NamedTuple):
         transposed = self._blank(offsets_of(self.column_counts()), self.height)
         _copy_columns(self, transposed, transposed.indptr.copy())
         return transposed
+
+    def where(self, kept: Mask) -> "Csr":
+        """With only the marked entries."""
+        return Csr(offsets_of(kept)[self.indptr], self.indices[kept], self.values[kept], self.width)
+
+    def padded(self) -> Ids:
+        """The indices as a (rows, longest row) array, in which short rows end in -1."""
+        lengths = self.lengths()
+        table = np.full((self.height, lengths.max(initial=0)), -1, np.int32)
+        table[np.arange(table.shape[1]) < lengths[:, None]] = self.indices
+        return table
 
     @staticmethod
     def _blank(indptr: Offsets, width: int) -> "Csr":

@@ -8,11 +8,14 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from tagwright.arrays import Array, Arrays, from_arrays, to_arrays
+from tagwright.arrays import Array, Arrays, Floats, Ids, from_arrays, to_arrays
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.errors import SettingsError
 from tagwright.jobs.runtime import Runtime
+from tagwright.methods.evidence import Advice, as_table, every_pair, scores_in, standing_in
+from tagwright.methods.grounds import Grounds
+from tagwright.metrics.held_out import HeldOut
 
 
 class Settings(BaseModel):
@@ -49,6 +52,8 @@ class Method(ABC):
     Settings: ClassVar[type[Settings]]
     views: ClassVar[tuple[str, ...]] = ()
     """The views that it reads from a dataset."""
+    needs_posts: ClassVar[bool] = True
+    """False where a vocabulary alone is enough to suggest from."""
 
     settings: Any
 
@@ -60,6 +65,25 @@ class Method(ABC):
     @abstractmethod
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
         """The best `k` tags for each query, with scores in [0, 1]. A result depends on its row alone."""
+
+    def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
+        """(queries, tags): the scores of the given distinct tags, wherever they would rank."""
+        pairs = every_pair(len(queries), tags)
+        ranking = self.rank(queries, len(queries.vocabulary), runtime)
+        return as_table(scores_in(ranking, pairs), len(queries), tags)
+
+    def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
+        """What it has to say as a source of `auto`."""
+        ranking = self.rank(queries, k, runtime)
+        return Advice(ranking, lambda pairs: standing_in(ranking, pairs))
+
+    def grounds(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[Grounds]:
+        """For one query: the training posts behind each of the given tags."""
+        return [Grounds()] * len(tags)
+
+    def held_out(self) -> HeldOut | None:
+        """How it did on training posts that it did not learn from, if it kept any apart."""
+        return None
 
     def state(self) -> dict[str, Array]:
         return to_arrays(self, omit=("settings",))

@@ -10,6 +10,13 @@ DEFAULT_METHOD = "label-tree"
 _LOCATIONS = {
     "label-tree": "extreme.label_tree:LabelTree",
     "one-vs-all": "extreme.one_vs_all:OneVsAll",
+    "neighbours": "content.neighbours:Neighbours",
+    "centroid": "content.centroid:Centroid",
+    "name-match": "content.name_match:NameMatch",
+    "co-occurrence": "relevance.co_occurrence:CoOccurrence",
+    "mp": "personal.most_popular:MostPopular",
+    "mp-u": "personal.most_popular_by_user:MostPopularByUser",
+    "history": "personal.history:History",
 }
 
 

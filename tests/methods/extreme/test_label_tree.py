@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from tagwright.jobs.runtime import Runtime
-from tagwright.methods.extreme.tree_shape import Shape, grow, tag_vectors
+from tagwright.methods.extreme.tree_shape import Shape, grow
+from tagwright.methods.summaries import tag_vectors
 from tests.kernels import twins
 from tests.methods.corpus import encode, fit, rank, synthetic_posts
 

@@ -14,12 +14,12 @@ HERE = Path(__file__).parent
 
 # Model-written. Between them the posts and queries reach every kind of word and every vocabulary field.
 POSTS = [
-    {"title": "Flat sourdough", "text": "My loaf will not rise.", "tags": ["bread", "baking"]},
-    {"title": "Burnt crust", "text": "The loaf is black.", "tags": ["loaves", "ovens"]},
-    {"title": "Sunken cake", "text": "It rises, then falls.", "tags": ["cake", "baking"]},
-    {"title": "Sour espresso", "text": "Is the grind too coarse?", "tags": ["Café"]},
-    {"text": "Templates in C++ and generics in C#", "tags": ["c++", "c#"]},
-    {"text": "緑茶の入れ方", "tags": ["緑茶"]},
+    {"title": "Flat sourdough", "text": "My loaf will not rise.", "tags": ["bread", "baking"], "user": "u1"},
+    {"title": "Burnt crust", "text": "The loaf is black.", "tags": ["loaves", "ovens"], "time": "2020-01-01"},
+    {"title": "Sunken cake", "text": "It rises, then falls.", "tags": ["cake", "baking"], "item": "i1"},
+    {"title": "Sour espresso", "text": "Is the grind too coarse?", "tags": ["Café"], "user": "u2"},
+    {"text": "Templates in C++ and generics in C#", "tags": ["c++", "c#"], "category": "code"},
+    {"text": "緑茶の入れ方", "tags": ["緑茶"], "lang": "ja"},
 ]
 VOCABULARY = [
     {"tag": "baking", "text": "Cooking by dry heat."},
@@ -32,6 +32,7 @@ QUERIES = [
     {"id": "stems", "text": "espressos and grinders"},
     {"id": "symbols", "text": "c++\u00a0templates"},
     {"id": "unspaced", "text": "緑茶が好き"},
+    {"id": "habits", "user": "u2", "item": "i1", "time": "2021-01-01", "lang": "ja", "category": "code"},
     {"id": "empty"},
 ]
 # Where the defaults would make so few tags too simple a model.

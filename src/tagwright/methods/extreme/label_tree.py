@@ -6,14 +6,16 @@ from typing import Self
 import numpy as np
 from pydantic import Field
 
+from tagwright.arrays import Floats, Ids
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.beam import Tree
-from tagwright.methods.extreme.tree_search import search_forest
-from tagwright.methods.extreme.tree_shape import Node, Shape, grow, tag_vectors
+from tagwright.methods.extreme.tree_search import score_forest, search_forest
+from tagwright.methods.extreme.tree_shape import Node, Shape, grow
 from tagwright.methods.extreme.tree_training import Solving, fit_tree
 from tagwright.methods.protocol import Method, Settings
+from tagwright.methods.summaries import tag_vectors
 
 _LEAF_SIZE = 128
 _WORTH_A_TREE = 1024
@@ -74,3 +76,6 @@ class LabelTree(Method):
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
         tags = len(queries.vocabulary)
         return search_forest(self.trees, queries.views["tfidf"], self.settings.beam, k, tags, runtime)
+
+    def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
+        return score_forest(self.trees, queries.views["tfidf"], tags, runtime)

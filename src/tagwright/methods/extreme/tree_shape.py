@@ -8,13 +8,11 @@ import numpy as np
 
 from tagwright.arrays import Ids
 from tagwright.jobs.runtime import Runtime
-from tagwright.kernels.centroids import centroids
 from tagwright.kernels.clustering import cluster
 from tagwright.kernels.lanes import blocks_for
 from tagwright.kernels.local_rows import Renumberer
 from tagwright.kernels.sparse import Csr
 
-FEATURES_PER_TAG = 256
 _GROUPS_PER_JOB = 64
 _MOST_CLUSTERS_AT_ONCE = 128
 
@@ -53,15 +51,6 @@ class Shape:
         children = self.children_for(tags)
         second = blocks_for(children) if children > _MOST_CLUSTERS_AT_ONCE else 1
         return min(-(-children // second), self.branching // second), second
-
-
-def tag_vectors(features: Csr, posts_of_tag: Csr, runtime: Runtime) -> Csr:
-    """A unit vector for each tag, along the sum of its posts."""
-
-    def summarise(tags: range) -> Csr:
-        return centroids(features, posts_of_tag.slice(tags), FEATURES_PER_TAG)
-
-    return Csr.stack(runtime.map(summarise, runtime.chunks(posts_of_tag.height, 2048), "Summarising tags"))
 
 
 def grow(tags: Ids, vectors: Csr, shape: Shape, runtime: Runtime) -> Node:

@@ -1,0 +1,1 @@
+"""The default method: other methods propose tags, and a ranker weighs their evidence."""

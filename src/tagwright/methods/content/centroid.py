@@ -1,0 +1,43 @@
+"""The nearest tags, each standing where its posts do on average (Rocchio's classifier)."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from pydantic import Field
+
+from tagwright.data.dataset import Dataset
+from tagwright.data.ranking import Ranking
+from tagwright.jobs.runtime import Runtime
+from tagwright.kernels.postings import invert, nearest
+from tagwright.kernels.sparse import Csr
+from tagwright.methods.protocol import Method, Settings
+from tagwright.methods.summaries import tag_vectors
+
+
+class CentroidSettings(Settings):
+    budget: int = Field(
+        40_000, ge=100, le=10**9, description="The most entries of the index that a search reads."
+    )
+
+
+@dataclass(frozen=True)
+class Centroid(Method):
+    name = "centroid"
+    summary = "The cosine between a post and the sum of each tag's posts. Rare tags are not at a loss."
+    Settings = CentroidSettings
+    views = ("tfidf",)
+
+    settings: CentroidSettings
+    index: Csr
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: CentroidSettings, runtime: Runtime) -> Self:
+        return cls(settings, invert(tag_vectors(dataset.views["tfidf"], dataset.tags.transpose(), runtime)))
+
+    def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
+        def run(rows: range) -> Ranking:
+            return Ranking.of(
+                nearest(self.index, queries.views["tfidf"].slice(rows), self.settings.budget, k)
+            )
+
+        return Ranking.stack(runtime.map(run, runtime.chunks(len(queries), 2048)))

@@ -1,0 +1,47 @@
+"""Posts grouped by the value of a field, such as their user."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tagwright.arrays import Floats, Ids
+from tagwright.data.dataset import Dataset
+from tagwright.data.posts import Posts
+from tagwright.data.strings import KeyIndex
+from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.sparse import Csr
+from tagwright.methods.evidence import MISSING
+
+
+def number_values(posts: Posts, field: str) -> tuple[KeyIndex, Ids]:
+    """Number the field's distinct values. Each post's number is -1 where it has none."""
+    values = posts.strings(field)
+    index = KeyIndex.build(sorted(set(values) - {""}))
+    return index, index.find_all(values)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How often each tag goes with each value of a field."""
+
+    index: KeyIndex
+    posts: Floats
+    """By value: how many posts have it. A last 0 stands for any unknown value."""
+    counts: Csr
+    """(values, tags)"""
+
+    @classmethod
+    def of(cls, dataset: Dataset, field: str) -> Self:
+        index, numbers = number_values(dataset.posts, field)
+        owners = numbers[dataset.tags.row_of_entries()]
+        tags = dataset.tags.indices[owners >= 0]
+        counts = Csr.counting(owners[owners >= 0], tags, len(index), dataset.tags.width)
+        return cls(
+            index, np.bincount(numbers[numbers >= 0], minlength=len(index) + 1).astype(np.float32), counts
+        )
+
+    def uses(self, values: Ids, pairs: Pairs) -> tuple[Floats, Floats]:
+        """For each pair: how many posts with its query's value have its tag, and what share of them."""
+        count, posts = pairs.cells(self.counts, values[:, None])[0], self.posts[values][pairs.rows]
+        return count, np.where(posts > 0, count / np.maximum(posts, 1), MISSING)

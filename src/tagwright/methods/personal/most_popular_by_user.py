@@ -1,0 +1,86 @@
+"""Each user's commonest tags."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tagwright.arrays import Floats, Ids
+from tagwright.data.dataset import Dataset
+from tagwright.data.ranking import Ranking
+from tagwright.jobs.runtime import Runtime
+from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.sparse import Csr
+from tagwright.kernels.votes import elect
+from tagwright.methods.evidence import Advice, Evidence, as_table, every_pair
+from tagwright.methods.grounds import Grounds
+from tagwright.methods.groups import Tally
+from tagwright.methods.personal.most_popular import Popularity
+from tagwright.methods.protocol import Settings
+from tagwright.methods.source import Source
+
+
+class MostPopularByUserSettings(Settings):
+    pass
+
+
+@dataclass(frozen=True)
+class MostPopularByUser(Source):
+    name = "mp-u"
+    summary = "The tags that the user has used most; ties and unknown users go by popularity."
+    Settings = MostPopularByUserSettings
+
+    settings: MostPopularByUserSettings
+    popularity: Popularity
+    users: Tally
+    favour: Csr
+    """(users, tags): the counts, with each tag's popularity added to break ties."""
+    variety: Floats
+    """By user: distinct tags for each use of one. A last 0 stands for an unknown user."""
+    tags_a_post: Floats
+    spread: Floats
+    """By tag: distinct users for each use of it."""
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: MostPopularByUserSettings, runtime: Runtime) -> Self:
+        users = Tally.of(dataset, "user")
+        counts = users.counts
+        uses = np.bincount(counts.row_of_entries(), counts.values, len(users.posts))
+        ratios = (
+            np.append(counts.lengths(), 0) / np.maximum(uses, 1),
+            uses / np.maximum(users.posts, 1),
+            counts.column_counts() / np.maximum(dataset.tags.column_counts(), 1),
+        )
+        popularity = Popularity.of(dataset)
+        favour = counts._replace(values=counts.values + popularity.shares[counts.indices])
+        return cls(settings, popularity, users, favour, *(each.astype(np.float32) for each in ratios))
+
+    def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
+        users = self.users.index.find_all(queries.posts.strings("user"))
+
+        def evidence(pairs: Pairs) -> Evidence:
+            count, share = self.users.uses(users, pairs)
+            of_pair = users[pairs.rows]
+            return {
+                "score": self._smoothed(count, of_pair, pairs.columns),
+                "count": count,
+                "share": share,
+                "posts": self.users.posts[of_pair],
+                "variety": self.variety[of_pair],
+                "tags a post": self.tags_a_post[of_pair],
+                "spread": self.spread[pairs.columns],
+            }
+
+        own = elect(users[:, None], np.ones((len(users), 1), np.float32), self.favour, k).ids
+        pairs = Pairs.distinct(np.concatenate([own, self.popularity.ranking(len(users), k).tags], axis=1))
+        scores = self._smoothed(self.users.uses(users, pairs)[0], users[pairs.rows], pairs.columns)
+        return Advice(Ranking.of(pairs.best(scores, k)), evidence)
+
+    def grounds(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[Grounds]:
+        user = self.users.index.find_all(query.posts.strings("user"))
+        counts = as_table(self.users.uses(user, every_pair(1, tags))[0], 1, tags)
+        return [Grounds(user_uses=int(count)) for count in counts[0]]
+
+    def _smoothed(self, count: Floats, users: Ids, tags: Ids) -> Floats:
+        """As if the user had one more post, which has each tag as much as all posts do."""
+        return (count + self.popularity.shares[tags]) / (self.users.posts[users] + 1)

@@ -1,0 +1,1 @@
+"""Methods that go by how tags relate to each other."""

@@ -1,0 +1,85 @@
+"""The tags that go with those already chosen (Sigurbjörnsson and van Zwol, 2008)."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from pydantic import Field
+
+from tagwright.arrays import Floats, Ids
+from tagwright.data.dataset import Dataset
+from tagwright.data.ranking import Ranking
+from tagwright.jobs.runtime import Runtime
+from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.sparse import Csr
+from tagwright.kernels.votes import elect, shares
+from tagwright.methods.evidence import Advice, Evidence
+from tagwright.methods.personal.most_popular import Popularity
+from tagwright.methods.protocol import Settings
+from tagwright.methods.source import Source
+from tagwright.methods.summaries import directions, in_order
+
+_MOST_KNOWN = 32
+
+
+class CoOccurrenceSettings(Settings):
+    partners: int = Field(25, ge=1, le=10_000, description="How many other tags each tag remembers.")
+
+
+@dataclass(frozen=True)
+class CoOccurrence(Source):
+    name = "co-occurrence"
+    summary = "The tags most often seen with the known ones; with none known, the commonest."
+    Settings = CoOccurrenceSettings
+
+    settings: CoOccurrenceSettings
+    partners: Csr
+    """(given, tag): the share of the given tag's posts that have the other."""
+    popularity: Popularity
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: CoOccurrenceSettings, runtime: Runtime) -> Self:
+        sums = in_order(directions(dataset.tags, dataset.tags.transpose(), settings.partners + 1, runtime))
+        givens, own = sums.row_of_entries(), np.zeros(sums.height, np.float32)
+        np.maximum.at(own, givens, sums.values)  # No tag is in more of a tag's posts than itself.
+        partners = sums._replace(values=sums.values / own[givens]).where(sums.indices != givens)
+        return cls(settings, partners, Popularity.of(dataset))
+
+    def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
+        common = self.popularity.ranking(len(queries), k)
+        if not len(queries.known.indices):
+            return Advice(common, lambda pairs: {"score": self.popularity.shares[pairs.columns]})
+        known = np.ascontiguousarray(queries.known.padded()[:, :_MOST_KNOWN])
+        present, cold = (known >= 0).astype(np.float32), known[:, :1] < 0
+        elected = Ranking.of(elect(known, shares(present), self.partners, k + known.shape[1]))
+        elected = elected.drop(elected.found_in(queries.known)).cut(k)
+
+        def evidence(pairs: Pairs) -> Evidence:
+            found, count = self.beside(known, present, pairs), present.sum(1)[pairs.rows]
+            score = np.where(
+                count > 0, found["sum"] / np.maximum(count, 1), self.popularity.shares[pairs.columns]
+            )
+            return found | {"score": score}
+
+        tags, scores = (
+            np.where(cold, common.tags, elected.tags),
+            np.where(cold, common.scores, elected.scores),
+        )
+        return Advice(Ranking(tags, scores), evidence)
+
+    def beside(self, given: Ids, weights: Floats, pairs: Pairs) -> Evidence:
+        """How well each candidate goes with its query's (queries, n) weighted tags."""
+        forward, weights = pairs.cells(self.partners, given), weights[pairs.rows].T
+        weights = weights * (pairs.columns != given[pairs.rows].T)
+        common = self.popularity.shares
+        of_given, of_tag = common[given][pairs.rows].T, np.maximum(common[pairs.columns], np.float32(1e-9))
+        weighted = forward * weights
+        # Added one by one, so that the padding, which depends on the batch, changes no bit.
+        total, mass = weighted.cumsum(0)[-1], weights.cumsum(0)[-1]
+        return {
+            "sum": total,
+            "most": weighted.max(0),
+            "lift": total / (of_tag * np.maximum(mass, np.float32(1e-9))),
+            "implies": (weighted * of_given / of_tag).max(0),
+            "never with": (weights * (forward == 0) * of_given).max(0) * of_tag,
+        }

@@ -1,0 +1,22 @@
+"""Sums of posts, by tag or by any other group."""
+
+from tagwright.jobs.runtime import Runtime
+from tagwright.kernels.centroids import centroids
+from tagwright.kernels.sparse import Csr
+
+FEATURES_PER_TAG = 256
+
+
+def directions(rows: Csr, groups: Csr, keep: int, runtime: Runtime, stage: str | None = None) -> Csr:
+    """A unit vector for each group, along the sum of its rows: its `keep` strongest entries, in no order."""
+    jobs = runtime.chunks(groups.height, 2048)
+    return Csr.stack(runtime.map(lambda some: centroids(rows, groups.slice(some), keep), jobs, stage))
+
+
+def tag_vectors(features: Csr, posts_of_tag: Csr, runtime: Runtime) -> Csr:
+    return directions(features, posts_of_tag, FEATURES_PER_TAG, runtime, "Summarising tags")
+
+
+def in_order(matrix: Csr) -> Csr:
+    """With rising indices in each row."""
+    return matrix.transpose().transpose()
