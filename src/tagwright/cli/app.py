@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import tagwright
-from tagwright.cli import describe, evaluate, suggest, train
+from tagwright.cli import describe, evaluate, inspect, split, suggest, train
 from tagwright.cli.notes import notes_from_logging
 from tagwright.cli.output import write_lines
 
@@ -15,7 +15,15 @@ MISTAKE = 2
 app = typer.Typer(
     rich_markup_mode=None, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
-for command in (train.train, suggest.suggest, evaluate.evaluate, describe.info, describe.methods):
+for command in (
+    train.train,
+    suggest.suggest,
+    evaluate.evaluate,
+    describe.info,
+    describe.methods,
+    inspect.inspect,
+    split.split,
+):
     app.command()(command)
 
 

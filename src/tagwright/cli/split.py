@@ -1,0 +1,120 @@
+"""`tagwright split`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Exit, Option
+
+from tagwright.cli import options
+from tagwright.cli.notes import release_notes
+from tagwright.cli.output import note, table, write_json, write_lines
+from tagwright.errors import SettingsError
+
+if TYPE_CHECKING:
+    from tagwright.studies.splitting.manifest import Manifest
+
+DIFFERENT = 1
+
+_Text = str | None
+_Size = float | None
+Folder = Annotated[Path | None, Option("--output", "-o", metavar="FOLDER", help="Where to write the split.")]
+By = Annotated[_Text, Option(metavar="WAY", help="random, time (the newest are held out) or group.")]
+Group = Annotated[_Text, Option(metavar="NAME", help="Keep together the posts that share this column.")]
+PerUser = Annotated[bool, Option("--per-user", help="Hold out posts of each user, who keeps one or more.")]
+TestSize = Annotated[
+    _Size, Option(metavar="SIZE", help="A share, or a number of posts.  [default: 0.2, or 1 with --per-user]")
+]
+DevSize = Annotated[_Size, Option(metavar="SIZE", help="Likewise, for a development file.")]
+Core = Annotated[
+    list[str] | None,
+    Option(metavar="[FIELD=]N", help="Prune until each user, item and tag is in N posts. Repeatable."),
+]
+Seed = Annotated[int | None, Option(metavar="N", help="The same data and seed give the same split.")]
+Check = Annotated[
+    Path | None, Option(metavar="MANIFEST", help="Split as a manifest says, and confirm the result.")
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier split in the folder.")]
+
+
+def split(
+    data: options.DataPaths,
+    output: Folder = None,
+    by: By = None,
+    group: Group = None,
+    per_user: PerUser = False,
+    test_size: TestSize = None,
+    dev_size: DevSize = None,
+    core: Core = None,
+    seed: Seed = None,
+    check: Check = None,
+    overwrite: Overwrite = False,
+    as_json: options.Json = False,
+    columns: options.Columns = None,
+    tag_separator: options.TagSeparator = None,
+    encoding: options.Encoding = None,
+    skip_bad_rows: options.SkipBadRows = False,
+) -> None:
+    """Split posts into files for training and testing."""
+    from tagwright.data.readers import ReadOptions
+    from tagwright.studies.splitting.manifest import FILE_NAME, Manifest
+    from tagwright.studies.splitting.plan import Plan
+    from tagwright.studies.splitting.split import Split, check_folder
+
+    reading = options.reading(columns, tag_separator, encoding, skip_bad_rows)
+    chosen = _given(by=by, group=group, test_size=test_size, dev_size=dev_size, seed=seed, core=_levels(core))
+    chosen = ({"by": "group"} if group else {"test_size": 1} if per_user else {}) | chosen
+    if output:
+        check_folder(output, data, overwrite)
+    elif not check:
+        raise SettingsError("give -o FOLDER to write a split, or --check MANIFEST to confirm one")
+    if check:
+        if chosen or any(reading.values()):
+            raise SettingsError("--check takes the split's options from the manifest; leave them out")
+        check = check / FILE_NAME if check.is_dir() else check
+        expected = Manifest.read(check)
+        made = Split.make(data, expected.reading, expected.plan)
+        _confirm(made.differences(expected, check.parent), check)
+    else:
+        made = Split.make(data, ReadOptions(**reading), Plan(per_user=per_user, **chosen))
+    if output:
+        made.write(output)
+    release_notes()
+    if as_json:
+        write_json([made.manifest.model_dump(mode="json")])
+    else:
+        write_lines(_summary(made.manifest, output or Path()))
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _levels(core: list[str] | None) -> dict[str, int] | None:
+    levels = {}
+    for given in core or ():
+        field, _, level = given.rpartition("=")
+        # Whatever is not a number is refused, in the same words as 0.
+        levels[field.removesuffix("s") or "all"] = int(level) if level.isdecimal() and len(level) < 10 else 0
+    return levels or None
+
+
+def _confirm(differences: list[str], manifest: Path) -> None:
+    release_notes()
+    for difference in differences:
+        note(f"differs: {difference}")
+    if differences:
+        raise Exit(DIFFERENT)
+    note(f"Confirmed: this data gives the split that {manifest} describes.")
+
+
+def _summary(manifest: "Manifest", folder: Path) -> list[str]:
+    counts = {str(folder / name): output.counts for name, output in manifest.outputs.items()}
+    total = sum(of_file["posts"] for of_file in counts.values())
+    headings = list({heading: None for of_file in counts.values() for heading in of_file})
+    rows = [
+        [name, f"{of_file['posts'] / total:.1%}", *(f"{of_file.get(heading, 0):,}" for heading in headings)]
+        for name, of_file in counts.items()
+    ]
+    reasons = (reason for reason in manifest.posts if reason != "read" and manifest.posts[reason])
+    left_out = ", ".join(f"{manifest.posts[reason]:,} {reason.replace('_', ' ')}" for reason in reasons)
+    return [*table([["", "share", *headings], *rows]), *([f"Left out: {left_out}."] if left_out else [])]

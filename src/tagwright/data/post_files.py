@@ -1,0 +1,73 @@
+"""Posts as the lines of a file that reads back to the same posts."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from itertools import chain
+
+from tagwright.data.posts import FIELDS, Posts
+from tagwright.kernels.sparse import Csr
+
+SUFFIXES = (".jsonl", ".txt", ".arff")
+
+_NUMBER = re.compile(r"0|[1-9][0-9]{0,8}")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def format_for(parts: Sequence[Posts]) -> tuple[str, Callable[[Posts], Iterator[str]]]:
+    """One suffix and one writer for all the parts, so that their headers agree."""
+    if parts[0].features is None:
+        return ".jsonl", _jsonl
+    tags = sorted({tag for part in parts for tag in chain.from_iterable(part.tag_lists())})
+    if all(map(_NUMBER.fullmatch, tags)):
+        return ".txt", partial(_xc, labels=max(map(int, tags)) + 1)
+    return ".arff", partial(_arff, tags=tags)
+
+
+def iso_time(seconds: float) -> str:
+    return (_EPOCH + timedelta(seconds=seconds)).isoformat().replace("+00:00", "Z")
+
+
+def _jsonl(posts: Posts) -> Iterator[str]:
+    columns = {name: posts.columns[name] for name in FIELDS if posts.has(name)}
+    if "time" in columns:
+        columns["time"] = ["" if math.isnan(seconds) else iso_time(seconds) for seconds in columns["time"]]
+    for values in zip(*columns.values(), strict=True):
+        yield _as_json({name: value for name, value in zip(columns, values, strict=True) if value})
+
+
+def _xc(posts: Posts, labels: int) -> Iterator[str]:
+    assert posts.features is not None
+    yield f"{len(posts)} {posts.features.width} {labels}"
+    for row, tags in enumerate(posts.tag_lists()):
+        cells = (f"{column}:{value}" for column, value in _cells(posts.features, row))
+        yield " ".join([",".join(tags), *cells])
+
+
+def _arff(posts: Posts, tags: list[str]) -> Iterator[str]:
+    """As MEKA has it, with the tags first. The XC format has no place for their names."""
+    assert posts.features is not None
+    number_of = {tag: number for number, tag in enumerate(tags)}
+    yield f"@relation 'posts: -C {len(tags)}'"
+    yield from (f"@attribute {_quoted(tag)} {{0,1}}" for tag in tags)
+    yield from (f"@attribute feature:{column} numeric" for column in range(posts.features.width))
+    yield "@data"
+    for row, given in enumerate(posts.tag_lists()):
+        cells = [f"{number} 1" for number in sorted({number_of[tag] for tag in given})]
+        cells += (f"{len(tags) + column} {value}" for column, value in _cells(posts.features, row))
+        yield f"{{{','.join(cells)}}}"
+
+
+def _quoted(name: str) -> str:
+    return "'" + name.translate(str.maketrans({"\\": r"\\", "'": r"\'", "\n": r"\n", "\r": r"\r"})) + "'"
+
+
+def _cells(features: Csr, row: int) -> Iterator[tuple[int, str]]:
+    """Nine digits tell any two 32-bit floats apart."""
+    span = slice(*features.indptr[row : row + 2])
+    values = map("{:.9g}".format, features.values[span].tolist())
+    return zip(features.indices[span].tolist(), values, strict=True)

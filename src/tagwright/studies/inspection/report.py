@@ -1,0 +1,36 @@
+"""A whole inspection, as plain values for JSON."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from tagwright.data.readers import ReadOptions, read_posts_with_accounts, read_vocabulary
+from tagwright.data.vocabulary import Vocabulary
+from tagwright.studies.counts import counts_of
+from tagwright.studies.inspection.measures import coverage_of, measures_of
+from tagwright.studies.inspection.post_findings import Files, leak_findings, repeat_findings
+from tagwright.studies.inspection.tag_findings import tag_findings, unseen_tags
+
+
+def inspection_of(
+    paths: Sequence[Path], reading: ReadOptions, test: Path | None = None, listed: Path | None = None
+) -> dict[str, Any]:
+    """Bad rows among the posts are listed, not refused. `listed` is a vocabulary file."""
+    entries = read_vocabulary(listed, reading) if listed else []
+    reading = replace(reading, skip_bad_rows=True)
+    files = Files(*read_posts_with_accounts(paths, reading))
+    tested = Files(*read_posts_with_accounts(test, reading)) if test else None
+    posts = files.posts
+    vocabulary = Vocabulary.build(posts.tag_lists(), entries)
+    tags = vocabulary.encode(posts.tag_lists())
+    findings = [*repeat_findings(files), *tag_findings(posts, vocabulary, tags)]
+    if tested:
+        findings = [*leak_findings(files, tested), unseen_tags(tested.posts, vocabulary, tags), *findings]
+    return {
+        "files": list(map(asdict, files.accounts)),
+        **measures_of(posts, vocabulary, tags),
+        "vocabulary": coverage_of(vocabulary, tags) if listed else None,
+        "test": {"files": list(map(asdict, tested.accounts)), **counts_of(tested.posts)} if tested else None,
+        "warnings": [asdict(finding) for finding in findings if finding.count],
+    }

@@ -1,0 +1,1 @@
+"""Splitting a data set into files that another person can confirm."""

@@ -1,0 +1,119 @@
+"""A split: making it, writing it to a folder, and comparing it with a manifest."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from tagwright.data.atomic import replacing
+from tagwright.data.post_files import SUFFIXES, format_for
+from tagwright.data.posts import Posts
+from tagwright.data.readers import ReadOptions
+from tagwright.errors import DataError, SettingsError
+from tagwright.studies.counts import counts_of
+from tagwright.studies.splitting.manifest import FILE_NAME, Input, Manifest, Output, checksum
+from tagwright.studies.splitting.parts import NAMES, make_parts
+from tagwright.studies.splitting.plan import Plan
+
+_RESULT_NAMES = (*(name + suffix for name in NAMES.values() for suffix in SUFFIXES), FILE_NAME)
+
+
+@dataclass(frozen=True)
+class Split:
+    manifest: Manifest
+    files: dict[str, bytes]
+    """What each holds, by name."""
+
+    @classmethod
+    def make(cls, paths: Sequence[Path], reading: ReadOptions, plan: Plan) -> Self:
+        for path in paths:
+            if str(path) == "-" or (path.exists() and not (path.is_file() or path.is_dir())):
+                raise DataError(f"{path} can be read only once, but needs a checksum too; save it to a file")
+        parts, posts = make_parts(paths, reading, plan)
+        suffix, lines_of = format_for(list(parts.values()))
+        files = {name + suffix: _contents(part, lines_of) for name, part in parts.items()}
+        outputs = {
+            name: Output(sha256=hashlib.sha256(contents).hexdigest(), counts=counts_of(part))
+            for (name, contents), part in zip(files.items(), parts.values(), strict=True)
+        }
+        inputs = list(map(Input.of, paths))
+        return cls(
+            Manifest(version=1, inputs=inputs, reading=reading, plan=plan, posts=posts, outputs=outputs),
+            files,
+        )
+
+    def write(self, folder: Path) -> None:
+        """No file takes its place until all are written, and the manifest is the last to do so."""
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            stale = [path for path in _earlier_results(folder) if path.name not in self.files]
+            with ExitStack() as drafts:
+                for name, contents in {FILE_NAME: self.manifest.as_bytes(), **self.files}.items():
+                    draft = drafts.enter_context(replacing(folder / name))
+                    draft.write(contents)
+                    draft.flush()
+            for path in stale:
+                path.unlink()
+        except OSError as error:
+            raise DataError(f"cannot write to {folder}: {error.strerror or error}; choose another") from None
+
+    def differences(self, expected: Manifest, folder: Path) -> list[str]:
+        """How this split, and any of its files that are in the folder, differ from what is expected.
+
+        Inputs may differ, as by being unzipped, so long as the split is the same.
+        """
+        made = self.manifest.outputs
+        found = [
+            f"{name}, made from this data, is not the manifest's"
+            for name in {**expected.outputs, **made}
+            if made.get(name) != expected.outputs.get(name)
+        ]
+        if found:
+            found += _input_differences(self.manifest.inputs, expected.inputs)
+        for name in made:
+            path = folder / name
+            if (
+                name in expected.outputs
+                and path.is_file()
+                and checksum(path) != expected.outputs[name].sha256
+            ):
+                found.append(f"{path} has changed since the manifest was written")
+        return found
+
+
+def check_folder(folder: Path, inputs: Sequence[Path], overwrite: bool) -> None:
+    """Refuse before the work is done."""
+    if folder.exists() and not folder.is_dir():
+        raise SettingsError(f"-o {folder} is a file; name a folder for the split")
+    for result in (path for name in _RESULT_NAMES if (path := folder / name).exists()):
+        if any(path.exists() and result.samefile(path) for path in inputs):
+            raise SettingsError(f"-o {folder} holds the input {result.name}; choose another folder")
+        if not overwrite:
+            raise SettingsError(f"{result} exists; choose another folder, or give --overwrite")
+
+
+def _contents(posts: Posts, lines_of: Callable[[Posts], Iterator[str]]) -> bytes:
+    # Half of a surrogate pair has no UTF-8, and comes out as the escape that JSON has for it.
+    return b"".join(f"{line}\n".encode("utf-8", "backslashreplace") for line in lines_of(posts))
+
+
+def _earlier_results(folder: Path) -> list[Path]:
+    """The files that are still as an earlier split wrote them, and so are nobody else's work."""
+    try:
+        outputs = Manifest.read(folder / FILE_NAME).outputs
+    except DataError:
+        return []
+    paths = (folder / name for name in _RESULT_NAMES if name in outputs)
+    return [path for path in paths if path.is_file() and checksum(path) == outputs[path.name].sha256]
+
+
+def _input_differences(given: list[Input], expected: list[Input]) -> list[str]:
+    if len(given) != len(expected):
+        return [f"the manifest's inputs are, in order: {', '.join(file.name for file in expected)}"]
+    return [
+        f"{ours.name} does not have the checksum of the manifest's input {number}, {theirs.name}"
+        for number, (ours, theirs) in enumerate(zip(given, expected, strict=True), 1)
+        if ours.sha256 != theirs.sha256
+    ]
