@@ -66,6 +66,11 @@ class Ranking:
         found: Mask = wanted.take(np.searchsorted(wanted, ranked), mode="clip") == ranked
         return found
 
+    def as_sets(self, width: int) -> Csr:
+        """(rows, width), with a one for each ranked tag."""
+        rows, places = np.nonzero(self.tags != PADDING)
+        return Csr.counting(rows, self.tags[rows, places], len(self), width)
+
     def drop(self, unwanted: Mask) -> "Ranking":
         """Without the marked entries; those after them move up."""
         return Ranking.sorted(np.where(unwanted, np.int32(PADDING), self.tags), self.scores)

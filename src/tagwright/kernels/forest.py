@@ -8,7 +8,7 @@ from tagwright.arrays import Floats, Ids
 from tagwright.kernels.jit import kernel
 from tagwright.kernels.sparse import Indices
 
-_ROWS_AT_ONCE = 128
+_ROWS_AT_ONCE = 64
 
 
 class Forest(NamedTuple):
@@ -25,8 +25,8 @@ class Forest(NamedTuple):
     values: Floats
 
     def predict(self, table: Floats) -> Floats:
-        """The sum of the trees' values for each row of a (rows, features) table."""
-        totals = np.zeros(len(table), np.float32)
+        """The sum of the trees' values for each row of a (features, rows) table."""
+        totals = np.zeros(table.shape[1], np.float32)
         _walk(*self, np.ascontiguousarray(table), totals)
         return totals
 
@@ -43,14 +43,18 @@ def _walk(
     totals: Floats,
 ) -> None:
     nodes = np.empty(_ROWS_AT_ONCE, np.uint32)
-    for start in range(0, len(table), _ROWS_AT_ONCE):
-        rows, sums = table[start : start + _ROWS_AT_ONCE], totals[start : start + _ROWS_AT_ONCE]
+    block = np.empty((len(table), _ROWS_AT_ONCE), np.float32)
+    for start in range(0, len(totals), _ROWS_AT_ONCE):
+        sums = totals[start : start + _ROWS_AT_ONCE]
+        for feature in range(len(table)):
+            for row in range(len(sums)):
+                block[feature, row] = table[feature, start + row]
         for tree in range(len(roots)):
-            for row in range(len(rows)):
+            for row in range(len(sums)):
                 nodes[row] = roots[tree]
             for _ in range(depths[tree]):
-                for row in range(len(rows)):
+                for row in range(len(sums)):
                     node = nodes[row]
-                    nodes[row] = left[node] + np.uint32(rows[row, features[node]] > thresholds[node])
-            for row in range(len(rows)):
+                    nodes[row] = left[node] + np.uint32(block[features[node], row] > thresholds[node])
+            for row in range(len(sums)):
                 sums[row] += values[nodes[row]]

@@ -5,9 +5,10 @@ import pkgutil
 from tagwright.errors import SettingsError
 from tagwright.methods.protocol import Method, choices
 
-DEFAULT_METHOD = "label-tree"
+DEFAULT_METHOD = "auto"
 
 _LOCATIONS = {
+    "auto": "auto.auto:Auto",
     "label-tree": "extreme.label_tree:LabelTree",
     "one-vs-all": "extreme.one_vs_all:OneVsAll",
     "neighbours": "content.neighbours:Neighbours",

@@ -16,7 +16,7 @@ from tagwright.methods.protocol import Method
 
 Result = TypeVar("Result")
 
-_QUERIES_PER_JOB = 2048
+_QUERIES_PER_JOB = 256
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,9 @@ class Source(Method):
 def in_jobs(
     run: Callable[[Dataset, Runtime], Result], posts: Dataset, runtime: Runtime, stage: str | None = None
 ) -> list[Result]:
-    """Run on slices of the posts, each on one thread."""
+    """Run on slices of the posts, each on one thread. The slices are the same for any number of threads."""
     if len(posts) == 1:
         return [run(posts, runtime)]
     alone = replace(runtime.quiet(), threads=1)
-    jobs = runtime.chunks(len(posts), _QUERIES_PER_JOB)
+    jobs = alone.chunks(len(posts), _QUERIES_PER_JOB)
     return runtime.map(lambda rows: run(posts.slice(rows), alone), jobs, stage)

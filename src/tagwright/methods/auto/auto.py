@@ -1,0 +1,134 @@
+"""The default method: other methods propose tags, and a ranker weighs their evidence."""
+
+import logging
+from dataclasses import dataclass
+from functools import reduce
+from typing import Self
+
+import numpy as np
+
+from tagwright.arrays import Array, Arrays, Floats, Ids, from_arrays, prefixed, to_arrays, under
+from tagwright.data.dataset import Dataset
+from tagwright.data.ranking import PADDING, Ranking
+from tagwright.errors import SettingsError
+from tagwright.jobs.runtime import Runtime
+from tagwright.kernels.sparse import Csr
+from tagwright.methods.auto.hearing import Hearing, chances
+from tagwright.methods.auto.panel import Panel
+from tagwright.methods.auto.ranker import Ranker
+from tagwright.methods.auto.settings import AutoSettings
+from tagwright.methods.evidence import as_table
+from tagwright.methods.grounds import Grounds
+from tagwright.methods.protocol import Method
+from tagwright.methods.source import in_jobs
+from tagwright.metrics.held_out import DEPTH, HeldOut
+from tagwright.metrics.propensity import inverse_propensities
+
+logger = logging.getLogger(__name__)
+
+_POSTS_FOR_CALIBRATION = 20
+_POSTS_FOR_RANKER = 200
+
+
+@dataclass(frozen=True)
+class Auto(Method):
+    name = "auto"
+    summary = "Weighs words, similar posts, tag names, known tags and habits. Scores are probabilities."
+    Settings = AutoSettings
+    views = ("tfidf",)
+    needs_posts = False
+
+    settings: AutoSettings
+    panel: Panel
+    ranker: Ranker
+    favour: Floats | None
+    """By tag: what `rare_tags` adds to its logit."""
+    exam: HeldOut | None
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: AutoSettings, runtime: Runtime) -> Self:
+        # Imported here, because they bring in LightGBM and scikit-learn.
+        from tagwright.methods.auto.teaching import add_stages, calibrate_blend
+        from tagwright.methods.auto.trials import Trials, hold_trials
+
+        roles = {name: role for name, role in settings.roles().items() if role.applies(dataset)}
+        if not roles:
+            raise SettingsError("none of auto's sources is left to learn from this data; omit fewer")
+        enough = len(dataset) >= _POSTS_FOR_CALIBRATION
+        trials = hold_trials(dataset, roles, settings, runtime) if enough else Trials()
+        ranker = calibrate_blend(trials.lessons) if trials.lessons else Ranker()
+        exam = trials.exam
+        if len(dataset) >= _POSTS_FOR_RANKER and trials.lessons:
+            ranker = add_stages(ranker, trials, runtime)
+        if not ranker.stages:
+            logger.warning(_FALLBACK)
+        favour = _favour(dataset, settings.rare_tags)
+        held_out = None
+        if exam:
+            rankings = [_ranking(ranker, favour, trial.hearing, DEPTH) for trial in exam]
+            held_out = HeldOut.of(Ranking.stack(rankings), Csr.stack([trial.truth for trial in exam]))
+        del trials, exam
+        panel = Panel.fit(dataset, roles, settings, runtime)
+        return cls(settings.model_copy(update={"sources": panel.settings()}), panel, ranker, favour, held_out)
+
+    def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
+        def run(job: Dataset, alone: Runtime) -> Ranking:
+            ranking = _ranking(self.ranker, self.favour, self.panel.hear(job, alone), k)
+            return self._filled(ranking, job, alone) if PADDING in ranking.tags[:, -1] else ranking
+
+        return Ranking.stack(in_jobs(run, queries, runtime))
+
+    def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
+        def run(job: Dataset, alone: Runtime) -> Floats:
+            hearing = self.panel.hear(job, alone, also=tags)
+            scores = _scores(self.ranker, self.favour, hearing)
+            return as_table(scores[np.isin(hearing.pairs.columns, tags)], len(job), tags)
+
+        return np.concatenate(in_jobs(run, queries, runtime))
+
+    def grounds(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[Grounds]:
+        by_source = [member.method.grounds(query, tags, runtime) for member in self.panel.members]
+        return [reduce(Grounds.merged, of_tag) for of_tag in zip(*by_source, strict=True)]
+
+    def held_out(self) -> HeldOut | None:
+        return self.exam
+
+    def state(self) -> dict[str, Array]:
+        return to_arrays(self, omit=("settings", "panel")) | prefixed("panel", self.panel.state())
+
+    @classmethod
+    def restore(cls, settings: AutoSettings, state: Arrays) -> Self:
+        return from_arrays(
+            cls, state, settings=settings, panel=Panel.restore(settings, under("panel", state))
+        )
+
+    def _filled(self, ranking: Ranking, queries: Dataset, runtime: Runtime) -> Ranking:
+        """Where the candidates run out, the first source's further tags follow, with lower scores still."""
+        k = ranking.tags.shape[1]
+        further = self.panel.members[0].method.rank(queries, k, runtime)
+        lowest = np.where(ranking.tags == PADDING, np.float32(1), ranking.scores).min(1, keepdims=True)
+        fresh = ~further.found_in(ranking.as_sets(len(queries.vocabulary)))
+        tags = np.concatenate([ranking.tags, np.where(fresh, further.tags, np.int32(PADDING))], axis=1)
+        return Ranking.sorted(
+            tags, np.concatenate([ranking.scores, further.scores * lowest / 2], axis=1)
+        ).cut(k)
+
+
+_FALLBACK = "Too few tagged posts to learn a ranker from, so auto uses a fixed blend of its sources."
+
+
+def _favour(dataset: Dataset, strength: float) -> Floats | None:
+    if not strength or not len(dataset.tags.indices):
+        return None
+    rarity = np.log(inverse_propensities(dataset.tags.column_counts(), len(dataset)))
+    favour: Floats = (strength * (rarity - rarity[dataset.tags.indices].mean())).astype(np.float32)
+    return favour
+
+
+def _scores(ranker: Ranker, favour: Floats | None, hearing: Hearing) -> Floats:
+    logits = ranker.logits(hearing)
+    return chances(logits if favour is None else logits + favour[hearing.pairs.columns])
+
+
+def _ranking(ranker: Ranker, favour: Floats | None, hearing: Hearing, k: int) -> Ranking:
+    return Ranking.of(hearing.pairs.best(_scores(ranker, favour, hearing), k))

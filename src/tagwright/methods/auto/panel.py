@@ -1,0 +1,109 @@
+"""The fitted sources, and how they are heard on a batch of queries."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from tagwright.arrays import Array, Arrays, Ids, Mask, from_arrays, prefixed, to_arrays, under
+from tagwright.data.dataset import Dataset
+from tagwright.jobs.runtime import Runtime
+from tagwright.kernels.pairs import Pairs
+from tagwright.methods.auto.hearing import Hearing
+from tagwright.methods.auto.roles import Role
+from tagwright.methods.auto.settings import AutoSettings
+from tagwright.methods.evidence import Evidence
+from tagwright.methods.protocol import Method
+from tagwright.methods.registry import find_method
+from tagwright.methods.relevance.co_occurrence import CoOccurrence
+
+_DEPTH = 100
+
+
+@dataclass(frozen=True)
+class Member:
+    """A source with its role, which is stored so that new defaults leave old models as they were."""
+
+    method: Method
+    order: int
+    proposes: int
+    depth: int
+    """How many tags it is asked to rank."""
+    weight: float
+
+
+@dataclass(frozen=True)
+class Panel:
+    members: tuple[Member, ...]
+
+    @classmethod
+    def fit(
+        cls, dataset: Dataset, roles: Mapping[str, Role], settings: AutoSettings, runtime: Runtime
+    ) -> Self:
+        members = []
+        for order, (name, role) in enumerate(roles.items()):
+            method = find_method(name).fit(dataset, settings.of_source(name), runtime)
+            members.append(Member(method, order, role.proposes, _DEPTH, role.weight))
+        return cls(tuple(members))
+
+    def hear(
+        self, queries: Dataset, runtime: Runtime, *, also: Ids | None = None, eligible: Mask | None = None
+    ) -> Hearing:
+        """On the tags that are proposed and `eligible` but not known, and on the tags in `also`."""
+        advice = [(each, each.method.consult(queries, each.depth, runtime)) for each in self.members]
+        tags = np.concatenate([said.ranking.tags[:, : each.proposes] for each, said in advice], axis=1)
+        pairs, proposed = Pairs.distinct(tags), None
+        if eligible is not None:
+            pairs = pairs.where(eligible[pairs.columns])
+        if len(queries.known.indices):
+            pairs = pairs.where(~pairs.found_in(queries.known))
+        if also is not None:
+            tags = pairs.padded()
+            pairs = Pairs.distinct(np.concatenate([tags, np.tile(also, (len(queries), 1))], axis=1))
+            proposed = pairs.places_in(tags) >= 0
+
+        evidence, doubt = _of_queries(queries, pairs), np.ones(len(pairs.rows), np.float32)
+        for each, said in advice:
+            found, name = said.evidence(pairs), each.method.name
+            evidence |= {f"{name}: {key}": column for key, column in found.items()}
+            doubt *= 1 - each.weight * found["score"]
+        table = np.array(list(evidence.values()), np.float32)
+        return Hearing(pairs, proposed, 1 - doubt, list(evidence), table, self._company())
+
+    def settings(self) -> dict[str, dict[str, Any]]:
+        return {each.method.name: each.method.settings.model_dump(mode="json") for each in self.members}
+
+    def state(self) -> dict[str, Array]:
+        arrays: dict[str, Array] = {}
+        for each in self.members:
+            own = to_arrays(each, omit=("method",)) | prefixed("method", each.method.state())
+            arrays |= prefixed(each.method.name, own)
+        return arrays
+
+    @classmethod
+    def restore(cls, settings: AutoSettings, state: Arrays) -> Self:
+        members = []
+        for name in settings.sources:
+            own = under(name, state)
+            method = find_method(name).restore(settings.of_source(name), under("method", own))
+            members.append(from_arrays(Member, own, method=method))
+        return cls(tuple(sorted(members, key=lambda each: each.order)))
+
+    def _company(self) -> CoOccurrence | None:
+        return next((each.method for each in self.members if isinstance(each.method, CoOccurrence)), None)
+
+
+def _of_queries(queries: Dataset, pairs: Pairs) -> Evidence:
+    title, text = (
+        np.fromiter(map(len, queries.posts.strings(field)), np.int64) for field in ("title", "text")
+    )
+    terms = queries.views["tfidf"].lengths()
+    found = {
+        "title characters": title,
+        "text characters": text,
+        "terms": terms,
+        "terms a character": terms / (title + text + 1),
+        "known tags": queries.known.lengths(),
+    }
+    return {f"query: {name}": column[pairs.rows] for name, column in found.items()}

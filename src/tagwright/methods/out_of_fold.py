@@ -1,0 +1,104 @@
+"""Training posts held out so that they stand to the rest as future queries will stand to them all."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from tagwright.arrays import Array, Ids, Offsets
+from tagwright.data.dataset import Dataset
+from tagwright.data.posts import Posts
+from tagwright.features.views import Views
+from tagwright.jobs.runtime import Runtime
+from tagwright.methods.groups import number_values
+
+_FOLDS = 5
+_MOST_USER_FOLDS = 10
+_MOST_TIME_FOLDS = 3
+_POSTS_FOR_TIME_FOLDS = 8000
+"""With fewer, the newest posts are too few to learn from, and all are needed."""
+_LEAD_CHARACTERS = 100
+
+
+class Fold(NamedTuple):
+    """Row numbers, rising. No row is held out in two folds."""
+
+    learnt: Offsets
+    held: Offsets
+
+
+def plan_folds(posts: Posts, wanted: int, runtime: Runtime) -> list[Fold]:
+    """Folds that hold out about `wanted` posts between them, or as many as they can."""
+    (_, users), (items, item_of_post) = number_values(posts, "user"), number_values(posts, "item")
+    times, random = posts.times(), runtime.random()
+    shared_items = 0 < len(items) <= np.count_nonzero(item_of_post >= 0) / 2
+    if shared_items and _MOST_USER_FOLDS * users.max() >= min(wanted, len(posts) / _FOLDS) / 2:
+        folds = _by_user(users, times, random)
+    elif len(posts) >= _POSTS_FOR_TIME_FOLDS and len(np.unique(times[~np.isnan(times)])) > 365:
+        folds = _by_time(times, wanted)
+    else:
+        folds = _by_content(posts, wanted, runtime.seed)
+    folds = [fold for fold in folds if len(fold.learnt) and len(fold.held)]
+    before = np.cumsum([0, *(len(fold.held) for fold in folds)])
+    return [
+        fold._replace(held=np.sort(random.permutation(fold.held)[:wanted]))
+        for fold, done in zip(folds, before, strict=False)
+        if done < 0.8 * wanted
+    ]
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """A fold's own training set, which knows nothing of the held-out posts, not even their words."""
+
+    learnt: Dataset
+    views: Views | None
+    """None where the views were given ready, and so cannot be fitted again."""
+
+    @classmethod
+    def of(cls, dataset: Dataset, fold: Fold, views: Collection[str], runtime: Runtime) -> Self:
+        if dataset.posts.features is not None or not dataset.posts.has_text():
+            return cls(dataset.take(fold.learnt), None)
+        learnt = replace(dataset, views={}).take(fold.learnt)
+        fitted, matrices = Views.fit(learnt.posts, views, runtime)
+        return cls(replace(learnt, views=matrices), fitted)
+
+    def as_seen(self, held: Dataset, runtime: Runtime) -> Dataset:
+        """With views by this fold's features."""
+        return replace(held, views=self.views.compute(held.posts, runtime)) if self.views else held
+
+
+def _by_user(users: Ids, times: Array, random: np.random.Generator) -> list[Fold]:
+    """Where many people tag the same items: each user's last post, then the last but one, and so on."""
+    order = np.lexsort((random.random(len(users)), -times, users))
+    first, after = (users[order].searchsorted(users[order], side) for side in ("left", "right"))
+    from_last, earlier = np.empty((2, len(users)), np.int64)
+    from_last[order], earlier[order] = np.arange(len(users)) - first, after - np.arange(len(users)) - 1
+    folds = []
+    for turn in range(_MOST_USER_FOLDS):
+        has_past = (users >= 0) & (from_last + earlier > turn)
+        folds.append(_fold(~has_past | (from_last > turn), has_past & (from_last == turn) & (earlier > 0)))
+    return folds
+
+
+def _by_time(times: Array, wanted: int) -> list[Fold]:
+    """The newest posts, then those before them, each block with what came earlier."""
+    age = np.empty(len(times), np.int64)
+    age[np.argsort(-times, kind="stable")] = np.arange(len(times))
+    blocks = age // min(wanted, len(times) // 6)
+    return [_fold(blocks > block, blocks == block) for block in range(_MOST_TIME_FOLDS)]
+
+
+def _by_content(posts: Posts, wanted: int, seed: int) -> list[Fold]:
+    """At random. Posts that begin alike stay together: a copy of a query would flatter every source."""
+    texts = zip(posts.strings("title"), posts.strings("text"), strict=True)
+    leads = [(text or title)[:_LEAD_CHARACTERS] or str(row) for row, (title, text) in enumerate(texts)]
+    count = max(_FOLDS, len(posts) // wanted)
+    parts = np.array([xxh3_64_intdigest(lead.encode(errors="replace"), seed) % count for lead in leads])
+    return [_fold(parts != part, parts == part) for part in range(_FOLDS)]
+
+
+def _fold(learnt: Array, held: Array) -> Fold:
+    return Fold(np.flatnonzero(learnt), np.flatnonzero(held))
