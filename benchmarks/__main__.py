@@ -4,10 +4,10 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from benchmarks import ROOT, BenchmarkError, accuracy, features, matrix
+from benchmarks import ROOT, BenchmarkError, accuracy, explanations, features, matrix
 from benchmarks.report import machine
 
-COMMANDS = {"matrix": matrix, "features": features, "accuracy": accuracy}
+COMMANDS = {"matrix": matrix, "features": features, "accuracy": accuracy, "explanations": explanations}
 
 
 def parse(arguments: list[str]) -> Namespace:

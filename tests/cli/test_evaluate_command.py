@@ -34,7 +34,24 @@ def test_a_wrong_propensity_gets_an_example(cli, evaluate, propensity):
 
 
 def test_a_file_without_tags_names_the_remedy(cli, cooking_model, jsonl):
-    data = jsonl([{"text": "flat loaf", "topics": ["bread"]}])
+    data = jsonl([{"text": "flat loaf", "shelves": ["bread"]}])
     refusal = cli("evaluate", cooking_model, data).refusal()
     assert "--column tags=NAME" in refusal
-    assert "'topics'" in refusal
+    assert "'shelves'" in refusal
+
+
+def test_reveal_adds_the_cold_baseline(cli, evaluate, cooking_model, examples):
+    metrics = tagwright.load(cooking_model).evaluate(examples / "new-posts.jsonl", reveal=1, seed=3)
+    assert cli(*evaluate, "--reveal", 1, "--seed", 3, "--json").json() == metrics
+    assert "cold R" in cli(*evaluate, "--reveal", 0.5).out
+
+
+def test_a_report_is_written_beside_the_usual_output(cli, evaluate, tmp_path):
+    metrics = cli(*evaluate, "--report", tmp_path / "r.html", "--json").json()
+    assert f"{metrics['nDCG@5']:.4f}" in (tmp_path / "r.html").read_text("utf-8")
+
+
+def test_a_report_with_no_place(cli, own_model, examples, tmp_path):
+    command = ["evaluate", own_model, examples / "new-posts.jsonl", "--report"]
+    assert "would overwrite" in cli(*command, own_model).refusal()
+    assert "no folder" in cli(*command, tmp_path / "absent" / "r.html").refusal()

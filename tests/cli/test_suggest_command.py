@@ -51,6 +51,10 @@ def test_a_file_gives_a_row_for_each_row_in_order(cli, cooking_model, jsonl, tmp
         ([LOAF, "--threshold", "nan"], "from 0 to 1"),
         ([LOAF, "-o", "out.jsonl"], "-o goes with --input"),
         ([LOAF, "--input", "posts.jsonl"], "leave out TEXT"),
+        ([LOAF, "--only", "braed"], "did you mean 'bread'"),
+        ([LOAF, "--precision", "0.9"], "held-out posts"),
+        ([LOAF, "--time", "soon"], "cannot read the time"),
+        (["--input", "absent.jsonl", "-o", "out.csv", "--explain"], "write a .jsonl file"),
         (["--input", "absent.jsonl"], "absent.jsonl"),
         (["--input", "absent.jsonl", "-o", "out.docx"], "out.docx"),
     ],
@@ -81,3 +85,23 @@ def test_a_vocabulary_gives_hits_their_ids(cli, jsonl, tmp_path):
     assert (bread["tag"], bread["id"]) == ("bread", "urn:b")
     assert coffee.keys() == {"tag", "score"}
     assert "bread  <urn:b>" in cli("suggest", tmp_path / "a.model", "flat loaf").out
+
+
+def test_only_for_one_post_and_for_a_file(cli, cooking_model, jsonl):
+    options = ["--only", "coffee", "--only", "bread", "--json"]
+    one = cli("suggest", cooking_model, LOAF, *options).json()
+    assert tags(one) == ["bread", "coffee"]
+    assert cli("suggest", cooking_model, "--input", jsonl([{"text": LOAF}]), *options).json() == one
+
+
+def test_explanations_in_text_and_json(cli, jsonl, tmp_path):
+    posts = [
+        {"id": "a", "text": "flat loaf", "item": "i", "tags": ["bread"]},
+        {"text": "tea", "tags": ["tea"]},
+    ]
+    cli("train", jsonl(posts), "-o", tmp_path / "a.model")
+    command = ["suggest", tmp_path / "a.model", "my Loaf", "--item", "i", "-k", 1, "--explain"]
+    (hit,) = cli(*command, "--json").json()["tags"]
+    assert hit["explanation"]["words"][0]["word"] == "Loaf"
+    shown = cli(*command).out
+    assert all(part in shown for part in ("bread\n", "Loaf (+", "post a (", "on 1 earlier post ("))

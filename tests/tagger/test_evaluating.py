@@ -1,7 +1,8 @@
 import pytest
 
 import tagwright
-from tagwright import SettingsError
+from tagwright import DataError, SettingsError
+from tagwright.tagger.tagger import evaluation_of
 
 
 @pytest.fixture(scope="module")
@@ -29,10 +30,47 @@ def test_untagged_posts_do_not_count(tagger):
 
 def test_wrong_suggestions_score_nothing(tagger):
     metrics = tagger.evaluate([{"text": "espresso", "tags": ["bread"]}], k=1)
-    assert {value for key, value in metrics.items() if "@" in key} == {0}
+    assert {value for key, value in metrics.items() if "@" in key and key != "ECE@1"} == {0}
+    assert metrics["ECE@1"] == pytest.approx(tagger.suggest("espresso")[0].score)
 
 
 @pytest.mark.parametrize("k", [0, [], [1, -1]])
 def test_a_wrong_k(tagger, k):
     with pytest.raises(SettingsError, match=r"^k "):
         tagger.evaluate([{"text": "loaf", "tags": ["bread"]}], k=k)
+
+
+@pytest.mark.parametrize(
+    ("reveal", "counts"), [(0.01, [1, 1]), (0.5, [1, 3]), (0.99, [1, 5]), (1, [1, 1]), (2, [1, 2])]
+)
+def test_how_many_tags_are_revealed(tagger, reveal, counts):
+    tag_lists = [["bread", "BREAD"], ["bread", "baking"], [*"abcde", "coffee"]]
+    evaluation = evaluation_of(tagger, [{"text": "loaf", "tags": tags} for tags in tag_lists], reveal=reveal)
+    truth = evaluation.truth
+    assert [len(known) for known in truth.posts.tag_lists("known")] == counts
+    for row, known in enumerate(truth.posts.tag_lists("known")):
+        left = map(evaluation.name, truth.tags.row(row).tolist())
+        assert sorted(map(str.lower, [*known, *left])) == sorted(tag_lists[row + 1])
+    assert (evaluation.metrics()["posts"], evaluation.metrics()["left out"]) == (2, 1)
+
+
+def test_revealed_tags_lift_recall_above_the_cold_ranking(auto, unseen):
+    metrics = auto.evaluate(unseen, k=3, reveal=1)
+    assert metrics["R@3"] > metrics["cold R@3"] + 0.05
+    assert metrics == auto.evaluate(unseen, k=3, reveal=1) != auto.evaluate(unseen, k=3, reveal=1, seed=1)
+
+
+def test_a_method_that_ignores_known_tags_has_no_lift(posts):
+    metrics = tagwright.train(posts[::2], "label-tree").evaluate(posts[1::2], reveal=0.5)
+    assert 0 < metrics["R@1"] == metrics["cold R@1"] < 1
+
+
+@pytest.mark.parametrize("reveal", [-0.5, 1.5, float("nan"), float("inf"), "half"])
+def test_a_wrong_reveal(tagger, reveal):
+    with pytest.raises(SettingsError, match=r"^reveal must be"):
+        tagger.evaluate([{"text": "loaf", "tags": ["bread", "baking"]}], reveal=reveal)
+
+
+def test_nothing_to_reveal(tagger):
+    with pytest.raises(DataError, match="no post has two tags"):
+        tagger.evaluate([{"text": "loaf", "tags": ["bread"]}], reveal=1)

@@ -1,4 +1,3 @@
-import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,11 +11,6 @@ LOAF = "My sourdough loaf is flat"
 
 def names(suggestions):
     return [tag for tag, _ in suggestions]
-
-
-@pytest.fixture
-def posts(examples):
-    return list(map(json.loads, (examples / "cooking.jsonl").read_text().splitlines()))
 
 
 def test_suggestions_are_pairs_best_first(tagger):
@@ -91,3 +85,18 @@ def test_wrong_options_are_named(tagger, options):
 def test_a_list_of_posts_is_pointed_to_suggest_many(tagger):
     with pytest.raises(DataError, match="suggest_many"):
         tagger.suggest([{"text": LOAF}])
+
+
+def test_one_post_is_read_as_a_row_of_a_file_is(monkeypatch, tagger):
+    seen, select = [], selection.Selector.select
+    monkeypatch.setattr(selection.Selector, "select", lambda *given: seen.append(given[1]) or select(*given))
+    post = {"text": "<p>A <b>flat</b> loaf &amp; crust</p>", "title": "Help", "user": 7.0, "item": "i1"}
+    post |= {"time": "2024-01-31T09:30", "lang": "en", "category": "baking", "known": ["bread"]}
+    tagger.suggest(**post)
+    tagger.suggest_many([post])
+    assert seen[0] == seen[1]
+
+
+def test_a_wrong_time_gets_an_example(tagger):
+    with pytest.raises(DataError, match="'soon'; write 2024-01-31"):
+        tagger.suggest(LOAF, time="soon")

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import tagwright
-from tagwright import DataError
+from tagwright import DataError, SettingsError
 
 POSTS = [{"text": "flat loaf", "tags": ["bread"]}, {"text": "sour espresso", "tags": ["coffee"]}] * 3
 
@@ -59,3 +59,33 @@ def test_real_posts(shared_data):
     folder = shared_data / "se-beer"
     tagger = tagwright.train(folder / "train.jsonl.gz", "label-tree")
     assert tagger.evaluate(folder / "test.jsonl.gz")["P@1"] > 0.3
+
+
+@pytest.mark.parametrize("posts", [None, [], [{"text": "hello"}]])
+def test_a_vocabulary_alone_is_enough(posts, tmp_path):
+    tagwright.train(posts, vocabulary=[{"tag": "bread"}, {"tag": "coffee"}]).save(tmp_path / "a.model")
+    tagger = tagwright.load(tmp_path / "a.model")
+    assert (tagger.info()["posts"], tagger.info()["held_out"]) == (0, None)
+    assert tagger.evaluate([{"text": "bitter coffee", "tags": ["coffee"]}])["P@1"] == 1
+    assert tagger.suggest("stale bread", explain=True)[0].explanation["words"][0]["word"] == "bread"
+
+
+def test_no_posts_where_some_are_needed():
+    with pytest.raises(DataError, match="label-tree needs tagged posts"):
+        tagwright.train(None, "label-tree", vocabulary=[{"tag": "bread"}])
+    with pytest.raises(DataError, match="nothing to learn from"):
+        tagwright.train()
+
+
+def test_include_is_a_setting_of_auto_alone():
+    assert tagwright.train(POSTS, include="one-vs-all").info()["settings"]["include"] == ["one-vs-all"]
+    with pytest.raises(SettingsError, match="label-tree cannot take in other methods"):
+        tagwright.train(POSTS, "label-tree", include=["mp"])
+    with pytest.raises(SettingsError, match="give one of them"):
+        tagwright.train(POSTS, include=["mp"], settings={"include": "mp-u"})
+
+
+def test_the_accuracy_to_expect_is_near_that_on_new_posts(auto, unseen):
+    expected, measured = auto.info()["held_out"], auto.evaluate(unseen)
+    for key in ("P@1", "P@5", "R@5", "nDCG@5"):
+        assert expected[key] == pytest.approx(measured[key], abs=0.06)

@@ -6,7 +6,7 @@ from typing import Any
 
 import tagwright
 from tagwright.cli import options
-from tagwright.cli.output import table, write_json, write_lines
+from tagwright.cli.output import accuracy_line, table, write_json, write_lines
 
 
 def info(model: options.ModelPath, as_json: options.Json = False) -> None:
@@ -16,6 +16,8 @@ def info(model: options.ModelPath, as_json: options.Json = False) -> None:
         write_json([about])
         return
     about["settings"] = " ".join(_as_typed(*setting) for setting in about["settings"].items())
+    held_out = about.pop("held_out")
+    about["accuracy"] = accuracy_line(held_out) if held_out else "unknown, since no posts were held out"
     write_lines(table([[key, str(value)] for key, value in about.items()]))
 
 
@@ -40,4 +42,6 @@ def _method_lines(method: dict[str, Any]) -> Iterator[str]:
 
 def _as_typed(name: str, value: Any) -> str:
     """A setting as `--set` takes it."""
+    if isinstance(value, list):
+        value = ",".join(map(str, value))
     return f"{name}={value if isinstance(value, str) else json.dumps(value)}"

@@ -33,6 +33,11 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
+def accuracy_line(held_out: dict[str, float]) -> str:
+    metrics = ", ".join(f"{key} {value:.3f}" for key, value in held_out.items() if "@" in key)
+    return f"{metrics} on {held_out['posts']:,} held-out posts"
+
+
 def note(message: str) -> None:
     print(printable(message), file=sys.stderr)
 

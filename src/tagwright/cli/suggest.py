@@ -11,6 +11,7 @@ import tagwright
 from tagwright.cli import options
 from tagwright.cli.output import write_json, write_lines
 from tagwright.cli.progress import progress_bar
+from tagwright.cli.suggestion_lines import suggestion_lines
 from tagwright.errors import SettingsError
 
 
@@ -21,14 +22,33 @@ def suggest(
     ] = None,
     title: Annotated[str | None, Option(metavar="T", help="The post's title.")] = None,
     user: Annotated[str | None, Option(metavar="U", help="Who is tagging.")] = None,
+    item: Annotated[str | None, Option(metavar="I", help="What is tagged, if several users tag it.")] = None,
+    time: Annotated[str | None, Option(metavar="WHEN", help="The post's time, as in 2024-01-31.")] = None,
+    lang: Annotated[
+        str | None, Option("--post-lang", metavar="L", help="The language that the post is written in.")
+    ] = None,
+    category: Annotated[str | None, Option(metavar="C", help="The post's category.")] = None,
     known: Annotated[
         list[str] | None, Option(metavar="TAG", help="A tag already chosen. Repeatable.")
     ] = None,
     k: Annotated[int, Option("-k", metavar="N", help="The most tags to suggest for a post.")] = 5,
     threshold: Annotated[float | None, Option(metavar="P", help="The lowest score to keep.")] = None,
+    precision: Annotated[
+        float | None,
+        Option(metavar="P", help="Use the lowest threshold that gave this precision on held-out posts."),
+    ] = None,
+    only: Annotated[
+        list[str] | None, Option(metavar="TAG", help="Choose among these tags only. Repeatable.")
+    ] = None,
     exclude: Annotated[
         list[str] | None, Option(metavar="TAG", help="A tag to leave out. Repeatable.")
     ] = None,
+    language: Annotated[
+        str | None, Option(metavar="L", help="Show tags by the vocabulary's labels in this language.")
+    ] = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Show the words, posts, known tags and habits behind each tag.")
+    ] = False,
     as_json: options.Json = False,
     data: Annotated[
         Path | None,
@@ -47,15 +67,17 @@ def suggest(
     skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
     """Suggest tags for one post, or for each post of a file."""
-    post = {"text": text, "title": title, "user": user, "known": known}
-    choice: dict[str, Any] = {"k": k, "threshold": threshold, "exclude": exclude}
+    post = {"text": text, "title": title, "known": known, "user": user, "item": item}
+    post |= {"time": time, "lang": lang, "category": category}
+    choice: dict[str, Any] = {"k": k, "threshold": threshold, "precision": precision, "only": only or None}
+    choice |= {"exclude": exclude, "language": language, "explain": explain}
     if data is None:
         _check_one(post, output)
         _write_one(
             tagwright.load(model, threads=threads).suggest(**_with_input(post, encoding), **choice), as_json
         )
         return
-    _check_many(post, output, [model, data])
+    _check_many(post, output, [model, data], explain)
     # A bar would be drawn over results that go to the same terminal.
     tagger = tagwright.load(model, threads=threads, progress=progress_bar if output else None)
     _write_many(
@@ -73,16 +95,20 @@ def _check_one(post: dict[str, Any], output: Path | None) -> None:
         raise SettingsError("-o goes with --input; for one post, redirect the output of --json")
 
 
-def _check_many(post: dict[str, Any], output: Path | None, inputs: list[Path]) -> None:
+def _check_many(post: dict[str, Any], output: Path | None, inputs: list[Path], explain: bool) -> None:
     from tagwright.data.writers import check_output_path
 
     if any(value is not None for value in post.values()):
         raise SettingsError(
-            "--input reads every field from its file; leave out TEXT, --title, --user and --known"
+            "--input reads every field from its file; leave out TEXT and such options as --title"
         )
     if output:
         options.refuse_overwriting(output, inputs)
         check_output_path(output)
+        if explain and output.suffix.lower() not in ("", ".jsonl"):
+            raise SettingsError(
+                f"{output} has no place for explanations; with --explain, write a .jsonl file"
+            )
 
 
 def _with_input(post: dict[str, Any], encoding: str | None) -> dict[str, Any]:
@@ -102,9 +128,7 @@ def _write_one(suggestions: "list[tagwright.Suggestion]", as_json: bool) -> None
     if as_json:
         write_json([as_result("", suggestions)])
     else:
-        write_lines(
-            f"{hit.score:.3f}  {hit.tag}" + (f"  <{hit.id}>" if hit.id else "") for hit in suggestions
-        )
+        write_lines(line for hit in suggestions for line in suggestion_lines(hit))
 
 
 def _write_many(results: Iterable[dict[str, Any]], output: Path | None) -> None:

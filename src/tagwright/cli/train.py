@@ -4,19 +4,30 @@ import time
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import tagwright
 from tagwright.cli import options
-from tagwright.cli.output import note
+from tagwright.cli.output import accuracy_line, note
 from tagwright.cli.progress import progress_bar
 
 
 def train(
-    data: options.DataPaths,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="Where to write the model.")],
+    data: Annotated[
+        list[Path] | None,
+        Argument(
+            metavar="DATA",
+            help="Files of tagged posts, such as CSV, xlsx or JSONL; - reads standard input. "
+            "With --vocabulary there may be none.",
+        ),
+    ] = None,
     method: Annotated[
         str | None, Option(metavar="NAME", help="One of those that `tagwright methods` lists.")
+    ] = None,
+    include: Annotated[
+        list[str] | None,
+        Option("--with", metavar="NAME,...", help="Further methods whose evidence auto is to weigh."),
     ] = None,
     vocabulary: Annotated[
         Path | None, Option(metavar="FILE", help="The tags' ids, aliases and texts.")
@@ -37,12 +48,13 @@ def train(
     from tagwright.storage.model import check_model_path
 
     started = time.perf_counter()
-    options.refuse_overwriting(output, [*data, vocabulary])
+    options.refuse_overwriting(output, [*(data or ()), vocabulary])
     check_model_path(output)
     tagger = tagwright.train(
-        data,
+        data or None,
         DEFAULT_METHOD if method is None else method,
         vocabulary=vocabulary,
+        include=include,
         settings=options.pairs("--set", settings),
         threads=threads,
         seed=seed,
@@ -55,3 +67,5 @@ def train(
         f"Trained {about['method']} on {about['posts']:,} posts with {about['tags']:,} tags "
         f"in {time.perf_counter() - started:.1f} s. Wrote {output} ({about['bytes'] / 1e6:.2f} MB)."
     )
+    if about["held_out"]:
+        note(f"Accuracy to expect: {accuracy_line(about['held_out'])}.")

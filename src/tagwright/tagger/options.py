@@ -20,6 +20,24 @@ class Reading(TypedDict, total=False):
     """Which of a vocabulary's labels name the tags."""
 
 
+class Choosing(TypedDict, total=False):
+    """Which tags are suggested, and how they are shown."""
+
+    threshold: float | None
+    """The lowest score to keep."""
+    precision: float | None
+    """In place of `threshold`: the lowest one that gave this precision on held-out posts."""
+    only: Iterable[str] | None
+    exclude: Iterable[str] | None
+    explain: bool
+    language: str | None
+    """Show each tag by its label in this language, where it has one."""
+
+
+class ReadingAndChoosing(Reading, Choosing, total=False):
+    pass
+
+
 def runtime_of(threads: int | None, seed: int = 0, progress: Progress | None = None) -> Runtime:
     threads = available_threads() if threads is None else _whole("threads", threads)
     return Runtime(threads, _whole("seed", seed), progress or no_progress)
@@ -31,9 +49,15 @@ def checked_k(k: int) -> int:
     return min(int(k), 2**62)
 
 
-def checked_threshold(threshold: float | None) -> float:
+def checked_ks(k: int | Iterable[int]) -> list[int]:
+    if ks := sorted(set(map(checked_k, k if isinstance(k, Iterable) else [k]))):
+        return ks
+    raise SettingsError("k is empty; give one or more, as in k=[1, 5]")
+
+
+def checked_threshold(threshold: float | None, name: str = "threshold") -> float:
     if threshold is not None and not (isinstance(threshold, float | Real) and 0 <= threshold <= 1):
-        raise SettingsError(f"threshold must be from 0 to 1, not {threshold!r}")
+        raise SettingsError(f"{name} must be from 0 to 1, not {threshold!r}")
     return float(threshold or 0)
 
 

@@ -1,10 +1,9 @@
 """Rankings as users see them: tags by name."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tagwright.data.ranking import PADDING, Ranking
 from tagwright.data.vocabulary import Vocabulary
+from tagwright.tagger.explanation import Explanation
 
 
 class _Pair(NamedTuple):
@@ -17,25 +16,30 @@ class Suggestion(_Pair):
 
     id: str | None = None
     """The tag's URI or code, where the vocabulary gives one."""
+    explanation: Explanation | None = None
+    """What lies behind the score, where `explain` asked for it."""
 
 
-def named(ranking: Ranking, vocabulary: Vocabulary, threshold: float) -> Iterator[list[Suggestion]]:
-    for tags, scores in zip(ranking.tags.tolist(), ranking.scores.tolist(), strict=True):
-        yield [
-            _suggestion(tag, score, vocabulary)
-            for tag, score in zip(tags, scores, strict=True)
-            if tag != PADDING and score >= threshold
-        ]
+def named(tag: int, score: float, vocabulary: Vocabulary, language: str | None) -> Suggestion:
+    suggestion = Suggestion(
+        (language and _label(vocabulary.labels(tag), language)) or vocabulary.name(tag), score
+    )
+    if identifier := vocabulary.identifier(tag):
+        suggestion.id = identifier
+    return suggestion
 
 
 def as_result(post_id: str, suggestions: list[Suggestion]) -> dict[str, Any]:
     """The one shape of a result in JSON."""
-    hits = [{"tag": hit.tag, "score": hit.score, **({"id": hit.id} if hit.id else {})} for hit in suggestions]
-    return {"id": post_id or None, "tags": hits}
+    # A suggestion's own attributes are just the optional ones that were set.
+    return {"id": post_id or None, "tags": [hit._asdict() | vars(hit) for hit in suggestions]}
 
 
-def _suggestion(tag: int, score: float, vocabulary: Vocabulary) -> Suggestion:
-    suggestion = Suggestion(vocabulary.name(tag), score)
-    if identifier := vocabulary.identifier(tag):
-        suggestion.id = identifier
-    return suggestion
+def _label(labels: dict[str, str], language: str) -> str | None:
+    """`en-GB` falls back on `en`."""
+    by_code, code = {_code(key): label for key, label in labels.items()}, _code(language)
+    return by_code.get(code) or by_code.get(code.partition("-")[0])
+
+
+def _code(language: str) -> str:
+    return language.strip().lower().replace("_", "-")

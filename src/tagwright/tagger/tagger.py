@@ -1,26 +1,28 @@
 """A trained model with its verbs."""
 
-import logging
 import os
 from collections.abc import Iterable, Iterator
+from datetime import date
 from itertools import chain
 from typing import Any, Unpack
 
-import numpy as np
-
 from tagwright.data.posts import Posts
-from tagwright.data.ranking import Ranking
-from tagwright.errors import DataError, SettingsError
+from tagwright.data.ranking import PADDING, Ranking
 from tagwright.jobs.runtime import Progress, Runtime
-from tagwright.metrics.propensity import DEFAULT_PROPENSITY, inverse_propensities
-from tagwright.metrics.ranking import Judged
+from tagwright.metrics.propensity import DEFAULT_PROPENSITY
 from tagwright.storage.model import Model
-from tagwright.tagger.options import Reading, as_tags, checked_k, checked_threshold, runtime_of
+from tagwright.tagger.choice import Choice, Chooser
+from tagwright.tagger.evaluation import Evaluation
+from tagwright.tagger.explaining import explain
+from tagwright.tagger.one_post import one_post
+from tagwright.tagger.options import Choosing, Reading, ReadingAndChoosing, checked_ks, runtime_of
+from tagwright.tagger.probe import Probe
 from tagwright.tagger.selection import Selector
 from tagwright.tagger.suggestion import Suggestion, as_result, named
-from tagwright.tagger.tagged import tagged_only, truth_of
+from tagwright.tagger.tagged import tagged_only
+from tagwright.tagger.truth import checked_reveal
 
-logger = logging.getLogger(__name__)
+DEFAULT_KS = (1, 3, 5)
 
 
 class Tagger:
@@ -28,6 +30,7 @@ class Tagger:
 
     def __init__(self, model: Model, runtime: Runtime) -> None:
         self._model = model
+        self._chooser = Chooser(model)
         self._selector = Selector(model)
         self._runtime = runtime
         self._quiet = runtime.quiet()
@@ -41,96 +44,95 @@ class Tagger:
         text: str | None = None,
         *,
         title: str | None = None,
-        user: str | None = None,
         known: Iterable[str] | None = None,
+        user: str | None = None,
+        item: str | None = None,
+        time: str | float | date | None = None,
+        lang: str | None = None,
+        category: str | None = None,
         k: int = 5,
-        threshold: float | None = None,
-        exclude: Iterable[str] | None = None,
+        **choosing: Unpack[Choosing],
     ) -> list[Suggestion]:
-        """At most `k` tags that score `threshold` or more, best first, none `known` or in `exclude`."""
-        k, threshold = checked_k(k), checked_threshold(threshold)
-        ranking = self._selector.select(_one_post(text, title, user, known), k, as_tags(exclude), self._quiet)
-        return next(named(ranking, self._model.vocabulary, threshold))
+        """At most `k` tags for one post, best first, and none that is `known`.
+
+        `only` and `exclude` limit the tags, `threshold` or `precision` cuts on the score, `explain` gives
+        each suggestion an `explanation`, and `language` picks among the vocabulary's labels.
+        """
+        choice = self._chooser.choose(k, **choosing)
+        post = one_post(text, title, known, time, user=user, item=item, lang=lang, category=category)
+        return next(self._suggestions(post, self._selector.select(post, choice, self._quiet), choice))
 
     def suggest_many(
-        self,
-        posts: Any,
-        k: int = 5,
-        *,
-        threshold: float | None = None,
-        exclude: Iterable[str] | None = None,
-        **reading: Unpack[Reading],
+        self, posts: Any, k: int = 5, **options: Unpack[ReadingAndChoosing]
     ) -> list[list[Suggestion]]:
         """What `suggest` gives for each post of a path, several paths, dicts or a frame, in order."""
-        return [suggestions for _, suggestions in self._each(posts, k, threshold, exclude, reading)]
+        return [suggestions for _, suggestions in self._each(posts, k, dict(options))]
 
     def iter_results(
-        self,
-        posts: Any,
-        k: int = 5,
-        *,
-        threshold: float | None = None,
-        exclude: Iterable[str] | None = None,
-        **reading: Unpack[Reading],
+        self, posts: Any, k: int = 5, **options: Unpack[ReadingAndChoosing]
     ) -> Iterator[dict[str, Any]]:
         """Like `suggest_many`, but lazy, and as `{"id": ..., "tags": [{"tag": ..., "score": ...}]}`."""
-        return (as_result(*pair) for pair in self._each(posts, k, threshold, exclude, reading))
+        return (as_result(*pair) for pair in self._each(posts, k, dict(options)))
 
     def evaluate(
         self,
         posts: Any,
-        k: int | Iterable[int] = (1, 3, 5),
+        k: int | Iterable[int] = DEFAULT_KS,
         *,
+        reveal: float | None = None,
+        seed: int = 0,
         propensity: tuple[float, float] = DEFAULT_PROPENSITY,
         **reading: Unpack[Reading],
     ) -> dict[str, float]:
-        """Each metric at each `k`, under keys such as `P@1`, and the number of `posts` that counted."""
-        ks = sorted(set(map(checked_k, k if isinstance(k, Iterable) else [k])))
-        if not ks:
-            raise SettingsError("k is empty; give one or more, as in k=[1, 5]")
-        judged = self._judge(tagged_only(self._read(posts, reading), "evaluation"), ks[-1], propensity)
-        return {"posts": judged.truth.height, **judged.summary(ks)}
+        """Each metric at each `k`, under keys such as `P@1`, and the number of `posts` that counted.
+
+        `reveal` makes some of each post's tags known, drawn by `seed`: a share, or from 1 up that many.
+        """
+        return evaluation_of(self, posts, k, reveal, seed, propensity, **reading).metrics()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model. A file that is already there stays whole until the new one is."""
         self._model.save(path)
 
     def info(self) -> dict[str, Any]:
-        """The `method`, its `settings` and `seed`, and the numbers of `posts`, `tags` and `bytes`."""
-        size = sum(array.nbytes for array in self._model.arrays().values())
-        return {**self._model.record(), "tags": len(self._model.vocabulary), "bytes": size}
+        """The `method`, `settings` and `seed`; the numbers of `posts`, `tags` and `bytes`; and under
+        `held_out` the accuracy to expect, or `None` where the method kept no posts apart."""
+        model, held_out = self._model, self._model.method.held_out()
+        return model.record() | {
+            "tags": len(model.vocabulary),
+            "bytes": sum(array.nbytes for array in model.arrays().values()),
+            "held_out": held_out.accuracy() if held_out else None,
+        }
 
-    def _read(self, source: Any, reading: Reading) -> Posts:
+    def _each(self, source: Any, k: int, options: dict[str, Any]) -> Iterator[tuple[str, list[Suggestion]]]:
         # Imported here, because a single suggestion reads no file.
-        from tagwright.data.readers import ReadOptions, read_posts
-
-        with self._runtime.progress("Reading", None):
-            return read_posts(source, ReadOptions(**reading))
-
-    def _each(
-        self, source: Any, k: int, threshold: float | None, exclude: Iterable[str] | None, reading: Reading
-    ) -> Iterator[tuple[str, list[Suggestion]]]:
         from tagwright.data.readers import ReadOptions, read_posts_with_accounts, with_skipped
 
-        k, lowest = checked_k(k), checked_threshold(threshold)
+        choosing = {key: options.pop(key) for key in Choosing.__annotations__ if key in options}
+        choice = self._chooser.choose(k, **choosing)
         with self._runtime.progress("Reading", None):
-            posts, accounts = read_posts_with_accounts(source, ReadOptions(**reading))
-        rankings = self._selector.in_batches(posts, k, as_tags(exclude), self._runtime)
-        rows = chain.from_iterable(named(ranking, self._model.vocabulary, lowest) for ranking in rankings)
+            posts, accounts = read_posts_with_accounts(source, ReadOptions(**options))
+        batches = self._selector.in_batches(posts, choice, self._runtime)
+        rows = chain.from_iterable(self._suggestions(*batch, choice) for batch in batches)
         # A skipped row keeps its place, with no tags, so that the results line up with the input.
         return with_skipped(zip(posts.strings("id"), rows, strict=True), accounts, lambda row: (row.id, []))
 
-    def _judge(self, posts: Posts, k: int, propensity: tuple[float, float]) -> Judged:
-        model = self._model
-        truth = truth_of(posts, model.vocabulary)
-        counts = np.pad(model.tag_counts, (0, truth.width - len(model.vocabulary)))
-        weights = inverse_propensities(counts, model.posts, propensity)
-        if unseen := np.count_nonzero(truth.indices >= len(model.vocabulary)):
-            logger.warning(
-                f"Counted as misses: {unseen:,} of {len(truth.indices):,} true tags, which the model lacks."
-            )
-        ranking = Ranking.stack(list(self._selector.in_batches(posts, k, (), self._runtime)))
-        return Judged.of(ranking, truth, weights)
+    def _suggestions(self, posts: Posts, ranking: Ranking, choice: Choice) -> Iterator[list[Suggestion]]:
+        for row, (tags, scores) in enumerate(
+            zip(ranking.tags.tolist(), ranking.scores.tolist(), strict=True)
+        ):
+            hits = [
+                named(tag, score, self._model.vocabulary, choice.language)
+                for tag, score in zip(tags, scores, strict=True)
+                if tag != PADDING and score >= choice.threshold
+            ]
+            if choice.explain and hits:
+                probe = Probe.of(
+                    self._selector, posts.take([row]), ranking.tags[row, : len(hits)], self._quiet
+                )
+                for hit, explanation in zip(hits, explain(probe), strict=True):
+                    hit.explanation = explanation
+            yield hits
 
 
 def load(
@@ -140,15 +142,20 @@ def load(
     return Tagger(Model.load(path), runtime_of(threads, progress=progress))
 
 
-def _one_post(text: str | None, title: str | None, user: str | None, known: Iterable[str] | None) -> Posts:
-    columns: dict[str, list[Any]] = {}
-    for name, value in (("text", text), ("title", title)):
-        if not isinstance(value, str | None):
-            raise DataError(f"{name} must be a string, not {type(value).__name__}; suggest_many takes posts")
-        if value:
-            columns[name] = [value]
-    if user is not None:
-        columns["user"] = [str(user)]
-    if tags := as_tags(known):
-        columns["known"] = [tags]
-    return Posts(1, columns)
+def evaluation_of(
+    tagger: Tagger,
+    source: Any,
+    k: int | Iterable[int] = DEFAULT_KS,
+    reveal: float | None = None,
+    seed: int = 0,
+    propensity: tuple[float, float] = DEFAULT_PROPENSITY,
+    **reading: Unpack[Reading],
+) -> Evaluation:
+    """All that `Tagger.evaluate` sums up. It is not a method, since those are public."""
+    from tagwright.data.readers import ReadOptions, read_posts
+
+    ks, amount = checked_ks(k), checked_reveal(reveal)
+    runtime = runtime_of(tagger._runtime.threads, seed, tagger._runtime.progress)
+    with runtime.progress("Reading", None):
+        posts = tagged_only(read_posts(source, ReadOptions(**reading)), "evaluation")
+    return Evaluation.run(tagger._model, posts, ks, amount, propensity, runtime)

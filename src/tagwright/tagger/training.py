@@ -1,26 +1,32 @@
 """From tagged posts to a tagger."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
 from tagwright.data.dataset import Dataset
+from tagwright.data.posts import Posts
 from tagwright.data.readers import ReadOptions, read_posts, read_vocabulary
 from tagwright.data.vocabulary import Vocabulary
+from tagwright.errors import DataError, SettingsError
 from tagwright.features.views import Views
 from tagwright.jobs.runtime import Progress, Runtime
 from tagwright.methods.protocol import Method
 from tagwright.methods.registry import DEFAULT_METHOD, find_method
 from tagwright.storage.model import Model
-from tagwright.tagger.options import Reading, runtime_of
+from tagwright.tagger.options import Reading, as_tags, runtime_of
 from tagwright.tagger.tagged import tagged_only
 from tagwright.tagger.tagger import Tagger
 
+logger = logging.getLogger(__name__)
+
 
 def train(
-    posts: Any,
+    posts: Any = None,
     method: str = DEFAULT_METHOD,
     *,
     vocabulary: Any = None,
+    include: Iterable[str] | None = None,
     settings: Mapping[str, Any] | None = None,
     threads: int | None = None,
     seed: int = 0,
@@ -29,16 +35,29 @@ def train(
 ) -> Tagger:
     """Learn to suggest tags.
 
-    `posts` and `vocabulary` are each a path, several paths, dicts, or a pandas or Polars frame.
+    `posts` and `vocabulary` are each a path, several paths, dicts, or a pandas or Polars frame. `auto` can do
+    with a vocabulary alone, and also weighs the evidence of the methods named in `include`.
     `settings` are the method's own, which `tagwright methods` lists. `threads` defaults to all cores.
     """
     runtime = runtime_of(threads, seed, progress)
     method_type = find_method(method)
-    parsed = method_type.Settings.parse(settings or {})
+    parsed = method_type.Settings.parse(_including(include, settings or {}, method_type))
     views, dataset = _prepare(posts, vocabulary, ReadOptions(**reading), method_type, runtime)
     fitted = method_type.fit(dataset, parsed, runtime)
     counts = dataset.tags.column_counts()
     return Tagger(Model(dataset.vocabulary, views, fitted, counts, len(dataset), runtime.seed), runtime)
+
+
+def _including(
+    include: Iterable[str] | None, settings: Mapping[str, Any], method: type[Method]
+) -> Mapping[str, Any]:
+    if not (names := [name.strip() for name in ",".join(as_tags(include)).split(",") if name.strip()]):
+        return settings
+    if "include" not in method.Settings.model_fields:
+        raise SettingsError(f"{method.name} cannot take in other methods; leave out --with, or --method")
+    if "include" in settings:
+        raise SettingsError("--with and the setting include are the same thing; give one of them")
+    return {**settings, "include": names}
 
 
 def _prepare(
@@ -46,7 +65,23 @@ def _prepare(
 ) -> tuple[Views, Dataset]:
     with runtime.progress("Reading", None):
         entries = () if listed is None else read_vocabulary(listed, options)
-        posts = tagged_only(read_posts(source, options), "training")
+        posts = _tagged(None if source is None else read_posts(source, options), bool(entries), method)
         vocabulary = Vocabulary.build(posts.tag_lists(), entries)
     views, matrices = Views.fit(posts, method.views, runtime)
     return views, Dataset.encode(posts, vocabulary, matrices)
+
+
+def _tagged(posts: Posts | None, listed: bool, method: type[Method]) -> Posts:
+    """No posts at all where there is none to learn from, and the method can do with the `listed` tags."""
+    if posts is not None and (any(posts.tag_lists()) or not listed or method.needs_posts):
+        return tagged_only(posts, "training")
+    if not listed:
+        raise DataError("there is nothing to learn from; give tagged posts, a vocabulary, or both")
+    if method.needs_posts:
+        raise DataError(f"{method.name} needs tagged posts; give some, or use auto with the vocabulary alone")
+    if posts is not None:
+        logger.warning(
+            "No post has tags, so only the vocabulary is used. "
+            "If they are in another column, name it with --column tags=NAME."
+        )
+    return Posts(0)

@@ -1,0 +1,35 @@
+"""A suggestion and its explanation, for a person to read."""
+
+from collections.abc import Iterator
+
+import tagwright
+from tagwright.tagger.explanation import Explanation, Habit, SimilarPost
+
+
+def suggestion_lines(hit: "tagwright.Suggestion") -> Iterator[str]:
+    yield f"{hit.score:.3f}  {hit.tag}" + (f"  <{hit.id}>" if hit.id else "")
+    if hit.explanation:
+        reasons = list(_reasons(hit.explanation)) or [("reason", "nothing in particular in this post")]
+        yield from (f"       {kind:<8} {reason}" for kind, reason in reasons)
+
+
+def _reasons(why: Explanation) -> Iterator[tuple[str, str]]:
+    if why["words"]:
+        words = ", ".join(f"{each['word']} ({each['drop']:+.1f})" for each in why["words"])
+        yield "words", f"{words}; if deleted, {why['score_without_words']:.3f}"
+    if why["known"]:
+        yield "known", ", ".join(f"{each['tag']} ({each['drop']:+.1f})" for each in why["known"])
+    if why["similar_posts"]:
+        yield "similar", ", ".join(map(_similar, why["similar_posts"]))
+    for whose, habit in (("user", why["user"]), ("item", why["item"])):
+        if habit:
+            yield whose, _habit(habit)
+
+
+def _similar(post: SimilarPost) -> str:
+    name = f"post {post['id']}" if post["id"] else f"row {post['row']}"
+    return f"{name} ({post['similarity']:.0%})"
+
+
+def _habit(habit: Habit) -> str:
+    return f"on {habit['uses']:,} earlier post{'s' * (habit['uses'] != 1)} ({habit['drop']:+.1f})"

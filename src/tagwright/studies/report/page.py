@@ -1,0 +1,68 @@
+"""The findings, put into the template and written to a file."""
+
+from pathlib import Path
+
+import jinja2
+
+from tagwright.data.atomic import replacing
+from tagwright.errors import DataError, SettingsError
+from tagwright.metrics.calibration import BINS, Reliability
+from tagwright.studies.report import charts
+from tagwright.studies.report.findings import Tallies, by_threshold
+from tagwright.studies.report.samples import sample_errors
+from tagwright.tagger.evaluation import Evaluation, as_grid
+
+
+def check_report_path(path: Path) -> None:
+    """Refuse now, and not after the evaluation, a place where no report can be written."""
+    if path.is_dir():
+        raise SettingsError(f"{path} is a folder; name a file, such as {path / 'report.html'}")
+    if not path.parent.is_dir():
+        raise SettingsError(f"cannot write {path}: there is no folder {path.parent}; create it first")
+
+
+def write_report(path: Path, evaluation: Evaluation, model_name: str, data_names: list[str]) -> None:
+    # Half of a surrogate pair has no UTF-8.
+    page = _render(evaluation, model_name, data_names).encode("utf-8", "replace")
+    try:
+        with replacing(path) as file:
+            file.write(page)
+    except OSError as error:
+        raise DataError(f"cannot write {path}: {error.strerror or error}; choose another place") from None
+
+
+def _render(evaluation: Evaluation, model_name: str, data_names: list[str]) -> str:
+    k, metrics = evaluation.ks[-1], evaluation.metrics()
+    tallies, reliability = Tallies.of(evaluation, k), Reliability.of(*evaluation.pooled(k))
+    bands = tallies.by_frequency()
+    return _template().render(
+        model=evaluation.model,
+        model_name=model_name,
+        data_names=data_names,
+        ks=evaluation.ks,
+        k=k,
+        metrics=metrics,
+        grid=as_grid(metrics),
+        tallies=tallies,
+        bands=bands,
+        cuts=by_threshold(evaluation, k, 10),
+        reliability=reliability,
+        bins=BINS,
+        samples=sample_errors(evaluation, k),
+        frequency_chart=charts.frequency_chart(bands),
+        coverage_chart=charts.coverage_chart(by_threshold(evaluation, k, 100)),
+        calibration_chart=charts.calibration_chart(reliability),
+    )
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
+    environment.filters["number"] = "{:,}".format
+    return environment.get_template("report.html")

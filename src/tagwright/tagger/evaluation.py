@@ -1,0 +1,92 @@
+"""A model's suggestions for tagged posts, beside the truth."""
+
+import logging
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tagwright.arrays import Floats, Mask, Offsets
+from tagwright.data.posts import Posts
+from tagwright.data.ranking import PADDING, Ranking
+from tagwright.jobs.runtime import Runtime
+from tagwright.metrics.calibration import Reliability
+from tagwright.metrics.propensity import inverse_propensities
+from tagwright.metrics.ranking import Judged
+from tagwright.storage.model import Model
+from tagwright.tagger.choice import Choice
+from tagwright.tagger.selection import Selector
+from tagwright.tagger.truth import Truth
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    model: Model
+    ks: list[int]
+    """Rising."""
+    truth: Truth
+    tag_counts: Offsets
+    """How many training posts have each column of the truth."""
+    judged: Judged
+    scores: Floats
+    cold: Judged | None
+    """Where tags were revealed: the ranking of a method that was not told, with those tags deleted."""
+    left_out: int
+    """How many posts had too few tags to reveal one."""
+
+    @classmethod
+    def run(
+        cls,
+        model: Model,
+        posts: Posts,
+        ks: list[int],
+        reveal: float,
+        propensity: tuple[float, float],
+        runtime: Runtime,
+    ) -> Self:
+        truth = Truth.of(posts, model.vocabulary)
+        if reveal:
+            truth = truth.revealing(reveal, runtime.random())
+        tags = truth.tags
+        counts = np.pad(model.tag_counts, (0, tags.width - len(model.vocabulary)))
+        weights = inverse_propensities(counts, model.posts, propensity)
+        if unseen := np.count_nonzero(tags.indices >= len(model.vocabulary)):
+            logger.warning(
+                f"Counted as misses: {unseen:,} of {len(tags.indices):,} true tags, which the model lacks."
+            )
+
+        def rank(cold: bool) -> Ranking:
+            batches = Selector(model, cold).in_batches(truth.posts, Choice(ks[-1]), runtime)
+            return Ranking.stack([ranking for _, ranking in batches])
+
+        ranking, cold = rank(cold=False), Judged.of(rank(cold=True), tags, weights) if reveal else None
+        judged = Judged.of(ranking, tags, weights)
+        return cls(model, ks, truth, counts, judged, ranking.scores, cold, len(posts) - tags.height)
+
+    def metrics(self) -> dict[str, float]:
+        metrics = {"posts": len(self.truth.posts), **self.judged.summary(self.ks)}
+        metrics |= {f"ECE@{k}": Reliability.of(*self.pooled(k)).error() for k in self.ks}
+        if self.cold:
+            metrics |= {f"cold R@{k}": self.cold.by_row(k)["R"].value() for k in self.ks}
+            metrics["left out"] = self.left_out
+        return metrics
+
+    def pooled(self, k: int) -> tuple[Floats, Mask]:
+        """The scores of all the posts' best `k` suggestions, and whether each was right."""
+        made = self.judged.tags[:, :k] != PADDING
+        return self.scores[:, :k][made], self.judged.hits[:, :k][made]
+
+    def name(self, tag: int) -> str:
+        """Of any column of the truth."""
+        vocabulary = self.model.vocabulary
+        return vocabulary.name(tag) if tag < len(vocabulary) else self.truth.spellings[tag]
+
+
+def as_grid(metrics: dict[str, float]) -> list[list[str]]:
+    """A heading, then a row for each metric with a column for each k."""
+    keys = [key.split("@") for key in metrics if "@" in key]
+    names, ks = (dict.fromkeys(column) for column in zip(*keys, strict=True))
+    heading = ["", *(f"@{k}" for k in ks)]
+    return [heading, *([name, *(f"{metrics[f'{name}@{k}']:.4f}" for k in ks)] for name in names)]

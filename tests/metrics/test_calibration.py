@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+
+from tagwright.data.ranking import Ranking
+from tagwright.kernels.sparse import Csr
+from tagwright.metrics.calibration import Cuts, Reliability
+from tagwright.metrics.held_out import HeldOut
+
+
+def pooled(*pairs):
+    return np.array([score for score, _ in pairs], np.float32), np.array([hit for _, hit in pairs], bool)
+
+
+def test_each_bin_weighs_as_much_as_its_suggestions():
+    reliability = Reliability.of(*pooled((1.0, 1), (0.95, 0), (0.9, 1), (0.25, 0)))
+    assert reliability.bins.tolist() == [2, 9]
+    assert reliability.error() == pytest.approx((3 * (0.95 - 2 / 3) + 0.25) / 4)
+
+
+def test_true_probabilities_have_little_error_and_their_squares_much():
+    random = np.random.default_rng(0)
+    scores = random.random(50_000, np.float32)
+    hits = random.random(len(scores)) < scores
+    assert Reliability.of(scores, hits).error() < 0.01
+    assert Reliability.of(scores**2, hits).error() == pytest.approx(1 / 6, abs=0.01)
+
+
+def test_no_suggestions():
+    assert Reliability.of(*pooled()).error() == 0
+    assert Cuts.of(*pooled()).lowest_with(0.5) is None
+
+
+def test_the_lowest_threshold_lies_past_a_dip_and_never_within_a_tie():
+    cuts = Cuts.of(*pooled((0.9, 1), (0.8, 0), (0.7, 1), (0.6, 1), (0.5, 1), (0.5, 0), (0.5, 0)))
+    assert cuts.thresholds[cuts.lowest_with(0.75)] == np.float32(0.6)
+    assert cuts.thresholds[cuts.lowest_with(0.8)] == np.float32(0.9)
+
+
+def test_held_out_accuracy_and_cuts():
+    ranking = Ranking(np.array([[0, 1], [2, -1]], np.int32), np.array([[0.9, 0.4], [0.6, 0]], np.float32))
+    held_out = HeldOut.of(ranking, Csr.from_sets([[1], [2, 3]], 4))
+    second = 1 / np.log2(3)
+    assert held_out.accuracy() == pytest.approx(
+        {"posts": 2, "P@1": 0.5, "P@5": 0.2, "R@5": 0.75, "nDCG@5": (second + 1 / (1 + second)) / 2}
+    )
+    assert held_out.cuts(1).kept.tolist() == [1, 2]
+    assert held_out.cuts(100).kept.tolist() == [1, 2, 3]
