@@ -68,7 +68,7 @@ def split(
     elif not check:
         raise SettingsError("give -o FOLDER to write a split, or --check MANIFEST to confirm one")
     if check:
-        if chosen or any(reading.values()):
+        if chosen or per_user or any(reading.values()):
             raise SettingsError("--check takes the split's options from the manifest; leave them out")
         check = check / FILE_NAME if check.is_dir() else check
         expected = Manifest.read(check)

@@ -1,5 +1,6 @@
 """Posts as the lines of a file that reads back to the same posts."""
 
+import html
 import json
 import math
 import re
@@ -8,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import chain
 
+from tagwright.data.markup import plain_text
 from tagwright.data.posts import FIELDS, Posts
 from tagwright.kernels.sparse import Csr
 
@@ -34,10 +36,17 @@ def iso_time(seconds: float) -> str:
 
 def _jsonl(posts: Posts) -> Iterator[str]:
     columns = {name: posts.columns[name] for name in FIELDS if posts.has(name)}
+    if "text" in columns:
+        columns["text"] = list(map(_kept_from_markup, columns["text"]))
     if "time" in columns:
         columns["time"] = ["" if math.isnan(seconds) else iso_time(seconds) for seconds in columns["time"]]
     for values in zip(*columns.values(), strict=True):
         yield _as_json({name: value for name, value in zip(columns, values, strict=True) if value})
+
+
+def _kept_from_markup(text: str) -> str:
+    """A text that quotes HTML must not be reduced a second time when it is read."""
+    return text if plain_text(text) == text else html.escape(text, quote=False)
 
 
 def _xc(posts: Posts, labels: int) -> Iterator[str]:
