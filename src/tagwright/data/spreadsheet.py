@@ -1,4 +1,4 @@
-"""Keeping a CSV cell from being run as a formula, in a way that can be undone."""
+"""Keeping a CSV cell from being run as a formula or trimmed, in a way that can be undone."""
 
 import re
 
@@ -7,8 +7,18 @@ _RISKY = re.compile(r"'*[=+\-@\s]")
 
 
 def guarded(cell: str) -> str:
+    if _ends_in_space(cell):
+        return f"'{cell}'"
     return f"'{cell}" if _RISKY.match(cell) else cell
 
 
 def unguarded(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _RISKY.match(cell) else cell
+    if not cell.startswith("'"):
+        return cell
+    if cell.endswith("'") and _ends_in_space(cell):
+        return cell[1:-1]
+    return cell[1:] if _RISKY.match(cell) else cell
+
+
+def _ends_in_space(cell: str) -> bool:
+    return cell.rstrip("'")[-1:].isspace()

@@ -5,6 +5,7 @@ import io
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,6 +16,8 @@ from tagwright.errors import DataError, SettingsError
 Results = Iterable[Mapping[str, Any]]
 """Each is `{"id": ..., "tags": [{"tag": ..., "score": ..., "id": ...}]}`, where a tag's id is optional."""
 
+_COLUMNS = ["id", "tags", "scores", "tag_ids"]
+_BATCH = 10_000
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -54,11 +57,36 @@ def _write_jsonl(file: BinaryIO, results: Results) -> None:
 
 def _write_csv(file: BinaryIO, results: Results) -> None:
     """Lists are JSON, since no separator is safe from every tag."""
-    file.write(_csv_line(["id", "tags", "scores", "tag_ids"]))
+    file.write(_csv_line(_COLUMNS))
     for result in results:
-        tags, scores, ids = ([hit.get(key, "") for hit in result["tags"]] for key in ("tag", "score", "id"))
-        post = "" if result.get("id") is None else str(result["id"])
-        file.write(_csv_line([post, _as_json(tags), _as_json(scores), _as_json(ids) if any(ids) else ""]))
+        post, *lists = _cells(result)
+        file.write(_csv_line([post or "", *("" if cell is None else _as_json(cell) for cell in lists)]))
+
+
+def _write_parquet(file: BinaryIO, results: Results) -> None:
+    import polars as pl
+
+    texts = pl.List(pl.String)
+    schema = pl.Schema(zip(_COLUMNS, (pl.String(), texts, pl.List(pl.Float64), texts), strict=True))
+    rows = (tuple(map(_whole_characters, _cells(result))) for result in results)
+    frames = [pl.DataFrame(schema=schema)]
+    while batch := list(islice(rows, _BATCH)):
+        frames.append(pl.DataFrame(batch, schema, orient="row"))
+    packed = io.BytesIO()  # Polars would report a full disk as an error of its own.
+    pl.concat(frames).write_parquet(packed)
+    file.write(packed.getbuffer())
+
+
+def _cells(result: Mapping[str, Any]) -> tuple[Any, ...]:
+    """A value or None for each of `_COLUMNS`."""
+    tags, scores, ids = ([hit.get(key, "") for hit in result["tags"]] for key in ("tag", "score", "id"))
+    return None if result.get("id") is None else str(result["id"]), tags, scores, ids if any(ids) else None
+
+
+def _whole_characters(cell: Any) -> Any:
+    if isinstance(cell, list):
+        return list(map(_whole_characters, cell))
+    return _encoded(cell).decode() if isinstance(cell, str) else cell
 
 
 def _csv_line(cells: list[str]) -> bytes:
@@ -72,7 +100,7 @@ def _encoded(text: str) -> bytes:
     return text.encode("utf-8", "backslashreplace")
 
 
-_WRITERS = {".jsonl": _write_jsonl, ".csv": _write_csv}
+_WRITERS = {".jsonl": _write_jsonl, ".csv": _write_csv, ".parquet": _write_parquet}
 
 
 def _writer_for(path: Path) -> Callable[[BinaryIO, Results], None]:

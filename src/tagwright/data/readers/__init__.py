@@ -5,8 +5,8 @@ turns those into `Posts` or a vocabulary's entries.
 """
 
 from tagwright.data.readers.account import Account, Skipped, with_skipped
-from tagwright.data.readers.formats import read_posts, read_posts_with_accounts, read_vocabulary
 from tagwright.data.readers.options import ReadOptions
+from tagwright.data.readers.reading import read_posts, read_posts_with_accounts, read_vocabulary
 
 __all__ = [
     "Account",

@@ -17,7 +17,7 @@ class Skipped:
     """In the account's unit."""
     reason: str
     """What is wrong, and the remedy."""
-    after: int
+    after: int = 0
     """How many of the file's posts come before it."""
     id: str = ""
     """Where the row could be read that far."""
@@ -46,7 +46,7 @@ class Account:
     skipped: list[Skipped] = field(default_factory=list)
 
     def place_skipped(self, kept_lines: Sequence[int]) -> None:
-        """For a format that drops rows in more than one pass, which leaves them out of order."""
+        """Rows are dropped in more than one pass, which leaves them out of order."""
         self.skipped.sort(key=lambda row: row.line)
         for row in self.skipped:
             row.after = bisect_left(kept_lines, row.line)

@@ -10,6 +10,8 @@ from uuid import UUID
 
 import numpy as np
 
+from tagwright.data.markup import plain_text
+from tagwright.data.readers.limits import MAX_RECORD, TOO_LONG
 from tagwright.data.readers.source import BadRow, shown
 
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("false", "no", "n", "0", ""), False)
@@ -28,10 +30,17 @@ def as_text(cell: Any) -> str:
         return "true" if cell else "false"
     if isinstance(cell, float | np.floating):
         # pandas turns a column of integers into floats as soon as one is missing.
-        return str(cell).removesuffix(".0")
+        return str(int(cell)) if float(cell).is_integer() else str(cell)
     if isinstance(cell, Number | UUID | date):
         return str(cell)
     raise BadRow(f"{shown(cell)} is not text; give a string or a number")
+
+
+def as_body(cell: Any) -> str:
+    text = as_text(cell)
+    if len(text) > MAX_RECORD:
+        raise BadRow(f"the cell {TOO_LONG}; shorten or remove it")
+    return plain_text(text)
 
 
 def as_flag(cell: Any) -> bool:

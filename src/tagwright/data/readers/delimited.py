@@ -2,103 +2,95 @@
 
 import csv
 import re
-from collections import Counter
+from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 
 from tagwright.data.readers.fields import Schema
-from tagwright.data.readers.source import MAX_RECORD, BadRow, File, Records, shown
+from tagwright.data.readers.file import File
+from tagwright.data.readers.header import HEADER_WITHIN, Header, find_header
+from tagwright.data.readers.limits import MAX_RECORD, TOO_LONG
+from tagwright.data.readers.source import BadRow, Records
 from tagwright.data.spreadsheet import unguarded
 
+Line = tuple[int, str]
+
 _DELIMITERS = ",;\t|"
-_HEADER_WITHIN = 30
-"""Lines."""
-
-Row = tuple[list[str], str]
-"""Cells, and the text that they were read from."""
-
-
-@dataclass(frozen=True)
-class Header:
-    line: int
-    delimiter: str
-    names: list[str]
-    fields: int
-    """How many of the names are known."""
+_MISQUOTED = 'a quoted cell does not end at its closing quote; close it, and write " inside it as ""'
 
 
 def records(file: File, schema: Schema) -> Records:
     # The limit belongs to the whole process, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
-    lines = file.lines()
-    top = list(islice(lines, _HEADER_WITHIN))
-    if not any(line.strip() for _, line in top):
-        top = list(islice((numbered for numbered in lines if numbered[1].strip()), _HEADER_WITHIN))
+    lines = dropwhile(lambda numbered: not numbered[1].strip(), file.lines())
+    top = list(islice(lines, HEADER_WITHIN))
     if not top:
         return iter(())
-    header = _find_header(file, top, schema)
-    below = chain((numbered for numbered in top if numbered[0] > header.line), lines)
-    return file.parse(_rows(file, below, header), _RowReader(header))
-
-
-def _find_header(file: File, top: list[tuple[int, str]], schema: Schema) -> Header:
     readings = [_as_header(number, line, schema) for number, line in top if line.strip()]
-    best = _below_titles(readings)
-    if not best.fields:
-        start = shown(dict(top)[best.line].strip())
-        raise file.error(f"{start} is not a header with a known column; {schema.remedy}", best.line)
-    uses = Counter(best.names)
-    for name in schema.match(best.names).values():
-        if uses[name] > 1:
-            raise file.error(f"two columns are named {shown(name)}; rename one", best.line)
-    if best is not readings[0]:
-        file.note(f"the header is on line {best.line}, and what is above it is left out")
-    return best
-
-
-def _below_titles(readings: list[Header]) -> Header:
-    """A title may be "Tags", and a post's tag may be `time`, so one known name does not make a header."""
-    best, widest = readings[0], 0
-    for header in readings:
-        width = sum(map(bool, header.names))
-        if header.fields > best.fields and (width > widest or (header.fields > 2 and not best.fields)):
-            best = header
-        widest = max(widest, width)
-    return best
+    header = find_header(file, readings, schema)
+    file.account.delimiter = header.delimiter
+    below = chain((numbered for numbered in top if numbered[0] > header.line), lines)
+    return file.parse(_Rows(file, below, header), _RowReader(header))
 
 
 def _as_header(number: int, line: str, schema: Schema) -> Header:
-    def reading(delimiter: str) -> Header:
-        names = [name.strip() for name in next(_reader([line], delimiter))]
-        return Header(number, delimiter, names, len(schema.match(names)))
-
-    return max(map(reading, _DELIMITERS), key=lambda header: (header.fields, len(header.names)))
+    readings = (Header.of(number, next(_reader([line], sign)), schema, sign) for sign in _DELIMITERS)
+    return max(readings, key=lambda header: (header.fields, len(header.names)))
 
 
 def _reader(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
-def _rows(file: File, lines: Iterable[tuple[int, str]], header: Header) -> Iterator[tuple[int, Row]]:
-    """The rows that hold anything, but for the header again, as where files have been joined."""
-    taken: list[str] = []
-    start = size = 0
+class _Rows:
+    """The trimmed cells of each row that holds anything."""
 
-    def feed() -> Iterator[str]:
-        nonlocal start, size
-        for number, line in lines:
-            start, size = (start, size + len(line)) if taken else (number, len(line))
-            if size > MAX_RECORD:
-                raise file.error(f"the row is longer than {MAX_RECORD:,} characters; close its quote", start)
-            taken.append(line)
-            yield line
+    def __init__(self, file: File, lines: Iterator[Line], header: Header) -> None:
+        self._file, self._lines, self._header = file, lines, header
+        self._taken: list[Line] = []
+        self._again: deque[Line] = deque()
+        self._size = self._retried = 0
+        # The csv module's strict mode refuses a space after a closing quote, and without that mode a quote
+        # left open swallows the next rows in silence. So the quoting is checked here.
+        between = re.escape(header.delimiter)
+        cell = rf""" *+(?>"(?>(?:[^"]++|"")*)"[^\S{between}\r\n]*|(?!")[^{between}\r\n]*)"""
+        self._well_quoted = re.compile(rf"{cell}(?:{between}{cell})*[\r\n]*").fullmatch
 
-    for cells in _reader(feed(), header.delimiter):
-        trimmed = [cell.strip() for cell in cells]
-        if any(trimmed) and (trimmed != header.names or len(trimmed) == 1):
-            yield start, (trimmed, "".join(taken))
-        taken.clear()
+    def __iter__(self) -> Iterator[tuple[int, list[str]]]:
+        for cells in _reader(iter(self._next_line, None), self._header.delimiter):
+            start, text = self._taken[0][0], "".join([line for _, line in self._taken])
+            if '"' in text and not self._well_quoted(text):
+                cells = self._misquoted()
+            self._taken.clear()
+            trimmed = [cell.strip() for cell in cells]
+            if self._header.is_above(trimmed):
+                yield start, trimmed
+        if self._again:  # An open quote ran to the end of the file, where the reader stops for good.
+            yield from self
+
+    def _next_line(self) -> str | None:
+        numbered = self._again.popleft() if self._again else next(self._lines, None)
+        if numbered is None:
+            return None
+        self._size = len(numbered[1]) + (self._size if self._taken else 0)
+        self._taken.append(numbered)
+        if self._size > MAX_RECORD:
+            raise self._file.error(f"the row {TOO_LONG}; close its quote", self._taken[0][0])
+        return numbered[1]
+
+    def _misquoted(self) -> list[str]:
+        """Give back the lines that the quote swallowed, though each only once, to stay linear in time."""
+        (start, line), *swallowed = self._taken
+        if swallowed and swallowed[0][0] <= self._retried:
+            self._file.reject(f"{_MISQUOTED} (it runs to line {swallowed[-1][0]})", start)
+            return []
+        self._again.extendleft(reversed(swallowed))
+        self._retried = max(self._retried, self._taken[-1][0])
+        cells = line.split("\t")
+        if self._header.delimiter == "\t" and len(cells) == len(self._header.names):
+            return cells  # Many programs write TSV with no quoting at all.
+        self._file.reject(_MISQUOTED, start)
+        return []
 
 
 class _RowReader:
@@ -106,18 +98,8 @@ class _RowReader:
         self._names = header.names
         self._delimiter = header.delimiter
         self._width = max(at for at, name in enumerate(header.names, 1) if name)
-        # The csv module's strict mode refuses a space after a closing quote, and without that mode a quote
-        # left open swallows the next rows in silence. So the quoting is checked here.
-        between = re.escape(header.delimiter)
-        cell = rf""" *+(?>"(?>(?:[^"]++|"")*)"[^\S{between}\r\n]*|(?!")[^{between}\r\n]*)"""
-        self._well_quoted = re.compile(rf"{cell}(?:{between}{cell})*[\r\n]*").fullmatch
 
-    def __call__(self, row: Row) -> dict[str, str]:
-        cells, text = row
-        if '"' in text and not self._well_quoted(text):
-            raise BadRow(
-                'a quoted cell does not end at its closing quote; close it, and write " inside it as ""'
-            )
+    def __call__(self, cells: list[str]) -> dict[str, str]:
         if any(cells[len(self._names) :]):
             raise BadRow(f"{self._miscount(cells)}; put quotes round a cell that holds {self._delimiter!r}")
         if len(cells) < self._width:

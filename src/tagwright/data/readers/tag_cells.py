@@ -35,7 +35,13 @@ _CLEAR_LEAD = 4
 def tag_reader(source: Source, field: str, cells: list[Any]) -> Callable[[Any], tuple[str, ...]]:
     """A list is taken as it is, and only a string is split."""
     texts = [text for cell in cells if isinstance(cell, str) and (text := cell.strip())]
-    return partial(_tags, split=_choose(source, field, texts) if texts else _whole)
+    if not texts:
+        return partial(_tags, split=_whole)
+    split, how = _choose(source, field, texts)
+    source.account.separators[field] = how
+    verb = "read as" if split in (_whole, _angled, _printed_list) else "separated by"
+    source.note(f"{field} are {verb} {how}")
+    return partial(_tags, split=split)
 
 
 def _tags(cell: Any, split: Split) -> tuple[str, ...]:
@@ -48,25 +54,30 @@ def _tags(cell: Any, split: Split) -> tuple[str, ...]:
     elif not isinstance(cell, list | tuple):
         cell = (cell,)
     # Interned, since a million posts may share a few thousand tags.
-    return tuple([sys.intern(tag) for value in cell if (tag := as_text(value).strip())])
+    return tuple([sys.intern(tag) for value in cell if (tag := _name(value).strip())])
 
 
-def _choose(source: Source, field: str, texts: list[str]) -> Split:
+def _name(value: Any) -> str:
+    """A tag may be an object, as in our own results and in many sites' exports."""
+    if isinstance(value, dict):
+        value = value.get("tag", value.get("name", value))
+    return as_text(value)
+
+
+def _choose(source: Source, field: str, texts: list[str]) -> tuple[Split, str]:
+    """How to split a cell, and the same in words."""
     # One option serves the posts and their vocabulary, so it must not cut up the lists of either.
     if all(map(_QUOTED_LIST.fullmatch, texts)):
-        return _printed_list
+        return _printed_list, "printed lists"
     given = source.options.tag_separator
     if given and not (given == " " and field == "aliases"):
         return _splitter(_ESCAPES.get(given, given))
     if _mostly(texts, lambda text: text[0] + text[-1] in ("[]", "{}")):
-        return _printed_list
+        return _printed_list, "printed lists"
     if _mostly(texts, _ANGLED.fullmatch):
-        return _angled
+        return _angled, "<a><b>"
     separator = _separator(source, field, texts)
-    if separator is None:
-        return _whole
-    source.note(f"{field} are separated by {separator!r}")
-    return _splitter(separator)
+    return (_whole, "one tag a cell") if separator is None else _splitter(separator)
 
 
 def _mostly(texts: list[str], fits: Callable[[str], object]) -> bool:
@@ -122,7 +133,6 @@ def _space_or_nothing(source: Source, field: str, texts: list[str]) -> str | Non
     if len(phrases) > len(cells_with) or all(word.startswith("#") for word in cells_with):
         return " "
     if max(cells_with.values()) == 1 and len(texts) >= 2 * len(cells):
-        source.note(f"each cell of {field} is one tag")
         return None
     example = next(text for text in texts if len(text.split()) > 1)
     raise source.error(
@@ -131,8 +141,8 @@ def _space_or_nothing(source: Source, field: str, texts: list[str]) -> str | Non
     )
 
 
-def _splitter(separator: str) -> Split:
-    return str.split if separator == " " else partial(str.split, sep=separator)
+def _splitter(separator: str) -> tuple[Split, str]:
+    return str.split if separator == " " else partial(str.split, sep=separator), repr(separator)
 
 
 def _whole(text: str) -> Sequence[str]:

@@ -13,10 +13,11 @@ import numpy as np
 
 from tagwright.arrays import offsets_of
 from tagwright.data.posts import Posts
-from tagwright.data.readers.source import BadRow, File, shown
+from tagwright.data.readers.file import File
+from tagwright.data.readers.source import BadRow, shown
 from tagwright.kernels.sparse import Csr
 
-START = r"\d+[ \t]+\d+([ \t]+\d+)?\s*$|([\d,]+\s+)?\d+:[-+.\d]"
+START = r"\d+[ \t]+\d+([ \t]+\d+)?[ \t]*([\r\n]|$)|([\d,]+[ \t]+)?\d+:[-+.\d]"
 
 _HEADER = re.compile(r"\s*(\d{1,18})\s+(\d{1,18})(?:\s+(\d{1,18}))?\s*", re.ASCII)
 _LABELS = r"\d{1,18}(?:, ?\d{1,18})*,?(?!\S)"
@@ -42,16 +43,18 @@ class Row(NamedTuple):
 def posts(file: File) -> Posts:
     header, lines = _split_header(file)
     tags: list[tuple[str, ...]] = []
-    lengths, blank = [], []
+    numbers, lengths, blank = [], [], []
     indices, values = array("I"), array("f")
-    for _, row in file.parse(lines, lambda line: _row(line, header)):
+    for number, row in file.parse(lines, lambda line: _row(line, header)):
         if not row.tags and not row.indices:
             blank.append(len(tags))
+        numbers.append(number)
         tags.append(row.tags)
         lengths.append(len(row.indices))
         indices.extend(row.indices)
         values.extend(row.values)
     kept = np.delete(np.arange(len(tags)), _spare_lines(file, header, len(tags), blank)).tolist()
+    file.finish([numbers[row] for row in kept])
     columns = np.array(indices, np.uint32)
     width = int(columns.max(initial=0)) + 1 if header.rows is None else header.features
     features = Csr(offsets_of([lengths[row] for row in kept]), columns, np.array(values, np.float32), width)
@@ -74,12 +77,13 @@ def _split_header(file: File) -> tuple[Header, Iterator[tuple[int, str]]]:
 
 def _spare_lines(file: File, header: Header, lines: int, blank: list[int]) -> list[int]:
     """The blank lines that are not posts. The header tells, since a post may have no label and no feature."""
-    if header.rows is None or header.rows == lines - len(blank):
+    skipped = len(file.account.skipped)
+    if header.rows is None or header.rows - skipped == lines - len(blank):
         return blank
-    spare = list(range(min(header.rows, lines), lines))
-    if header.rows > lines or not set(spare) <= set(blank):
+    spare = list(range(header.rows - skipped, lines))
+    if header.rows - skipped > lines or not set(spare) <= set(blank):
         raise file.error(
-            f"the header promises {header.rows:,} rows, but there are {lines:,}; "
+            f"the header promises {header.rows:,} rows, but there are {lines + skipped:,}; "
             "correct the header or, if the file is cut short, copy it again"
         )
     return spare

@@ -1,0 +1,53 @@
+"""What JSON Lines and JSON arrays share: how a value becomes a record."""
+
+import json
+from itertools import chain, islice
+from typing import Any
+
+from tagwright.data.readers.fields import Schema
+from tagwright.data.readers.file import File
+from tagwright.data.readers.limits import MAX_DEPTH
+from tagwright.data.readers.source import BadRow, Records, shown
+
+# Numbers keep their spelling, so that the tag 1.10 is not 1.1. A text may hold a raw tab.
+DECODER = json.JSONDecoder(parse_float=str, parse_int=str, strict=False)
+EXAMPLE = '{"text": "...", "tags": ["..."]}'
+TOO_DEEP = f"is nested too deeply, past {MAX_DEPTH} levels; flatten it, as in {EXAMPLE}"
+
+
+def as_record(value: Any, text: str) -> dict[str, Any]:
+    """`text` is what the value was decoded from."""
+    if not isinstance(value, dict):
+        raise BadRow(f"{shown(text.strip())} is not a JSON object; write one such as {EXAMPLE}")
+    if text.count("[") + text.count("{") > MAX_DEPTH and _too_deep(value):
+        raise BadRow(TOO_DEEP)
+    return value
+
+
+def fault_of(error: json.JSONDecodeError) -> str:
+    return error.msg.removesuffix(" at").lower()
+
+
+def unwrapped(file: File, records: Records, schema: Schema) -> Records:
+    """The posts of a file that is one object round them, as an API gives: `{"items": [{...}], "page": 1}`."""
+    first = list(islice(records, 2))
+    if len(first) == 1 and not {"title", "text", "tags", "tag"} & schema.match(wrapper := first[0][1]).keys():
+        lists = [key for key, value in wrapper.items() if _holds_records(value)]
+        if len(lists) == 1:
+            file.note(f"the list under {shown(lists[0])} is read")
+            file.account.unit = "item"
+            file.starts.clear()
+            return enumerate(wrapper[lists[0]], 1)
+    return chain(first, records)
+
+
+def _holds_records(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(item, dict) for item in value)
+
+
+def _too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        inside = chain.from_iterable(item.values() if isinstance(item, dict) else item for item in level)
+        level = [item for item in inside if isinstance(item, dict | list)]
+    return bool(level)

@@ -1,0 +1,44 @@
+"""Naming a vocabulary's tags in one of the languages of their labels."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+from tagwright.data.readers.source import Source, shown
+from tagwright.data.vocabulary import TagEntry
+
+
+def first_name(labels: Mapping[str, str], language: str | None) -> str:
+    """For a row that has labels and no other name."""
+    return _label(labels, language or "") or next(iter(labels.values()), "").strip()
+
+
+def in_language(source: Source, entries: list[TagEntry]) -> list[TagEntry]:
+    """Each tag's old name becomes an alias, so that posts still find it."""
+    language = source.options.language
+    if not language or not entries:
+        return entries
+    labels = [_label(entry.labels, language) for entry in entries]
+    if not any(labels):
+        others = ", ".join(sorted({code for entry in entries for code in entry.labels}))
+        remedy = f"give --language one of {others}" if others else "add labels, or leave out --language"
+        raise source.error(f"no tag has a label in {shown(language)}; {remedy}")
+    taken, uses = {entry.tag for entry in entries}, Counter(labels)
+
+    def renamed(entry: TagEntry, label: str) -> TagEntry:
+        # Under another tag's name it would take that tag's posts or, with no id, be merged with it.
+        if not label or label in taken or (uses[label] > 1 and not entry.id):
+            return entry
+        return replace(entry, tag=label, aliases=(entry.tag, *entry.aliases))
+
+    named = list(map(renamed, entries, labels))
+    if kept := sum(entry.tag != label for entry, label in zip(named, labels, strict=True)):
+        source.note(f"tags that keep their name, having no label of their own in {shown(language)}: {kept:,}")
+    return named
+
+
+def _label(labels: Mapping[str, str], language: str) -> str:
+    """`en` finds `EN`, or else `en-GB`."""
+    wanted = language.strip().casefold()
+    codes = (code for code in labels if f"{code.casefold()}-".startswith(f"{wanted}-"))
+    return labels.get(min(codes, key=len, default=""), "").strip()

@@ -1,0 +1,85 @@
+"""Posts and vocabularies from whatever a user gives: paths, dicts or a frame."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tagwright.data.posts import Posts
+from tagwright.data.readers import memory
+from tagwright.data.readers.account import Account
+from tagwright.data.readers.fields import POSTS, VOCABULARY, Schema
+from tagwright.data.readers.file import open_file
+from tagwright.data.readers.formats import format_of
+from tagwright.data.readers.options import ReadOptions
+from tagwright.data.readers.records import entries_from, posts_from
+from tagwright.data.readers.source import Source, shown
+from tagwright.data.vocabulary import TagEntry
+from tagwright.errors import DataError
+
+_PATH = (str, os.PathLike)
+_DEFAULTS = ReadOptions()
+
+
+def read_posts(source: Any, options: ReadOptions = _DEFAULTS) -> Posts:
+    """The posts of a path, several paths, dicts, or a pandas or Polars frame, in order."""
+    return read_posts_with_accounts(source, options)[0]
+
+
+def read_posts_with_accounts(source: Any, options: ReadOptions = _DEFAULTS) -> tuple[Posts, list[Account]]:
+    """The same posts, and what was understood of each file."""
+    schema = replace(POSTS, chosen=options.columns) if options.columns else POSTS
+    paths, rows = _paths_or_rows(source)
+    if not paths:
+        given = Source(Account("the posts", "row"), options)
+        parts = [(posts_from(given, memory.records(given, rows), schema), given.account)]
+    else:
+        parts = [_posts_of(path, options, schema) for path in paths]
+    return Posts.concatenate([posts for posts, _ in parts]), [account for _, account in parts]
+
+
+def read_vocabulary(source: Any, options: ReadOptions = _DEFAULTS) -> list[TagEntry]:
+    """The rows of a vocabulary, from the same kinds of source. `options.columns` is for posts only."""
+    paths, rows = _paths_or_rows(source)
+    if not paths:
+        given = Source(Account("the vocabulary", "row"), options)
+        return entries_from(given, memory.records(given, rows))
+    return [entry for path in paths for entry in _entries_of(path, options)]
+
+
+def _posts_of(path: Path, options: ReadOptions, schema: Schema) -> tuple[Posts, Account]:
+    with open_file(path, options) as file:
+        kind = format_of(file)
+        if kind.posts:
+            return kind.posts(file), file.account
+        assert kind.records
+        return posts_from(file, kind.records(file, schema), schema), file.account
+
+
+def _entries_of(path: Path, options: ReadOptions) -> list[TagEntry]:
+    with open_file(path, options) as file:
+        kind = format_of(file)
+        if not kind.records:
+            raise file.error(f"holds posts, not a vocabulary; {VOCABULARY.remedy}")
+        return entries_from(file, kind.records(file, VOCABULARY))
+
+
+def _paths_or_rows(source: Any) -> tuple[list[Path], Iterable[Any]]:
+    if isinstance(source, _PATH):
+        return [_path(source)], ()
+    if isinstance(source, Mapping):
+        raise DataError("expected a list of dicts but got one dict; put it in a list")
+    rows = memory.rows_of(source)
+    if rows and all(isinstance(row, _PATH) for row in rows):
+        return list(map(_path, rows)), ()
+    return [], rows
+
+
+def _path(name: Any) -> Path:
+    text = os.fsdecode(name)
+    prose = re.search(r"\s", text) and not Path(text).suffix[1:].isalnum()
+    if not text or "\0" in text or (prose and not os.path.lexists(text)):
+        raise DataError(f"there is no file {shown(text)}; give a path, or dicts such as {{'text': ...}}")
+    return Path(text)
