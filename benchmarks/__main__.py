@@ -4,10 +4,16 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from benchmarks import ROOT, BenchmarkError, accuracy, explanations, features, matrix
+from benchmarks import ROOT, BenchmarkError, accuracy, explanations, features, matrix, reading
 from benchmarks.report import machine
 
-COMMANDS = {"matrix": matrix, "features": features, "accuracy": accuracy, "explanations": explanations}
+COMMANDS = {
+    "matrix": matrix,
+    "features": features,
+    "accuracy": accuracy,
+    "explanations": explanations,
+    "reading": reading,
+}
 
 
 def parse(arguments: list[str]) -> Namespace:
