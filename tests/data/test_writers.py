@@ -1,6 +1,7 @@
 import csv
 import json
 
+import polars as pl
 import pytest
 
 from tagwright.data.readers import read_posts
@@ -26,7 +27,11 @@ AWKWARD = [
 RESULTS = [
     {"id": text, "tags": [{"tag": text, "score": 0.5}, {"tag": "x y", "score": 0.25}]} for text in AWKWARD
 ]
-RESULTS += [{"id": "", "tags": []}, {"id": " =1", "tags": [{"tag": "a", "score": 1.0, "id": "gnd:1"}]}]
+RESULTS += [
+    {"id": "", "tags": []},
+    {"id": "7 ", "tags": []},
+    {"id": " =1", "tags": [{"tag": "a", "score": 1.0, "id": "gnd:1"}]},
+]
 
 
 def test_jsonl_holds_the_results_as_they_are(tmp_path):
@@ -35,11 +40,25 @@ def test_jsonl_holds_the_results_as_they_are(tmp_path):
     assert list(map(json.loads, (tmp_path / "out.jsonl").read_bytes().splitlines())) == results
 
 
-def test_csv_reads_back_unchanged(tmp_path):
-    write_results(tmp_path / "out.csv", iter(RESULTS))
-    posts = read_posts(tmp_path / "out.csv")
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.jsonl"])
+def test_results_read_back_unchanged(tmp_path, name):
+    write_results(tmp_path / name, iter(RESULTS))
+    posts = read_posts(tmp_path / name)
     assert posts.strings("id") == [result["id"] for result in RESULTS]
     assert posts.tag_lists() == [tuple(hit["tag"] for hit in result["tags"]) for result in RESULTS]
+
+
+def test_parquet_has_typed_lists(tmp_path):
+    write_results(
+        tmp_path / "out.parquet", [RESULTS[-1], {"id": "half \ud83d", "tags": []}, {"id": None, "tags": []}]
+    )
+    assert pl.read_parquet(tmp_path / "out.parquet").rows() == [
+        (" =1", ["a"], [1.0], ["gnd:1"]),
+        ("half \\ud83d", [], [], None),
+        (None, [], [], None),
+    ]
+    write_results(tmp_path / "out.parquet", [])
+    assert pl.read_parquet(tmp_path / "out.parquet").columns == ["id", "tags", "scores", "tag_ids"]
 
 
 def test_no_csv_cell_is_a_formula(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tagwright.data.readers import ReadOptions, read_posts, source
+from tagwright.data.readers import ReadOptions, limits, read_posts
 from tagwright.data.spreadsheet import guarded
 from tagwright.errors import DataError
 
@@ -68,14 +68,14 @@ def test_named_columns_find_the_header_and_the_delimiter(saved):
 
 def test_a_long_cell_is_read_and_an_endless_one_refused(saved):
     assert read_posts(saved("text\n" + "a" * 200_000)).strings("text") == ["a" * 200_000]
-    line = "a" * (source.MAX_RECORD // 10) + "\n"
+    line = "a" * (limits.MAX_RECORD // 10) + "\n"
     with pytest.raises(DataError, match="line 2: the row is longer"):
         read_posts(saved('text\n"' + line * 11))
 
 
 @settings(derandomize=True, deadline=None)
 @given(
-    st.lists(st.text(st.sampled_from("a é\n\r\t,;|\"'=")).map(str.strip), min_size=1),
+    st.lists(st.text(st.sampled_from("a é\n\r\t,;|\"'=")), min_size=1),
     st.sampled_from(",;\t|"),
 )
 def test_what_the_csv_module_writes_reads_back(tmp_path_factory, texts, delimiter):
@@ -84,3 +84,8 @@ def test_what_the_csv_module_writes_reads_back(tmp_path_factory, texts, delimite
     path = tmp_path_factory.getbasetemp() / "written.csv"
     path.write_bytes(out.getvalue().encode())
     assert read_posts(path).strings("text") == texts
+
+
+def test_tsv_with_no_quoting_keeps_its_quotes(saved):
+    posts = read_posts(saved('text\ttags\n"Flat" loaf\ta\n"Open\tb\n9" tin\tc\n', "posts.tsv"))
+    assert posts.strings("text") == ['"Flat" loaf', '"Open', '9" tin']

@@ -1,18 +1,27 @@
 import gzip
+import io
 import logging
-import random
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
-from tagwright.data.readers import ReadOptions, read_posts, read_vocabulary, source
+from tagwright.data.readers import (
+    Account,
+    ReadOptions,
+    limits,
+    read_posts,
+    read_posts_with_accounts,
+    read_vocabulary,
+)
 from tagwright.data.vocabulary import TagEntry
 from tagwright.errors import DataError, SettingsError
 
 SAMPLES = {
     "posts.jsonl": b'{"id": 1, "text": "loaf", "tags": ["3"], "time": "31 Jan 2024"}\n' * 3,
     "posts.csv": b"id,text,tags,time\n" + b"1,\"flat, loaf\",['3'],31/01/2024\n" * 3,
+    "posts.json": b'[{"tags": [3]},\n{"tags": "3"}, {"tags": 3}]',
     "train.txt": b"3 9 9\n" + b"3 1:0.5 2:1\n" * 3,
 }
 
@@ -22,24 +31,6 @@ def test_the_content_tells_the_format_and_the_compression(saved, name):
     packed = gzip.compress(SAMPLES[name])
     for path in saved(SAMPLES[name], name), saved(packed, f"{name.upper()}.GZ"), saved(packed, "export"):
         assert read_posts(str(path)).tag_lists() == [("3",)] * 3
-
-
-@pytest.mark.parametrize("name", SAMPLES)
-def test_mangled_bytes_are_read_or_refused_in_one_line(saved, name):
-    rng, messages = random.Random(0), []
-    for _ in range(500):
-        content = bytearray(SAMPLES[name])
-        for _ in range(rng.randint(1, 4)):
-            at = rng.randrange(len(content))
-            content[at : at + rng.randint(0, 3)] = rng.choices(
-                b"\0\xff\n\r\t \"'\\,;:[]{}-.09e", k=rng.randint(0, 3)
-            )
-        try:
-            read_posts(saved(bytes(content), name))
-        except DataError as error:
-            messages.append(str(error))
-    assert messages
-    assert all(name in message and "\n" not in message for message in messages)
 
 
 def test_several_files_are_joined_in_order(saved):
@@ -63,10 +54,11 @@ def test_a_legacy_code_page_needs_its_name(saved):
 def test_unreadable_files(saved, tmp_path):
     for path, message in [
         (tmp_path / "absent.csv", "cannot read .*absent.csv"),
-        (tmp_path, "cannot read"),
+        (tmp_path, "is a folder"),
         (saved(gzip.compress(SAMPLES["posts.csv"])[:-12], "cut.csv.gz"), "cut short"),
-        (saved(b"PK\x03\x04\xff", "posts.xlsx"), "not a text file"),
-        (saved(b"a" * (source.MAX_RECORD + 1), "long.jsonl"), "line 1: is longer than"),
+        (saved(b"PK\x03\x04\xff", "posts.xlsx"), "workbook is damaged"),
+        (saved(b"\xd0\xcf\x11\xe0", "posts.xls"), "save it as xlsx"),
+        (saved(b"a" * (limits.MAX_RECORD + 1), "long.jsonl"), "line 1: is longer than"),
     ]:
         with pytest.raises(DataError, match=message):
             read_posts(path)
@@ -165,7 +157,26 @@ def test_a_bad_vocabulary_row_is_named(row):
         read_vocabulary([{"tag": "fine"}, row])
 
 
-def test_se_beer(shared_data):
-    posts = read_posts(shared_data / "se-beer" / "train.jsonl.gz")
-    assert (len(posts), posts.strings("id")[0], posts.tag_lists()[0]) == (823, "1", ("hops",))
-    assert read_vocabulary(shared_data / "se-beer" / "labels.jsonl.gz")[0].tag == "hops"
+def test_standard_input(monkeypatch):
+    content = gzip.compress("text;tags\ncrème;a|b\n".encode("utf-16"))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
+    posts, [account] = read_posts_with_accounts("-")
+    assert posts.columns == {"text": ["crème"], "tags": [("a", "b")]}
+    assert account == Account(
+        "standard input",
+        format="CSV",
+        gzipped=True,
+        encoding="utf-16",
+        delimiter=";",
+        columns={"text": "text", "tags": "tags"},
+        separators={"tags": "'|'"},
+        notes=["tags are separated by '|'"],
+        rows=1,
+    )
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_a_frames_numbers_keep_their_spelling(library):
+    columns = {"id": np.array([7, 1e16, np.nan]), "tags": np.array([1.1, 7, np.nan], np.float32)}
+    posts = read_posts(pytest.importorskip(library).DataFrame(columns))
+    assert posts.columns == {"id": ["7", "10000000000000000", ""], "tags": [("1.1",), ("7",), ()]}

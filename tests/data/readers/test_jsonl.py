@@ -25,11 +25,12 @@ def test_rows_may_differ_in_their_keys(saved, encoding):
     ("line", "message"),
     [
         ('{"text": "cut sho', "is not JSON"),
-        ("[", "starts a JSON array"),
+        ("[", "is not JSON"),
         ('"loaf"', "is not a JSON object"),
         ('{"text": ["a"]}', "in text, .* is not text"),
         ('{"tags": [["a"]]}', "in tags, .* is not text"),
         pytest.param('{"a":' * 100_000, "is nested too deeply", id="deep"),
+        pytest.param('{"a":' * 101 + "1" + "}" * 101, "past 100 levels", id="just too deep"),
     ],
 )
 def test_a_bad_line_is_named(saved, line, message):

@@ -34,7 +34,7 @@ FORMATS = (
     Format("xlsx", xlsx.records, claims=xlsx.claims),
     Format("Parquet", parquet.records, claims=parquet.claims),
     Format("JSON", json_array.records, claims=json_array.claims, start=json_array.START),
-    Format("JSON Lines", jsonl.records, suffixes=(".jsonl", ".ndjson"), start=jsonl.START),
+    Format("JSON Lines", jsonl.records, suffixes=(".jsonl", ".ndjson", ".json"), start=jsonl.START),
     Format("Extreme Classification", posts=xc.posts, start=xc.START),
     Format("CSV", delimited.records, suffixes=(".csv", ".tsv", ".tab"), start=""),
 )
