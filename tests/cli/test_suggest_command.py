@@ -104,4 +104,4 @@ def test_explanations_in_text_and_json(cli, jsonl, tmp_path):
     (hit,) = cli(*command, "--json").json()["tags"]
     assert hit["explanation"]["words"][0]["word"] == "Loaf"
     shown = cli(*command).out
-    assert all(part in shown for part in ("bread\n", "Loaf (+", "post a (", "on 1 earlier post ("))
+    assert all(part in shown for part in ("bread\n", "Loaf (+", "post a (", "on 1 earlier post"))

@@ -128,3 +128,20 @@ def test_a_terminal_gets_progress_bars(cli, train, tmp_path, monkeypatch):
         patch.setattr("sys.stderr", terminal)
         assert cli(*train, "-o", tmp_path / "a.model").out == ""
     assert "Training classifiers" in terminal.getvalue()
+
+
+def test_train_and_info_give_the_accuracy_to_expect(cli, examples, tmp_path):
+    model = tmp_path / "a.model"
+    trained = cli("train", examples / "cooking.jsonl", "--with", "one-vs-all", "-o", model)
+    about = cli("info", model, "--json").json()
+    expected = f"nDCG@5 {about['held_out']['nDCG@5']:.3f} on {about['held_out']['posts']} held-out posts"
+    assert expected in trained.err.splitlines()[-1]
+    assert expected in cli("info", model).out
+    assert about["settings"]["include"] == ["one-vs-all"]
+
+
+def test_a_vocabulary_and_no_data(cli, jsonl, tmp_path):
+    command = ["train", "--vocabulary", jsonl([{"tag": "bread"}, {"tag": "tea"}]), "-o", tmp_path / "a.model"]
+    assert cli(*command).status == 0
+    assert cli("suggest", tmp_path / "a.model", "green tea", "--json").json()["tags"][0]["tag"] == "tea"
+    assert "needs tagged posts" in cli(*command, "--method", "label-tree").refusal()

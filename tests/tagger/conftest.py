@@ -30,7 +30,7 @@ def invented(count, seed):
 @pytest.fixture(scope="session")
 def auto():
     """With enough posts for a ranker."""
-    return tagwright.train(invented(2500, seed=0), "auto")
+    return tagwright.train(invented(1200, seed=0), "auto")
 
 
 @pytest.fixture

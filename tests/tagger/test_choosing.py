@@ -90,3 +90,12 @@ def test_tags_are_shown_in_a_language_where_they_have_a_label(posts, language, s
     options = {"only": ["bread", "coffee"], "language": language}
     assert [*dict(tagger.suggest(LOAF, **options))] == [shown, "coffee"]
     assert tagger.suggest_many([{"text": LOAF}], **options) == [tagger.suggest(LOAF, **options)]
+
+
+def test_a_label_that_was_shown_can_be_typed_back(posts):
+    tagger = tagwright.train(posts, "label-tree", vocabulary=[{"tag": "bread", "labels": {"de-CH": "Brot"}}])
+    assert [*dict(tagger.suggest(LOAF, only="brot", language="de"))] == ["Brot"]
+    others = tagger.suggest(LOAF, exclude="bread")
+    assert tagger.suggest(LOAF, exclude="Brot", language="de") == others
+    assert tagger.suggest(LOAF, known="Brot", language="de") == others
+    assert tagger.suggest_many([{"text": LOAF, "known": ["Brot"]}], language="de") == [others]

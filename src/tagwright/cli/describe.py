@@ -15,9 +15,12 @@ def info(model: options.ModelPath, as_json: options.Json = False) -> None:
     if as_json:
         write_json([about])
         return
-    about["settings"] = " ".join(_as_typed(*setting) for setting in about["settings"].items())
+    settings = about.pop("settings")
+    sources = settings.pop("sources", {})
     held_out = about.pop("held_out")
     about["accuracy"] = accuracy_line(held_out) if held_out else "unknown, since no posts were held out"
+    for name, own in {"settings": settings, **sources}.items():
+        about[name] = " ".join(_as_typed(*setting) for setting in own.items())
     write_lines(table([[key, str(value)] for key, value in about.items()]))
 
 

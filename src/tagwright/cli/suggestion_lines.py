@@ -15,10 +15,10 @@ def suggestion_lines(hit: "tagwright.Suggestion") -> Iterator[str]:
 
 def _reasons(why: Explanation) -> Iterator[tuple[str, str]]:
     if why["words"]:
-        words = ", ".join(f"{each['word']} ({each['drop']:+.1f})" for each in why["words"])
+        words = ", ".join(_with_drop(each["word"], each["drop"]) for each in why["words"])
         yield "words", f"{words}; if deleted, {why['score_without_words']:.3f}"
     if why["known"]:
-        yield "known", ", ".join(f"{each['tag']} ({each['drop']:+.1f})" for each in why["known"])
+        yield "known", ", ".join(_with_drop(each["tag"], each["drop"]) for each in why["known"])
     if why["similar_posts"]:
         yield "similar", ", ".join(map(_similar, why["similar_posts"]))
     for whose, habit in (("user", why["user"]), ("item", why["item"])):
@@ -32,4 +32,8 @@ def _similar(post: SimilarPost) -> str:
 
 
 def _habit(habit: Habit) -> str:
-    return f"on {habit['uses']:,} earlier post{'s' * (habit['uses'] != 1)} ({habit['drop']:+.1f})"
+    return _with_drop(f"on {habit['uses']:,} earlier post{'s' * (habit['uses'] != 1)}", habit["drop"])
+
+
+def _with_drop(cause: str, drop: float) -> str:
+    return f"{cause} ({drop:+.1f})" if round(drop, 1) else cause

@@ -12,6 +12,7 @@ from tagwright.arrays import Ids
 from tagwright.data.strings import UNKNOWN
 from tagwright.errors import SettingsError
 from tagwright.storage.model import Model
+from tagwright.tagger.labels import Labels
 from tagwright.tagger.options import as_tags, checked_k, checked_threshold
 
 logger = logging.getLogger(__name__)
@@ -31,8 +32,9 @@ class Choice(NamedTuple):
 
 
 class Chooser:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, labels: Labels) -> None:
         self._model = model
+        self._labels = labels
         # A service sends the same options with post after post.
         self._allowed = lru_cache(16)(self._find_allowed)
         self._threshold_for = lru_cache(64)(self._find_threshold)
@@ -54,14 +56,19 @@ class Chooser:
             lowest = self._threshold_for(checked_threshold(precision, "precision"), k)
         if not isinstance(language, str | None):
             raise SettingsError(f"language must be a code, such as 'en', not {language!r}")
-        excluded = self._numbers(names) if (names := as_tags(exclude)) else _NO_TAGS
-        allowed = None if only is None else np.setdiff1d(self._allowed(as_tags(only)), excluded, True)
+        excluded = _NO_TAGS
+        if names := as_tags(exclude):
+            excluded = self._numbers(self._labels.understood(names, language))
+        allowed = (
+            None if only is None else np.setdiff1d(self._allowed(as_tags(only), language), excluded, True)
+        )
         return Choice(k, lowest, allowed, excluded, bool(explain), language)
 
     def _numbers(self, names: tuple[str, ...]) -> Ids:
         return self._model.vocabulary.encode([names]).indices.astype(np.int32)
 
-    def _find_allowed(self, names: tuple[str, ...]) -> Ids:
+    def _find_allowed(self, typed: tuple[str, ...], language: str | None) -> Ids:
+        names = self._labels.understood(typed, language)
         vocabulary, numbers = self._model.vocabulary, self._numbers(names)
         lacking = [names[place] for place in np.flatnonzero(vocabulary.index.find_all(names) == UNKNOWN)]
         if lacking:

@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-from tagwright.data.vocabulary import Vocabulary
 from tagwright.tagger.explanation import Explanation
 
 
@@ -20,11 +19,9 @@ class Suggestion(_Pair):
     """What lies behind the score, where `explain` asked for it."""
 
 
-def named(tag: int, score: float, vocabulary: Vocabulary, language: str | None) -> Suggestion:
-    suggestion = Suggestion(
-        (language and _label(vocabulary.labels(tag), language)) or vocabulary.name(tag), score
-    )
-    if identifier := vocabulary.identifier(tag):
+def named(name: str, score: float, identifier: str) -> Suggestion:
+    suggestion = Suggestion(name, score)
+    if identifier:
         suggestion.id = identifier
     return suggestion
 
@@ -33,13 +30,3 @@ def as_result(post_id: str, suggestions: list[Suggestion]) -> dict[str, Any]:
     """The one shape of a result in JSON."""
     # A suggestion's own attributes are just the optional ones that were set.
     return {"id": post_id or None, "tags": [hit._asdict() | vars(hit) for hit in suggestions]}
-
-
-def _label(labels: dict[str, str], language: str) -> str | None:
-    """`en-GB` falls back on `en`."""
-    by_code, code = {_code(key): label for key, label in labels.items()}, _code(language)
-    return by_code.get(code) or by_code.get(code.partition("-")[0])
-
-
-def _code(language: str) -> str:
-    return language.strip().lower().replace("_", "-")

@@ -14,6 +14,7 @@ from tagwright.storage.model import Model
 from tagwright.tagger.choice import Choice, Chooser
 from tagwright.tagger.evaluation import Evaluation
 from tagwright.tagger.explaining import explain
+from tagwright.tagger.labels import Labels
 from tagwright.tagger.one_post import one_post
 from tagwright.tagger.options import Choosing, Reading, ReadingAndChoosing, checked_ks, runtime_of
 from tagwright.tagger.probe import Probe
@@ -30,7 +31,8 @@ class Tagger:
 
     def __init__(self, model: Model, runtime: Runtime) -> None:
         self._model = model
-        self._chooser = Chooser(model)
+        self._labels = Labels(model.vocabulary)
+        self._chooser = Chooser(model, self._labels)
         self._selector = Selector(model)
         self._runtime = runtime
         self._quiet = runtime.quiet()
@@ -60,6 +62,7 @@ class Tagger:
         """
         choice = self._chooser.choose(k, **choosing)
         post = one_post(text, title, known, time, user=user, item=item, lang=lang, category=category)
+        post = self._labels.with_known_understood(post, choice.language)
         return next(self._suggestions(post, self._selector.select(post, choice, self._quiet), choice))
 
     def suggest_many(
@@ -112,6 +115,7 @@ class Tagger:
         choice = self._chooser.choose(k, **choosing)
         with self._runtime.progress("Reading", None):
             posts, accounts = read_posts_with_accounts(source, ReadOptions(**options))
+        posts = self._labels.with_known_understood(posts, choice.language)
         batches = self._selector.in_batches(posts, choice, self._runtime)
         rows = chain.from_iterable(self._suggestions(*batch, choice) for batch in batches)
         # A skipped row keeps its place, with no tags, so that the results line up with the input.
@@ -122,7 +126,7 @@ class Tagger:
             zip(ranking.tags.tolist(), ranking.scores.tolist(), strict=True)
         ):
             hits = [
-                named(tag, score, self._model.vocabulary, choice.language)
+                named(self._labels.shown(tag, choice.language), score, self._model.vocabulary.identifier(tag))
                 for tag, score in zip(tags, scores, strict=True)
                 if tag != PADDING and score >= choice.threshold
             ]
