@@ -12,9 +12,9 @@ def low_limit(monkeypatch):
     monkeypatch.setattr(limits, "MAX_UNPACKED", 1_000_000)
 
 
-def test_gzip_that_unpacks_too_far(saved, low_limit):
+def test_gzip_that_unpacks_too_far_is_refused_before_it_is_parsed(saved, low_limit):
     with pytest.raises(DataError, match="unpacks to more than"):
-        read_posts(saved(gzip.compress((b" " * 9_999 + b"\n") * 1_000), "posts.jsonl.gz"))
+        read_posts(saved(gzip.compress(b"not JSON" + b"\n" * 10_000_000), "posts.jsonl.gz"))
 
 
 def test_either_the_size_or_the_ratio_may_be_high(saved, low_limit):

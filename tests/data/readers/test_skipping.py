@@ -23,6 +23,8 @@ def test_bad_rows_are_counted_and_keep_their_places(saved, caplog, name, content
     assert "read 3 and skipped 2 bad rows" in caplog.text
 
 
-def test_a_skipped_row_keeps_its_id():
+def test_a_skipped_row_keeps_its_id(saved):
     _, [account] = read_posts_with_accounts([{"id": 7, "text": ["a"], "time": "soon"}], SKIPPING)
     assert [(row.id, row.reason[:7]) for row in account.skipped] == [("7", "in text")]
+    _, [account] = read_posts_with_accounts(saved("id,text\n007,flat, loaf\n"), SKIPPING)
+    assert [row.id for row in account.skipped] == ["007"]

@@ -30,7 +30,7 @@ def records(file: File, schema: Schema) -> Records:
     header = find_header(file, readings, schema)
     file.account.delimiter = header.delimiter
     below = chain((numbered for numbered in top if numbered[0] > header.line), lines)
-    return file.parse(_Rows(file, below, header), _RowReader(header))
+    return file.parse(_Rows(file, below, header), _RowReader(header, schema))
 
 
 def _as_header(number: int, line: str, schema: Schema) -> Header:
@@ -94,17 +94,20 @@ class _Rows:
 
 
 class _RowReader:
-    def __init__(self, header: Header) -> None:
+    def __init__(self, header: Header, schema: Schema) -> None:
         self._names = header.names
         self._delimiter = header.delimiter
         self._width = max(at for at, name in enumerate(header.names, 1) if name)
+        self._id_first = schema.match(header.names).get("id") == header.names[0]
 
     def __call__(self, cells: list[str]) -> dict[str, str]:
         if any(cells[len(self._names) :]):
-            raise BadRow(f"{self._miscount(cells)}; put quotes round a cell that holds {self._delimiter!r}")
+            raise self._miscount(cells, f"put quotes round a cell that holds {self._delimiter!r}")
         if len(cells) < self._width:
-            raise BadRow(f"{self._miscount(cells)}; add the missing cells, or quote a cell of several lines")
+            raise self._miscount(cells, "add the missing cells, or quote a cell of several lines")
         return dict(zip(self._names, map(unguarded, cells), strict=False))
 
-    def _miscount(self, cells: list[str]) -> str:
-        return f"has {len(cells)} cell{'s' * (len(cells) > 1)}, but the header has {self._width}"
+    def _miscount(self, cells: list[str], remedy: str) -> BadRow:
+        problem = f"has {len(cells)} cell{'s' * (len(cells) > 1)}, but the header has {self._width}; {remedy}"
+        # Any cell but the first may have moved.
+        return BadRow(problem, unguarded(cells[0]) if self._id_first else "")

@@ -39,6 +39,10 @@ class File(Source):
         place = super().place(line)
         return f"line {self.starts[line - 1]}, {place}" if self.starts else place
 
+    def reject(self, problem: str, line: int, post_id: str = "") -> None:
+        hint = "" if self.options.skip_bad_rows else " (--skip-bad-rows goes on without it)"
+        super().reject(problem + hint, line, post_id)
+
     @cached_property
     def head(self) -> bytes:
         """The first bytes, which stay in the stream."""

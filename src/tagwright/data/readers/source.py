@@ -21,6 +21,10 @@ logger = logging.getLogger(__name__)
 class BadRow(Exception):
     """What is wrong with a row, and the remedy. `Source.parse` adds the place."""
 
+    def __init__(self, problem: str, post_id: str = "") -> None:
+        super().__init__(problem)
+        self.post_id = post_id
+
 
 def shown(value: Any) -> str:
     """A user's value, short and on one line, for a message."""
@@ -60,7 +64,7 @@ class Source:
             try:
                 parsed = parse(row)
             except BadRow as problem:
-                self.reject(str(problem), line)
+                self.reject(str(problem), line, problem.post_id)
             else:
                 yield line, parsed
 

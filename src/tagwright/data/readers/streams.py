@@ -13,6 +13,8 @@ Stream = io.BufferedReader
 
 _GZIP = b"\x1f\x8b"
 _CHUNK = 1 << 16
+_READ_AHEAD = 1 << 18
+"""More than gzip takes before it needs to."""
 
 
 class TooPacked(Exception):
@@ -53,7 +55,7 @@ def _gunzipped(chunks: Iterable[bytes]) -> Iterator[bytes]:
             if too_packed(packed.taken, file.tell()):
                 raise TooPacked
             waiting.append(chunk)
-            if file.tell() <= MAX_RATIO * packed.taken:
+            if file.tell() <= MAX_RATIO * (packed.taken - _READ_AHEAD):
                 yield from waiting
                 waiting.clear()
     yield from waiting
