@@ -31,6 +31,7 @@ def test_html_is_reduced_to_its_text(body, text):
         "a<b and c>d",
         "vector<int>, List<A> and Map<S, U>",
         "#include <time.h> <cook@example.org> <3",
+        'My robot has <link name="arm"></link> <!-- short -->',
         "Why is my <table> so wide?",
         "Use `<b>bold</b>` or\n```\n<p>this</p>\n```",
         "AT&T, ?a=1&copy=2, &notes;",

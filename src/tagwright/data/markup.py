@@ -13,11 +13,13 @@ _BLOCKS = (
 _INLINE = "a|abbr|b|big|cite|code|del|em|font|i|ins|kbd|mark|o:p|s|samp|small|span|strike|strong|sub|sup|tt|u"
 _RARE = "audio|button|col|colgroup|input|label|link|option|picture|q|select|source|time|var|video|wbr"
 _ELEMENTS = f"{_BLOCKS}|{_INLINE}|{_RARE}"
+_OF_PROSE = f"blockquote|body|div|h[1-6]|html|li|ol|p|pre|script|style|table|ul|{_INLINE}"
+"""Only these show that a body is HTML, since a quoted XML file may well have `</link>` or `</title>`."""
 _ATTRIBUTES = r"""(?:\s(?:"[^"<]*+"|'[^'<]*+'|[^<>])*+|/)?"""
 
 # These are strings, which `re` compiles at their first use, since most bodies need none of them.
 _CODE_SPAN = r"(?s)```.*?```|`[^`\n]*+`"
-_SIGN_OF_HTML = rf"(?i)</(?:{_ELEMENTS})>|<[bh]r ?/?>|<img\s[^<>=]*+=|\A\s*+<(?:p>|div[ >]|!doctype html)"
+_SIGN_OF_HTML = rf"(?i)</(?:{_OF_PROSE})>|<[bh]r ?/?>|<img\s[^<>=]*+=|\A\s*+<(?:p>|div[ >]|!doctype html)"
 _UNSEEN = r"(?is)<!--.*?(?:-->|\Z)|<(script|style)[\s>].*?(?:</\1\s*>|\Z)|<(?:!doctype|\?xml)[^<>]*+>"
 _BREAK = rf"(?i)</?(?:{_BLOCKS}){_ATTRIBUTES}>"
 _TAG = rf"(?i)</?(?:{_ELEMENTS}){_ATTRIBUTES}>"
