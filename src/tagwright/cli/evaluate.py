@@ -49,7 +49,7 @@ def evaluate(
     if report:
         from tagwright.studies.report.page import check_report_path, write_report
 
-        options.refuse_overwriting(report, [model, *data])
+        options.refuse_overwriting(report, [model, *data], "--report")
         check_report_path(report)
     tagger = tagwright.load(model, threads=threads, progress=progress_bar)
     evaluation = evaluation_of(tagger, data, reveal=reveal, seed=seed, **given)

@@ -12,7 +12,8 @@ ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file that `tagwrig
 DataPaths = Annotated[
     list[Path],
     Argument(
-        metavar="DATA", help="Files of tagged posts, such as CSV, xlsx or JSONL; - reads standard input."
+        metavar="DATA",
+        help="Files or folders of tagged posts, such as CSV, xlsx or JSONL; - reads standard input.",
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -60,7 +61,7 @@ def reading(
     return given if language is None else given | {"language": language}
 
 
-def refuse_overwriting(output: Path, inputs: Iterable[Path | None]) -> None:
+def refuse_overwriting(output: Path, inputs: Iterable[Path | None], option: str = "-o") -> None:
     for path in inputs:
         if path and path.is_file() and output.is_file() and output.samefile(path):
-            raise SettingsError(f"-o {output} would overwrite the input {path}; choose another name")
+            raise SettingsError(f"{option} {output} would overwrite the input {path}; choose another name")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tagwright.data.posts import TAG_FIELDS, Posts
+from tagwright.data.posts import EXCLUDED, TAG_FIELDS, Posts
 from tagwright.data.vocabulary import Vocabulary
 from tagwright.kernels.sparse import Csr
 
@@ -28,7 +28,7 @@ class Dataset:
     def encode(cls, posts: Posts, vocabulary: Vocabulary, views: Mapping[str, Csr]) -> "Dataset":
         """Number the posts' tags. Those that the vocabulary lacks are left out."""
         tags, known = (vocabulary.encode(posts.tag_lists(name)) for name in TAG_FIELDS)
-        return cls(posts.without(*TAG_FIELDS), vocabulary, tags, known, views)
+        return cls(posts.without(*TAG_FIELDS, EXCLUDED), vocabulary, tags, known, views)
 
     def take(self, rows: Any) -> "Dataset":
         views = {name: view.take(rows) for name, view in self.views.items()}

@@ -13,6 +13,8 @@ from tagwright.kernels.sparse import Csr
 STRING_FIELDS = ("id", "item", "title", "text", "user", "lang", "category")
 TAG_FIELDS = ("tags", "known")
 FIELDS = (*STRING_FIELDS, *TAG_FIELDS, "time")
+EXCLUDED = "excluded"
+"""A tag column that only a benchmark's filter file fills: what must not be suggested for each post."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Posts:
             raise DataError("some files hold ready features and others hold text; give files of one kind")
         columns = {
             name: [value for part in parts for value in part._column(name)]
-            for name in FIELDS
+            for name in (*FIELDS, EXCLUDED)
             if any(part.has(name) for part in parts)
         }
         return Posts(sum(map(len, parts)), columns, Csr.stack(features) if features else None)
@@ -73,4 +75,4 @@ class Posts:
     def _column(self, name: str) -> Sequence[Any]:
         if name == "time":
             return list(self.times())
-        return self.tag_lists(name) if name in TAG_FIELDS else self.strings(name)
+        return self.tag_lists(name) if name in (*TAG_FIELDS, EXCLUDED) else self.strings(name)

@@ -1,6 +1,7 @@
 """Tags are strings at the edge and integers inside. The vocabulary turns each into the other."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,10 +15,13 @@ from tagwright.arrays import Ids, Mask, offsets_of
 from tagwright.data.strings import UNKNOWN, KeyIndex, Strings
 from tagwright.kernels.sparse import Csr
 
+_OTHER_SPACE = re.compile(r"[^\S\x00-\x7f]")
+
 
 def tag_key(tag: str) -> str:
-    """The form in which tags match: trimmed, case-folded and composed (NFC)."""
-    return normalize("NFC", _spelling(tag).casefold())
+    """The form in which tags match: trimmed, case-folded and composed (NFC), with one kind of space."""
+    key = normalize("NFC", _spelling(tag).casefold())
+    return key if key.isascii() else _OTHER_SPACE.sub(" ", key)
 
 
 def _spelling(tag: str) -> str:

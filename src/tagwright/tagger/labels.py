@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from tagwright.data.languages import label_in
 from tagwright.data.posts import Posts
 from tagwright.data.strings import UNKNOWN
 from tagwright.data.vocabulary import Vocabulary, tag_key
@@ -15,7 +16,7 @@ class Labels:
         self._tags_by_label = lru_cache(8)(self._list_labels)
 
     def shown(self, tag: int, language: str | None) -> str:
-        return (language and _label(self._vocabulary.labels(tag), language)) or self._vocabulary.name(tag)
+        return (language and label_in(self._vocabulary.labels(tag), language)) or self._vocabulary.name(tag)
 
     def understood(self, names: Sequence[str], language: str | None) -> tuple[str, ...]:
         """With each label replaced by something that the vocabulary finds."""
@@ -38,14 +39,3 @@ class Labels:
             tag_key(self.shown(tag, language)): vocabulary.identifier(tag) or vocabulary.name(tag)
             for tag in reversed(range(vocabulary.listed))
         }
-
-
-def _label(labels: dict[str, str], language: str) -> str:
-    """The label with that very code, or else with the shortest code of the same language."""
-    wanted = _subtags(language)
-    codes = [code for code in labels if _subtags(code)[0] == wanted[0]]
-    return labels[min(codes, key=lambda code: (_subtags(code) != wanted, len(code)))] if codes else ""
-
-
-def _subtags(code: str) -> list[str]:
-    return code.strip().lower().replace("_", "-").split("-")

@@ -63,6 +63,8 @@ def _including(
 def _prepare(
     source: Any, listed: Any, options: ReadOptions, method: type[Method], runtime: Runtime
 ) -> tuple[Views, Dataset]:
+    if options.language and listed is None:
+        logger.warning("--language has no effect without --vocabulary, among whose labels it chooses.")
     with runtime.progress("Reading", None):
         entries = () if listed is None else read_vocabulary(listed, options)
         posts = _tagged(None if source is None else read_posts(source, options), bool(entries), method)

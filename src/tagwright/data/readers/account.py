@@ -40,7 +40,7 @@ class Account:
     separators: dict[str, str] = field(default_factory=dict)
     """How each field of several tags was split, in words: `';'`, `printed lists`, `one tag a cell`."""
     notes: list[str] = field(default_factory=list)
-    """Every choice that was logged."""
+    """The choices that no other field shows."""
     rows: int = 0
     """How many were read, without the skipped ones."""
     skipped: list[Skipped] = field(default_factory=list)

@@ -46,7 +46,7 @@ def _note_columns(source: Source, schema: Schema, found: Mapping[str, Any], igno
     source.account.ignored_columns = list(map(str, ignored))
     for field, column in found.items():
         if plain(column) != field and field not in schema.chosen:
-            source.note(f"the column {shown(column)} is read as {field}")
+            source.log(f"the column {shown(column)} is read as {field}")
     if ignored:
         source.note(f"columns not read: {_listed(ignored)}")
 

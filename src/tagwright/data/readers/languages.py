@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
+from tagwright.data.languages import label_in
 from tagwright.data.readers.source import Source, shown
 from tagwright.data.vocabulary import TagEntry
 
 
 def first_name(labels: Mapping[str, str], language: str | None) -> str:
     """For a row that has labels and no other name."""
-    return _label(labels, language or "") or next(iter(labels.values()), "").strip()
+    return label_in(labels, language or "") or next(iter(labels.values()), "").strip()
 
 
 def in_language(source: Source, entries: list[TagEntry]) -> list[TagEntry]:
@@ -18,7 +19,7 @@ def in_language(source: Source, entries: list[TagEntry]) -> list[TagEntry]:
     language = source.options.language
     if not language or not entries:
         return entries
-    labels = [_label(entry.labels, language) for entry in entries]
+    labels = [label_in(entry.labels, language) for entry in entries]
     if not any(labels):
         others = ", ".join(sorted({code for entry in entries for code in entry.labels}))
         remedy = f"give --language one of {others}" if others else "add labels, or leave out --language"
@@ -35,10 +36,3 @@ def in_language(source: Source, entries: list[TagEntry]) -> list[TagEntry]:
     if kept := sum(entry.tag != label for entry, label in zip(named, labels, strict=True)):
         source.note(f"tags that keep their name, having no label of their own in {shown(language)}: {kept:,}")
     return named
-
-
-def _label(labels: Mapping[str, str], language: str) -> str:
-    """`en` finds `EN`, or else `en-GB`."""
-    wanted = language.strip().casefold()
-    codes = (code for code in labels if f"{code.casefold()}-".startswith(f"{wanted}-"))
-    return labels.get(min(codes, key=len, default=""), "").strip()

@@ -71,6 +71,10 @@ class Source:
     def note(self, choice: str) -> None:
         """Say how something was understood that could have been understood otherwise."""
         self.account.notes.append(choice)
+        self.log(choice)
+
+    def log(self, choice: str) -> None:
+        """For a choice that has a field of its own in the account."""
         logger.info("%s: %s", self.name, choice)
 
     def finish(self, kept_lines: list[int]) -> None:

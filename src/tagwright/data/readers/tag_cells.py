@@ -40,7 +40,7 @@ def tag_reader(source: Source, field: str, cells: list[Any]) -> Callable[[Any], 
     split, how = _choose(source, field, texts)
     source.account.separators[field] = how
     verb = "read as" if split in (_whole, _angled, _printed_list) else "separated by"
-    source.note(f"{field} are {verb} {how}")
+    source.log(f"{field} are {verb} {how}")
     return partial(_tags, split=split)
 
 
