@@ -11,6 +11,7 @@ from tagwright import classifier
 def test_the_public_names():
     assert sorted(tagwright.__all__) == [
         "DataError",
+        "FeedbackError",
         "ModelFileError",
         "SettingsError",
         "Suggestion",

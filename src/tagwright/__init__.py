@@ -13,6 +13,7 @@ from tagwright.errors import DataError, ModelFileError, SettingsError, Tagwright
 
 __all__ = [
     "DataError",
+    "FeedbackError",
     "ModelFileError",
     "SettingsError",
     "Suggestion",
@@ -25,6 +26,7 @@ __all__ = [
 
 # Imported on first use, so that `tagwright --help` does not wait for Numba, nor `load` for scikit-learn.
 _MODULES = {
+    "FeedbackError": "storage.database",
     "Suggestion": "tagger.suggestion",
     "TagClassifier": "classifier",
     "Tagger": "tagger.tagger",
@@ -34,6 +36,7 @@ _MODULES = {
 
 if TYPE_CHECKING:
     from tagwright.classifier import TagClassifier
+    from tagwright.storage.database import FeedbackError
     from tagwright.tagger.suggestion import Suggestion
     from tagwright.tagger.tagger import Tagger, load
     from tagwright.tagger.training import train

@@ -14,6 +14,7 @@ from tagwright.errors import ModelFileError, SettingsError
 from tagwright.features.views import Views
 from tagwright.methods.protocol import Method
 from tagwright.methods.registry import find_method
+from tagwright.storage.feedback_rows import NOTHING_LEARNT, Learnt
 from tagwright.storage.tensor_file import read_tensors, write_tensors
 
 
@@ -26,6 +27,7 @@ class Model:
     """How many of the training posts have each tag."""
     posts: int
     seed: int
+    learnt: Learnt = NOTHING_LEARNT
 
     def record(self) -> dict[str, Any]:
         """What is not an array. It holds no time and no path, so that equal models are equal files."""
@@ -42,6 +44,8 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         record = {"written_by": version("tagwright"), **self.record()}
+        if self.learnt != NOTHING_LEARNT:
+            record["feedback"] = self.learnt._asdict()
         try:
             with replacing(path) as file:
                 write_tensors(file, record, self.arrays())
@@ -71,6 +75,7 @@ class Model:
             arrays["tag_counts"],
             record["posts"],
             record["seed"],
+            Learnt.from_json(record["feedback"]) if "feedback" in record else NOTHING_LEARNT,
         )
 
 

@@ -16,6 +16,7 @@ from tagwright.metrics.ranking import Judged
 from tagwright.storage.model import Model
 from tagwright.tagger.choice import Choice
 from tagwright.tagger.selection import Selector
+from tagwright.tagger.standing import Standing
 from tagwright.tagger.truth import Truth
 
 logger = logging.getLogger(__name__)
@@ -39,13 +40,14 @@ class Evaluation:
     @classmethod
     def run(
         cls,
-        model: Model,
+        standing: Standing,
         posts: Posts,
         ks: list[int],
         reveal: float,
         propensity: tuple[float, float],
         runtime: Runtime,
     ) -> Self:
+        model = standing.model
         truth = Truth.of(posts, model.vocabulary)
         if reveal:
             truth = truth.revealing(reveal, runtime.random())
@@ -58,7 +60,7 @@ class Evaluation:
             )
 
         def rank(cold: bool) -> Ranking:
-            batches = Selector(model, cold).in_batches(truth.posts, Choice(ks[-1]), runtime)
+            batches = Selector(model, standing.overlay, cold).in_batches(truth.posts, Choice(ks[-1]), runtime)
             return Ranking.stack([ranking for _, ranking in batches])
 
         ranking, cold = rank(cold=False), Judged.of(rank(cold=True), tags, weights) if reveal else None

@@ -12,7 +12,7 @@ _SIMILAR_POSTS = 3
 def explain(probe: Probe) -> list[Explanation]:
     """For each of the probe's tags."""
     query = probe.selector.queries(probe.post, probe.runtime)
-    grounds = probe.selector.model.method.grounds(query, probe.tags, probe.runtime)
+    grounds = probe.selector.method.grounds(query, probe.tags, probe.runtime)
     users = _habits(probe, "user", [each.user_uses for each in grounds])
     items = _habits(probe, "item", [each.item_uses for each in grounds])
     parts = key_words(probe, Wording(probe.post)), grounds, _known(probe), users, items

@@ -13,6 +13,7 @@ from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.storage.model import Model
 from tagwright.tagger.choice import Choice
+from tagwright.tagger.feedback.overlay import Overlay
 
 BATCH_POSTS = 16_384
 BATCH_CELLS = 1 << 21
@@ -24,9 +25,10 @@ SCORED_CELLS = 1 << 17
 class Selector:
     """Ranks with a model, and removes the tags that are not allowed before the cut at k."""
 
-    def __init__(self, model: Model, cold: bool = False) -> None:
+    def __init__(self, model: Model, overlay: Overlay | None, cold: bool = False) -> None:
         """If `cold`, known tags are removed as ever, but the method is not told of them."""
         self.model = model
+        self.method = overlay or model.method
         self._cold = cold
         self._size = len(model.vocabulary)
         self._any_deprecated = bool(model.vocabulary.deprecated.any())
@@ -48,7 +50,7 @@ class Selector:
             return self._among(posts, choice.only, k, runtime)
         queries = self.queries(posts, runtime)
         if not len(choice.exclude) and not len(queries.known.indices) and not self._any_deprecated:
-            return self.model.method.rank(queries, k, runtime)
+            return self.method.rank(queries, k, runtime)
         spare = len(choice.exclude) + int(queries.known.lengths().max())
         return self._allowed(queries, k, k + spare, self._barred(choice.exclude), runtime)
 
@@ -61,7 +63,7 @@ class Selector:
         step = min(SCORED_CELLS // len(tags), 8 * BATCH_CELLS // self._size)
         for run in _cut_up(posts, max(step, 1)):
             queries = self.queries(run, runtime)
-            yield queries, self.model.method.score(queries, tags, runtime)
+            yield queries, self.method.score(queries, tags, runtime)
 
     def _among(self, posts: Posts, tags: Ids, k: int, runtime: Runtime) -> Ranking:
         if not len(tags):
@@ -81,7 +83,7 @@ class Selector:
 
     def _allowed(self, queries: Dataset, k: int, asked: int, barred: Mask, runtime: Runtime) -> Ranking:
         told = replace(queries, known=Csr.empty(len(queries), self._size)) if self._cold else queries
-        candidates = self.model.method.rank(told, min(asked, self._size), runtime)
+        candidates = self.method.rank(told, min(asked, self._size), runtime)
         ranking = candidates.drop(candidates.found_in(queries.known) | barred[candidates.tags]).cut(k)
         # A vocabulary may have too many deprecated tags to ask for as many spares, so short rows ask again.
         short = np.flatnonzero((ranking.tags[:, -1] == PADDING) & (candidates.tags[:, -1] != PADDING))

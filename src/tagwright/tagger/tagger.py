@@ -1,25 +1,24 @@
 """A trained model with its verbs."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from itertools import chain
+from pathlib import Path
 from typing import Any, Unpack
 
-from tagwright.data.posts import Posts
-from tagwright.data.ranking import PADDING, Ranking
+from tagwright.errors import SettingsError
 from tagwright.jobs.runtime import Progress, Runtime
 from tagwright.metrics.propensity import DEFAULT_PROPENSITY
+from tagwright.storage.feedback_log import FeedbackLog
 from tagwright.storage.model import Model
-from tagwright.tagger.choice import Choice, Chooser
+from tagwright.tagger.completion import Completer
 from tagwright.tagger.evaluation import Evaluation
-from tagwright.tagger.explaining import explain
-from tagwright.tagger.labels import Labels
+from tagwright.tagger.feedback.checking import checked_key, feedback_of
+from tagwright.tagger.feedback.follower import Follower
 from tagwright.tagger.one_post import one_post
 from tagwright.tagger.options import Choosing, Reading, ReadingAndChoosing, checked_ks, runtime_of
-from tagwright.tagger.probe import Probe
-from tagwright.tagger.selection import Selector
-from tagwright.tagger.suggestion import Suggestion, as_result, named
+from tagwright.tagger.suggestion import Suggestion, as_result
 from tagwright.tagger.tagged import tagged_only
 from tagwright.tagger.truth import checked_reveal
 
@@ -29,11 +28,10 @@ DEFAULT_KS = (1, 3, 5)
 class Tagger:
     """Suggests tags. `tagwright.train` and `tagwright.load` make one; threads may share it."""
 
-    def __init__(self, model: Model, runtime: Runtime) -> None:
+    def __init__(self, model: Model, runtime: Runtime, log: FeedbackLog | None = None) -> None:
         self._model = model
-        self._labels = Labels(model.vocabulary)
-        self._chooser = Chooser(model, self._labels)
-        self._selector = Selector(model)
+        self._follower = Follower(model, log or FeedbackLog())
+        self._completer = Completer(model)
         self._runtime = runtime
         self._quiet = runtime.quiet()
 
@@ -60,10 +58,15 @@ class Tagger:
         `only` and `exclude` limit the tags, `threshold` or `precision` cuts on the score, `explain` gives
         each suggestion an `explanation`, and `language` picks among the vocabulary's labels.
         """
-        choice = self._chooser.choose(k, **choosing)
+        standing = self._follower.standing()
+        choice = standing.chooser.choose(k, **choosing)
         post = one_post(text, title, known, time, user=user, item=item, lang=lang, category=category)
-        post = self._labels.with_known_understood(post, choice.language)
-        return next(self._suggestions(post, self._selector.select(post, choice, self._quiet), choice))
+        post = standing.labels.with_known_understood(post, choice.language)
+        return next(
+            standing.suggestions(
+                post, standing.selector.select(post, choice, self._quiet), choice, self._quiet
+            )
+        )
 
     def suggest_many(
         self, posts: Any, k: int = 5, **options: Unpack[ReadingAndChoosing]
@@ -93,9 +96,37 @@ class Tagger:
         """
         return evaluation_of(self, posts, k, reveal, seed, propensity, **reading).metrics()
 
+    def learn(
+        self,
+        post: Mapping[str, Any] | str,
+        accepted: Iterable[str],
+        rejected: Iterable[str] = (),
+        *,
+        key: str | None = None,
+    ) -> bool:
+        """Record which tags a post got and which it was refused. Suggestions change at once.
+
+        It is on disk on return, once the model has a file. The result is False if `key` was counted before.
+        """
+        return self._follower.append(feedback_of(post, accepted, rejected), checked_key(key))
+
+    def complete(self, prefix: str, k: int = 10, *, language: str | None = None) -> list[Suggestion]:
+        """The commonest tags with a word that starts so, in name or alias, scored by their share of posts."""
+        if not isinstance(prefix, str):
+            raise SettingsError(f"prefix must be a string, not {type(prefix).__name__}")
+        standing = self._follower.standing()
+        choice = standing.chooser.choose(k, language=language)
+        counts, posts = self._completer.commonest(standing, self._follower.log, prefix, choice.k, language)
+        return [standing.named(tag, count / max(posts, count, 1), language) for tag, count in counts.items()]
+
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model. A file that is already there stays whole until the new one is."""
+        """Write the model. A file that is already there stays whole until the new one is.
+
+        Any feedback and tag edits are added to the log beside it.
+        """
         self._model.save(path)
+        if Path(path).is_file():  # Not a pipe or /dev/null.
+            self._follower.save_beside(path)
 
     def info(self) -> dict[str, Any]:
         """The `method`, `settings` and `seed`; the numbers of `posts`, `tags` and `bytes`; and under
@@ -112,38 +143,24 @@ class Tagger:
         from tagwright.data.readers import ReadOptions, read_posts_with_accounts, with_skipped
 
         choosing = {key: options.pop(key) for key in Choosing.__annotations__ if key in options}
-        choice = self._chooser.choose(k, **choosing)
+        standing = self._follower.standing()
+        choice = standing.chooser.choose(k, **choosing)
         with self._runtime.progress("Reading", None):
             posts, accounts = read_posts_with_accounts(source, ReadOptions(**options))
-        posts = self._labels.with_known_understood(posts, choice.language)
-        batches = self._selector.in_batches(posts, choice, self._runtime)
-        rows = chain.from_iterable(self._suggestions(*batch, choice) for batch in batches)
+        posts = standing.labels.with_known_understood(posts, choice.language)
+        batches = standing.selector.in_batches(posts, choice, self._runtime)
+        rows = chain.from_iterable(standing.suggestions(*batch, choice, self._quiet) for batch in batches)
         # A skipped row keeps its place, with no tags, so that the results line up with the input.
         return with_skipped(zip(posts.strings("id"), rows, strict=True), accounts, lambda row: (row.id, []))
-
-    def _suggestions(self, posts: Posts, ranking: Ranking, choice: Choice) -> Iterator[list[Suggestion]]:
-        for row, (tags, scores) in enumerate(
-            zip(ranking.tags.tolist(), ranking.scores.tolist(), strict=True)
-        ):
-            hits = [
-                named(self._labels.shown(tag, choice.language), score, self._model.vocabulary.identifier(tag))
-                for tag, score in zip(tags, scores, strict=True)
-                if tag != PADDING and score >= choice.threshold
-            ]
-            if choice.explain and hits:
-                probe = Probe.of(
-                    self._selector, posts.take([row]), ranking.tags[row, : len(hits)], self._quiet
-                )
-                for hit, explanation in zip(hits, explain(probe), strict=True):
-                    hit.explanation = explanation
-            yield hits
 
 
 def load(
     path: str | os.PathLike[str], *, threads: int | None = None, progress: Progress | None = None
 ) -> Tagger:
     """Open a model file, which is checked and then mapped, not copied. Batches use `threads` threads."""
-    return Tagger(Model.load(path), runtime_of(threads, progress=progress))
+    model = Model.load(path)
+    log = FeedbackLog.beside(path, model.learnt.watermark)
+    return Tagger(model, runtime_of(threads, progress=progress), log)
 
 
 def evaluation_of(
@@ -162,4 +179,4 @@ def evaluation_of(
     runtime = runtime_of(tagger._runtime.threads, seed, tagger._runtime.progress)
     with runtime.progress("Reading", None):
         posts = tagged_only(read_posts(source, ReadOptions(**reading)), "evaluation")
-    return Evaluation.run(tagger._model, posts, ks, amount, propensity, runtime)
+    return Evaluation.run(tagger._follower.standing(), posts, ks, amount, propensity, runtime)

@@ -1,0 +1,107 @@
+"""Keeps up with a feedback log that any process may write to.
+
+The overlay depends on the log alone, not on when it was read, so every worker gives the same answer.
+"""
+
+import logging
+import os
+import threading
+from contextlib import nullcontext
+from dataclasses import replace
+
+from tagwright.storage.database import FeedbackError
+from tagwright.storage.feedback_log import FeedbackLog
+from tagwright.storage.feedback_rows import Feedback, Position
+from tagwright.storage.log_reader import LogReader
+from tagwright.storage.model import Model
+from tagwright.tagger.feedback.amended import Amended
+from tagwright.tagger.feedback.memory import Memory
+from tagwright.tagger.feedback.overlay import Overlay
+from tagwright.tagger.standing import Standing
+
+logger = logging.getLogger(__name__)
+
+WINDOW = 4096
+"""The latest rows vote: this many, and up to `_STEP` more, since old ones leave in steps."""
+_STEP = 512
+_EXAMPLES, _MOST_EXAMPLES = 3, 1024
+"""A tag that the model lacks keeps some older rows too, or it would vanish with them."""
+
+
+class Follower:
+    def __init__(self, model: Model, log: FeedbackLog) -> None:
+        self.model = model
+        self.log = log
+        self._lock = threading.Lock()
+        self._moving = threading.Lock()
+        self._position = Position()
+        self._problem = ""
+        self._standing = self._without_log()
+
+    def standing(self) -> Standing:
+        """As the log is now. If it cannot be read, as it last was: suggestions must go on."""
+        with self._lock:
+            try:
+                with self.log.reading() as reader:
+                    self._catch_up(reader)
+                self._problem = ""
+            except FeedbackError as error:
+                if str(error) != self._problem:
+                    logger.warning(f"Going on without its latest feedback and tag edits: {error}")
+                self._problem = str(error)
+            return self._standing
+
+    def append(self, row: Feedback, key: str | None) -> bool:
+        with self._moving if self.log.path is None else nullcontext():
+            return self.log.append(row, key)
+
+    def save_beside(self, model: str | os.PathLike[str]) -> None:
+        """Copy the log. One that was in memory goes on in the file."""
+        beside = FeedbackLog.beside(model, self.model.learnt.watermark)
+        with self._moving:
+            self.log.copy_to(beside)
+            if self.log.path is None:
+                self.log = beside
+
+    def _catch_up(self, reader: LogReader | None) -> None:
+        was, now = self._position, reader.position() if reader else Position()
+        if now == was:
+            return
+        if reader is None:
+            self._standing = self._without_log()
+        elif now.epoch == was.epoch and now.last > was.last and _start(now) == _start(was):
+            self._standing = self._extended(reader.rows(was.last, self.model.learnt.watermark))
+        else:
+            self._standing = self._from_scratch(reader, _start(now))
+        self._position = now
+
+    def _without_log(self) -> Standing:
+        edits = self.model.learnt.edits
+        overlay = Overlay(self.model, Amended.of(self.model.vocabulary, edits), None) if edits else None
+        return Standing.of(self.model, overlay)
+
+    def _from_scratch(self, reader: LogReader, start: int) -> Standing:
+        model, watermark, tags = self.model, self.model.learnt.watermark, reader.tags()
+        edits = [*model.learnt.edits, *(edit for _, edit in reader.edits(watermark))]
+        vocabulary = Amended.of(model.vocabulary, edits).with_tags(tags)
+        numbers = vocabulary.index.find_all(tags)
+        new = [tag for tag, number in zip(tags, numbers, strict=True) if number >= len(model.vocabulary)]
+        rows = reader.examples(new, start, _EXAMPLES, _MOST_EXAMPLES) + reader.rows(start, watermark)
+        return self._with(Overlay(model, vocabulary, None), rows)
+
+    def _extended(self, rows: list[Feedback]) -> Standing:
+        overlay = self._standing.overlay
+        assert overlay
+        vocabulary = overlay.vocabulary.with_tags([tag for row in rows for tag in sorted(row.accepted)])
+        return self._with(replace(overlay, vocabulary=vocabulary), rows)
+
+    def _with(self, overlay: Overlay, rows: list[Feedback]) -> Standing:
+        if rows:
+            later = Memory.of(rows, overlay.vocabulary, self.model.views.tfidf)
+            overlay = replace(overlay, memory=overlay.memory.followed_by(later) if overlay.memory else later)
+        return self._standing.with_overlay(overlay)
+
+
+def _start(position: Position) -> int:
+    """The number of the last row before the window."""
+    return max(position.last - WINDOW, 0) // _STEP * _STEP

@@ -1,0 +1,81 @@
+"""The rows of feedback that have a say, as arrays, and which of them bear on a post."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from tagwright.arrays import Floats, Hashes
+from tagwright.data.markup import plain_text
+from tagwright.data.posts import Posts
+from tagwright.data.vocabulary import Vocabulary
+from tagwright.features.tfidf import Recipe, Tfidf
+from tagwright.kernels.sketches import Sketches, sketch
+from tagwright.kernels.sparse import Csr
+from tagwright.kernels.term_table import ABSENT
+from tagwright.storage.feedback_rows import Feedback
+
+NOBODY = 0
+_CHARACTERS = 2000
+"""Of a title or a text: the rest is not compared, which bounds the work that a row makes."""
+
+
+@dataclass(frozen=True)
+class Memory:
+    """Oldest first."""
+
+    sketches: Sketches
+    users: Hashes
+    items: Hashes
+    accepted: Csr
+    rejected: Csr
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    @classmethod
+    def of(cls, rows: Sequence[Feedback], vocabulary: Vocabulary, tfidf: Tfidf | None) -> Self:
+        columns = {
+            "title": [row.posted.get("title", "") for row in rows],
+            "text": [plain_text(row.posted.get("text", "")[: 4 * _CHARACTERS]) for row in rows],
+        }
+        return cls(
+            sketches_of(Posts(len(rows), columns), tfidf),
+            hashes_of([row.user for row in rows]),
+            hashes_of([row.item for row in rows]),
+            vocabulary.encode([row.accepted for row in rows]),
+            vocabulary.encode([row.rejected for row in rows]),
+        )
+
+    def followed_by(self, later: "Memory") -> "Memory":
+        return Memory(
+            Sketches(*map(np.concatenate, zip(self.sketches, later.sketches, strict=True))),
+            np.concatenate([self.users, later.users]),
+            np.concatenate([self.items, later.items]),
+            Csr.stack([self.accepted, later.accepted]),
+            Csr.stack([self.rejected, later.rejected]),
+        )
+
+
+def sketches_of(posts: Posts, tfidf: Tfidf | None) -> Sketches:
+    """Unlike the model's features, these keep words that it never saw, which is what a new tag rests on."""
+    pairs = zip(posts.strings("title"), posts.strings("text"), strict=True)
+    terms = (tfidf.recipe if tfidf else Recipe()).terms(
+        [text[:_CHARACTERS] for pair in pairs for text in pair]
+    )
+    return sketch(terms, _rarity(terms.hashes, tfidf))
+
+
+def hashes_of(names: Sequence[str]) -> Hashes:
+    hashes = (xxh3_64_intdigest(name.encode("utf-8", "surrogatepass")) if name else NOBODY for name in names)
+    return np.fromiter(hashes, np.uint64, len(names))
+
+
+def _rarity(hashes: Hashes, tfidf: Tfidf | None) -> Floats:
+    if tfidf is None or not len(tfidf.idf):
+        return np.ones(len(hashes), np.float32)
+    columns = tfidf.table.find(hashes)
+    # The last column is among the rarest, and stands in for a term that the model lacks.
+    return tfidf.idf[np.where(columns == ABSENT, len(tfidf.idf) - 1, columns)]

@@ -1,0 +1,64 @@
+"""A model as it stands at one moment, with its feedback and tag edits. One call uses one throughout."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tagwright.data.posts import Posts
+from tagwright.data.ranking import PADDING, Ranking
+from tagwright.jobs.runtime import Runtime
+from tagwright.storage.model import Model
+from tagwright.tagger.choice import Choice, Chooser
+from tagwright.tagger.explaining import explain
+from tagwright.tagger.feedback.overlay import Overlay
+from tagwright.tagger.labels import Labels
+from tagwright.tagger.probe import Probe
+from tagwright.tagger.selection import Selector
+from tagwright.tagger.suggestion import Suggestion, named
+
+
+@dataclass(frozen=True)
+class Standing:
+    model: Model
+    """With the overlay's vocabulary, if there is one. Only the selector may ask its method for tags."""
+    overlay: Overlay | None
+    labels: Labels
+    chooser: Chooser
+    selector: Selector
+
+    @classmethod
+    def of(cls, model: Model, overlay: Overlay | None) -> "Standing":
+        if overlay:
+            counts = np.pad(model.tag_counts, (0, len(overlay.vocabulary) - len(model.vocabulary)))
+            for tag, into in overlay.vocabulary.index.merged.items():
+                counts[into], counts[tag] = counts[into] + counts[tag], 0
+            model = replace(model, vocabulary=overlay.vocabulary, tag_counts=counts)
+        labels = Labels(model.vocabulary)
+        return cls(model, overlay, labels, Chooser(model, labels), Selector(model, overlay))
+
+    def with_overlay(self, overlay: Overlay) -> "Standing":
+        """What was worked out about the tags is kept while they stay the same."""
+        if overlay.vocabulary is not self.model.vocabulary:
+            return Standing.of(overlay.model, overlay)
+        return replace(self, overlay=overlay, selector=Selector(self.model, overlay))
+
+    def suggestions(
+        self, posts: Posts, ranking: Ranking, choice: Choice, runtime: Runtime
+    ) -> Iterator[list[Suggestion]]:
+        for row, (tags, scores) in enumerate(
+            zip(ranking.tags.tolist(), ranking.scores.tolist(), strict=True)
+        ):
+            hits = [
+                self.named(tag, score, choice.language)
+                for tag, score in zip(tags, scores, strict=True)
+                if tag != PADDING and score >= choice.threshold
+            ]
+            if choice.explain and hits:
+                probe = Probe.of(self.selector, posts.take([row]), ranking.tags[row, : len(hits)], runtime)
+                for hit, explanation in zip(hits, explain(probe), strict=True):
+                    hit.explanation = explanation
+            yield hits
+
+    def named(self, tag: int, score: float, language: str | None) -> Suggestion:
+        return named(self.labels.shown(tag, language), score, self.model.vocabulary.identifier(tag))
