@@ -15,6 +15,7 @@ from tagwright.kernels.top_k import Best, offer, sort_best
 _SEARCH_COST = 24
 _FEWEST_TO_UNPACK = 8
 """For fewer queries than this, even getting the scratch space costs more than it saves."""
+_BISECTIONS_AT_ONCE = 64
 _CORNER = 0.05
 
 
@@ -63,7 +64,7 @@ def _visit(
     tree: Tree, queries: Csr, frontier: Best, visits: Offsets, unpacked: _Unpacked, below: Best, found: Best
 ) -> None:
     nodes, beam = frontier.ids.ravel(), frontier.ids.shape[1]
-    row = np.empty((1, LANES), np.float32)
+    row, places = np.empty((1, LANES), np.float32), np.empty(_BISECTIONS_AT_ONCE, np.uint32)
     start = 0
     while start < len(visits):
         node, stop, lookups = nodes[visits[start]], start, 0
@@ -86,7 +87,7 @@ def _visit(
                 if dense:
                     total = _dense_dot(queries, query, unpacked)
                 else:
-                    _sparse_dot(queries, query, keys, steps, row)
+                    _sparse_dot(queries, query, keys, steps, places, row)
                     total = load(row, 0)
                 margins = total * splat(tree.scales[block]) + load(tree.biases, block)
                 scores = splat(so_far) - _penalty(margins)
@@ -135,18 +136,24 @@ def _dense_dot(queries: Csr, query: Any, unpacked: _Unpacked) -> Any:
 
 
 @helper
-def _sparse_dot(queries: Csr, query: Any, keys: Indices, steps: Any, total: Floats) -> None:
+def _sparse_dot(queries: Csr, query: Any, keys: Indices, steps: Any, places: Indices, total: Floats) -> None:
     """Adds the same products in the same order as `_dense_dot`, so that the batch makes no difference."""
     store(total, 0, splat(0))
-    at = 0
-    for entry in span(queries.indptr, query):
-        first_key = np.int64(queries.indices[entry]) * LANES
-        left = len(keys) - at
+    start, stop = queries.indptr[query], queries.indptr[query + 1]
+    # The bisections go in step, so that their waits for memory overlap.
+    for first in range(start, stop, len(places)):
+        features = queries.indices[first : min(first + len(places), stop)]
+        for entry in range(len(features)):
+            places[entry] = 0
+        left = len(keys)
         while left > 0:
             half = left // 2
-            before = keys[np.uint64(at + half)] < first_key
-            at += (left - half) * before
+            for entry in range(len(features)):
+                before = keys[np.uint64(places[entry] + half)] // LANES < features[entry]
+                places[entry] += (left - half) * before
             left = half
-        while at < len(keys) and keys[at] < first_key + LANES:
-            total[0, keys[at] % LANES] += queries.values[entry] * np.float32(steps[at])
-            at += 1
+        for entry in range(len(features)):
+            at = np.int64(places[entry])
+            while at < len(keys) and keys[at] // LANES == features[entry]:
+                total[0, keys[at] % LANES] += queries.values[first + entry] * np.float32(steps[at])
+                at += 1

@@ -1,4 +1,4 @@
-"""The direction of each group of sparse rows, cut down to its strongest features."""
+"""The sum or the direction of each group of sparse rows, cut down to its strongest features."""
 
 from typing import Any
 
@@ -13,7 +13,14 @@ _BISECTIONS = 10
 
 
 def centroids(rows: Csr, groups: Csr, features: int) -> Csr:
-    """For each row of `groups`, the sum of the rows that it lists: its largest `features`, at unit length.
+    """`strongest_sums`, each at unit length."""
+    result = strongest_sums(rows, groups, features)
+    _normalise(result)
+    return result
+
+
+def strongest_sums(rows: Csr, groups: Csr, features: int) -> Csr:
+    """For each row of `groups`, the sum of the rows that it lists: its largest `features`.
 
     Unlike other matrices, the result's indices are in no particular order within a row.
     """
@@ -65,11 +72,16 @@ def _append_strongest(indices: Indices, values: Floats, most: int, result: Csr, 
         at += np.uint64((size > high) | tied)
         spare -= tied
     result.indptr[row + 1] = at
-    square = 0.0
-    for entry in span(result.indptr, row):
-        square += result.values[entry] ** 2
-    for entry in span(result.indptr, row):
-        result.values[entry] /= np.sqrt(square)
+
+
+@kernel
+def _normalise(matrix: Csr) -> None:
+    for row in range(len(matrix.indptr) - 1):
+        square = 0.0
+        for entry in span(matrix.indptr, row):
+            square += matrix.values[entry] ** 2
+        for entry in span(matrix.indptr, row):
+            matrix.values[entry] /= np.sqrt(square)
 
 
 @helper

@@ -28,10 +28,6 @@ class Pairs(NamedTuple):
     def where(self, kept: Mask) -> "Pairs":
         return Pairs(offsets_of(kept)[self.indptr], self.rows[kept], self.columns[kept])
 
-    def padded(self) -> Ids:
-        """As `distinct` takes them."""
-        return Csr(self.indptr, self.columns.view(np.uint32), np.empty(0, np.float32), 0).padded()
-
     def places_in(self, listed: Ids) -> Ids:
         """Where each pair's column stands in its row of a (rows, n) array, or -1."""
         places = np.full(len(self.columns), -1, np.int32)

@@ -116,11 +116,12 @@ class Csr(NamedTuple):
         """With only the marked entries."""
         return Csr(offsets_of(kept)[self.indptr], self.indices[kept], self.values[kept], self.width)
 
-    def padded(self) -> Ids:
-        """The indices as a (rows, longest row) array, in which short rows end in -1."""
-        lengths = self.lengths()
-        table = np.full((self.height, lengths.max(initial=0)), -1, np.int32)
-        table[np.arange(table.shape[1]) < lengths[:, None]] = self.indices
+    def padded(self, most: int) -> Ids:
+        """The first `most` indices of each row as a table, in which short rows end in -1."""
+        places = self.indptr[:-1, None] + np.arange(self.lengths().max(initial=0).clip(max=most))
+        table: Ids = np.where(
+            places < self.indptr[1:, None], self.indices.view(np.int32).take(places, mode="clip"), -1
+        )
         return table
 
     @staticmethod

@@ -13,6 +13,7 @@ _LOCATIONS = {
     "one-vs-all": "extreme.one_vs_all:OneVsAll",
     "neighbours": "content.neighbours:Neighbours",
     "centroid": "content.centroid:Centroid",
+    "triggers": "content.triggers:Triggers",
     "name-match": "content.name_match:NameMatch",
     "co-occurrence": "relevance.co_occurrence:CoOccurrence",
     "mp": "personal.most_popular:MostPopular",

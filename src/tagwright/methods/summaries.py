@@ -1,14 +1,20 @@
 """Sums of posts, by tag or by any other group."""
 
 from tagwright.jobs.runtime import Runtime
-from tagwright.kernels.centroids import centroids
+from tagwright.kernels.centroids import centroids, strongest_sums
 from tagwright.kernels.sparse import Csr
 
 FEATURES_PER_TAG = 256
 
 
+def sums(rows: Csr, groups: Csr, keep: int, runtime: Runtime, stage: str | None = None) -> Csr:
+    """For each group, the sum of its rows: its `keep` strongest entries, in no order."""
+    jobs = runtime.chunks(groups.height, 2048)
+    return Csr.stack(runtime.map(lambda some: strongest_sums(rows, groups.slice(some), keep), jobs, stage))
+
+
 def directions(rows: Csr, groups: Csr, keep: int, runtime: Runtime, stage: str | None = None) -> Csr:
-    """A unit vector for each group, along the sum of its rows: its `keep` strongest entries, in no order."""
+    """Like `sums`, at unit length."""
     jobs = runtime.chunks(groups.height, 2048)
     return Csr.stack(runtime.map(lambda some: centroids(rows, groups.slice(some), keep), jobs, stage))
 

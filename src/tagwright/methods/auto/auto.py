@@ -1,8 +1,7 @@
 """The default method: other methods propose tags, and a ranker weighs their evidence."""
 
-import logging
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Self
 
 import numpy as np
@@ -12,8 +11,6 @@ from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import PADDING, Ranking
 from tagwright.errors import SettingsError
 from tagwright.jobs.runtime import Runtime
-from tagwright.kernels.sparse import Csr
-from tagwright.methods.auto.hearing import Hearing, chances
 from tagwright.methods.auto.panel import Panel
 from tagwright.methods.auto.ranker import Ranker
 from tagwright.methods.auto.settings import AutoSettings
@@ -21,13 +18,8 @@ from tagwright.methods.evidence import as_table
 from tagwright.methods.grounds import Grounds
 from tagwright.methods.protocol import Method
 from tagwright.methods.source import in_jobs
-from tagwright.metrics.held_out import DEPTH, HeldOut
+from tagwright.metrics.held_out import HeldOut
 from tagwright.metrics.propensity import inverse_propensities
-
-logger = logging.getLogger(__name__)
-
-_POSTS_FOR_CALIBRATION = 20
-_POSTS_FOR_RANKER = 200
 
 
 @dataclass(frozen=True)
@@ -41,39 +33,24 @@ class Auto(Method):
     settings: AutoSettings
     panel: Panel
     ranker: Ranker
-    favour: Floats | None
-    """By tag: what `rare_tags` adds to its logit."""
     exam: HeldOut | None
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: AutoSettings, runtime: Runtime) -> Self:
-        # Imported here, because they bring in LightGBM and scikit-learn.
-        from tagwright.methods.auto.teaching import add_stages, calibrate_blend
-        from tagwright.methods.auto.trials import Trials, hold_trials
+        # Imported here, because it brings in LightGBM and scikit-learn.
+        from tagwright.methods.auto.training import train_ranker
 
         roles = {name: role for name, role in settings.roles().items() if role.applies(dataset)}
         if not roles:
             raise SettingsError("none of auto's sources is left to learn from this data; omit fewer")
-        enough = len(dataset) >= _POSTS_FOR_CALIBRATION
-        trials = hold_trials(dataset, roles, settings, runtime) if enough else Trials()
-        ranker = calibrate_blend(trials.lessons) if trials.lessons else Ranker()
-        exam = trials.exam
-        if len(dataset) >= _POSTS_FOR_RANKER and trials.lessons:
-            ranker = add_stages(ranker, trials, runtime)
-        if not ranker.stages:
-            logger.warning(_FALLBACK)
-        favour = _favour(dataset, settings.rare_tags)
-        held_out = None
-        if exam:
-            rankings = [_ranking(ranker, favour, trial.hearing, DEPTH) for trial in exam]
-            held_out = HeldOut.of(Ranking.stack(rankings), Csr.stack([trial.truth for trial in exam]))
-        del trials, exam
-        panel = Panel.fit(dataset, roles, settings, runtime)
-        return cls(settings.model_copy(update={"sources": panel.settings()}), panel, ranker, favour, held_out)
+        fit_panel = partial(Panel.fit, roles, settings)
+        ranker, exam = train_ranker(dataset, fit_panel, _favour(dataset, settings.rare_tags), runtime)
+        panel = fit_panel(dataset, runtime)
+        return cls(settings.model_copy(update={"sources": panel.settings()}), panel, ranker, exam)
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
         def run(job: Dataset, alone: Runtime) -> Ranking:
-            ranking = _ranking(self.ranker, self.favour, self.panel.hear(job, alone), k)
+            ranking = self.ranker.rank(self.panel.hear(job, alone), k)
             return self._filled(ranking, job, alone) if PADDING in ranking.tags[:, -1] else ranking
 
         return Ranking.stack(in_jobs(run, queries, runtime))
@@ -81,7 +58,7 @@ class Auto(Method):
     def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
         def run(job: Dataset, alone: Runtime) -> Floats:
             hearing = self.panel.hear(job, alone, also=tags)
-            scores = _scores(self.ranker, self.favour, hearing)
+            scores = self.ranker.scores(hearing)
             return as_table(scores[np.isin(hearing.pairs.columns, tags)], len(job), tags)
 
         return np.concatenate(in_jobs(run, queries, runtime))
@@ -114,21 +91,9 @@ class Auto(Method):
         ).cut(k)
 
 
-_FALLBACK = "Too few tagged posts to learn a ranker from, so auto uses a fixed blend of its sources."
-
-
 def _favour(dataset: Dataset, strength: float) -> Floats | None:
     if not strength or not len(dataset.tags.indices):
         return None
     rarity = np.log(inverse_propensities(dataset.tags.column_counts(), len(dataset)))
     favour: Floats = (strength * (rarity - rarity[dataset.tags.indices].mean())).astype(np.float32)
     return favour
-
-
-def _scores(ranker: Ranker, favour: Floats | None, hearing: Hearing) -> Floats:
-    logits = ranker.logits(hearing)
-    return chances(logits if favour is None else logits + favour[hearing.pairs.columns])
-
-
-def _ranking(ranker: Ranker, favour: Floats | None, hearing: Hearing, k: int) -> Ranking:
-    return Ranking.of(hearing.pairs.best(_scores(ranker, favour, hearing), k))

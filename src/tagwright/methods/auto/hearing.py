@@ -8,8 +8,9 @@ import numpy as np
 from tagwright.arrays import Floats, Mask
 from tagwright.data.ranking import Ranking
 from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.sparse import Csr
 from tagwright.methods.evidence import Evidence
-from tagwright.methods.relevance.co_occurrence import CoOccurrence
+from tagwright.methods.relevance.co_occurrence import MOST_KNOWN, CoOccurrence
 
 _LEADERS = 24
 _COMPANY = 8
@@ -31,26 +32,31 @@ class Hearing:
     names: Sequence[str]
     evidence: Floats
     """(names, pairs)"""
+    known: Csr
+    """(queries, tags). These stay among the candidates, so that the others stand as they would without."""
     company: CoOccurrence | None
+
+    def beside_known(self) -> Mask:
+        """The pairs whose query has known tags, but for those tags."""
+        mask: Mask = (self.known.lengths() > 0)[self.pairs.rows] & ~self.pairs.found_in(self.known)
+        return mask
 
     def table(self, logits: Floats, chosen: Mask) -> tuple[list[str], Floats]:
         """Names and (names, chosen pairs): the evidence, and how each pair stands by these logits."""
-        standing = self._standing(logits, chosen)
+        probabilities, pairs = chances(logits), self.pairs.where(chosen)
+        standing = self._standing(probabilities, probabilities[chosen], pairs)
+        if len(self.known.indices):
+            standing |= self._surprise(probabilities, pairs)
         added = np.array(list(standing.values()), np.float32)
         return [*self.names, *standing], np.concatenate([self.evidence.compress(chosen, axis=1), added])
 
-    def _standing(self, logits: Floats, chosen: Mask) -> Evidence:
-        probabilities, pairs = chances(logits), self.pairs.where(chosen)
+    def _standing(self, probabilities: Floats, own: Floats, pairs: Pairs) -> Evidence:
         if self.proposed is None:
             leaders = Ranking.of(self.pairs.best(probabilities, _LEADERS))
         else:
             leaders = Ranking.of(self.pairs.where(self.proposed).best(probabilities[self.proposed], _LEADERS))
-        own, mass, places = (
-            probabilities[chosen],
-            leaders.scores.sum(1)[pairs.rows],
-            pairs.places_in(leaders.tags),
-        )
-        best = leaders.scores[:, 0][pairs.rows]
+        best, mass = leaders.scores[:, 0][pairs.rows], leaders.scores.sum(1)[pairs.rows]
+        places = pairs.places_in(leaders.tags)
         standing = {
             "chance": own,
             "place": np.where(places < 0, _LEADERS, places),
@@ -63,6 +69,16 @@ class Hearing:
             tags = np.ascontiguousarray(leaders.tags[:, :_COMPANY])
             standing |= self.company.beside(tags, leaders.scores[:, :_COMPANY], pairs)
         return {f"standing: {name}": column for name, column in standing.items()}
+
+    def _surprise(self, probabilities: Floats, pairs: Pairs) -> Evidence:
+        """A known tag is news only so far as it was not foreseen."""
+        known = self.known.padded(MOST_KNOWN)
+        places, news = self.pairs.places_in(known), (known >= 0).astype(np.float32)
+        news[self.pairs.rows[places >= 0], places[places >= 0]] -= probabilities[places >= 0]
+        found = {"greatest": news.max(1)[pairs.rows], "total": news.cumsum(1)[:, -1][pairs.rows]}
+        if self.company:
+            found |= self.company.beside(known, news, pairs)
+        return {f"surprise: {name}": column for name, column in found.items()}
 
 
 def arranged(names: Sequence[str], table: Floats, wanted: Sequence[str]) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 
 from tagwright.arrays import Array, Arrays, Ids, Mask, from_arrays, prefixed, to_arrays, under
 from tagwright.data.dataset import Dataset
+from tagwright.data.ranking import PADDING
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.pairs import Pairs
 from tagwright.methods.auto.hearing import Hearing
@@ -39,7 +40,7 @@ class Panel:
 
     @classmethod
     def fit(
-        cls, dataset: Dataset, roles: Mapping[str, Role], settings: AutoSettings, runtime: Runtime
+        cls, roles: Mapping[str, Role], settings: AutoSettings, dataset: Dataset, runtime: Runtime
     ) -> Self:
         members = []
         for order, (name, role) in enumerate(roles.items()):
@@ -50,16 +51,14 @@ class Panel:
     def hear(
         self, queries: Dataset, runtime: Runtime, *, also: Ids | None = None, eligible: Mask | None = None
     ) -> Hearing:
-        """On the tags that are proposed and `eligible` but not known, and on the tags in `also`."""
+        """On the tags that are proposed and `eligible`, and on the tags in `also`."""
         advice = [(each, each.method.consult(queries, each.depth, runtime)) for each in self.members]
         tags = np.concatenate([said.ranking.tags[:, : each.proposes] for each, said in advice], axis=1)
-        pairs, proposed = Pairs.distinct(tags), None
         if eligible is not None:
-            pairs = pairs.where(eligible[pairs.columns])
-        if len(queries.known.indices):
-            pairs = pairs.where(~pairs.found_in(queries.known))
-        if also is not None:
-            tags = pairs.padded()
+            tags[~eligible[tags]] = PADDING
+        if also is None:
+            pairs, proposed = Pairs.distinct(tags), None
+        else:
             pairs = Pairs.distinct(np.concatenate([tags, np.tile(also, (len(queries), 1))], axis=1))
             proposed = pairs.places_in(tags) >= 0
 
@@ -69,7 +68,7 @@ class Panel:
             evidence |= {f"{name}: {key}": column for key, column in found.items()}
             doubt *= 1 - each.weight * found["score"]
         table = np.array(list(evidence.values()), np.float32)
-        return Hearing(pairs, proposed, 1 - doubt, list(evidence), table, self._company())
+        return Hearing(pairs, proposed, 1 - doubt, list(evidence), table, queries.known, self._company())
 
     def settings(self) -> dict[str, dict[str, Any]]:
         return {each.method.name: each.method.settings.model_dump(mode="json") for each in self.members}

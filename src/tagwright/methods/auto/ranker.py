@@ -2,19 +2,33 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from tagwright.arrays import Floats
+from tagwright.arrays import Floats, Mask
+from tagwright.data.ranking import Ranking
 from tagwright.data.strings import Strings
 from tagwright.kernels.forest import Forest
-from tagwright.methods.auto.hearing import Hearing, arranged
+from tagwright.methods.auto.hearing import Hearing, arranged, chances
+
+
+class Remit(NamedTuple):
+    """Which candidates a stage corrects."""
+
+    floor: float
+    """Those with a lower logit are not worth its time."""
+    beside_known: bool = False
+    """Whether it is for queries with known tags only."""
+
+    def covers(self, hearing: Hearing, logits: Floats) -> Mask:
+        above = logits >= self.floor
+        return above & hearing.beside_known() if self.beside_known else above
 
 
 @dataclass(frozen=True)
 class Stage:
-    floor: float
-    """Candidates with a lower logit are not worth its time, and keep theirs."""
+    remit: Remit
     columns: Strings
     forest: Forest
 
@@ -23,7 +37,9 @@ class Stage:
         return list(self.columns)
 
     def corrected(self, hearing: Hearing, logits: Floats) -> Floats:
-        chosen, logits = logits >= self.floor, logits.copy()
+        if self.remit.beside_known and not len(hearing.known.indices):
+            return logits
+        chosen, logits = self.remit.covers(hearing, logits), logits.copy()
         logits[chosen] += self.forest.predict(arranged(*hearing.table(logits, chosen), self._names))
         return logits
 
@@ -34,6 +50,15 @@ class Ranker:
     intercept: float = 0.0
     """These two calibrate the blend's logit (Platt, 1999)."""
     stages: tuple[Stage, ...] = ()
+    favour: Floats | None = None
+    """By tag: what the setting `rare_tags` adds to its logit."""
+
+    def rank(self, hearing: Hearing, k: int) -> Ranking:
+        return Ranking.of(hearing.pairs.best(self.scores(hearing), k))
+
+    def scores(self, hearing: Hearing) -> Floats:
+        logits = self.logits(hearing)
+        return chances(logits if self.favour is None else logits + self.favour[hearing.pairs.columns])
 
     def logits(self, hearing: Hearing) -> Floats:
         blend = np.minimum(np.maximum(hearing.blend, 1e-6), 1 - 1e-6)

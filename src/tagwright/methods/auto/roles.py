@@ -30,9 +30,10 @@ def _has(*fields: str) -> Callable[[Dataset], bool]:
 
 
 ROLES = {
-    "label-tree": Role(50, 0.7, _has_features, {"branching": 512, "beam": 20}),
+    "label-tree": Role(50, 0.7, _has_features, {"branching": 512, "beam": 20, "prune": 0.05}),
     "neighbours": Role(40, 0.4, _has_features),
     "centroid": Role(25, 0.3, _has_features),
+    "triggers": Role(15, 0.3, _has_features),
     "name-match": Role(40, 0.7, _has_names),
     "history": Role(50, 0.4, _has("user", "item")),
     "mp-u": Role(15, 0.1, _has("user")),

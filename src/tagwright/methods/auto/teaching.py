@@ -1,28 +1,32 @@
 """Fitting the ranker to trials."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from tagwright.arrays import Floats
 from tagwright.data.strings import Strings
 from tagwright.jobs.runtime import Runtime
 from tagwright.methods.auto.boosting import Examples, Growth, boost
 from tagwright.methods.auto.hearing import arranged, chances
-from tagwright.methods.auto.ranker import Ranker, Stage
-from tagwright.methods.auto.trials import Trial, Trials
+from tagwright.methods.auto.ranker import Ranker, Remit, Stage
+from tagwright.methods.auto.trials import Sitting, Trial, Trials
+from tagwright.methods.relevance.co_occurrence import CoOccurrence
 
-_STAGES = ((-np.inf, Growth(40, 31, 0.3)), (-5.5, Growth(500, 63, 0.08)))
-"""A quick one that screens every candidate, and a careful one for those with a chance."""
+_STAGES = (
+    (Remit(-np.inf), Growth(25, 15, 0.3)),  # A quick screen of every candidate.
+    (Remit(-5.0), Growth(300, 31, 0.1)),
+    (Remit(-6.0, beside_known=True), Growth(100, 15, 0.12)),
+)
 _ALWAYS_SAMPLED = 0.04
 """A wrong candidate with a lower chance is sampled in proportion to it, and weighs more to make up."""
 _LEAST_SAMPLED = 0.03
 _PAIRS_FOR_BLEND = 200_000
 
+_Named = tuple[list[str], Examples]
 
-def calibrate_blend(trials: Sequence[Trial]) -> Ranker:
+
+def calibrate_blend(trials: list[Trial]) -> Ranker:
     logits = np.concatenate([Ranker().logits(trial.hearing) for trial in trials])
     right = np.concatenate([trial.right() for trial in trials])
     step = len(right) // _PAIRS_FOR_BLEND + 1
@@ -36,39 +40,37 @@ def calibrate_blend(trials: Sequence[Trial]) -> Ranker:
 
 
 def add_stages(ranker: Ranker, trials: Trials, runtime: Runtime) -> Ranker:
-    every, taught = [*trials.lessons, *trials.exam, *trials.varied_exam], len(trials.lessons)
-    logits = [ranker.logits(trial.hearing) for trial in every]
-    for number, (floor, growth) in enumerate(_STAGES):
-        if number:
-            logits = _corrected(ranker.stages[-1], every, logits, runtime)
-        named = _sample(every, logits, floor, runtime.branch(number))
-        columns = sorted({name for names, _ in named for name in names})
-        lessons, checks = _joined(named[:taught], columns), _joined(named[taught:], columns)
-        del named
-        if not (lessons.right.any() and checks.right.any()):
+    for number, (remit, growth) in enumerate(_STAGES):
+        own = runtime.branch(number)
+        named = [_sample(sitting, ranker, remit, own) for sitting in (trials.lessons, trials.exam)]
+        if not all(any(examples.right.any() for _, examples in each) for each in named):
             break
-        forest = boost(lessons, checks, growth, runtime)
-        ranker = replace(ranker, stages=(*ranker.stages, Stage(floor, Strings.build(columns), forest)))
+        columns = sorted({name for names, _ in named[0] for name in names if _is_for(remit, name)})
+        lessons, checks = _joined(named.pop(0), columns), _joined(named.pop(0), columns)
+        stage = Stage(remit, Strings.build(columns), boost(lessons, checks, growth, own))
+        ranker = replace(ranker, stages=(*ranker.stages, stage))
     return ranker
 
 
-def _corrected(stage: Stage, trials: list[Trial], logits: list[Floats], runtime: Runtime) -> list[Floats]:
-    return runtime.map(lambda at: stage.corrected(trials[at].hearing, logits[at]), range(len(trials)))
+def _is_for(remit: Remit, column: str) -> bool:
+    """A stage that learns without known tags must not read what changes its meaning with them."""
+    return remit.beside_known or not column.startswith(CoOccurrence.name)
 
 
-def _sample(
-    trials: list[Trial], logits: list[Floats], floor: float, runtime: Runtime
-) -> list[tuple[list[str], Examples]]:
-    def sample(at: int) -> tuple[list[str], Examples]:
-        trial, before, right = trials[at], logits[at], trials[at].right()
-        rates = np.where(right, 1, (chances(before) / _ALWAYS_SAMPLED).clip(_LEAST_SAMPLED, 1))
-        chosen = (before >= floor) & (runtime.random(at).random(len(rates)) < rates)
-        names, table = trial.hearing.table(before, chosen)
-        return names, Examples(table, right[chosen], 1 / rates[chosen], before[chosen])
+def _sample(sitting: Sitting, ranker: Ranker, remit: Remit, runtime: Runtime) -> list[_Named]:
+    trials = sitting.with_known if remit.beside_known else sitting.plain + sitting.with_less
+
+    def sample(at: int) -> _Named:
+        hearing, right = trials[at].hearing, trials[at].right()
+        logits = ranker.logits(hearing)
+        rates = np.where(right, 1, (chances(logits) / _ALWAYS_SAMPLED).clip(_LEAST_SAMPLED, 1))
+        chosen = remit.covers(hearing, logits) & (runtime.random(at).random(len(rates)) < rates)
+        names, table = hearing.table(logits, chosen)
+        return names, Examples(table, right[chosen], np.reciprocal(rates[chosen]), logits[chosen])
 
     return runtime.map(sample, range(len(trials)))
 
 
-def _joined(named: list[tuple[list[str], Examples]], columns: list[str]) -> Examples:
+def _joined(named: list[_Named], columns: list[str]) -> Examples:
     parts = [each._replace(table=arranged(names, each.table, columns)) for names, each in named]
     return Examples(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))

@@ -1,6 +1,6 @@
 """Hearings on held-out posts, by sources that never saw them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -10,14 +10,15 @@ from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.auto.hearing import Hearing
 from tagwright.methods.auto.panel import Panel
-from tagwright.methods.auto.roles import Role
-from tagwright.methods.auto.settings import AutoSettings
-from tagwright.methods.auto.variations import variations
+from tagwright.methods.auto.variations import with_known_tags, with_less_to_go_by
 from tagwright.methods.out_of_fold import Fold, Rehearsal, plan_folds
 from tagwright.methods.source import in_jobs
 
 _HELD_OUT_POSTS = 20_000
+_POSTS_WITH_KNOWN_TAGS = 10_000
 _EXAM_SHARE = 0.15
+
+FitPanel = Callable[[Dataset, Runtime], Panel]
 
 
 class Trial(NamedTuple):
@@ -29,53 +30,59 @@ class Trial(NamedTuple):
 
 
 @dataclass
+class Sitting:
+    """The trials of one set of posts."""
+
+    plain: list[Trial] = field(default_factory=list)
+    with_less: list[Trial] = field(default_factory=list)
+    with_known: list[Trial] = field(default_factory=list)
+
+
+@dataclass
 class Trials:
-    lessons: list[Trial] = field(default_factory=list)
+    lessons: Sitting = field(default_factory=Sitting)
     """The ranker learns from these."""
-    exam: list[Trial] = field(default_factory=list)
+    exam: Sitting = field(default_factory=Sitting)
     """Other posts, which say when to stop and what accuracy to expect."""
-    varied_exam: list[Trial] = field(default_factory=list)
-
-    def posts(self) -> int:
-        return sum(trial.truth.height for trial in self.lessons)
 
 
-def hold_trials(
-    dataset: Dataset, roles: Mapping[str, Role], settings: AutoSettings, runtime: Runtime
-) -> Trials:
+def hold_trials(dataset: Dataset, fit_panel: FitPanel, runtime: Runtime) -> Trials:
     trials, folds = Trials(), plan_folds(dataset.posts, _HELD_OUT_POSTS, runtime)
+    known_share = _POSTS_WITH_KNOWN_TAGS / max(sum(len(fold.held) for fold in folds), 1)
     with runtime.progress("Trying the sources on held-out posts", len(folds)) as advance:
         for number, fold in enumerate(folds):
-            _try_fold(trials, dataset, fold, roles, settings, runtime.quiet().branch(number))
+            own = runtime.quiet().branch(number)
+            try_posts, random = _prepare(dataset, fold, fit_panel, own), own.random()
+            in_exam = random.permutation(len(fold.held)) < _EXAM_SHARE * len(fold.held)
+            for sitting, rows in ((trials.lessons, fold.held[~in_exam]), (trials.exam, fold.held[in_exam])):
+                held = replace(dataset.take(rows), known=Csr.empty(len(rows), dataset.tags.width))
+                sitting.plain += try_posts([held])
+                sitting.with_less += try_posts(with_less_to_go_by(held, random))
+                sitting.with_known += try_posts(with_known_tags(held, known_share, random))
+            del try_posts  # It holds the fold's sources.
             advance(1)
     return trials
 
 
-def _try_fold(
-    trials: Trials,
-    dataset: Dataset,
-    fold: Fold,
-    roles: Mapping[str, Role],
-    settings: AutoSettings,
-    runtime: Runtime,
-) -> None:
-    rehearsal, random = Rehearsal.of(dataset, fold, list(dataset.views), runtime), runtime.random()
-    panel = Panel.fit(rehearsal.learnt, roles, settings, runtime)
-    # A tag that is neither listed nor learnt is in the vocabulary only because a held-out post has it.
-    eligible = rehearsal.learnt.tags.column_counts() > 0
-    eligible[: dataset.vocabulary.listed] = True
+def _prepare(
+    dataset: Dataset, fold: Fold, fit_panel: FitPanel, runtime: Runtime
+) -> Callable[[Iterable[Dataset]], list[Trial]]:
+    rehearsal = Rehearsal.of(dataset, fold, list(dataset.views), runtime)
+    panel, eligible = fit_panel(rehearsal.learnt, runtime), _eligible(dataset, rehearsal.learnt)
 
     def hear(job: Dataset, alone: Runtime) -> Trial:
-        queries = rehearsal.as_seen(job, alone).as_queries()
-        return Trial(panel.hear(queries, alone, eligible=eligible), job.tags)
+        return Trial(
+            panel.hear(rehearsal.as_seen(job, alone).as_queries(), alone, eligible=eligible), job.tags
+        )
 
-    in_exam = random.permutation(len(fold.held)) < _EXAM_SHARE * len(fold.held)
-    for rows, plain, varied in (
-        (fold.held[~in_exam], trials.lessons, trials.lessons),
-        (fold.held[in_exam], trials.exam, trials.varied_exam),
-    ):
-        if len(rows):
-            held = replace(dataset.take(rows), known=Csr.empty(len(rows), dataset.tags.width))
-            plain += in_jobs(hear, held, runtime)
-            for each in variations(held, random):
-                varied += in_jobs(hear, each, runtime)
+    return lambda sets: [trial for posts in sets if len(posts) for trial in in_jobs(hear, posts, runtime)]
+
+
+def _eligible(dataset: Dataset, learnt: Dataset) -> Mask:
+    """Without the tags that are in the vocabulary only because a held-out post has them.
+
+    A list in which every tag is used was drawn from the posts, and would give the held-out ones away too.
+    """
+    eligible, listed = learnt.tags.column_counts() > 0, dataset.vocabulary.listed
+    eligible[:listed] |= not dataset.tags.column_counts()[:listed].all()
+    return eligible

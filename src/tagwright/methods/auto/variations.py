@@ -1,7 +1,7 @@
 """Held-out posts changed into the other queries that people send, so that the ranker has seen their like."""
 
+import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -9,32 +9,34 @@ from tagwright.data.dataset import Dataset
 from tagwright.data.posts import Posts
 from tagwright.kernels.sparse import Csr
 
-_WITH_KNOWN_TAGS = 0.25
 _WITH_FEWER_FIELDS = 0.15
 _GIBBERISH = 0.02
 _CONTEXT = ("user", "item", "time", "lang", "category")
 _LETTERS = np.array(list("abcdefghijklmnopqrstuvwxyz     "))
 
 
-def variations(held: Dataset, random: np.random.Generator) -> list[Dataset]:
-    """Copies of some of the posts, each with the tags that are left to find. Their views are out of date."""
-
-    def some(share: float, rows: Any) -> Dataset:
-        return held.take(np.sort(random.permutation(rows)[: int(np.ceil(share * len(held)))]))
-
-    everyone, several_tags = np.arange(len(held)), np.flatnonzero(held.tags.lengths() > 1)
-    varied = [
-        _with_known_tags(some(_WITH_KNOWN_TAGS * 0.8, several_tags), random),
-        _with_known_tags(_with_fewer_fields(some(_WITH_KNOWN_TAGS * 0.2, several_tags), random), random),
-    ]
+def with_less_to_go_by(held: Dataset, random: np.random.Generator) -> list[Dataset]:
+    """Copies of some of the posts, with fields left out or with gibberish. Their views are out of date."""
+    varied = []
     if any(map(held.posts.has, ("title", "text", *_CONTEXT))):
-        varied.append(_with_fewer_fields(some(_WITH_FEWER_FIELDS, everyone), random))
+        varied.append(_with_fewer_fields(_some(held, _WITH_FEWER_FIELDS, random), random))
     if held.posts.has_text():
-        varied.append(_gibberish(some(_GIBBERISH, everyone), random))
-    return [each for each in varied if len(each)]
+        varied.append(_gibberish(_some(held, _GIBBERISH, random), random))
+    return varied
 
 
-def _with_known_tags(posts: Dataset, random: np.random.Generator) -> Dataset:
+def with_known_tags(held: Dataset, share: float, random: np.random.Generator) -> list[Dataset]:
+    """Copies of a share of the posts, each with some tags known and the others left to find."""
+    several = _some(held.take(np.flatnonzero(held.tags.lengths() > 1)), share, random)
+    varied = [several, _with_fewer_fields(_some(several, _WITH_FEWER_FIELDS, random), random)]
+    return [_revealed(each, random) for each in varied if len(each)]
+
+
+def _some(posts: Dataset, share: float, random: np.random.Generator) -> Dataset:
+    return posts.take(np.sort(random.permutation(len(posts))[: math.ceil(share * len(posts))]))
+
+
+def _revealed(posts: Dataset, random: np.random.Generator) -> Dataset:
     """Most often one tag is known, and at least one never is."""
     tags, rows = posts.tags, posts.tags.row_of_entries()
     counts = np.where(random.random(len(posts)) < 0.5, 1, random.integers(1, tags.lengths()))

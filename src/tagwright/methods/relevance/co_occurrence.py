@@ -17,9 +17,9 @@ from tagwright.methods.evidence import Advice, Evidence
 from tagwright.methods.personal.most_popular import Popularity
 from tagwright.methods.protocol import Settings
 from tagwright.methods.source import Source
-from tagwright.methods.summaries import directions, in_order
+from tagwright.methods.summaries import in_order, sums
 
-_MOST_KNOWN = 32
+MOST_KNOWN = 32
 
 
 class CoOccurrenceSettings(Settings):
@@ -39,17 +39,16 @@ class CoOccurrence(Source):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: CoOccurrenceSettings, runtime: Runtime) -> Self:
-        sums = in_order(directions(dataset.tags, dataset.tags.transpose(), settings.partners + 1, runtime))
-        givens, own = sums.row_of_entries(), np.zeros(sums.height, np.float32)
-        np.maximum.at(own, givens, sums.values)  # No tag is in more of a tag's posts than itself.
-        partners = sums._replace(values=sums.values / own[givens]).where(sums.indices != givens)
+        counts = in_order(sums(dataset.tags, dataset.tags.transpose(), settings.partners + 1, runtime))
+        givens, posts = counts.row_of_entries(), dataset.tags.column_counts().astype(np.float32)
+        partners = counts._replace(values=counts.values / posts[givens]).where(counts.indices != givens)
         return cls(settings, partners, Popularity.of(dataset))
 
     def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
         common = self.popularity.ranking(len(queries), k)
         if not len(queries.known.indices):
             return Advice(common, lambda pairs: {"score": self.popularity.shares[pairs.columns]})
-        known = np.ascontiguousarray(queries.known.padded()[:, :_MOST_KNOWN])
+        known = queries.known.padded(MOST_KNOWN)
         present, cold = (known >= 0).astype(np.float32), known[:, :1] < 0
         elected = Ranking.of(elect(known, shares(present), self.partners, k + known.shape[1]))
         elected = elected.drop(elected.found_in(queries.known)).cut(k)
