@@ -42,13 +42,14 @@ def _file(file: Values) -> Iterator[str]:
         ["columns", ", ".join(read)],
         *([field, how] for field, how in file["separators"].items()),
         *(["note", note] for note in file["notes"]),
-        *(
-            ["skipped", f"{file['unit']} {row['line']}: {row['reason']}"]
-            for row in file["skipped"][:_SKIPPED_SHOWN]
-        ),
+        *(["skipped", f"{_place(file, row)}: {row['reason']}"] for row in file["skipped"][:_SKIPPED_SHOWN]),
         ["skipped", _more(len(file["skipped"]) - _SKIPPED_SHOWN)],
     ]
     yield from (f"  {line}" for line in table([row for row in rows if row[1]]))
+
+
+def _place(file: Values, row: Values) -> str:
+    return str(row["id"]) if file["unit"] == "file" else f"{file['unit']} {row['line']}"
 
 
 def _counts(report: Values) -> Iterator[list[str]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from tagwright.arrays import Floats, Ids, Mask
 from tagwright.data.dataset import Dataset
-from tagwright.data.posts import Posts
+from tagwright.data.posts import EXCLUDED, Posts
 from tagwright.data.ranking import PADDING, Ranking
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
@@ -35,12 +35,13 @@ class Selector:
 
     def in_batches(self, posts: Posts, choice: Choice, runtime: Runtime) -> Iterator[tuple[Posts, Ranking]]:
         spare = len(choice.exclude) + max(map(len, posts.tag_lists("known")), default=0)
+        spare += max(map(len, posts.tag_lists(EXCLUDED)), default=0)
         step = max(1, min(BATCH_POSTS, BATCH_CELLS // min(choice.k + spare, self._size)))
         if choice.explain:
             step = 1  # Each takes long enough to be a step of the progress.
         with runtime.progress("Suggesting", len(posts)) as advance:
             for batch in _cut_up(posts.without("tags"), step):
-                yield batch, self.select(batch, choice, runtime.quiet())
+                yield batch, self._filtered(batch, choice, runtime.quiet())
                 advance(len(batch))
 
     def select(self, posts: Posts, choice: Choice, runtime: Runtime) -> Ranking:
@@ -64,6 +65,14 @@ class Selector:
         for run in _cut_up(posts, max(step, 1)):
             queries = self.queries(run, runtime)
             yield queries, self.method.score(queries, tags, runtime)
+
+    def _filtered(self, posts: Posts, choice: Choice, runtime: Runtime) -> Ranking:
+        """Without the pairs of a benchmark's filter file, of which the method is not told."""
+        if not posts.has(EXCLUDED):
+            return self.select(posts, choice, runtime)
+        excluded = self.model.vocabulary.encode(posts.tag_lists(EXCLUDED))
+        ranking = self.select(posts, choice._replace(k=choice.k + int(excluded.lengths().max())), runtime)
+        return ranking.drop(ranking.found_in(excluded)).cut(min(choice.k, self._size))
 
     def _among(self, posts: Posts, tags: Ids, k: int, runtime: Runtime) -> Ranking:
         if not len(tags):

@@ -170,7 +170,6 @@ def test_standard_input(monkeypatch):
         delimiter=";",
         columns={"text": "text", "tags": "tags"},
         separators={"tags": "'|'"},
-        notes=["tags are separated by '|'"],
         rows=1,
     )
 

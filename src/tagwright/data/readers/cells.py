@@ -43,6 +43,11 @@ def as_body(cell: Any) -> str:
     return plain_text(text)
 
 
+def unbracketed(uri: str) -> str:
+    uri = uri.strip()
+    return uri[1:-1] if uri.startswith("<") and uri.endswith(">") else uri
+
+
 def as_flag(cell: Any) -> bool:
     flag = _FLAGS.get(as_text(cell).strip().lower())
     if flag is None:

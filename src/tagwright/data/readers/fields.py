@@ -48,10 +48,13 @@ class Schema:
 POSTS = Schema(
     {
         "id": ("id", "postid", "documentid"),
-        "item": ("item", "itemid"),
+        "item": ("item", "itemid", "resource", "resourceid", "movieid", "artistid", "bookmarkid"),
         "title": ("title", "headline"),
         "text": ("text", "body", "content", "abstract", "description"),
-        "tags": ("tags", "keywords", "labels", "subjects", "topics", "hashtags", "tag", "keyword", "label"),
+        "tags": (
+            *("tags", "subjecturis", "keywords", "labels", "subjects", "topics", "hashtags"),
+            *("tag", "keyword", "label", "tagid"),
+        ),
         "known": ("known",),
         "user": ("user", "userid", "owneruserid", "username"),
         "time": ("time", "timestamp", "date", "createdat", "creationdate"),

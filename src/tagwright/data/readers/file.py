@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import json
+import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -22,7 +23,7 @@ from tagwright.errors import DataError
 
 _STANDARD_INPUT = Path("-")
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
-_HEAD = 4096
+_HEAD = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,22 @@ class File(Source):
     """Its bytes, decompressed. A folder has none."""
     starts: list[int] = field(default_factory=list)
     """For a text format whose unit is not the line: the line on which each record starts."""
+    members: list[str] = field(default_factory=list)
+    """For a folder: the file that holds each record."""
+
+    @property
+    def plain_name(self) -> str:
+        """In lower case, without its folder or `.gz`."""
+        return self.path.name.lower().removesuffix(".gz")
+
+    def beside(self, name: str) -> Path | None:
+        """The file of that name in the same folder, gzipped or not. A pipe has none."""
+        paths = (self.path.parent / name, self.path.parent / f"{name}.gz")
+        return next(filter(Path.is_file, paths), None) if self.path.is_file() else None
 
     def place(self, line: int) -> str:
+        if self.members:
+            return self.members[line - 1]
         place = super().place(line)
         return f"line {self.starts[line - 1]}, {place}" if self.starts else place
 
@@ -57,6 +72,21 @@ class File(Source):
     def opening(self) -> str:
         """The text's start, from the first character that is not blank, to tell the format by."""
         return self.head.decode(self.encoding, "ignore").lstrip("\ufeff \t\r\n")
+
+    def first_line(self) -> str:
+        return re.split(r"[\r\n]", self.opening(), maxsplit=1)[0]
+
+    def text(self) -> str:
+        """All of a file that is one record."""
+        lines, size = [], 0
+        for _, line in self.lines():
+            lines.append(line)
+            if (size := size + len(line)) > MAX_RECORD:
+                raise self.error(f"{TOO_LONG}; shorten or remove it")
+        return "".join(lines)
+
+    def filled_lines(self) -> Iterator[tuple[int, str]]:
+        return (numbered for numbered in self.lines() if numbered[1].strip())
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Numbered lines, each with its ending."""

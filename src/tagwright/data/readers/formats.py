@@ -6,9 +6,27 @@ from dataclasses import dataclass
 from itertools import chain
 
 from tagwright.data.posts import Posts
-from tagwright.data.readers import delimited, json_array, jsonl, parquet, xc, xlsx
+from tagwright.data.readers import (
+    annif,
+    arff,
+    bare_triples,
+    delimited,
+    fasttext,
+    hetrec,
+    json_array,
+    jsonl,
+    markdown_notes,
+    parquet,
+    rdf,
+    skos,
+    stack_exchange,
+    xc,
+    xc_layouts,
+    xlsx,
+)
 from tagwright.data.readers.fields import Schema
 from tagwright.data.readers.file import File
+from tagwright.data.readers.records import posts_from
 from tagwright.data.readers.source import Records
 
 # Old or encrypted Excel, xz, Zstandard, bzip2, 7-Zip and PDF, which no --encoding would help.
@@ -21,7 +39,9 @@ class Format:
     records: Callable[[File, Schema], Records] | None = None
     """For a format of named cells, which can hold posts or a vocabulary."""
     posts: Callable[[File], Posts] | None = None
-    """For any other."""
+    """For a format of posts."""
+    vocabulary: Callable[[File], Records] | None = None
+    """For a format of vocabularies."""
     claims: Callable[[File], bool] | None = None
     """Whether a file or a folder is surely in this format, whatever its name."""
     suffixes: tuple[str, ...] = ()
@@ -30,12 +50,42 @@ class Format:
     """A pattern for the text's start, which decides where the suffix is no format's."""
 
 
+def _posts(records: Callable[[File], Records]) -> Callable[[File], Posts]:
+    return lambda file: posts_from(file, records(file))
+
+
+_XC = "Extreme Classification"
+
 FORMATS = (
     Format("xlsx", xlsx.records, claims=xlsx.claims),
     Format("Parquet", parquet.records, claims=parquet.claims),
+    Format("Annif folder", posts=_posts(annif.folder), claims=annif.claims_folder),
+    Format("Markdown notes", posts=_posts(markdown_notes.records), claims=markdown_notes.claims),
+    Format("SKOS", vocabulary=skos.vocabulary, claims=rdf.claims),
+    Format(f"{_XC} matrices", posts=xc_layouts.matrix_posts, claims=xc_layouts.claims_matrix),
+    Format(f"{_XC} split", posts=xc_layouts.split_posts, claims=xc_layouts.claims_split),
+    Format(f"{_XC} labels", vocabulary=xc_layouts.named_labels, claims=xc_layouts.claims_names),
+    Format(
+        f"{_XC} JSON",
+        posts=xc_layouts.json_posts,
+        vocabulary=xc_layouts.json_labels,
+        claims=xc_layouts.claims_json,
+    ),
     Format("JSON", json_array.records, claims=json_array.claims, start=json_array.START),
     Format("JSON Lines", jsonl.records, suffixes=(".jsonl", ".ndjson", ".json"), start=jsonl.START),
-    Format("Extreme Classification", posts=xc.posts, start=xc.START),
+    Format(
+        "Stack Exchange XML",
+        posts=_posts(stack_exchange.records),
+        suffixes=(".xml",),
+        start=stack_exchange.START,
+    ),
+    Format("ARFF", posts=arff.posts, suffixes=(".arff",), start=arff.START),
+    Format(_XC, posts=xc.posts, start=xc.START),
+    Format("fastText", posts=_posts(fasttext.records), claims=fasttext.claims, start=fasttext.START),
+    Format("HetRec", posts=_posts(hetrec.records), claims=hetrec.claims),
+    Format("Annif TSV", posts=_posts(annif.corpus), claims=annif.claims_corpus),
+    Format("Annif vocabulary", vocabulary=annif.vocabulary, claims=annif.claims_vocabulary),
+    Format("triples", posts=_posts(bare_triples.records), claims=bare_triples.claims),
     Format("CSV", delimited.records, suffixes=(".csv", ".tsv", ".tab"), start=""),
 )
 
@@ -48,10 +98,9 @@ def format_of(file: File) -> Format:
 
 def _of_text(file: File) -> Format:
     if file.path.is_dir():
-        raise file.error("is a folder; name the files in it")
+        raise file.error("is a folder, but not of Markdown notes or Annif's documents; name the files in it")
     if _BINARY.match(file.head):
         raise file.error("is not in a known format; unpack it, or save it as xlsx, CSV or JSONL")
-    name = file.name.lower().removesuffix(".gz")
-    by_name = (kind for kind in FORMATS if name.endswith(kind.suffixes))
+    by_name = (kind for kind in FORMATS if file.plain_name.endswith(kind.suffixes))
     by_start = (kind for kind in FORMATS if kind.start is not None and re.match(kind.start, file.opening()))
     return next(chain(by_name, by_start))

@@ -19,9 +19,29 @@ def as_record(value: Any, text: str) -> dict[str, Any]:
     """`text` is what the value was decoded from."""
     if not isinstance(value, dict):
         raise BadRow(f"{shown(text.strip())} is not a JSON object; write one such as {EXAMPLE}")
-    if text.count("[") + text.count("{") > MAX_DEPTH and _too_deep(value):
+    if text.count("[") + text.count("{") > MAX_DEPTH and too_deep(value):
         raise BadRow(TOO_DEEP)
     return value
+
+
+def record_in(text: str) -> dict[str, Any]:
+    try:
+        return as_record(DECODER.decode(text), text)
+    except json.JSONDecodeError as error:
+        raise BadRow(
+            f"{shown(text.strip())} is not JSON ({fault_of(error)} at character {error.pos + 1}); "
+            f"put one whole object on each line, such as {EXAMPLE}"
+        ) from None
+    except RecursionError:
+        raise BadRow(TOO_DEEP) from None
+
+
+def with_metadata(record: dict[str, Any], schema: Schema) -> dict[str, Any]:
+    """Annif keeps a title under `metadata`. Its other keys are read only if they are asked for."""
+    if not isinstance(metadata := record.get("metadata"), dict):
+        return record
+    wanted = ("title", "text", *schema.chosen)
+    return {key: metadata[key] for field, key in schema.match(metadata).items() if field in wanted} | record
 
 
 def fault_of(error: json.JSONDecodeError) -> str:
@@ -45,7 +65,7 @@ def _holds_records(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(item, dict) for item in value)
 
 
-def _too_deep(value: Any) -> bool:
+def too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(MAX_DEPTH):
         inside = chain.from_iterable(item.values() if isinstance(item, dict) else item for item in level)

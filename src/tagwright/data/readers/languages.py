@@ -1,12 +1,30 @@
 """Naming a vocabulary's tags in one of the languages of their labels."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from tagwright.data.languages import label_in
+from tagwright.data.readers.cells import as_text, unbracketed
+from tagwright.data.readers.fields import VOCABULARY, plain
 from tagwright.data.readers.source import Source, shown
 from tagwright.data.vocabulary import TagEntry
+
+_LABEL_COLUMN = re.compile(r"label[_ ]([a-z]{2,3}(?:[-_]\w+)*)", re.IGNORECASE)
+
+
+def with_labels(record: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """Annif's columns, `uri` and a `label_en` for each language. A row with no label is deprecated."""
+    codes = {key: found[1].lower() for key in record if (found := _LABEL_COLUMN.fullmatch(str(key)))}
+    if not codes or plain(uri := (fields := VOCABULARY.match(record)).get("id")) != "uri":
+        return record
+    labels = {code: label for key, code in codes.items() if (label := as_text(record[key]).strip())}
+    rest = {key: cell for key, cell in record.items() if key not in codes}
+    if labels or "tag" in fields:
+        return rest | {"labels": labels}
+    return rest | {"tag": unbracketed(as_text(record[uri])), "deprecated": True}
 
 
 def first_name(labels: Mapping[str, str], language: str | None) -> str:

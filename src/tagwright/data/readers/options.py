@@ -1,9 +1,9 @@
 """What a user can say about how their data is to be read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from tagwright.data.readers.fields import POSTS
+from tagwright.data.readers.fields import POSTS, Schema
 from tagwright.errors import SettingsError
 
 
@@ -33,6 +33,10 @@ class ReadOptions:
             raise SettingsError(f"skip_bad_rows must be True or False, not {self.skip_bad_rows!r}")
         if self.language is not None and not (isinstance(self.language, str) and self.language.strip()):
             raise SettingsError("the language must be a code, as in --language en")
+
+    @property
+    def post_schema(self) -> Schema:
+        return replace(POSTS, chosen=self.columns) if self.columns else POSTS
 
 
 def _check_columns(columns: object) -> None:

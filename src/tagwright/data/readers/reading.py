@@ -3,19 +3,19 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tagwright.data.posts import Posts
 from tagwright.data.readers import memory
 from tagwright.data.readers.account import Account
-from tagwright.data.readers.fields import POSTS, VOCABULARY, Schema
+from tagwright.data.readers.fields import VOCABULARY
 from tagwright.data.readers.file import open_file
 from tagwright.data.readers.formats import format_of
 from tagwright.data.readers.options import ReadOptions
 from tagwright.data.readers.records import entries_from, posts_from
 from tagwright.data.readers.source import Source, shown
+from tagwright.data.readers.xc_layouts import without_second_matrices
 from tagwright.data.vocabulary import TagEntry
 from tagwright.errors import DataError
 
@@ -30,13 +30,12 @@ def read_posts(source: Any, options: ReadOptions = _DEFAULTS) -> Posts:
 
 def read_posts_with_accounts(source: Any, options: ReadOptions = _DEFAULTS) -> tuple[Posts, list[Account]]:
     """The same posts, and what was understood of each file."""
-    schema = replace(POSTS, chosen=options.columns) if options.columns else POSTS
     paths, rows = _paths_or_rows(source)
     if not paths:
         given = Source(Account("the posts", "row"), options)
-        parts = [(posts_from(given, memory.records(given, rows), schema), given.account)]
+        parts = [(posts_from(given, memory.records(given, rows)), given.account)]
     else:
-        parts = [_posts_of(path, options, schema) for path in paths]
+        parts = [_posts_of(path, options) for path in without_second_matrices(paths)]
     return Posts.concatenate([posts for posts, _ in parts]), [account for _, account in parts]
 
 
@@ -49,18 +48,21 @@ def read_vocabulary(source: Any, options: ReadOptions = _DEFAULTS) -> list[TagEn
     return [entry for path in paths for entry in _entries_of(path, options)]
 
 
-def _posts_of(path: Path, options: ReadOptions, schema: Schema) -> tuple[Posts, Account]:
+def _posts_of(path: Path, options: ReadOptions) -> tuple[Posts, Account]:
     with open_file(path, options) as file:
         kind = format_of(file)
         if kind.posts:
             return kind.posts(file), file.account
-        assert kind.records
-        return posts_from(file, kind.records(file, schema), schema), file.account
+        if not kind.records:
+            raise file.error("holds a vocabulary, not posts; give it as --vocabulary")
+        return posts_from(file, kind.records(file, options.post_schema)), file.account
 
 
 def _entries_of(path: Path, options: ReadOptions) -> list[TagEntry]:
     with open_file(path, options) as file:
         kind = format_of(file)
+        if kind.vocabulary:
+            return entries_from(file, kind.vocabulary(file))
         if not kind.records:
             raise file.error(f"holds posts, not a vocabulary; {VOCABULARY.remedy}")
         return entries_from(file, kind.records(file, VOCABULARY))

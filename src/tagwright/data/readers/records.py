@@ -5,10 +5,11 @@ from itertools import compress
 from typing import Any
 
 from tagwright.data.posts import TAG_FIELDS, Posts
-from tagwright.data.readers.cells import as_body, as_flag, as_labels, as_text
+from tagwright.data.readers import triples
+from tagwright.data.readers.cells import as_body, as_flag, as_labels, as_text, unbracketed
 from tagwright.data.readers.columns import Columns, gather
 from tagwright.data.readers.fields import VOCABULARY, Schema
-from tagwright.data.readers.languages import first_name, in_language
+from tagwright.data.readers.languages import first_name, in_language, with_labels
 from tagwright.data.readers.source import BadRow, Records, Source
 from tagwright.data.readers.tag_cells import tag_reader
 from tagwright.data.readers.times import time_reader
@@ -24,14 +25,16 @@ _COLUMN_READERS: Mapping[str, Callable[[Source, str, list[Any]], CellReader]] = 
 """For fields whose cells are read in a way that is decided from the whole column."""
 
 
-def posts_from(source: Source, records: Records, schema: Schema) -> Posts:
-    lines, columns = _read(source, records, schema)
+def posts_from(source: Source, records: Records) -> Posts:
+    lines, columns = _read(source, records, source.options.post_schema)
+    if triples.are_triples(source):
+        lines, columns = triples.grouped(source, lines, columns)
     source.finish(lines)
     return Posts(len(lines), columns)
 
 
 def entries_from(source: Source, records: Records) -> list[TagEntry]:
-    lines, columns = _read(source, records, VOCABULARY)
+    lines, columns = _read(source, source.parse(records, with_labels), VOCABULARY)
     rows = ((line, {field: cells[row] for field, cells in columns.items()}) for row, line in enumerate(lines))
     entries = dict(source.parse(rows, lambda values: _entry(values, source.options.language)))
     source.finish(list(entries))
@@ -42,7 +45,7 @@ def _entry(values: dict[str, Any], language: str | None) -> TagEntry:
     tag = values.pop("tag", "").strip() or first_name(values.get("labels", {}), language)
     if not tag:
         raise BadRow("has no tag; give each row of a vocabulary its name under 'tag'")
-    return TagEntry(tag, id=values.pop("id", "").strip(), **values)
+    return TagEntry(tag, id=unbracketed(values.pop("id", "")), **values)
 
 
 def _read(source: Source, records: Records, schema: Schema) -> tuple[list[int], Columns]:

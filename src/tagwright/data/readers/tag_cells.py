@@ -13,8 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from tagwright.data.readers.cells import as_text
+from tagwright.data.readers.cells import as_text, unbracketed
+from tagwright.data.readers.fields import plain
 from tagwright.data.readers.source import BadRow, Source, shown
+from tagwright.data.readers.triples import are_triples
 
 Split = Callable[[str], Sequence[Any]]
 
@@ -60,7 +62,9 @@ def _tags(cell: Any, split: Split) -> tuple[str, ...]:
 def _name(value: Any) -> str:
     """A tag may be an object, as in our own results and in many sites' exports."""
     if isinstance(value, dict):
-        value = value.get("tag", value.get("name", value))
+        key = next((key for key in ("tag", "name", "uri", "label") if value.get(key) is not None), None)
+        if key:
+            return unbracketed(as_text(value[key])) if key == "uri" else as_text(value[key])
     return as_text(value)
 
 
@@ -72,6 +76,10 @@ def _choose(source: Source, field: str, texts: list[str]) -> tuple[Split, str]:
     given = source.options.tag_separator
     if given and not (given == " " and field == "aliases"):
         return _splitter(_ESCAPES.get(given, given))
+    if field == "tags" and are_triples(source):
+        return _whole, "one tag a cell"
+    if plain(source.account.columns[field]) == "subjecturis":
+        return _uris, "' '"
     if _mostly(texts, lambda text: text[0] + text[-1] in ("[]", "{}")):
         return _printed_list, "printed lists"
     if _mostly(texts, _ANGLED.fullmatch):
@@ -147,6 +155,10 @@ def _splitter(separator: str) -> tuple[Split, str]:
 
 def _whole(text: str) -> Sequence[str]:
     return (text,)
+
+
+def _uris(text: str) -> Sequence[str]:
+    return list(map(unbracketed, text.split()))
 
 
 def _angled(text: str) -> Sequence[str]:

@@ -4,18 +4,17 @@ A header, `rows features labels`, which may be missing, and then a line for each
 """
 
 import re
-from array import array
 from collections.abc import Iterator
 from itertools import chain, dropwhile
 from typing import NamedTuple
 
 import numpy as np
 
-from tagwright.arrays import offsets_of
 from tagwright.data.posts import Posts
 from tagwright.data.readers.file import File
 from tagwright.data.readers.source import BadRow, shown
-from tagwright.kernels.sparse import Csr
+from tagwright.data.readers.sparse_rows import LARGEST, SparseRows
+from tagwright.data.readers.xc_filters import with_filter
 
 START = r"\d+[ \t]+\d+([ \t]+\d+)?[ \t]*([\r\n]|$)|([\d,]+[ \t]+)?\d+:[-+.\d]"
 
@@ -25,7 +24,6 @@ _FEATURE = r"\d{1,18}(?::[-+.\deE]++)?(?!\S)"
 _ROW = re.compile(rf"\s*+(?>(?P<labels>{_LABELS})?)(?P<features>(?>(?:\s*+{_FEATURE})*))\s*", re.ASCII)
 _SHAPE = "write labels and then features, as in 3,17 5:0.31 90:1.2"
 _WIDEST = 2**31 - 2
-_LARGEST = float(np.finfo(np.float32).max)
 
 
 class Header(NamedTuple):
@@ -36,40 +34,45 @@ class Header(NamedTuple):
 
 class Row(NamedTuple):
     tags: tuple[str, ...]
-    indices: list[int]
-    values: list[float]
+    features: dict[int, float]
 
 
 def posts(file: File) -> Posts:
-    header, lines = _split_header(file)
+    return with_filter(file, rows(file))
+
+
+def rows(file: File, matrix: bool = False) -> Posts:
+    """A `matrix` is headed `rows columns`, and has no labels."""
+    header, lines = _split_header(file, matrix)
     tags: list[tuple[str, ...]] = []
-    numbers, lengths, blank = [], [], []
-    indices, values = array("I"), array("f")
+    numbers, blank, features = [], [], SparseRows()
     for number, row in file.parse(lines, lambda line: _row(line, header)):
-        if not row.tags and not row.indices:
+        if not row.tags and not row.features:
             blank.append(len(tags))
         numbers.append(number)
         tags.append(row.tags)
-        lengths.append(len(row.indices))
-        indices.extend(row.indices)
-        values.extend(row.values)
-    kept = np.delete(np.arange(len(tags)), _spare_lines(file, header, len(tags), blank)).tolist()
+        features.add(row.features)
+    spare = _spare_lines(file, header, len(tags), blank)
+    kept = np.delete(np.arange(len(tags)), spare).tolist()
     file.finish([numbers[row] for row in kept])
-    columns = np.array(indices, np.uint32)
-    width = int(columns.max(initial=0)) + 1 if header.rows is None else header.features
-    features = Csr(offsets_of([lengths[row] for row in kept]), columns, np.array(values, np.float32), width)
-    return Posts(len(kept), {"tags": [tags[row] for row in kept]}, features)
+    found = Posts(
+        len(tags), {"tags": tags}, features.matrix(None if header.rows is None else header.features)
+    )
+    return found.take(kept) if spare else found
 
 
-def _split_header(file: File) -> tuple[Header, Iterator[tuple[int, str]]]:
+def _split_header(file: File, matrix: bool) -> tuple[Header, Iterator[tuple[int, str]]]:
     lines = dropwhile(lambda numbered: not numbered[1].strip(), file.lines())
     number, line = next(lines, (1, ""))
     counts = _HEADER.fullmatch(line)
+    if matrix and (not counts or counts[3]):
+        raise file.error("is not a matrix's header; write the numbers of its rows and columns", number)
     if not counts:
         return Header(), chain([(number, line)], lines)
-    if counts[3] is None:
-        raise file.error("the header has two numbers; give a file headed 'rows features labels'", number)
-    header = Header(*map(int, counts.groups()))
+    if counts[3] is None and not matrix:
+        remedy = "give a file headed 'rows features labels', or a pair named as trn_X_Xf.txt and trn_X_Y.txt"
+        raise file.error(f"the header has two numbers; {remedy}", number)
+    header = Header(*map(int, counts.groups("0")))
     if max(header.features, header.labels) > _WIDEST:
         raise file.error(f"at most {_WIDEST:,} features and labels fit; correct the header", number)
     return header, lines
@@ -97,8 +100,7 @@ def _row(line: str, header: Header) -> Row:
     features = _features(parts["features"])
     _check_range("label", max(labels, default=-1), header.labels)
     _check_range("feature", max(features, default=-1), header.features)
-    indices = sorted(features)
-    return Row(tuple(map(str, labels)), indices, list(map(features.__getitem__, indices)))
+    return Row(tuple(map(str, labels)), features)
 
 
 def _features(text: str) -> dict[int, float]:
@@ -112,8 +114,8 @@ def _features(text: str) -> dict[int, float]:
         raise BadRow(f"a feature's value is not a number; {_SHAPE}") from None
     if len(features) != len(entries):
         raise BadRow("a feature is given twice; keep one value for each")
-    if max(map(abs, features.values()), default=0) > _LARGEST:
-        raise BadRow(f"a feature's value is beyond {_LARGEST:.1e}; scale the features down")
+    if max(map(abs, features.values()), default=0) > LARGEST:
+        raise BadRow(f"a feature's value is beyond {LARGEST:.1e}; scale the features down")
     return features
 
 

@@ -1,0 +1,28 @@
+"""fastText's format, a line for each post: `__label__bread __label__yeast why is my loaf flat`."""
+
+import re
+
+from tagwright.data.readers.file import File
+from tagwright.data.readers.source import Records
+
+_PREFIX = "__label__"
+START = rf"(?s).*[\r\n]{_PREFIX}"
+"""The first lines may have no labels."""
+
+_WORD = re.compile(r"[^ \t\r\n\v\f\0]+")
+
+
+def claims(file: File) -> bool:
+    line = file.first_line()
+    return not line.startswith(("{", "[{", "<?xml")) and any(map(_is_label, _WORD.findall(line)))
+
+
+def records(file: File) -> Records:
+    for number, line in file.lines():
+        if words := _WORD.findall(line):
+            tags = [word.removeprefix(_PREFIX) for word in words if _is_label(word)]
+            yield number, {"text": " ".join(word for word in words if not _is_label(word)), "tags": tags}
+
+
+def _is_label(word: str) -> bool:
+    return word.startswith(_PREFIX)
