@@ -49,3 +49,8 @@ def test_details_survive_being_stored():
 def test_numbered_tags_are_in_numerical_order():
     vocabulary = Vocabulary.numbered(11)
     assert (vocabulary.name(10), vocabulary.find("2"), vocabulary.find("11")) == ("10", 2, -1)
+
+
+def test_any_kind_of_space_is_a_space():
+    vocabulary = Vocabulary.build([["ice cream", "ice\u00a0cream", "Ice\u3000Cream"]])
+    assert (len(vocabulary), vocabulary.find("ice\u2009cream")) == (1, 0)

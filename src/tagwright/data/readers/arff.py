@@ -101,7 +101,7 @@ class _Layout:
         given = dict(zip(map(int, places), map(unquoted, values), strict=True))
         if len(given) < len(places) or max(given, default=0) >= len(self._names):
             raise BadRow(f"give each attribute once, by a number from 0 to {len(self._names) - 1}")
-        return self._implied | given
+        return dict(sorted((self._implied | given).items()))
 
 
 def _is_flag(attribute: Attribute) -> bool:

@@ -57,7 +57,7 @@ def _yaml(matter: str) -> dict[str, Any] | None:
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "a control character")
         place = f", at line {mark.line + 1}" if mark else ""
-        remedy = "quote any value that holds a colon"
+        remedy = "correct it, and quote any value that holds a colon"
         raise BadRow(f"the front matter is not YAML ({problem}{place}); {remedy}") from None
     if not isinstance(root, yaml.MappingNode):
         return None if root else {}

@@ -24,6 +24,7 @@ _BY_SUFFIX = {
     ".trig": "trig",
     ".trix": "trix",
 }
+_WITH_NAMED_GRAPHS = ("nquads", "json-ld", "trig", "trix")
 _BY_START = {
     r"(?s)(?:<[?!].*?)?<rdf:RDF\s": "xml",
     r"(?:#[^\r\n]*+\s++)*+(?:@(?:prefix|base)\s|(?i:prefix)\s++\S*:\s*<)": "turtle",
@@ -47,14 +48,17 @@ def graph_of(file: File) -> Any:
         raise file.error("reading SKOS needs rdflib; run: pip install 'tagwright[skos]'") from None
     syntax = _syntax(file)
     text = _xml(file) if syntax in ("xml", "trix") else "".join(line for _, line in file.lines())
-    graph = rdflib.Dataset(default_union=True)
+    graph = rdflib.Graph()
     # Without a handler, each odd date in a thesaurus would print a traceback.
     logging.getLogger("rdflib").addHandler(_SILENCE)
     try:
         if syntax == "json-ld":
             _check_json(file, text)
         with warnings.catch_warnings(action="ignore"):
-            graph.parse(data=text, format=syntax, publicID=file.path.absolute().as_uri())
+            target = rdflib.Dataset() if syntax in _WITH_NAMED_GRAPHS else graph
+            target.parse(data=text, format=syntax, publicID=file.path.absolute().as_uri())
+            if isinstance(target, rdflib.Dataset):
+                graph += (quad[:3] for quad in target.quads())
     except DataError:
         raise
     except RecursionError:
