@@ -4,13 +4,14 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from benchmarks import ROOT, BenchmarkError, accuracy, explanations, features, matrix, reading
+from benchmarks import ROOT, BenchmarkError, accuracy, explanations, features, matrix, reading, sources
 from benchmarks.report import machine
 
 COMMANDS = {
     "matrix": matrix,
     "features": features,
     "accuracy": accuracy,
+    "sources": sources,
     "explanations": explanations,
     "reading": reading,
 }

@@ -47,7 +47,7 @@ def _run_ours(corpus: Corpus, options: Namespace) -> Figures:
         trained = measure(
             "ours.train",
             options.threads,
-            files=[path for part in ("train", "dev") if (path := corpus.optional(part))],
+            files=corpus.training(),
             vocabulary=corpus.optional("labels"),
             method=options.method,
             model=model,
@@ -63,6 +63,8 @@ def _row(name: str, figures: Figures) -> dict[str, str]:
     return {
         "set": name,
         **{metric: percent(figures[metric]) for metric in ("nDCG@5", "P@1", "PSP@5")},
+        "ECE@5": f"{figures['ECE@5']:.3f}",
+        "known tag's lift": percent(figures["lift"]),
         "train": duration(figures["train"]),
         "peak memory": megabytes(figures["peak"]),
         "model": megabytes(figures["size"]),

@@ -20,6 +20,9 @@ class Corpus:
         path = self.folder / f"{part}.jsonl.gz"
         return path if path.is_file() else None
 
+    def training(self) -> list[Path]:
+        return [self.file("train"), *filter(None, [self.optional("dev")])]
+
     def file(self, part: str) -> Path:
         if path := self.optional(part):
             return path

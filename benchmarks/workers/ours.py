@@ -80,12 +80,12 @@ def train(files: list[str], vocabulary: str | None, method: str, model: str, thr
 def evaluate(model: str, test: str, threads: int) -> Figures:
     tagger = tagwright.load(model, threads=threads)
     metrics = tagger.evaluate(test, k=[1, 5])
-    posts = read_posts(test)
+    revealed, posts = tagger.evaluate(test, k=5, reveal=1), read_posts(test)
     latencies = [
         timed(tagger.suggest, post.get("text"), title=post.get("title"), user=post.get("user"))[1]
         for post in posts[:: -(-len(posts) // _LATENCY_SAMPLE)]
     ]
-    return metrics | {"warm": statistics.median(latencies)}
+    return metrics | {"warm": statistics.median(latencies), "lift": revealed["R@5"] - revealed["cold R@5"]}
 
 
 def _texts(path: str) -> Posts:
