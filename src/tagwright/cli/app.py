@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import tagwright
-from tagwright.cli import describe, evaluate, inspect, split, suggest, train
+from tagwright.cli import describe, evaluate, feedback, inspect, serve, split, suggest, tags, train
 from tagwright.cli.notes import notes_from_logging
 from tagwright.cli.output import write_lines
 
@@ -23,6 +23,9 @@ for command in (
     describe.methods,
     inspect.inspect,
     split.split,
+    feedback.feedback,
+    tags.tags,
+    serve.serve,
 ):
     app.command()(command)
 

@@ -1,0 +1,94 @@
+"""A real `tagwright serve` on a free loopback port, and a plain client for it. The tests use them too."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from http.client import HTTPConnection
+from typing import Any, Self
+
+from benchmarks import BenchmarkError
+
+HOST = "127.0.0.1"
+PATIENCE = 300
+"""In seconds: enough to compile every kernel."""
+
+
+class Client:
+    """One kept-alive connection."""
+
+    def __init__(self, port: int) -> None:
+        self._connection = HTTPConnection(HOST, port, timeout=PATIENCE)
+        self.close = self._connection.close
+
+    def ask(self, path: str, body: Any = None, key: str = "") -> tuple[int, Any]:
+        headers = {"Content-Type": "application/json"} | ({"Idempotency-Key": key} if key else {})
+        content = None if body is None else json.dumps(body).encode()
+        self._connection.request("GET" if body is None else "POST", path, content, headers)
+        reply = self._connection.getresponse()
+        return reply.status, json.loads(reply.read())
+
+
+class Server:
+    def __init__(self, *arguments: Any, **variables: Any) -> None:
+        command = [sys.executable, "-m", "tagwright", "serve", "--port", "0", *map(str, arguments)]
+        environment = os.environ | {"TAGWRIGHT_TOKEN": ""} | variables
+        self.process = subprocess.Popen(
+            command,
+            env=environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+        self.log: list[str] = []
+        self._reader = threading.Thread(target=self._read_log)
+        self._reader.start()
+        wait_until(lambda: self._announced() or not self._reader.is_alive())
+        if not (announced := self._announced()):
+            raise BenchmarkError(f"the server did not start:\n{''.join(self.log)}")
+        self.url, self.port = announced[0], int(announced[1])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.terminate()
+        self._reader.join(30)
+        self.kill()
+
+    def kill(self) -> None:
+        """`kill -9`, of the workers too."""
+        if self._reader.is_alive():
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+        self._reader.join()
+        self.process.wait()
+
+    def ask(self, path: str, body: Any = None, key: str = "") -> tuple[int, Any]:
+        """On a new connection, which any worker may take."""
+        with closing(Client(self.port)) as client:
+            return client.ask(path, body, key)
+
+    def _announced(self) -> re.Match[str] | None:
+        return re.search(rf"http://{re.escape(HOST)}:(\d+)/", "".join(self.log))
+
+    def _read_log(self) -> None:
+        assert self.process.stdout
+        with self.process.stdout as lines:
+            for line in lines:
+                self.log.append(line)
+
+
+def wait_until(condition: Callable[[], object], seconds: float = PATIENCE) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise BenchmarkError(f"gave up waiting for the server after {seconds} s")
+        time.sleep(0.02)

@@ -1,0 +1,40 @@
+"""`tagwright serve`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def serve(
+    models: Annotated[
+        list[Path], Argument(metavar="MODEL", help="Model files. Each is named by its file, less the suffix.")
+    ],
+    host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8000,
+    workers: Annotated[int, Option(metavar="N", min=1, help="How many processes answer requests.")] = 1,
+    origins: Annotated[
+        list[str] | None,
+        Option("--allow-origin", metavar="URL", help="A site whose pages may call the server. Repeatable."),
+    ] = None,
+    private: Annotated[bool, Option("--private", help="Ask for the token for reading too.")] = False,
+) -> None:
+    """Serve suggestions, completion and feedback over HTTP, with a page to try them.
+
+    Feedback needs the token in TAGWRIGHT_TOKEN, if that is set. Without one, only this machine may send it.
+    """
+    from tagwright.server.settings import TOKEN_VARIABLE, Settings, as_origin, named_models
+
+    settings = Settings(
+        named_models(models),
+        host=host,
+        port=port,
+        workers=workers,
+        origins=tuple(map(as_origin, origins or ())),
+        token=os.environ.get(TOKEN_VARIABLE, "").strip(),
+        private=private,
+    )
+    from tagwright.server import running
+
+    running.serve(settings)

@@ -1,0 +1,92 @@
+"""The routes under /v1."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Depends, Form, Query, Request
+
+import tagwright
+from tagwright.server import limits, work
+from tagwright.server.access import may_read, may_write
+from tagwright.server.annif import detection, projects, shapes
+from tagwright.server.problems import Problem, documented
+from tagwright.server.served import Served
+
+_READING = [Depends(may_read)]
+_OF_SUGGESTING = documented(400, 404, 413, 503)
+
+router = APIRouter(prefix="/v1", tags=["Annif"], responses=documented(401, 403))
+
+
+async def _chosen(request: Request, project_id: str) -> Served:
+    models: dict[str, Served] = request.app.state.models
+    if project_id not in models:
+        raise Problem(404, f"there is no such project; choose from {', '.join(models)}", "Project not found")
+    return models[project_id]
+
+
+Chosen = Annotated[Served, Depends(_chosen)]
+
+
+@router.get("/", dependencies=_READING)
+def annif_info() -> shapes.ApiInfo:
+    """The API's name, and tagwright's version."""
+    return shapes.ApiInfo(title="Annif REST API", version=tagwright.__version__)
+
+
+@router.get("/projects", dependencies=_READING)
+def annif_projects(request: Request) -> shapes.Projects:
+    """Each model, as a project."""
+    return shapes.Projects(projects=list(map(projects.project, request.app.state.models.values())))
+
+
+@router.get("/projects/{project_id}", responses=documented(404), dependencies=_READING)
+def annif_project(served: Chosen) -> shapes.Project:
+    """One model, as a project."""
+    return projects.project(served)
+
+
+@router.get("/vocabs", dependencies=_READING)
+def annif_vocabs(request: Request) -> shapes.Vocabs:
+    """Each model's tags, as a vocabulary."""
+    return shapes.Vocabs(vocabs=[project.vocab for project in annif_projects(request).projects])
+
+
+@router.post("/projects/{project_id}/suggest", responses=_OF_SUGGESTING, dependencies=_READING)
+async def annif_suggest(served: Chosen, form: Annotated[shapes.SuggestForm, Form()]) -> shapes.SubjectHits:
+    """Subjects for one text."""
+    post = {"text": form.text, "title": form.metadata_title, "user": form.metadata_user}
+    (hits,) = await work.run(lambda: projects.subjects(served, [post], form))
+    return shapes.SubjectHits(results=hits)
+
+
+@router.post("/projects/{project_id}/suggest-batch", responses=_OF_SUGGESTING, dependencies=_READING)
+async def annif_suggest_batch(
+    served: Chosen, batch: shapes.Documents, options: Annotated[shapes.SubjectOptions, Query()]
+) -> list[shapes.DocumentHits]:
+    """Subjects for each of several documents."""
+    posts = [document.post() for document in batch.documents]
+    rows = await work.run(lambda: projects.subjects(served, posts, options))
+    return [
+        shapes.DocumentHits(results=hits, document_id=document.document_id)
+        for hits, document in zip(rows, batch.documents, strict=True)
+    ]
+
+
+@router.post(
+    "/projects/{project_id}/learn",
+    status_code=204,
+    responses=_OF_SUGGESTING,
+    dependencies=[Depends(may_write)],
+)
+def annif_learn(
+    served: Chosen, documents: Annotated[list[shapes.IndexedDocument], Body(max_length=limits.BATCH_POSTS)]
+) -> None:
+    """Record each document's subjects as feedback."""
+    for document in documents:
+        projects.learn(served, document)
+
+
+@router.post("/detect-language", responses=documented(400, 413), dependencies=_READING)
+async def annif_detect_language(question: shapes.LanguageQuestion) -> shapes.LanguageHits:
+    """How likely a text is to be in each of a few languages."""
+    return shapes.LanguageHits(results=await work.run(lambda: detection.detect(question)))

@@ -1,0 +1,26 @@
+"""The OpenAPI document: what FastAPI derives from the routes, and what it cannot know."""
+
+from collections.abc import Callable
+from typing import Any
+
+from tagwright.server import problems
+from tagwright.server.settings import TOKEN_VARIABLE
+
+_TOKEN = {"type": "http", "scheme": "bearer", "description": f"The value of {TOKEN_VARIABLE}, if it is set."}
+
+
+def describe(derive: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    document = derive()
+    document["components"]["securitySchemes"] = {"token": _TOKEN}
+    schemas = document["components"]["schemas"]
+    schemas["Problem"] = problems.SCHEMA
+    # FastAPI lists its own 422 for a route that declares none, but we never send that.
+    for name in ("HTTPValidationError", "ValidationError"):
+        schemas.pop(name, None)
+    for operation in (each for path in document["paths"].values() for each in path.values()):
+        responses = operation["responses"]
+        if "application/json" in responses.get("422", {}).get("content", ()):
+            del responses["422"]
+        if "403" in responses:
+            operation["security"] = [{}, {"token": []}]
+    return document

@@ -1,0 +1,100 @@
+"""Suggestions, completion and feedback."""
+
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Header, Query, Request
+from fastapi.responses import JSONResponse
+
+from tagwright.server import limits, shapes, work
+from tagwright.server.access import may_read, may_write
+from tagwright.server.problems import Problem, documented
+from tagwright.server.served import Served
+from tagwright.tagger.suggestion import as_result
+
+_OF_ANY = (401, 403, 404, 422, 503)
+_OF_A_BODY = (400, 413, 415, *_OF_ANY)
+
+router = APIRouter(tags=["Tags"])
+
+
+async def _chosen(
+    request: Request,
+    model: Annotated[
+        str, Query(description="A model file's name without its suffix. Default: the first.")
+    ] = "",
+) -> Served:
+    models: dict[str, Served] = request.app.state.models
+    if model and model not in models:
+        raise Problem(404, f"there is no such model; choose from {', '.join(models)}")
+    return models[model or next(iter(models))]
+
+
+Chosen = Annotated[Served, Depends(_chosen)]
+
+
+@router.post(
+    "/suggest",
+    response_model=shapes.Result,
+    responses=documented(*_OF_A_BODY),
+    dependencies=[Depends(may_read)],
+)
+async def suggest(question: shapes.Question, served: Chosen) -> JSONResponse:
+    """The best tags for one post."""
+    post = question.fields()
+    post_id = post.pop("id", "")
+    quick = question.characters() <= work.QUICK_CHARACTERS and not (question.explain or question.only)
+    hits = await work.run(partial(served.tagger.suggest, **post, **question.options()), quick=quick)
+    return JSONResponse(as_result(post_id, hits))
+
+
+@router.post(
+    "/suggest-batch",
+    response_model=shapes.Results,
+    responses=documented(*_OF_A_BODY),
+    dependencies=[Depends(may_read)],
+)
+async def suggest_batch(batch: shapes.Batch, served: Chosen) -> JSONResponse:
+    """The best tags for each of many posts."""
+    # A text for each, since the readers take a table with no known column for a mistake.
+    posts = [{"text": ""} | post.fields() for post in batch.posts]
+    return await work.run(
+        lambda: JSONResponse({"results": list(served.tagger.iter_results(posts, **batch.options()))})
+    )
+
+
+@router.get(
+    "/complete",
+    response_model=shapes.Completions,
+    responses=documented(*_OF_ANY),
+    dependencies=[Depends(may_read)],
+)
+def complete(
+    served: Chosen,
+    q: Annotated[str, Query(max_length=limits.NAME_CHARACTERS, description="What has been typed.")],
+    k: Annotated[int, Query(ge=1, le=limits.K, description="The most tags to give.")] = 10,
+    language: Annotated[
+        str, Query(max_length=limits.NAME_CHARACTERS, description="Of the vocabulary's labels.")
+    ] = "",
+) -> JSONResponse:
+    """The tags that a few typed letters may be the start of."""
+    hits = served.tagger.complete(q, k, language=language or None)
+    return JSONResponse({"tags": as_result("", hits)["tags"]})
+
+
+@router.post("/feedback", responses=documented(*_OF_A_BODY), dependencies=[Depends(may_write)])
+def feedback(
+    given: shapes.Feedback,
+    served: Chosen,
+    key: Annotated[
+        str,
+        Header(
+            alias="Idempotency-Key",
+            max_length=limits.NAME_CHARACTERS,
+            description="Any unique string. A retry with the same one counts once.",
+        ),
+    ] = "",
+) -> shapes.Receipt:
+    """Learn from a post's tags. The row is on disk, and in effect, before the reply is sent."""
+    recorded = served.learn(given.fields(), given.accepted or [], given.rejected or [], key or None)
+    return shapes.Receipt(recorded=recorded)

@@ -1,0 +1,101 @@
+"""The first process: it takes the port, keeps the snapshots, and runs the workers or is the only one."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+import tempfile
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from uvicorn.supervisors import Multiprocess
+
+from tagwright.errors import SettingsError
+from tagwright.server.app import create_app
+from tagwright.server.settings import METRICS_VARIABLE, TOKEN_VARIABLE, Settings, is_loopback
+from tagwright.server.snapshots import Snapshot
+from tagwright.server.watching import watching
+
+_SECONDS_TO_FINISH = 10
+"""For the requests under way, after a signal to stop."""
+_SECONDS_UNTIL_HUNG = 60
+
+logger = logging.getLogger(__name__)
+
+
+def serve(settings: Settings) -> None:
+    """Until Ctrl-C or SIGTERM. A client that connects early waits until the models are warm."""
+    # uvicorn raises the signal again once it has stopped, which by default would skip the clearing up.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    with _listen(settings) as listener, tempfile.TemporaryDirectory(prefix="tagwright-") as folder:
+        copies = {name: Path(folder, f"{name}.model") for name in settings.models}
+        snapshots = [Snapshot(source, copies[name]) for name, source in settings.models.items()]
+        config = _config(settings, copies)
+        if settings.workers == 1:
+            config.load()
+        _announce(settings, listener.getsockname()[1])
+        with watching(snapshots):
+            if settings.workers == 1:
+                uvicorn.Server(config).run([listener])
+            else:
+                os.environ[METRICS_VARIABLE] = folder
+                Multiprocess(config, [listener]).run()
+
+
+def _listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        reason = (error.strerror or "").partition(" (")[0].lower()
+        raise SettingsError(
+            f"cannot listen on {settings.host} port {settings.port}: {reason}; give another --host or --port"
+        ) from None
+    listener.setsockopt(
+        socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
+    )  # Or a body would wait 40 ms for its headers.
+    return listener
+
+
+def _config(settings: Settings, copies: Mapping[str, Path]) -> uvicorn.Config:
+    return uvicorn.Config(
+        partial(create_app, settings, copies),
+        factory=True,
+        workers=settings.workers,
+        ws="none",
+        access_log=False,  # A query string holds what someone has typed.
+        server_header=False,
+        log_config=_logging(),
+        timeout_graceful_shutdown=_SECONDS_TO_FINISH,
+        timeout_worker_healthcheck=_SECONDS_UNTIL_HUNG,
+    )
+
+
+def _logging() -> dict[str, Any]:
+    """The library's notes on a call, and the form parser's, may quote a request, so they are left out."""
+    levels = {
+        "tagwright": "ERROR",
+        "tagwright.kernels": "WARNING",
+        "tagwright.server": "INFO",
+        "tagwright.tagger.feedback.follower": "WARNING",
+        "python_multipart": "CRITICAL",
+        "uvicorn": "WARNING",
+    }
+    return {
+        "version": 1,
+        "disable_existing_loggers": False,
+        "handlers": {"stderr": {"class": "logging.StreamHandler"}},
+        "root": {"handlers": ["stderr"]},
+        "loggers": {name: {"level": level, "handlers": []} for name, level in levels.items()},
+    }
+
+
+def _announce(settings: Settings, port: int) -> None:
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    logger.info(f"Serving {', '.join(settings.models)} at http://{host}:{port}/")
+    if not settings.token and not is_loopback(settings.host):
+        logger.warning(f"Feedback is refused, since other machines can connect; set {TOKEN_VARIABLE}.")

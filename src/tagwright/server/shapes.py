@@ -1,0 +1,156 @@
+"""The JSON that the routes take and give. Unknown keys are ignored, as in a data file."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from tagwright.server import limits
+
+Name = Annotated[str, Field(max_length=limits.NAME_CHARACTERS)]
+Title = Annotated[str, Field(max_length=limits.TITLE_CHARACTERS)]
+Text = Annotated[str, Field(max_length=limits.TEXT_CHARACTERS)]
+Share = Annotated[float, Field(ge=0, le=1)]
+PostTags = Annotated[list[Name], Field(max_length=limits.POST_TAGS, fail_fast=True)]
+ListedTags = Annotated[list[Name], Field(max_length=limits.LISTED_TAGS, fail_fast=True)]
+
+_MEDIA = {"image", "video", "audio"}
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class Post(Strict):
+    id: Name | int | None = None
+    """Echoed as a string, and never evidence."""
+    title: Title | None = None
+    text: Text | None = None
+    """Plain text, Markdown or HTML."""
+    known: PostTags | None = None
+    """Tags already chosen. They count as evidence, and are not suggested."""
+    user: Name | int | None = None
+    item: Name | int | None = None
+    """What is tagged, where several users tag the same thing."""
+    time: Name | float | None = None
+    """Such as 2024-01-31T09:30:00Z, or seconds since 1970."""
+    lang: Name | None = None
+    """The language that the post is written in."""
+    category: Name | int | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_media(cls, given: Any) -> Any:
+        if isinstance(given, dict) and any(given.get(field) is not None for field in _MEDIA):
+            raise ValueError("the server opens no path or URL; leave out image, video and audio")
+        return given
+
+    @field_validator("id", "user", "item", "category")
+    @classmethod
+    def _as_string(cls, name: str | int | None) -> str | None:
+        return None if name is None else str(name)
+
+    def fields(self) -> dict[str, Any]:
+        """Those of a post that were given, without what a subclass adds."""
+        return {field: value for field in Post.model_fields if (value := getattr(self, field)) is not None}
+
+    def characters(self) -> int:
+        return len(self.title or "") + len(self.text or "")
+
+
+class Options(Strict):
+    k: int = Field(5, ge=1, le=limits.K)
+    """The most tags to suggest for a post."""
+    threshold: Share | None = None
+    """The lowest score to keep."""
+    precision: Share | None = None
+    """In place of `threshold`: the lowest one that gave this precision on held-out posts."""
+    only: ListedTags | None = None
+    """Choose among these tags only."""
+    exclude: ListedTags | None = None
+    language: Name | None = None
+    """Show tags by the vocabulary's labels in this language."""
+    explain: bool = False
+    """Give each tag an `explanation`, which costs about a hundred suggestions."""
+
+    def options(self) -> dict[str, Any]:
+        return {option: getattr(self, option) for option in Options.model_fields}
+
+    def _check_cost(self, posts: list[Post]) -> Self:
+        most = limits.EXPLAINED_HITS if self.explain else limits.BATCH_HITS
+        if len(posts) * self.k > most:
+            raise ValueError(f"posts times k may be at most {most:,}{' with explain' * self.explain}")
+        if self.explain and sum(post.characters() for post in posts) > limits.EXPLAINED_CHARACTERS:
+            raise ValueError(f"explain takes at most {limits.EXPLAINED_CHARACTERS:,} characters")
+        return self
+
+
+class Question(Options, Post):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"text": "My sourdough loaf is flat", "k": 3}]})
+
+    @model_validator(mode="after")
+    def _affordable(self) -> Self:
+        return self._check_cost([self])
+
+
+class Batch(Options):
+    posts: list[Post] = Field(max_length=limits.BATCH_POSTS, fail_fast=True)
+
+    @model_validator(mode="after")
+    def _affordable(self) -> Self:
+        return self._check_cost(self.posts)
+
+
+class Feedback(Post):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"text": "Flat loaf", "accepted": ["bread"], "rejected": ["cake"]}]}
+    )
+
+    accepted: PostTags | None = None
+    """The tags that the post was given, new ones included."""
+    rejected: PostTags | None = None
+    """Suggestions that were turned down."""
+
+
+class Hit(Strict):
+    tag: str
+    score: Share
+    id: str = Field(default_factory=str)
+    """The tag's URI or code, where the vocabulary gives one."""
+    explanation: dict[str, Any] = Field(default_factory=dict)
+    """With `explain`: the `words`, `similar_posts`, `known` tags and habits behind the score."""
+
+
+class Result(Strict):
+    id: str | None
+    tags: list[Hit]
+    """Best first."""
+
+
+class Results(Strict):
+    results: list[Result]
+    """In the order of the posts."""
+
+
+class Completions(Strict):
+    tags: list[Hit]
+
+
+class Receipt(Strict):
+    recorded: bool
+    """False where the idempotency key had been seen, so that nothing was added."""
+
+
+class ModelHealth(Strict):
+    name: str
+    method: str
+    tags: int
+    modified: str
+    """When the file that is being served was written."""
+    current: bool
+    """False while the file on disk is another: one that is being loaded, or that was refused."""
+
+
+class Health(Strict):
+    status: Literal["ready"]
+    version: str
+    models: list[ModelHealth]

@@ -1,0 +1,70 @@
+const SCRIPT_FOLDER = new URL(".", document.currentScript?.src ?? location.origin);
+const MOST_KEPT_ALIVE = 60_000; // Browsers refuse to carry more than 64 KiB past a page's end.
+
+/** The server, as a box's attributes describe it. */
+class Service {
+  #box;
+  #sent = { body: "", key: "" };
+
+  constructor(box) {
+    this.#box = box;
+  }
+
+  async suggest(question, signal) {
+    const body = JSON.stringify({ ...question, ...this.#attributes("language") });
+    return (await this.#fetch(this.#url("suggest"), { method: "POST", body, signal })).tags;
+  }
+
+  async complete(q, signal) {
+    return (await this.#fetch(this.#url("complete", { q, k: 8, ...this.#attributes("language") }), { signal })).tags;
+  }
+
+  /** Sending the same again is a retry, and keeps its key. */
+  async feedback(row) {
+    const body = JSON.stringify(row);
+    const relay = this.#box.getAttribute("feedback");
+    const url = relay ? new URL(relay, document.baseURI) : this.#url("feedback");
+    if (body !== this.#sent.body) this.#sent = { body, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+    const keepalive = new Blob([body]).size < MOST_KEPT_ALIVE;
+    await this.#fetch(url, { method: "POST", body, keepalive }, { "Idempotency-Key": this.#sent.key });
+  }
+
+  #attributes(name) {
+    const value = this.#box.getAttribute(name);
+    return value ? { [name]: value } : {};
+  }
+
+  #url(route, query = {}) {
+    const server = this.#box.getAttribute("server")?.replace(/\/?$/, "/");
+    const url = new URL(route, new URL(server ?? SCRIPT_FOLDER, document.baseURI));
+    url.search = new URLSearchParams({ ...query, ...this.#attributes("model") });
+    return url;
+  }
+
+  async #fetch(url, options, headers = {}) {
+    if (options.body) headers["Content-Type"] = "application/json";
+    if (this.#box.token) headers.Authorization = `Bearer ${this.#box.token}`;
+    const response = await fetch(url, { ...options, headers }).catch(() => {
+      throw new Error("the server cannot be reached");
+    });
+    const reply = await response.json().catch(() => ({})); // A proxy's or a relay's may not be JSON.
+    if (!response.ok) throw new Error(reply.detail ?? `the server answered ${response.status}`);
+    return reply;
+  }
+}
+
+/** Asks after a pause, and acts on the answer only if nothing newer has been asked since. */
+class Latest {
+  #current = new AbortController();
+
+  cancel() {
+    this.#current.abort();
+  }
+
+  ask(pause, request, succeeded, failed) {
+    this.cancel();
+    const { signal } = (this.#current = new AbortController());
+    const unlessStale = (act) => (value) => signal.aborted || act(value);
+    setTimeout(unlessStale(() => request(signal).then(unlessStale(succeeded), unlessStale(failed))), pause);
+  }
+}
