@@ -15,6 +15,7 @@ DOCUMENT = {"text": "dark loaf", "subjects": [{"uri": f"<{RYE}>", "label": "rye"
     [
         ("a.tsv", f"dark loaf\t<{RYE}> <{OAT}>\n"),
         ("a", f"dark loaf\t{RYE}\t{OAT}\r\n\r\n"),
+        ("a.tsv", f'"dark loaf"\t"<{RYE}> <{OAT}>"\n'),
         ("a.csv", f'text,subject_uris,keywords\ndark loaf,"{RYE} <{OAT}>",other\n'),
         ("a.jsonl", json.dumps(DOCUMENT | {"metadata": {"tags": "other"}})),
     ],

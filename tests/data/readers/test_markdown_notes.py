@@ -37,6 +37,12 @@ def test_a_folder_is_read_at_any_depth_without_what_is_hidden(saved, tmp_path):
     assert posts.tag_lists() == [(), (), ("ice cream",)]
 
 
+def test_a_site_s_other_files_are_not_documents(saved, tmp_path):
+    (tmp_path / "_posts").mkdir()
+    saved("User-agent: *", "robots.txt"), saved("---\ntags: a\n---\n", "_posts/a.md")
+    assert read_posts(tmp_path).strings("id") == ["_posts/a.md"]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -20,6 +20,11 @@ def test_a_column_of_several_tags_is_not_grouped():
     assert len(read_posts([{"user": "u", "item": "i", "tags": tag} for tag in "ab"])) == 2
 
 
+def test_lines_above_a_header_are_not_taken_for_triples(saved):
+    text = "Made:,2024,\nMade:,2025,\nid,text,tags\n1,loaf,rye\n"
+    assert read_posts(saved(text)).strings("text") == ["loaf"]
+
+
 def test_an_unknown_header_is_not_taken_for_a_triple(saved):
     with pytest.raises(DataError, match="is not a header with a known column"):
         read_posts(saved("who\twhat\thow\twhen\n" + ROWS, "tags.tsv"))

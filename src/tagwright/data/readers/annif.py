@@ -7,15 +7,16 @@ from typing import Any
 
 from tagwright.data.readers import json_values
 from tagwright.data.readers.cells import unbracketed
+from tagwright.data.readers.delimited import cells_of
 from tagwright.data.readers.file import File, open_file
-from tagwright.data.readers.folders import each_file, files_in
+from tagwright.data.readers.folders import each_file, files_in, files_under
 from tagwright.data.readers.options import ReadOptions
 from tagwright.data.readers.source import BadRow, Records, shown
 
 _URI = r"(?:<[^<>\s]++>|(?:https?://|urn:)\S++)"
 _CORPUS = re.compile(rf"(?:[^\t\r\n]*+\t\s*?[\r\n]++)*+[^\t\r\n]*+\t[ \t]*+(?:{_URI}[ \t]*+)++(?:[\r\n]|\Z)")
 """The first line that has anything after its tab has URIs there, as no header does."""
-_VOCABULARY = re.compile(rf"{_URI} *\t")
+_VOCABULARY = re.compile(rf'"?{_URI}"? *\t')
 _SUBJECT = re.compile(r"<([^<>\s]+)>(?:\s|$)")
 _SUBJECT_SUFFIXES = (".tsv", ".key")
 _LONGEST_HEADER = 10_000
@@ -25,7 +26,7 @@ def claims_corpus(file: File) -> bool:
     is_tsv = file.plain_name.endswith(".tsv")
     line = file.first_line()
     whole_text = is_tsv and len(line.partition("\t")[0]) > _LONGEST_HEADER
-    return whole_text or bool(_CORPUS.match(file.opening()))
+    return whole_text or bool(_CORPUS.match(file.opening().replace('"', "")))
 
 
 def corpus(file: File) -> Records:
@@ -33,10 +34,12 @@ def corpus(file: File) -> Records:
 
 
 def _document(line: str) -> dict[str, Any]:
-    text, tab, uris = line.partition("\t")
-    if not tab:
-        raise BadRow(f"{shown(line.strip())} has no tab; write the text, a tab, and the subjects' URIs")
-    return {"text": text.strip(), "tags": list(map(unbracketed, uris.split()))}
+    text, *cells = cells_of(line, "\t")
+    uris = " ".join(cells).split()
+    if not cells or not all(map(re.compile(_URI).fullmatch, uris)):
+        fault = "has more than URIs after its first tab" if cells else "has no tab"
+        raise BadRow(f"{shown(line.strip())} {fault}; write the text, a tab, and the subjects as <uri> <uri>")
+    return {"text": text, "tags": list(map(unbracketed, uris))}
 
 
 def claims_vocabulary(file: File) -> bool:
@@ -48,7 +51,7 @@ def vocabulary(file: File) -> Records:
 
 
 def _subject(line: str, language: str | None) -> dict[str, Any]:
-    uri, *cells = map(str.strip, line.split("\t"))
+    uri, *cells = cells_of(line, "\t")
     if not cells or not uri or any(cells[2:]):
         raise BadRow(f"cannot read {shown(line.strip())}; write <uri>, a tab and a label, then any notation")
     label, notation = [*cells, ""][:2]
@@ -60,7 +63,8 @@ def _subject(line: str, language: str | None) -> dict[str, Any]:
 def claims_folder(file: File) -> bool:
     paths = files_in(file.path) if file.path.is_dir() else []
     paired = any(path.suffix == ".txt" and _subject_file(path) for path in paths)
-    return paired or {path.suffix for path in paths} in ({".txt"}, {".json"})
+    alike = {path.suffix for path in paths} in ({".txt"}, {".json"})
+    return paired or (alike and list(files_under(file.path)) == paths)
 
 
 def folder(file: File) -> Records:

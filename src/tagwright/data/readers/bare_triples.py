@@ -1,9 +1,10 @@
 """Lines of a user, an item, a tag and perhaps a time, with no header."""
 
-import csv
 import re
 from functools import partial
 
+from tagwright.data.readers.delimited import cells_of
+from tagwright.data.readers.fields import POSTS, VOCABULARY
 from tagwright.data.readers.file import File
 from tagwright.data.readers.source import BadRow, Records
 
@@ -14,20 +15,22 @@ _SAMPLE = 50
 
 
 def claims(file: File) -> bool:
-    """The first line must not be a header, so its user has to recur or be numbered, as most users are."""
     if file.options.columns or re.match(_OTHER_FORMATS, file.opening()) or not (sign := _delimiter(file)):
         return False
     lines = [line for line in re.split(r"[\r\n]+", file.opening()) if line.strip()][:_SAMPLE]
-    rows = [row for row in (_cells(line, sign) for line in lines) if len(row) in (3, 4)]
-    if 2 * len(rows) <= len(lines) or file.options.post_schema.match(rows[0][:2]):
-        return False
-    if any(len(cell.split()) != 1 for row in rows for cell in row[:2]):
+    sample = [_cells(line, sign) for line in lines]
+    rows = [row for row in sample if len(row) == len(sample[0]) and any(row)]
+    if 2 * len(rows) <= len(sample) or any(len(cell.split()) != 1 for row in rows for cell in row[:2]):
         return False
     users = [row[0] for row in rows]
-    is_header = "tags" in file.options.post_schema.match(rows[0]) or (
-        users[0] not in users[1:] and not re.search(r"\d", users[0])
-    )
-    return len(set(users)) < len(users) and not is_header
+    return len(set(users)) < len(users) and not _has_header(sample, users)
+
+
+def _has_header(sample: list[list[str]], users: list[str]) -> bool:
+    """One of unknown names shows by its first cell, since a user would recur or be numbered."""
+    if any(POSTS.match(row[:2]) or VOCABULARY.match(row[:2]) for row in sample):
+        return True
+    return "tags" in POSTS.match(sample[0]) or (users[0] not in users[1:] and not re.search(r"\d", users[0]))
 
 
 def records(file: File) -> Records:
@@ -43,16 +46,10 @@ def _delimiter(file: File) -> str:
 
 
 def _cells(line: str, sign: str) -> list[str]:
-    if sign == " ":
-        return line.split()
-    try:
-        cells = next(csv.reader([line], delimiter=sign, skipinitialspace=True, strict=True), [])
-    except csv.Error:  # Many programs write no quoting at all.
-        cells = line.split(sign)
-    return [cell.strip() for cell in cells]
+    return line.split() if sign == " " else cells_of(line, sign)
 
 
 def _triple(cells: list[str], width: int) -> dict[str, str]:
     if len(cells) != width:
-        raise BadRow(f"has {len(cells)} cells, but the first line has {width}; give each line as many")
+        raise BadRow(f"does not have {width} cells; give it as many as the first line")
     return dict(zip(_NAMES, cells, strict=False))

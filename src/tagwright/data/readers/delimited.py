@@ -33,6 +33,15 @@ def records(file: File, schema: Schema) -> Records:
     return file.parse(_Rows(file, below, header), _RowReader(header, schema))
 
 
+def cells_of(line: str, delimiter: str) -> list[str]:
+    """For a format with no header and a row on each line, which has quotes only if a spreadsheet saved it."""
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True), [])
+    except csv.Error:
+        cells = line.split(delimiter)
+    return [cell.strip() for cell in cells]
+
+
 def _as_header(number: int, line: str, schema: Schema) -> Header:
     readings = (Header.of(number, next(_reader([line], sign)), schema, sign) for sign in _DELIMITERS)
     return max(readings, key=lambda header: (header.fields, len(header.names)))

@@ -53,7 +53,7 @@ POSTS = Schema(
         "text": ("text", "body", "content", "abstract", "description"),
         "tags": (
             *("tags", "subjecturis", "keywords", "labels", "subjects", "topics", "hashtags"),
-            *("tag", "keyword", "label", "tagid"),
+            *("tag", "keyword", "label", "tagid", "targetind"),
         ),
         "known": ("known",),
         "user": ("user", "userid", "owneruserid", "username"),

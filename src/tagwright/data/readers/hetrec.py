@@ -8,28 +8,38 @@ from typing import Any
 from tagwright.data.readers import delimited
 from tagwright.data.readers.fields import Schema, plain
 from tagwright.data.readers.file import File, open_file
+from tagwright.data.readers.header import HEADER_WITHIN
 from tagwright.data.readers.source import Records
 
-_HEADER = re.compile(r"(?i)userID\W+(artist|bookmark|movie)ID\W+tagID\b")
+_HEADER = re.compile(r"(?=.*userid)(?=.*tagid)(?!.*tag(?!id)).*?(artist|bookmark|movie)id")
+"""A table that has the tags' names too is read as any other."""
 _NAMES = Schema(
     {"id": ("tagid", "id"), "name": ("tagvalue", "value", "name", "title")},
     "name the first two columns id and name",
 )
+_LONGEST_HEADER = 200
 _CLOCK = ("hour", "minute", "second")
 
 
 def claims(file: File) -> bool:
-    return bool(_HEADER.search(file.first_line()))
+    return bool(_kind_of_item(file))
+
+
+def _kind_of_item(file: File) -> str:
+    top = (
+        file.opening().splitlines()[:HEADER_WITHIN] if not file.opening().startswith(("{", "[", "<")) else []
+    )
+    headers = (_HEADER.match(plain(line)) for line in top if len(line) < _LONGEST_HEADER)
+    return next((header[1] for header in headers if header), "")
 
 
 def records(file: File) -> Records:
-    header = _HEADER.search(file.first_line())
-    assert header
-    kind = header[1].lower()
+    kind = _kind_of_item(file)
     tags, titles = _names(file, "tags.dat"), _names(file, f"{kind}s.dat")
     taken, unnamed = set(tags.values()), set()
     for line, row in delimited.records(file, file.options.post_schema):
-        cells = {plain(column).removeprefix("date"): cell for column, cell in row.items()}
+        # Every cell is a whole number, which a spreadsheet or a frame may have saved as 12.0.
+        cells = {plain(column).removeprefix("date"): cell.removesuffix(".0") for column, cell in row.items()}
         item, tag = cells.get(f"{kind}id", ""), cells.get("tagid", "")
         if tag not in tags:
             unnamed.add(tag)

@@ -1,6 +1,7 @@
 """What JSON Lines and JSON arrays share: how a value becomes a record."""
 
 import json
+from collections.abc import Mapping
 from itertools import chain, islice
 from typing import Any
 
@@ -36,12 +37,11 @@ def record_in(text: str) -> dict[str, Any]:
         raise BadRow(TOO_DEEP) from None
 
 
-def with_metadata(record: dict[str, Any], schema: Schema) -> dict[str, Any]:
+def with_metadata(record: Mapping[str, Any], schema: Schema) -> dict[str, Any]:
     """Annif keeps a title under `metadata`. Its other keys are read only if they are asked for."""
-    if not isinstance(metadata := record.get("metadata"), dict):
-        return record
-    wanted = ("title", "text", *schema.chosen)
-    return {key: metadata[key] for field, key in schema.match(metadata).items() if field in wanted} | record
+    metadata, wanted = record.get("metadata"), ("title", "text", *schema.chosen)
+    found = schema.match(metadata) if isinstance(metadata, dict) else {}
+    return {**{key: record["metadata"][key] for field, key in found.items() if field in wanted}, **record}
 
 
 def fault_of(error: json.JSONDecodeError) -> str:
@@ -58,7 +58,10 @@ def unwrapped(file: File, records: Records, schema: Schema) -> Records:
             file.account.unit = "item"
             file.starts.clear()
             return enumerate(wrapper[lists[0]], 1)
-    return chain(first, records)
+    return (
+        (line, with_metadata(record, schema) if "metadata" in record else record)
+        for line, record in chain(first, records)
+    )
 
 
 def _holds_records(value: Any) -> bool:

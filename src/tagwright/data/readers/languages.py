@@ -20,7 +20,8 @@ def with_labels(record: Mapping[Any, Any]) -> Mapping[Any, Any]:
     codes = {key: found[1].lower() for key in record if (found := _LABEL_COLUMN.fullmatch(str(key)))}
     if not codes or plain(uri := (fields := VOCABULARY.match(record)).get("id")) != "uri":
         return record
-    labels = {code: label for key, code in codes.items() if (label := as_text(record[key]).strip())}
+    ordered = sorted(codes.items(), key=lambda column: (column[1] != "en", column[1]))  # The first names it.
+    labels = {code: label for key, code in ordered if (label := as_text(record[key]).strip())}
     rest = {key: cell for key, cell in record.items() if key not in codes}
     if labels or "tag" in fields:
         return rest | {"labels": labels}

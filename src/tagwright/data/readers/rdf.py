@@ -6,11 +6,11 @@ import re
 import warnings
 from collections import deque
 from pathlib import PurePath
+from textwrap import shorten
 from typing import Any
 
 from tagwright.data.readers.file import File
 from tagwright.data.readers.json_values import too_deep
-from tagwright.data.readers.source import shown
 from tagwright.data.readers.xml_elements import elements_in, xml_text
 from tagwright.errors import DataError
 
@@ -47,7 +47,7 @@ def graph_of(file: File) -> Any:
     except ImportError:
         raise file.error("reading SKOS needs rdflib; run: pip install 'tagwright[skos]'") from None
     syntax = _syntax(file)
-    text = _xml(file) if syntax in ("xml", "trix") else "".join(line for _, line in file.lines())
+    text = _xml(file) if syntax in ("xml", "trix") else _with_plain_endings(file)
     graph = rdflib.Graph()
     # Without a handler, each odd date in a thesaurus would print a traceback.
     logging.getLogger("rdflib").addHandler(_SILENCE)
@@ -64,11 +64,15 @@ def graph_of(file: File) -> Any:
     except RecursionError:
         raise file.error("is nested too deeply; flatten it") from None
     except Exception as error:  # Its parsers raise errors of many kinds.
-        reason = shown(" ".join(str(error).split()))
+        reason = shorten(str(error)[:1000].replace(" of <>", ""), 160, placeholder=" ...")
         raise file.error(
             f"is not RDF in {syntax} syntax ({reason}); correct it, or export it again"
         ) from None
     return graph
+
+
+def _with_plain_endings(file: File) -> str:
+    return "\n".join(line.rstrip("\r\n") for _, line in file.lines()) + "\n"
 
 
 def _xml(file: File) -> str:
