@@ -29,8 +29,10 @@ from tagwright.data.readers.file import File
 from tagwright.data.readers.records import posts_from
 from tagwright.data.readers.source import Records
 
-# Old or encrypted Excel, xz, Zstandard, bzip2, 7-Zip and PDF, which no --encoding would help.
-_BINARY = re.compile(rb"\xd0\xcf\x11\xe0|\xfd7zXZ|\x28\xb5\x2f\xfd|BZh\d1AY|7z\xbc\xaf|%PDF-")
+# Old or encrypted Excel, xz, Zstandard, bzip2, 7-Zip, PDF and MATLAB, which no --encoding would help.
+_BINARY = re.compile(
+    rb"\xd0\xcf\x11\xe0|\xfd7zXZ|\x28\xb5\x2f\xfd|BZh\d1AY|7z\xbc\xaf|%PDF-|MATLAB \d\.\d MAT"
+)
 
 
 @dataclass(frozen=True)
