@@ -19,6 +19,9 @@ def info(model: options.ModelPath, as_json: options.Json = False) -> None:
     sources = settings.pop("sources", {})
     held_out = about.pop("held_out")
     about["accuracy"] = accuracy_line(held_out) if held_out else "unknown, since no posts were held out"
+    about["feedback"] = (
+        "unknown" if about["feedback"] is None else f"{about['feedback']:,} rows since training"
+    )
     for name, own in {"settings": settings, **sources}.items():
         about[name] = " ".join(_as_typed(*setting) for setting in own.items())
     write_lines(table([[key, str(value)] for key, value in about.items()]))

@@ -1,8 +1,10 @@
 """`tagwright train`."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -22,6 +24,14 @@ def train(
             "With --vocabulary there may be none.",
         ),
     ] = None,
+    source: Annotated[
+        Path | None,
+        Option(
+            "--from",
+            metavar="MODEL",
+            help="Retrain: add its feedback to DATA, and keep its settings, vocabulary and tag edits.",
+        ),
+    ] = None,
     method: Annotated[
         str | None, Option(metavar="NAME", help="One of those that `tagwright methods` lists.")
     ] = None,
@@ -36,7 +46,9 @@ def train(
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the method. Repeatable.")
     ] = None,
     threads: options.Threads = None,
-    seed: Annotated[int, Option(metavar="N", help="The same data and seed give the same model.")] = 0,
+    seed: Annotated[
+        int | None, Option(metavar="N", help="The same data and seed give the same model.  [default: 0]")
+    ] = None,
     columns: options.Columns = None,
     tag_separator: options.TagSeparator = None,
     encoding: options.Encoding = None,
@@ -44,21 +56,21 @@ def train(
     language: options.Language = None,
 ) -> None:
     """Learn from tagged posts and write a model."""
-    from tagwright.methods.registry import DEFAULT_METHOD
+    from tagwright.storage.feedback_log import SUFFIX, FeedbackLog
     from tagwright.storage.model import check_model_path
 
     started = time.perf_counter()
     options.refuse_overwriting(output, [*(data or ()), vocabulary])
     check_model_path(output)
-    tagger = tagwright.train(
+    chosen: dict[str, Any] = {"method": method, "seed": seed}
+    tagger = _trainer(source, output)(
         data or None,
-        DEFAULT_METHOD if method is None else method,
         vocabulary=vocabulary,
         include=include,
         settings=options.pairs("--set", settings),
         threads=threads,
-        seed=seed,
         progress=progress_bar,
+        **{key: value for key, value in chosen.items() if value is not None},
         **options.reading(columns, tag_separator, encoding, skip_bad_rows, language),
     )
     tagger.save(output)
@@ -69,3 +81,16 @@ def train(
     )
     if about["held_out"]:
         note(f"Accuracy to expect: {accuracy_line(about['held_out'])}.")
+    if source is None and FeedbackLog.beside(output).exists():
+        note(
+            f"The feedback and tag edits in {output}{SUFFIX} apply on top of this model. "
+            f"To learn from them, add --from {output}; to start afresh, delete that file."
+        )
+
+
+def _trainer(source: Path | None, output: Path) -> Callable[..., "tagwright.Tagger"]:
+    if source is None:
+        return tagwright.train
+    from tagwright.tagger.retraining import retrain
+
+    return partial(retrain, source, output)

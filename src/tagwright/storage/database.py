@@ -119,7 +119,7 @@ class _Line:
 
     def _identity(self) -> tuple[int, int] | None:
         try:
-            return self._path and (os.getpid(), self._path.stat().st_ino)
+            return (os.getpid(), self._path.stat().st_ino) if self._path else None
         except FileNotFoundError:
             return None
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from tagwright.storage.database import Database
-from tagwright.storage.feedback_rows import Edit, Feedback
+from tagwright.storage.feedback_rows import Action, Edit, Feedback
 from tagwright.storage.log_reader import LogReader
 
 LOG_VERSION = 1
@@ -44,10 +44,13 @@ class FeedbackLog:
         """A link to a model is not followed, so that the log stays when the link is pointed elsewhere."""
         return cls(Path(os.fspath(model) + SUFFIX).absolute(), watermark)
 
+    def exists(self) -> bool:
+        return self._database.exists()
+
     @contextmanager
     def reading(self) -> Iterator[LogReader | None]:
         """None while nothing has been written."""
-        if not self._database.exists():
+        if not self.exists():
             yield None
             return
         with self._database.reading() as connection:
@@ -60,15 +63,14 @@ class FeedbackLog:
                 connection, self._stamp(connection), os.urandom(16).hex() if key is None else key, row
             )
 
-    def edit(self, edits: list[Edit]) -> None:
+    def edit(self, action: Action, tags: list[str], target: str = "") -> None:
         with self._writing() as connection:
-            for edit in edits:
-                connection.execute("INSERT INTO edits VALUES (?, ?, ?, ?)", (self._stamp(connection), *edit))
+            _insert_edits(connection, [Edit(self._stamp(connection), action, tag, target) for tag in tags])
             _new_epoch(connection)
 
     def erase(self, user: str) -> int:
         """Delete a user's rows, and every trace of them in the log's files. Returns how many there were."""
-        if not self._database.exists():
+        if not self.exists():
             return 0
         with self._writing() as connection:
             theirs = "FROM feedback WHERE user = ?"
@@ -88,8 +90,7 @@ class FeedbackLog:
             with other._writing() as connection:
                 for stamp, key, row in reader.everything():
                     _insert(connection, stamp, key, row)
-                edits = ((stamp, *edit) for stamp, edit in reader.edits(0))
-                connection.executemany("INSERT OR IGNORE INTO edits VALUES (?, ?, ?, ?)", edits)
+                _insert_edits(connection, reader.edits())
                 connection.execute("UPDATE state SET stamp = max(stamp, ?)", (reader.stamp(),))
                 _new_epoch(connection)
 
@@ -131,6 +132,10 @@ def _insert(connection: sqlite3.Connection, stamp: int, key: str, row: Feedback)
         "INSERT INTO uses VALUES (?, ?, ?)", [(tag, number, stamp) for tag in set(row.accepted)]
     )
     return True
+
+
+def _insert_edits(connection: sqlite3.Connection, edits: list[Edit]) -> None:
+    connection.executemany("INSERT OR IGNORE INTO edits VALUES (?, ?, ?, ?)", edits)
 
 
 def _new_epoch(connection: sqlite3.Connection) -> None:

@@ -2,6 +2,8 @@
 
 from typing import Any, Literal, NamedTuple
 
+Action = Literal["rename", "merge", "block", "unblock"]
+
 
 class Feedback(NamedTuple):
     posted: dict[str, Any]
@@ -22,18 +24,19 @@ class Feedback(NamedTuple):
 
 
 class Edit(NamedTuple):
-    """Making the same edits twice gives what making them once does."""
+    """Edits apply in the order of their stamps, to any model, even one that was trained after them."""
 
-    action: Literal["rename", "merge", "block", "unblock"]
+    stamp: int
+    action: Action
     tag: str
-    target: str = ""
+    target: str
 
 
 class Learnt(NamedTuple):
     """What a model took from a log when it was trained."""
 
     watermark: int = 0
-    """The stamp of the last row or edit. Stamps are microseconds since 1970, and rise within a log."""
+    """The stamp of the last row. Stamps are microseconds since 1970, and rise within a log."""
     posts: int = 0
     """How many of the training posts came from feedback alone."""
     edits: tuple[Edit, ...] = ()

@@ -42,9 +42,8 @@ class LogReader:
         for stamp, key, *row in self._ask(f"SELECT stamp, key, {_ROW} FROM feedback ORDER BY number"):
             yield stamp, key, _feedback(*row)
 
-    def edits(self, watermark: int) -> list[tuple[int, Edit]]:
-        found = self._ask("SELECT * FROM edits WHERE stamp > ? ORDER BY stamp", (watermark,))
-        return [(stamp, Edit(*edit)) for stamp, *edit in found]
+    def edits(self) -> list[Edit]:
+        return [Edit(*edit) for edit in self._ask("SELECT * FROM edits")]
 
     def tags(self) -> list[str]:
         """Each spelling that was ever accepted, in the order of first use."""

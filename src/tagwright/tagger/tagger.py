@@ -130,12 +130,14 @@ class Tagger:
 
     def info(self) -> dict[str, Any]:
         """The `method`, `settings` and `seed`; the numbers of `posts`, `tags` and `bytes`; and under
-        `held_out` the accuracy to expect, or `None` where the method kept no posts apart."""
+        `held_out` the accuracy to expect, or `None` where the method kept no posts apart.
+        `feedback` counts the rows that have come since it was trained."""
         model, held_out = self._model, self._model.method.held_out()
         return model.record() | {
             "tags": len(model.vocabulary),
             "bytes": sum(array.nbytes for array in model.arrays().values()),
             "held_out": held_out.accuracy() if held_out else None,
+            "feedback": self._follower.waiting(),
         }
 
     def _each(self, source: Any, k: int, options: dict[str, Any]) -> Iterator[tuple[str, list[Suggestion]]]:

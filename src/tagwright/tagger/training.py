@@ -2,16 +2,16 @@
 
 import logging
 from collections.abc import Iterable, Mapping
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 from tagwright.data.dataset import Dataset
 from tagwright.data.posts import Posts
 from tagwright.data.readers import ReadOptions, read_posts, read_vocabulary
-from tagwright.data.vocabulary import Vocabulary
+from tagwright.data.vocabulary import TagEntry, Vocabulary
 from tagwright.errors import DataError, SettingsError
 from tagwright.features.views import Views
 from tagwright.jobs.runtime import Progress, Runtime
-from tagwright.methods.protocol import Method
+from tagwright.methods.protocol import Method, Settings
 from tagwright.methods.registry import DEFAULT_METHOD, find_method
 from tagwright.storage.model import Model
 from tagwright.tagger.options import Reading, as_tags, runtime_of
@@ -19,6 +19,12 @@ from tagwright.tagger.tagged import tagged_only
 from tagwright.tagger.tagger import Tagger
 
 logger = logging.getLogger(__name__)
+
+
+class Material(NamedTuple):
+    posts: Posts | None
+    entries: list[TagEntry]
+    """The rows of a vocabulary file."""
 
 
 def train(
@@ -41,11 +47,30 @@ def train(
     """
     runtime = runtime_of(threads, seed, progress)
     method_type = find_method(method)
-    parsed = method_type.Settings.parse(_including(include, settings or {}, method_type))
-    views, dataset = _prepare(posts, vocabulary, ReadOptions(**reading), method_type, runtime)
-    fitted = method_type.fit(dataset, parsed, runtime)
-    counts = dataset.tags.column_counts()
-    return Tagger(Model(dataset.vocabulary, views, fitted, counts, len(dataset), runtime.seed), runtime)
+    parsed = settings_of(method_type, include, settings or {})
+    material = read_material(posts, vocabulary, ReadOptions(**reading), runtime)
+    return Tagger(fitted(material, method_type, parsed, runtime), runtime)
+
+
+def settings_of(method: type[Method], include: Iterable[str] | None, given: Mapping[str, Any]) -> Settings:
+    return method.Settings.parse(_including(include, given, method))
+
+
+def read_material(source: Any, listed: Any, options: ReadOptions, runtime: Runtime) -> Material:
+    if options.language and listed is None:
+        logger.warning("--language has no effect without --vocabulary, among whose labels it chooses.")
+    with runtime.progress("Reading", None):
+        entries = [] if listed is None else read_vocabulary(listed, options)
+        return Material(None if source is None else read_posts(source, options), entries)
+
+
+def fitted(material: Material, method: type[Method], settings: Settings, runtime: Runtime) -> Model:
+    posts = _tagged(material.posts, bool(material.entries), method)
+    vocabulary = Vocabulary.build(posts.tag_lists(), material.entries)
+    views, matrices = Views.fit(posts, method.views, runtime)
+    dataset = Dataset.encode(posts, vocabulary, matrices)
+    learnt = method.fit(dataset, settings, runtime)
+    return Model(vocabulary, views, learnt, dataset.tags.column_counts(), len(dataset), runtime.seed)
 
 
 def _including(
@@ -58,19 +83,6 @@ def _including(
     if "include" in settings:
         raise SettingsError("--with and the setting include are the same thing; give one of them")
     return {**settings, "include": names}
-
-
-def _prepare(
-    source: Any, listed: Any, options: ReadOptions, method: type[Method], runtime: Runtime
-) -> tuple[Views, Dataset]:
-    if options.language and listed is None:
-        logger.warning("--language has no effect without --vocabulary, among whose labels it chooses.")
-    with runtime.progress("Reading", None):
-        entries = () if listed is None else read_vocabulary(listed, options)
-        posts = _tagged(None if source is None else read_posts(source, options), bool(entries), method)
-        vocabulary = Vocabulary.build(posts.tag_lists(), entries)
-    views, matrices = Views.fit(posts, method.views, runtime)
-    return views, Dataset.encode(posts, vocabulary, matrices)
 
 
 def _tagged(posts: Posts | None, listed: bool, method: type[Method]) -> Posts:

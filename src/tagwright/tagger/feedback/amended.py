@@ -51,7 +51,7 @@ class Amended(Vocabulary):
         parts["index"] = _Index(base.index.exact, base.index.folded)
         draft = cls(**parts, shown={}, blocked=set())
         size = len(base)
-        for edit in edits:
+        for edit in sorted(set(edits)):
             size = draft._edit(edit, size)
         return draft._grown_to(size)
 

@@ -51,6 +51,15 @@ class Follower:
                 self._problem = str(error)
             return self._standing
 
+    def waiting(self) -> int | None:
+        """How many rows the model has not been trained on, or None if the log cannot be read."""
+        try:
+            with self.log.reading() as reader:
+                return reader.count(self.model.learnt.watermark) if reader else 0
+        except FeedbackError as error:
+            logger.warning(error)
+            return None
+
     def append(self, row: Feedback, key: str | None) -> bool:
         with self._moving if self.log.path is None else nullcontext():
             return self.log.append(row, key)
@@ -82,7 +91,7 @@ class Follower:
 
     def _from_scratch(self, reader: LogReader, start: int) -> Standing:
         model, watermark, tags = self.model, self.model.learnt.watermark, reader.tags()
-        edits = [*model.learnt.edits, *(edit for _, edit in reader.edits(watermark))]
+        edits = [*model.learnt.edits, *reader.edits()]
         vocabulary = Amended.of(model.vocabulary, edits).with_tags(tags)
         numbers = vocabulary.index.find_all(tags)
         new = [tag for tag, number in zip(tags, numbers, strict=True) if number >= len(model.vocabulary)]

@@ -12,12 +12,11 @@ from tagwright.methods.grounds import Grounds
 from tagwright.storage.model import Model
 from tagwright.tagger.feedback.amended import Amended
 from tagwright.tagger.feedback.memory import NOBODY, Memory, hashes_of
-from tagwright.tagger.feedback.votes import Votes
+from tagwright.tagger.feedback.votes import TAG_BITS, Votes
 
 _DEPTH = 32
 """The method ranks this many tags at least, since votes may raise any of them. Further ones start at 0."""
 _POSTS_AT_ONCE = 2048
-_TAG = 0xFFFFFFFF
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ class Overlay:
         return np.array(sorted(tag for tag in wanted if tag < len(self.model.vocabulary)), np.int32)
 
     def _votes(self, queries: Dataset) -> Votes | None:
-        return Votes.on(queries.posts, self.memory, self.model.views.tfidf) if self.memory else None
+        return Votes.on(queries.posts, self.memory, self.model) if self.memory else None
 
     @staticmethod
     def _voted(votes: Votes | None, cells: Offsets, scores: Doubles) -> Floats:
@@ -110,6 +109,6 @@ def _best(cells: Offsets, scores: Floats, height: int, k: int) -> Ranking:
     places = np.arange(len(rows)) - rows.searchsorted(rows)
     kept = places < k
     ranking = Ranking.empty(height, k)
-    ranking.tags[rows[kept], places[kept]] = cells[order[kept]] & _TAG
+    ranking.tags[rows[kept], places[kept]] = cells[order[kept]] & TAG_BITS
     ranking.scores[rows[kept], places[kept]] = scores[order[kept]]
     return ranking

@@ -1,83 +1,113 @@
 """How rows of feedback vote on a post's tags, and what that does to the model's scores.
 
-The model's score counts as one vote. A row's vote weighs more, the more its post is like the one in hand.
+A new score is a weighted mean, in which the model's own has the weight 1, and a row says 1 or 0.
+The weights come from replaying the training posts of five data sets.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Doubles, Floats, Hashes, Ids, Offsets
+from tagwright.arrays import Array, Doubles, Floats, Hashes, Ids, Offsets
 from tagwright.data.posts import Posts
-from tagwright.features.tfidf import Tfidf
 from tagwright.kernels.sketches import nearest_sketches
 from tagwright.kernels.sparse import Csr
+from tagwright.storage.model import Model
 from tagwright.tagger.feedback.memory import NOBODY, Memory, hashes_of, sketches_of
 
-VOTERS = 32
+TAG_BITS = 0xFFFFFFFF
+
+_VOTERS = 32
 """The most rows that vote for being similar; likewise for being the user's, and the item's."""
-_SAME_TEXT = 20.0
-"""The weight of a row with the very same words. It falls with this power of the cosine:"""
-_SHARPNESS = 3.0
-_SAME_USER = 0.1
-_SAME_ITEM = 0.1
-_FADING = 0.8
-"""Of a user's or an item's rows, each weighs this much of the next."""
-_MOST_SILENCE = 1.0
-"""Rows that do not mention a tag weigh against it, but this much at most: they may be single clicks."""
+_ALIKE, _NEARLY_EQUAL = 0.25, 20.0
+"""A similar row weighs these, times the cosine to the powers 2 and 8."""
+_RIVAL = 0.2
+"""Those who tag items differ. Another user's row on an item gets this much of the first, and no more."""
+_NOVELTY = 8.0
+"""For a tag that the model never saw, a similar row weighs this many times more; less, the more it saw."""
+_HABITS = {"user": 0.1, "item": 0.08}
+_FADING = 0.9 ** np.arange(_VOTERS)
+"""By how many of the user's or the item's rows are later."""
+_REJECTION = 4.0
+_SILENCE, _MOST_SILENCE = 0.5, 1.0
+"""A row that accepts only other tags weighs little against a tag, since it may be a single click."""
+
+
+class _Voters(NamedTuple):
+    """An entry for each post and row of the memory that votes on it."""
+
+    posts: Offsets
+    rows: Ids
+    weights: Doubles
+    similar: Array
+    """1 if it votes for its words, 0 if for its user or item."""
 
 
 @dataclass(frozen=True)
 class Votes:
-    """A cell is a post's row in the high 32 bits, and a tag in the low ones."""
+    """A cell is a post's number in the high 32 bits, and a tag in the low ones."""
 
     cells: Offsets
     """Rising: those that some row accepted or rejected."""
-    accepted: Doubles
-    rejected: Doubles
-    turnout: Doubles
+    accepted: Array
+    against: Array
+    turnout: Array
     """By post: the weight of the rows that accepted anything."""
 
     @classmethod
-    def on(cls, posts: Posts, memory: Memory, tfidf: Tfidf | None) -> Self:
-        similar = nearest_sketches(memory.sketches, sketches_of(posts, tfidf), VOTERS)
-        ways = [(similar.ids, _SAME_TEXT * np.maximum(similar.scores, 0) ** _SHARPNESS)]
-        for field, names, weight in (("user", memory.users, _SAME_USER), ("item", memory.items, _SAME_ITEM)):
-            if posts.has(field):
-                latest = _latest(names, hashes_of(posts.strings(field)))
-                ways.append((latest, np.broadcast_to(weight * _FADING ** np.arange(VOTERS), latest.shape)))
-        voters, weights = (np.concatenate(parts, axis=1) for parts in zip(*ways, strict=True))
-        rows, places = np.nonzero(voters >= 0)
-        return cls._counted(memory, len(posts), rows, voters[rows, places], weights[rows, places])
-
-    @classmethod
-    def _counted(cls, memory: Memory, posts: int, rows: Offsets, voters: Ids, weights: Floats) -> Self:
-        ayes, noes = memory.accepted.take(voters), memory.rejected.take(voters)
-        ballots = Csr.stack([ayes, noes])
-        cast_by = ballots.row_of_entries() % max(len(voters), 1)
-        cells, places = np.unique(rows[cast_by] << 32 | ballots.indices, return_inverse=True)
-        accepted, rejected = (
-            np.bincount(places[side], weights[cast_by[side]], len(cells))
-            for side in (slice(len(ayes.indices)), slice(len(ayes.indices), None))
+    def on(cls, posts: Posts, memory: Memory, model: Model) -> Self:
+        voters = _Voters(*map(np.concatenate, zip(*_electorates(posts, memory, model), strict=True)))
+        ayes, noes = memory.accepted.take(voters.rows), memory.rejected.take(voters.rows)
+        by_aye, by_no = ayes.row_of_entries(), noes.row_of_entries()
+        cast = [_cells(voters, by_aye, ayes), _cells(voters, by_no, noes)]
+        cells, places = np.unique(np.concatenate(cast), return_inverse=True)
+        seen = model.tag_counts.take(ayes.indices, mode="clip") * (ayes.indices < len(model.tag_counts))
+        weights = voters.weights[by_aye] * (1 + _NOVELTY * voters.similar[by_aye] / (1 + seen))
+        # That a user refused a tag for one post says little of their other posts.
+        vetoes = (_REJECTION * voters.similar + _SILENCE * (1 - voters.similar)) * voters.weights
+        return cls(
+            cells,
+            np.bincount(places[: len(by_aye)], weights, len(cells)),
+            np.bincount(places[len(by_aye) :], vetoes[by_no], len(cells)),
+            np.bincount(voters.posts, voters.weights * (ayes.lengths() > 0), len(posts)),
         )
-        return cls(cells, accepted, rejected, np.bincount(rows, weights * (ayes.lengths() > 0), posts))
 
     def applied(self, cells: Offsets, scores: Doubles) -> Floats:
         """The model's scores of any cells, after the vote."""
-        accepted, rejected = np.zeros((2, len(cells)))
+        accepted, against = np.zeros((2, len(cells)))
         if len(self.cells):
             places = np.minimum(self.cells.searchsorted(cells), len(self.cells) - 1)
             voted = self.cells[places] == cells
-            accepted, rejected = self.accepted[places] * voted, self.rejected[places] * voted
-        silence = np.clip(self.turnout[cells >> 32] - accepted, 0, _MOST_SILENCE)
-        return ((scores + accepted) / (1 + accepted + rejected + silence)).astype(np.float32)
+            accepted, against = self.accepted[places] * voted, self.against[places] * voted
+        silence = np.minimum(_SILENCE * np.maximum(self.turnout[cells >> 32] - accepted, 0), _MOST_SILENCE)
+        return np.asarray((scores + accepted) / (1 + accepted + against + silence), np.float32)
+
+
+def _cells(voters: _Voters, cast_by: Ids, ballots: Csr) -> Offsets:
+    return voters.posts[cast_by] << 32 | ballots.indices
+
+
+def _electorates(posts: Posts, memory: Memory, model: Model) -> Iterator[_Voters]:
+    users = hashes_of(posts.strings("user"))
+    nearest = nearest_sketches(memory.sketches, sketches_of(posts, model.views.tfidf), _VOTERS)
+    post, place = np.nonzero(nearest.ids >= 0)
+    rows, squares = nearest.ids[post, place], nearest.scores[post, place].astype(np.float64) ** 2
+    rival = (memory.items[rows] != NOBODY) & (users[post] != NOBODY) & (memory.users[rows] != users[post])
+    weights = np.where(rival, _RIVAL * _ALIKE * squares, _ALIKE * squares + _NEARLY_EQUAL * squares**4)
+    yield _Voters(post, rows, weights, np.ones(len(post)))
+    for field, names in (("user", memory.users), ("item", memory.items)):
+        if posts.has(field):
+            latest = _latest(names, hashes_of(posts.strings(field)))
+            post, place = np.nonzero(latest >= 0)
+            yield _Voters(post, latest[post, place], _HABITS[field] * _FADING[place], np.zeros(len(post)))
 
 
 def _latest(names: Hashes, wanted: Hashes) -> Ids:
-    """(wanted, VOTERS): the last rows with each name, newest first, padded with -1."""
-    latest = np.full((len(wanted), VOTERS), -1, np.int32)
+    """(wanted, voters): the last rows with each name, newest first, padded with -1."""
+    latest = np.full((len(wanted), _VOTERS), -1, np.int32)
     for row in np.flatnonzero(wanted != NOBODY):
-        theirs = np.flatnonzero(names == wanted[row])[::-1][:VOTERS]
+        theirs = np.flatnonzero(names == wanted[row])[::-1][:_VOTERS]
         latest[row, : len(theirs)] = theirs
     return latest

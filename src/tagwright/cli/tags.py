@@ -1,0 +1,52 @@
+"""`tagwright tags`."""
+
+from typing import Annotated, Any
+
+from typer import Argument
+
+from tagwright.cli import options
+from tagwright.cli.output import note, write_json, write_lines
+from tagwright.errors import SettingsError
+
+_ACTIONS = "list, rename OLD NEW, merge TAG... INTO, block TAG... or unblock TAG..."
+
+
+def tags(
+    model: options.ModelPath,
+    words: Annotated[list[str] | None, Argument(metavar="ACTION", help=f"One of: {_ACTIONS}")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """List a model's tags, or rename, merge or block some without retraining."""
+    from tagwright.tagger.editing import Editor
+
+    match words or ["list"]:
+        case ["list"] if as_json:
+            write_json([list(Editor(model).listing())])
+        case ["list"]:
+            write_lines(map(_line, Editor(model).listing()))
+        case ["rename", old, new]:
+            Editor(model).rename(old, new)
+            note(f"Renamed {old!r} to {new!r}.")
+        case ["merge", *names, into] if names:
+            Editor(model).merge(names, into)
+            note(f"Merged {_quoted(names)} into {into!r}.")
+        case ["block", *names] if names:
+            Editor(model).block(names)
+            note(f"Blocked {_quoted(names)}.")
+        case ["unblock", *names] if names:
+            Editor(model).unblock(names)
+            note(f"Unblocked {_quoted(names)}.")
+        case _:
+            raise SettingsError(f"after MODEL, give {_ACTIONS}, and quote a tag that has spaces")
+
+
+def _line(tag: dict[str, Any]) -> str:
+    remarks: list[str] = [state for state in ("new", "blocked", "deprecated") if state in tag]
+    if "formerly" in tag:
+        remarks.append(f"formerly {_quoted(tag['formerly'])}")
+    identifier = f"  <{tag['id']}>" if "id" in tag else ""
+    return f"{tag['posts']:>7}  {tag['tag']}{identifier}" + (f"  ({'; '.join(remarks)})" if remarks else "")
+
+
+def _quoted(names: list[str]) -> str:
+    return ", ".join(map(repr, names))
