@@ -18,7 +18,7 @@ TAGS_PER_TOPIC = 5
 def synthetic_posts(count, topics=30, seed=0):
     """Each post has two tags of one topic. A tag has ten words, its name first; a user keeps to a topic."""
     random = np.random.default_rng(seed)
-    columns = {name: [] for name in ("id", "title", "text", "tags", "user", "item", "time")}
+    columns = {name: [] for name in ("id", "title", "text", "tags", "user", "item", "time", "category")}
     for number in range(count):
         topic = int(topics * random.random() ** 2)
         tags = topic * TAGS_PER_TOPIC + random.choice(TAGS_PER_TOPIC, 2, False, [0.4, 0.3, 0.15, 0.1, 0.05])
@@ -30,6 +30,7 @@ def synthetic_posts(count, topics=30, seed=0):
         columns["tags"].append(tuple(WORDS[10 * tag] for tag in tags))
         columns["user"].append(f"user {topic}.{random.integers(3)}")
         columns["item"].append(f"item {tags[0]}")
+        columns["category"].append(f"category {topic // 2}")
         columns["time"].append(1e9 + 3600.0 * (seed * 10_000 + number))
     return Posts(count, columns)
 

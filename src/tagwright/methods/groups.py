@@ -30,6 +30,8 @@ class Tally:
     """By value: how many posts have it. A last 0 stands for any unknown value."""
     counts: Csr
     """(values, tags)"""
+    favourites: Ids
+    """The tags of `counts`, with each value's commonest first and ties by popularity; then a -1."""
 
     @classmethod
     def of(cls, dataset: Dataset, field: str) -> Self:
@@ -37,9 +39,20 @@ class Tally:
         owners = numbers[dataset.tags.row_of_entries()]
         tags = dataset.tags.indices[owners >= 0]
         counts = Csr.counting(owners[owners >= 0], tags, len(index), dataset.tags.width)
-        return cls(
-            index, np.bincount(numbers[numbers >= 0], minlength=len(index) + 1).astype(np.float32), counts
-        )
+        posts = np.bincount(numbers[numbers >= 0], minlength=len(index) + 1).astype(np.float32)
+        popularity = dataset.tags.column_counts()[counts.indices]
+        order = np.lexsort((-popularity, -counts.values, counts.row_of_entries()))
+        return cls(index, posts, counts, np.append(counts.indices[order].view(np.int32), np.int32(-1)))
+
+    def commonest(self, values: Ids, k: int) -> Ids:
+        """(values, k), padded with -1."""
+        # For an unknown value, the start is the end of all and the stop is 0.
+        places = self.counts.indptr[values][:, None] + np.arange(k)
+        return self.favourites[np.where(places < self.counts.indptr[values + 1][:, None], places, -1)]
+
+    def smoothed(self, count: Floats, values: Ids, prior: Floats) -> Floats:
+        """A share, as if each value had one more post, with `prior` of the tag."""
+        return (count + prior) / (self.posts[values] + 1)
 
     def uses(self, values: Ids, pairs: Pairs) -> tuple[Floats, Floats]:
         """For each pair: how many posts with its query's value have its tag, and what share of them."""

@@ -1,5 +1,6 @@
 """Training posts held out so that they stand to the rest as future queries will stand to them all."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -20,6 +21,7 @@ _MOST_TIME_FOLDS = 3
 _POSTS_FOR_TIME_FOLDS = 8000
 """With fewer, the newest posts are too few to learn from, and all are needed."""
 _LEAD_CHARACTERS = 100
+_MOST_COPIES = 10
 
 
 class Fold(NamedTuple):
@@ -94,7 +96,10 @@ def _by_time(times: Array, wanted: int) -> list[Fold]:
 def _by_content(posts: Posts, wanted: int, seed: int) -> list[Fold]:
     """At random. Posts that begin alike stay together: a copy of a query would flatter every source."""
     texts = zip(posts.strings("title"), posts.strings("text"), strict=True)
-    leads = [(text or title)[:_LEAD_CHARACTERS] or str(row) for row, (title, text) in enumerate(texts)]
+    leads = [(text or title)[:_LEAD_CHARACTERS] for title, text in texts]
+    uses, most_copies = Counter(leads), max(_MOST_COPIES, len(posts) // 100)
+    # A beginning that very many posts share is a form's boilerplate.
+    leads = [lead if lead and uses[lead] <= most_copies else str(row) for row, lead in enumerate(leads)]
     count = max(_FOLDS, len(posts) // wanted)
     parts = np.array([xxh3_64_intdigest(lead.encode(errors="replace"), seed) % count for lead in leads])
     return [_fold(parts != part, parts == part) for part in range(_FOLDS)]

@@ -18,6 +18,7 @@ _LOCATIONS = {
     "co-occurrence": "relevance.co_occurrence:CoOccurrence",
     "mp": "personal.most_popular:MostPopular",
     "mp-u": "personal.most_popular_by_user:MostPopularByUser",
+    "mp-c": "personal.most_popular_by_category:MostPopularByCategory",
     "history": "personal.history:History",
 }
 

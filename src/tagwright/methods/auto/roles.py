@@ -11,7 +11,7 @@ class Role(NamedTuple):
     """How many of its best tags become candidates."""
     weight: float
     """Of its score in the fixed blend."""
-    applies: Callable[[Dataset], bool] = len  # type: ignore[assignment]
+    applies: Callable[[Dataset], bool] = lambda dataset: len(dataset) > 0
     """Whether the data gives it anything to go by."""
     settings: Mapping[str, Any] = {}
     """Where they differ from those that suit the method alone."""
@@ -37,6 +37,7 @@ ROLES = {
     "name-match": Role(40, 0.7, _has_names),
     "history": Role(50, 0.4, _has("user", "item")),
     "mp-u": Role(15, 0.1, _has("user")),
+    "mp-c": Role(8, 0.05, _has("category", "lang")),
     "co-occurrence": Role(10, 0.2, settings={"partners": 1000}),
     "mp": Role(1, 0.01),
 }

@@ -1,6 +1,6 @@
 """The settings of `auto`, which include those of its sources."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field
@@ -13,6 +13,10 @@ from tagwright.methods.registry import find_method
 
 def _split(names: Any) -> Any:
     return [name.strip() for name in names.split(",") if name.strip()] if isinstance(names, str) else names
+
+
+def _keys_of(source: str) -> Collection[str]:
+    return find_method(source).Settings.model_fields
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
@@ -30,6 +34,9 @@ class AutoSettings(Settings):
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
+        for key in values.keys() - cls.model_fields.keys():
+            if owners := [name for name in ROLES if "." not in key and key in _keys_of(name)]:
+                raise SettingsError(f"unknown setting {key!r}; did you mean '{owners[0]}.{key}'?")
         own = super().parse({key: value for key, value in values.items() if "." not in key})
         sources = {name: dict(given) for name, given in own.sources.items()}
         for dotted, value in values.items():

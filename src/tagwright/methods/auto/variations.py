@@ -53,7 +53,7 @@ def _with_fewer_fields(posts: Dataset, random: np.random.Generator) -> Dataset:
             absent if drop else value for value, drop in zip(old.columns[field], dropped, strict=True)
         ]
     if old.has_text():
-        ways = random.integers(5, size=len(old))
+        ways = random.integers(np.where(bare | (not columns), 5, 6))  # The last way would leave nothing.
         texts = list(map(_retyped, old.strings("title"), old.strings("text"), ways))
         columns["title"], columns["text"] = map(list, zip(*texts, strict=True))
     return replace(posts, posts=Posts(len(old), columns, old.features))
@@ -61,10 +61,8 @@ def _with_fewer_fields(posts: Dataset, random: np.random.Generator) -> Dataset:
 
 def _retyped(title: str, text: str, way: int) -> tuple[str, str]:
     """A title and a text, as they arrive from a single box or from an unfinished form."""
-    short = title or text[:80]
-    return [(title, text), ("", f"{title} {text}".strip()), ("", text or title), ("", short), (short, "")][
-        way
-    ]
+    short, both = title or text[:80], f"{title} {text}".strip()
+    return [(title, text), ("", both), ("", text or title), ("", short), (short, ""), ("", "")][way]
 
 
 def _gibberish(posts: Dataset, random: np.random.Generator) -> Dataset:

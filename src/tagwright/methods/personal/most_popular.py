@@ -11,7 +11,6 @@ from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.pairs import Pairs
 from tagwright.methods.evidence import Advice, Evidence
-from tagwright.methods.groups import Tally
 from tagwright.methods.protocol import Settings
 from tagwright.methods.source import Source
 
@@ -53,28 +52,20 @@ class MostPopular(Source):
     counts: Floats
     trends: Floats | None
     """By tag: how many times as common it is lately as overall."""
-    category: Tally
-    lang: Tally
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: MostPopularSettings, runtime: Runtime) -> Self:
         counts = dataset.tags.column_counts().astype(np.float32)
-        tallies = Tally.of(dataset, "category"), Tally.of(dataset, "lang")
-        return cls(settings, Popularity.of(dataset), counts, _trends(dataset, counts), *tallies)
+        return cls(settings, Popularity.of(dataset), counts, _trends(dataset, counts))
 
     def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
         def evidence(pairs: Pairs) -> Evidence:
-            share = self.popularity.shares[pairs.columns]
-            found = {"score": share, "unused": self.counts[pairs.columns] == 0}
+            found = {
+                "score": self.popularity.shares[pairs.columns],
+                "unused": self.counts[pairs.columns] == 0,
+            }
             if self.trends is not None:
                 found["trend"] = self.trends[pairs.columns]
-            for field, tally in (("category", self.category), ("lang", self.lang)):
-                if len(tally.index):
-                    _, within = tally.uses(tally.index.find_all(queries.posts.strings(field)), pairs)
-                    found[f"in {field}"] = within
-                    found[f"lift in {field}"] = np.where(
-                        within > 0, within / (share + np.float32(1e-9)), within
-                    )
             return found
 
         return Advice(self.popularity.ranking(len(queries), k), evidence)

@@ -10,8 +10,6 @@ from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.pairs import Pairs
-from tagwright.kernels.sparse import Csr
-from tagwright.kernels.votes import elect
 from tagwright.methods.evidence import Advice, Evidence, as_table, every_pair
 from tagwright.methods.grounds import Grounds
 from tagwright.methods.groups import Tally
@@ -33,8 +31,6 @@ class MostPopularByUser(Source):
     settings: MostPopularByUserSettings
     popularity: Popularity
     users: Tally
-    favour: Csr
-    """(users, tags): the counts, with each tag's popularity added to break ties."""
     variety: Floats
     """By user: distinct tags for each use of one. A last 0 stands for an unknown user."""
     tags_a_post: Floats
@@ -51,9 +47,7 @@ class MostPopularByUser(Source):
             uses / np.maximum(users.posts, 1),
             counts.column_counts() / np.maximum(dataset.tags.column_counts(), 1),
         )
-        popularity = Popularity.of(dataset)
-        favour = counts._replace(values=counts.values + popularity.shares[counts.indices])
-        return cls(settings, popularity, users, favour, *(each.astype(np.float32) for each in ratios))
+        return cls(settings, Popularity.of(dataset), users, *(each.astype(np.float32) for each in ratios))
 
     def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
         users = self.users.index.find_all(queries.posts.strings("user"))
@@ -71,7 +65,7 @@ class MostPopularByUser(Source):
                 "spread": self.spread[pairs.columns],
             }
 
-        own = elect(users[:, None], np.ones((len(users), 1), np.float32), self.favour, k).ids
+        own = self.users.commonest(users, k)
         pairs = Pairs.distinct(np.concatenate([own, self.popularity.ranking(len(users), k).tags], axis=1))
         scores = self._smoothed(self.users.uses(users, pairs)[0], users[pairs.rows], pairs.columns)
         return Advice(Ranking.of(pairs.best(scores, k)), evidence)
@@ -82,5 +76,4 @@ class MostPopularByUser(Source):
         return [Grounds(user_uses=int(count)) for count in counts[0]]
 
     def _smoothed(self, count: Floats, users: Ids, tags: Ids) -> Floats:
-        """As if the user had one more post, which has each tag as much as all posts do."""
-        return (count + self.popularity.shares[tags]) / (self.users.posts[users] + 1)
+        return self.users.smoothed(count, users, self.popularity.shares[tags])

@@ -1,0 +1,143 @@
+"""What `auto` does beyond the contract of every method."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import tagwright
+from tagwright.data.posts import Posts
+from tagwright.data.vocabulary import TagEntry
+from tagwright.errors import SettingsError
+from tagwright.methods.auto.settings import AutoSettings
+from tagwright.metrics.calibration import Reliability
+from tagwright.storage.model import Model
+from tests.methods.corpus import WORDS, best_tags, encode, fit, posts_of, rank, synthetic_posts
+
+
+def text_only(posts):
+    return posts.without("user", "item", "time", "category")
+
+
+def with_columns(posts, **columns):
+    return replace(posts, columns={**posts.columns, **columns})
+
+
+def hits(model, posts, k=5):
+    return rank(model, posts, k).found_in(encode(model, posts).tags)
+
+
+TRAIN, QUERIES = synthetic_posts(1500).without("item"), synthetic_posts(500, seed=1).without("item")
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fit("auto", TRAIN)
+
+
+@pytest.mark.parametrize("lacking", [(), ("user", "time", "category"), ("title",), ("title", "text")])
+def test_scores_are_probabilities_whatever_a_query_lacks(model, lacking):
+    queries = QUERIES.without(*lacking)
+    found = hits(model, queries)
+    assert found[:, 0].mean() > 0.4
+    assert Reliability.of(rank(model, queries).scores.ravel(), found.ravel()).error() < 0.08
+
+
+def test_gibberish_gets_low_scores(model):
+    ranking = rank(model, posts_of({"text": "qwrt zxcv plmk"}, {"title": "asdf asdf", "text": "jjjj"}, {}))
+    assert ranking.scores.max() < 0.1
+
+
+def test_no_evidence_comes_from_a_posts_own_tags():
+    """With the tags shuffled there is nothing to learn, so any leak would show as confidence."""
+    order = np.random.default_rng(0).permutation(len(TRAIN))
+    model = fit("auto", with_columns(TRAIN, tags=TRAIN.take(order).tag_lists()))
+    assert model.method.held_out().hits[:, 0].mean() < 0.25
+    assert rank(model, QUERIES).scores[:, 0].mean() < 0.25
+
+
+def test_the_held_out_posts_foretell_the_accuracy(model):
+    assert model.method.held_out().hits[:, :2].mean() == pytest.approx(
+        hits(model, QUERIES, 2).mean(), abs=0.05
+    )
+
+
+def test_a_known_tag_tells_what_the_text_does_not():
+    def posts(seed):
+        numbers = np.random.default_rng(seed).integers(20, size=600)
+        return Posts(600, {"text": ["same"] * 600, "tags": [(f"a{at}", f"b{at}") for at in numbers]})
+
+    model = fit("auto", posts(0))
+    ranking = rank(model, posts_of({"text": "same", "known": ("a7",)}), 1)
+    assert model.vocabulary.name(ranking.tags[0, 0]) == "b7"
+    assert ranking.scores[0, 0] > 0.7
+
+
+@pytest.mark.parametrize("field", ["category", "lang", "user", "item"])
+def test_any_field_alone_can_decide(field):
+    numbers = np.random.default_rng(0).integers(40, size=800)
+    columns = {field: [f"v{at}" for at in numbers], "tags": [(f"t{at}",) for at in numbers]}
+    model = fit("auto", Posts(800, {"text": ["same"] * 800, **columns}))
+    assert [best_tags(model, {"text": "same", field: f"v{at}"}, 1) for at in range(40)] == [
+        [f"t{at}"] for at in range(40)
+    ]
+
+
+def test_a_listed_tag_that_no_post_has_is_suggested():
+    model = fit("auto", TRAIN, entries=[TagEntry("sourdough")])
+    assert "sourdough" in best_tags(model, {"title": "Flat sourdough", "text": "My sourdough will not rise"})
+
+
+@pytest.mark.parametrize(("count", "calibrated"), [(5, False), (60, True)])
+def test_with_few_posts_it_blends_and_says_so(count, calibrated, caplog):
+    with caplog.at_level(logging.WARNING):
+        model = fit("auto", text_only(synthetic_posts(count, topics=1)))
+    assert "fixed blend" in caplog.text
+    assert ("not probabilities" in caplog.text) != calibrated
+    assert (model.method.held_out() is not None) == calibrated
+    assert best_tags(model, {"text": " ".join(WORDS[:10])}, 1) == [WORDS[0]]
+
+
+def test_a_large_k_is_filled_beyond_the_candidates(model):
+    assert np.all(rank(model, QUERIES.take(range(20)), len(model.vocabulary)).tags >= 0)
+
+
+def test_rare_tags_trades_common_tags_for_rare_ones(model):
+    favouring = fit("auto", TRAIN, rare_tags=2)
+    plain, rare = (np.log(each.tag_counts[rank(each, QUERIES).tags]).mean() for each in (model, favouring))
+    assert rare < plain - 0.05
+
+
+def test_sources_are_chosen_and_set_and_stay_so_in_a_file(tmp_path):
+    settings = {"include": "one-vs-all", "omit": "centroid, triggers", "neighbours.neighbours": "7"}
+    model = fit("auto", text_only(TRAIN.take(range(300))), **settings)
+    model.save(tmp_path / "model")
+    loaded = Model.load(tmp_path / "model")
+    sources = loaded.method.settings.sources
+    assert set(sources) == {"label-tree", "neighbours", "name-match", "co-occurrence", "mp", "one-vs-all"}
+    assert sources["neighbours"]["neighbours"] == 7
+    assert "one-vs-all: score" in list(loaded.method.ranker.stages[0].columns)
+    assert np.array_equal(rank(loaded, QUERIES).scores, rank(model, QUERIES).scores)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"include": "auto"}, "source of itself"),
+        ({"include": "one-vs-al"}, "did you mean 'one-vs-all'"),
+        ({"omit": "neighbors"}, "did you mean 'neighbours'"),
+        ({"one-vs-all.cost": 1}, "not among auto's sources"),
+        ({"label-tree.tres": 2}, "label-tree: unknown setting 'tres'"),
+        ({"trees": 2}, "label-tree.trees"),
+    ],
+)
+def test_a_wrong_setting_is_refused_before_training(settings, message):
+    with pytest.raises(SettingsError, match=message):
+        AutoSettings.parse(settings)
+
+
+def test_it_learns_from_a_bare_matrix():
+    dataset = encode(fit("centroid", TRAIN), TRAIN)
+    x, y = dataset.views["tfidf"].to_scipy(), dataset.tags.to_scipy()
+    assert tagwright.TagClassifier(method="auto").fit(x[:1000], y[:1000]).score(x[1000:], y[1000:]) > 0.8

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+from tagwright.data.posts import Posts
+from tagwright.jobs.runtime import Runtime
+from tagwright.methods.out_of_fold import Rehearsal, plan_folds
+from tests.methods.corpus import encode, fit, posts_of, synthetic_posts
+
+RANDOM = np.random.default_rng(0)
+DATED = Posts(9000, {"time": RANDOM.random(9000) * 1e8})
+SHARED_ITEMS = synthetic_posts(600)
+COPIES = Posts(900, {"text": [f"text {row // 3}" for row in range(900)]})
+
+
+@pytest.mark.parametrize("posts", [DATED, SHARED_ITEMS, COPIES, Posts(30)])
+def test_no_post_is_learnt_where_it_is_held_out_nor_held_out_twice(posts):
+    folds = plan_folds(posts, 20_000, Runtime(1))
+    held = np.concatenate([fold.held for fold in folds])
+    assert len(set(held)) == len(held) >= len(posts) / 2
+    assert not any(set(fold.learnt) & set(fold.held) for fold in folds)
+
+
+def test_dated_posts_are_judged_by_older_ones():
+    times = DATED.times()
+    assert all(
+        times[fold.learnt].max() < times[fold.held].min() for fold in plan_folds(DATED, 5000, Runtime(1))
+    )
+
+
+def test_where_items_are_shared_each_users_last_post_is_held_out():
+    last = {user: row for row, user in enumerate(SHARED_ITEMS.strings("user"))}
+    users = SHARED_ITEMS.strings("user")
+    expected = sorted(row for user, row in last.items() if users.count(user) > 1)
+    assert plan_folds(SHARED_ITEMS, 5000, Runtime(1))[0].held.tolist() == expected
+
+
+def test_copies_of_a_text_stay_together():
+    assert not any(
+        set(fold.learnt // 3) & set(fold.held // 3) for fold in plan_folds(COPIES, 5000, Runtime(1))
+    )
+
+
+def test_a_large_set_needs_one_fold():
+    (fold,) = plan_folds(Posts(10_000), 500, Runtime(1))
+    assert 400 <= len(fold.held) <= 500
+
+
+def test_a_rehearsal_does_not_know_the_held_out_words():
+    posts = posts_of(*({"text": f"word{row}"[::-1], "tags": ("tag",)} for row in range(10)))
+    dataset, fold = encode(fit("centroid", posts), posts), plan_folds(posts, 100, Runtime(1))[0]
+    held = dataset.take(fold.held)
+    seen = Rehearsal.of(dataset, fold, ["tfidf"], Runtime(1)).as_seen(held, Runtime(1))
+    assert len(held.views["tfidf"].indices) > len(seen.views["tfidf"].indices) == 0
