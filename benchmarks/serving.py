@@ -8,9 +8,10 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
+from pathlib import Path
 from typing import Any, Self
 
 from benchmarks import BenchmarkError
@@ -48,6 +49,7 @@ class Server:
             start_new_session=True,
         )
         self.log: list[str] = []
+        self._workers: list[int] = []
         self._reader = threading.Thread(target=self._read_log)
         self._reader.start()
         wait_until(lambda: self._announced() or not self._reader.is_alive())
@@ -75,6 +77,35 @@ class Server:
         """On a new connection, which any worker may take."""
         with closing(Client(self.port)) as client:
             return client.ask(path, body, key)
+
+    def workers(self, count: int) -> list[int]:
+        """Their process ids, once each has started to answer."""
+        listed = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children")
+
+        def started() -> list[int]:
+            children = listed.read_text().split()
+            return [
+                int(pid) for pid in children if b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes()
+            ]
+
+        wait_until(lambda: len(started()) == count)
+        self._workers = started()
+        for worker in self._workers:
+            with self.only(worker):
+                self.ask("/health")
+        return self._workers
+
+    @contextmanager
+    def only(self, worker: int) -> Iterator[None]:
+        """Pauses the other workers, so that this one takes every new connection."""
+        others = set(self._workers) - {worker}
+        for pid in others:
+            os.kill(pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            for pid in others:
+                os.kill(pid, signal.SIGCONT)
 
     def _announced(self) -> re.Match[str] | None:
         return re.search(rf"http://{re.escape(HOST)}:(\d+)/", "".join(self.log))

@@ -52,8 +52,12 @@ def annif_vocabs(request: Request) -> shapes.Vocabs:
 
 
 @router.post("/projects/{project_id}/suggest", responses=_OF_SUGGESTING, dependencies=_READING)
-async def annif_suggest(served: Chosen, form: Annotated[shapes.SuggestForm, Form()]) -> shapes.SubjectHits:
+async def annif_suggest(
+    request: Request, served: Chosen, form: Annotated[shapes.SuggestForm, Form()]
+) -> shapes.SubjectHits:
     """Subjects for one text."""
+    if "text" not in await request.form():  # FastAPI would take an empty field for a missing one.
+        raise Problem(400, "text: send it as a field of a URL-encoded form")
     post = {"text": form.text, "title": form.metadata_title, "user": form.metadata_user}
     (hits,) = await work.run(lambda: projects.subjects(served, [post], form))
     return shapes.SubjectHits(results=hits)

@@ -18,7 +18,8 @@ class SubjectOptions(BaseModel, use_attribute_docstrings=True):
 
 
 class SuggestForm(SubjectOptions):
-    text: Text
+    text: Text = ""
+    """It must be sent, but may be empty."""
     metadata_title: Title = ""
     metadata_user: Name = ""
 

@@ -2,12 +2,10 @@
 function reasons(why) {
   const marked = (texts) => texts.flatMap((text) => [element("mark", { dir: "auto" }, text), " "]);
   const uses = (habit) => [`on ${habit.uses} earlier post${habit.uses === 1 ? "" : "s"}`];
-  const similar = (post) => `${post.id ? `#${post.id}` : `row ${post.row}`} (${Math.round(100 * post.similarity)}%)`;
+  const similar = (post) => (post.id ? `#${post.id}` : `row ${post.row}`);
   const rows = [
-    why?.words.length && [
-      "Words",
-      [...marked(why.words.map((each) => each.word)), `or else it would score ${why.score_without_words.toFixed(2)}`],
-    ],
+    why?.words.length && ["Words", marked(why.words.map((each) => each.word))],
+    why?.words.length && ["Without them", [`it would score ${why.score_without_words.toFixed(2)}`]],
     why?.known.length && ["Your tags", marked(why.known.map((each) => each.tag))],
     why?.user && ["Your habit", uses(why.user)],
     why?.item && ["This item", uses(why.item)],

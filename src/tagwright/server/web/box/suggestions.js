@@ -34,7 +34,7 @@ class Suggestions {
   #row(hit) {
     const score = hit.score.toFixed(2);
     const bar = element("span", { class: "bar" });
-    bar.style.setProperty("--score", hit.score);
+    bar.style.setProperty("--_score", hit.score);
     const parts = [element("bdi", {}, hit.tag), bar, element("span", { class: "score" }, score)];
     const panel = element("div", { class: "reasons", "aria-live": "polite" });
     const why = button("why", `Why ${hit.tag}?`, () => this.#toggle(hit, why, panel), "Why?");

@@ -1,0 +1,60 @@
+import shutil
+from contextlib import ExitStack
+
+import pytest
+from fastapi.testclient import TestClient
+
+import tagwright
+from benchmarks.serving import Server
+from tagwright.server.app import create_app
+from tagwright.server.settings import Settings, named_models
+
+
+@pytest.fixture
+def model(cooking_model, tmp_path):
+    """One that the test may change, and whose log is its own."""
+    return shutil.copy(cooking_model, tmp_path / "cooking.model")
+
+
+@pytest.fixture(scope="session")
+def other_model(tmp_path_factory):
+    posts = [{"text": "flat loaf", "tags": ["Brot"]}, {"text": "sour espresso", "tags": ["Kaffee"]}]
+    path = tmp_path_factory.mktemp("models") / "german.model"
+    tagwright.train(posts * 5, "label-tree").save(path)
+    return path
+
+
+@pytest.fixture
+def connect(model):
+    """A client of the application in this process. Whatever the `host`, nothing listens."""
+    with ExitStack() as stack:
+
+        def call(*paths, **settings):
+            models = named_models(paths or [model])
+            app = create_app(Settings(models, **settings), copies=models)
+            return stack.enter_context(TestClient(app, "http://127.0.0.1:8000"))
+
+        yield call
+
+
+@pytest.fixture
+def client(connect):
+    return connect()
+
+
+@pytest.fixture(scope="session")
+def problem():
+    def detail(reply, status):
+        assert (reply.status_code, reply.headers["content-type"]) == (status, "application/problem+json")
+        assert reply.json().keys() == {"type", "title", "status", "detail"}
+        assert reply.json()["status"] == status
+        return reply.json()["detail"]
+
+    return detail
+
+
+@pytest.fixture(scope="module")
+def server(cooking_model, tmp_path_factory):
+    """A real process, which a file's tests share."""
+    with Server(shutil.copy(cooking_model, tmp_path_factory.mktemp("served"))) as running:
+        yield running

@@ -1,0 +1,84 @@
+import json
+
+import pytest
+from annif_client import AnnifClient
+from requests import HTTPError
+
+import tagwright
+from benchmarks.serving import Server
+
+BREAD, COFFEE = "http://example.org/t/1", "http://example.org/t/2"
+
+
+@pytest.fixture
+def annif(server):
+    return AnnifClient(f"{server.url}v1/")  # Always with an address: its default is a public server.
+
+
+@pytest.fixture
+def catalogue(tmp_path, connect):
+    """A client of a model whose tags have URIs and labels."""
+    entries = [
+        {"tag": "bread", "id": BREAD, "notation": "64.1", "labels": {"fi": "leipä", "en": "bread"}},
+        {"tag": "coffee", "id": COFFEE, "labels": {"fi": "kahvi", "en": "coffee"}},
+    ]
+    (tmp_path / "tags.jsonl").write_text("\n".join(map(json.dumps, entries)))
+    posts = [{"text": "flat loaf", "tags": [BREAD]}, {"text": "sour espresso", "tags": [COFFEE]}]
+    tagwright.train(posts * 5, "label-tree", vocabulary=tmp_path / "tags.jsonl").save(tmp_path / "food.model")
+    return connect(tmp_path / "food.model")
+
+
+def test_the_client_finds_projects(annif):
+    assert annif.api_info == {"title": "Annif REST API", "version": tagwright.__version__}
+    assert annif.projects == [annif.get_project("cooking")]
+    assert annif.projects[0]["backend"] == {"backend_id": "label-tree"}
+    with pytest.raises(ValueError, match="no such project"):
+        annif.get_project("other")
+
+
+def test_the_client_gets_suggestions(annif):
+    hits = annif.suggest("cooking", "my sourdough loaf is flat", limit=3)
+    assert len(hits) == 3
+    assert hits[0].keys() == {"uri", "label", "notation", "score"}
+    assert "urn:tagwright:tag:sourdough" in [hit["uri"] for hit in hits]
+    assert annif.suggest("cooking", "my sourdough loaf is flat", threshold=hits[1]["score"]) == hits[:2]
+    assert annif.suggest("cooking", "loaf", limit=0) == []
+    documents = [{"text": "my sourdough loaf is flat", "document_id": "a"}, {"text": ""}]
+    first, second = annif.suggest_batch("cooking", documents, limit=3)
+    assert (first, second["document_id"]) == ({"results": hits, "document_id": "a"}, None)
+    with pytest.raises(HTTPError, match="400"):
+        annif.suggest_batch("cooking", documents * 17)
+
+
+def test_the_client_detects_a_language(annif):
+    results = annif.detect_language("Miksi hapanjuurileipäni ei nouse uunissa?", ["en", "fi"])["results"]
+    assert results[0]["language"] == "fi"
+    assert sum(each["score"] for each in results) == pytest.approx(1)
+
+
+def test_the_client_teaches_with_the_token_in_its_address(model):
+    subjects = [{"uri": "urn:tagwright:tag:rye%20bread"}, {"uri": "http://example.org/unknown"}]
+    documents = [{"text": "dense pumpernickel", "subjects": subjects}] * 3 + [{"text": "no subjects"}, {}]
+    with Server(model, TAGWRIGHT_TOKEN="sesame") as server:
+        with pytest.raises(HTTPError, match="403") as refusal:
+            AnnifClient(f"{server.url}v1/").learn("cooking", documents)
+        assert refusal.value.response.json()["title"] == "Learning not allowed"
+        annif = AnnifClient(f"{server.url.replace('//', '//annif:sesame@')}v1/")
+        assert annif.learn("cooking", documents).status_code == 204
+        assert "rye bread" in [hit["label"] for hit in annif.suggest("cooking", "dense pumpernickel")]
+        assert server.ask("/complete?q=http") == (200, {"tags": []})
+
+
+def test_uris_labels_and_notations(catalogue, problem):
+    def suggest(**form):
+        return catalogue.post("/v1/projects/food/suggest", data={"text": "flat loaf"} | form)
+
+    vocab = {"vocab_id": "food", "languages": ["en", "fi"], "size": 2, "loaded": True}
+    assert catalogue.get("/v1/vocabs").json() == {"vocabs": [vocab]}
+    best = suggest(language="fi", unknown="ignored").json()["results"][0]
+    assert (best["uri"], best["label"], best["notation"]) == (BREAD, "leipä", "64.1")
+    assert suggest(text="", metadata_title="sour espresso").json()["results"][0]["uri"] == COFFEE
+    assert suggest(text="loaf, " * 160_000).json()["results"][0]["uri"] == BREAD
+    assert "en, fi" in problem(suggest(language="sv"), 400)
+    assert "limit" in problem(suggest(limit=-1), 400)
+    assert "text" in problem(catalogue.post("/v1/projects/food/suggest", data={"limit": 1}), 400)

@@ -1,0 +1,200 @@
+"""The page and the embedded tag box, in headless Chromium."""
+
+import json
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from queue import Queue
+from urllib.parse import parse_qs
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from benchmarks.serving import Server, wait_until
+
+LOAF = "My sourdough loaf is flat"
+MARKUP = "<img src=x onerror=alert(1)>"
+FORM = """<!doctype html><script src="{server}tagwright.js" defer></script>
+<form method="post" action="/ask"><fieldset>
+  <textarea id="body" name="body" aria-label="Text"></textarea>
+  <label for="topics">Topics</label>
+  <tagwright-box id="topics" name="topics" text-from="body" value="oven" feedback="/relay" max="3" required>
+  </tagwright-box>
+</fieldset><button>Ask</button><button type="reset">Reset</button></form>"""
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not path:
+        pytest.skip("Chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    """It fails the test on a script's error, or on anything that a Content-Security-Policy blocks."""
+    complaints = []
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.on("pageerror", complaints.append)
+        page.on("console", lambda line: "Security Policy" in line.text and complaints.append(line.text))
+        yield page
+    assert not complaints
+
+
+@pytest.fixture(scope="module")
+def site(cooking_model, tmp_path_factory):
+    """Another origin, with a strict policy, whose form embeds the box. `posted` has what it was sent."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Security-Policy", f"default-src 'self' {server.url}")
+            self.send_header("Content-Type", "text/html; charset=iso-8859-1")
+            self.end_headers()
+            self.wfile.write(FORM.format(server=server.url).encode())
+
+        def do_POST(self):
+            site.posted[self.path].put(self.rfile.read(int(self.headers["Content-Length"])).decode())
+            self.do_GET()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as site:
+        site.url, site.posted = f"http://127.0.0.1:{site.server_port}", {"/ask": Queue(), "/relay": Queue()}
+        model = shutil.copy(cooking_model, tmp_path_factory.mktemp("embedded"))
+        with Server(model, "--allow-origin", site.url) as server:
+            threading.Thread(target=site.serve_forever).start()
+            yield site
+            site.shutdown()
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name)
+
+
+def chosen(page):
+    return page.get_by_role("list", name="Chosen tags").locator("bdi")
+
+
+def test_writing_accepting_rejecting_and_asking_why(page, server):
+    requests = []
+    page.on("request", lambda request: requests.append(request))
+    page.goto(server.url)
+    page.get_by_label("Title").fill(LOAF)
+    expect(button(page, "Add sourdough")).to_be_visible()
+    assert not any("explain" in (request.post_data or "") for request in requests)
+    button(page, "Why sourdough?").click()
+    expect(page.locator("mark").first).to_have_text("sourdough")
+    button(page, "Add sourdough").click()
+    button(page, "Reject bread").click()
+    expect(page.get_by_role("list", name="Suggested tags").get_by_role("listitem")).to_have_count(6)
+    expect(button(page, "Add bread")).to_have_count(0)
+    with page.expect_request("**/feedback*") as sent:
+        button(page, "Save tags").click()
+    assert sent.value.post_data_json == {"title": LOAF, "accepted": ["sourdough"], "rejected": ["bread"]}
+    expect(page.locator("#outcome")).to_have_text("Saved and learned.")
+    with page.expect_response("**/feedback*") as again:
+        button(page, "Save tags").click()
+    assert again.value.json() == {"recorded": False}
+    assert all(request.url.startswith(server.url) for request in requests)
+
+
+def test_by_keyboard_alone(page, server):
+    page.goto(server.url)
+    page.get_by_label("Title").fill("Is old chicken safe?")
+    field = page.get_by_role("combobox", name="Tags")
+    field.press_sequentially("sourd")
+    expect(field).to_have_attribute("aria-expanded", "true")
+    page.keyboard.press("ArrowDown")
+    expect(page.get_by_role("option", name="sourdough", selected=True)).to_be_visible()
+    page.keyboard.press("Enter")
+    page.keyboard.type("one, SOURDOUGH, two\n")
+    expect(chosen(page)).to_have_text(["sourdough", "one", "two"])
+    page.keyboard.press("Backspace")
+    expect(chosen(page)).to_have_text(["sourdough", "one"])
+    expect(page.locator("tagwright-box").get_by_role("status")).not_to_be_empty()
+    expect(button(page, "Add chicken")).to_be_visible()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(chosen(page)).to_have_count(3)
+    expect(page.locator(".accept").first).to_be_focused()
+
+
+def test_what_users_write_stays_text(page, server):
+    for _ in range(3):
+        server.ask("/feedback", {"text": "mouldy scoby", "accepted": [MARKUP]})
+    page.goto(server.url)
+    page.get_by_label("Title").fill("mouldy scoby")
+    expect(button(page, f"Add {MARKUP}")).to_contain_text(MARKUP)
+    page.get_by_role("combobox", name="Tags").fill("<img")
+    page.get_by_role("option", name=MARKUP).click()
+    expect(chosen(page)).to_have_text([MARKUP])
+    expect(page.locator("tagwright-box img")).to_have_count(0)
+
+
+def test_a_late_answer_to_an_earlier_text_is_ignored(page, server):
+    # The first answer is held back here, where aborting the request cannot drop it.
+    page.add_init_script("""{
+        const fetchNow = fetch, held = new Promise((resolve) => (window.release = resolve));
+        window.fetch = (url, options) => {
+            if (window.asked) return fetchNow(url, options);
+            window.asked = true;
+            const json = async () => ({ tags: [{ tag: "stale", score: 1 }] });
+            return held.then(() => ({ ok: true, json }));
+        };
+    }""")
+    page.goto(server.url)
+    page.get_by_label("Title").fill("Is old chicken safe?")
+    wait_until(lambda: page.evaluate("window.asked"), 20)
+    page.get_by_label("Title").fill(LOAF)
+    expect(button(page, "Add sourdough")).to_be_visible()
+    page.evaluate("release(), new Promise(requestAnimationFrame)")
+    assert (button(page, "Add stale").count(), button(page, "Add sourdough").count()) == (0, 1)
+
+
+def test_the_page_asks_for_the_token_and_does_not_hold_it(page, model):
+    with Server(model, TAGWRIGHT_TOKEN="sesame") as server:
+        page.goto(server.url)
+        assert "sesame" not in page.content()
+        page.get_by_role("combobox", name="Tags").fill("rye")
+        button(page, "Save tags").click()
+        expect(page.locator("#outcome")).to_contain_text("token")
+        page.get_by_label("Token").fill("sesame")
+        button(page, "Save tags").click()
+        expect(page.locator("#outcome")).to_have_text("Saved and learned.")
+    page.get_by_label("Title").fill(LOAF)
+    expect(page.locator(".note")).to_have_text("No suggestions: the server cannot be reached.")
+
+
+def test_in_another_sites_form(page, site):
+    page.goto(site.url)
+    page.get_by_label("Text").fill(LOAF)
+    button(page, "Add sourdough").click()
+    expect(button(page, "Reject bread")).to_have_text("×")
+    button(page, "Reject bread").click()
+    page.get_by_text("Topics").click()
+    page.keyboard.type("not yet entered")
+    button(page, "Ask").click()
+    tags = ["oven", "sourdough", "not yet entered"]
+    form = parse_qs(site.posted["/ask"].get(timeout=20))
+    assert form == {"body": [LOAF], "topics": tags, "topics-rejected": ["bread"]}
+    relayed = json.loads(site.posted["/relay"].get(timeout=20))
+    assert relayed == {"text": LOAF, "accepted": tags, "rejected": ["bread"]}
+
+
+def test_it_behaves_as_a_field(page, site):
+    page.goto(site.url)
+    field = page.get_by_role("combobox", name="Topics")
+    field.fill("a, b, c,")
+    expect(chosen(page)).to_have_text(["oven", "a", "b"])
+    for tag in ("oven", "a", "b"):
+        button(page, f"Remove {tag}").click()
+    assert not page.evaluate("document.forms[0].checkValidity()")
+    button(page, "Reset").click()
+    expect(chosen(page)).to_have_text(["oven"])
+    assert page.evaluate("document.forms[0].checkValidity()")
+    page.evaluate("document.querySelector('fieldset').disabled = true")
+    expect(field).to_be_disabled()

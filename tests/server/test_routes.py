@@ -1,0 +1,120 @@
+import json
+
+import pytest
+
+import tagwright
+from tagwright.server import limits
+
+LOAF = {"title": "Flat sourdough", "text": "My loaf will not rise"}
+SECRET = "xyzzy"
+
+
+def tags(result):
+    return [hit["tag"] for hit in result["tags"]]
+
+
+def test_a_suggestion_is_the_librarys(client, model):
+    result = client.post("/suggest", json=LOAF | {"id": 17, "k": 3, "unknown": [1]}).json()
+    hits = [{"tag": tag, "score": score} for tag, score in tagwright.load(model).suggest(**LOAF, k=3)]
+    assert result == {"id": "17", "tags": hits}
+    assert len(hits) == 3
+
+
+def test_the_options(client):
+    def ask(**options):
+        return client.post("/suggest", json=LOAF | options).json()
+
+    first, second, *_ = ask()["tags"]
+    assert tags(ask(threshold=second["score"])) == [first["tag"], second["tag"]]
+    assert tags(ask(exclude=[first["tag"]]))[0] == second["tag"]
+    assert first["tag"] not in tags(ask(known=[first["tag"]]))
+    assert sorted(tags(ask(only=["bread", "storage"]))) == ["bread", "storage"]
+    assert ask(explain=True, k=1)["tags"][0]["explanation"]["words"]
+
+
+def test_a_batch_gives_what_its_posts_give_alone(client):
+    posts = [LOAF | {"id": "a"}, {}, {"text": "<p>old chicken</p>", "user": 7, "time": "2024-01-31"}]
+    results = client.post("/suggest-batch", json={"posts": posts, "k": 2}).json()["results"]
+    assert results == [client.post("/suggest", json=post | {"k": 2}).json() for post in posts]
+    assert client.post("/suggest-batch", json={"posts": []}).json() == {"results": []}
+
+
+def test_completion(client):
+    assert tags(client.get("/complete?q=sourd").json()) == ["sourdough"]
+    assert len(client.get("/complete?q=&k=3").json()["tags"]) == 3
+
+
+def test_a_new_tag_is_suggested_at_once_and_after_a_restart(connect):
+    client = connect()
+    for text in ("my kombucha scoby is mouldy", "feeding a kombucha scoby", "kombucha scoby sank in the tea"):
+        assert client.post("/feedback", json={"text": text, "accepted": ["kombucha"]}).json()["recorded"]
+    for each in (client, connect()):
+        assert "kombucha" in tags(each.post("/suggest", json={"text": "is my scoby dead?"}).json())
+        assert tags(each.get("/complete?q=komb").json()) == ["kombucha"]
+
+
+def test_a_retry_counts_once(client):
+    row, key = LOAF | {"accepted": ["bread", "rye"], "rejected": ["cake"]}, {"Idempotency-Key": "a"}
+    replies = [client.post("/feedback", json=row, headers=key).json() for _ in range(2)]
+    assert replies == [{"recorded": True}, {"recorded": False}]
+
+
+def test_several_models(connect, model, other_model, problem):
+    client = connect(model, other_model)
+    assert "sourdough" in tags(client.post("/suggest", json=LOAF).json())
+    assert tags(client.post("/suggest?model=german", json=LOAF).json())[0] == "Brot"
+    assert "cooking, german" in problem(client.post("/suggest?model=french", json=LOAF), 404)
+    assert [each["name"] for each in client.get("/health").json()["models"]] == ["cooking", "german"]
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "named"),
+    [
+        ("/suggest", {"k": 0}, "k:"),
+        ("/suggest", {"k": limits.K + 1}, "k:"),
+        ("/suggest", {"k": SECRET}, "k:"),
+        ("/suggest", {"threshold": float("nan")}, "threshold:"),
+        ("/suggest", {"threshold": 0.1, "precision": 0.5}, "one or the other"),
+        ("/suggest", {"text": SECRET + " " * limits.TEXT_CHARACTERS}, "text:"),
+        ("/suggest", {"user": [SECRET]}, "user:"),
+        ("/suggest", {"known": [SECRET] * (limits.POST_TAGS + 1)}, "known:"),
+        ("/suggest", {"image": f"/{SECRET}.png"}, "no path or URL"),
+        ("/suggest", {"explain": True, "k": limits.EXPLAINED_HITS + 1}, "with explain"),
+        ("/suggest", {"explain": True, "text": SECRET * limits.EXPLAINED_CHARACTERS}, "explain takes"),
+        ("/suggest", [SECRET], "the body:"),
+        ("/suggest-batch", {"posts": [{"text": SECRET}] * (limits.BATCH_POSTS + 1)}, "posts:"),
+        ("/suggest-batch", {"posts": [{}] * limits.BATCH_POSTS, "k": limits.K}, "posts times k"),
+        ("/suggest-batch", {"posts": [{}, {"title": 3}]}, "posts.1.title:"),
+        ("/feedback", {"text": SECRET}, "nothing to learn"),
+        ("/feedback", {"accepted": SECRET}, "accepted:"),
+    ],
+)
+def test_a_refusal_names_the_place_and_does_not_echo(client, problem, path, body, named):
+    reply = client.post(path, content=json.dumps(body), headers={"Content-Type": "application/json"})
+    assert named in problem(reply, 422)
+    assert SECRET not in reply.text
+
+
+def test_bodies_that_cannot_be_read(client, problem):
+    def send(content, kind="application/json"):
+        return client.post("/suggest", content=content, headers={"Content-Type": kind})
+
+    assert "not JSON" in problem(send('{"text": '), 400)
+    assert problem(send(b'{"text": "\xff"}'), 400)
+    assert problem(send("[" * 100_000), 400)
+    assert "Content-Type" in problem(send('{"text": "loaf"}', "text/plain"), 415)
+    large = b" " * (limits.BODY_BYTES + 1)
+    assert "5,000,000 bytes" in problem(send(large), 413)
+    assert "5,000,000 bytes" in problem(send(iter([large])), 413)  # With no length declared.
+
+
+def test_unknown_routes_and_verbs(client, problem):
+    assert problem(client.get("/nowhere"), 404)
+    assert problem(client.get("/suggest"), 405)
+
+
+def test_a_bug_is_logged_without_its_message(client, problem, monkeypatch, caplog):
+    monkeypatch.setattr(tagwright.Tagger, "suggest", lambda _, text, **options: {}[text])
+    assert problem(client.post("/suggest", json={"text": SECRET}), 500)
+    assert "KeyError in /suggest" in caplog.text
+    assert SECRET not in caplog.text

@@ -1,0 +1,146 @@
+"""Real processes: starting, swapping, dying and stopping."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from contextlib import closing
+from http.client import HTTPConnection
+from urllib.request import urlopen
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks.service import Load, survive_kills
+from benchmarks.serving import Server, wait_until
+
+LOAF = {"text": "flat sourdough loaf", "k": 1}
+PATIENCE = 30
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="workers are found in /proc")
+
+
+def best(server):
+    status, result = server.ask("/suggest", LOAF)
+    assert status == 200
+    return result["tags"][0]["tag"]
+
+
+def is_current(server):
+    return server.ask("/health")[1]["models"][0]["current"]
+
+
+def counted(server, name, **labels):
+    with urlopen(f"{server.url}metrics") as reply:
+        families = text_string_to_metric_families(reply.read().decode())
+    samples = [sample for family in families for sample in family.samples]
+    (value,) = (each.value for each in samples if (each.name, each.labels) == (name, labels))
+    return value
+
+
+def test_no_request_fails_whatever_happens_to_the_file(model, cooking_model, other_model):
+    def refused(times):
+        wait_until(lambda: "".join(server.log).count("Still serving") == times, PATIENCE)
+        assert (best(server), is_current(server)) == ("Brot", False)
+
+    with Server(model) as server, Load(server, [LOAF], clients=2) as load:
+        first = best(server)
+        shutil.copy(other_model, model.with_name("new")).replace(model)
+        wait_until(lambda: is_current(server), PATIENCE)
+        assert best(server) == "Brot"
+        with model.open("r+b") as file:
+            file.seek(-1000, os.SEEK_END)
+            file.write(b"\xff" * 500)
+        refused(1)
+        model.write_bytes(b"")
+        refused(2)
+        model.unlink()
+        refused(3)
+        assert counted(server, "tagwright_model_current", model="cooking") == 0
+        shutil.copyfile(cooking_model, model)
+        wait_until(lambda: best(server) == first, PATIENCE)
+        shutil.copyfile(other_model, model)  # In place, as `cp` does.
+        wait_until(lambda: best(server) == "Brot", PATIENCE)
+    assert load.seconds
+    assert not load.failures
+    assert f"{model} is damaged" in "".join(server.log)
+
+
+def test_workers_share_feedback_swaps_and_metrics(model, other_model, tmp_path):
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    with Server(model, "--workers", 2, TMPDIR=scratch) as server:
+        for _ in range(3):
+            server.ask("/feedback", {"text": "mouldy scoby", "accepted": ["kombucha"]})
+        workers = server.workers(2)
+        for worker in workers:
+            with server.only(worker):
+                hits = server.ask("/suggest", {"text": "mouldy scoby"})[1]["tags"]
+                assert "kombucha" in [hit["tag"] for hit in hits]
+        assert counted(server, "tagwright_requests_total", route="/suggest", status="2xx") == 2
+        assert counted(server, "tagwright_feedback_tags_total", model="cooking", verdict="accepted") == 3
+        shutil.copyfile(other_model, model)
+        for worker in workers:
+            with server.only(worker):
+                wait_until(lambda: best(server) == "Brot", PATIENCE)
+    assert server.process.returncode == 0
+    assert not list(scratch.iterdir())
+
+
+def test_acknowledged_feedback_outlives_a_kill(model):
+    acknowledged, lost, repeated = survive_kills(model, kills=2)
+    assert acknowledged
+    assert (lost, repeated) == (0, 0)
+
+
+def test_with_no_room_feedback_is_refused_and_suggestions_go_on(model):
+    import resource
+
+    row = LOAF | {"accepted": ["bread"]}
+    with Server(model) as server:
+        assert server.ask("/feedback", row)[0] == 200
+        before = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (0, before[1]))
+        status, problem = server.ask("/feedback", row, key="again")
+        assert (status, "disk is full" in problem["detail"]) == (503, True)
+        assert best(server)
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, before)
+        assert server.ask("/feedback", row, key="again") == (200, {"recorded": True})
+    assert "cannot write the feedback log" in "".join(server.log)
+
+
+def test_what_users_write_reaches_neither_the_log_nor_the_metrics(model, tmp_path):
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    with Server(model, TMPDIR=scratch) as server:
+        for path in ("/complete?q=xyzzy", "/xyzzy", "/v1/projects/xyzzy", "/complete?q=a&model=xyzzy"):
+            server.ask(path)
+        for body in ({"only": ["bread", "xyzzy"]}, {"time": "xyzzy"}, {"k": "xyzzy"}, {"language": "xyzzy"}):
+            server.ask("/suggest", body | {"text": "xyzzy"})
+        with urlopen(f"{server.url}metrics") as reply:
+            assert b"xyzzy" not in reply.read()
+        assert counted(server, "tagwright_requests_total", route="other", status="4xx") == 1
+    assert server.log == [f"Serving cooking at {server.url}\n"]
+    assert (server.process.returncode, list(scratch.iterdir())) == (0, [])
+
+
+def test_a_large_body_is_refused_before_it_is_sent(server):
+    with closing(HTTPConnection("127.0.0.1", server.port, timeout=PATIENCE)) as connection:
+        connection.request("POST", "/suggest", headers={"Content-Length": str(10**10)})
+        assert json.load(connection.getresponse())["status"] == 413
+
+
+def test_mistakes_at_the_start_are_one_line(model, examples):
+    def refusal(*arguments):
+        command = [sys.executable, "-m", "tagwright", "serve", "--port", "0", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=60)
+        (line,) = done.stderr.splitlines()
+        assert done.returncode == 2
+        return line
+
+    assert f"{examples / 'cooking.jsonl'} is not a tagwright model" in refusal(examples / "cooking.jsonl")
+    assert "rename one" in refusal(model, model)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "address already in use" in refusal(model, "--port", taken.getsockname()[1])
