@@ -4,7 +4,18 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from benchmarks import ROOT, BenchmarkError, accuracy, explanations, features, matrix, reading, service, sources
+from benchmarks import (
+    ROOT,
+    BenchmarkError,
+    accuracy,
+    explanations,
+    features,
+    feedback,
+    matrix,
+    reading,
+    service,
+    sources,
+)
 from benchmarks.report import machine
 
 COMMANDS = {
@@ -14,6 +25,7 @@ COMMANDS = {
     "sources": sources,
     "explanations": explanations,
     "reading": reading,
+    "feedback": feedback,
     "service": service,
 }
 
