@@ -4,6 +4,7 @@ Run `python tests/storage/samples/write.py`. A released sample is never changed 
 """
 
 import json
+import random
 from pathlib import Path
 
 import tagwright
@@ -39,8 +40,19 @@ QUERIES = [
 SETTINGS = {"label-tree": {"leaf_size": 3, "trees": 2}}
 
 
-def write_sample(method, path):
-    tagger = tagwright.train(POSTS, method, vocabulary=VOCABULARY, settings=SETTINGS.get(method))
+def mixed_posts(count):
+    """Enough for `auto` to grow trees. Each field is taken from the post with the tags, or from any."""
+    draw, posts = random.Random(0), []
+    for day in range(count):
+        own, post = draw.choice(POSTS), {"time": day * 86_400 + 1_500_000_000}
+        for field in ("title", "text", "user", "item", "lang", "category"):
+            post[field] = draw.choice([own, draw.choice(POSTS)]).get(field)
+        posts.append(post | {"item": post["item"] or str(day), "tags": own["tags"]})
+    return posts
+
+
+def write_sample(method, posts, path):
+    tagger = tagwright.train(posts, method, vocabulary=VOCABULARY, settings=SETTINGS.get(method))
     results = tagger.iter_results(QUERIES, k=3)
     cases = [{"post": post, "tags": result["tags"]} for post, result in zip(QUERIES, results, strict=True)]
     lines = "".join(json.dumps(case, ensure_ascii=False) + "\n" for case in cases)
@@ -51,7 +63,8 @@ def write_sample(method, path):
 if __name__ == "__main__":
     folder = HERE / f"v{FORMAT_VERSION}"
     folder.mkdir(exist_ok=True)
-    for method in method_names():
-        if not (path := folder / f"{method}.model").exists():
-            write_sample(method, path)
+    samples = {method: (method, POSTS) for method in method_names()}
+    for name, (method, posts) in (samples | {"auto-with-trees": ("auto", mixed_posts(400))}).items():
+        if not (path := folder / f"{name}.model").exists():
+            write_sample(method, posts, path)
             print(f"Wrote {path}")
