@@ -52,7 +52,7 @@ class Server:
         self._workers: list[int] = []
         self._reader = threading.Thread(target=self._read_log)
         self._reader.start()
-        wait_until(lambda: self._announced() or not self._reader.is_alive())
+        wait_until(lambda: self._announced() or self.has_ended())
         if not (announced := self._announced()):
             raise BenchmarkError(f"the server did not start:\n{''.join(self.log)}")
         self.url, self.port = announced[0], int(announced[1])
@@ -67,11 +67,15 @@ class Server:
 
     def kill(self) -> None:
         """`kill -9`, of the workers too."""
-        if self._reader.is_alive():
+        if not self.has_ended():
             with suppress(ProcessLookupError):
                 os.killpg(self.process.pid, signal.SIGKILL)
         self._reader.join()
         self.process.wait()
+
+    def has_ended(self) -> bool:
+        """With all its workers, each of which holds the log open."""
+        return not self._reader.is_alive()
 
     def ask(self, path: str, body: Any = None, key: str = "") -> tuple[int, Any]:
         """On a new connection, which any worker may take."""

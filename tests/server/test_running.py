@@ -3,11 +3,13 @@
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 from contextlib import closing
 from http.client import HTTPConnection
+from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
@@ -87,6 +89,20 @@ def test_workers_share_feedback_swaps_and_metrics(model, other_model, tmp_path):
                 wait_until(lambda: best(server) == "Brot", PATIENCE)
     assert server.process.returncode == 0
     assert not list(scratch.iterdir())
+
+
+def test_a_dead_worker_returns_with_the_last_good_model_and_none_outlives_the_server(model):
+    with Server(model, "--workers", 2, TMPDIR=model.parent) as server:
+        dead, _ = server.workers(2)
+        first = best(server)
+        model.write_bytes(b"not a model")
+        os.kill(dead, signal.SIGKILL)
+        wait_until(lambda: not Path(f"/proc/{dead}").exists(), PATIENCE)
+        for worker in server.workers(2):
+            with server.only(worker):
+                assert best(server) == first
+        server.process.kill()
+        wait_until(server.has_ended, PATIENCE)
 
 
 def test_acknowledged_feedback_outlives_a_kill(model):

@@ -43,8 +43,8 @@ async def suggest(question: shapes.Question, served: Chosen) -> JSONResponse:
     """The best tags for one post."""
     post = question.fields()
     post_id = post.pop("id", "")
-    quick = question.characters() <= work.QUICK_CHARACTERS and not (question.explain or question.only)
-    hits = await work.run(partial(served.tagger.suggest, **post, **question.options()), quick=quick)
+    ask = partial(served.tagger.suggest, **post, **question.options())
+    hits = ask() if work.is_quick(question) else await work.run(ask)
     return JSONResponse(as_result(post_id, hits))
 
 

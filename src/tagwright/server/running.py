@@ -1,17 +1,20 @@
 """The first process: it takes the port, keeps the snapshots, and runs the workers or is the only one."""
 
 import logging
+import multiprocessing
 import os
 import signal
 import socket
 import sys
 import tempfile
+import threading
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import uvicorn
+from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
 from tagwright.errors import SettingsError
@@ -63,7 +66,7 @@ def _listen(settings: Settings) -> socket.socket:
 
 def _config(settings: Settings, copies: Mapping[str, Path]) -> uvicorn.Config:
     return uvicorn.Config(
-        partial(create_app, settings, copies),
+        partial(_start_worker, settings, copies),
         factory=True,
         workers=settings.workers,
         ws="none",
@@ -73,6 +76,19 @@ def _config(settings: Settings, copies: Mapping[str, Path]) -> uvicorn.Config:
         timeout_graceful_shutdown=_SECONDS_TO_FINISH,
         timeout_worker_healthcheck=_SECONDS_UNTIL_HUNG,
     )
+
+
+def _start_worker(settings: Settings, copies: Mapping[str, Path]) -> FastAPI:
+    if settings.workers > 1:
+        threading.Thread(target=_stop_with_parent, daemon=True).start()
+    return create_app(settings, copies)
+
+
+def _stop_with_parent() -> None:
+    """Or else a killed server's workers would keep its port, with nobody to bring them new models."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        signal.raise_signal(signal.SIGTERM)
 
 
 def _logging() -> dict[str, Any]:

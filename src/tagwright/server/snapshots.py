@@ -64,8 +64,10 @@ class Snapshot:
             self._copy_to(draft)
             warmed(Tagger(Model.load(draft), runtime_of(1)))
             draft.replace(self.copy)
-        except TagwrightError as error:
+        except ModelFileError as error:
             raise ModelFileError(str(error).replace(str(draft), str(self.source))) from None
+        except TagwrightError as error:
+            raise ModelFileError(f"cannot serve {self.source}: {error}") from None
         finally:
             draft.unlink(missing_ok=True)
 

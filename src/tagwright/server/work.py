@@ -5,14 +5,25 @@ from typing import TypeVar
 
 from anyio import CapacityLimiter, to_thread
 
+from tagwright.server.shapes import Question
+
 Result = TypeVar("Result")
 
-QUICK_CHARACTERS = 10_000
-"""Up to here a suggestion runs on the event loop: a thread would only add to its few milliseconds."""
+_QUICK_CHARACTERS = 10_000
+_QUICK_TAGS = 100
 
 # Apart from the default pool, where feedback is written, so that batches cannot use that up.
 _slow_lanes = CapacityLimiter(2)
 
 
-async def run(work: Callable[[], Result], *, quick: bool = False) -> Result:
-    return work() if quick else await to_thread.run_sync(work, limiter=_slow_lanes)
+def is_quick(question: Question) -> bool:
+    """Whether it can run on the event loop, where a thread would only add to its few milliseconds."""
+    return (
+        question.characters() <= _QUICK_CHARACTERS
+        and question.k + len(question.exclude or ()) <= _QUICK_TAGS
+        and not (question.explain or question.only or question.language)  # These may go through every tag.
+    )
+
+
+async def run(work: Callable[[], Result]) -> Result:
+    return await to_thread.run_sync(work, limiter=_slow_lanes)
