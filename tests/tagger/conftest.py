@@ -1,5 +1,6 @@
 import json
 import random
+import shutil
 
 import pytest
 
@@ -36,3 +37,14 @@ def auto():
 @pytest.fixture
 def unseen():
     return list(invented(400, seed=1))
+
+
+@pytest.fixture
+def path(cooking_model, tmp_path):
+    """A model that the test may teach."""
+    return shutil.copy(cooking_model, tmp_path / "own.model")
+
+
+@pytest.fixture
+def learner(path):
+    return tagwright.load(path)

@@ -15,7 +15,7 @@ from tagwright.storage.feedback_rows import Feedback, Position
 from tagwright.storage.log_reader import LogReader
 from tagwright.storage.model import Model
 from tagwright.tagger.feedback.amended import Amended
-from tagwright.tagger.feedback.memory import Memory
+from tagwright.tagger.feedback.memory import remember
 from tagwright.tagger.feedback.overlay import Overlay
 from tagwright.tagger.standing import Standing
 
@@ -106,8 +106,7 @@ class Follower:
 
     def _with(self, overlay: Overlay, rows: list[Feedback]) -> Standing:
         if rows:
-            later = Memory.of(rows, overlay.vocabulary, self.model.views.tfidf)
-            overlay = replace(overlay, memory=overlay.memory.followed_by(later) if overlay.memory else later)
+            overlay = replace(overlay, memory=remember(overlay.memory, rows, overlay.vocabulary, self.model))
         return self._standing.with_overlay(overlay)
 
 

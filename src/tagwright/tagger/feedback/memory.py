@@ -1,13 +1,13 @@
 """The rows of feedback that have a say, as arrays, and which of them bear on a post."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from tagwright.arrays import Floats, Hashes
+from tagwright.arrays import Floats, Hashes, Offsets
 from tagwright.data.markup import plain_text
 from tagwright.data.posts import Posts
 from tagwright.data.vocabulary import Vocabulary
@@ -16,10 +16,12 @@ from tagwright.kernels.sketches import Sketches, sketch
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.term_table import ABSENT
 from tagwright.storage.feedback_rows import Feedback
+from tagwright.storage.model import Model
 
 NOBODY = 0
 _CHARACTERS = 2000
 """Of a title or a text: the rest is not compared, which bounds the work that a row makes."""
+_NAMED_A_ROW = 2
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Memory:
     items: Hashes
     accepted: Csr
     rejected: Csr
+    named: frozenset[int] = frozenset()
+    """The tags whose names have a row."""
 
     def __len__(self) -> int:
         return len(self.users)
@@ -41,12 +45,15 @@ class Memory:
             "title": [row.posted.get("title", "") for row in rows],
             "text": [plain_text(row.posted.get("text", "")[: 4 * _CHARACTERS]) for row in rows],
         }
+        accepted = vocabulary.encode([row.accepted for row in rows])
+        rejected = vocabulary.encode([row.rejected for row in rows])
         return cls(
             sketches_of(Posts(len(rows), columns), tfidf),
             hashes_of([row.user for row in rows]),
             hashes_of([row.item for row in rows]),
-            vocabulary.encode([row.accepted for row in rows]),
-            vocabulary.encode([row.rejected for row in rows]),
+            accepted,
+            # A row may have preferred one of two tags that were merged since.
+            rejected.where(~np.isin(_cells(rejected), _cells(accepted))),
         )
 
     def followed_by(self, later: "Memory") -> "Memory":
@@ -56,7 +63,29 @@ class Memory:
             np.concatenate([self.items, later.items]),
             Csr.stack([self.accepted, later.accepted]),
             Csr.stack([self.rejected, later.rejected]),
+            self.named | later.named,
         )
+
+
+def remember(earlier: Memory | None, rows: list[Feedback], vocabulary: Vocabulary, model: Model) -> Memory:
+    """A tag that the model lacks also gets a row whose text is its name: often the best clue to it."""
+    memory = Memory.of(rows, vocabulary, model.views.tfidf)
+    new = _first_new_tags(memory.accepted, len(model.vocabulary))
+    if earlier and new:
+        new -= earlier.named
+    if new:
+        names = [vocabulary.name(tag) for tag in sorted(new)]
+        made_up = [Feedback({"title": name, "accepted": [name], "rejected": []}, "", "", 0) for name in names]
+        memory = memory.followed_by(
+            replace(Memory.of(made_up, vocabulary, model.views.tfidf), named=frozenset(new))
+        )
+    return earlier.followed_by(memory) if earlier else memory
+
+
+def _first_new_tags(accepted: Csr, old: int) -> set[int]:
+    new = accepted.where(accepted.indices >= old)
+    places = np.arange(len(new.indices)) - new.indptr[new.row_of_entries()]
+    return set(new.indices[places < _NAMED_A_ROW].tolist())
 
 
 def sketches_of(posts: Posts, tfidf: Tfidf | None) -> Sketches:
@@ -71,6 +100,10 @@ def sketches_of(posts: Posts, tfidf: Tfidf | None) -> Sketches:
 def hashes_of(names: Sequence[str]) -> Hashes:
     hashes = (xxh3_64_intdigest(name.encode("utf-8", "surrogatepass")) if name else NOBODY for name in names)
     return np.fromiter(hashes, np.uint64, len(names))
+
+
+def _cells(tags: Csr) -> Offsets:
+    return tags.row_of_entries().astype(np.int64) << 32 | tags.indices
 
 
 def _rarity(hashes: Hashes, tfidf: Tfidf | None) -> Floats:

@@ -27,7 +27,7 @@ def with_feedback(data: Posts, rows: Sequence[Feedback], same: Callable[[str], H
         elif place >= len(data):
             new[place - len(data)] = post  # The author may have gone on typing.
         places |= dict.fromkeys(identities, place)
-        refused = set(map(same, row.rejected))
+        refused = {*map(same, row.rejected)} - {*map(same, row.accepted)}  # They may have been merged since.
         given = dict.fromkeys((*tags[place], *row.posted.get("known", ()), *row.accepted))
         tags[place] = tuple(tag for tag in given if same(tag) not in refused)
     # Among posts without times, a few with times would pass for the only recent ones.

@@ -25,7 +25,7 @@ _ALIKE, _NEARLY_EQUAL = 0.25, 20.0
 """A similar row weighs these, times the cosine to the powers 2 and 8."""
 _RIVAL = 0.2
 """Those who tag items differ. Another user's row on an item gets this much of the first, and no more."""
-_NOVELTY = 8.0
+_NOVELTY = 16.0
 """For a tag that the model never saw, a similar row weighs this many times more; less, the more it saw."""
 _HABITS = {"user": 0.1, "item": 0.08}
 _FADING = 0.9 ** np.arange(_VOTERS)

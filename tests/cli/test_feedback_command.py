@@ -1,0 +1,144 @@
+"""`feedback`, and `train --from`."""
+
+import json
+import shutil
+
+import pytest
+
+import tagwright
+from tagwright.tagger import retraining
+
+ROWS = [
+    {"id": "a", "text": "Mouldy scoby", "user": "u1", "accepted": ["kombucha"], "rejected": ["bread"]},
+    {"title": "Soggy chips", "user": 7, "time": "2024-01-31", "accepted": ["air-fryer"], "rejected": []},
+    {"text": "Flat loaf", "accepted": [], "rejected": ["eggs"]},
+]
+
+
+def learn(model, *rows):
+    tagger = tagwright.load(model)
+    for row in rows:
+        tagger.learn(row, row["accepted"], row.get("rejected", ()))
+
+
+def best(model, text):
+    return tagwright.load(model).suggest(text)[0].tag
+
+
+def counts(cli, model):
+    return {tag["tag"]: tag["posts"] for tag in cli("tags", model, "--json").json()}
+
+
+@pytest.fixture
+def model(own_model):
+    learn(own_model, *ROWS)
+    return own_model
+
+
+@pytest.fixture
+def data(examples):
+    return examples / "cooking.jsonl"
+
+
+def test_the_export_is_as_posted_and_can_be_trained_on(cli, model, tmp_path):
+    out, trained = tmp_path / "out.jsonl", tmp_path / "new.model"
+    assert "Wrote 3 rows" in cli("feedback", model, "-o", out).err
+    assert list(map(json.loads, out.read_text().splitlines())) == cli("feedback", model).json_lines() == ROWS
+    assert cli("train", out, "--column", "tags=accepted", "--method", "centroid", "-o", trained).status == 0
+    assert best(trained, "scoby") == "kombucha"
+
+
+def test_erasing_a_user(cli, model):
+    assert "air-fryer" in cli("suggest", model, "soggy chips").out
+    assert "Erased 1 row" in cli("feedback", model, "--erase-user", "7").err
+    assert cli("feedback", model).json_lines() == [ROWS[0], ROWS[2]]
+    assert "air-fryer" not in cli("suggest", model, "soggy chips").out
+
+
+def test_mistakes(cli, model, tmp_path):
+    assert "no such file" in cli("feedback", tmp_path / "absent.model").refusal()
+    assert ".jsonl" in cli("feedback", model, "-o", model).refusal()
+    assert "a user's name" in cli("feedback", model, "--erase-user", "").refusal()
+    assert cli("feedback", model).json_lines() == ROWS
+
+
+@pytest.mark.parametrize("then", ["same path", "other path", "moved back"])
+def test_retraining_counts_nothing_twice_and_loses_nothing(cli, model, data, monkeypatch, then):
+    fitted, output = retraining.fitted, model if then == "same path" else model.with_name("new.model")
+
+    def interrupted(*arguments):
+        learn(model, {"text": "runny natto", "accepted": ["natto"]})
+        return fitted(*arguments)
+
+    monkeypatch.setattr(retraining, "fitted", interrupted)
+    assert cli("train", "--from", model, data, "-o", output).status == 0
+    if then == "moved back":
+        output = output.replace(model)
+    about = cli("info", output, "--json").json()
+    assert (about["method"], about["posts"], about["feedback"]) == ("label-tree", 82, 1)
+    assert (best(output, "mouldy scoby"), best(output, "runny natto")) == ("kombucha", "natto")
+    assert (counts(cli, output)["kombucha"], counts(cli, output)["natto"]) == (1, 1)
+    monkeypatch.undo()
+    cli("train", "--from", output, data, "-o", output)
+    assert tagwright.load(output).info()["posts"] == 83
+
+
+def test_feedback_on_one_post_is_one_post(cli, own_model, jsonl):
+    data = jsonl(
+        [{"id": 1, "text": "flat loaf", "tags": ["bread", "eggs"]}, {"text": "sour", "tags": ["coffee"]}]
+    )
+    learn(
+        own_model,
+        {"id": "1", "text": "a flat loaf", "accepted": ["yeast"], "rejected": ["Eggs"]},
+        {"text": "sour", "accepted": ["coffee"]},
+        {"text": "scoby", "accepted": ["tea", "jars"]},
+        {"text": "scoby", "known": ["tea"], "accepted": ["kombucha"], "rejected": ["jars"]},
+    )
+    cli("train", "--from", own_model, data, "-o", own_model)
+    assert tagwright.load(own_model).info()["posts"] == 3
+    assert counts(cli, own_model) == dict.fromkeys(["bread", "yeast", "coffee", "tea", "kombucha"], 1)
+
+
+def test_edits_are_trained_in_and_travel_with_the_model_alone(cli, model, data, tmp_path):
+    for edit in ("merge pizza kombucha bread", "rename bread loaves", "block eggs"):
+        cli("tags", model, *edit.split())
+    cli("train", "--from", model, data, "-o", model)
+    alone = shutil.copy(model, tmp_path / "alone.model")
+    assert counts(cli, alone) == counts(cli, model)
+    assert best(alone, "mouldy scoby") == "loaves"
+    assert not {"pizza", "bread", "eggs"} & set(dict(tagwright.load(alone).suggest("eggs", k=100)))
+    cli("tags", alone, "unblock", "eggs")
+    learn(alone, {"text": "runny natto", "accepted": ["natto"]})
+    assert (best(alone, "boiled eggs"), best(alone, "runny natto")) == ("eggs", "natto")
+
+
+def test_with_no_feedback_it_gives_the_same_model(cli, data, jsonl, tmp_path):
+    first, second = tmp_path / "first.model", tmp_path / "second.model"
+    listed = [
+        {"tag": "bread", "id": "urn:b", "aliases": ["loaf"], "parents": ["baking"], "labels": {"de": "Brot"}},
+        {"tag": "baking", "text": "Dry heat.", "notation": "1", "deprecated": True},
+    ]
+    options = [
+        "--vocabulary",
+        jsonl(listed),
+        "--seed",
+        3,
+        "--set",
+        "label-tree.cost=2",
+        "--with",
+        "one-vs-all",
+    ]
+    assert cli("train", data, *options, "-o", first).status == 0
+    assert cli("train", "--from", first, data, "-o", second).status == 0
+    assert first.read_bytes() == second.read_bytes()
+    for options in (["--set", "include="], ["--method", "mp"]):
+        assert cli("train", "--from", first, data, *options, "-o", second).status == 0
+        assert "one-vs-all" not in json.dumps(tagwright.load(second).info())
+
+
+def test_without_its_data_a_model_is_not_overwritten(cli, model, tmp_path):
+    assert "name that data again" in cli("train", "--from", model, "-o", model).refusal()
+    other = tmp_path / "other.model"
+    assert "only feedback is learnt" in cli("train", "--from", model, "-o", other).err
+    assert cli("train", "--from", other, "-o", other).status == 0
+    assert counts(cli, other) == {"kombucha": 1, "air-fryer": 1}

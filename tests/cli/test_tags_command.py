@@ -1,0 +1,84 @@
+import pytest
+
+import tagwright
+
+LOAF = "My sourdough loaf is flat and dense"
+
+
+def scores(tagger, **options):
+    return dict(tagger.suggest(LOAF, k=100, **options))
+
+
+def listed(cli, model):
+    return {tag.pop("tag"): tag for tag in cli("tags", model, "--json").json()}
+
+
+def test_listing_counts_feedback_too(cli, own_model):
+    before = listed(cli, own_model)
+    tagwright.load(own_model).learn(LOAF, ["Bread", "rye"])
+    after = listed(cli, own_model)
+    assert after["bread"] == {"posts": before["bread"]["posts"] + 1}
+    assert after["rye"] == {"posts": 1, "new": True}
+    lines = cli("tags", own_model, "list").out.splitlines()
+    assert (lines[0].split()[1], lines[-1].split()) == ("bread", ["1", "rye", "(new)"])
+
+
+def test_a_renamed_tag_answers_to_both_names_and_can_be_renamed_back(cli, own_model):
+    tagger = tagwright.load(own_model)
+    before = scores(tagger)
+    assert cli("tags", own_model, "rename", "bread", "Daily bread").status == 0
+    assert scores(tagger)["Daily bread"] == before["bread"]
+    assert listed(cli, own_model)["Daily bread"]["formerly"] == ["bread"]
+    for name in ("bread", "daily bread"):
+        assert list(scores(tagger, only=[name])) == ["Daily bread"]
+        assert not {"bread", "Daily bread"} & set(scores(tagger, known=[name]))
+    cli("tags", own_model, "rename", "daily bread", "bread")
+    assert scores(tagger) == before
+
+
+def test_merged_tags_pool_their_scores_and_counts(cli, own_model):
+    tagger = tagwright.load(own_model)
+    before, counts = scores(tagger), listed(cli, own_model)
+    cli("tags", own_model, "merge", "bread", "pizza")
+    cli("tags", own_model, "merge", "pizza", "pasta")
+    merged = ("bread", "pizza", "pasta")
+    bread, pizza, pasta = map(before.pop, merged)
+    pooled = pytest.approx(1 - (1 - bread) * (1 - pizza) * (1 - pasta), abs=1e-6)
+    assert scores(tagger) == before | {"pasta": pooled}
+    assert scores(tagger, only=["bread"]) == {"pasta": pooled}
+    assert listed(cli, own_model)["pasta"]["posts"] == sum(counts[tag]["posts"] for tag in merged)
+    assert tagger.evaluate([{"text": LOAF, "tags": ["bread"]}])["R@3"] == 1
+
+
+def test_a_blocked_tag_never_shows_whatever_feedback_says(cli, own_model):
+    tagger = tagwright.load(own_model)
+    assert "no tag 'spam' yet" in cli("tags", own_model, "block", "bread", "spam").err
+    tagger.learn(LOAF, ["bread", "spam"])
+    assert len(tagger.suggest(LOAF)) == 5
+    assert not {"bread", "spam"} & {*scores(tagger), *scores(tagger, only=["bread", "spam", "eggs"])}
+    cli("tags", own_model, "unblock", "bread", "spam")
+    assert {"bread", "spam"} == set(dict(tagger.suggest(LOAF, k=2)))
+
+
+def test_edits_outlive_a_plain_training(cli, own_model, examples):
+    cli("tags", own_model, "rename", "bread", "loaves")
+    trained = cli("train", examples / "cooking.jsonl", "--method", "mp", "-o", own_model)
+    assert "apply on top of this model" in trained.err
+    assert "loaves" in scores(tagwright.load(own_model))
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["rename", "bred", "x"], "did you mean 'bread'"),
+        (["rename", "bread", "Eggs"], "use merge"),
+        (["rename", "bread", " "], "from 1 to"),
+        (["merge", "eggs", "bread", "BREAD"], "one tag already"),
+        (["merge", "bread"], "merge TAG... INTO"),
+        (["unblock", "bread"], "not blocked"),
+        (["delete", "bread"], "after MODEL, give"),
+    ],
+)
+def test_a_mistake_changes_nothing(cli, own_model, words, message):
+    assert message in cli("tags", own_model, *words).refusal()
+    assert list(own_model.parent.iterdir()) == [own_model]

@@ -1,0 +1,191 @@
+import json
+import os
+import resource
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import tagwright
+from tagwright import FeedbackError
+from tagwright.storage import database
+from tagwright.storage.feedback_log import LOG_VERSION, FeedbackLog
+from tagwright.storage.feedback_rows import Feedback
+from tagwright.tagger.editing import Editor
+
+SAMPLES = Path(__file__).parent / "samples"
+WRITER = """
+import itertools, sys
+from tagwright.storage.feedback_log import FeedbackLog
+from tagwright.storage.feedback_rows import Feedback
+log = FeedbackLog.beside(sys.argv[1])
+print(flush=True)
+sys.stdin.readline()
+for number in itertools.islice(itertools.count(), int(sys.argv[3])):
+    key = f"{sys.argv[2]}{number}"
+    if log.append(Feedback({"accepted": [key], "rejected": []}, "", "", 0), key):
+        print(key, flush=True)
+"""
+
+
+def row(text="flat loaf", user=""):
+    return Feedback({"text": text, "accepted": ["bread"], "rejected": []}, user, "", 0)
+
+
+def contents(log):
+    with log.reading() as reader:
+        return list(reader.everything())
+
+
+def keys(log):
+    return [key for _, key, _ in contents(log)]
+
+
+@pytest.fixture
+def model(tmp_path):
+    return tmp_path / "a ?#% name.model"
+
+
+@pytest.fixture
+def log(model):
+    return FeedbackLog.beside(model)
+
+
+def writers(model, prefixes, rows):
+    """They start at the same moment."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    started = [
+        subprocess.Popen([sys.executable, "-c", WRITER, model, each, str(rows)], **pipes) for each in prefixes
+    ]
+    for writer in started:
+        writer.stdout.readline()
+    for writer in started:
+        writer.stdin.close()
+    return started
+
+
+def test_reading_creates_nothing(log, tmp_path):
+    with log.reading() as reader:
+        assert reader is None
+    assert log.erase("u1") == 0
+    assert not list(tmp_path.iterdir())
+
+
+def test_processes_that_race_to_create_it_count_each_key_once(model, log):
+    counted = []
+    for writer in writers(model, "kkkk", 30):
+        with writer:
+            counted += writer.stdout.read().split()
+        assert writer.returncode == 0
+    assert sorted(counted) == sorted(keys(log)) == sorted(f"k{number}" for number in range(30))
+
+
+def test_killed_writers_lose_no_acknowledged_row(model, log):
+    acknowledged = []
+    for turn in range(20):
+        (writer,) = writers(model, [f"{turn}-"], 10**9)
+        with writer:
+            acknowledged += [writer.stdout.readline().strip() for _ in range(1 + turn % 5)]
+            writer.kill()
+            acknowledged += writer.stdout.read().split()
+    assert set(acknowledged) <= set(keys(log))
+    with closing(sqlite3.connect(log.path)) as connection:
+        assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_erasing_leaves_no_trace_though_others_have_it_open(model, log, tmp_path):
+    other = FeedbackLog.beside(model)
+    for number in range(60):
+        log.append(row("confidential " * 20 * number, "erased-person") if number % 2 else row(user="u2"))
+    assert len(keys(other)) == 60
+    assert log.erase("erased-person") == 30
+    stored = b"".join(path.read_bytes() for path in tmp_path.iterdir())
+    assert b"flat loaf" in stored
+    assert b"confidential" not in stored
+    assert b"erased-person" not in stored
+    assert len(keys(other)) == 30
+
+
+def test_stamps_come_after_the_watermark_whatever_the_clock_says(model):
+    log = FeedbackLog.beside(model, watermark=2**62)
+    log.append(row())
+    log.append(row())
+    assert [stamp - 2**62 for stamp, _, _ in contents(log)] == [1, 2]
+
+
+def test_copying_adds_only_what_is_lacking(log, tmp_path):
+    other = FeedbackLog.beside(tmp_path / "other.model")
+    other.append(row(), "own")
+    log.append(row())
+    log.copy_to(other)
+    log.copy_to(other)
+    assert keys(other) == ["own", *keys(log)]
+
+
+def test_a_full_disk_is_an_error_and_loses_nothing(log):
+    log.append(row(), "before")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+    try:
+        with pytest.raises(FeedbackError, match="the disk's room"):
+            log.append(row("long " * 100_000), "retried")
+        assert keys(log) == ["before"]
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert log.append(row(), "retried")
+
+
+def test_a_held_log_refuses_writers_and_serves_readers(log, monkeypatch):
+    monkeypatch.setattr(database, "PATIENCE", 0.05)
+    log.append(row(), "first")
+    with closing(sqlite3.connect(log.path)) as holder:
+        holder.execute("BEGIN IMMEDIATE")
+        with pytest.raises(FeedbackError, match="another program holds it"):
+            log.append(row())
+        assert keys(log) == ["first"]
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="permissions do not bind root")
+def test_a_read_only_folder_is_read(model, tmp_path):
+    FeedbackLog.beside(model).append(row(), "first")
+    Path(f"{model}.feedback").chmod(0o444)
+    tmp_path.chmod(0o555)
+    try:
+        assert keys(FeedbackLog.beside(model)) == ["first"]
+        with pytest.raises(FeedbackError, match="permissions"):
+            FeedbackLog.beside(model).append(row())
+    finally:
+        tmp_path.chmod(0o755)
+
+
+@pytest.mark.parametrize(
+    ("statement", "words"),
+    [
+        (f"PRAGMA user_version = {LOG_VERSION + 1}", "upgrade"),
+        ("PRAGMA application_id = 1", "another program"),
+    ],
+)
+def test_a_log_that_is_not_understood_is_left_alone(log, statement, words):
+    log.append(row())
+    with closing(sqlite3.connect(log.path)) as connection:
+        connection.execute(statement)
+        for use in (lambda: log.append(row()), lambda: keys(log)):
+            with pytest.raises(FeedbackError, match=words):
+                use()
+        assert connection.execute("SELECT count(*) FROM feedback").fetchone() == (1,)
+
+
+@pytest.mark.parametrize("version", range(1, LOG_VERSION + 1))
+def test_a_stored_log_gives_what_it_did(version, tmp_path):
+    path = shutil.copytree(SAMPLES / f"log-v{version}", tmp_path / "copy") / "sample.model"
+    expected, tagger = json.loads(path.with_suffix(".json").read_text("utf-8")), tagwright.load(path)
+    assert [row.posted for _, _, row in contents(FeedbackLog.beside(path))] == expected["rows"]
+    assert list(Editor(path).listing()) == expected["tags"]
+    assert {text: tagger.suggest(text)[0].tag for text in expected["best"]} == expected["best"]
+    assert tagger.info()["feedback"] == expected["waiting"]
+    assert not tagger.learn("again", ["tea"], key="learnt")
+    assert tagger.learn("anew", ["tea"])
