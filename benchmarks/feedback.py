@@ -1,5 +1,6 @@
 """What feedback adds to accuracy, how soon a new tag is learnt, and what a long log costs."""
 
+import os
 import random
 import subprocess
 import sys
@@ -124,9 +125,11 @@ def _cost(corpus: Corpus, model: Path, options: Namespace) -> Iterator[str]:
         ),
         _timed("a cold `suggest`", posts[:_COLD_RUNS], lambda _: _cold(bare), lambda _: _cold(model)),
     ]
-    yield f"{options.set}: median times with no log, and with {options.rows:,} rows."
+    yield f"{options.set}: median processor times with no log, and with {options.rows:,} rows."
     yield table(rows)
-    learning = median(_seconds(lambda post: with_log.learn(post, ["timed"]), post) for post in posts)
+    learning = median(
+        _seconds(lambda post: with_log.learn(post, ["timed"]), post, time.perf_counter) for post in posts
+    )
     yield f"`learn` takes {duration(learning)}, with its sync to disk."
 
 
@@ -141,10 +144,17 @@ def _timed(what: str, posts: list[Post], *calls: Callable[[Post], object]) -> di
     }
 
 
-def _seconds(call: Callable[[Post], object], post: Post) -> float:
-    started = time.perf_counter()
+def _processor_time() -> float:
+    children = os.times()
+    return time.process_time() + children.children_user + children.children_system
+
+
+def _seconds(
+    call: Callable[[Post], object], post: Post, clock: Callable[[], float] = _processor_time
+) -> float:
+    started = clock()
     call(post)
-    return time.perf_counter() - started
+    return clock() - started
 
 
 def _cold(model: Path) -> None:

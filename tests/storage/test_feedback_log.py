@@ -179,6 +179,14 @@ def test_a_log_that_is_not_understood_is_left_alone(log, statement, words):
         assert connection.execute("SELECT count(*) FROM feedback").fetchone() == (1,)
 
 
+def test_a_damaged_row_is_named_as_such(log):
+    log.append(row())
+    with closing(sqlite3.connect(log.path, isolation_level=None)) as connection:
+        connection.execute("UPDATE feedback SET posted = substr(posted, 2)")
+    with pytest.raises(FeedbackError, match="a row is damaged"):
+        keys(log)
+
+
 @pytest.mark.parametrize("version", range(1, LOG_VERSION + 1))
 def test_a_stored_log_gives_what_it_did(version, tmp_path):
     path = shutil.copytree(SAMPLES / f"log-v{version}", tmp_path / "copy") / "sample.model"

@@ -1,5 +1,6 @@
 """Transactions on the SQLite file of a feedback log, which threads and processes share."""
 
+import json
 import os
 import sqlite3
 import threading
@@ -13,10 +14,11 @@ from tagwright.errors import TagwrightError
 PATIENCE = 5.0
 """How many seconds a writer waits for its turn."""
 
+_RESTORE = "restore it from a backup, or move it away"
 _REMEDIES = {
     sqlite3.SQLITE_BUSY: "another program holds it; try again",
-    sqlite3.SQLITE_CORRUPT: "restore it from a backup, or move it away",
-    sqlite3.SQLITE_NOTADB: "restore it from a backup, or move it away",
+    sqlite3.SQLITE_CORRUPT: _RESTORE,
+    sqlite3.SQLITE_NOTADB: _RESTORE,
 }
 
 
@@ -78,8 +80,8 @@ class Database:
         except sqlite3.OperationalError:
             # In a read-only folder or on a full disk, SQLite cannot make the files that go beside the log.
             # If no write waits in one of them, the log is whole without them.
-            ahead = Path(f"{self.path}-wal")
-            if not self.path or (ahead.exists() and ahead.stat().st_size):
+            ahead = _status(Path(f"{self.path}-wal"))
+            if not self.path or (ahead and ahead.st_size):
                 raise
             with closing(_connect(self.path, "immutable=1")) as connection:
                 yield connection
@@ -90,7 +92,9 @@ class Database:
     def _failing_to(self, verb: str) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.DatabaseError, OSError) as error:
+        except json.JSONDecodeError:  # SQLite keeps no checksums, so this is how damage to a row shows.
+            raise self.failure(verb, f"a row is damaged; {_RESTORE}") from None
+        except sqlite3.DatabaseError as error:
             remedy = _REMEDIES.get(_code(error), "check its permissions, its folder's, and the disk's room")
             raise self.failure(verb, f"{error}; {remedy}") from None
 
@@ -118,15 +122,20 @@ class _Line:
         return self._connection
 
     def _identity(self) -> tuple[int, int] | None:
-        try:
-            return (os.getpid(), self._path.stat().st_ino) if self._path else None
-        except FileNotFoundError:
-            return None
+        status = _status(self._path) if self._path else None
+        return (os.getpid(), status.st_ino) if status else None
 
     def _close(self) -> None:
         if self._connection:
             self._connection.close()
             self._connection = None
+
+
+def _status(path: Path) -> os.stat_result | None:
+    try:
+        return path.stat()
+    except OSError:
+        return None
 
 
 def _connect(path: Path | None, mode: str) -> sqlite3.Connection:

@@ -6,6 +6,7 @@ The overlay depends on the log alone, not on when it was read, so every worker g
 import logging
 import os
 import threading
+import time
 from contextlib import nullcontext
 from dataclasses import replace
 
@@ -26,6 +27,8 @@ WINDOW = 4096
 _STEP = 512
 _EXAMPLES, _MOST_EXAMPLES = 3, 1024
 """A tag that the model lacks keeps some older rows too, or it would vanish with them."""
+_PAUSE = 1.0
+"""Seconds between tries at a log that could not be read, since failing may be slow."""
 
 
 class Follower:
@@ -35,20 +38,14 @@ class Follower:
         self._lock = threading.Lock()
         self._moving = threading.Lock()
         self._position = Position()
-        self._problem = ""
+        self._problem, self._next_try = "", 0.0
         self._standing = self._without_log()
 
     def standing(self) -> Standing:
         """As the log is now. If it cannot be read, as it last was: suggestions must go on."""
         with self._lock:
-            try:
-                with self.log.reading() as reader:
-                    self._catch_up(reader)
-                self._problem = ""
-            except FeedbackError as error:
-                if str(error) != self._problem:
-                    logger.warning(f"Going on without its latest feedback and tag edits: {error}")
-                self._problem = str(error)
+            if time.monotonic() >= self._next_try:
+                self._read()
             return self._standing
 
     def waiting(self) -> int | None:
@@ -71,6 +68,16 @@ class Follower:
             self.log.copy_to(beside)
             if self.log.path is None:
                 self.log = beside
+
+    def _read(self) -> None:
+        try:
+            with self.log.reading() as reader:
+                self._catch_up(reader)
+            self._problem = ""
+        except FeedbackError as error:
+            if str(error) != self._problem:
+                logger.warning(f"Going on without the latest feedback and tag edits: {error}")
+            self._problem, self._next_try = str(error), time.monotonic() + _PAUSE
 
     def _catch_up(self, reader: LogReader | None) -> None:
         was, now = self._position, reader.position() if reader else Position()
