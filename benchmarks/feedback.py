@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import subprocess
 import sys
 import time
@@ -32,7 +33,10 @@ def add_options(command: ArgumentParser) -> None:
     command.add_argument(
         "--only", choices=list(_PARTS), action="append", help="measure just this; repeatable"
     )
-    command.add_argument("--posts", type=int, help="replay only the first so many test posts")
+    command.add_argument("--posts", type=int, help="replay only the oldest so many test posts")
+    command.add_argument(
+        "--resplit", action="store_true", help="if the split is not by time: train on the older 80%% of those"
+    )
     command.add_argument("--rows", type=int, default=100_000, help="of the long log (default: 100,000)")
 
 
@@ -54,9 +58,10 @@ def _suggest(tagger: tagwright.Tagger, post: Post) -> list[tagwright.Suggestion]
 
 
 def _replay(corpus: Corpus, model: Path, options: Namespace) -> Iterator[str]:
-    tagger = _train(corpus, corpus.file("train"), options)
     posts = [post for post in read_posts(corpus.file("test")) if post.get("tags")]
     posts = sorted(posts, key=lambda post: post.get("time") or "")[: options.posts]
+    older = len(posts) * 4 // 5 if options.resplit else 0
+    tagger, posts = _train(corpus, posts[:older] or corpus.file("train"), options), posts[older:]
     frozen = tagger.suggest_many(posts, _K)
     say("Replaying")
     live = []
@@ -110,13 +115,13 @@ def _found(when: str, tagger: tagwright.Tagger, posts_of: dict[str, list[Post]])
 
 def _cost(corpus: Corpus, model: Path, options: Namespace) -> Iterator[str]:
     tagger, bare = _train(corpus, corpus.file("train"), options), model.with_name("bare.model")
-    tagger.save(bare)
     say("Filling the log")
     for post in islice(
         cycle(post for post in read_posts(corpus.file("train")) if post["tags"]), options.rows
     ):
         tagger.learn(post, post["tags"])
     tagger.save(model)
+    shutil.copy(model, bare)
     posts = read_posts(corpus.file("test"))[:_TIMED_POSTS]
     without, with_log = tagwright.load(bare), tagwright.load(model)
     rows = [
