@@ -187,3 +187,11 @@ def test_a_failed_write_leaves_the_earlier_split(cli, data, out):
 def test_a_mistake_writes_nothing(cli, data, out, options, words):
     assert words in cli("split", data, "-o", out, *options.split()).refusal()
     assert not out.exists()
+
+
+def test_a_filter_file_is_not_dropped_in_silence(cli, tmp_path, out):
+    (tmp_path / "test.txt").write_text("2 2 2\n0 0:1\n1 1:1\n")
+    (tmp_path / "filter_labels_test.txt").write_text("0 1\n")
+    done = cli("split", tmp_path / "test.txt", "-o", out, "--test-size", 1)
+    assert done.status == 0
+    assert "filter file is not carried over" in done.err

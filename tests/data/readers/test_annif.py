@@ -66,3 +66,10 @@ def test_a_vocabulary_in_csv_names_the_tags_of_a_corpus(saved):
 def test_a_language_with_no_vocabulary_is_remarked_on(caplog):
     tagwright.train([{"text": "loaf", "tags": ["rye"]}], "mp", language="fi")
     assert "--language has no effect" in caplog.text
+
+
+def test_a_title_is_named_as_the_bad_row(saved):
+    path = saved(f"My corpus\n\nloaf\t<{RYE}>\n", "a.tsv")
+    with pytest.raises(DataError, match="line 1: 'My corpus' has no tab"):
+        read_posts(path)
+    assert read_posts(path, ReadOptions(skip_bad_rows=True)).tag_lists() == [(RYE,)]

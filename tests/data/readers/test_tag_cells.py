@@ -24,6 +24,8 @@ def split(cells, separator=None):
         ["['c#', 'ice\\x20cream']", "['1.10']"],
         ["['c#' 'ice cream']", "['1.10']"],
         ["('c#', 'ice cream')", "('1.10',)"],
+        ["[np.str_('c#'), np.str_('ice cream')]", "[np.float64(1.10)]"],
+        ['c("c#", "ice cream")', "1.10"],
         ["[c#, ice cream]", "[1.10]"],
         ['{c#,"ice cream"}', "{1.10}"],
         [np.array(["c#", "ice cream"]), {"1.10"}],
@@ -67,3 +69,12 @@ def test_a_given_separator_splits_strings_only():
 def test_a_cell_unlike_its_column_is_named(cells):
     with pytest.raises(DataError, match="row 3: in tags"):
         split(cells)
+
+
+def test_printed_arrays_of_numbers_and_empty_sets():
+    assert split(["[ 1 22]", "[007]", "set()"]) == [("1", "22"), ("007",), ()]
+
+
+def test_quotes_keep_a_separator_in_a_tag_and_otherwise_stay():
+    assert split(['"a,b", "c,d",e', '"heroes", 7", 12"']) == [("a,b", "c,d", "e"), ('"heroes"', '7"', '12"')]
+    assert split(['milk "ice cream" "rye loaf"'], " ") == [("milk", "ice cream", "rye loaf")]

@@ -19,6 +19,8 @@ def times(*cells):
     [
         *("2024-01-31", "2024-01-31T00:00:00Z", "2024-01-31 02:00+02:00", "2024/01/31", "20240131"),
         *("31.01.2024", "1/31/24 12:00 AM", "31 Jan 2024", "January 31, 2024", "Wed, 31 Jan 2024 00:00 GMT"),
+        *("Wed Jan 31 2024 01:00:00 GMT+0100 (Central European Standard Time)", "2024-01-30 19:00 UTC-5"),
+        *("20240131000000", "2024年1月31日"),
         *(
             DAY,
             int(DAY) * 1000,
@@ -51,3 +53,10 @@ def test_doubt_is_refused_and_the_remedy_works(cell):
     with pytest.raises(DataError, match=r"row 1: in time, .*--column time="):
         times(cell)
     assert not read_posts([{"text": "a", "time": cell}], ReadOptions(columns={"time": ""})).has("time")
+
+
+@pytest.mark.parametrize("day", ["2024-01-31", "45322"])
+def test_a_database_s_missing_times(day):
+    found, *missing = times(day, "NULL", "NA", r"\N", "0000-00-00 00:00:00")
+    assert found == DAY
+    assert np.isnan(missing).all()

@@ -5,7 +5,7 @@ import pytest
 
 import tagwright
 from tagwright.data.readers import ReadOptions, read_posts
-from tagwright.errors import DataError
+from tagwright.errors import DataError, SettingsError
 
 
 def lines(*records):
@@ -60,3 +60,15 @@ def test_a_bad_filter_file(saved, pairs, message):
     saved(pairs, "filter_labels_test.txt")
     with pytest.raises(DataError, match=f"filter_labels_test.txt, line 1: {message}"):
         read_posts(saved("1 1 3\n1 0:1\n", "test.txt"))
+
+
+def test_any_of_the_splits_can_be_chosen(saved):
+    saved("3 1 3\n0 0:1\n1 0:1\n2 0:1\n", "data.txt")
+    rows = saved("1 3\n2 1\n", "trSplit.txt")
+    second = ReadOptions(columns={"split": "2"})
+    assert read_posts(rows).tag_lists() == [("0",), ("1",)]
+    assert read_posts(rows, second).tag_lists() == [("2",), ("0",)]
+    with pytest.raises(DataError, match="has no split '3'; give --column split= one of 1 to 2"):
+        read_posts(rows, ReadOptions(columns={"split": "3"}))
+    with pytest.raises(SettingsError, match="only for trSplit"):
+        read_posts(saved("text,tags\na,b\n"), second)

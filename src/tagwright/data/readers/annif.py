@@ -26,7 +26,10 @@ def claims_corpus(file: File) -> bool:
     is_tsv = file.plain_name.endswith(".tsv")
     line = file.first_line()
     whole_text = is_tsv and len(line.partition("\t")[0]) > _LONGEST_HEADER
-    return whole_text or bool(_CORPUS.match(file.opening().replace('"', "")))
+    opening = file.opening().replace('"', "")
+    if is_tsv and "\t" not in line:  # A title, which will be refused for what it is.
+        opening = opening.removeprefix(line.replace('"', "")).lstrip("\r\n")
+    return whole_text or bool(_CORPUS.match(opening))
 
 
 def corpus(file: File) -> Records:

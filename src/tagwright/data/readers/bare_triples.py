@@ -11,6 +11,7 @@ from tagwright.data.readers.source import BadRow, Records
 _NAMES = ("user", "item", "tag", "time")
 _OTHER_FORMATS = r"[{\[<%@]|[\d,\s]*+:[-+.\d]"
 """JSON, XML, ARFF, and the Extreme Classification repository's, whose header is three numbers."""
+_DELIMITERS = ("\t", "::", ";", ",", "|", " ")
 _SAMPLE = 50
 
 
@@ -42,10 +43,12 @@ def records(file: File) -> Records:
 
 
 def _delimiter(file: File) -> str:
-    return next((sign for sign in "\t;,| " if len(_cells(file.first_line(), sign)) in (3, 4)), "")
+    return next((sign for sign in _DELIMITERS if len(_cells(file.first_line(), sign)) in (3, 4)), "")
 
 
 def _cells(line: str, sign: str) -> list[str]:
+    if sign == "::":  # MovieLens, which has no quoting.
+        return [cell.strip() for cell in line.split(sign)]
     return line.split() if sign == " " else cells_of(line, sign)
 
 

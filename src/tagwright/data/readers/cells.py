@@ -36,6 +36,11 @@ def as_text(cell: Any) -> str:
     raise BadRow(f"{shown(cell)} is not text; give a string or a number")
 
 
+def as_identity(cell: Any) -> str:
+    """An API gives a user or an item as an object."""
+    return as_text(cell.get("id", cell) if isinstance(cell, Mapping) else cell)
+
+
 def as_body(cell: Any) -> str:
     text = as_text(cell)
     if len(text) > MAX_RECORD:

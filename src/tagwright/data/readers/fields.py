@@ -49,11 +49,11 @@ POSTS = Schema(
     {
         "id": ("id", "postid", "documentid"),
         "item": ("item", "itemid", "resource", "resourceid", "movieid", "artistid", "bookmarkid"),
-        "title": ("title", "headline"),
-        "text": ("text", "body", "content", "abstract", "description"),
+        "title": ("title", "headline", "posttitle"),
+        "text": ("text", "body", "content", "abstract", "description", "postcontent", "abstractnote"),
         "tags": (
             *("tags", "subjecturis", "keywords", "labels", "subjects", "topics", "hashtags"),
-            *("tag", "keyword", "label", "tagid", "targetind"),
+            *("tag", "keyword", "label", "tagid", "targetind", "posttags", "authorkeywords", "manualtags"),
         ),
         "known": ("known",),
         "user": ("user", "userid", "owneruserid", "username"),

@@ -49,19 +49,30 @@ def fault_of(error: json.JSONDecodeError) -> str:
 
 
 def unwrapped(file: File, records: Records, schema: Schema) -> Records:
-    """The posts of a file that is one object round them, as an API gives: `{"items": [{...}], "page": 1}`."""
+    """The records, or those inside a file that is one object round them."""
     first = list(islice(records, 2))
-    if len(first) == 1 and not {"title", "text", "tags", "tag"} & schema.match(wrapper := first[0][1]).keys():
-        lists = [key for key, value in wrapper.items() if _holds_records(value)]
-        if len(lists) == 1:
-            file.note(f"the list under {shown(lists[0])} is read")
-            file.account.unit = "item"
-            file.starts.clear()
-            return enumerate(wrapper[lists[0]], 1)
+    if len(first) == 1 and (inside := _inside(file, first[0][1], schema)):
+        file.account.unit = "item"
+        file.starts.clear()
+        return enumerate(inside, 1)
     return (
         (line, with_metadata(record, schema) if "metadata" in record else record)
         for line, record in chain(first, records)
     )
+
+
+def _inside(file: File, wrapper: Mapping[str, Any], schema: Schema) -> list[dict[str, Any]]:
+    """An API gives `{"items": [{...}], "page": 1}`, and pandas by default `{"text": {"0": "..."}}`."""
+    values = list(wrapper.values())
+    if not {"title", "text", "tags", "tag"} & schema.match(wrapper).keys():
+        lists = [key for key, value in wrapper.items() if _holds_records(value)]
+        if len(lists) == 1:
+            file.note(f"the list under {shown(lists[0])} is read")
+            return list(wrapper[lists[0]])
+    elif len(values) > 1 and _holds_records(values) and all(v.keys() == values[0].keys() for v in values):
+        file.note("each key is read as a column, as pandas writes them")
+        return [{name: column[row] for name, column in wrapper.items()} for row in values[0]]
+    return []
 
 
 def _holds_records(value: Any) -> bool:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from tagwright.data.readers.fields import POSTS, Schema
 from tagwright.errors import SettingsError
 
+_SPLIT = "split"
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -36,14 +38,21 @@ class ReadOptions:
 
     @property
     def post_schema(self) -> Schema:
+        if _SPLIT in (self.columns or ()):
+            raise SettingsError(f"--column {_SPLIT}= is only for trSplit.txt and tstSplit.txt; leave it out")
         return replace(POSTS, chosen=self.columns) if self.columns else POSTS
+
+    @property
+    def split(self) -> str:
+        """Which column of a benchmark's file of splits is read, from 1."""
+        return (self.columns or {}).get(_SPLIT, "1")
 
 
 def _check_columns(columns: object) -> None:
     if not isinstance(columns, Mapping) or not all(isinstance(name, str) for name in columns.values()):
         raise SettingsError("columns must map fields to column names, as in columns={'text': 'Body'}")
     for field in columns:
-        if field not in POSTS.names:
+        if field not in (*POSTS.names, _SPLIT):
             raise SettingsError(
                 f"a post has no field {field!r}; --column takes one of {', '.join(POSTS.names)}"
             )

@@ -6,7 +6,7 @@ from typing import Any
 
 from tagwright.data.posts import TAG_FIELDS, Posts
 from tagwright.data.readers import triples
-from tagwright.data.readers.cells import as_body, as_flag, as_labels, as_text, unbracketed
+from tagwright.data.readers.cells import as_body, as_flag, as_identity, as_labels, as_text, unbracketed
 from tagwright.data.readers.columns import Columns, gather
 from tagwright.data.readers.fields import VOCABULARY, Schema
 from tagwright.data.readers.languages import first_name, in_language, with_labels
@@ -17,7 +17,14 @@ from tagwright.data.vocabulary import TagEntry
 
 CellReader = Callable[[Any], Any]
 
-_CELL_READERS: Mapping[str, CellReader] = {"text": as_body, "labels": as_labels, "deprecated": as_flag}
+_TOTALS = ("Total", "TOTAL", "Grand Total")
+_CELL_READERS: Mapping[str, CellReader] = {
+    "text": as_body,
+    "user": as_identity,
+    "item": as_identity,
+    "labels": as_labels,
+    "deprecated": as_flag,
+}
 _COLUMN_READERS: Mapping[str, Callable[[Source, str, list[Any]], CellReader]] = {
     **dict.fromkeys((*TAG_FIELDS, "aliases", "parents"), tag_reader),
     "time": time_reader,
@@ -30,6 +37,8 @@ def posts_from(source: Source, records: Records) -> Posts:
     if triples.are_triples(source):
         lines, columns = triples.grouped(source, lines, columns)
     source.finish(lines)
+    if lines and any(columns[field][-1] in _TOTALS for field in ("id", "title", "text") if field in columns):
+        source.note(f"{source.place(lines[-1])} is read as a post; if it is the table's total, delete it")
     return Posts(len(lines), columns)
 
 
@@ -59,7 +68,7 @@ def _read(source: Source, records: Records, schema: Schema) -> tuple[list[int], 
                 cells[row] = read(cell)
             except BadRow as problem:
                 cells[row] = ""
-                problems.setdefault(row, f"in {field}, {problem}")
+                problems.setdefault(row, f"in {field}, {problem}{_way_round(field, schema)}")
                 if not source.options.skip_bad_rows:
                     break
     if not problems:
@@ -70,6 +79,12 @@ def _read(source: Source, records: Records, schema: Schema) -> tuple[list[int], 
     return list(compress(lines, kept)), {
         field: list(compress(cells, kept)) for field, cells in columns.items()
     }
+
+
+def _way_round(field: str, schema: Schema) -> str:
+    """An export often has a list or an object in a column that its user does not need."""
+    spare = schema is not VOCABULARY and field in ("id", "item", "user", "lang", "category")
+    return f", or leave it out with --column {field}=" if spare else ""
 
 
 def _reader(source: Source, field: str, cells: list[Any]) -> CellReader:

@@ -1,13 +1,9 @@
 """Cells of several tags. How they are separated is decided once, for the whole column."""
 
-import ast
-import json
 import re
 import sys
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -15,6 +11,7 @@ import numpy as np
 
 from tagwright.data.readers.cells import as_text, unbracketed
 from tagwright.data.readers.fields import plain
+from tagwright.data.readers.printed_lists import is_quoted_list, is_r_vector, printed_list, r_vector
 from tagwright.data.readers.source import BadRow, Source, shown
 from tagwright.data.readers.triples import are_triples
 
@@ -24,10 +21,6 @@ Split = Callable[[str], Sequence[Any]]
 _SEPARATORS = ("\n", "\t", "|", ";", "；", ",", "，", "、")
 _ESCAPES = {r"\t": "\t", r"\n": "\n"}
 _ANGLED = re.compile(r"(?:<[^<>]*+>\s*+)+")
-_QUOTED = "|".join(rf"{quote}(?>(?:[^{quote}\\]++|\\.)*){quote}" for quote in "'\"")
-_QUOTED_LIST = re.compile(rf"[\[({{]\s*+(?:(?:{_QUOTED})[\s,]*+)*[\])}}]")
-_ITEM = re.compile(rf"""{_QUOTED}|[^\s,'"\[\]{{}}][^,"\[\]{{}}]*+""")
-_ITEMS = re.compile(rf"[\s,]*+(?:(?:{_ITEM.pattern})[\s,]*+)*")
 _OF_VOCABULARY = ("aliases", "parents")
 """Their cells mostly hold one name, often of several words."""
 _CLEAR_LEAD = 4
@@ -41,7 +34,7 @@ def tag_reader(source: Source, field: str, cells: list[Any]) -> Callable[[Any], 
         return partial(_tags, split=_whole)
     split, how = _choose(source, field, texts)
     source.account.separators[field] = how
-    verb = "read as" if split in (_whole, _angled, _printed_list) else "separated by"
+    verb = "read as" if split in (_whole, _angled, printed_list, r_vector) else "separated by"
     source.log(f"{field} are {verb} {how}")
     return partial(_tags, split=split)
 
@@ -71,8 +64,8 @@ def _name(value: Any) -> str:
 def _choose(source: Source, field: str, texts: list[str]) -> tuple[Split, str]:
     """How to split a cell, and the same in words."""
     # One option serves the posts and their vocabulary, so it must not cut up the lists of either.
-    if all(map(_QUOTED_LIST.fullmatch, texts)):
-        return _printed_list, "printed lists"
+    if all(map(is_quoted_list, texts)):
+        return printed_list, "printed lists"
     given = source.options.tag_separator
     if given and not (given == " " and field == "aliases"):
         return _splitter(_ESCAPES.get(given, given))
@@ -81,7 +74,9 @@ def _choose(source: Source, field: str, texts: list[str]) -> tuple[Split, str]:
     if plain(source.account.columns[field]) == "subjecturis":
         return _uris, "' '"
     if _mostly(texts, lambda text: text[0] + text[-1] in ("[]", "{}")):
-        return _printed_list, "printed lists"
+        return printed_list, "printed lists"
+    if any(map(is_r_vector, texts)):
+        return r_vector, "printed lists"
     if _mostly(texts, _ANGLED.fullmatch):
         return _angled, "<a><b>"
     separator = _separator(source, field, texts)
@@ -150,7 +145,18 @@ def _space_or_nothing(source: Source, field: str, texts: list[str]) -> str | Non
 
 
 def _splitter(separator: str) -> tuple[Split, str]:
-    return str.split if separator == " " else partial(str.split, sep=separator), repr(separator)
+    between = r"\s" if separator == " " else re.escape(separator)
+    # Quotes round a whole tag that holds the separator are quoting, as in `"ice cream" milk`.
+    quoted = re.compile(rf'(?:\A|{between}) ?"(?=[^"]*?{between})([^"]++)"(?= ?{between}|\Z)')
+    sign = None if separator == " " else separator
+
+    def split(text: str) -> Sequence[str]:
+        if '"' not in text:
+            return text.split(sign)
+        parts = enumerate(quoted.split(text))
+        return [tag for at, part in parts for tag in ((part,) if at % 2 else part.split(sign))]
+
+    return split, repr(separator)
 
 
 def _whole(text: str) -> Sequence[str]:
@@ -165,24 +171,3 @@ def _angled(text: str) -> Sequence[str]:
     if not _ANGLED.fullmatch(text):
         raise BadRow(f"{shown(text)} is not like the other cells; write it as <a><b>")
     return re.findall(r"<([^<>]*)>", text)
-
-
-def _printed_list(text: str) -> Sequence[Any]:
-    """As JSON, Python, NumPy or PostgreSQL prints a list, or as people type one: `[a, b]`."""
-    with suppress(ValueError, RecursionError):
-        if isinstance(values := json.loads(text, parse_float=str, parse_int=str, parse_constant=str), list):
-            return values
-    if text[0] + text[-1] in ("[]", "{}", "()") and _ITEMS.fullmatch(text[1:-1]):
-        # One at a time, because Python would join the neighbours in NumPy's ['a' 'b'].
-        with suppress(ValueError, SyntaxError):
-            return [_unquoted(item) for item in _ITEM.findall(text[1:-1])]
-    raise BadRow(f'{shown(text)} is not a list; write it as ["a", "b"], or give --tag-separator')
-
-
-def _unquoted(item: str) -> str:
-    if item[0] not in "'\"":
-        return item
-    if "\\" not in item:
-        return item[1:-1]
-    with warnings.catch_warnings(action="ignore"):  # Of an escape that Python does not know, and keeps.
-        return str(ast.literal_eval(item))

@@ -10,11 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from tagwright.data.readers.cells import as_text, is_missing
+from tagwright.data.readers.cells import as_text
 from tagwright.data.readers.source import BadRow, Source, shown
 
 _REMEDY = "write times as 2024-01-31 or 2024-01-31T09:30:00, or leave them out with --column time="
+_NO_TIME = re.compile(r"(?i)|null|none|na[nt]?|n/a|\\N|0000-00-00(?: 00:00:00)?")
+"""As databases, R and pandas write a missing one."""
 _YEAR_OR_MONTH = re.compile(r"(\d{4})(?:-(\d\d))?")
+_COMPACT = re.compile(r"(?:19|20)\d{12}")
+"""20240131093000, which as milliseconds would be after the year 2570."""
+_EAST_ASIAN = re.compile(r"\A(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일]")
+_NAMED_OFFSET = re.compile(r"(?:GMT|UTC)([+-]\d\d?(?::?\d\d)?)(?: \([^()]*\))?")
+"""dateutil follows POSIX, for which GMT+0100 is west of Greenwich. JavaScript and people mean east."""
 _NUMBER = re.compile(r"-?\d+(\.\d*)?([eE]\+?\d\d?)?")
 _YEAR_LAST = re.compile(r"(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)\b")
 _YEAR_ANYWHERE = re.compile(r"\d\d-\d\d-\d\d\b")
@@ -26,7 +33,7 @@ _SECONDS_UNTIL = 1e11
 
 
 def time_reader(source: Source, field: str, cells: list[Any]) -> Callable[[Any], float]:
-    texts = [text for cell in cells if not is_missing(cell) and (text := str(cell).strip())]
+    texts = [text for cell in cells if not _NO_TIME.fullmatch(text := str(cell).strip())]
     if texts and all(map(_SPREADSHEET_DAY.fullmatch, texts)):
         source.note("times are read as a spreadsheet's day numbers")
         return _from_spreadsheet_days
@@ -35,7 +42,9 @@ def time_reader(source: Source, field: str, cells: list[Any]) -> Callable[[Any],
 
 def _from_spreadsheet_days(cell: Any) -> float:
     text = as_text(cell).strip()
-    return round((float(text) - _SPREADSHEET_DAYS_TO_1970) * 86_400, 3) if text else math.nan
+    if _NO_TIME.fullmatch(text):
+        return math.nan
+    return round((float(text) - _SPREADSHEET_DAYS_TO_1970) * 86_400, 3)
 
 
 def _day_first(source: Source, texts: list[str]) -> bool | None:
@@ -51,9 +60,9 @@ def _day_first(source: Source, texts: list[str]) -> bool | None:
 
 def _seconds(cell: Any, day_first: bool | None) -> float:
     if isinstance(cell, date | np.datetime64):
-        cell = None if str(cell) == "NaT" else str(cell)
+        cell = str(cell)
     text = as_text(cell).strip()
-    if not text:
+    if _NO_TIME.fullmatch(text):
         return math.nan
     try:
         moment = _moment(text, day_first)
@@ -65,6 +74,8 @@ def _seconds(cell: Any, day_first: bool | None) -> float:
 def _moment(text: str, day_first: bool | None) -> datetime:
     if found := _YEAR_OR_MONTH.fullmatch(text):
         return datetime(int(found[1]), int(found[2] or 1), 1)
+    if _COMPACT.fullmatch(text):
+        return datetime.fromisoformat(f"{text[:8]}T{text[8:]}")
     number = _NUMBER.fullmatch(text)
     if not number or len(text) == len("20240131"):
         with suppress(ValueError):
@@ -93,6 +104,7 @@ def _spelt_out(text: str, day_first: bool) -> datetime:
 
     if len(text) > 100:
         raise ValueError
+    text = _NAMED_OFFSET.sub(r"\1", _EAST_ASIAN.sub(r"\1-\2-\3 ", text))
     # dateutil fills in whatever is missing, and the year must not be.
     moment: datetime = parser.parse(text, default=datetime.min, dayfirst=day_first, tzinfos=_offset)
     if moment.year == datetime.min.year:

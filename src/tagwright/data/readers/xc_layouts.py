@@ -62,21 +62,25 @@ def claims_split(file: File) -> bool:
 
 
 def split_posts(file: File) -> Posts:
-    """The rows of `data.txt` that the first column of `trSplit.txt` or `tstSplit.txt` numbers, from 1."""
+    """The rows of `data.txt` that a column of `trSplit.txt` or `tstSplit.txt` numbers, from 1."""
     prefix = _SPLIT.sub("", file.path.name)
     if not (path := file.beside(f"{prefix}data.txt") or file.beside(f"{prefix.capitalize()}data.txt")):
         raise file.error(f"holds only row numbers; put their posts, {prefix}data.txt, beside it")
     with open_file(path, replace(file.options, skip_bad_rows=False)) as data:
         posts = xc.rows(data)
 
-    def first(line: str) -> int:
-        number = line.split()[0]
+    split = file.options.split
+
+    def row_of(line: str) -> int:
+        numbers = {str(column): number for column, number in enumerate(line.split(), 1)}
+        if not (number := numbers.get(split)):
+            raise file.error(f"has no split {shown(split)}; give --column split= one of 1 to {len(numbers)}")
         if not (number.isdecimal() and len(number) < 19 and 0 < int(number) <= len(posts)):
             raise BadRow(f"{shown(number)} is not a row of {path.name}; write 1 to {len(posts)}")
         return int(number) - 1
 
-    rows = dict(file.parse(file.filled_lines(), first))
-    file.note(f"the first split's rows are read from {path.name}")
+    rows = dict(file.parse(file.filled_lines(), row_of))
+    file.note(f"the rows of split {split} are read from {path.name}; --column split=N chooses another")
     file.finish(list(rows))
     return posts.take(list(rows.values()))
 

@@ -13,6 +13,8 @@ _BLOCK = 1 << 20
 _DECLARATION = re.compile(r"\A(\s*+)<\?xml\s[^>]*+>")
 _CONTROL = re.compile(r"&#x0{0,3}(?:[0-8BCEF]|1[\dA-F]);")
 """XML forbids these characters, but .NET writes them."""
+_FOR_XML = "write them out, and remove the DOCTYPE"
+_FOR_RDF = "export it as Turtle or, if you trust the file, run: rdfpipe -i xml -o turtle FILE > tags.ttl"
 
 
 class Element(NamedTuple):
@@ -74,7 +76,9 @@ class _Parser:
 
     def _doctype(self, name: str, system: str | None, public: str | None, has_declarations: bool) -> None:
         if system or has_declarations:
-            raise self._error("XML entities are never expanded; write them out, and remove the DOCTYPE")
+            raise self._error(
+                f"XML entities are never expanded; {_FOR_RDF if name.endswith('RDF') else _FOR_XML}"
+            )
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
         self._depth += 1
