@@ -9,7 +9,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from tagwright.errors import DataError, ModelFileError, SettingsError, TagwrightError
+from tagwright.errors import DataError, FeedbackError, ModelFileError, SettingsError, TagwrightError
 
 __all__ = [
     "DataError",
@@ -26,7 +26,6 @@ __all__ = [
 
 # Imported on first use, so that `tagwright --help` does not wait for Numba, nor `load` for scikit-learn.
 _MODULES = {
-    "FeedbackError": "storage.database",
     "Suggestion": "tagger.suggestion",
     "TagClassifier": "classifier",
     "Tagger": "tagger.tagger",
@@ -36,7 +35,6 @@ _MODULES = {
 
 if TYPE_CHECKING:
     from tagwright.classifier import TagClassifier
-    from tagwright.storage.database import FeedbackError
     from tagwright.tagger.suggestion import Suggestion
     from tagwright.tagger.tagger import Tagger, load
     from tagwright.tagger.training import train

@@ -15,3 +15,7 @@ class SettingsError(TagwrightError, ValueError):
 
 class ModelFileError(TagwrightError):
     """A model file cannot be read or written."""
+
+
+class FeedbackError(TagwrightError):
+    """A model's feedback log cannot be read or written. The feedback itself was not at fault."""

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from tagwright.errors import TagwrightError
+from tagwright.errors import FeedbackError
 
 PATIENCE = 5.0
 """How many seconds a writer waits for its turn."""
@@ -20,10 +20,6 @@ _REMEDIES = {
     sqlite3.SQLITE_CORRUPT: _RESTORE,
     sqlite3.SQLITE_NOTADB: _RESTORE,
 }
-
-
-class FeedbackError(TagwrightError):
-    """A model's feedback log cannot be read or written. The feedback itself was not at fault."""
 
 
 class Database:

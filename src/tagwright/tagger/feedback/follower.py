@@ -10,7 +10,7 @@ import time
 from contextlib import nullcontext
 from dataclasses import replace
 
-from tagwright.storage.database import FeedbackError
+from tagwright.errors import FeedbackError
 from tagwright.storage.feedback_log import FeedbackLog
 from tagwright.storage.feedback_rows import Feedback, Position
 from tagwright.storage.log_reader import LogReader

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from tagwright.data.vocabulary import Vocabulary
-from tagwright.storage.database import FeedbackError
+from tagwright.errors import FeedbackError
 from tagwright.storage.feedback_log import FeedbackLog
 from tagwright.storage.feedback_rows import Position
 from tagwright.tagger.feedback.amended import Amended
