@@ -13,6 +13,7 @@ _LOCATIONS = {
     "one-vs-all": "extreme.one_vs_all:OneVsAll",
     "neighbours": "content.neighbours:Neighbours",
     "centroid": "content.centroid:Centroid",
+    "softmax": "content.softmax:Softmax",
     "triggers": "content.triggers:Triggers",
     "name-match": "content.name_match:NameMatch",
     "co-occurrence": "relevance.co_occurrence:CoOccurrence",
@@ -20,6 +21,7 @@ _LOCATIONS = {
     "mp-u": "personal.most_popular_by_user:MostPopularByUser",
     "mp-c": "personal.most_popular_by_category:MostPopularByCategory",
     "history": "personal.history:History",
+    "personal-tree": "personal.personal_tree:PersonalTree",
 }
 
 

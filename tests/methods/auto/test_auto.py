@@ -10,6 +10,7 @@ import tagwright
 from tagwright.data.posts import Posts
 from tagwright.data.vocabulary import TagEntry
 from tagwright.errors import SettingsError
+from tagwright.methods.auto.roles import ROLES
 from tagwright.methods.auto.settings import AutoSettings
 from tagwright.metrics.calibration import Reliability
 from tagwright.storage.model import Model
@@ -110,7 +111,7 @@ def test_rare_tags_trades_common_tags_for_rare_ones(model):
 
 
 def test_sources_are_chosen_and_set_and_stay_so_in_a_file(tmp_path):
-    settings = {"include": "one-vs-all", "omit": "centroid, triggers", "neighbours.neighbours": "7"}
+    settings = {"include": "one-vs-all", "omit": "centroid, triggers, softmax", "neighbours.neighbours": "7"}
     model = fit("auto", text_only(TRAIN.take(range(300))), **settings)
     model.save(tmp_path / "model")
     loaded = Model.load(tmp_path / "model")
@@ -119,6 +120,12 @@ def test_sources_are_chosen_and_set_and_stay_so_in_a_file(tmp_path):
     assert sources["neighbours"]["neighbours"] == 7
     assert "one-vs-all: score" in list(loaded.method.ranker.stages[0].columns)
     assert np.array_equal(rank(loaded, QUERIES).scores, rank(model, QUERIES).scores)
+
+
+def test_softmax_is_left_out_where_it_cannot_cover_the_tags(model):
+    many = with_columns(TRAIN, tags=[(f"tag{row}",) for row in range(len(TRAIN))])
+    assert "softmax" in model.method.settings.sources
+    assert not ROLES["softmax"].applies(encode(fit("centroid", many), many))
 
 
 @pytest.mark.parametrize(

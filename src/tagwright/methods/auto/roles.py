@@ -3,7 +3,15 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tagwright.data.dataset import Dataset
+from tagwright.methods.content import softmax
+from tagwright.methods.field_columns import FIELDS
+
+_WIDE_TREE = {"branching": 512, "beam": 20, "prune": 0.05}
+_MOST_POSTS_FOR_SOFTMAX = 200_000
+"""It trains on one thread."""
 
 
 class Role(NamedTuple):
@@ -29,8 +37,21 @@ def _has(*fields: str) -> Callable[[Dataset], bool]:
     return lambda dataset: any(any(dataset.posts.strings(field)) for field in fields)
 
 
+def _has_features_and_fields(dataset: Dataset) -> bool:
+    return _has_features(dataset) and _has(*FIELDS)(dataset)
+
+
+def _suits_softmax(dataset: Dataset) -> bool:
+    """The tags that it has room for must be nearly all that are used."""
+    uses = np.sort(dataset.tags.column_counts())
+    covered = uses[-softmax.TAGS :].sum() >= 0.95 * uses.sum()
+    return bool(covered) and len(dataset) <= _MOST_POSTS_FOR_SOFTMAX and _has_features(dataset)
+
+
 ROLES = {
-    "label-tree": Role(50, 0.7, _has_features, {"branching": 512, "beam": 20, "prune": 0.05}),
+    "label-tree": Role(50, 0.7, _has_features, _WIDE_TREE),
+    "personal-tree": Role(25, 0.4, _has_features_and_fields, _WIDE_TREE),
+    "softmax": Role(25, 0.4, _suits_softmax),
     "neighbours": Role(40, 0.4, _has_features),
     "centroid": Role(25, 0.3, _has_features),
     "triggers": Role(15, 0.3, _has_features),

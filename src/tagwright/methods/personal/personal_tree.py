@@ -1,0 +1,40 @@
+"""A label tree that also sees who is tagging, and in which category."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from tagwright.arrays import Floats, Ids
+from tagwright.data.dataset import Dataset
+from tagwright.data.ranking import Ranking
+from tagwright.jobs.runtime import Runtime
+from tagwright.kernels.beam import Tree
+from tagwright.methods.extreme.label_tree import LabelTree, LabelTreeSettings
+from tagwright.methods.field_columns import FieldColumns
+from tagwright.methods.protocol import Method
+
+
+@dataclass(frozen=True)
+class PersonalTree(Method):
+    name = "personal-tree"
+    summary = "A label tree with a feature for each user, category and item, beside the words."
+    Settings = LabelTreeSettings
+    views = ("tfidf",)
+
+    settings: LabelTreeSettings
+    columns: FieldColumns
+    trees: tuple[Tree, ...]
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: LabelTreeSettings, runtime: Runtime) -> Self:
+        columns = FieldColumns.of(dataset)
+        return cls(settings, columns, LabelTree.fit(_widened(dataset, columns), settings, runtime).trees)
+
+    def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
+        return LabelTree(self.settings, self.trees).rank(_widened(queries, self.columns), k, runtime)
+
+    def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
+        return LabelTree(self.settings, self.trees).score(_widened(queries, self.columns), tags, runtime)
+
+
+def _widened(dataset: Dataset, columns: FieldColumns) -> Dataset:
+    return replace(dataset, views={"tfidf": columns.features(dataset)})
