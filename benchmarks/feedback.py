@@ -10,6 +10,7 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from itertools import cycle, islice
+from operator import itemgetter
 from pathlib import Path
 from statistics import fmean, median
 from tempfile import TemporaryDirectory
@@ -24,6 +25,7 @@ from tagwright.metrics.calibration import Reliability
 
 _K = 5
 _FIELDS = ("title", "text", "user", "item", "time", "lang", "category")
+_time = itemgetter("time")
 _NEW_TAGS, _TAUGHT = 40, 3
 _TIMED_POSTS, _COLD_RUNS = 500, 5
 
@@ -33,9 +35,9 @@ def add_options(command: ArgumentParser) -> None:
     command.add_argument(
         "--only", choices=list(_PARTS), action="append", help="measure just this; repeatable"
     )
-    command.add_argument("--posts", type=int, help="replay only the oldest so many test posts")
+    command.add_argument("--posts", type=int, help="use only the oldest so many posts in a replay")
     command.add_argument(
-        "--resplit", action="store_true", help="if the split is not by time: train on the older 80%% of those"
+        "--resplit", action="store_true", help="pool train and test, and replay the newest 20%%"
     )
     command.add_argument("--rows", type=int, default=100_000, help="of the long log (default: 100,000)")
 
@@ -58,17 +60,23 @@ def _suggest(tagger: tagwright.Tagger, post: Post) -> list[tagwright.Suggestion]
 
 
 def _replay(corpus: Corpus, model: Path, options: Namespace) -> Iterator[str]:
-    posts = [post for post in read_posts(corpus.file("test")) if post.get("tags")]
-    posts = sorted(posts, key=lambda post: post.get("time") or "")[: options.posts]
+    parts = ("train", "test") if options.resplit else ("test",)
+    posts = [post for part in parts for post in read_posts(corpus.file(part)) if post.get("tags")]
+    if not (posts := sorted((post for post in posts if post.get("time")), key=_time)[: options.posts]):
+        yield f"{options.set}: no replay, since its posts have no times; name another set with --set."
+        return
     older = len(posts) * 4 // 5 if options.resplit else 0
     tagger, posts = _train(corpus, posts[:older] or corpus.file("train"), options), posts[older:]
+    # A file may list the posts of one date user by user, which would flatter feedback.
+    random.Random(0).shuffle(posts)
+    posts.sort(key=_time)
     frozen = tagger.suggest_many(posts, _K)
     say("Replaying")
     live = []
     for post in posts:
         live.append(_suggest(tagger, post))
         tagger.learn(post, post["tags"])
-    yield f"{options.set}: {len(posts):,} test posts in order of time, each post's tags accepted after it."
+    yield f"{options.set}: {len(posts):,} posts in order of time, each post's tags accepted after it."
     yield table([_judged("frozen", posts, frozen), _judged("with feedback", posts, live)])
 
 

@@ -9,6 +9,7 @@ from tagwright import DataError, FeedbackError
 from tagwright.methods.registry import method_names
 from tagwright.storage.feedback_log import FeedbackLog
 from tagwright.tagger.feedback import follower
+from tagwright.tagger.feedback.memory import Memory
 
 LOAF = "My sourdough loaf is flat and dense"
 SCOBIES = ["My scoby has mould on it", "How long can a scoby rest in sweet tea?", "The scoby sank in the jar"]
@@ -163,3 +164,32 @@ def test_bad_feedback_is_refused_and_writes_nothing(path, learner, arguments, wo
     with pytest.raises(DataError, match=words):
         learner.learn(*arguments)
     assert not Path(f"{path}.feedback").exists()
+
+
+def test_a_habit_raises_the_odds_of_a_tag_that_the_model_finds_plausible(learner):
+    first, *_, plausible = learner.suggest(LOAF, threshold=0.1)
+    for number in range(3):
+        learner.learn({"text": f"other{number}", "user": "u9"}, [plausible.tag, "unheard-of"])
+    theirs, others = (dict(learner.suggest(LOAF, user=user, k=50)) for user in ("u9", "u8"))
+    assert theirs[plausible.tag] - others[plausible.tag] > theirs["unheard-of"] > 0
+    assert theirs[first.tag] < others[first.tag]
+
+
+def test_a_tag_in_fashion_rises_for_every_post(learner):
+    first, second = learner.suggest(LOAF, k=2)
+    for number in range(40):
+        learner.learn(f"other{number}", [second.tag])
+    scores = dict(learner.suggest(LOAF))
+    assert scores[second.tag] > second.score
+    assert scores[first.tag] < first.score
+
+
+def test_old_rows_leave_without_the_rest_being_read_again(learner, monkeypatch):
+    monkeypatch.setattr(follower, "WINDOW", 8)
+    monkeypatch.setattr(follower, "_STEP", 4)
+    read, of = [], Memory.of
+    monkeypatch.setattr(Memory, "of", lambda rows, *others: read.extend(rows) or of(rows, *others))
+    for number in range(30):
+        learner.learn(f"loaf {number}", ["bread"])
+        learner.suggest(LOAF)
+    assert read == list(range(1, 31))

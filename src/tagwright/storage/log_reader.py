@@ -29,10 +29,13 @@ class LogReader:
         """The latest that was given out."""
         return int(self._ask("SELECT stamp FROM state").fetchone()[0])
 
-    def rows(self, number: int, watermark: int) -> list[Feedback]:
-        """Those after both, oldest first."""
-        query = f"SELECT {_ROW} FROM feedback WHERE number > ? AND stamp > ? ORDER BY number"
-        return [_feedback(*row) for row in self._ask(query, (number, watermark))]
+    def rows(self, number: int, watermark: int) -> dict[int, Feedback]:
+        """Those after both, by number, oldest first."""
+        query = f"SELECT number, {_ROW} FROM feedback WHERE number > ? AND stamp > ? ORDER BY number"
+        return {own: _feedback(*row) for own, *row in self._ask(query, (number, watermark))}
+
+    def row(self, number: int) -> Feedback:
+        return _feedback(*self._ask(f"SELECT {_ROW} FROM feedback WHERE number = ?", (number,)).fetchone())
 
     def count(self, watermark: int) -> int:
         return int(self._ask("SELECT count(*) FROM feedback WHERE stamp > ?", (watermark,)).fetchone()[0])
@@ -53,12 +56,11 @@ class LogReader:
         """How many rows after the watermark accept each spelling."""
         return dict(self._ask("SELECT tag, count(*) FROM uses WHERE stamp > ? GROUP BY tag", (watermark,)))
 
-    def examples(self, tags: Iterable[str], last: int, each: int, most: int) -> list[Feedback]:
-        """Up to the row `last`, the latest rows that accept each of the tags, oldest first."""
+    def examples(self, tags: Iterable[str], last: int, each: int, most: int) -> list[int]:
+        """Up to `last`, the numbers of the latest rows that accept each of the tags, oldest first."""
         query = "SELECT number FROM uses WHERE tag = ? AND number <= ? ORDER BY number DESC LIMIT ?"
         numbers = sorted({number for tag in tags for (number,) in self._ask(query, (tag, last, each))})
-        fetch = f"SELECT {_ROW} FROM feedback WHERE number = ?"
-        return [_feedback(*self._ask(fetch, (number,)).fetchone()) for number in numbers[-most:]]
+        return numbers[-most:]
 
 
 def _feedback(posted: str, *others: Any) -> Feedback:

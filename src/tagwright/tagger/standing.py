@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from tagwright.data.posts import Posts
 from tagwright.data.ranking import PADDING, Ranking
 from tagwright.jobs.runtime import Runtime
@@ -30,10 +28,7 @@ class Standing:
     @classmethod
     def of(cls, model: Model, overlay: Overlay | None) -> "Standing":
         if overlay:
-            counts = np.pad(model.tag_counts, (0, len(overlay.vocabulary) - len(model.vocabulary)))
-            for tag, into in overlay.vocabulary.index.merged.items():
-                counts[into], counts[tag] = counts[into] + counts[tag], 0
-            model = replace(model, vocabulary=overlay.vocabulary, tag_counts=counts)
+            model = replace(model, vocabulary=overlay.vocabulary, tag_counts=overlay.trained.counts)
         labels = Labels(model.vocabulary)
         return cls(model, overlay, labels, Chooser(model, labels), Selector(model, overlay))
 

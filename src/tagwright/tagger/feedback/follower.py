@@ -9,6 +9,9 @@ import threading
 import time
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import compress
+
+import numpy as np
 
 from tagwright.errors import FeedbackError
 from tagwright.storage.feedback_log import FeedbackLog
@@ -16,7 +19,7 @@ from tagwright.storage.feedback_rows import Feedback, Position
 from tagwright.storage.log_reader import LogReader
 from tagwright.storage.model import Model
 from tagwright.tagger.feedback.amended import Amended
-from tagwright.tagger.feedback.memory import remember
+from tagwright.tagger.feedback.memory import remember, with_names
 from tagwright.tagger.feedback.overlay import Overlay
 from tagwright.tagger.standing import Standing
 
@@ -85,35 +88,48 @@ class Follower:
             return
         if reader is None:
             self._standing = self._without_log()
-        elif now.epoch == was.epoch and now.last > was.last and _start(now) == _start(was):
-            self._standing = self._extended(reader.rows(was.last, self.model.learnt.watermark))
+        elif now.epoch == was.epoch and now.last > was.last:
+            self._standing = self._extended(reader, was, now)
         else:
             self._standing = self._from_scratch(reader, _start(now))
         self._position = now
 
     def _without_log(self) -> Standing:
         edits = self.model.learnt.edits
-        overlay = Overlay(self.model, Amended.of(self.model.vocabulary, edits), None) if edits else None
+        overlay = Overlay.of(self.model, Amended.of(self.model.vocabulary, edits)) if edits else None
         return Standing.of(self.model, overlay)
 
     def _from_scratch(self, reader: LogReader, start: int) -> Standing:
-        model, watermark, tags = self.model, self.model.learnt.watermark, reader.tags()
-        edits = [*model.learnt.edits, *reader.edits()]
-        vocabulary = Amended.of(model.vocabulary, edits).with_tags(tags)
-        numbers = vocabulary.index.find_all(tags)
-        new = [tag for tag, number in zip(tags, numbers, strict=True) if number >= len(model.vocabulary)]
-        rows = reader.examples(new, start, _EXAMPLES, _MOST_EXAMPLES) + reader.rows(start, watermark)
-        return self._with(Overlay(model, vocabulary, None), rows)
+        vocabulary = Amended.of(self.model.vocabulary, [*self.model.learnt.edits, *reader.edits()])
+        rows = reader.rows(start, self.model.learnt.watermark)
+        return self._with(self._moved(Overlay.of(self.model, vocabulary), rows, reader, start))
 
-    def _extended(self, rows: list[Feedback]) -> Standing:
-        overlay = self._standing.overlay
+    def _extended(self, reader: LogReader, was: Position, now: Position) -> Standing:
+        """Rows that were read before are kept, since reading them all would hold up a suggestion."""
+        overlay, start = self._standing.overlay, _start(now)
         assert overlay
-        vocabulary = overlay.vocabulary.with_tags([tag for row in rows for tag in sorted(row.accepted)])
-        return self._with(replace(overlay, vocabulary=vocabulary), rows)
+        rows = reader.rows(max(was.last, start), self.model.learnt.watermark)
+        if start != _start(was):
+            return self._with(self._moved(overlay, rows, reader, start))
+        overlay = overlay.with_tags([tag for row in rows.values() for tag in sorted(row.accepted)])
+        memory = remember(overlay.memory, rows, overlay.vocabulary, self.model)
+        return self._with(replace(overlay, memory=memory))
 
-    def _with(self, overlay: Overlay, rows: list[Feedback]) -> Standing:
-        if rows:
-            overlay = replace(overlay, memory=remember(overlay.memory, rows, overlay.vocabulary, self.model))
+    def _moved(self, overlay: Overlay, rows: dict[int, Feedback], reader: LogReader, start: int) -> Overlay:
+        """With the rows added, and of those up to `start` only the examples of new tags."""
+        tags = reader.tags()
+        overlay = overlay.with_tags(tags)
+        new = compress(tags, overlay.vocabulary.index.find_all(tags) >= len(self.model.vocabulary))
+        examples = reader.examples(new, start, _EXAMPLES, _MOST_EXAMPLES)
+        held = set(overlay.memory.numbers.tolist()) if overlay.memory else set()
+        rows = {number: reader.row(number) for number in examples if number not in held} | rows
+        if memory := remember(overlay.memory, rows, overlay.vocabulary, self.model):
+            memory = memory.only((memory.numbers > start) | np.isin(memory.numbers, examples))
+        return replace(overlay, memory=memory)
+
+    def _with(self, overlay: Overlay) -> Standing:
+        if overlay.memory:
+            overlay = replace(overlay, memory=with_names(overlay.memory, overlay.vocabulary, self.model))
         return self._standing.with_overlay(overlay)
 
 

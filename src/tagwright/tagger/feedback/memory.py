@@ -1,13 +1,14 @@
 """The rows of feedback that have a say, as arrays, and which of them bear on a post."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from tagwright.arrays import Floats, Hashes, Offsets
+from tagwright.arrays import Floats, Hashes, Mask, Offsets
 from tagwright.data.markup import plain_text
 from tagwright.data.posts import Posts
 from tagwright.data.vocabulary import Vocabulary
@@ -28,19 +29,20 @@ _NAMED_A_ROW = 2
 class Memory:
     """Oldest first."""
 
+    numbers: Offsets
+    """In the log. A row that was made up for a tag's name has a negative one."""
     sketches: Sketches
     users: Hashes
     items: Hashes
     accepted: Csr
     rejected: Csr
-    named: frozenset[int] = frozenset()
-    """The tags whose names have a row."""
 
     def __len__(self) -> int:
         return len(self.users)
 
     @classmethod
-    def of(cls, rows: Sequence[Feedback], vocabulary: Vocabulary, tfidf: Tfidf | None) -> Self:
+    def of(cls, numbered: Mapping[int, Feedback], vocabulary: Vocabulary, tfidf: Tfidf | None) -> Self:
+        rows = numbered.values()
         columns = {
             "title": [row.posted.get("title", "") for row in rows],
             "text": [plain_text(row.posted.get("text", "")[: 4 * _CHARACTERS]) for row in rows],
@@ -48,6 +50,7 @@ class Memory:
         accepted = vocabulary.encode([row.accepted for row in rows])
         rejected = vocabulary.encode([row.rejected for row in rows])
         return cls(
+            np.fromiter(numbered, np.int64, len(rows)),
             sketches_of(Posts(len(rows), columns), tfidf),
             hashes_of([row.user for row in rows]),
             hashes_of([row.item for row in rows]),
@@ -58,28 +61,54 @@ class Memory:
 
     def followed_by(self, later: "Memory") -> "Memory":
         return Memory(
+            np.concatenate([self.numbers, later.numbers]),
             Sketches(*map(np.concatenate, zip(self.sketches, later.sketches, strict=True))),
             np.concatenate([self.users, later.users]),
             np.concatenate([self.items, later.items]),
             Csr.stack([self.accepted, later.accepted]),
             Csr.stack([self.rejected, later.rejected]),
-            self.named | later.named,
         )
 
+    def only(self, kept: Mask) -> "Memory":
+        rows = np.flatnonzero(kept)
+        rows = rows[self.numbers[rows].argsort()]
+        return Memory(
+            self.numbers[rows],
+            Sketches(*(part[rows] for part in self.sketches)),
+            self.users[rows],
+            self.items[rows],
+            self.accepted.take(rows),
+            self.rejected.take(rows),
+        )
 
-def remember(earlier: Memory | None, rows: list[Feedback], vocabulary: Vocabulary, model: Model) -> Memory:
+    def uses(self, tags: Offsets) -> Offsets:
+        """How many rows accept each."""
+        return self._accepted_tags.searchsorted(tags, "right") - self._accepted_tags.searchsorted(tags)
+
+    @cached_property
+    def _accepted_tags(self) -> Offsets:
+        return np.sort(self.accepted.indices).astype(np.int64)
+
+
+def remember(
+    earlier: Memory | None, rows: Mapping[int, Feedback], vocabulary: Vocabulary, model: Model
+) -> Memory | None:
+    if not rows:
+        return earlier
+    later = Memory.of(rows, vocabulary, model.views.tfidf)
+    return earlier.followed_by(later) if earlier else later
+
+
+def with_names(memory: Memory, vocabulary: Vocabulary, model: Model) -> Memory:
     """A tag that the model lacks also gets a row whose text is its name: often the best clue to it."""
-    memory = Memory.of(rows, vocabulary, model.views.tfidf)
     new = _first_new_tags(memory.accepted, len(model.vocabulary))
-    if earlier and new:
-        new -= earlier.named
-    if new:
-        names = [vocabulary.name(tag) for tag in sorted(new)]
-        made_up = [Feedback({"title": name, "accepted": [name], "rejected": []}, "", "", 0) for name in names]
-        memory = memory.followed_by(
-            replace(Memory.of(made_up, vocabulary, model.views.tfidf), named=frozenset(new))
-        )
-    return earlier.followed_by(memory) if earlier else memory
+    named = {*(-1 - memory.numbers[memory.numbers < 0]).tolist()}
+    names = {-1 - tag: vocabulary.name(tag) for tag in sorted(new - named)}
+    made_up = {
+        number: Feedback({"title": name, "accepted": [name], "rejected": []}, "", "", 0)
+        for number, name in names.items()
+    }
+    return remember(memory, made_up, vocabulary, model) or memory
 
 
 def _first_new_tags(accepted: Csr, old: int) -> set[int]:

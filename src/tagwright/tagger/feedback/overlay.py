@@ -1,6 +1,8 @@
 """Any method's results, with tags merged and feedback counted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from tagwright.methods.grounds import Grounds
 from tagwright.storage.model import Model
 from tagwright.tagger.feedback.amended import Amended
 from tagwright.tagger.feedback.memory import NOBODY, Memory, hashes_of
+from tagwright.tagger.feedback.trend import Trained, trend
 from tagwright.tagger.feedback.votes import TAG_BITS, Votes
 
 _DEPTH = 32
@@ -25,7 +28,21 @@ class Overlay:
 
     model: Model
     vocabulary: Amended
-    memory: Memory | None
+    trained: Trained
+    memory: Memory | None = None
+
+    @classmethod
+    def of(cls, model: Model, vocabulary: Amended) -> Self:
+        counts = np.pad(model.tag_counts, (0, len(vocabulary) - len(model.vocabulary)))
+        for tag, into in vocabulary.index.merged.items():
+            counts[into], counts[tag] = counts[into] + counts[tag], 0
+        return cls(model, vocabulary, Trained(counts, int(counts.sum()), model.posts))
+
+    def with_tags(self, tags: Sequence[str]) -> Self:
+        vocabulary = self.vocabulary.with_tags(tags)
+        if vocabulary is self.vocabulary:
+            return self
+        return replace(self.of(self.model, vocabulary), memory=self.memory)
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
         rows = range(len(queries))
@@ -71,11 +88,12 @@ class Overlay:
         return np.array(sorted(tag for tag in wanted if tag < len(self.model.vocabulary)), np.int32)
 
     def _votes(self, queries: Dataset) -> Votes | None:
-        return Votes.on(queries.posts, self.memory, self.model) if self.memory else None
+        return Votes.on(queries.posts, self.memory, self.model, self.trained) if self.memory else None
 
-    @staticmethod
-    def _voted(votes: Votes | None, cells: Offsets, scores: Doubles) -> Floats:
-        return scores.astype(np.float32) if votes is None else votes.applied(cells, scores)
+    def _voted(self, votes: Votes | None, cells: Offsets, scores: Doubles) -> Floats:
+        if votes is None or self.memory is None:
+            return scores.astype(np.float32)
+        return votes.applied(cells, scores, trend(cells & TAG_BITS, self.memory, self.trained))
 
     def _with_habits(self, grounds: Grounds, query: Dataset, tag: int) -> Grounds:
         if not self.memory:

@@ -27,7 +27,7 @@ class Tally:
             was, now = self._position, reader.position() if reader else Position()
             if reader and now.epoch == was.epoch and now.last >= was.last:
                 rows = reader.rows(was.last, self._watermark)
-                self._spellings.update(tag for row in rows for tag in set(row.accepted))
+                self._spellings.update(tag for row in rows.values() for tag in set(row.accepted))
                 self.rows += len(rows)
             else:
                 self._spellings = Counter(reader.uses(self._watermark) if reader else {})
