@@ -44,8 +44,13 @@ def test_the_export_is_as_posted_and_can_be_trained_on(cli, model, tmp_path):
     out, trained = tmp_path / "out.jsonl", tmp_path / "new.model"
     assert "Wrote 3 rows" in cli("feedback", model, "-o", out).err
     assert list(map(json.loads, out.read_text().splitlines())) == cli("feedback", model).json_lines() == ROWS
-    assert cli("train", out, "--column", "tags=accepted", "--method", "centroid", "-o", trained).status == 0
+    assert cli("train", out, "--method", "centroid", "-o", trained).status == 0
     assert best(trained, "scoby") == "kombucha"
+
+
+def test_another_file_s_column_named_accepted_is_not_tags():
+    with pytest.raises(tagwright.DataError, match="tags"):
+        tagwright.train([{"text": "flat loaf", "accepted": "2024-01-31"}], "centroid")
 
 
 def test_erasing_a_user(cli, model):

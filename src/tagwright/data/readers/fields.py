@@ -7,6 +7,8 @@ from functools import lru_cache
 from typing import Any
 
 _PUNCTUATION = re.compile(r"[\s_\-\ufeff]+")
+_VERDICTS = {"accepted", "rejected"}
+"""Both mark a row of exported feedback. Alone, `accepted` is more often a flag or a date than tags."""
 
 
 @lru_cache(maxsize=1024)
@@ -42,6 +44,8 @@ class Schema:
                     if name in free:
                         matched[key] = free[name]
                         break
+        if "tags" in self.names.keys() - {*matched, *self.chosen} and free.keys() >= _VERDICTS:
+            matched["tags"] = free["accepted"]
         return matched
 
 
