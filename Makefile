@@ -5,7 +5,7 @@ PYTHON := $(BIN)/python
 KERNELS := src/tagwright/kernels
 DEMO_MODEL := build/cooking.model
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench browser
 
 demo: $(VENV)/.installed $(VENV)/.kernels
 	@mkdir -p $(dir $(DEMO_MODEL))
@@ -13,8 +13,16 @@ demo: $(VENV)/.installed $(VENV)/.kernels
 	$(BIN)/tagwright suggest $(DEMO_MODEL) "My sourdough loaf is flat and will not rise" -k 3
 	$(BIN)/tagwright suggest $(DEMO_MODEL) "Is week-old chicken from the fridge safe to eat?" -k 3
 
-test: lint $(VENV)/.kernels
+test: lint browser $(VENV)/.kernels
 	$(BIN)/pytest $(ARGS)
+
+# The tag box's tests need Chromium. It is installed only for root with apt, as in a container.
+browser:
+	@{ command -v chromium || command -v chromium-browser || command -v google-chrome; } >/dev/null \
+	|| { [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null && echo "Installing Chromium with apt-get" \
+		&& apt-get update -qq \
+		&& DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium >/dev/null; } \
+	|| echo "The tag box's tests will be skipped; install Chromium to run them."
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
