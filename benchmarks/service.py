@@ -93,7 +93,7 @@ def survive_kills(model: Path, kills: int) -> tuple[int, int, int]:
     """The rows acknowledged, lost and stored twice. The row under way at a kill is sent again."""
     acknowledged, draw = 0, random.Random(0)
     for _ in range(kills):
-        # A killed server leaves its copy of the model behind.
+        # The last server that is killed leaves its copy of the model behind.
         with Server(model, TMPDIR=model.parent) as server, closing(Client(server.port)) as client:
             client.ask("/health")
             killer = threading.Timer(draw.uniform(0.2, 0.7), server.kill)

@@ -111,6 +111,18 @@ def test_acknowledged_feedback_outlives_a_kill(model):
     assert (lost, repeated) == (0, 0)
 
 
+def test_the_next_server_clears_a_killed_one_s_copy_and_no_other(model, tmp_path):
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    with Server(model, TMPDIR=scratch) as living:
+        (kept,) = scratch.iterdir()
+        Server(model, TMPDIR=scratch).kill()
+        assert len(list(scratch.iterdir())) == 2
+        with Server(model, TMPDIR=scratch) as later:
+            assert best(later) == best(living)
+        assert list(scratch.glob("*/*.model")) == [kept / model.name]
+
+
 def test_with_no_room_feedback_is_refused_and_suggestions_go_on(model):
     import resource
 

@@ -1,10 +1,15 @@
 """Suggestions, completion and feedback."""
 
+import json
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Header, Query, Request
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
+from starlette.requests import ClientDisconnect
 
 from tagwright.server import limits, shapes, work
 from tagwright.server.access import may_read, may_write
@@ -33,12 +38,6 @@ async def _chosen(
 Chosen = Annotated[Served, Depends(_chosen)]
 
 
-@router.post(
-    "/suggest",
-    response_model=shapes.Result,
-    responses=documented(*_OF_A_BODY),
-    dependencies=[Depends(may_read)],
-)
 async def suggest(question: shapes.Question, served: Chosen) -> JSONResponse:
     """The best tags for one post."""
     post = question.fields()
@@ -46,6 +45,45 @@ async def suggest(question: shapes.Question, served: Chosen) -> JSONResponse:
     ask = partial(served.tagger.suggest, **post, **question.options())
     hits = ask() if work.is_quick(question) else await work.run(ask)
     return JSONResponse(as_result(post_id, hits))
+
+
+class _SuggestRoute(APIRoute):
+    """Calls `suggest` directly for a sound request, since resolving dependencies is half of FastAPI's time.
+
+    Any other request takes the usual way, which words its error.
+    """
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        usual = super().get_route_handler()
+
+        async def handle(request: Request) -> Response:
+            await may_read(request)
+            if (question := await _question_in(request)) is None:
+                return await usual(request)
+            return await suggest(question, await _chosen(request, request.query_params.get("model", "")))
+
+        return handle
+
+
+async def _question_in(request: Request) -> shapes.Question | None:
+    if request.headers.get("content-type", "").partition(";")[0] == "application/json":
+        try:
+            body = await request.body()
+        except ClientDisconnect:  # The tag box drops a request when the author types on.
+            raise Problem(400, "the connection closed before the body had arrived") from None
+        with suppress(ValueError, RecursionError):
+            return shapes.Question.model_validate(json.loads(body))
+    return None
+
+
+router.add_api_route(
+    "/suggest",
+    suggest,
+    methods=["POST"],
+    response_model=shapes.Result,
+    responses=documented(*_OF_A_BODY),
+    route_class_override=_SuggestRoute,
+)
 
 
 @router.post(

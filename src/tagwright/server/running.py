@@ -6,7 +6,6 @@ import os
 import signal
 import socket
 import sys
-import tempfile
 import threading
 from collections.abc import Mapping
 from functools import partial
@@ -19,6 +18,7 @@ from uvicorn.supervisors import Multiprocess
 
 from tagwright.errors import SettingsError
 from tagwright.server.app import create_app
+from tagwright.server.scratch import scratch_folder
 from tagwright.server.settings import METRICS_VARIABLE, TOKEN_VARIABLE, Settings, is_loopback
 from tagwright.server.snapshots import Snapshot
 from tagwright.server.watching import watching
@@ -34,8 +34,8 @@ def serve(settings: Settings) -> None:
     """Until Ctrl-C or SIGTERM. A client that connects early waits until the models are warm."""
     # uvicorn raises the signal again once it has stopped, which by default would skip the clearing up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    with _listen(settings) as listener, tempfile.TemporaryDirectory(prefix="tagwright-") as folder:
-        copies = {name: Path(folder, f"{name}.model") for name in settings.models}
+    with _listen(settings) as listener, scratch_folder() as folder:
+        copies = {name: folder / f"{name}.model" for name in settings.models}
         snapshots = [Snapshot(source, copies[name]) for name, source in settings.models.items()]
         config = _config(settings, copies)
         if settings.workers == 1:
@@ -45,7 +45,7 @@ def serve(settings: Settings) -> None:
             if settings.workers == 1:
                 uvicorn.Server(config).run([listener])
             else:
-                os.environ[METRICS_VARIABLE] = folder
+                os.environ[METRICS_VARIABLE] = str(folder)
                 Multiprocess(config, [listener]).run()
 
 
@@ -58,9 +58,8 @@ def _listen(settings: Settings) -> socket.socket:
         raise SettingsError(
             f"cannot listen on {settings.host} port {settings.port}: {reason}; give another --host or --port"
         ) from None
-    listener.setsockopt(
-        socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
-    )  # Or a body would wait 40 ms for its headers.
+    # Or a body would wait 40 ms for its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 

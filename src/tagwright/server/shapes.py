@@ -51,7 +51,7 @@ class Post(Strict):
 
     def fields(self) -> dict[str, Any]:
         """Those of a post that were given, without what a subclass adds."""
-        return {field: value for field in Post.model_fields if (value := getattr(self, field)) is not None}
+        return {field: value for field in _POST_FIELDS if (value := getattr(self, field)) is not None}
 
     def characters(self) -> int:
         return len(self.title or "") + len(self.text or "")
@@ -73,7 +73,7 @@ class Options(Strict):
     """Give each tag an `explanation`, which costs about a hundred suggestions."""
 
     def options(self) -> dict[str, Any]:
-        return {option: getattr(self, option) for option in Options.model_fields}
+        return {option: getattr(self, option) for option in _OPTIONS}
 
     def _check_cost(self, posts: list[Post]) -> Self:
         most = limits.EXPLAINED_HITS if self.explain else limits.BATCH_HITS
@@ -82,6 +82,9 @@ class Options(Strict):
         if self.explain and sum(post.characters() for post in posts) > limits.EXPLAINED_CHARACTERS:
             raise ValueError(f"explain takes at most {limits.EXPLAINED_CHARACTERS:,} characters")
         return self
+
+
+_POST_FIELDS, _OPTIONS = tuple(Post.model_fields), tuple(Options.model_fields)
 
 
 class Question(Options, Post):
