@@ -10,9 +10,16 @@ RANDOM = np.random.default_rng(0)
 DATED = Posts(9000, {"time": RANDOM.random(9000) * 1e8})
 SHARED_ITEMS = synthetic_posts(600)
 COPIES = Posts(900, {"text": [f"text {row // 3}" for row in range(900)]})
+PASSERS_BY = Posts(
+    400, {"user": [str(max(row, 3)) for row in range(400)], "item": [str(row % 20) for row in range(400)]}
+)
+"""All users but one have a single post."""
+FEW_USERS = Posts(
+    300, {"user": [str(row % 4) for row in range(300)], "item": [str(row % 21) for row in range(300)]}
+)
 
 
-@pytest.mark.parametrize("posts", [DATED, SHARED_ITEMS, COPIES, Posts(30)])
+@pytest.mark.parametrize("posts", [DATED, SHARED_ITEMS, COPIES, PASSERS_BY, FEW_USERS, Posts(30)])
 def test_no_post_is_learnt_where_it_is_held_out_nor_held_out_twice(posts):
     folds = plan_folds(posts, 20_000, Runtime(1))
     held = np.concatenate([fold.held for fold in folds])

@@ -17,6 +17,8 @@ from tagwright.methods.groups import number_values
 
 _FOLDS = 5
 _MOST_USER_FOLDS = 10
+_LEAST_HELD_BY_USER = 200
+"""A ranker learns nothing from a handful of users' last posts."""
 _MOST_TIME_FOLDS = 3
 _POSTS_FOR_TIME_FOLDS = 8000
 """With fewer, the newest posts are too few to learn from, and all are needed."""
@@ -36,7 +38,8 @@ def plan_folds(posts: Posts, wanted: int, runtime: Runtime) -> list[Fold]:
     (_, users), (items, item_of_post) = number_values(posts, "user"), number_values(posts, "item")
     times, random = posts.times(), runtime.random()
     shared_items = 0 < len(items) <= np.count_nonzero(item_of_post >= 0) / 2
-    if shared_items and _MOST_USER_FOLDS * users.max() >= min(wanted, len(posts) / _FOLDS) / 2:
+    enough = max(min(wanted, len(posts) / _FOLDS), min(2 * _LEAST_HELD_BY_USER, len(posts))) / 2
+    if shared_items and _held_by_user(users) >= enough:
         folds = _by_user(users, times, random)
     elif len(posts) >= _POSTS_FOR_TIME_FOLDS and len(np.unique(times[~np.isnan(times)])) > 365:
         folds = _by_time(times, wanted)
@@ -70,6 +73,11 @@ class Rehearsal:
     def as_seen(self, held: Dataset, runtime: Runtime) -> Dataset:
         """With views by this fold's features."""
         return replace(held, views=self.views.compute(held.posts, runtime)) if self.views else held
+
+
+def _held_by_user(users: Ids) -> int:
+    """How many posts `_by_user` can hold out. A user's first post is never among them."""
+    return int((np.bincount(users[users >= 0]) - 1).clip(0, _MOST_USER_FOLDS).sum())
 
 
 def _by_user(users: Ids, times: Array, random: np.random.Generator) -> list[Fold]:

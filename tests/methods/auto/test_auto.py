@@ -10,7 +10,6 @@ import tagwright
 from tagwright.data.posts import Posts
 from tagwright.data.vocabulary import TagEntry
 from tagwright.errors import SettingsError
-from tagwright.methods.auto.roles import ROLES
 from tagwright.methods.auto.settings import AutoSettings
 from tagwright.metrics.calibration import Reliability
 from tagwright.storage.model import Model
@@ -122,10 +121,28 @@ def test_sources_are_chosen_and_set_and_stay_so_in_a_file(tmp_path):
     assert np.array_equal(rank(loaded, QUERIES).scores, rank(model, QUERIES).scores)
 
 
-def test_softmax_is_left_out_where_it_cannot_cover_the_tags(model):
-    many = with_columns(TRAIN, tags=[(f"tag{row}",) for row in range(len(TRAIN))])
+def test_softmax_is_left_out_where_it_cannot_cover_the_tags_unless_it_is_included(model):
+    many = Posts(15, {"text": WORDS[:15], "tags": [tuple(WORDS[row::15]) for row in range(15)]})
     assert "softmax" in model.method.settings.sources
-    assert not ROLES["softmax"].applies(encode(fit("centroid", many), many))
+    assert "softmax" not in fit("auto", many).method.settings.sources
+    assert "softmax" in fit("auto", many, include="softmax").method.settings.sources
+
+
+def test_it_says_when_an_included_method_has_nothing_to_go_by(caplog):
+    fit("auto", text_only(synthetic_posts(5)), include="history, one-vs-all")
+    assert "leaves out history" in caplog.text
+    assert "one-vs-all" not in caplog.text
+
+
+@pytest.mark.parametrize("count", [150, 300])
+def test_where_nothing_foretells_a_tag_its_score_is_its_share(count):
+    posts = Posts(count, {"text": ["same"] * count, "tags": [("abc"[row % 3],) for row in range(count)]})
+    assert rank(fit("auto", posts), posts.take([0]), 3).scores[0] == pytest.approx(1 / 3, abs=0.1)
+
+
+def test_it_says_when_the_posts_are_many_but_share_no_tag(caplog):
+    fit("auto", Posts(200, {"text": WORDS[:200], "tags": [(f"t{row}",) for row in range(200)]}))
+    assert "Too few posts with a tag in common" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The default method: other methods propose tags, and a ranker weighs their evidence."""
 
+import logging
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Self
@@ -13,6 +14,7 @@ from tagwright.errors import SettingsError
 from tagwright.jobs.runtime import Runtime
 from tagwright.methods.auto.panel import Panel
 from tagwright.methods.auto.ranker import Ranker
+from tagwright.methods.auto.roles import Role
 from tagwright.methods.auto.settings import AutoSettings
 from tagwright.methods.evidence import as_table
 from tagwright.methods.grounds import Grounds
@@ -20,6 +22,8 @@ from tagwright.methods.protocol import Method
 from tagwright.methods.source import in_jobs
 from tagwright.metrics.held_out import HeldOut
 from tagwright.metrics.propensity import inverse_propensities
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -40,10 +44,7 @@ class Auto(Method):
         # Imported here, because it brings in LightGBM and scikit-learn.
         from tagwright.methods.auto.training import train_ranker
 
-        roles = {name: role for name, role in settings.roles().items() if role.applies(dataset)}
-        if not roles:
-            raise SettingsError("none of auto's sources is left to learn from this data; omit fewer")
-        fit_panel = partial(Panel.fit, roles, settings)
+        fit_panel = partial(Panel.fit, _roles_for(dataset, settings), settings)
         ranker, exam = train_ranker(dataset, fit_panel, _favour(dataset, settings.rare_tags), runtime)
         panel = fit_panel(dataset, runtime)
         return cls(settings.model_copy(update={"sources": panel.settings()}), panel, ranker, exam)
@@ -89,6 +90,20 @@ class Auto(Method):
         return Ranking.sorted(
             tags, np.concatenate([ranking.scores, further.scores * lowest / 2], axis=1)
         ).cut(k)
+
+
+def _roles_for(dataset: Dataset, settings: AutoSettings) -> dict[str, Role]:
+    roles = {
+        name: role
+        for name, role in settings.roles().items()
+        if role.applies(dataset) and (name in settings.include or role.pays(dataset))
+    }
+    if not roles:
+        raise SettingsError("none of auto's sources is left to learn from this data; omit fewer")
+    for name in settings.include:
+        if name not in roles and name not in settings.omit:
+            logger.warning(f"auto leaves out {name}, because the data lacks what it goes by.")
+    return roles
 
 
 def _favour(dataset: Dataset, strength: float) -> Floats | None:

@@ -23,6 +23,8 @@ class Role(NamedTuple):
     """Whether the data gives it anything to go by."""
     settings: Mapping[str, Any] = {}
     """Where they differ from those that suit the method alone."""
+    pays: Callable[[Dataset], bool] = lambda dataset: True
+    """Whether it is worth consulting unless it is included by name."""
 
 
 def _has_features(dataset: Dataset) -> bool:
@@ -45,13 +47,13 @@ def _suits_softmax(dataset: Dataset) -> bool:
     """The tags that it has room for must be nearly all that are used."""
     uses = np.sort(dataset.tags.column_counts())
     covered = uses[-softmax.TAGS :].sum() >= 0.95 * uses.sum()
-    return bool(covered) and len(dataset) <= _MOST_POSTS_FOR_SOFTMAX and _has_features(dataset)
+    return bool(covered) and len(dataset) <= _MOST_POSTS_FOR_SOFTMAX
 
 
 ROLES = {
     "label-tree": Role(50, 0.7, _has_features, _WIDE_TREE),
     "personal-tree": Role(25, 0.4, _has_features_and_fields, _WIDE_TREE),
-    "softmax": Role(25, 0.4, _suits_softmax),
+    "softmax": Role(25, 0.4, _has_features, pays=_suits_softmax),
     "neighbours": Role(40, 0.4, _has_features),
     "centroid": Role(25, 0.3, _has_features),
     "triggers": Role(15, 0.3, _has_features),

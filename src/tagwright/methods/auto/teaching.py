@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from tagwright.data.strings import Strings
@@ -22,6 +24,8 @@ _ALWAYS_SAMPLED = 0.04
 """A wrong candidate with a lower chance is sampled in proportion to it, and weighs more to make up."""
 _LEAST_SAMPLED = 0.03
 _PAIRS_FOR_BLEND = 200_000
+_LEAST_SLOPE = 0.1
+"""A lower one could undo the blend's order."""
 
 _Named = tuple[list[str], Examples]
 
@@ -34,9 +38,13 @@ def calibrate_blend(trials: list[Trial]) -> Ranker:
     if right.all() or not right.any():
         return Ranker()
     fitted = LogisticRegression(solver="newton-cholesky").fit(logits, right)
-    # Rounded, so that the order in which threads add leaves no trace. A slope must not undo the ranking.
+    # Rounded, so that the order in which threads add leaves no trace.
     slope, intercept = round(fitted.coef_.item(), 4), round(fitted.intercept_.item(), 4)
-    return Ranker(slope, intercept) if slope > 0.1 else Ranker()
+    if slope > _LEAST_SLOPE:
+        return Ranker(slope, intercept)
+    # The blend says next to nothing, so the scores stay near the share of candidates that are right.
+    level = brentq(lambda level: expit(_LEAST_SLOPE * logits + level).mean() - right.mean(), -50, 50)
+    return Ranker(_LEAST_SLOPE, round(level, 4))
 
 
 def add_stages(ranker: Ranker, trials: Trials, runtime: Runtime) -> Ranker:

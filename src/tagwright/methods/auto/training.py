@@ -31,7 +31,8 @@ def train_ranker(
     if not ranker.stages:
         exam = lessons + exam  # Two numbers were fitted to the lessons, which hardly flatters them.
         caveat = "" if ranker != Ranker() else " Its scores rank the tags, but are not probabilities."
-        logger.warning(f"Too few tagged posts to learn a ranker from, so auto uses a fixed blend.{caveat}")
+        lacking = "tagged posts" if len(dataset) < _POSTS_FOR_TREES else "posts with a tag in common"
+        logger.warning(f"Too few {lacking} to learn a ranker from, so auto uses a fixed blend.{caveat}")
     ranker = replace(ranker, favour=favour)
     if not exam:
         return ranker, None
