@@ -4,6 +4,7 @@ import pytest
 
 import tagwright
 from tagwright.server import limits
+from tagwright.storage.feedback_log import FeedbackLog
 
 LOAF = {"title": "Flat sourdough", "text": "My loaf will not rise"}
 SECRET = "xyzzy"
@@ -118,3 +119,16 @@ def test_a_bug_is_logged_without_its_message(client, problem, monkeypatch, caplo
     assert problem(client.post("/suggest", json={"text": SECRET}), 500)
     assert "KeyError in /suggest" in caplog.text
     assert SECRET not in caplog.text
+
+
+def test_feedback_is_exported_as_it_was_posted(client, model):
+    row = {"id": 17, "text": "flat loaf", "user": 7, "accepted": ["bread"], "rejected": []}
+    assert client.post("/feedback", json=row).json() == {"recorded": True}
+    with FeedbackLog.beside(model).reading() as reader:
+        assert (reader.row(1).posted, reader.row(1).user) == (row, "7")
+
+
+def test_a_batch_s_error_names_no_command_line_option(client, problem):
+    detail = problem(client.post("/suggest-batch", json={"posts": [{}, {"time": "soon"}]}), 422)
+    assert "row 2" in detail
+    assert "--" not in detail

@@ -1,6 +1,7 @@
 """Every failure as `application/problem+json` (RFC 9457)."""
 
 import logging
+import re
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -34,6 +35,8 @@ _MEANINGS = {
     422: "A field is of the wrong type or past its limit.",
     503: "The feedback log cannot be used. Send the request again later.",
 }
+_OPTION_REMEDY = re.compile(r", or [a-z ]+ with --column \w+=$")
+"""The readers offer a second remedy that only the command line has."""
 
 logger = logging.getLogger(__name__)
 
@@ -81,7 +84,7 @@ def _as_problem(error: Exception) -> Problem:
         case RequestValidationError():
             return _invalid(error.errors()[0])
         case DataError() | SettingsError():
-            return Problem(422, str(error))
+            return Problem(422, _OPTION_REMEDY.sub("", str(error)))
     logger.error(error)
     # The message names the operator's files, which are not the client's business.
     return Problem(503, "the feedback log cannot be used, perhaps since the disk is full; try again later")

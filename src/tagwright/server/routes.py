@@ -134,5 +134,5 @@ def feedback(
     ] = "",
 ) -> shapes.Receipt:
     """Learn from a post's tags. The row is on disk, and in effect, before the reply is sent."""
-    recorded = served.learn(given.fields(), given.accepted or [], given.rejected or [], key or None)
+    recorded = served.learn(given.posted(), given.accepted or [], given.rejected or [], key or None)
     return shapes.Receipt(recorded=recorded)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from tagwright.server import limits
 
@@ -44,14 +44,13 @@ class Post(Strict):
             raise ValueError("the server opens no path or URL; leave out image, video and audio")
         return given
 
-    @field_validator("id", "user", "item", "category")
-    @classmethod
-    def _as_string(cls, name: str | int | None) -> str | None:
-        return None if name is None else str(name)
+    def posted(self) -> dict[str, Any]:
+        """The fields of a post that were given, without what a subclass adds."""
+        return {field: value for field in _POST_FIELDS if (value := getattr(self, field)) is not None}
 
     def fields(self) -> dict[str, Any]:
-        """Those of a post that were given, without what a subclass adds."""
-        return {field: value for field in _POST_FIELDS if (value := getattr(self, field)) is not None}
+        """The same, with a number that names something as a string."""
+        return {field: str(value) if type(value) is int else value for field, value in self.posted().items()}
 
     def characters(self) -> int:
         return len(self.title or "") + len(self.text or "")
