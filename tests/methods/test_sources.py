@@ -105,6 +105,16 @@ def test_name_match_finds_names_aliases_and_descriptions_without_posts(text, tag
     )
 
 
+@pytest.mark.parametrize(("title", "text"), [("eggplant", "aubergine"), ("aubergine", "eggplant")])
+def test_a_name_in_the_title_counts_though_the_text_has_another(title, text):
+    entries = [TagEntry("eggplant", aliases=("aubergine",))]
+    model = fit("name-match", posts_of(tagged()).take([]), entries=entries)
+    queries = posts_of({"title": title, "text": text}, {"title": title}, {"text": text})
+    both, in_title, in_text = rank(model, queries, 1).scores[:, 0]
+    assert both == pytest.approx(in_title)
+    assert both > in_text
+
+
 def test_name_match_learns_which_names_mislead():
     posts = [tagged("rice", text="help with rice")] * 5 + [tagged("help", text="assistance")]
     assert best_tags(fit("name-match", posts_of(*posts)), {"text": "help rice"}) == ["rice", "help"]

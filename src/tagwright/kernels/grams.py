@@ -34,6 +34,7 @@ _SPACE = ord(" ")
 _NEARLY = 0.75
 _WORTH_ALIGNING = 0.3
 _MOST_OCCURRENCES = 16
+_TIE_BREAK = 1e-4
 
 
 class Phrases(NamedTuple):
@@ -110,13 +111,19 @@ def _measure(
                     continue
                 if trial[_SHARE] >= _WORTH_ALIGNING:
                     _align(phrases.grams, phrase, anchor, grams, first, following, title_end, trial)
-                if trial[_SHARE] + trial[_ALIGNED] >= measures[pair, _SHARE] + measures[pair, _ALIGNED]:
+                if _merit(trial) >= _merit(measures[pair]):
                     for column in range(_INSIDE):
                         measures[pair, column] = trial[column]
         _mark_nested(measures, indptr[row], indptr[row + 1])
         for gram in grams:
             if gram != ABSENT:
                 first[gram] = 0
+
+
+@helper
+def _merit(found: Floats) -> Any:
+    """Of two names that the post has equally, the one in its title is the better."""
+    return found[_SHARE] + found[_ALIGNED] + _TIE_BREAK * found[_TITLE_ALIGNED]
 
 
 @helper
