@@ -1,5 +1,6 @@
 """The first process: it takes the port, keeps the snapshots, and runs the workers or is the only one."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -80,6 +81,9 @@ def _config(settings: Settings, copies: Mapping[str, Path]) -> uvicorn.Config:
 def _start_worker(settings: Settings, copies: Mapping[str, Path]) -> FastAPI:
     if settings.workers > 1:
         threading.Thread(target=_stop_with_parent, daemon=True).start()
+    # What has been imported stays for good. A full collection, as after each swap, need not go through it.
+    gc.collect()
+    gc.freeze()
     return create_app(settings, copies)
 
 
