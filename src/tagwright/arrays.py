@@ -61,8 +61,15 @@ def under(prefix: str, arrays: Arrays) -> dict[str, Array]:
 def offsets_of(lengths: Any) -> Offsets:
     """Where each of some consecutive runs starts, and where the last one ends."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    offsets[1:] = np.cumsum(lengths, dtype=np.int64)
+    np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
     return offsets
+
+
+def filled(shape: int | tuple[int, ...], value: float, dtype: Any) -> Any:
+    """As `np.full`, in half the time for a small array. One suggestion makes dozens."""
+    array = np.empty(shape, dtype)
+    array.fill(value)
+    return array
 
 
 def _field_names(record_type: Any) -> tuple[str, ...]:

@@ -48,6 +48,8 @@ class Runtime:
         self, run: Callable[[Job], Result], jobs: Sequence[Job], stage: str | None = None
     ) -> list[Result]:
         """Run pure jobs, started in the order given, and return their results in that order."""
+        if len(jobs) == 1 and not stage:
+            return [run(jobs[0])]
         with (self.progress if stage else no_progress)(stage or "", len(jobs)) as advance:
             if self.threads == 1 or len(jobs) <= 1:
                 results = []

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids, Mask, Offsets, offsets_of
+from tagwright.arrays import Floats, Ids, Mask, Offsets, filled, offsets_of
 from tagwright.kernels.jit import inline, kernel
 from tagwright.kernels.sparse import Csr, span
 from tagwright.kernels.top_k import Best, offer, sort_best
@@ -20,17 +20,14 @@ class Pairs(NamedTuple):
     @classmethod
     def distinct(cls, columns: Ids) -> Self:
         """From a (rows, n) array that may hold repeats, and -1 for nothing."""
-        columns = np.sort(columns)
-        kept = columns >= 0
-        kept[:, 1:] &= columns[:, 1:] != columns[:, :-1]
-        return cls(offsets_of(kept.sum(1)), kept.nonzero()[0].astype(np.int32), columns[kept])
+        return cls(*_distinct(np.sort(columns)))
 
     def where(self, kept: Mask) -> "Pairs":
         return Pairs(offsets_of(kept)[self.indptr], self.rows[kept], self.columns[kept])
 
     def places_in(self, listed: Ids) -> Ids:
         """Where each pair's column stands in its row of a (rows, n) array, or -1."""
-        places = np.full(len(self.columns), -1, np.int32)
+        places: Ids = filled(len(self.columns), -1, np.int32)
         _find_places(self.indptr, self.columns, listed, places)
         return places
 
@@ -64,6 +61,20 @@ def position_of(rising: Any, start: Any, stop: Any, wanted: Any) -> int:
         at += half * (rising[np.uint64(at + half)] <= wanted)
         left -= half
     return int(at) if rising[np.uint64(at)] == wanted else -1
+
+
+@kernel
+def _distinct(rising: Ids) -> tuple[Offsets, Ids, Ids]:
+    indptr = np.zeros(len(rising) + 1, np.int64)
+    rows, columns, count = np.empty(rising.size, np.int32), np.empty(rising.size, np.int32), 0
+    for row in range(len(rising)):
+        last = -1
+        for column in rising[row]:
+            if column > last:
+                rows[count], columns[count], last = row, column, column
+                count += 1
+        indptr[row + 1] = count
+    return indptr, rows[:count].copy(), columns[:count].copy()
 
 
 @kernel

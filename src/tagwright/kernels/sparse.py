@@ -96,6 +96,8 @@ class Csr(NamedTuple):
 
     def slice(self, rows: range) -> "Csr":
         """Consecutive rows, sharing this matrix's entries."""
+        if len(rows) == self.height:
+            return self
         indptr = self.indptr[rows.start : rows.stop + 1]
         entries = slice(indptr[0], indptr[-1])
         return Csr(indptr - indptr[0], self.indices[entries], self.values[entries], self.width)

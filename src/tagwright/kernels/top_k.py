@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids
+from tagwright.arrays import Floats, Ids, filled
 from tagwright.kernels.jit import helper, inline, kernel
 
 
@@ -16,7 +16,7 @@ class Best(NamedTuple):
 
     @classmethod
     def empty(cls, rows: int, k: int) -> Self:
-        return cls(np.full((rows, k), -1, np.int32), np.full((rows, k), -np.inf, np.float32))
+        return cls(filled((rows, k), -1, np.int32), filled((rows, k), -np.inf, np.float32))
 
 
 @inline

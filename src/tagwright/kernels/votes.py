@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids, Offsets
+from tagwright.arrays import Floats, Ids, Offsets, filled
 from tagwright.kernels.jit import kernel
 from tagwright.kernels.pairs import Pairs, position_of
 from tagwright.kernels.sparse import Csr, span
@@ -22,7 +22,7 @@ def elect(voters: Ids, weights: Floats, ballots: Csr, k: int) -> Best:
 def count_votes(voters: Ids, weights: Floats, ballots: Csr, pairs: Pairs) -> tuple[Floats, Ids]:
     """For (ways, queries, voters) weights: (ways, pairs) totals, and where each pair's first voter is."""
     totals = np.zeros((len(weights), len(pairs.columns)), np.float32)
-    first = np.full(len(pairs.columns), -1, np.int32)
+    first = filled(len(pairs.columns), -1, np.int32)
     _count(voters, weights, ballots, pairs.indptr, pairs.columns, totals, first)
     return totals, first
 

@@ -97,9 +97,8 @@ class Chooser:
         place = cuts.lowest_with(precision)
         if place is None:
             best = np.floor(100 * cuts.precisions.max(initial=0)) / 100
-            raise SettingsError(
-                f"no threshold gave precision {precision:g} on the held-out posts; ask for {best:g} or less"
-            )
+            remedy = f"ask for {best:g} or less" if best else "give a threshold"
+            raise SettingsError(f"no threshold gave precision {precision:g} on the held-out posts; {remedy}")
         logger.info(
             f"Threshold {cuts.thresholds[place]:.3f}: on {len(held_out.scores):,} held-out posts it kept "
             f"{cuts.kept[place]:,} suggestions, of which {cuts.precisions[place]:.1%} were right."

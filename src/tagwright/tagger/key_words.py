@@ -19,6 +19,8 @@ _MOST_NAMED = 5
 _SHORTLIST = 12
 _ENOUGH = 0.8
 """Of the drop that the most words give, the share that fewer must give to be named in their place."""
+_SPENT = 0.02
+"""Below this share of a score, what is left to lower is noise, and filler words would be named for it."""
 
 _MOST_TRIED_ALONE = 2048
 _CHARACTERS_SCORED = 1 << 21
@@ -60,7 +62,7 @@ def _together(probe: Probe, wording: Wording, shortlist: dict[str, float]) -> Ke
         after = probe.scores_after([wording.without([*chosen, word]) for word in left])[:, 0]
         chosen.append(left[after.argmin()])
         scores.append(after.min())
-    drops = probe.drops(np.array(scores))
+    drops = probe.drops(np.maximum(np.array(scores), _SPENT * scores[0]))
     count = int(np.argmax(drops >= _ENOUGH * drops.max())) if drops.max() >= LEAST_DROP else 0
     return KeyWords(
         {wording.spelling(word): shortlist[word] for word in chosen[:count]}, float(scores[count])

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from tagwright.arrays import Floats, Mask
+from tagwright.arrays import Floats, Mask, Offsets
 from tagwright.data.ranking import Ranking
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.sparse import Csr
@@ -83,8 +84,14 @@ class Hearing:
 
 def arranged(names: Sequence[str], table: Floats, wanted: Sequence[str]) -> Floats:
     """The wanted rows of a table, with zeros for those that it lacks."""
+    rows, lacking = _rows_of(tuple(names), tuple(wanted))
+    result = table.take(rows, axis=0)
+    result[lacking] = 0
+    return result
+
+
+@lru_cache(maxsize=256)
+def _rows_of(names: tuple[str, ...], wanted: tuple[str, ...]) -> tuple[Offsets, Offsets]:
     position = {name: at for at, name in enumerate(names)}
     rows = np.array([position.get(name, -1) for name in wanted], np.int64)
-    result = table[rows]
-    result[rows < 0] = 0
-    return result
+    return rows, np.flatnonzero(rows < 0)

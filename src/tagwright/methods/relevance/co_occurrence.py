@@ -10,6 +10,7 @@ from tagwright.arrays import Floats, Ids
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
+from tagwright.kernels.company import MEASURES, measure_company
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.votes import elect, shares
@@ -68,17 +69,5 @@ class CoOccurrence(Source):
 
     def beside(self, given: Ids, weights: Floats, pairs: Pairs) -> Evidence:
         """How well each candidate goes with its query's (queries, n) weighted tags."""
-        forward, weights = pairs.cells(self.partners, given), weights[pairs.rows].T
-        weights = weights * (pairs.columns != given[pairs.rows].T)
-        common = self.popularity.shares
-        of_given, of_tag = common[given][pairs.rows].T, np.maximum(common[pairs.columns], np.float32(1e-9))
-        weighted = forward * weights
-        # Added one by one, so that the padding, which depends on the batch, changes no bit.
-        total, mass = weighted.cumsum(0)[-1], weights.cumsum(0)[-1]
-        return {
-            "sum": total,
-            "most": weighted.max(0),
-            "lift": total / (of_tag * np.maximum(mass, np.float32(1e-9))),
-            "implies": (weighted * of_given / of_tag).max(0),
-            "never with": (weights * (forward == 0) * of_given).max(0) * of_tag,
-        }
+        measures = measure_company(self.partners, self.popularity.shares, given, weights, pairs)
+        return dict(zip(MEASURES, measures, strict=True))
