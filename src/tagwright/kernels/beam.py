@@ -7,7 +7,17 @@ from numpy.typing import NDArray
 
 from tagwright.arrays import Floats, Ids, Offsets
 from tagwright.kernels.jit import helper, inline, kernel
-from tagwright.kernels.lanes import LANES, at_least, load, lowest_bit, splat, square_root, store, zeroed_lanes
+from tagwright.kernels.lanes import (
+    LANES,
+    at_least,
+    load,
+    lowest_bit,
+    prefetch,
+    splat,
+    square_root,
+    store,
+    zeroed_lanes,
+)
 from tagwright.kernels.sparse import Csr, Indices, span
 from tagwright.kernels.top_k import Best, offer, sort_best
 
@@ -15,8 +25,9 @@ from tagwright.kernels.top_k import Best, offer, sort_best
 _SEARCH_COST = 24
 _FEWEST_TO_UNPACK = 8
 """For fewer queries than this, even getting the scratch space costs more than it saves."""
-_BISECTIONS_AT_ONCE = 64
+_BISECTIONS_AT_ONCE = 256
 _CORNER = 0.05
+_ONE, _LANE_BITS, _LANE_MASK = map(np.uint32, (1, LANES.bit_length() - 1, LANES - 1))
 
 
 class Tree(NamedTuple):
@@ -140,20 +151,25 @@ def _sparse_dot(queries: Csr, query: Any, keys: Indices, steps: Any, places: Ind
     """Adds the same products in the same order as `_dense_dot`, so that the batch makes no difference."""
     store(total, 0, splat(0))
     start, stop = queries.indptr[query], queries.indptr[query + 1]
-    # The bisections go in step, so that their waits for memory overlap.
+    # The bisections go in step and fetch ahead, so that their waits for memory overlap.
     for first in range(start, stop, len(places)):
-        features = queries.indices[first : min(first + len(places), stop)]
-        for entry in range(len(features)):
+        count = np.uint64(min(len(places), stop - first))
+        features, values = queries.indices[first:], queries.values[first:]
+        for entry in range(count):
             places[entry] = 0
-        left = len(keys)
+        left = np.uint32(len(keys))
         while left > 0:
-            half = left // 2
-            for entry in range(len(features)):
-                before = keys[np.uint64(places[entry] + half)] // LANES < features[entry]
-                places[entry] += (left - half) * before
+            half = np.uint32(left >> _ONE)
+            for entry in range(count):
+                before = keys[np.uint32(places[entry] + half)] >> _LANE_BITS < features[entry]
+                places[entry] += np.uint32(left - half) * np.uint32(before)
+                prefetch(keys, places[entry] + (half >> _ONE))
             left = half
-        for entry in range(len(features)):
-            at = np.int64(places[entry])
-            while at < len(keys) and keys[at] // LANES == features[entry]:
-                total[0, keys[at] % LANES] += queries.values[first + entry] * np.float32(steps[at])
-                at += 1
+        for entry in range(count):
+            prefetch(steps, places[entry])
+        for entry in range(count):
+            feature, value = features[entry], values[entry]
+            for at in range(np.uint64(places[entry]), np.uint64(len(keys))):
+                if keys[at] >> _LANE_BITS != feature:
+                    break
+                total[0, keys[at] & _LANE_MASK] += value * np.float32(steps[at])
