@@ -15,6 +15,7 @@ from tagwright.data.ranking import PADDING, Ranking
 from tagwright.data.vocabulary import Vocabulary
 from tagwright.errors import DataError
 from tagwright.kernels.sparse import Csr
+from tagwright.methods.preflight import check_fit
 from tagwright.methods.registry import find_method
 from tagwright.metrics.ranking import Judged
 from tagwright.tagger.options import checked_k, checked_threshold, runtime_of
@@ -64,7 +65,9 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not features.width or not len(tags.indices):
             raise DataError(f"nothing to learn: X has {features.width} columns, Y {len(tags.indices)} ones")
         vocabulary = Vocabulary.numbered(tags.width)
-        self._fitted = method.fit(_dataset(features, tags, vocabulary), settings, runtime)
+        dataset = _dataset(features, tags, vocabulary, method.views_with(settings))
+        check_fit(method, dataset, settings, runtime)
+        self._fitted = method.fit(dataset, settings, runtime)
         self._vocabulary = vocabulary
         self.n_features_in_ = features.width
         self.classes_ = np.arange(tags.width)
@@ -115,13 +118,14 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         k = min(checked_k(k), len(self.classes_))
         features = feature_matrix(X)
         _check_width("X", features.width, self.n_features_in_)
-        queries = _dataset(features, Csr.empty(features.height, len(self.classes_)), self._vocabulary)
+        views = self._fitted.views_with(self._fitted.settings)
+        queries = _dataset(features, Csr.empty(features.height, len(self.classes_)), self._vocabulary, views)
         return self._fitted.rank(queries, k, runtime_of(self.threads, self.seed))
 
 
-def _dataset(features: Csr, tags: Csr, vocabulary: Vocabulary) -> Dataset:
+def _dataset(features: Csr, tags: Csr, vocabulary: Vocabulary, views: tuple[str, ...]) -> Dataset:
     known = Csr.empty(tags.height, tags.width)
-    return Dataset(Posts(features.height), vocabulary, tags, known, {"tfidf": features})
+    return Dataset(Posts(features.height), vocabulary, tags, known, dict.fromkeys(views, features))
 
 
 def _check_heights(of_x: int, of_y: int) -> None:

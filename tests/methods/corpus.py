@@ -41,10 +41,10 @@ def posts_of(*records):
 
 def fit(name, posts, *, entries=(), threads=2, seed=0, **settings):
     method, runtime = find_method(name), Runtime(threads, seed)
-    vocabulary = Vocabulary.build(posts.tag_lists(), entries)
-    views, matrices = Views.fit(posts, method.views, runtime)
+    vocabulary, parsed = Vocabulary.build(posts.tag_lists(), entries), method.Settings.parse(settings)
+    views, matrices = Views.fit(posts, method.views_with(parsed), runtime)
     dataset = Dataset.encode(posts, vocabulary, matrices)
-    fitted = method.fit(dataset, method.Settings.parse(settings), runtime)
+    fitted = method.fit(dataset, parsed, runtime)
     return Model(vocabulary, views, fitted, dataset.tags.column_counts(), len(posts), seed)
 
 

@@ -4,7 +4,7 @@ import difflib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -13,8 +13,11 @@ from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.errors import SettingsError
 from tagwright.jobs.runtime import Runtime
+from tagwright.methods.card import Card
 from tagwright.methods.evidence import Advice, as_table, every_pair, scores_in, standing_in
 from tagwright.methods.grounds import Grounds
+from tagwright.methods.needs import Need
+from tagwright.methods.ranges import Range
 from tagwright.metrics.held_out import HeldOut
 
 
@@ -35,6 +38,19 @@ class Settings(BaseModel):
                 raise SettingsError(f"setting {key}={problem['input']}: {problem['msg'].lower()}") from None
             raise SettingsError(f"unknown setting {key!r}; {choices(key, list(cls.model_fields))}") from None
 
+    @classmethod
+    def ranges(cls) -> dict[str, Range]:
+        """The settings that are worth tuning, by the key that `--set` takes."""
+        fields = cls.model_fields.items()
+        return {key: note for key, field in fields for note in field.metadata if isinstance(note, Range)}
+
+
+class Footprint(NamedTuple):
+    bytes: float
+    """Roughly the most that training holds at once, beside the data set."""
+    remedy: str
+    """Which settings to lower, or what to use instead."""
+
 
 def choices(wrong: str, names: list[str]) -> str:
     """The remedy for a name that is not among `names`."""
@@ -49,13 +65,29 @@ class Method(ABC):
 
     name: ClassVar[str]
     summary: ClassVar[str]
+    card: ClassVar[Card]
     Settings: ClassVar[type[Settings]]
     views: ClassVar[tuple[str, ...]] = ()
     """The views that it reads from a dataset."""
+    needs: ClassVar[tuple[Need, ...]] = ()
+    """Without these it is refused. `fit` must still cope, because a fold may lack what the whole data has."""
     needs_posts: ClassVar[bool] = True
     """False where a vocabulary alone is enough to suggest from."""
 
     settings: Any
+
+    @classmethod
+    def views_with(cls, settings: Any) -> tuple[str, ...]:
+        return cls.views
+
+    @classmethod
+    def unmet_need(cls, dataset: Dataset) -> Need | None:
+        return next((need for need in cls.needs if not need.met(dataset)), None)
+
+    @classmethod
+    def footprint(cls, dataset: Dataset, settings: Any, runtime: Runtime) -> Footprint | None:
+        """None where training needs no more than a few copies of the data set."""
+        return None
 
     @classmethod
     @abstractmethod

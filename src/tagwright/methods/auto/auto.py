@@ -19,6 +19,7 @@ from tagwright.methods.auto.settings import AutoSettings
 from tagwright.methods.evidence import as_table
 from tagwright.methods.grounds import Grounds
 from tagwright.methods.protocol import Method
+from tagwright.methods.registry import find_method
 from tagwright.methods.source import in_jobs
 from tagwright.metrics.held_out import HeldOut
 from tagwright.metrics.propensity import inverse_propensities
@@ -38,6 +39,11 @@ class Auto(Method):
     panel: Panel
     ranker: Ranker
     exam: HeldOut | None
+
+    @classmethod
+    def views_with(cls, settings: AutoSettings) -> tuple[str, ...]:
+        guests = (view for name in settings.include for view in find_method(name).views)
+        return tuple(dict.fromkeys((*cls.views, *guests)))
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: AutoSettings, runtime: Runtime) -> Self:
