@@ -1,6 +1,5 @@
 """`tagwright info` and `tagwright methods`."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +10,8 @@ from tagwright.cli.output import accuracy_line, table, write_json, write_lines
 
 def info(model: options.ModelPath, as_json: options.Json = False) -> None:
     """Check a model file and describe it."""
+    from tagwright.methods.catalogue import as_typed
+
     about = tagwright.load(model).info()
     if as_json:
         write_json([about])
@@ -23,7 +24,7 @@ def info(model: options.ModelPath, as_json: options.Json = False) -> None:
         "unknown" if about["feedback"] is None else f"{about['feedback']:,} rows since training"
     )
     for name, own in {"settings": settings, **sources}.items():
-        about[name] = " ".join(_as_typed(*setting) for setting in own.items())
+        about[name] = " ".join(as_typed(*setting) for setting in own.items())
     write_lines(table([[key, str(value)] for key, value in about.items()]))
 
 
@@ -38,16 +39,13 @@ def methods(as_json: options.Json = False) -> None:
 
 
 def _method_lines(method: dict[str, Any]) -> Iterator[str]:
+    from tagwright.methods.catalogue import as_typed
+
     yield f"{method['name']}{' (default)' if method['default'] else ''}: {method['summary']}"
+    if method["needs"]:
+        yield f"  Needs {'; '.join(method['needs'])}."
     settings = method["settings"]
     yield from table(
-        [["", _as_typed(each["name"], each["default"]), each["description"]] for each in settings]
+        [["", as_typed(each["name"], each["default"]), each["description"]] for each in settings]
     )
     yield ""
-
-
-def _as_typed(name: str, value: Any) -> str:
-    """A setting as `--set` takes it."""
-    if isinstance(value, list):
-        value = ",".join(map(str, value))
-    return f"{name}={value if isinstance(value, str) else json.dumps(value)}"

@@ -1,5 +1,6 @@
 """The methods and their settings, described as plain data."""
 
+import json
 from typing import Any
 
 from tagwright.methods.protocol import Method
@@ -7,14 +8,28 @@ from tagwright.methods.registry import DEFAULT_METHOD, find_method, method_names
 
 
 def describe_methods() -> list[dict[str, Any]]:
-    return [_describe(find_method(name)) for name in method_names()]
+    return [describe_method(find_method(name)) for name in method_names()]
 
 
-def _describe(method: type[Method]) -> dict[str, Any]:
+def describe_method(method: type[Method]) -> dict[str, Any]:
     fields = method.Settings.model_fields
     settings = [
         {"name": name, "default": default, "description": " ".join((fields[name].description or "").split())}
         for name, default in method.Settings().model_dump(mode="json").items()
     ]
     default = method.name == DEFAULT_METHOD
-    return {"name": method.name, "summary": method.summary, "default": default, "settings": settings}
+    needs = [need.what for need in method.needs]
+    return {
+        "name": method.name,
+        "summary": method.summary,
+        "default": default,
+        "needs": needs,
+        "settings": settings,
+    }
+
+
+def as_typed(name: str, value: Any) -> str:
+    """A setting as `--set` takes it."""
+    if isinstance(value, list):
+        value = ",".join(map(str, value))
+    return f"{name}={value if isinstance(value, str) else json.dumps(value)}"

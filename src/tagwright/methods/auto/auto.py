@@ -16,9 +16,10 @@ from tagwright.methods.auto.panel import Panel
 from tagwright.methods.auto.ranker import Ranker
 from tagwright.methods.auto.roles import Role
 from tagwright.methods.auto.settings import AutoSettings
+from tagwright.methods.card import Card
 from tagwright.methods.evidence import as_table
 from tagwright.methods.grounds import Grounds
-from tagwright.methods.protocol import Method
+from tagwright.methods.protocol import Footprint, Method
 from tagwright.methods.registry import find_method
 from tagwright.methods.source import in_jobs
 from tagwright.metrics.held_out import HeldOut
@@ -31,6 +32,10 @@ logger = logging.getLogger(__name__)
 class Auto(Method):
     name = "auto"
     summary = "Weighs words, similar posts, tag names, known tags and habits. Scores are probabilities."
+    card = Card(
+        "Choose it unless training time or model size matters more than accuracy. It consults other "
+        "methods, and a ranker turns their evidence into probabilities; [its own page](auto.md) says how.",
+    )
     Settings = AutoSettings
     views = ("tfidf",)
     needs_posts = False
@@ -46,11 +51,21 @@ class Auto(Method):
         return tuple(dict.fromkeys((*cls.views, *guests)))
 
     @classmethod
+    def footprint(cls, dataset: Dataset, settings: AutoSettings, runtime: Runtime) -> Footprint | None:
+        """That of its largest source, since they are fitted one after another."""
+        footprints = [
+            Footprint(own.bytes, f"its source {name} takes that, so leave it out or {own.remedy}")
+            for name in _roles_for(dataset, settings)
+            if (own := find_method(name).footprint(dataset, settings.of_source(name), runtime))
+        ]
+        return max(footprints, default=None)
+
+    @classmethod
     def fit(cls, dataset: Dataset, settings: AutoSettings, runtime: Runtime) -> Self:
         # Imported here, because it brings in LightGBM and scikit-learn.
         from tagwright.methods.auto.training import train_ranker
 
-        fit_panel = partial(Panel.fit, _roles_for(dataset, settings), settings)
+        fit_panel = partial(Panel.fit, _checked_roles(dataset, settings), settings)
         ranker, exam = train_ranker(dataset, fit_panel, _favour(dataset, settings.rare_tags), runtime)
         panel = fit_panel(dataset, runtime)
         return cls(settings.model_copy(update={"sources": panel.settings()}), panel, ranker, exam)
@@ -99,16 +114,28 @@ class Auto(Method):
 
 
 def _roles_for(dataset: Dataset, settings: AutoSettings) -> dict[str, Role]:
-    roles = {
+    return {
         name: role
         for name, role in settings.roles().items()
-        if role.applies(dataset) and (name in settings.include or role.pays(dataset))
+        if not _lack(name, dataset) and (name in settings.include or role.pays(dataset))
     }
+
+
+def _lack(name: str, dataset: Dataset) -> str | None:
+    method = find_method(name)
+    if method.needs_posts and not len(dataset):
+        return "tagged posts"
+    need = method.unmet_need(dataset)
+    return need.what if need else None
+
+
+def _checked_roles(dataset: Dataset, settings: AutoSettings) -> dict[str, Role]:
+    roles = _roles_for(dataset, settings)
     if not roles:
         raise SettingsError("none of auto's sources is left to learn from this data; omit fewer")
     for name in settings.include:
         if name not in roles and name not in settings.omit:
-            logger.warning(f"auto leaves out {name}, because the data lacks what it goes by.")
+            logger.warning(f"auto leaves out {name}, which needs {_lack(name, dataset)}.")
     return roles
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from tagwright.data.dataset import Dataset
 from tagwright.methods.content import softmax
-from tagwright.methods.field_columns import FIELDS
 
 _WIDE_TREE = {"branching": 512, "beam": 20, "prune": 0.05}
 _MOST_POSTS_FOR_SOFTMAX = 200_000
@@ -19,28 +18,10 @@ class Role(NamedTuple):
     """How many of its best tags become candidates."""
     weight: float
     """Of its score in the fixed blend."""
-    applies: Callable[[Dataset], bool] = lambda dataset: len(dataset) > 0
-    """Whether the data gives it anything to go by."""
     settings: Mapping[str, Any] = {}
     """Where they differ from those that suit the method alone."""
     pays: Callable[[Dataset], bool] = lambda dataset: True
     """Whether it is worth consulting unless it is included by name."""
-
-
-def _has_features(dataset: Dataset) -> bool:
-    return len(dataset.views["tfidf"].indices) > 0
-
-
-def _has_names(dataset: Dataset) -> bool:
-    return not len(dataset) or dataset.posts.has_text()
-
-
-def _has(*fields: str) -> Callable[[Dataset], bool]:
-    return lambda dataset: any(any(dataset.posts.strings(field)) for field in fields)
-
-
-def _has_features_and_fields(dataset: Dataset) -> bool:
-    return _has_features(dataset) and _has(*FIELDS)(dataset)
 
 
 def _suits_softmax(dataset: Dataset) -> bool:
@@ -51,16 +32,16 @@ def _suits_softmax(dataset: Dataset) -> bool:
 
 
 ROLES = {
-    "label-tree": Role(50, 0.7, _has_features, _WIDE_TREE),
-    "personal-tree": Role(25, 0.4, _has_features_and_fields, _WIDE_TREE),
-    "softmax": Role(25, 0.4, _has_features, pays=_suits_softmax),
-    "neighbours": Role(40, 0.4, _has_features),
-    "centroid": Role(25, 0.3, _has_features),
-    "triggers": Role(15, 0.3, _has_features),
-    "name-match": Role(40, 0.7, _has_names),
-    "history": Role(50, 0.4, _has("user", "item")),
-    "mp-u": Role(15, 0.1, _has("user")),
-    "mp-c": Role(8, 0.05, _has("category", "lang")),
+    "label-tree": Role(50, 0.7, _WIDE_TREE),
+    "personal-tree": Role(25, 0.4, _WIDE_TREE),
+    "softmax": Role(25, 0.4, pays=_suits_softmax),
+    "neighbours": Role(40, 0.4),
+    "centroid": Role(25, 0.3),
+    "triggers": Role(15, 0.3),
+    "name-match": Role(40, 0.7),
+    "history": Role(50, 0.4),
+    "mp-u": Role(15, 0.1),
+    "mp-c": Role(8, 0.05),
     "co-occurrence": Role(10, 0.2, settings={"partners": 1000}),
     "mp": Role(1, 0.01),
 }

@@ -8,7 +8,10 @@ from pydantic import BeforeValidator, Field
 from tagwright.errors import SettingsError
 from tagwright.methods.auto.roles import GUEST, ROLES, Role
 from tagwright.methods.protocol import Settings, choices
+from tagwright.methods.ranges import Range
 from tagwright.methods.registry import find_method
+
+_TUNED_SOURCES = ("label-tree", "neighbours")
 
 
 def _split(names: Any) -> Any:
@@ -46,6 +49,12 @@ class AutoSettings(Settings):
         settings = own.model_copy(update={"sources": sources})
         settings._check()
         return settings
+
+    @classmethod
+    def ranges(cls) -> dict[str, Range]:
+        """Those of the sources that matter most."""
+        own = {name: find_method(name).Settings.ranges() for name in _TUNED_SOURCES}
+        return {f"{name}.{key}": each for name, ranges in own.items() for key, each in ranges.items()}
 
     def roles(self) -> dict[str, Role]:
         roles = ROLES | {name: ROLES.get(name, GUEST) for name in self.include}

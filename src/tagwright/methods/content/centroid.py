@@ -10,6 +10,8 @@ from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.postings import invert, nearest
 from tagwright.kernels.sparse import Csr
+from tagwright.methods.card import Card
+from tagwright.methods.needs import CONTENT
 from tagwright.methods.protocol import Method, Settings
 from tagwright.methods.summaries import tag_vectors
 
@@ -24,8 +26,13 @@ class CentroidSettings(Settings):
 class Centroid(Method):
     name = "centroid"
     summary = "The cosine between a post and the sum of each tag's posts. Rare tags are not at a loss."
+    card = Card(
+        "Choose it to reach tags with only a post or two. It is weak alone, since it ignores how common a "
+        "tag is. Its search is approximate, as that of `neighbours` is.",
+    )
     Settings = CentroidSettings
     views = ("tfidf",)
+    needs = (CONTENT,)
 
     settings: CentroidSettings
     index: Csr

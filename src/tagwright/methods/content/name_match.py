@@ -10,8 +10,10 @@ from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.pairs import Pairs
+from tagwright.methods.card import Card
 from tagwright.methods.content.name_index import NameIndex
 from tagwright.methods.evidence import Advice, Evidence
+from tagwright.methods.needs import TAG_NAMES
 from tagwright.methods.protocol import Settings
 from tagwright.methods.source import Source, in_jobs
 
@@ -47,7 +49,12 @@ class Record:
 class NameMatch(Source):
     name = "name-match"
     summary = "Tags whose names, aliases or descriptions occur in the post. A vocabulary alone is enough."
+    card = Card(
+        "Choose it where there is a vocabulary but few tagged posts, or none. Names are matched by "
+        "character 4-grams, and posts teach it which matches mislead.",
+    )
     Settings = NameMatchSettings
+    needs = (TAG_NAMES,)
     needs_posts = False
 
     settings: NameMatchSettings

@@ -1,7 +1,7 @@
 """The tags of the most similar training posts."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
@@ -15,10 +15,13 @@ from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.postings import invert, nearest
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.votes import agreement, count_votes, elect, shares
+from tagwright.methods.card import Card
 from tagwright.methods.evidence import Advice, Evidence
 from tagwright.methods.grounds import Grounds, SimilarPost
 from tagwright.methods.groups import number_values
+from tagwright.methods.needs import CONTENT
 from tagwright.methods.protocol import Settings
+from tagwright.methods.ranges import Between
 from tagwright.methods.source import Source
 from tagwright.methods.summaries import directions
 
@@ -29,8 +32,10 @@ _YEAR = 365.25 * 86_400
 
 
 class NeighboursSettings(Settings):
-    neighbours: int = Field(40, ge=1, le=1000, description="How many similar posts vote.")
-    budget: int = Field(
+    neighbours: Annotated[int, Between(5, 200, log=True)] = Field(
+        40, ge=1, le=1000, description="How many similar posts vote."
+    )
+    budget: Annotated[int, Between(10_000, 400_000, log=True)] = Field(
         40_000, ge=100, le=10**9, description="The most entries of the index that a search reads."
     )
 
@@ -39,8 +44,14 @@ class NeighboursSettings(Settings):
 class Neighbours(Source):
     name = "neighbours"
     summary = "The most similar training posts vote for their tags."
+    card = Card(
+        "Choose it where posts repeat or closely resemble earlier ones, or as the kNN baseline. Its "
+        "search reads a fixed `budget` of an inverted index, so it is approximate, and costs the same "
+        "however many posts there are.",
+    )
     Settings = NeighboursSettings
     views = ("tfidf",)
+    needs = (CONTENT,)
 
     settings: NeighboursSettings
     index: Csr

@@ -1,7 +1,7 @@
 """A shallow network, in which the tags share what they learn and compete for each post."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
@@ -11,16 +11,23 @@ from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.network import Network, descend
+from tagwright.methods.card import Card
 from tagwright.methods.field_columns import FieldColumns
+from tagwright.methods.needs import CONTENT
 from tagwright.methods.personal.most_popular import Popularity
 from tagwright.methods.protocol import Method, Settings
+from tagwright.methods.ranges import Between
 
 TAGS = 1024
 
 
 class SoftmaxSettings(Settings):
-    width: int = Field(128, ge=1, le=1024, description="How many hidden units there are.")
-    passes: int = Field(4, ge=1, le=200, description="How often training visits each post.")
+    width: Annotated[int, Between(32, 512, log=True)] = Field(
+        128, ge=1, le=1024, description="How many hidden units there are."
+    )
+    passes: Annotated[int, Between(2, 20, log=True)] = Field(
+        4, ge=1, le=200, description="How often training visits each post."
+    )
     tags: int = Field(TAGS, ge=1, description="It learns the commonest so many tags. Time grows with them.")
 
 
@@ -28,8 +35,13 @@ class SoftmaxSettings(Settings):
 class Softmax(Method):
     name = "softmax"
     summary = "A network of one hidden layer on the words, user, category and item, for the commonest tags."
+    card = Card(
+        "Choose it for up to about a thousand tags that depend on each other or on the user. It trains on "
+        "one thread.",
+    )
     Settings = SoftmaxSettings
     views = ("tfidf",)
+    needs = (CONTENT,)
 
     settings: SoftmaxSettings
     columns: FieldColumns

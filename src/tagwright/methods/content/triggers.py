@@ -1,7 +1,7 @@
 """Association rules: the tags that single words bring with them."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
@@ -14,8 +14,11 @@ from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.postings import nearest
 from tagwright.kernels.rules import MEASURES, apply_rules
 from tagwright.kernels.sparse import Csr
+from tagwright.methods.card import Card
 from tagwright.methods.evidence import Advice, Evidence
+from tagwright.methods.needs import CONTENT
 from tagwright.methods.protocol import Settings
+from tagwright.methods.ranges import Between
 from tagwright.methods.source import Source
 from tagwright.methods.summaries import sums
 
@@ -26,15 +29,21 @@ _EVERY_RULE = 2**62
 
 
 class TriggersSettings(Settings):
-    rules: int = Field(24, ge=1, le=1000, description="The most tags that one word can bring with it.")
+    rules: Annotated[int, Between(4, 100, log=True)] = Field(
+        24, ge=1, le=1000, description="The most tags that one word can bring with it."
+    )
 
 
 @dataclass(frozen=True)
 class Triggers(Source):
     name = "triggers"
     summary = "Each word votes for the tags that its posts mostly had. One telling word is enough."
+    card = Card(
+        "Choose it where single words settle the tags, as names of products or places do.",
+    )
     Settings = TriggersSettings
     views = ("tfidf",)
+    needs = (CONTENT,)
 
     settings: TriggersSettings
     rules: Csr

@@ -1,7 +1,7 @@
 """Label trees: Parabel (Prabhu and others, 2018), Bonsai (Khandagale and others, 2019) and shapes between."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
@@ -11,10 +11,13 @@ from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.beam import Tree
+from tagwright.methods.card import Card
 from tagwright.methods.extreme.tree_search import score_forest, search_forest
 from tagwright.methods.extreme.tree_shape import Node, Shape, grow
 from tagwright.methods.extreme.tree_training import Solving, fit_tree
+from tagwright.methods.needs import CONTENT
 from tagwright.methods.protocol import Method, Settings
+from tagwright.methods.ranges import Between
 from tagwright.methods.summaries import tag_vectors
 
 _LEAF_SIZE = 128
@@ -23,8 +26,12 @@ _WORTH_A_TREE = 1024
 
 
 class LabelTreeSettings(Settings):
-    trees: int = Field(1, ge=1, le=64, description="How many trees to average, each clustered anew.")
-    branching: int = Field(64, ge=2, le=1024, description="The most children of a node.")
+    trees: Annotated[int, Between(1, 4)] = Field(
+        1, ge=1, le=64, description="How many trees to average, each clustered anew."
+    )
+    branching: Annotated[int, Between(16, 1024, log=True)] = Field(
+        64, ge=2, le=1024, description="The most children of a node."
+    )
     leaf_size: int | None = Field(
         None,
         ge=1,
@@ -33,22 +40,43 @@ class LabelTreeSettings(Settings):
     balanced: bool = Field(True, description="Whether a node's children get equal numbers of tags.")
     max_depth: int = Field(32, ge=1, le=64, description="The most classifiers on the way to a tag.")
     beam: int = Field(10, ge=1, le=4096, description="How many nodes of a level a search goes into.")
-    cost: float | None = Field(
+    cost: Annotated[float | None, Between(0.1, 10.0, log=True)] = Field(
         None,
         ge=1e-4,
         le=1e4,
         description="The weight of errors against large weights. Unset: by a node's posts.",
     )
     passes: int = Field(6, ge=1, le=200, description="How often the solver visits each post.")
-    prune: float = Field(0.1, ge=0, description="Weights smaller than this are dropped.")
+    prune: Annotated[float, Between(0.02, 0.3, log=True)] = Field(
+        0.1, ge=0, description="Weights smaller than this are dropped."
+    )
 
 
 @dataclass(frozen=True)
 class LabelTree(Method):
     name = "label-tree"
     summary = "Linear classifiers on a tree of clustered tags. Fast with any number of tags."
+    card = Card(
+        "Choose it for speed, a small model or very many tags. Tags are clustered into a tree by the "
+        "posts that have them, and a search follows the best `beam` nodes of each level. By default the "
+        "tree is balanced and shallow: up to 1,024 tags in one leaf, 8,192 in two levels and 524,288 in "
+        "three. `branching=512` is a little more accurate on many tags, and slower to train. Parabel is "
+        "`trees=3 branching=2 leaf_size=100 cost=1`, and Bonsai is `trees=3 branching=100 leaf_size=100 "
+        "balanced=false max_depth=3 cost=1`.",
+        "Prabhu and others, 2018 (Parabel); Khandagale and others, 2019 (Bonsai)",
+        (
+            "In the spherical k-means, a tag's vector keeps its 256 strongest features, and a tag is "
+            "compared with its own cluster as if it were not in it.",
+            "More than 128 clusters are found in two stages, a few within each of some larger ones.",
+            "The solver of the squared hinge loss makes a fixed number of `passes`.",
+            "Unless `cost` is set, a node with `n` posts has the cost `min(3, (20000 / n)^(1/3))`.",
+            "A tag's score is the product of `exp(-max(0, 1 - margin)^3)` along its path, with the corner "
+            "of the hinge rounded so that sure answers do not tie.",
+        ),
+    )
     Settings = LabelTreeSettings
     views = ("tfidf",)
+    needs = (CONTENT,)
 
     settings: LabelTreeSettings
     trees: tuple[Tree, ...]

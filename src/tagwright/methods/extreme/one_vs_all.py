@@ -1,7 +1,7 @@
 """One linear classifier for each tag, trained on every post (DiSMEC; Babbar and Schölkopf, 2017)."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
@@ -10,30 +10,56 @@ from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.beam import Tree
+from tagwright.methods.card import Card
 from tagwright.methods.extreme.tree_search import search_forest
 from tagwright.methods.extreme.tree_shape import Node
 from tagwright.methods.extreme.tree_training import Solving, fit_tree
-from tagwright.methods.protocol import Method, Settings
+from tagwright.methods.needs import CONTENT
+from tagwright.methods.protocol import Footprint, Method, Settings
+from tagwright.methods.ranges import Between
+
+_BYTES_A_WEIGHT = 12
+"""A key and a step, held twice while the blocks are joined."""
 
 
 class OneVsAllSettings(Settings):
-    cost: float = Field(
+    cost: Annotated[float, Between(0.1, 10.0, log=True)] = Field(
         1.0, ge=1e-4, le=1e4, description="The weight of errors against that of large weights."
     )
     passes: int = Field(10, ge=1, le=200, description="How often the solver visits each post.")
-    prune: float = Field(0.01, ge=0, description="Weights smaller than this are dropped.")
+    prune: Annotated[float, Between(0.005, 0.2, log=True)] = Field(
+        0.01, ge=0, description="Weights smaller than this are dropped."
+    )
 
 
 @dataclass(frozen=True)
 class OneVsAll(Method):
     name = "one-vs-all"
     summary = "A linear classifier for each tag. Time and size grow with posts times tags."
+    card = Card(
+        "Choose it as the linear baseline, on up to a few thousand tags. It is a label tree of one leaf, "
+        "with more passes and less pruning.",
+        "Babbar and Schölkopf, 2017 (DiSMEC)",
+        (
+            "The solver is dual coordinate descent, for 32 tags at once and a fixed number of `passes`.",
+            "Weights are stored in 16 bits.",
+        ),
+    )
     Settings = OneVsAllSettings
     views = ("tfidf",)
+    needs = (CONTENT,)
 
     settings: OneVsAllSettings
     tree: Tree
     """A tree whose root is its only leaf."""
+
+    @classmethod
+    def footprint(cls, dataset: Dataset, settings: OneVsAllSettings, runtime: Runtime) -> Footprint:
+        features, posts_of_tag = dataset.views["tfidf"], dataset.tags.column_counts()
+        # Fitted to four data sets, on which it is right within a factor of four.
+        kept = 0.15 / (settings.prune + 0.005) * features.lengths().mean() * np.sqrt(posts_of_tag)
+        weights = np.minimum(kept, features.width).sum()
+        return Footprint(_BYTES_A_WEIGHT * weights, "raise prune, or use label-tree")
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: OneVsAllSettings, runtime: Runtime) -> Self:

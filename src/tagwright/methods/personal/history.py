@@ -1,7 +1,7 @@
 """What the user has tagged with lately, and what others have tagged the item with."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
@@ -13,10 +13,13 @@ from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.votes import agreement, count_votes, elect, shares
+from tagwright.methods.card import Card
 from tagwright.methods.evidence import MISSING, Advice, Evidence
 from tagwright.methods.grounds import Grounds
+from tagwright.methods.needs import any_of
 from tagwright.methods.personal.trail import Past, Trail
 from tagwright.methods.protocol import Settings
+from tagwright.methods.ranges import Between
 from tagwright.methods.source import Source
 from tagwright.methods.summaries import directions, in_order
 
@@ -27,7 +30,7 @@ _ITEM_DECAY = 0.1
 
 
 class HistorySettings(Settings):
-    length: int = Field(
+    length: Annotated[int, Between(8, 1024, log=True)] = Field(
         128, ge=1, le=4096, description="How many of the user's and of the item's latest posts count."
     )
 
@@ -36,7 +39,11 @@ class HistorySettings(Settings):
 class History(Source):
     name = "history"
     summary = "The tags of the user's and the item's earlier posts, the recent ones weighing most."
+    card = Card(
+        "Choose it where people tag shared items, such as songs or bookmarks, and their habits drift.",
+    )
     Settings = HistorySettings
+    needs = (any_of("user", "item"),)
 
     settings: HistorySettings
     users: Trail

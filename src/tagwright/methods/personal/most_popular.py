@@ -10,6 +10,7 @@ from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.pairs import Pairs
+from tagwright.methods.card import Card
 from tagwright.methods.evidence import Advice, Evidence
 from tagwright.methods.protocol import Settings
 from tagwright.methods.source import Source
@@ -45,6 +46,9 @@ class MostPopularSettings(Settings):
 class MostPopular(Source):
     name = "mp"
     summary = "The most popular tags, the same for every post."
+    card = Card(
+        "It is the baseline that any method must beat.",
+    )
     Settings = MostPopularSettings
 
     settings: MostPopularSettings

@@ -9,8 +9,10 @@ from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.pairs import Pairs
+from tagwright.methods.card import Card
 from tagwright.methods.evidence import Advice, Evidence
 from tagwright.methods.groups import Tally
+from tagwright.methods.needs import any_of
 from tagwright.methods.personal.most_popular import Popularity
 from tagwright.methods.protocol import Settings
 from tagwright.methods.source import Source
@@ -24,7 +26,11 @@ class MostPopularByCategorySettings(Settings):
 class MostPopularByCategory(Source):
     name = "mp-c"
     summary = "The most popular tags in the post's category, or else in its language, or else overall."
+    card = Card(
+        "It is the baseline where posts come in categories or languages with tags of their own.",
+    )
     Settings = MostPopularByCategorySettings
+    needs = (any_of("category", "lang"),)
 
     settings: MostPopularByCategorySettings
     popularity: Popularity

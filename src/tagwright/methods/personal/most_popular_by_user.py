@@ -10,9 +10,11 @@ from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.pairs import Pairs
+from tagwright.methods.card import Card
 from tagwright.methods.evidence import Advice, Evidence, as_table, every_pair
 from tagwright.methods.grounds import Grounds
 from tagwright.methods.groups import Tally
+from tagwright.methods.needs import any_of
 from tagwright.methods.personal.most_popular import Popularity
 from tagwright.methods.protocol import Settings
 from tagwright.methods.source import Source
@@ -26,7 +28,11 @@ class MostPopularByUserSettings(Settings):
 class MostPopularByUser(Source):
     name = "mp-u"
     summary = "The tags that the user has used most; ties and unknown users go by popularity."
+    card = Card(
+        "It is the baseline that any personal method must beat.",
+    )
     Settings = MostPopularByUserSettings
+    needs = (any_of("user"),)
 
     settings: MostPopularByUserSettings
     popularity: Popularity

@@ -8,8 +8,10 @@ from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.beam import Tree
+from tagwright.methods.card import Card
 from tagwright.methods.extreme.label_tree import LabelTree, LabelTreeSettings
-from tagwright.methods.field_columns import FieldColumns
+from tagwright.methods.field_columns import FIELDS, FieldColumns
+from tagwright.methods.needs import CONTENT, any_of
 from tagwright.methods.protocol import Method
 
 
@@ -17,8 +19,13 @@ from tagwright.methods.protocol import Method
 class PersonalTree(Method):
     name = "personal-tree"
     summary = "A label tree with a feature for each user, category and item, beside the words."
+    card = Card(
+        "Choose it in place of `label-tree` where the same words get different tags from different users "
+        "or in different categories.",
+    )
     Settings = LabelTreeSettings
     views = ("tfidf",)
+    needs = (CONTENT, any_of(*FIELDS))
 
     settings: LabelTreeSettings
     columns: FieldColumns

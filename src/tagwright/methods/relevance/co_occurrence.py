@@ -1,7 +1,7 @@
 """The tags that go with those already chosen (Sigurbjörnsson and van Zwol, 2008)."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
@@ -14,9 +14,11 @@ from tagwright.kernels.company import MEASURES, measure_company
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.votes import elect, shares
+from tagwright.methods.card import Card
 from tagwright.methods.evidence import Advice, Evidence
 from tagwright.methods.personal.most_popular import Popularity
 from tagwright.methods.protocol import Settings
+from tagwright.methods.ranges import Between
 from tagwright.methods.source import Source
 from tagwright.methods.summaries import in_order, sums
 
@@ -24,13 +26,23 @@ MOST_KNOWN = 32
 
 
 class CoOccurrenceSettings(Settings):
-    partners: int = Field(25, ge=1, le=10_000, description="How many other tags each tag remembers.")
+    partners: Annotated[int, Between(5, 500, log=True)] = Field(
+        25, ge=1, le=10_000, description="How many other tags each tag remembers."
+    )
 
 
 @dataclass(frozen=True)
 class CoOccurrence(Source):
     name = "co-occurrence"
     summary = "The tags most often seen with the known ones; with none known, the commonest."
+    card = Card(
+        "Choose it to complete the tags already typed, where a post has no usable content.",
+        "Sigurbjörnsson and van Zwol, 2008",
+        (
+            "A tag's score is the mean of `P(tag | known tag)` over the known tags, with no further "
+            "weighting.",
+        ),
+    )
     Settings = CoOccurrenceSettings
 
     settings: CoOccurrenceSettings

@@ -1,0 +1,71 @@
+"""Writes methods.md from the registry. Run `python docs/write_methods.py` after changing a method's card."""
+
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+from tagwright.methods.catalogue import as_typed, describe_method
+from tagwright.methods.protocol import Method
+from tagwright.methods.ranges import Among, Range
+from tagwright.methods.registry import find_method, method_names
+
+PAGE = Path(__file__).with_name("methods.md")
+
+_OPENING = """\
+<!-- Written by docs/write_methods.py from each method's card and settings. Edit those, not this page. -->
+
+# Methods
+
+Choose one with `--method NAME`, or add its evidence to `auto`'s with `--with NAME`. Change a setting with
+`--set KEY=VALUE`. [`compare` and `tune`](comparing.md) measure methods on your data, and
+[Benchmarks](benchmarks.md#the-published-methods) has their figures on public sets.
+
+Scores lie in [0, 1], but only `auto`'s are probabilities. A method is refused before it starts if the data
+lacks what it needs, or if its estimate of its memory exceeds what is free."""
+
+
+def page() -> str:
+    methods = [find_method(name) for name in method_names()]
+    rows = [[f"[`{each.name}`](#{each.name})", _needs(each), each.summary] for each in methods]
+    blocks = [_OPENING, _table(["method", "needs", "what it is"], rows)]
+    return "\n\n".join(blocks + [block for method in methods for block in _section(method)]) + "\n"
+
+
+def _section(method: type[Method]) -> Iterator[str]:
+    yield f"## {method.name}"
+    yield _wrapped(f"{method.summary} {method.card.choose}")
+    if method.card.paper:
+        yield _wrapped(f"Paper: {method.card.paper}.{' Departures:' if method.card.departures else ''}")
+    if method.card.departures:
+        yield "\n".join(_wrapped(f"- {departure}", indent="  ") for departure in method.card.departures)
+    ranges = method.Settings.ranges()
+    if rows := [
+        [f"`{as_typed(each['name'], each['default'])}`", each["description"], _span(ranges.get(each["name"]))]
+        for each in describe_method(method)["settings"]
+    ]:
+        yield _table(["setting and default", "meaning", "`tune` tries"], rows)
+
+
+def _needs(method: type[Method]) -> str:
+    return "; ".join(need.what for need in method.needs)
+
+
+def _span(tried: Range | None) -> str:
+    if isinstance(tried, Among):
+        return ", ".join(as_typed("", value).removeprefix("=") for value in tried.values)
+    return f"{tried.low:g} to {tried.high:g}" if tried else ""
+
+
+def _table(headings: list[str], rows: list[list[str]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
+
+
+def _wrapped(text: str, indent: str = "") -> str:
+    # A line that began with a formula's minus or plus would be read as a list item.
+    glued = text.replace(" - ", "\0- ").replace(" + ", "\0+ ")
+    return textwrap.fill(glued, 124, subsequent_indent=indent, break_on_hyphens=False).replace("\0", " ")
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")

@@ -1,0 +1,19 @@
+import pytest
+
+from docs.write_methods import PAGE, page
+from tagwright.methods.ranges import Among
+from tagwright.methods.registry import find_method, method_names
+
+
+def test_the_manuals_page_is_current():
+    assert PAGE.read_text(encoding="utf-8") == page(), "run python docs/write_methods.py"
+
+
+@pytest.mark.parametrize("name", method_names())
+def test_every_value_that_tune_may_try_is_allowed(name):
+    settings = find_method(name).Settings
+    for key, tried in settings.ranges().items():
+        for value in tried.values if isinstance(tried, Among) else (tried.low, tried.high):
+            parsed = settings.parse({key: value})
+            source, _, own = key.rpartition(".")
+            assert getattr(parsed.of_source(source) if source else parsed, own) == value
