@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import tagwright
-from tagwright.cli import describe, evaluate, feedback, inspect, serve, split, suggest, tags, train
+from tagwright.cli import compare, describe, evaluate, feedback, inspect, serve, split, suggest, tags, train
 from tagwright.cli.notes import notes_from_logging
 from tagwright.cli.output import write_lines
 
@@ -19,6 +19,7 @@ for command in (
     train.train,
     suggest.suggest,
     evaluate.evaluate,
+    compare.compare,
     describe.info,
     describe.methods,
     inspect.inspect,

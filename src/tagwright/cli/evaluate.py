@@ -9,27 +9,18 @@ import tagwright
 from tagwright.cli import options
 from tagwright.cli.output import note, table, write_json, write_lines
 from tagwright.cli.progress import progress_bar
-from tagwright.errors import SettingsError
 
 
 def evaluate(
     model: options.ModelPath,
     data: options.DataPaths,
-    k: Annotated[
-        list[int] | None,
-        Option("-k", metavar="N", help="Judge the best N tags. Repeatable.  [default: 1, 3, 5]"),
-    ] = None,
-    reveal: Annotated[
-        float | None,
-        Option(metavar="SHARE", help="Make this share of each post's tags known or, from 1 up, that many."),
-    ] = None,
+    k: options.Ks = None,
+    reveal: options.Reveal = None,
     seed: Annotated[int, Option(metavar="N", help="Decides which tags --reveal draws.")] = 0,
     report: Annotated[
         Path | None, Option(metavar="OUT.html", help="Also write a page of charts, worst tags and errors.")
     ] = None,
-    propensity: Annotated[
-        str | None, Option(metavar="A,B", help="How the PS metrics weigh rare tags.  [default: 0.55,1.5]")
-    ] = None,
+    propensity: options.Propensity = None,
     as_json: options.Json = False,
     threads: options.Threads = None,
     columns: options.Columns = None,
@@ -45,7 +36,7 @@ def evaluate(
     if k:
         given["k"] = k
     if propensity is not None:
-        given["propensity"] = _two_numbers(propensity)
+        given["propensity"] = options.propensity(propensity)
     if report:
         from tagwright.studies.report.page import check_report_path, write_report
 
@@ -61,11 +52,3 @@ def evaluate(
         write_json([metrics])
     else:
         write_lines([f"{metrics['posts']:,} posts", *table(as_grid(metrics))])
-
-
-def _two_numbers(propensity: str) -> tuple[float, float]:
-    try:
-        a, b = map(float, propensity.split(","))
-    except ValueError:
-        raise SettingsError(f"--propensity takes two numbers, as in 0.55,1.5, not {propensity!r}") from None
-    return a, b

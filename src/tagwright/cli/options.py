@@ -32,6 +32,29 @@ SkipBadRows = Annotated[
 Language = Annotated[
     str | None, Option(metavar="L", help="Name the vocabulary's tags in this language, such as en.")
 ]
+Vocabulary = Annotated[Path | None, Option(metavar="FILE", help="The tags' ids, aliases and texts.")]
+Include = Annotated[
+    list[str] | None,
+    Option("--with", metavar="NAME,...", help="Further methods whose evidence auto is to weigh."),
+]
+Ks = Annotated[
+    list[int] | None, Option("-k", metavar="N", help="Judge the best N tags. Repeatable.  [default: 1, 3, 5]")
+]
+Reveal = Annotated[
+    float | None,
+    Option(metavar="SHARE", help="Make this share of each post's tags known or, from 1 up, that many."),
+]
+Propensity = Annotated[
+    str | None, Option(metavar="A,B", help="How the PS metrics weigh rare tags.  [default: 0.55,1.5]")
+]
+
+
+def propensity(given: str) -> tuple[float, float]:
+    try:
+        a, b = map(float, given.split(","))
+    except ValueError:
+        raise SettingsError(f"--propensity takes two numbers, as in 0.55,1.5, not {given!r}") from None
+    return a, b
 
 
 def pairs(option: str, given: list[str] | None) -> dict[str, str]:

@@ -35,13 +35,8 @@ def train(
     method: Annotated[
         str | None, Option(metavar="NAME", help="One of those that `tagwright methods` lists.")
     ] = None,
-    include: Annotated[
-        list[str] | None,
-        Option("--with", metavar="NAME,...", help="Further methods whose evidence auto is to weigh."),
-    ] = None,
-    vocabulary: Annotated[
-        Path | None, Option(metavar="FILE", help="The tags' ids, aliases and texts.")
-    ] = None,
+    include: options.Include = None,
+    vocabulary: options.Vocabulary = None,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the method. Repeatable.")
     ] = None,

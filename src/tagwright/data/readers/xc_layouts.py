@@ -58,14 +58,23 @@ def matrix_posts(file: File) -> Posts:
 
 
 def claims_split(file: File) -> bool:
-    return bool(_SPLIT.search(file.path.name))
+    return is_split_file(file.path)
+
+
+def is_split_file(path: Path) -> bool:
+    return bool(_SPLIT.search(path.name))
+
+
+def data_of_split(file: File) -> Path:
+    prefix = _SPLIT.sub("", file.path.name)
+    if not (path := file.beside(f"{prefix}data.txt") or file.beside(f"{prefix.capitalize()}data.txt")):
+        raise file.error(f"holds only row numbers; put their posts, {prefix}data.txt, beside it")
+    return path
 
 
 def split_posts(file: File) -> Posts:
     """The rows of `data.txt` that a column of `trSplit.txt` or `tstSplit.txt` numbers, from 1."""
-    prefix = _SPLIT.sub("", file.path.name)
-    if not (path := file.beside(f"{prefix}data.txt") or file.beside(f"{prefix.capitalize()}data.txt")):
-        raise file.error(f"holds only row numbers; put their posts, {prefix}data.txt, beside it")
+    path = data_of_split(file)
     with open_file(path, replace(file.options, skip_bad_rows=False)) as data:
         posts = xc.rows(data)
 

@@ -1,0 +1,135 @@
+"""`tagwright compare`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from tagwright.cli import options
+from tagwright.cli.notes import release_notes
+from tagwright.cli.output import note, table, write_json, write_lines
+from tagwright.cli.progress import progress_bar
+from tagwright.errors import SettingsError
+
+if TYPE_CHECKING:
+    from tagwright.studies.comparison.summary import Comparison
+
+Methods = Annotated[
+    list[str],
+    Option(
+        "--method",
+        metavar="[LABEL=]NAME",
+        help="A method, or auto+NAME for auto with a further source. The first is the baseline. Repeatable.",
+    ),
+]
+Settings = Annotated[
+    list[str] | None,
+    Option(
+        "--set",
+        metavar="METHOD.KEY=VALUE",
+        help="A setting of the method with this name or label. Repeatable.",
+    ),
+]
+Test = Annotated[
+    list[Path] | None,
+    Option(
+        metavar="DATA",
+        help="Test on these posts; tstSplit.txt with trSplit.txt gives all splits. Repeatable.",
+    ),
+]
+Folds = Annotated[int | None, Option(metavar="N", help="Cross-validate on N random parts.")]
+Metric = Annotated[
+    str | None,
+    Option(
+        metavar="NAME@K", help="The metric to plot and to list first among differences.  [default: nDCG@5]"
+    ),
+]
+Timeout = Annotated[
+    float | None, Option(metavar="SECONDS", help="Give up on a method that takes longer on one split.")
+]
+Cache = Annotated[
+    Path | None,
+    Option(metavar="FOLDER", help="Where finished runs are kept.  [default: ~/.cache/tagwright/compare]"),
+]
+Report = Annotated[Path | None, Option(metavar="OUT.html", help="Also write a page of charts and tables.")]
+Seed = Annotated[int, Option(metavar="N", help="Decides the splits, the models and what --reveal draws.")]
+
+
+def compare(
+    data: options.DataPaths,
+    methods: Methods,
+    settings: Settings = None,
+    test: Test = None,
+    folds: Folds = None,
+    vocabulary: options.Vocabulary = None,
+    k: options.Ks = None,
+    metric: Metric = None,
+    reveal: options.Reveal = None,
+    propensity: options.Propensity = None,
+    timeout: Timeout = None,
+    cache: Cache = None,
+    report: Report = None,
+    as_json: options.Json = False,
+    threads: options.Threads = None,
+    seed: Seed = 0,
+    columns: options.Columns = None,
+    tag_separator: options.TagSeparator = None,
+    encoding: options.Encoding = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    language: options.Language = None,
+) -> None:
+    """Train and measure several methods on the same splits."""
+    from tagwright.data.readers import ReadOptions
+    from tagwright.studies.comparison.cache import default_folder
+    from tagwright.studies.comparison.contenders import contenders_of
+    from tagwright.studies.comparison.contest import Contest, checked_timeout
+    from tagwright.studies.comparison.run import Conditions
+    from tagwright.studies.comparison.splits import read_splits
+    from tagwright.studies.comparison.summary import Comparison
+    from tagwright.tagger.options import runtime_of
+
+    runtime, limit = runtime_of(threads, seed, progress_bar), checked_timeout(timeout)
+    rarity = None if propensity is None else options.propensity(propensity)
+    conditions = Conditions.checked(k, metric, reveal, rarity, runtime)
+    contenders = contenders_of(methods, options.pairs("--set", settings))
+    if report:
+        from tagwright.studies.report.page import check_report_path
+
+        options.refuse_overwriting(report, [*data, *(test or ()), vocabulary], "--report")
+        check_report_path(report)
+    reading = ReadOptions(**options.reading(columns, tag_separator, encoding, skip_bad_rows, language))
+    splits = read_splits(data, test or (), folds, vocabulary, reading, runtime)
+    release_notes()
+    try:
+        entries = Contest(splits, conditions, cache or default_folder(), limit, progress_bar).hold(contenders)
+    except KeyboardInterrupt:
+        note("Interrupted. The same command goes on from the runs that have finished.")
+        raise
+    comparison = Comparison.of(splits, conditions, conditions.singled_out(metric), entries)
+    if as_json:
+        write_json([comparison.as_json()])
+    if not comparison.finished:
+        problems = (
+            f"{result.label}: {result.failure.problem}" for result in comparison.results if result.failure
+        )
+        raise SettingsError(f"no method finished ({'; '.join(problems)})")
+    if not as_json:
+        write_lines(_lines(comparison))
+    if report:
+        from tagwright.studies.report.comparison_page import write_comparison
+
+        write_comparison(report, comparison, [path.name for path in (*data, *(test or ()))])
+        note(f"Wrote {report}.")
+
+
+def _lines(comparison: "Comparison") -> list[str]:
+    from tagwright.studies.comparison import tables
+
+    lines = [tables.description(comparison), "", *table(tables.accuracy_grid(comparison))]
+    lines += ["", *table(tables.cost_grid(comparison))]
+    if len(comparison.finished) > 1:
+        lines += ["", *table(tables.difference_grid(comparison))]
+        lines.append("In points, with 95% paired bootstrap intervals; * marks one that leaves out 0.")
+    if remarks := tables.remarks(comparison):
+        lines += ["", *(f"{label}: {remark}" for label, remark in remarks)]
+    return lines

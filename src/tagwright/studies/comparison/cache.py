@@ -1,0 +1,119 @@
+"""Finished runs on disk, each under a digest of everything that decides its result."""
+
+import io
+import json
+import logging
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from xxhash import xxh3_128, xxh3_128_hexdigest
+
+import tagwright
+from tagwright.data.atomic import replacing
+from tagwright.data.posts import Posts
+from tagwright.metrics.bootstrap import Marks
+from tagwright.studies.comparison.contenders import Contender
+from tagwright.studies.comparison.run import Conditions, Run
+from tagwright.studies.comparison.splits import Splits
+
+logger = logging.getLogger(__name__)
+
+_PACKAGES = ("tagwright", "numpy", "numba", "scipy", "scikit-learn", "lightgbm")
+_FRONT_ENDS = {"cli", "server", "report"}
+_DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+_ROWS_AT_ONCE = 4096
+
+
+def default_folder() -> Path:
+    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111, as this cannot fail
+    return Path(base) / "tagwright" / "compare"
+
+
+class Cache:
+    """A missing or damaged file only means that its run is made again."""
+
+    def __init__(self, folder: Path, splits: Splits, conditions: Conditions) -> None:
+        self.folder = folder
+        self._ks = tuple(conditions.ks)
+        self._warned = False
+        train = _digest(_contents(splits.train))
+        test = train if splits.test is splits.train else _digest(_contents(splits.test))
+        entries = _digest(ascii(entry).encode() for entry in splits.entries)
+        common = json.dumps([_software(), train, test, entries, asdict(conditions)]).encode()
+        self._splits = [_digest(iter([common, *(rows.tobytes() for rows in fold)])) for fold in splits.folds]
+
+    def run(self, contender: Contender, split: int) -> Run | None:
+        with suppress(*_DAMAGE), self._path(contender, split, ".npz").open("rb") as file:
+            stored = np.load(file, allow_pickle=False)
+            marks = Marks(stored["posts"], self._ks, stored["parts"])
+            return Run(marks=marks, **json.loads(stored["record"].item()))
+        return None
+
+    def keep(self, contender: Contender, split: int, run: Run) -> None:
+        record = json.dumps({"metrics": run.metrics, "costs": run.costs, "notes": run.notes})
+        packed = io.BytesIO()
+        np.savez_compressed(packed, record=record, posts=run.marks.posts, parts=run.marks.parts)
+        self._write(self._path(contender, split, ".npz"), packed.getvalue())
+
+    def too_short(self, contender: Contender, split: int) -> float:
+        """A time limit that is known not to be enough."""
+        with suppress(*_DAMAGE):
+            return float(self._path(contender, split, ".timeout").read_text())
+        return 0
+
+    def keep_timeout(self, contender: Contender, split: int, seconds: float) -> None:
+        self._write(self._path(contender, split, ".timeout"), repr(seconds).encode())
+
+    def _path(self, contender: Contender, split: int, suffix: str) -> Path:
+        key = json.dumps([self._splits[split], contender.settings.model_dump(mode="json")], sort_keys=True)
+        return self.folder / f"{contender.method.name}-{xxh3_128_hexdigest(key.encode())}{suffix}"
+
+    def _write(self, path: Path, contents: bytes) -> None:
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as file:
+                file.write(contents)
+        except OSError as error:
+            if not self._warned:
+                logger.warning(
+                    f"Cannot write to {self.folder} ({error.strerror}), so no run is kept for resuming. "
+                    "--cache FOLDER names another place."
+                )
+            self._warned = True
+
+
+@cache
+def _software() -> list[str]:
+    """The source as well as the versions, since a checkout changes while its version stays."""
+    root = Path(tagwright.__file__).parent
+    paths = (
+        path for path in sorted(root.rglob("*.py")) if _FRONT_ENDS.isdisjoint(path.relative_to(root).parts)
+    )
+    return [_digest(map(Path.read_bytes, paths)), *map(version, _PACKAGES)]
+
+
+def _contents(posts: Posts) -> Iterator[bytes]:
+    for name in sorted(posts.columns):
+        column = posts.columns[name]
+        for start in range(0, len(posts), _ROWS_AT_ONCE):
+            yield json.dumps([name, list(column[start : start + _ROWS_AT_ONCE])], default=float).encode()
+    part: Any
+    for part in posts.features or ():
+        yield np.asarray(part).tobytes()
+
+
+def _digest(parts: Iterator[bytes]) -> str:
+    digest = xxh3_128()
+    for part in parts:
+        digest.update(len(part).to_bytes(8))
+        digest.update(part)
+    return digest.hexdigest()

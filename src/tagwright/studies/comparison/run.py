@@ -1,0 +1,122 @@
+"""One method on one split, trained and measured. This happens in a worker's process."""
+
+import statistics
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import psutil
+
+from tagwright.data.posts import Posts
+from tagwright.jobs.runtime import Runtime
+from tagwright.methods.out_of_fold import Fold
+from tagwright.metrics.bootstrap import Marks, Metric
+from tagwright.metrics.propensity import DEFAULT_PROPENSITY, inverse_propensities
+from tagwright.studies.comparison.contenders import Contender
+from tagwright.studies.comparison.splits import Splits
+from tagwright.studies.running.clock import clock
+from tagwright.studies.running.folds import numbered, numbers_of
+from tagwright.tagger.choice import Choice
+from tagwright.tagger.evaluation import Evaluation
+from tagwright.tagger.options import checked_ks
+from tagwright.tagger.standing import Standing
+from tagwright.tagger.tagger import DEFAULT_KS
+from tagwright.tagger.training import Material, fitted
+from tagwright.tagger.truth import checked_reveal
+
+_WARMING_POSTS = 400
+"""Enough for `auto` to train a ranker, and so to import what that takes."""
+_FEWEST_TIMED, _MOST_TIMED, _TIMING_SECONDS = 5, 100, 0.25
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """All that decides a run's result, beside the data and the contender."""
+
+    ks: list[int]
+    reveal: float
+    propensity: tuple[float, float]
+    threads: int
+    seed: int
+
+    @classmethod
+    def checked(
+        cls,
+        ks: list[int] | None,
+        metric: str | None,
+        reveal: float | None,
+        propensity: tuple[float, float] | None,
+        runtime: Runtime,
+    ) -> Self:
+        ks = checked_ks([*(ks or DEFAULT_KS), *([] if metric is None else [Metric.parse(metric).k])])
+        propensity = propensity or DEFAULT_PROPENSITY
+        inverse_propensities([], 0, propensity)  # Refuses now what every run would refuse.
+        return cls(ks, checked_reveal(reveal), propensity, runtime.threads, runtime.seed)
+
+    def singled_out(self, metric: str | None) -> Metric:
+        return Metric("nDCG", self.ks[-1]) if metric is None else Metric.parse(metric)
+
+    def runtime(self) -> Runtime:
+        return Runtime(self.threads, self.seed)
+
+
+@dataclass(frozen=True)
+class Run:
+    metrics: dict[str, float]
+    costs: dict[str, float]
+    marks: Marks
+    notes: list[str] = field(default_factory=list)
+
+
+def measure(splits: Splits, fold: Fold, contender: Contender, conditions: Conditions) -> Run:
+    runtime, ks = conditions.runtime(), conditions.ks
+    material = Material(splits.train.take(fold.learnt), splits.entries)
+    started = clock.now()
+    model = fitted(material, contender.method, contender.settings, runtime)
+    seconds = clock.now() - started
+    standing, posts = Standing.of(model, None), numbered(splits.test, fold.held)
+    evaluation = Evaluation.run(standing, posts, ks, conditions.reveal, conditions.propensity, runtime)
+    costs = {
+        "train_seconds": seconds,
+        "latency_seconds": _latency(standing, evaluation.truth.posts, Choice(ks[-1]), runtime),
+        "model_bytes": sum(array.nbytes for array in model.arrays().values()),
+        "peak_bytes": _peak_memory(),
+    }
+    metrics = {key: value for key, value in evaluation.metrics().items() if "@" in key}
+    return Run(metrics, costs, Marks.of(evaluation.judged, numbers_of(evaluation.truth.posts), ks))
+
+
+def warm_up(splits: Splits, contender: Contender, conditions: Conditions) -> None:
+    """A small run that is thrown away, and with it the time of imports and of loading kernels."""
+    learnt, held = splits.folds[0]
+    sample = np.sort(conditions.runtime().random().permutation(learnt)[:_WARMING_POSTS])
+    few = replace(splits, entries=splits.entries[:_WARMING_POSTS])
+    with suppress(Exception):  # A sample may lack what the split has. A real fault will show again.
+        measure(few, Fold(sample, held[: _WARMING_POSTS // 10]), contender, conditions)
+
+
+def _latency(standing: Standing, posts: Posts, choice: Choice, runtime: Runtime) -> float:
+    """The median time from one post to its ranking, over posts from all through the split."""
+    times: list[float] = []
+    for row in runtime.random().permutation(len(posts))[:_MOST_TIMED]:
+        post = posts.take([row]).without("tags")
+        started = clock.now()
+        standing.selector.select(post, choice, runtime)
+        times.append(clock.now() - started)
+        if len(times) >= _FEWEST_TIMED and sum(times) > _TIMING_SECONDS:
+            break
+    return statistics.median(times)
+
+
+def _peak_memory() -> int:
+    if sys.platform == "linux":  # Where `ru_maxrss` would start from the parent's peak.
+        status = Path("/proc/self/status").read_bytes()
+        return 1024 * int(status.partition(b"VmHWM:")[2].split()[0])
+    if sys.platform == "win32":
+        return int(psutil.Process().memory_info().peak_wset)
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

@@ -1,0 +1,67 @@
+"""The splits that every method of a comparison gets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tagwright.data.posts import Posts
+from tagwright.data.readers import ReadOptions, read_posts
+from tagwright.data.readers.xc_layouts import is_split_file
+from tagwright.data.vocabulary import TagEntry
+from tagwright.errors import DataError, SettingsError
+from tagwright.jobs.runtime import Runtime
+from tagwright.methods.out_of_fold import Fold
+from tagwright.studies.comparison.split_files import read_split_files
+from tagwright.studies.running.folds import future_like_folds
+from tagwright.tagger.tagged import tagged_only
+from tagwright.tagger.training import read_material
+
+
+@dataclass(frozen=True)
+class Splits:
+    way: str
+    """`test`, `split-files`, `folds` or `held-out`."""
+    train: Posts
+    test: Posts
+    """The same posts as `train`, unless they came from files of their own."""
+    folds: list[Fold]
+    """Rows of `train` to learn from, and rows of `test` to be judged on."""
+    entries: list[TagEntry]
+
+
+def read_splits(
+    data: Sequence[Path],
+    test: Sequence[Path],
+    folds: int | None,
+    vocabulary: Path | None,
+    options: ReadOptions,
+    runtime: Runtime,
+) -> Splits:
+    if test and folds is not None:
+        raise SettingsError("--test and --folds are different ways to split; give one of them")
+    if folds is not None and folds < 2:
+        raise SettingsError(f"--folds must be 2 or more, not {folds}")
+    entries = read_material(None, vocabulary, options, runtime).entries
+    with runtime.progress("Reading", None):
+        paired = len(data) == len(test) == 1 and is_split_file(data[0]) and is_split_file(test[0])
+        if paired and "split" not in (options.columns or ()):
+            posts, columns = read_split_files(data[0], test[0], options)
+            return Splits("split-files", tagged_only(posts, "training"), posts, columns, entries)
+        posts = tagged_only(read_posts(data, options), "training")
+        if test:
+            held = tagged_only(read_posts(test, options), "evaluation")
+            if (posts.features is None) != (held.features is None):
+                raise DataError("some files hold ready features and others hold text; give files of one kind")
+            return Splits("test", posts, held, [Fold(np.arange(len(posts)), np.arange(len(held)))], entries)
+    if folds:
+        return Splits("folds", posts, posts, _at_random(len(posts), folds, runtime), entries)
+    return Splits("held-out", posts, posts, future_like_folds(posts, runtime), entries)
+
+
+def _at_random(posts: int, folds: int, runtime: Runtime) -> list[Fold]:
+    if folds > posts:
+        raise DataError(f"the posts ({posts:,}) are too few for {folds:,} folds; give a smaller --folds")
+    parts = runtime.random().permutation(posts) % folds
+    return [Fold(np.flatnonzero(parts != part), np.flatnonzero(parts == part)) for part in range(folds)]
