@@ -6,7 +6,19 @@ from typing import Annotated
 import typer
 
 import tagwright
-from tagwright.cli import compare, describe, evaluate, feedback, inspect, serve, split, suggest, tags, train
+from tagwright.cli import (
+    compare,
+    describe,
+    evaluate,
+    feedback,
+    inspect,
+    serve,
+    split,
+    suggest,
+    tags,
+    train,
+    tune,
+)
 from tagwright.cli.notes import notes_from_logging
 from tagwright.cli.output import write_lines
 
@@ -20,6 +32,7 @@ for command in (
     suggest.suggest,
     evaluate.evaluate,
     compare.compare,
+    tune.tune,
     describe.info,
     describe.methods,
     inspect.inspect,

@@ -17,7 +17,6 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_128, xxh3_128_hexdigest
 
-import tagwright
 from tagwright.data.atomic import replacing
 from tagwright.data.posts import Posts
 from tagwright.metrics.bootstrap import Marks
@@ -34,7 +33,8 @@ _ROWS_AT_ONCE = 4096
 
 
 def default_folder() -> Path:
-    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111, as this cannot fail
+    # Unlike `Path.home`, this does not fail for a user who has no home.
+    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     return Path(base) / "tagwright" / "compare"
 
 
@@ -94,7 +94,7 @@ class Cache:
 @cache
 def _software() -> list[str]:
     """The source as well as the versions, since a checkout changes while its version stays."""
-    root = Path(tagwright.__file__).parent
+    root = Path(__file__).parents[2]
     paths = (
         path for path in sorted(root.rglob("*.py")) if _FRONT_ENDS.isdisjoint(path.relative_to(root).parts)
     )

@@ -20,7 +20,7 @@ from tagwright.studies.running.worker import Failure, Worker
 logger = logging.getLogger(__name__)
 
 _STARTING_SECONDS = 30
-"""What a warm-up gets beyond the time limit, to start a process and import libraries."""
+"""What a warm-up gets beyond the time limit, to import libraries."""
 
 
 @dataclass
@@ -49,17 +49,17 @@ class Contest:
         self._timeout = timeout
         self._progress = progress
         self._worker = Worker(splits)
+        self._entries: list[Entry] = []
 
     def hold(self, contenders: list[Contender]) -> list[Entry]:
-        entries = list(map(self._recalled, contenders))
+        entries = self._entries = list(map(self._recalled, contenders))
         if kept := sum(len(entry.runs) for entry in entries):
             total = len(entries) * len(self._splits.folds)
             logger.warning(f"Reusing {kept:,} of {total:,} runs from {self._cache.folder}.")
         if len(waiting := list(filter(self._missing, entries))) > 1:
             self._refuse_early(waiting)
         for entry in filter(self._missing, entries):
-            with self._worker:
-                self._finish(entry)
+            self._finish(entry)
         return entries
 
     def _missing(self, entry: Entry) -> list[int]:
@@ -88,13 +88,13 @@ class Contest:
                 try:
                     check_fit(method, dataset(method.views_with(settings)), settings, runtime)
                 except Exception as error:
-                    _give_up(entry, Failure.of(error))
+                    self._give_up(entry, Failure.of(error))
 
     def _finish(self, entry: Entry) -> None:
         contender, missing, worker = entry.contender, self._missing(entry), self._worker
         split = missing[0]
         try:
-            with self._progress(contender.label, len(missing)) as advance:
+            with worker, self._progress(contender.label, len(missing)) as advance:
                 self._warm_up(contender)
                 for split in missing:
                     fold = self._splits.folds[split]
@@ -105,7 +105,7 @@ class Contest:
         except Failure as failure:
             if failure.status == "timeout":
                 self._cache.keep_timeout(contender, split, self._timeout)
-            _give_up(entry, self._timed_out() if failure.status == "timeout" else failure)
+            self._give_up(entry, self._timed_out() if failure.status == "timeout" else failure)
         else:
             logger.warning(f"{contender.label}: done.")
 
@@ -119,7 +119,7 @@ class Contest:
     def _timed_out(self) -> Failure:
         return Failure("timeout", f"a split took over {self._timeout:g} s; give a longer --timeout")
 
-
-def _give_up(entry: Entry, failure: Failure) -> None:
-    entry.failure = failure
-    logger.warning(f"{entry.contender.label}: {failure.status}: {failure.problem}")
+    def _give_up(self, entry: Entry, failure: Failure) -> None:
+        entry.failure = failure
+        if not all(other.failure for other in self._entries):  # Or else the command's error will say it.
+            logger.warning(f"{entry.contender.label}: {failure.status}: {failure.problem}")

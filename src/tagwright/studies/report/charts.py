@@ -1,4 +1,4 @@
-"""Charts as SVG data URIs. They hold numbers and fixed words only: tags and posts belong in the tables."""
+"""Charts as SVG data URIs. They hold numbers, fixed words and methods' labels, but no tags or posts."""
 
 import base64
 import io
@@ -17,7 +17,7 @@ from tagwright.studies.report.findings import Cut, Tally
 
 Data = ParamSpec("Data")
 
-_BLUE, _AMBER, _GREY, _RULE = "#2b5fad", "#e0962d", "#5d6675", "#e4e7ec"
+BLUE, AMBER, GREY, _RULE = "#2b5fad", "#e0962d", "#5d6675", "#e4e7ec"
 _STYLE = {
     "svg.hashsalt": "tagwright",  # Or else each run would draw new ids.
     "font.size": 9,
@@ -34,34 +34,40 @@ _STYLE = {
     "legend.frameon": False,
     "lines.linewidth": 2,
     **dict.fromkeys(("grid.color", "axes.edgecolor"), _RULE),
-    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), _GREY),
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), GREY),
 }
+
+
+def picture(draw: Callable[[Axes], None], size: tuple[float, float] = (5.2, 3.5)) -> str:
+    svg = io.BytesIO()
+    with style.context(_STYLE, after_reset=True):
+        figure = Figure(size, layout="constrained")
+        draw(figure.subplots())
+        figure.savefig(svg, format="svg", metadata={"Date": None}, transparent=True)
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
 
 
 def _chart(draw: Callable[Concatenate[Axes, Data], None]) -> Callable[Data, str]:
     """From a function that draws shares on given axes, to one that returns the picture."""
 
     @wraps(draw)
-    def picture(*data: Data.args, **named: Data.kwargs) -> str:
-        svg = io.BytesIO()
-        with style.context(_STYLE, after_reset=True):
-            figure = Figure((5.2, 3.5), layout="constrained")
-            axes = figure.subplots()
+    def chart(*data: Data.args, **named: Data.kwargs) -> str:
+        def with_scale(axes: Axes) -> None:
             draw(axes, *data, **named)
             axes.set_ylim(0, 1.02)
             axes.yaxis.set_major_formatter(PercentFormatter(1))
-            figure.legend(loc="outside upper left", ncols=2)
-            figure.savefig(svg, format="svg", metadata={"Date": None}, transparent=True)
-        return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+            axes.figure.legend(loc="outside upper left", ncols=2)
 
-    return picture
+        return picture(with_scale)
+
+    return chart
 
 
 @_chart
 def frequency_chart(axes: Axes, bands: list[Tally]) -> None:
     places = np.arange(len(bands))
-    axes.bar(places - 0.19, [band.recall or 0 for band in bands], 0.36, color=_BLUE, label="recall")
-    axes.bar(places + 0.19, [band.precision or 0 for band in bands], 0.36, color=_AMBER, label="precision")
+    axes.bar(places - 0.19, [band.recall or 0 for band in bands], 0.36, color=BLUE, label="recall")
+    axes.bar(places + 0.19, [band.precision or 0 for band in bands], 0.36, color=AMBER, label="precision")
     axes.set_xticks(places, [band.name for band in bands])
     axes.set_xlabel("training posts with the tag")
 
@@ -69,14 +75,14 @@ def frequency_chart(axes: Axes, bands: list[Tally]) -> None:
 @_chart
 def coverage_chart(axes: Axes, cuts: list[Cut]) -> None:
     precisions = [cut.precision for cut in cuts]
-    axes.plot([cut.recall for cut in cuts], precisions, color=_BLUE, label="true tags found")
-    axes.plot([cut.posts for cut in cuts], precisions, color=_AMBER, label="posts with a suggestion")
+    axes.plot([cut.recall for cut in cuts], precisions, color=BLUE, label="true tags found")
+    axes.plot([cut.posts for cut in cuts], precisions, color=AMBER, label="posts with a suggestion")
     axes.set(xlim=(0, 1.02), xlabel="coverage", ylabel="precision")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
 
 
 @_chart
 def calibration_chart(axes: Axes, reliability: Reliability) -> None:
-    axes.plot(reliability.mean_scores, reliability.precisions, "o-", color=_BLUE, label="this model")
-    axes.plot([0, 1], [0, 1], "--", color=_GREY, linewidth=1, zorder=1, label="perfectly calibrated")
+    axes.plot(reliability.mean_scores, reliability.precisions, "o-", color=BLUE, label="this model")
+    axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1, zorder=1, label="perfectly calibrated")
     axes.set(xlim=(0, 1.02), xlabel="mean score", ylabel="right")

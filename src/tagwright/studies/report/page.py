@@ -22,11 +22,13 @@ def check_report_path(path: Path) -> None:
 
 
 def write_report(path: Path, evaluation: Evaluation, model_name: str, data_names: list[str]) -> None:
-    # Half of a surrogate pair has no UTF-8.
-    page = _render(evaluation, model_name, data_names).encode("utf-8", "replace")
+    write_page(path, _render(evaluation, model_name, data_names))
+
+
+def write_page(path: Path, page: str) -> None:
     try:
         with replacing(path) as file:
-            file.write(page)
+            file.write(page.encode("utf-8", "replace"))  # Half of a surrogate pair has no UTF-8.
     except OSError as error:
         raise DataError(f"cannot write {path}: {error.strerror or error}; choose another place") from None
 
@@ -35,7 +37,7 @@ def _render(evaluation: Evaluation, model_name: str, data_names: list[str]) -> s
     k, metrics = evaluation.ks[-1], evaluation.metrics()
     tallies, reliability = Tallies.of(evaluation, k), Reliability.of(*evaluation.pooled(k))
     bands = tallies.by_frequency()
-    return _template().render(
+    return template("report.html").render(
         model=evaluation.model,
         model_name=model_name,
         data_names=data_names,
@@ -55,7 +57,7 @@ def _render(evaluation: Evaluation, model_name: str, data_names: list[str]) -> s
     )
 
 
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "templates"),
         autoescape=True,
@@ -65,4 +67,4 @@ def _template() -> jinja2.Template:
     )
     environment.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
     environment.filters["number"] = "{:,}".format
-    return environment.get_template("report.html")
+    return environment.get_template(name)

@@ -1,5 +1,6 @@
 """A process that runs calls one at a time, so that a crash or a time limit costs only the call."""
 
+import gc
 import logging
 import math
 import multiprocessing
@@ -21,6 +22,8 @@ Status = Literal["refused", "failed", "timeout"]
 
 logger = logging.getLogger(__name__)
 
+_LONGEST_WAIT = 60
+"""Seconds. A pipe cannot be polled for an infinite time."""
 _MEMORY_REMEDY = "use fewer threads or smaller settings"
 
 
@@ -64,12 +67,12 @@ class Worker:
         limit: float = math.inf,
         deadline: float = math.inf,
     ) -> Result:
-        """Compiling does not count towards the seconds of `limit`. `deadline` is on `time.monotonic`."""
+        """`limit` is in seconds, without starting or compiling. `deadline` is on `time.monotonic`."""
         self.notes = []
         try:
-            pipe = self._pipe()
+            starting, pipe = not self._running, self._pipe()
             pipe.send((function, arguments))
-            result: Result = self._answer(pipe, limit, deadline)
+            result: Result = self._answer(pipe, limit, deadline, stopped=starting)
         except (EOFError, ConnectionError):
             raise Failure("failed", _cause_of_death(self.stop(patience=1))) from None
         return result
@@ -97,15 +100,14 @@ class Worker:
             ours.send(self._shared)
         return self._running[1]
 
-    def _answer(self, pipe: Connection, limit: float, deadline: float) -> Any:
-        left, stopped = limit, False
+    def _answer(self, pipe: Connection, left: float, deadline: float, stopped: bool) -> Any:
         while True:
             since = time.monotonic()
             wait = min(deadline - since, math.inf if stopped else left)
-            heard = pipe.poll(max(0, min(wait, 60)))
+            heard = pipe.poll(max(0, min(wait, _LONGEST_WAIT)))
             left -= 0 if stopped else time.monotonic() - since
             if not heard:
-                if wait > 60:
+                if wait > _LONGEST_WAIT:
                     continue
                 self.stop()
                 raise Failure("timeout", "it ran out of time")
@@ -175,8 +177,10 @@ def _serve(pipe: Connection) -> None:
         from tagwright.studies.running.clock import clock  # Only now, so the parent is not kept waiting.
 
         clock.follow_numba(lambda stopped: relay.send("stopped", stopped))
+        gc.freeze()  # Or else each full collection would walk the shared data, on some method's time.
         while True:
             function, arguments = pipe.recv()
+            relay.send("stopped", False)
             try:
                 relay.send("result", function(shared, *arguments))
             except Exception as error:

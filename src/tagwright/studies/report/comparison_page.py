@@ -1,0 +1,27 @@
+"""A comparison, put into its template."""
+
+from pathlib import Path
+
+from tagwright.studies.comparison import tables
+from tagwright.studies.comparison.summary import Comparison
+from tagwright.studies.report.comparison_charts import difference_chart, time_chart
+from tagwright.studies.report.page import template, write_page
+
+
+def write_comparison(path: Path, comparison: Comparison, data_names: list[str]) -> None:
+    results, metric = comparison.finished, comparison.metric
+    page = template("comparison.html").render(
+        data_names=data_names,
+        description=tables.description(comparison),
+        conditions=comparison.conditions,
+        metric=str(metric),
+        several_splits=len(comparison.splits.folds) > 1,
+        accuracy=tables.accuracy_grid(comparison),
+        costs=tables.cost_grid(comparison),
+        differences=tables.difference_grid(comparison),
+        remarks=tables.remarks(comparison),
+        training_chart=time_chart(results, metric, "train_seconds", "training, s"),
+        latency_chart=time_chart(results, metric, "latency_seconds", "one post, ms", unit=1e-3),
+        difference_chart=difference_chart(results, metric) if len(results) > 1 else None,
+    )
+    write_page(path, page)

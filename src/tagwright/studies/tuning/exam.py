@@ -1,0 +1,97 @@
+"""The held-out posts that every trial sits, with their features computed once."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tagwright.arrays import Doubles, Offsets
+from tagwright.data.dataset import Dataset
+from tagwright.data.posts import Posts
+from tagwright.data.vocabulary import TagEntry
+from tagwright.errors import DataError
+from tagwright.features.views import Views
+from tagwright.jobs.runtime import Runtime
+from tagwright.methods.out_of_fold import Fold
+from tagwright.methods.preflight import check_fit
+from tagwright.methods.protocol import Method, Settings
+from tagwright.metrics.bootstrap import Marks
+from tagwright.metrics.propensity import inverse_propensities
+from tagwright.metrics.ranking import Judged
+from tagwright.storage.model import Model
+from tagwright.studies.running.clock import clock
+from tagwright.studies.running.folds import future_like_folds, numbered, numbers_of, training_set
+from tagwright.tagger.choice import Choice
+from tagwright.tagger.selection import Selector
+from tagwright.tagger.truth import Truth
+
+
+@dataclass(frozen=True)
+class Paper:
+    """One fold. Its vocabulary and features know nothing of its held-out posts."""
+
+    learnt: Dataset
+    views: Views
+    queries: Dataset
+    truth: Truth
+    weights: Doubles
+
+    @classmethod
+    def of(cls, learnt: Dataset, views: Views, truth: Truth, runtime: Runtime) -> Self:
+        asked = truth.posts.without("tags")
+        queries = Dataset.encode(asked, learnt.vocabulary, views.compute(asked, runtime))
+        counts = np.pad(learnt.tags.column_counts(), (0, truth.tags.width - len(learnt.vocabulary)))
+        return cls(learnt, views, queries, truth, inverse_propensities(counts, len(learnt)))
+
+    def sit(self, method: type[Method], settings: Settings, k: int, runtime: Runtime) -> Marks:
+        learnt = self.learnt
+        check_fit(method, learnt, settings, runtime)
+        fitted = method.fit(learnt, settings, runtime)
+        counts = learnt.tags.column_counts()
+        model = Model(learnt.vocabulary, self.views, fitted, counts, len(learnt), runtime.seed)
+        ranking = _ReadySelector(model, self.queries).select(self.queries.posts, Choice(k), runtime)
+        return Marks.of(Judged.of(ranking, self.truth.tags, self.weights), numbers_of(self.truth.posts), [k])
+
+
+class _ReadySelector(Selector):
+    def __init__(self, model: Model, queries: Dataset) -> None:
+        super().__init__(model, None)
+        self._queries = queries
+
+    def queries(self, posts: Posts, runtime: Runtime) -> Dataset:
+        return self._queries
+
+
+def set_papers(
+    posts: Posts, entries: list[TagEntry], views: Collection[str], reveal: float, runtime: Runtime
+) -> list[Paper]:
+    def paper(fold: Fold) -> Paper | None:
+        fitted, learnt = training_set(posts.take(fold.learnt), entries, views, runtime)
+        truth = Truth.of(numbered(posts, fold.held), learnt.vocabulary)
+        if reveal:
+            several: Offsets = fold.held[truth.tags.lengths() > 1]
+            if not len(several):
+                return None
+            truth = Truth.of(numbered(posts, several), learnt.vocabulary).revealing(reveal, runtime.random())
+        return Paper.of(learnt, fitted, truth, runtime)
+
+    papers = list(filter(None, map(paper, future_like_folds(posts, runtime))))
+    if sum(len(paper.queries) for paper in papers) < 3:
+        lacking = (
+            "held-out posts have two tags, one to reveal and one to find"
+            if reveal
+            else "posts can be held out"
+        )
+        raise DataError(f"too few {lacking}; give more posts to tune on")
+    return papers
+
+
+def sit_all(
+    papers: list[Paper], method: type[Method], settings: Settings, k: int, runtime: Runtime
+) -> tuple[Marks, float]:
+    """The folds' posts, pooled, and the seconds that it took. This happens in a worker's process."""
+    started = clock.now()
+    marks = [paper.sit(method, settings, k, runtime) for paper in papers]
+    posts, parts = np.concatenate([of.posts for of in marks]), np.concatenate([of.parts for of in marks])
+    return Marks(posts, (k,), parts), clock.now() - started

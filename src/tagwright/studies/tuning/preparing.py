@@ -1,0 +1,31 @@
+"""From files to a search that is ready to run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tagwright.data.readers import ReadOptions
+from tagwright.jobs.runtime import Runtime
+from tagwright.methods.preflight import check_needs
+from tagwright.metrics.bootstrap import Metric
+from tagwright.studies.tuning.exam import set_papers
+from tagwright.studies.tuning.search import Search
+from tagwright.studies.tuning.space import Space
+from tagwright.tagger.tagged import tagged_only
+from tagwright.tagger.training import read_material
+
+
+def prepare_search(
+    data: Sequence[Path],
+    vocabulary: Path | None,
+    options: ReadOptions,
+    space: Space,
+    metric: Metric,
+    reveal: float,
+    runtime: Runtime,
+) -> Search:
+    posts, entries = read_material(data, vocabulary, options, runtime)
+    assert posts is not None
+    views = space.method.views_with(space.settings({}))
+    papers = set_papers(tagged_only(posts, "tuning"), entries, views, reveal, runtime)
+    check_needs(space.method, papers[0].learnt)  # No settings would help.
+    return Search(space, papers, metric, runtime)
