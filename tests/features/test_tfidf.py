@@ -6,7 +6,7 @@ import pytest
 from sklearn.feature_extraction import DictVectorizer
 
 from tagwright.data.posts import Posts
-from tagwright.features import tfidf
+from tagwright.features import tokeniser
 from tagwright.features.tfidf import Recipe, Tfidf
 from tagwright.jobs.runtime import Runtime
 from tests.features import twin
@@ -66,7 +66,7 @@ def test_the_features_are_those_of_the_plain_python_twin(recipe, size):
 def test_the_bits_are_the_same_on_any_threads_and_chunks(monkeypatch, threads, chunk_characters):
     pairs = random_posts(80, seed=2)
     whole, expected = fit(pairs)
-    monkeypatch.setattr(tfidf, "_CHUNK_CHARACTERS", chunk_characters)
+    monkeypatch.setattr(tokeniser, "_CHUNK_CHARACTERS", chunk_characters)
     fitted, matrix = fit(pairs, threads=threads)
     assert fitted.table.hashes.tolist() == whole.table.hashes.tolist()
     assert bits(matrix) == bits(compute(fitted, pairs, threads)) == bits(expected)

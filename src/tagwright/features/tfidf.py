@@ -1,6 +1,5 @@
 """TF-IDF of titles and texts, in two blocks of columns: all of a post's words, then its title's again."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -8,14 +7,13 @@ import numpy as np
 
 from tagwright.arrays import Floats, Hashes, Offsets
 from tagwright.data.posts import Posts
-from tagwright.features.tokeniser import split_texts
+from tagwright.features.tokeniser import split_texts, text_chunks
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr, Indices
 from tagwright.kernels.term_table import TermTable, count_rows, number_terms
 from tagwright.kernels.terms import TITLE_BIT, Terms, list_terms
 from tagwright.kernels.weighting import weigh_terms
 
-_CHUNK_CHARACTERS = 1 << 19
 _LEAST_IDF = 0.1
 """Of a term that every post has. Above zero, so that a corpus of one post still has features."""
 
@@ -65,7 +63,7 @@ class Tfidf:
     @classmethod
     def fit(cls, posts: Posts, recipe: Recipe, runtime: Runtime) -> tuple[Self, Csr]:
         """The fitted features, and the posts' own matrix."""
-        chunks = list(_chunks(posts))
+        chunks = list(text_chunks(posts))
         tallies = runtime.map(lambda texts: _Tally.of(recipe.terms(texts)), chunks, "Counting words")
         hashes, post_counts = _choose_terms(tallies, 1 if len(posts) < recipe.small_corpus else 2)
         idf = (_LEAST_IDF + np.log((1 + len(posts)) / (1 + post_counts))).astype(np.float32)
@@ -76,7 +74,7 @@ class Tfidf:
         return fitted, Csr.stack(parts)
 
     def compute(self, posts: Posts, runtime: Runtime) -> Csr:
-        return Csr.stack(runtime.map(self._weigh_texts, list(_chunks(posts))))
+        return Csr.stack(runtime.map(self._weigh_texts, list(text_chunks(posts))))
 
     def _weigh_texts(self, texts: list[str]) -> Csr:
         terms = self.recipe.terms(texts)
@@ -87,19 +85,6 @@ class Tfidf:
 
     def _weigh(self, indptr: Offsets, columns: Indices) -> Csr:
         return weigh_terms(indptr, columns, self.idf, self.title_start, float(self.recipe.title_share))
-
-
-def _chunks(posts: Posts) -> Iterator[list[str]]:
-    """Titles and texts in turn, in one or more runs that each need little memory, however long posts are."""
-    chunk: list[str] = []
-    characters = 0
-    for title, text in zip(posts.strings("title"), posts.strings("text"), strict=True):
-        if characters >= _CHUNK_CHARACTERS:
-            yield chunk
-            chunk, characters = [], 0
-        chunk += title, text
-        characters += len(title) + len(text)
-    yield chunk
 
 
 def _choose_terms(tallies: list[_Tally], fewest_posts: int) -> tuple[Hashes, Offsets]:

@@ -4,9 +4,12 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from tagwright.data.posts import Posts
 from tagwright.features.characters import fold_case, fold_texts, kind_of, normalise
 from tagwright.kernels.folding import INVISIBLE
 from tagwright.kernels.words import Words, find_words
+
+_CHUNK_CHARACTERS = 1 << 19
 
 
 class Word(NamedTuple):
@@ -19,6 +22,19 @@ class Word(NamedTuple):
 def split_texts(texts: Iterable[str]) -> Words:
     """The words of many texts, as arrays. Allow 30 bytes a character: give a large corpus in chunks."""
     return find_words(fold_texts(texts))
+
+
+def text_chunks(posts: Posts) -> Iterator[list[str]]:
+    """Titles and texts in turn, in one or more runs that each need little memory, however long posts are."""
+    chunk: list[str] = []
+    characters = 0
+    for title, text in zip(posts.strings("title"), posts.strings("text"), strict=True):
+        if characters >= _CHUNK_CHARACTERS:
+            yield chunk
+            chunk, characters = [], 0
+        chunk += title, text
+        characters += len(title) + len(text)
+    yield chunk
 
 
 def locate_words(text: str) -> list[Word]:

@@ -14,6 +14,7 @@ from tagwright.methods.auto.hearing import arranged, chances
 from tagwright.methods.auto.ranker import Ranker, Remit, Stage
 from tagwright.methods.auto.trials import Sitting, Trial, Trials
 from tagwright.methods.relevance.co_occurrence import CoOccurrence
+from tagwright.methods.relevance.tag_lda import TagLda
 
 _STAGES = (
     (Remit(-np.inf), Growth(25, 15, 0.3)),  # A quick screen of every candidate.
@@ -62,7 +63,7 @@ def add_stages(ranker: Ranker, trials: Trials, runtime: Runtime) -> Ranker:
 
 def _is_for(remit: Remit, column: str) -> bool:
     """A stage that learns without known tags must not read what changes its meaning with them."""
-    return remit.beside_known or not column.startswith(CoOccurrence.name)
+    return remit.beside_known or not column.startswith((CoOccurrence.name, TagLda.name))
 
 
 def _sample(sitting: Sitting, ranker: Ranker, remit: Remit, runtime: Runtime) -> list[_Named]:

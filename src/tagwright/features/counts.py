@@ -1,0 +1,28 @@
+"""Whole words with their counts. Nothing is fitted: a word's column is the start of its hash."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from tagwright.data.posts import Posts
+from tagwright.features.tokeniser import split_texts, text_chunks
+from tagwright.jobs.runtime import Runtime
+from tagwright.kernels.sparse import Csr
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The matrices are far too wide for an array by column: a method first numbers the words that it met."""
+
+    bits: int = 31
+    """Of a column. Among a million distinct words, about one in 2,000 shares its column."""
+
+    def compute(self, posts: Posts, runtime: Runtime) -> Csr:
+        return Csr.stack(runtime.map(lambda texts: self.of_texts(texts, 2), list(text_chunks(posts))))
+
+    def of_texts(self, texts: Iterable[str], per_row: int = 1) -> Csr:
+        words = split_texts(texts)
+        lengths = np.diff(words.indptr[::per_row])
+        columns = (words.hashes >> np.uint64(64 - self.bits)).astype(np.int64)
+        return Csr.counting(np.arange(len(lengths)).repeat(lengths), columns, len(lengths), 1 << self.bits)

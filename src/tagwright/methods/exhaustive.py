@@ -1,0 +1,61 @@
+"""A method that scores every tag, for a few queries at a time."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tagwright.arrays import Floats, Ids
+from tagwright.data.dataset import Dataset
+from tagwright.data.ranking import Ranking
+from tagwright.jobs.runtime import Runtime
+from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.tables import best_columns
+from tagwright.methods.evidence import Advice, Evidence, standing_in
+from tagwright.methods.source import Source, in_jobs
+
+Tables = dict[str, Floats]
+"""(queries, tags) by name: `score`, in [0, 1], and any further evidence. A tag that scores 0 is not ranked."""
+
+_CELLS_AT_ONCE = 1 << 22
+
+
+@dataclass(frozen=True)
+class Exhaustive(Source):
+    @abstractmethod
+    def tables(self, queries: Dataset) -> Tables:
+        """A row depends on its query alone."""
+
+    def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
+        rankings, kept = [], []
+        for rows, tables in self._blocks(queries):
+            rankings.append(Ranking.of(best_columns(tables["score"], k)))
+            if len(rows) == len(queries):
+                kept.append((rows, tables))
+        ranking = Ranking.stack(rankings)
+
+        def evidence(pairs: Pairs) -> Evidence:
+            parts = [_cells(tables, rows, pairs) for rows, tables in kept or self._blocks(queries)]
+            found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            return standing_in(ranking, pairs) | found | {"score": np.minimum(found["score"], 1)}
+
+        return Advice(ranking, evidence)
+
+    def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
+        def run(job: Dataset, _: Runtime) -> Floats:
+            return np.concatenate([tables["score"][:, tags] for _, tables in self._blocks(job)])
+
+        scores: Floats = np.minimum(np.concatenate(in_jobs(run, queries, runtime)), 1)
+        return scores
+
+    def _blocks(self, queries: Dataset) -> Iterator[tuple[range, Tables]]:
+        step = max(_CELLS_AT_ONCE // len(queries.vocabulary), 1)
+        for start in range(0, max(len(queries), 1), step):
+            rows = range(start, min(start + step, len(queries)))
+            yield rows, self.tables(queries.slice(rows))
+
+
+def _cells(tables: Tables, rows: range, pairs: Pairs) -> Evidence:
+    own = slice(pairs.indptr[rows.start], pairs.indptr[rows.stop])
+    return {name: table[pairs.rows[own] - rows.start, pairs.columns[own]] for name, table in tables.items()}

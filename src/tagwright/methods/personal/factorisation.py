@@ -1,0 +1,152 @@
+"""What `pitf` and `fm` share: vectors for users, items and tags, learnt by ranking a post's tags first."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Self
+
+import numpy as np
+from pydantic import Field
+
+from tagwright.arrays import Floats, Ids, Mask, offsets_of
+from tagwright.data.dataset import Dataset
+from tagwright.data.strings import KeyIndex
+from tagwright.jobs.runtime import Runtime
+from tagwright.kernels.factors import Batch, Factors, Lesson, Vectors, find_slopes, move_factors
+from tagwright.kernels.lanes import LANES, blocks_for, zeroed_lanes
+from tagwright.kernels.tables import dense_product, log_counts, softmax
+from tagwright.methods import needs
+from tagwright.methods.exhaustive import Exhaustive, Tables
+from tagwright.methods.groups import number_values
+from tagwright.methods.protocol import Footprint, Settings
+from tagwright.methods.ranges import Among, Between
+
+_RIVALS = 48
+_URN_POWER = 0.75
+_URN_SCALE = 4
+_START = 0.01
+_RATE = 1.5
+_BIAS_RATE = 0.1
+_BATCH = 2048
+_LEAST_BATCHES = 16
+_POSTS_PER_JOB = 512
+
+DEPARTURES = (
+    f"Each of a post's tags is ranked against {_RIVALS} sampled tags at once, by a softmax, in place of BPR's "
+    "one pair at a time. Common tags are sampled more often, and the loss corrects for that.",
+    "Training is by AdaGrad on mini-batches, so that threads share the work and leave the result the same.",
+    "The scores are a softmax over all tags.",
+)
+
+
+class FactorSettings(Settings):
+    rank: Annotated[int, Among((32, 64, 128, 256))] = Field(
+        64, ge=1, le=1024, description="How many numbers stand for a user or an item."
+    )
+    passes: Annotated[int, Between(5, 60, log=True)] = Field(
+        10, ge=1, le=1000, description="How often training visits each post."
+    )
+    ridge: Annotated[float, Between(0.001, 0.3, log=True)] = Field(
+        0.02, ge=0, le=100, description="How strongly the vectors are drawn towards 0."
+    )
+
+
+@dataclass(frozen=True)
+class Factorisation(Exhaustive):
+    Settings = FactorSettings
+    needs = (needs.any_of("user", "item"),)
+    vectors_a_tag: ClassVar[int]
+    """2 where a tag meets users with one vector and items with another."""
+    learns_biases: ClassVar[bool]
+
+    settings: FactorSettings
+    users: KeyIndex
+    items: KeyIndex
+    owners: Floats
+    """(users, then items, then a row of zeros for any other; rank)"""
+    tags: Floats
+    """(vectors a tag, rank, tags)"""
+    biases: Floats
+
+    @classmethod
+    def footprint(cls, dataset: Dataset, settings: FactorSettings, runtime: Runtime) -> Footprint:
+        owners = sum(len(set(dataset.posts.strings(field))) for field in ("user", "item"))
+        vectors = owners + cls.vectors_a_tag * dataset.tags.width
+        return Footprint(10 * vectors * LANES * blocks_for(settings.rank), "lower the setting rank")
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: FactorSettings, runtime: Runtime) -> Self:
+        (users, of_user), (items, of_item) = (number_values(dataset.posts, key) for key in ("user", "item"))
+        owners = np.column_stack([of_user, np.where(of_item < 0, -1, of_item + len(users))])
+        uses, random, rank = dataset.tags.column_counts(), runtime.random(), settings.rank
+        factors = Factors(
+            _random_vectors(np.ones(len(users) + len(items), np.bool_), 1, rank, random),
+            _random_vectors(uses > 0, cls.vectors_a_tag, rank, random),
+            log_counts(uses),
+            _BIAS_RATE * cls.learns_biases,
+        )
+        _train(factors, _lesson(dataset, owners), settings, random, runtime)
+        width = factors.owners.blocks * LANES
+        of_tags = factors.columns.table.reshape(len(uses), cls.vectors_a_tag, width)[:, :, :rank]
+        of_owners = np.pad(factors.owners.table.reshape(-1, width)[:, :rank], ((0, 1), (0, 0)))
+        return cls(settings, users, items, of_owners, of_tags.transpose(1, 2, 0).copy(), factors.biases)
+
+    def leanings(self, queries: Dataset) -> tuple[Floats, Floats]:
+        """Two (queries, tags) tables: what the user adds to each tag's bias, and what the item adds."""
+        users = self.users.find_all(queries.posts.strings("user"))
+        items = self.items.find_all(queries.posts.strings("item"))
+        items[items >= 0] += len(self.users)
+        return dense_product(self.owners[users], self.tags[0]), dense_product(
+            self.owners[items], self.tags[-1]
+        )
+
+    def tables(self, queries: Dataset) -> Tables:
+        of_user, of_item = self.leanings(queries)
+        return {"score": softmax(of_user + of_item + self.biases), "user": of_user, "item": of_item}
+
+
+def _random_vectors(used: Mask, each: int, rank: int, random: np.random.Generator) -> Vectors:
+    """The lanes beyond `rank` start at 0, and so stay there."""
+    blocks = blocks_for(rank)
+    table = zeroed_lanes(len(used) * each * blocks)
+    values = table.reshape(len(used), each, blocks * LANES)[:, :, :rank]
+    values[used] = _START * random.standard_normal((np.count_nonzero(used), each, rank), np.float32)
+    return Vectors(table, each * blocks, np.ones(len(used), np.float32))
+
+
+def _lesson(dataset: Dataset, owners: Ids) -> Lesson:
+    copies = np.rint(_URN_SCALE * dataset.tags.column_counts() ** _URN_POWER).astype(np.int64)
+    urn = np.arange(len(copies), dtype=np.int32).repeat(copies)
+    surprises = -np.log(np.maximum(copies, 1)).astype(np.float32)
+    return Lesson(owners, dataset.tags, urn, surprises, _RIVALS)
+
+
+def _train(
+    factors: Factors, lesson: Lesson, settings: FactorSettings, random: np.random.Generator, runtime: Runtime
+) -> None:
+    lengths = lesson.right.lengths()
+    rows = np.flatnonzero(lengths)
+    batches = min(max(len(rows) // _BATCH, _LEAST_BATCHES), len(rows))
+    with runtime.progress("Learning vectors", settings.passes) as advance:
+        for done in range(settings.passes if batches else 0):
+            rate = _RATE * (1 - done / settings.passes)
+            for some in np.array_split(random.permutation(rows), batches):
+                starts = offsets_of(lengths[some] + lesson.rivals)
+                batch = Batch(
+                    some,
+                    random.integers(2**64, size=len(some), dtype=np.uint64),
+                    starts,
+                    np.empty(starts[-1], np.int32),
+                    np.empty(starts[-1], np.float32),
+                    *(zeroed_lanes(len(some) * factors.columns.blocks) for _ in range(2)),
+                )
+                _step(factors, lesson, batch, rate, settings.ridge, runtime)
+            advance(1)
+
+
+def _step(
+    factors: Factors, lesson: Lesson, batch: Batch, rate: float, ridge: float, runtime: Runtime
+) -> None:
+    runs = runtime.chunks(len(batch.rows), 2 * _BATCH, _POSTS_PER_JOB)
+    runtime.map(lambda run: find_slopes(factors, lesson, batch, run.start, run.stop), runs)
+    runtime.map(
+        lambda job: move_factors(factors, lesson, batch, rate, ridge, job, len(runs)), range(len(runs))
+    )
