@@ -1,0 +1,169 @@
+import multiprocessing
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+import tagwright
+from tagwright.cli.shell import command_line
+from tagwright.features.views import Views
+from tagwright.methods.content.neighbours import Neighbours
+from tagwright.methods.ranges import Among
+from tagwright.methods.registry import find_method, method_names
+from tagwright.metrics.bootstrap import Marks
+from tagwright.studies.tuning import search
+from tagwright.studies.tuning.space import Space
+
+
+@pytest.fixture
+def tune(cli, inline_worker, examples):
+    def call(*arguments, data=examples / "cooking.jsonl"):
+        return cli("tune", data, "--method", "neighbours", "--threads", 1, *arguments)
+
+    return call
+
+
+@pytest.fixture
+def fit_with(monkeypatch):
+    """Calls a function with the settings before each training."""
+    fit = Neighbours.fit
+    return lambda first: monkeypatch.setattr(Neighbours, "fit", lambda *given: first(given[1]) or fit(*given))
+
+
+def test_the_printed_command_trains_the_best_with_the_same_reading(tune, cli, jsonl, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = [{"it's": f"w{n % 7} w{n % 5} n{n}", "tags": f"t{n % 7};u{n % 5}"} for n in range(90)]
+    data = jsonl(rows, "my $posts.jsonl")
+    reading = ("--column", "text=it's", "--tag-separator", ";", "--skip-bad-rows")
+    result = tune(*reading, "--trials", 6, "--seed", 2, "--metric", "f1@2", "--json", data=data).json()
+    assert result["trials"][0]["settings"] == {}
+    assert result["best"] == max(trial["value"] for trial in result["trials"]) > result["defaults"]
+    assert (
+        tune(*reading, "--trials", 6, "--seed", 2, "--metric", "F1@2", data=data).out
+        == result["command"] + "\n"
+    )
+    assert cli(*shlex.split(result["command"])[1:]).status == 0
+    about = tagwright.load("neighbours.model").info()
+    assert (about["seed"], about["tags"]) == (2, 12)
+    assert about["settings"] == Neighbours.Settings.parse(result["settings"]).model_dump()
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+def test_a_shell_reads_back_any_argument():
+    arguments = ["a b", "it's", "$(x) `y` *", "\t", "é\n1\\'", ""]
+    line = command_line(["printf", "%s\\0", *arguments])
+    assert line.isprintable()
+    assert subprocess.check_output(["bash", "-c", line]).decode().split("\0")[:-1] == arguments
+
+
+def test_a_fixed_setting_stays_and_features_are_computed_once(tune, fit_with, monkeypatch):
+    seen, fits, fit = [], [], Views.fit
+    fit_with(seen.append)
+    monkeypatch.setattr(Views, "fit", lambda *given: fits.append(1) or fit(*given))
+    assert "--set neighbours=7" in tune("--set", "neighbours=7", "--trials", 3).out
+    assert {settings.neighbours for settings in seen} == {7}
+    assert len(set(seen)) == 3
+    assert len(seen) == 3 * len(fits)
+
+
+def test_failed_trials_do_not_end_it_even_those_of_the_defaults(tune, fit_with):
+    fit_with(lambda settings: settings == Neighbours.Settings() and 1 / 0)
+    outcome = tune("--trials", 3, "--json")
+    assert [trial["status"] for trial in outcome.json()["trials"]] == ["failed", "ok", "ok"]
+    assert outcome.json()["gain"] is None
+    assert "The defaults did not finish" in outcome.err
+
+
+def test_ctrl_c_gives_the_best_so_far(tune, fit_with):
+    def interrupt(settings):
+        if settings != Neighbours.Settings():
+            raise KeyboardInterrupt
+
+    fit_with(interrupt)
+    status, out, err = tune()
+    assert (status, out.split()[-2:]) == (130, ["--method", "neighbours"])
+    assert "Only the defaults" in err
+
+
+def test_the_luckiest_of_equal_settings_is_not_called_a_gain(tune, jsonl, monkeypatch):
+    random = np.random.default_rng(0)
+
+    def by_luck(papers, *_):
+        parts = np.ones((600, 1, 4, 2))
+        parts[..., 0] = random.random((600, 1, 1))
+        return Marks(np.arange(600), (5,), parts), 0
+
+    monkeypatch.setattr(search, "sit_all", by_luck)
+    outcome = tune(
+        "--trials", 30, "--json", data=jsonl([{"text": f"w{n}", "tags": ["a"]} for n in range(600)])
+    )
+    result = outcome.json()
+    assert result["best"] > result["defaults"]
+    assert result["gain"]["low"] < 0 < result["gain"]["high"]
+    assert "could be chance" in outcome.err
+
+
+def test_it_ends_when_everything_has_been_tried(tune, monkeypatch):
+    monkeypatch.setattr(Neighbours.Settings, "ranges", lambda: {"neighbours": Among((2, 3))})
+    trials = tune("--reveal", 1, "--json").json()["trials"]
+    assert sorted(trial["settings"].get("neighbours", "") for trial in trials) == ["", "2", "3"]
+
+
+@pytest.mark.parametrize("name", method_names())
+def test_every_range_can_be_spelled_for_train(name):
+    method = find_method(name)
+    if not (ranges := method.Settings.ranges()):
+        with pytest.raises(tagwright.SettingsError, match="no settings to tune"):
+            Space.of(method, [], {})
+        return
+    space = Space.of(method, [], {})
+    assert space.changes(space.default_point()) == {}
+    for key, distribution in space.distributions().items():
+        for value in (
+            distribution.choices if isinstance(ranges[key], Among) else (distribution.low, distribution.high)
+        ):
+            changes = space.changes({key: value})
+            assert (space.settings(changes) != space.settings({})) == bool(changes)
+
+
+def test_a_source_that_auto_omits_is_not_searched():
+    auto = find_method("auto")
+    assert "label-tree.cost" in Space.of(auto, [], {}).ranges
+    assert "label-tree.cost" not in Space.of(auto, [], {"omit": "label-tree"}).ranges
+
+
+def endless(*_):
+    time.sleep(600)
+
+
+def test_the_budget_stops_a_trial_under_way(cli, examples, monkeypatch):
+    monkeypatch.setattr(search, "sit_all", endless)
+    status, out, err = cli("tune", examples / "cooking.jsonl", "--method", "neighbours", "--budget", 1.5)
+    assert (status, out) == (2, "")
+    assert "no trial finished within 1.5 s" in err
+    assert not multiprocessing.active_children()
+
+
+def test_a_missing_extra_is_one_line(tune, monkeypatch):
+    monkeypatch.setitem(sys.modules, "optuna", None)
+    assert "pip install 'tagwright[tune]'" in tune().refusal()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--method", "mp"], "no settings to tune"),
+        (["--method", "history"], "needs user"),
+        (["--budget", "nan"], "above 0"),
+        (["--trials", 0], "from 1 up"),
+        (["--set", "neighbors=3"], "did you mean"),
+        ([f"--set={key}=200" for key in Neighbours.Settings.ranges()], "nothing to tune"),
+    ],
+)
+def test_a_mistake_is_one_line_before_any_trial(tune, inline_worker, arguments, words):
+    assert words in tune(*arguments).refusal()
+    assert not inline_worker
