@@ -97,11 +97,12 @@ def test_faulty_split_files(compare, benchmark, contents, words):
 
 
 def test_auto_against_auto_with_a_guest(compare, examples):
-    methods = ("--method", "auto", "--method", "auto+triggers", "--set", "auto.label-tree.trees=2")
+    methods = ("--method", "auto", "--method", "auto+one-vs-all", "--set", "auto.label-tree.beam=2")
     plain, hosting = by_label(compare(*methods, "--test", examples / "new-posts.jsonl", "--json")).values()
-    assert (plain["settings"]["include"], hosting["settings"]["include"]) == ([], ["triggers"])
+    assert (plain["settings"]["include"], hosting["settings"]["include"]) == ([], ["one-vs-all"])
+    assert hosting["model_bytes"] > plain["model_bytes"]
     assert (plain["settings"]["sources"], hosting["settings"]["sources"]) == (
-        {"label-tree": {"trees": "2"}},
+        {"label-tree": {"beam": "2"}},
         {},
     )
 

@@ -40,9 +40,7 @@ Test = Annotated[
 Folds = Annotated[int | None, Option(metavar="N", help="Cross-validate on N random parts.")]
 Metric = Annotated[
     str | None,
-    Option(
-        metavar="NAME@K", help="The metric to plot and to list first among differences.  [default: nDCG@5]"
-    ),
+    Option(metavar="NAME@K", help="The metric to plot and to list first.  [default: nDCG at the largest k]"),
 ]
 Timeout = Annotated[
     float | None, Option(metavar="SECONDS", help="Give up on a method that takes longer on one split.")
