@@ -1,0 +1,56 @@
+"""Growing one tree over posts, a level at a time, by any rule for splitting."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tagwright.arrays import Ids, offsets_of
+from tagwright.kernels.hyperplanes import Forest
+from tagwright.kernels.levels import Level, Splits
+from tagwright.kernels.sparse import Csr
+
+
+def grow(level: Level, features: int, leaf_size: int, split: Callable[[Level], Splits]) -> Forest:
+    """The tree under a root. Its leaves list their posts."""
+    weights, biases, branches, leaves = [], [], [], []
+    node_count = leaf_count = 0
+    while level.nodes:
+        splits = split(level)
+        children = _children(level, splits, leaf_size)
+        sizes = np.bincount(children, minlength=2 * level.nodes)
+        parted = sizes[1::2] > 0
+        growing = (sizes > leaf_size) & parted.repeat(2)
+        ending = ~growing
+        ending[1::2] &= parted
+
+        node_count += level.nodes
+        # Where a node is not parted, no leaf is counted on its right, so both branches name the same one.
+        numbers = np.where(growing, node_count + growing.cumsum() - 1, ~(leaf_count + ending.cumsum() - 1))
+        leaf_count += int(ending.sum())
+        branches.append(numbers.astype(np.int32).reshape(-1, 2))
+        used = np.flatnonzero(splits.weights)
+        starts = used.searchsorted(level.column_starts)
+        weights.append(Csr(starts, level.features[used], splits.weights[used], features))
+        biases.append(splits.bias)
+
+        places = children.argsort(kind="stable")
+        goes_on = growing.repeat(sizes)
+        posts = level.rows[places[~goes_on]].view(np.uint32)
+        leaves.append(Csr(offsets_of(sizes[ending]), posts, np.ones(len(posts), np.float32), 0))
+        level = level.descend(places[goes_on], sizes[growing], np.flatnonzero(growing) // 2)
+    return Forest(
+        np.zeros(1, np.int32),
+        Csr.stack(weights),
+        np.concatenate(biases),
+        np.concatenate(branches),
+        Csr.stack(leaves),
+    )
+
+
+def _children(level: Level, splits: Splits, leaf_size: int) -> Ids:
+    """By place: twice its node, plus 1 on the right. All are on the left of a node that is not parted."""
+    sizes = np.diff(level.place_starts)
+    on_right = np.diff(offsets_of(splits.right)[level.place_starts])
+    parted = (on_right < sizes) & (sizes > leaf_size)
+    children: Ids = np.arange(0, 2 * level.nodes, 2, np.int32).repeat(sizes)
+    return children + (splits.right & parted.repeat(sizes))

@@ -1,0 +1,80 @@
+"""PfastreXML (Jain and others, 2016): FastXML for rare tags, reranked by the distance to each tag's posts."""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field
+
+from tagwright.data.dataset import Dataset
+from tagwright.jobs.runtime import Runtime
+from tagwright.kernels.hyperplanes import squared_distances
+from tagwright.kernels.sparse import Csr
+from tagwright.methods.card import Card
+from tagwright.methods.post_trees.fastxml import FastXmlSettings, ranking_rule
+from tagwright.methods.post_trees.post_forest import LeafTags, PostForest, means, plant
+from tagwright.methods.ranges import Between
+from tagwright.methods.summaries import FEATURES_PER_TAG, sums
+from tagwright.metrics.propensity import DEFAULT_PROPENSITY, inverse_propensities
+
+_SHARPNESS = 30
+"""The paper's gamma. It is no setting, because `tree_weight` has almost the same effect."""
+
+
+class PfastreXmlSettings(FastXmlSettings):
+    leaf_tags: LeafTags = 100
+    propensity_a: float = Field(
+        DEFAULT_PROPENSITY[0],
+        ge=0,
+        le=10,
+        description="A of the propensity model. At 0, rare tags get no favour.",
+    )
+    propensity_b: float = Field(
+        DEFAULT_PROPENSITY[1],
+        gt=0,
+        le=1e6,
+        description="B of the propensity model, added to each tag's count.",
+    )
+    tree_weight: Annotated[float, Between(0.5, 1.0)] = Field(
+        0.8, ge=0, le=1, description="The trees' share in a score. The rest is the nearness to a tag's posts."
+    )
+
+
+@dataclass(frozen=True)
+class PfastreXml(PostForest):
+    name = "pfastrexml"
+    summary = "fastxml with more weight on rare tags, reranked by the nearness to each tag's posts."
+    card = Card(
+        "Choose it over `fastxml` for text, and where rare tags matter. Each tag counts by its inverse "
+        "propensity, and the trees' candidates are reranked by the distance to the mean of each tag's posts. "
+        "Where posts have many tags and few features, that reranking costs precision: raise `tree_weight` "
+        "to 0.95. Its scores are low, and are not chances.",
+        "Jain, Prabhu and Varma, 2016 (PfastreXML)",
+        (
+            "The trees depart from their paper as those of `fastxml` do.",
+            "A tag's mean keeps its 256 strongest features.",
+            "The paper's score `s` is a logarithm. We give its sigmoid, which keeps the order.",
+        ),
+    )
+    Settings = PfastreXmlSettings
+
+    settings: PfastreXmlSettings
+    centres: Csr
+    """(tags, features): the mean of each tag's posts."""
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: PfastreXmlSettings, runtime: Runtime) -> Self:
+        tags, propensity = dataset.tags, (settings.propensity_a, settings.propensity_b)
+        weights = inverse_propensities(tags.column_counts(), len(dataset), propensity)
+        worth = tags._replace(values=weights.astype(np.float32)[tags.indices])
+        forest = plant(dataset, worth, ranking_rule(worth, settings.cost), settings, runtime)
+        posts_of_tag = tags.transpose()
+        totals = sums(dataset.views["tfidf"], posts_of_tag, FEATURES_PER_TAG, runtime, "Summarising tags")
+        return cls(settings, forest, means(totals, posts_of_tag))
+
+    def candidates(self, features: Csr) -> Csr:
+        found, share = super().candidates(features), self.settings.tree_weight
+        distances = squared_distances(features, self.centres, found).astype(np.float64)
+        nearness = -np.logaddexp(0, _SHARPNESS / 2 * distances)
+        blend = np.exp(share * np.log(found.values.astype(np.float64)) + (1 - share) * nearness)
+        return found._replace(values=(blend / (1 + blend)).astype(np.float32))

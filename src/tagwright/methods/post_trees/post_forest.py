@@ -1,0 +1,102 @@
+"""What the forests over posts have in common: some settings, the leaves, and the answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from tagwright.arrays import Floats, Ids, filled
+from tagwright.data.dataset import Dataset
+from tagwright.data.ranking import Ranking
+from tagwright.jobs.runtime import Runtime
+from tagwright.kernels.centroids import strongest_sums
+from tagwright.kernels.hyperplanes import Forest
+from tagwright.kernels.levels import Level, Splits
+from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.sparse import Csr
+from tagwright.methods.needs import CONTENT
+from tagwright.methods.post_trees.growth import grow
+from tagwright.methods.protocol import Footprint, Method, Settings
+from tagwright.methods.ranges import Between
+
+_QUERIES_PER_JOB = 256
+
+Rule = Callable[[Level, np.random.Generator], Splits]
+"""How to split the nodes of a level."""
+
+Trees = Annotated[int, Field(ge=1, le=1000, description="How many trees to average.")]
+LeafTags = Annotated[int, Field(ge=1, le=10_000, description="The most tags that a leaf keeps.")]
+
+
+class ForestSettings(Settings):
+    trees: Trees = 50
+    leaf_size: Annotated[int, Between(3, 100, log=True)] = Field(
+        10, ge=1, le=10**9, description="A node with more posts is split."
+    )
+    leaf_tags: LeafTags = 20
+
+
+@dataclass(frozen=True)
+class PostForest(Method):
+    views = ("tfidf",)
+    needs = (CONTENT,)
+
+    settings: ForestSettings
+    forest: Forest
+
+    @classmethod
+    def footprint(cls, dataset: Dataset, settings: ForestSettings, runtime: Runtime) -> Footprint:
+        entries, growing = len(dataset.views["tfidf"].indices), min(runtime.threads, settings.trees)
+        leaves = 2 * len(dataset) / settings.leaf_size
+        tree = 8 * min(len(dataset.tags.indices), leaves * settings.leaf_tags) + 30 * len(dataset)
+        # The finished trees are held twice while they are joined.
+        return Footprint(
+            entries * (12 + 20 * growing) + 2 * settings.trees * tree, "lower trees, or use fewer --threads"
+        )
+
+    def candidates(self, features: Csr) -> Csr:
+        """(queries, tags): the scores above 0, in no order within a row."""
+        return self.forest.pool(features, self.settings.leaf_tags)
+
+    def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
+        def run(rows: range) -> Ranking:
+            found = self.candidates(queries.views["tfidf"].slice(rows))
+            pairs = Pairs(found.indptr, found.row_of_entries(), found.indices.view(np.int32))
+            return Ranking.of(pairs.best(found.values, k))
+
+        return Ranking.stack(runtime.map(run, runtime.chunks(len(queries), _QUERIES_PER_JOB)))
+
+    def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
+        # Tags that were not asked for land in a last column, which is cut off.
+        column_of = filled(len(queries.vocabulary), len(tags), np.int32)
+        column_of[tags] = np.arange(len(tags))
+
+        def run(rows: range) -> Floats:
+            found = self.candidates(queries.views["tfidf"].slice(rows))
+            table = np.zeros((len(rows), len(tags) + 1), np.float32)
+            table[found.row_of_entries(), column_of[found.indices]] = found.values
+            return table[:, :-1].clip(0, 1)
+
+        return np.concatenate(runtime.map(run, runtime.chunks(len(queries), _QUERIES_PER_JOB)))
+
+
+def plant(dataset: Dataset, worth: Csr, rule: Rule, settings: ForestSettings, runtime: Runtime) -> Forest:
+    """A leaf has the mean over its posts of `worth`, which is (posts, tags)."""
+    features = dataset.views["tfidf"]
+    root = Level.root(features, np.flatnonzero(worth.lengths()).astype(np.int32))
+
+    def grow_tree(number: int) -> Forest:
+        random = runtime.random(number)
+        tree = grow(root, features.width, settings.leaf_size, lambda level: rule(level, random))
+        sums = strongest_sums(worth, tree.leaves, settings.leaf_tags)
+        return tree._replace(leaves=means(sums, tree.leaves))
+
+    return Forest.joined(runtime.map(grow_tree, range(settings.trees), "Growing trees"))
+
+
+def means(sums: Csr, groups: Csr) -> Csr:
+    """Each row of sums divided by the size of its group, in arrays with no room to spare."""
+    sizes = groups.lengths().astype(np.float32).repeat(sums.lengths())
+    return Csr(sums.indptr, sums.indices.copy(), sums.values / sizes, sums.width)
