@@ -61,7 +61,8 @@ class Leml(LinearEmbedding):
         # W = encoder / sqrt(strengths) and H = decoder * sqrt(strengths). The decoder is orthonormal, so that
         # the problem in W falls apart into one ridge regression for each column.
         decoder = main_directions(tags, settings.rank, runtime)
-        encoder, strengths = None, np.ones(decoder.shape[1], np.float32)
+        strengths = np.ones(decoder.shape[1], np.float32)
+        encoder = np.zeros((features.rows.width, len(strengths)), np.float32)
         with runtime.progress("Fitting the factors", settings.passes) as advance:
             for _ in range(settings.passes):
                 targets = tags.times(decoder, runtime)
@@ -75,7 +76,8 @@ class Leml(LinearEmbedding):
 
 def _best_decoder(places: Floats, tags: Centred, ridge: float, runtime: Runtime) -> Floats:
     squares, turn = eigenvectors(places.T @ places)
-    return tags.transposed_times(places, runtime) @ (turn / (np.maximum(squares, 0) + ridge) @ turn.T)
+    inverse: Floats = (turn / (np.maximum(squares, 0) + np.float32(ridge))) @ turn.T
+    return tags.transposed_times(places, runtime) @ inverse
 
 
 def _balanced(encoder: Floats, decoder: Floats) -> tuple[Floats, Floats, Floats]:

@@ -56,7 +56,8 @@ class LinearEmbedding(Method):
         view, tags = dataset.views["tfidf"], np.count_nonzero(dataset.tags.column_counts())
         width = search_width(min(settings.rank, max(len(dataset), int(tags))))
         solvers = min(runtime.threads, blocks_for(width)) * LANES * (3 * view.width + 2 * len(dataset))
-        numbers = width * (3 * view.width + 5 * len(dataset) + 7 * int(tags) + 8 * width) + solvers
+        tallest = max(2.5 * view.width + 2 * len(dataset), 6.5 * max(len(dataset), int(tags)))
+        numbers = width * (tallest + 2 * int(tags) + 8 * width) + solvers
         return Footprint(4 * numbers + 16 * len(view.indices), "lower the setting rank, or use label-tree")
 
     @classmethod
