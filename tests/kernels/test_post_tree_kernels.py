@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from tagwright.kernels.gini import gini, purest_splits
+from tagwright.kernels.gini import gini, grow_gini_tree
 from tagwright.kernels.hyperplanes import Forest, squared_distances
 from tagwright.kernels.levels import Level
 from tagwright.kernels.logistic import fit_splits
@@ -85,24 +85,34 @@ def test_the_gini_index_counts_only_given_labels():
 
 
 @pytest.mark.parametrize("value", [1, -1])
-def test_with_all_features_offered_each_node_takes_the_purest_split(value):
-    present, labels = sparse_table(120, 25, 0.3) != 0, sparse_table(120, 8, 0.3, seed=1) != 0
-    level = halves_of(present * np.float32(value))
-    splits = purest_splits(level, Csr.from_scipy(labels), 25, np.random.default_rng(0))
+def test_with_all_features_offered_every_node_takes_the_purest_split(value):
+    present, labels = sparse_table(200, 25, 0.2) != 0, sparse_table(200, 8, 0.3, seed=1) != 0
+    matrix = Csr.from_scipy(present * np.float32(value))
+    tree = grow_gini_tree(matrix, Csr.from_scipy(labels), 10, 25, np.random.default_rng(0))
 
-    def impurity(rows, right):
-        sides = (labels[rows][side].sum(0) for side in (right, ~right))
-        return sum(counts.sum() - counts @ counts / counts.sum() for counts in sides)
+    def impurity(rows, feature):
+        sides = (labels[rows[present[rows, feature] == side]].sum(0) for side in (False, True))
+        return sum(counts.sum() - counts @ counts / max(counts.sum(), 1) for counts in sides)
 
-    for rows in (slice(0, 60), slice(60, 120)):
-        least = min(impurity(rows, column) for column in present[rows].T)
-        assert impurity(rows, splits.right[rows]) == pytest.approx(least)
+    def check(node, rows):
+        if node < 0:
+            assert sorted(tree.leaves.row(~node)) == rows.tolist()
+            assert set(tree.reach(matrix.take(rows))[:, 0]) == {~node}
+            return
+        shared, feature = np.flatnonzero(present[rows].sum(0) > 1), tree.weights.indices[node]
+        assert len(rows) > 10
+        assert impurity(rows, feature) == pytest.approx(min(impurity(rows, other) for other in shared))
+        for side, child in enumerate(tree.branches[node]):
+            check(child, rows[present[rows, feature] == side])
+
+    assert tree.leaves.lengths().max() <= 10
+    check(tree.roots[0], np.flatnonzero(labels.any(1)))
 
 
 def test_rows_with_equal_labels_are_not_split():
-    labels = Csr.from_sets([{0, 1, 2}] * 50, 3)
-    splits = purest_splits(root_of(sparse_table(50, 9, 0.3)), labels, 9, np.random.default_rng(0))
-    assert not splits.right.any()
+    matrix, labels = Csr.from_scipy(sparse_table(50, 9, 0.3)), Csr.from_sets([{0, 1, 2}] * 50, 3)
+    tree = grow_gini_tree(matrix, labels, 1, 9, np.random.default_rng(0))
+    assert Forest.joined([tree, tree]).reach(matrix).tolist() == [[0, 1]] * 50
 
 
 @pytest.mark.parametrize("density", [0.02, 0.9])

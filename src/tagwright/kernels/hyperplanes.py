@@ -17,11 +17,12 @@ _WORTH_A_SEARCH = 16
 
 class Forest(NamedTuple):
     roots: Ids
+    """By tree: a node, or `~leaf`."""
     weights: Csr
     """(nodes, features)"""
     bias: Floats
     branches: Ids
-    """(nodes, 2): the node to the left and to the right, or `~leaf`."""
+    """(nodes, 2): what is to the left and to the right, in the same way."""
     leaves: Csr
     """(leaves, outputs)"""
 
@@ -29,15 +30,15 @@ class Forest(NamedTuple):
     def joined(cls, parts: Sequence["Forest"]) -> Self:
         nodes = offsets_of([len(part.bias) for part in parts]).tolist()
         leaves = offsets_of([part.leaves.height for part in parts]).tolist()
-        branches = [
-            np.where(part.branches < 0, part.branches - leaves[at], part.branches + nodes[at])
-            for at, part in enumerate(parts)
-        ]
+
+        def renumbered(links: Ids, at: int) -> Ids:
+            return np.where(links < 0, links - leaves[at], links + nodes[at])
+
         return cls(
-            np.concatenate([part.roots + nodes[at] for at, part in enumerate(parts)]),
+            np.concatenate([renumbered(part.roots, at) for at, part in enumerate(parts)]),
             Csr.stack([part.weights for part in parts]),
             np.concatenate([part.bias for part in parts]),
-            np.concatenate(branches),
+            np.concatenate([renumbered(part.branches, at) for at, part in enumerate(parts)]),
             Csr.stack([part.leaves for part in parts]),
         )
 

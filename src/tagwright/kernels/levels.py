@@ -30,7 +30,7 @@ class Level(NamedTuple):
 
     @classmethod
     def root(cls, matrix: Csr, rows: Ids) -> Self:
-        """One node with the given rows, which may repeat."""
+        """One node with the given rows."""
         columns = matrix.take(rows).transpose()
         present = np.flatnonzero(columns.lengths())
         columns = columns._replace(indptr=offsets_of(columns.lengths()[present]))

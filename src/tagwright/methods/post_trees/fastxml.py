@@ -9,12 +9,14 @@ from pydantic import Field
 from tagwright.arrays import Floats, Mask
 from tagwright.data.dataset import Dataset
 from tagwright.jobs.runtime import Runtime
+from tagwright.kernels.hyperplanes import Forest
 from tagwright.kernels.levels import Level, Splits
 from tagwright.kernels.logistic import fit_splits
 from tagwright.kernels.ndcg_sides import alternate, discounts
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.card import Card
-from tagwright.methods.post_trees.post_forest import ForestSettings, PostForest, Rule, plant
+from tagwright.methods.post_trees.growth import grow
+from tagwright.methods.post_trees.post_forest import ForestSettings, PostForest, plant
 from tagwright.methods.ranges import Between
 
 _ROUNDS = 20
@@ -46,6 +48,7 @@ class FastXml(PostForest):
         ),
     )
     Settings = FastXmlSettings
+    copies = (1.5, 2.5)
 
     settings: FastXmlSettings
 
@@ -55,19 +58,23 @@ class FastXml(PostForest):
         lengths = tags.lengths()
         ideal = discounts(lengths.max(initial=0)).cumsum()[lengths.repeat(lengths) - 1]
         gains = tags._replace(values=(1 / ideal).astype(np.float32))
-        return cls(settings, plant(dataset, tags, ranking_rule(gains, settings.cost), settings, runtime))
+        return cls(settings, fit_forest(dataset.views["tfidf"], gains, tags, settings, runtime))
 
 
-def ranking_rule(gains: Csr, cost: float) -> Rule:
-    """Find the sides that serve the discounted `gains`, (posts, tags), then a hyperplane between them."""
+def fit_forest(features: Csr, gains: Csr, worth: Csr, settings: FastXmlSettings, runtime: Runtime) -> Forest:
+    """The splits serve the discounted `gains`, and a leaf has the mean `worth`. Both are (posts, tags)."""
+    root = Level.root(features, np.flatnonzero(gains.lengths()).astype(np.int32))
     discount = discounts(gains.width)
 
     def split(level: Level, random: np.random.Generator) -> Splits:
         right = random.random(len(level.rows)) < 0.5
         alternate(gains.take(level.rows), level.place_starts, discount, _ROUNDS, right)
-        return fit_splits(level, right, cost * _balance(level, right), _NEWTON_STEPS)
+        return fit_splits(level, right, settings.cost * _balance(level, right), _NEWTON_STEPS)
 
-    return split
+    def grow_tree(random: np.random.Generator) -> Forest:
+        return grow(root, features.width, settings.leaf_size, lambda level: split(level, random))
+
+    return plant(grow_tree, worth, settings, runtime)
 
 
 def _balance(level: Level, right: Mask) -> Floats:

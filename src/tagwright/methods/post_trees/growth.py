@@ -1,4 +1,4 @@
-"""Growing one tree over posts, a level at a time, by any rule for splitting."""
+"""Growing one tree over posts, a level at a time, by a rule that splits all of a level's nodes."""
 
 from collections.abc import Callable
 

@@ -2,15 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Self
 
-import numpy as np
 from pydantic import Field
 
 from tagwright.data.dataset import Dataset
 from tagwright.jobs.runtime import Runtime
-from tagwright.kernels.gini import purest_splits
-from tagwright.kernels.levels import Level, Splits
+from tagwright.kernels.gini import grow_gini_tree
 from tagwright.methods.card import Card
 from tagwright.methods.post_trees.post_forest import ForestSettings, PostForest, Trees, plant
 from tagwright.methods.ranges import Between
@@ -37,20 +36,19 @@ class Mlrf(PostForest):
             "A side's Gini index is weighted by its occurrences of tags, not by its posts, and a leaf keeps "
             "each tag's share of its posts, not of those occurrences. Both are more accurate on bibtex.",
             "Every tree learns from all the posts, with no bootstrap.",
-            "A node draws its features from those that two or more of its posts have (at the root, one or "
-            "more). It tries two thresholds for each: 0, and its value in a random post.",
+            "A node draws its features from those that two or more of its posts have. It tries two "
+            "thresholds for each: 0, and its value in a random post.",
             "The defaults of `trees`, `leaf_size`, `leaf_tags` and `features` are our own.",
         ),
     )
     Settings = MlrfSettings
+    copies = (0, 1.2)
 
     settings: MlrfSettings
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: MlrfSettings, runtime: Runtime) -> Self:
-        tries = settings.features or math.ceil(math.sqrt(dataset.views["tfidf"].width))
-
-        def split(level: Level, random: np.random.Generator) -> Splits:
-            return purest_splits(level, dataset.tags.take(level.rows), tries, random)
-
-        return cls(settings, plant(dataset, dataset.tags, split, settings, runtime))
+        features, tags = dataset.views["tfidf"], dataset.tags
+        tries = settings.features or math.ceil(math.sqrt(features.width))
+        grow = partial(grow_gini_tree, features, tags, settings.leaf_size, tries)
+        return cls(settings, plant(grow, tags, settings, runtime))

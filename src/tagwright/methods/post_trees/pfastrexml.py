@@ -11,8 +11,8 @@ from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.hyperplanes import squared_distances
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.card import Card
-from tagwright.methods.post_trees.fastxml import FastXmlSettings, ranking_rule
-from tagwright.methods.post_trees.post_forest import LeafTags, PostForest, means, plant
+from tagwright.methods.post_trees.fastxml import FastXml, FastXmlSettings, fit_forest
+from tagwright.methods.post_trees.post_forest import LeafTags, PostForest, means
 from tagwright.methods.ranges import Between
 from tagwright.methods.summaries import FEATURES_PER_TAG, sums
 from tagwright.metrics.propensity import DEFAULT_PROPENSITY, inverse_propensities
@@ -57,6 +57,7 @@ class PfastreXml(PostForest):
         ),
     )
     Settings = PfastreXmlSettings
+    copies = FastXml.copies
 
     settings: PfastreXmlSettings
     centres: Csr
@@ -67,7 +68,7 @@ class PfastreXml(PostForest):
         tags, propensity = dataset.tags, (settings.propensity_a, settings.propensity_b)
         weights = inverse_propensities(tags.column_counts(), len(dataset), propensity)
         worth = tags._replace(values=weights.astype(np.float32)[tags.indices])
-        forest = plant(dataset, worth, ranking_rule(worth, settings.cost), settings, runtime)
+        forest = fit_forest(dataset.views["tfidf"], worth, worth, settings, runtime)
         posts_of_tag = tags.transpose()
         totals = sums(dataset.views["tfidf"], posts_of_tag, FEATURES_PER_TAG, runtime, "Summarising tags")
         return cls(settings, forest, means(totals, posts_of_tag))

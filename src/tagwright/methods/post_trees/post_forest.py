@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -13,18 +13,13 @@ from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.centroids import strongest_sums
 from tagwright.kernels.hyperplanes import Forest
-from tagwright.kernels.levels import Level, Splits
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.needs import CONTENT
-from tagwright.methods.post_trees.growth import grow
 from tagwright.methods.protocol import Footprint, Method, Settings
 from tagwright.methods.ranges import Between
 
 _QUERIES_PER_JOB = 256
-
-Rule = Callable[[Level, np.random.Generator], Splits]
-"""How to split the nodes of a level."""
 
 Trees = Annotated[int, Field(ge=1, le=1000, description="How many trees to average.")]
 LeafTags = Annotated[int, Field(ge=1, le=10_000, description="The most tags that a leaf keeps.")]
@@ -42,6 +37,8 @@ class ForestSettings(Settings):
 class PostForest(Method):
     views = ("tfidf",)
     needs = (CONTENT,)
+    copies: ClassVar[tuple[float, float]]
+    """How many copies of the features training holds: once, and for each tree that is growing."""
 
     settings: ForestSettings
     forest: Forest
@@ -51,10 +48,10 @@ class PostForest(Method):
         entries, growing = len(dataset.views["tfidf"].indices), min(runtime.threads, settings.trees)
         leaves = 2 * len(dataset) / settings.leaf_size
         tree = 8 * min(len(dataset.tags.indices), leaves * settings.leaf_tags) + 30 * len(dataset)
+        once, each = cls.copies
         # The finished trees are held twice while they are joined.
-        return Footprint(
-            entries * (12 + 20 * growing) + 2 * settings.trees * tree, "lower trees, or use fewer --threads"
-        )
+        size = 8 * entries * (once + each * growing) + 2 * settings.trees * tree
+        return Footprint(size, "lower trees, or use fewer --threads")
 
     def candidates(self, features: Csr) -> Csr:
         """(queries, tags): the scores above 0, in no order within a row."""
@@ -82,14 +79,13 @@ class PostForest(Method):
         return np.concatenate(runtime.map(run, runtime.chunks(len(queries), _QUERIES_PER_JOB)))
 
 
-def plant(dataset: Dataset, worth: Csr, rule: Rule, settings: ForestSettings, runtime: Runtime) -> Forest:
-    """A leaf has the mean over its posts of `worth`, which is (posts, tags)."""
-    features = dataset.views["tfidf"]
-    root = Level.root(features, np.flatnonzero(worth.lengths()).astype(np.int32))
+def plant(
+    grow: Callable[[np.random.Generator], Forest], worth: Csr, settings: ForestSettings, runtime: Runtime
+) -> Forest:
+    """`grow` gives a tree whose leaves list posts. Each leaf gets their mean of `worth`, (posts, tags)."""
 
     def grow_tree(number: int) -> Forest:
-        random = runtime.random(number)
-        tree = grow(root, features.width, settings.leaf_size, lambda level: rule(level, random))
+        tree = grow(runtime.random(number))
         sums = strongest_sums(worth, tree.leaves, settings.leaf_tags)
         return tree._replace(leaves=means(sums, tree.leaves))
 
