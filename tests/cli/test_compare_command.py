@@ -10,7 +10,8 @@ import pytest
 
 import tagwright
 from tagwright.methods.content.centroid import Centroid
-from tagwright.studies.comparison import cache, contest
+from tagwright.methods.registry import find_method
+from tagwright.studies.comparison import cache, contest, software
 from tagwright.studies.running.worker import Failure
 
 
@@ -137,11 +138,29 @@ def test_other_data_or_software_reuses_nothing(compare, measured, jsonl, monkeyp
             jsonl([row | {"text": word if name == changed else "flat"}], f"{name}.jsonl")
             for name, row in {"train": {"tags": ["a"]}, "test": {"tags": ["a"]}, "tags": {"tag": "a"}}.items()
         )
-        monkeypatch.setattr(cache, "_software", lambda: [word if changed == "software" else ""])
+        monkeypatch.setattr(cache, "software_of", lambda _: [word if changed == "software" else ""])
         assert compare("--method", "mp", "--test", test, "--vocabulary", tags, data=train).status == 0
         return measured()
 
     assert [run("flat"), run("flat"), run("sour")] == [["mp"], [], ["mp"]]
+
+
+@pytest.mark.parametrize(
+    ("module", "affected"),
+    [
+        ("kernels.solver", ["label-tree", "auto"]),
+        ("methods.auto.boosting", ["auto"]),
+        ("features.tfidf", ["mp", "label-tree", "auto"]),
+        ("cli.compare", []),
+    ],
+)
+def test_a_change_to_the_source_touches_the_methods_that_use_it(monkeypatch, module, affected):
+    digests, source = software.software_of.__wrapped__, software._source
+    before = {name: digests(find_method(name)) for name in ("mp", "label-tree", "auto")}
+    monkeypatch.setattr(
+        software, "_source", lambda name: source(name) + b"#" * (name == f"tagwright.{module}")
+    )
+    assert [name for name in before if digests(find_method(name)) != before[name]] == affected
 
 
 def test_a_cache_that_cannot_be_written_costs_no_result(compare, examples):

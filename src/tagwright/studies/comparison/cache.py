@@ -9,8 +9,6 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +20,11 @@ from tagwright.data.posts import Posts
 from tagwright.metrics.bootstrap import Marks
 from tagwright.studies.comparison.contenders import Contender
 from tagwright.studies.comparison.run import Conditions, Run
+from tagwright.studies.comparison.software import software_of
 from tagwright.studies.comparison.splits import Splits
 
 logger = logging.getLogger(__name__)
 
-_PACKAGES = ("tagwright", "numpy", "numba", "scipy", "scikit-learn", "lightgbm")
-_FRONT_ENDS = {"cli", "server", "report"}
 _DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
 _ROWS_AT_ONCE = 4096
 
@@ -48,7 +45,7 @@ class Cache:
         train = _digest(_contents(splits.train))
         test = train if splits.test is splits.train else _digest(_contents(splits.test))
         entries = _digest(ascii(entry).encode() for entry in splits.entries)
-        common = json.dumps([_software(), train, test, entries, asdict(conditions)]).encode()
+        common = json.dumps([train, test, entries, asdict(conditions)]).encode()
         self._splits = [_digest(iter([common, *(rows.tobytes() for rows in fold)])) for fold in splits.folds]
 
     def run(self, contender: Contender, split: int) -> Run | None:
@@ -74,7 +71,8 @@ class Cache:
         self._write(self._path(contender, split, ".timeout"), repr(seconds).encode())
 
     def _path(self, contender: Contender, split: int, suffix: str) -> Path:
-        key = json.dumps([self._splits[split], contender.settings.model_dump(mode="json")], sort_keys=True)
+        settings = contender.settings.model_dump(mode="json")
+        key = json.dumps([self._splits[split], software_of(contender.method), settings], sort_keys=True)
         return self.folder / f"{contender.method.name}-{xxh3_128_hexdigest(key.encode())}{suffix}"
 
     def _write(self, path: Path, contents: bytes) -> None:
@@ -89,16 +87,6 @@ class Cache:
                     "--cache FOLDER names another place."
                 )
             self._warned = True
-
-
-@cache
-def _software() -> list[str]:
-    """The source as well as the versions, since a checkout changes while its version stays."""
-    root = Path(__file__).parents[2]
-    paths = (
-        path for path in sorted(root.rglob("*.py")) if _FRONT_ENDS.isdisjoint(path.relative_to(root).parts)
-    )
-    return [_digest(map(Path.read_bytes, paths)), *map(version, _PACKAGES)]
 
 
 def _contents(posts: Posts) -> Iterator[bytes]:
