@@ -3,7 +3,7 @@ import pytest
 
 from tagwright.data.posts import Posts
 from tagwright.errors import DataError
-from tagwright.features.views import TFIDF, Views
+from tagwright.features.views import COUNTS, TFIDF, Views
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 
@@ -59,3 +59,21 @@ def test_only_the_named_views_are_made():
     assert matrices == views.compute(TEXTS, RUNTIME) == {}
     with pytest.raises(ValueError, match="unknown views: pixels"):
         Views.fit(TEXTS, ["pixels"], RUNTIME)
+
+
+def test_counts_are_of_whole_words_whose_columns_need_no_training():
+    views, _ = Views.fit(TEXTS, [COUNTS], RUNTIME)
+    posts = Posts(2, {"title": ["Breads", ""], "text": ["bread, breads", ""]})
+    counts = views.compute(posts, RUNTIME)[COUNTS]
+    bread, breads = views.counts.of_texts(["bread", "BREADS"]).indices
+    assert counts.lengths().tolist() == [2, 0]
+    assert dict(zip(counts.indices, counts.values, strict=True)) == {bread: 1, breads: 2}
+    with pytest.raises(DataError, match="trained on text"):
+        views.compute(ready([[1, 1]]), RUNTIME)
+
+
+def test_ready_features_stand_in_for_counts_as_they_are():
+    views, matrices = Views.fit(ready([[3, 0, 4]]), [COUNTS], RUNTIME)
+    assert matrices[COUNTS].to_scipy().toarray().tolist() == [[3, 0, 4]]
+    with pytest.raises(DataError, match="trained on ready features"):
+        views.compute(TEXTS, RUNTIME)

@@ -83,7 +83,7 @@ def find_slopes(factors: Factors, lesson: Lesson, batch: Batch, first: int, stop
                 total = total + load(batch.contexts, here + block) * load(table, column * blocks + block)
             logit = _sum(total, sums) + factors.biases[column] + lesson.surprises[column]
             errors[at] = np.exp(min(max(logit, -_LARGEST_LOGIT), _LARGEST_LOGIT))
-        _odds_to_errors(columns, errors, batch.starts[place], batch.starts[place + 1], lesson.rivals)
+        _odds_to_errors(errors, batch.starts[place], batch.starts[place + 1], lesson.rivals)
         for block in range(blocks):
             slope = splat(0)
             for at in span(batch.starts, place):
@@ -141,11 +141,10 @@ def _sum_contexts(vectors: Vectors, owners: Ids, batch: Batch, blocks: int, firs
 
 
 @inline
-def _odds_to_errors(columns: Ids, values: Floats, start: int, end: int, rivals: int) -> None:
+def _odds_to_errors(values: Floats, start: int, end: int, rivals: int) -> None:
+    """A rival that happens to be right stays one, or common columns would score too high."""
     middle, of_rivals, scale = end - rivals, np.float32(0), np.float32(0)
     for rival in range(middle, end):
-        for right in range(start, middle):
-            values[rival] *= columns[rival] != columns[right]
         of_rivals += values[rival]
     for right in range(start, middle):
         whole = values[right] + of_rivals

@@ -52,10 +52,12 @@ def share_words(
 def fit_mixes(
     counts: Csr, emissions: Csr, background: Floats, prior: Floats, rounds: int, mixes: Floats
 ) -> None:
-    """Each text's shares of all topics. `prior` sums to the number of words that it counts as."""
+    """Each text's shares of all topics. `prior` sums to 1, and counts as one more word."""
     gains = np.empty(len(prior), np.float32)
-    for row, mix in enumerate(mixes):
-        mix[:] = prior / prior.sum()
+    for row in range(len(mixes)):
+        mix = mixes[row]
+        for topic in range(len(mix)):
+            mix[topic] = prior[topic]
         for _ in range(rounds):
             gains[:] = 0
             for entry in span(counts.indptr, row):

@@ -16,7 +16,7 @@ from tagwright.methods.evidence import Advice, Evidence, standing_in
 from tagwright.methods.source import Source, in_jobs
 
 Tables = dict[str, Floats]
-"""(queries, tags) by name: `score`, in [0, 1], and any further evidence. A tag that scores 0 is not ranked."""
+"""(queries, tags) by name: `score`, in [0, 1], and any further evidence. A score of 0 is not ranked."""
 
 _CELLS_AT_ONCE = 1 << 22
 

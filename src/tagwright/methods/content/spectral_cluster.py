@@ -49,7 +49,7 @@ class SpectralCluster(Exhaustive):
             "The cuts and the ranking of a cluster's tags are our own completion. A cut follows the sign of "
             "the second singular vector, approximated by power iteration, with smoothed degrees.",
             "A post's words and its tags weigh the same in the graph, however many there are.",
-            "The largest clusters are cut first, several at once, down to the cube root of the number of posts.",
+            "The largest clusters are cut first, several at once. A very small one is left whole.",
             "A tag's importance is its squared count in the cluster over its smoothed count in all.",
             "Each word has one Poisson rate in each cluster, in proportion to the text's length. The "
             "clusters' odds are tempered, so that several contribute.",

@@ -24,6 +24,8 @@ _POSTS_PER_JOB = 8192
 _WORTH_A_JOB = 1024
 _FIRST_NAMING = 0.3
 """The share of a tag's words that are taken for its own name, until the posts say otherwise."""
+_NAMING_WORDS = 300
+"""How many words that first guess is worth."""
 _MIX_SMOOTHING = 0.1
 _WORD_SMOOTHING = 300
 """As if each tag had written this many more words, of no kind. A small corpus gets fewer."""
@@ -56,7 +58,7 @@ class Tag2Word(Exhaustive):
         (
             "The formulas and their fitting by expectation-maximisation are our own completion.",
             "A fixed background topic takes the place of a stop list.",
-            f"A new text's mix of tags starts from their popularity, and is fitted for {_QUERY_ROUNDS} rounds.",
+            f"A new text's mix of tags starts from their popularity, and gets only {_QUERY_ROUNDS} rounds.",
         ),
     )
     Settings = Tag2WordSettings
@@ -116,7 +118,7 @@ def _learn(
             chances = ((1 - naming) * typical_chances(written) + by_name).astype(np.float32)
             shared, mixes = sharing.run(mixes, chances, runtime)
             named = shared * np.minimum(by_name / np.maximum(chances, _TINY), 1)
-            naming = (named.sum() + first_naming * smoothing) / (shared.sum() + smoothing)
+            naming = (named.sum() + first_naming * _NAMING_WORDS) / (shared.sum() + _NAMING_WORDS)
             written = shared - named
             advance(1)
     chances = (1 - naming) * typical_chances(written) * (written > _LEAST_WORDS) + naming * spelt

@@ -6,12 +6,13 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Floats, Ids, Mask, offsets_of
+from tagwright.arrays import Array, Floats, Ids, offsets_of
 from tagwright.data.dataset import Dataset
 from tagwright.data.strings import KeyIndex
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.factors import Batch, Factors, Lesson, Vectors, find_slopes, move_factors
 from tagwright.kernels.lanes import LANES, blocks_for, zeroed_lanes
+from tagwright.kernels.sparse import Csr
 from tagwright.kernels.tables import dense_product, log_counts, softmax
 from tagwright.methods import needs
 from tagwright.methods.exhaustive import Exhaustive, Tables
@@ -23,15 +24,16 @@ _RIVALS = 48
 _URN_POWER = 0.75
 _URN_SCALE = 4
 _START = 0.01
-_RATE = 1.5
+_RATE = 1.0
 _BIAS_RATE = 0.1
+_CAUTION = 1.0
 _BATCH = 2048
 _LEAST_BATCHES = 16
 _POSTS_PER_JOB = 512
 
 DEPARTURES = (
-    f"Each of a post's tags is ranked against {_RIVALS} sampled tags at once, by a softmax, in place of BPR's "
-    "one pair at a time. Common tags are sampled more often, and the loss corrects for that.",
+    f"Each of a post's tags is ranked against {_RIVALS} sampled tags at once, by a softmax, in place of "
+    "BPR's one pair at a time. Common tags are sampled more often, and the loss corrects for that.",
     "Training is by AdaGrad on mini-batches, so that threads share the work and leave the result the same.",
     "The scores are a softmax over all tags.",
 )
@@ -42,7 +44,7 @@ class FactorSettings(Settings):
         64, ge=1, le=1024, description="How many numbers stand for a user or an item."
     )
     passes: Annotated[int, Between(5, 60, log=True)] = Field(
-        10, ge=1, le=1000, description="How often training visits each post."
+        15, ge=1, le=1000, description="How often training visits each post."
     )
     ridge: Annotated[float, Between(0.001, 0.3, log=True)] = Field(
         0.02, ge=0, le=100, description="How strongly the vectors are drawn towards 0."
@@ -77,9 +79,10 @@ class Factorisation(Exhaustive):
         (users, of_user), (items, of_item) = (number_values(dataset.posts, key) for key in ("user", "item"))
         owners = np.column_stack([of_user, np.where(of_item < 0, -1, of_item + len(users))])
         uses, random, rank = dataset.tags.column_counts(), runtime.random(), settings.rank
+        batches = _batches_for(dataset.tags)
         factors = Factors(
-            _random_vectors(np.ones(len(users) + len(items), np.bool_), 1, rank, random),
-            _random_vectors(uses > 0, cls.vectors_a_tag, rank, random),
+            _random_vectors(np.bincount(owners[owners >= 0]) / batches, 1, rank, random),
+            _random_vectors(uses / batches, cls.vectors_a_tag, rank, random),
             log_counts(uses),
             _BIAS_RATE * cls.learns_biases,
         )
@@ -103,13 +106,18 @@ class Factorisation(Exhaustive):
         return {"score": softmax(of_user + of_item + self.biases), "user": of_user, "item": of_item}
 
 
-def _random_vectors(used: Mask, each: int, rank: int, random: np.random.Generator) -> Vectors:
-    """The lanes beyond `rank` start at 0, and so stay there."""
-    blocks = blocks_for(rank)
+def _batches_for(tags: Csr) -> int:
+    return max(tags.height // _BATCH, min(_LEAST_BATCHES, tags.height), 1)
+
+
+def _random_vectors(uses_a_batch: Array, each: int, rank: int, random: np.random.Generator) -> Vectors:
+    """Those that are never used, and the lanes beyond `rank`, start at 0 and so stay there."""
+    blocks, used = blocks_for(rank), uses_a_batch > 0
     table = zeroed_lanes(len(used) * each * blocks)
     values = table.reshape(len(used), each, blocks * LANES)[:, :, :rank]
     values[used] = _START * random.standard_normal((np.count_nonzero(used), each, rank), np.float32)
-    return Vectors(table, each * blocks, np.ones(len(used), np.float32))
+    # A batch's steps are all found before any is taken, so a vector that takes many would overshoot.
+    return Vectors(table, each * blocks, (1 + _CAUTION * uses_a_batch**2).astype(np.float32))
 
 
 def _lesson(dataset: Dataset, owners: Ids) -> Lesson:
@@ -123,10 +131,9 @@ def _train(
     factors: Factors, lesson: Lesson, settings: FactorSettings, random: np.random.Generator, runtime: Runtime
 ) -> None:
     lengths = lesson.right.lengths()
-    rows = np.flatnonzero(lengths)
-    batches = min(max(len(rows) // _BATCH, _LEAST_BATCHES), len(rows))
+    rows, batches = np.flatnonzero(lengths), _batches_for(lesson.right)
     with runtime.progress("Learning vectors", settings.passes) as advance:
-        for done in range(settings.passes if batches else 0):
+        for done in range(settings.passes):
             rate = _RATE * (1 - done / settings.passes)
             for some in np.array_split(random.permutation(rows), batches):
                 starts = offsets_of(lengths[some] + lesson.rivals)
