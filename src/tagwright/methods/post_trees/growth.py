@@ -52,5 +52,5 @@ def _children(level: Level, splits: Splits, leaf_size: int) -> Ids:
     sizes = np.diff(level.place_starts)
     on_right = np.diff(offsets_of(splits.right)[level.place_starts])
     parted = (on_right < sizes) & (sizes > leaf_size)
-    children: Ids = np.arange(0, 2 * level.nodes, 2, np.int32).repeat(sizes)
+    children: Ids = np.arange(0, 2 * level.nodes, 2, dtype=np.int32).repeat(sizes)
     return children + (splits.right & parted.repeat(sizes))

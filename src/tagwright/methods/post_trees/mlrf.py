@@ -28,9 +28,9 @@ class Mlrf(PostForest):
     summary = "A random forest that parts posts by one feature at a time, so that each side has few tags."
     card = Card(
         "Choose it as a baseline, or where tags depend on thresholds of a few features. Splits on single "
-        "words make very deep trees, so on text it trains far more slowly than `fastxml`, and suits "
-        "thousands of posts rather than hundreds of thousands. A node takes the split with the lowest Gini "
-        "index of the tags that are given; a missing tag is not counted against a post.",
+        "words make very deep trees, so on a large corpus it trains more slowly than `fastxml`. A node takes "
+        "the split with the lowest Gini index of the tags that are given; a missing tag is not counted "
+        "against a post.",
         "Agrawal and others, 2013 (MLRF)",
         (
             "A side's Gini index is weighted by its occurrences of tags, not by its posts, and a leaf keeps "
