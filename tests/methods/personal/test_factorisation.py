@@ -56,10 +56,16 @@ def test_strangers_rank_by_the_biases_which_only_fm_learns(model):
     assert np.allclose(biases, np.log(model.tag_counts)) == (model.method.name == "pitf")
 
 
+def test_it_says_how_often_the_user_and_the_item_had_a_tag(model):
+    tags = np.array([model.vocabulary.find(tag) for tag in ("metal", "heavy")], np.int32)
+    grounds = model.method.grounds(encode(model, posts_of({"user": "u1", "item": "loud0"})), tags, Runtime(1))
+    assert [(each.user_uses, each.item_uses) for each in grounds] == [(0, 4), (5, 3)]
+
+
 def test_fm_ranks_as_the_full_pairwise_formula_does():
     model = fit("fm", POSTS, rank=8)
     fm = model.method
-    user, item = fm.owners[fm.users.find("u2")], fm.owners[len(fm.users) + fm.items.find("calm3")]
+    user, item = fm.owners[[fm.users.index.find("u2"), len(fm.users.index) + fm.items.index.find("calm3")]]
     full = fm.biases + [sum(a @ b for a, b in combinations((user, item, tag), 2)) for tag in fm.tags[0].T]
     assert logits(model, {"user": "u2", "item": "calm3"})[0] == pytest.approx(full - full.mean(), abs=1e-3)
 

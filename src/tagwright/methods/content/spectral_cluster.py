@@ -140,4 +140,4 @@ def _positive_side(edges: Any, random: np.random.Generator) -> Mask:
 def _importance(members: Csr, tags: Csr, runtime: Runtime) -> Csr:
     joint = joint_counts(members, tags, runtime, "Ranking each cluster's tags")
     exclusive = joint.values / (tags.column_counts() + _PRIOR_USES)[joint.indices]
-    return summing_to(1, joint._replace(values=joint.values * exclusive))
+    return summing_to(1, joint._replace(values=(joint.values * exclusive).astype(np.float32)))

@@ -8,15 +8,16 @@ from pydantic import Field
 
 from tagwright.arrays import Array, Floats, Ids, offsets_of
 from tagwright.data.dataset import Dataset
-from tagwright.data.strings import KeyIndex
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.factors import Batch, Factors, Lesson, Vectors, find_slopes, move_factors
 from tagwright.kernels.lanes import LANES, blocks_for, zeroed_lanes
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.tables import dense_product, log_counts, softmax
 from tagwright.methods import needs
+from tagwright.methods.evidence import as_table, every_pair
 from tagwright.methods.exhaustive import Exhaustive, Tables
-from tagwright.methods.groups import number_values
+from tagwright.methods.grounds import Grounds
+from tagwright.methods.groups import Tally
 from tagwright.methods.protocol import Footprint, Settings
 from tagwright.methods.ranges import Among, Between
 
@@ -60,8 +61,9 @@ class Factorisation(Exhaustive):
     learns_biases: ClassVar[bool]
 
     settings: FactorSettings
-    users: KeyIndex
-    items: KeyIndex
+    users: Tally
+    items: Tally
+    """The counts are kept only to explain a suggestion."""
     owners: Floats
     """(users, then items, then a row of zeros for any other; rank)"""
     tags: Floats
@@ -76,8 +78,8 @@ class Factorisation(Exhaustive):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: FactorSettings, runtime: Runtime) -> Self:
-        (users, of_user), (items, of_item) = (number_values(dataset.posts, key) for key in ("user", "item"))
-        owners = np.column_stack([of_user, np.where(of_item < 0, -1, of_item + len(users))])
+        users, items = Tally.of(dataset, "user"), Tally.of(dataset, "item")
+        owners = _owners_of(dataset, users, items)
         uses, random, rank = dataset.tags.column_counts(), runtime.random(), settings.rank
         batches = _batches_for(dataset.tags)
         factors = Factors(
@@ -92,18 +94,26 @@ class Factorisation(Exhaustive):
         of_owners = np.pad(factors.owners.table.reshape(-1, width)[:, :rank], ((0, 1), (0, 0)))
         return cls(settings, users, items, of_owners, of_tags.transpose(1, 2, 0).copy(), factors.biases)
 
-    def leanings(self, queries: Dataset) -> tuple[Floats, Floats]:
-        """Two (queries, tags) tables: what the user adds to each tag's bias, and what the item adds."""
-        users = self.users.find_all(queries.posts.strings("user"))
-        items = self.items.find_all(queries.posts.strings("item"))
-        items[items >= 0] += len(self.users)
-        return dense_product(self.owners[users], self.tags[0]), dense_product(
-            self.owners[items], self.tags[-1]
-        )
-
     def tables(self, queries: Dataset) -> Tables:
-        of_user, of_item = self.leanings(queries)
+        users, items = _owners_of(queries, self.users, self.items).T
+        of_user = dense_product(self.owners[users], self.tags[0])
+        of_item = dense_product(self.owners[items], self.tags[-1])
         return {"score": softmax(of_user + of_item + self.biases), "user": of_user, "item": of_item}
+
+    def grounds(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[Grounds]:
+        def uses(tally: Tally, field: str) -> list[int]:
+            counts = tally.uses(tally.index.find_all(query.posts.strings(field)), every_pair(1, tags))[0]
+            return list(map(int, as_table(counts, 1, tags)[0]))
+
+        both = zip(uses(self.users, "user"), uses(self.items, "item"), strict=True)
+        return [Grounds((), *of_tag) for of_tag in both]
+
+
+def _owners_of(dataset: Dataset, users: Tally, items: Tally) -> Ids:
+    """(posts, 2): the numbers of the user's and the item's vectors, or -1."""
+    of_user = users.index.find_all(dataset.posts.strings("user"))
+    of_item = items.index.find_all(dataset.posts.strings("item"))
+    return np.column_stack([of_user, np.where(of_item < 0, -1, of_item + len(users.index))])
 
 
 def _batches_for(tags: Csr) -> int:
