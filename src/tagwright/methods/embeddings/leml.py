@@ -76,7 +76,7 @@ class Leml(LinearEmbedding):
 
 def _best_decoder(places: Floats, tags: Centred, ridge: float, runtime: Runtime) -> Floats:
     squares, turn = eigenvectors(places.T @ places)
-    inverse: Floats = (turn / (np.maximum(squares, 0) + np.float32(ridge))) @ turn.T
+    inverse = ((turn / (np.maximum(squares, 0) + ridge)) @ turn.T).astype(np.float32)
     return tags.transposed_times(places, runtime) @ inverse
 
 

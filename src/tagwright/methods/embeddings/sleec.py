@@ -62,8 +62,8 @@ class Sleec(Source):
         "Bhatia, Jain, Kar, Varma and Jain, 2015: Sparse local embeddings for extreme multi-label "
         "classification",
         (
-            "There are 5 learners of 96 dimensions, where the paper has 15 of 100. Clusters are balanced, by "
-            "spherical k-means.",
+            "There are 5 learners of 96 dimensions, where the paper has 15 of 50 or 100. Clusters are "
+            "balanced, by spherical k-means.",
             "Two posts' tags are compared by cosine, not by dot product, and the relation of being a "
             "neighbour is made symmetric. The numbers of neighbours are our own.",
             "Each pass of singular value projection takes one step of subspace iteration.",
