@@ -77,7 +77,13 @@ def test_batches_that_threads_share_give_the_same_bits(name, monkeypatch):
     assert [key for key in one if one[key].tobytes() != three[key].tobytes()] == []
 
 
-def test_a_user_who_fills_every_batch_does_not_overshoot():
+def test_sampling_common_rivals_more_often_leaves_the_scores_at_the_true_shares():
     posts = posts_of(*[{"user": "u", "tags": (tag,)} for tag in "aaaaaabbbc" * 1000])
     shares = np.exp(logits(fit("pitf", posts, passes=3), {"user": "u"})[0])
     assert shares / shares.sum() == pytest.approx([0.6, 0.3, 0.1], abs=0.1)
+
+
+def test_a_user_who_fills_every_batch_does_not_overshoot():
+    posts = [{"user": "u", "item": f"i{at % 50}", "tags": (f"t{at % 50}",)} for at in range(8000)]
+    model = fit("fm", posts_of(*posts), passes=2)
+    assert np.ptp(logits(model, {"user": "u"})) < 3

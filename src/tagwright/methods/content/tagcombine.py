@@ -49,7 +49,7 @@ class TagCombine(Exhaustive):
     summary = "The mean of naive Bayes, the tags of similar posts, and each word's ties to tags."
     card = Card(
         "Choose it as a baseline for text that needs only counting, and trains in seconds. `label-tree` is "
-        "more accurate, and far smaller where there are many tags.",
+        "more accurate. Its model grows with every pair of a word and a tag that share a post.",
         "Xia, Lo, Wang and Zhou, 2013: Tag recommendation in software information sites",
         (
             "The three parts are our recollection of the paper. All read the [usual features](features.md).",
