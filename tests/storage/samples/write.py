@@ -37,7 +37,14 @@ QUERIES = [
     {"id": "empty"},
 ]
 # Where the defaults would make so few tags too simple a model.
-SETTINGS = {"label-tree": {"leaf_size": 3, "trees": 2}}
+SETTINGS = {
+    "label-tree": {"leaf_size": 3, "trees": 2},
+    "fastxml": {"leaf_size": 1, "trees": 3, "cost": 30},
+    "pfastrexml": {"leaf_size": 1, "trees": 3, "cost": 30},
+    "mlrf": {"leaf_size": 1, "trees": 3},
+    "pitf": {"rank": 4},
+    "fm": {"rank": 4},
+}
 
 
 def mixed_posts(count):

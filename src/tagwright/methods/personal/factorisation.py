@@ -21,7 +21,6 @@ from tagwright.methods.groups import Tally
 from tagwright.methods.protocol import Footprint, Settings
 from tagwright.methods.ranges import Among, Between
 
-_RIVALS = 48
 _URN_POWER = 0.75
 _URN_SCALE = 4
 _START = 0.01
@@ -33,8 +32,8 @@ _LEAST_BATCHES = 16
 _POSTS_PER_JOB = 512
 
 DEPARTURES = (
-    f"Each of a post's tags is ranked against {_RIVALS} sampled tags at once, by a softmax, in place of "
-    "BPR's one pair at a time. Common tags are sampled more often, and the loss corrects for that.",
+    "Each of a post's tags is ranked against all its `negatives` at once, by a softmax; with one, that is "
+    "BPR's pairwise loss. Common tags are sampled more often, and the loss corrects for that.",
     "Training is by AdaGrad on mini-batches, so that threads share the work and leave the result the same.",
     "The scores are a softmax over all tags.",
 )
@@ -50,6 +49,7 @@ class FactorSettings(Settings):
     ridge: Annotated[float, Between(0.001, 0.3, log=True)] = Field(
         0.02, ge=0, le=100, description="How strongly the vectors are drawn towards 0."
     )
+    negatives: int = Field(48, ge=1, le=4096, description="How many wrong tags are sampled for each post.")
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Factorisation(Exhaustive):
             log_counts(uses),
             _BIAS_RATE * cls.learns_biases,
         )
-        _train(factors, _lesson(dataset, owners), settings, random, runtime)
+        _train(factors, _lesson(dataset, owners, settings.negatives), settings, random, runtime)
         width = factors.owners.blocks * LANES
         of_tags = factors.columns.table.reshape(len(uses), cls.vectors_a_tag, width)[:, :, :rank]
         of_owners = np.pad(factors.owners.table.reshape(-1, width)[:, :rank], ((0, 1), (0, 0)))
@@ -130,11 +130,11 @@ def _random_vectors(uses_a_batch: Array, each: int, rank: int, random: np.random
     return Vectors(table, each * blocks, (1 + _CAUTION * uses_a_batch**2).astype(np.float32))
 
 
-def _lesson(dataset: Dataset, owners: Ids) -> Lesson:
+def _lesson(dataset: Dataset, owners: Ids, negatives: int) -> Lesson:
     copies = np.rint(_URN_SCALE * dataset.tags.column_counts() ** _URN_POWER).astype(np.int64)
     urn = np.arange(len(copies), dtype=np.int32).repeat(copies)
     surprises = -np.log(np.maximum(copies, 1)).astype(np.float32)
-    return Lesson(owners, dataset.tags, urn, surprises, _RIVALS)
+    return Lesson(owners, dataset.tags, urn, surprises, negatives)
 
 
 def _train(
