@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,12 @@ def shared_data() -> Path:
 @pytest.fixture(scope="session")
 def examples() -> Path:
     return ROOT / "examples"
+
+
+@pytest.fixture(scope="session")
+def posts_for_any_method(examples) -> list[dict]:
+    posts = map(json.loads, (examples / "cooking.jsonl").read_text().splitlines())
+    return [post | {"user": f"user {at % 5}", "lang": "en"} for at, post in enumerate(posts)]
 
 
 @pytest.fixture(scope="session")
