@@ -1,5 +1,7 @@
+import base64
 import multiprocessing
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -204,6 +206,26 @@ def test_the_table_and_the_report(compare, examples, tmp_path):
     assert "<i>" not in page
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_label_in_any_script_is_legible_in_the_charts(compare, tmp_path):
+    report = tmp_path / "r.html"
+    assert compare("--method=mp", "--method=基準=centroid", "--folds=2", "--report", report).status == 0
+    charts = re.findall(r'base64,([^"]*)', report.read_text("utf-8"))
+    assert [">基準</text>" in base64.b64decode(chart).decode() for chart in charts] == [True] * 3
+
+
+def test_it_says_when_a_method_of_known_tags_was_given_none(compare):
+    arguments = ("--method", "mp", "--method", "co-occurrence", "--folds", 2)
+    (line,) = (line for line in compare(*arguments).out.splitlines() if "give --reveal" in line)
+    assert line.startswith("co-occurrence: ")
+    assert "give --reveal" not in compare(*arguments, "--reveal", 1).out
+
+
+def test_it_says_when_a_guest_of_auto_is_no_guest(compare, examples):
+    out = compare("--method", "auto+centroid", "--test", examples / "new-posts.jsonl").out
+    assert "centroid is one of auto's usual sources" in out
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -214,6 +236,10 @@ def test_the_table_and_the_report(compare, examples, tmp_path):
         ("--set trees=3", "--set mp.trees=3"),
         ("--set auto.trees=3", "not being compared"),
         ("--set mp.trees=3", "mp: unknown setting"),
+        (
+            "--method t=tagcombine --set t.bayes_weight=0 --set t.neighbours_weight=0 --set t.words_weight=0",
+            "t: the three weights are all 0",
+        ),
         ("--folds 1", "2 or more"),
         ("--folds 81", "too few"),
         ("--folds 2 --test other.csv", "give one of them"),

@@ -130,6 +130,12 @@ def test_every_range_can_be_spelled_for_train(name):
             assert (space.settings(changes) != space.settings({})) == bool(changes)
 
 
+def test_a_method_of_known_tags_is_tuned_once_some_are_revealed(tune):
+    assert (
+        len(tune("--method", "co-occurrence", "--reveal", 1, "--trials", 2, "--json").json()["trials"]) == 2
+    )
+
+
 def test_a_source_that_auto_omits_is_not_searched():
     auto = find_method("auto")
     assert "label-tree.cost" in Space.of(auto, [], {}).ranges
@@ -158,6 +164,8 @@ def test_a_missing_extra_is_one_line(tune, monkeypatch):
     [
         (["--method", "mp"], "no settings to tune"),
         (["--method", "history"], "needs user"),
+        (["--method", "tag-lda"], "give --reveal"),
+        (["--method", "co-occurrence"], "give --reveal"),
         (["--budget", "nan"], "above 0"),
         (["--trials", 0], "from 1 up"),
         (["--set", "neighbors=3"], "did you mean"),

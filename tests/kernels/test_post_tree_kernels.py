@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import minimize
 
 from tagwright.kernels.gini import gini, grow_gini_tree
-from tagwright.kernels.hyperplanes import Forest, squared_distances
+from tagwright.kernels.hyperplanes import PlaneForest, squared_distances
 from tagwright.kernels.levels import Level
 from tagwright.kernels.logistic import fit_splits
 from tagwright.kernels.ndcg_sides import alternate, discounts
@@ -112,7 +112,7 @@ def test_with_all_features_offered_every_node_takes_the_purest_split(value):
 def test_rows_with_equal_labels_are_not_split():
     matrix, labels = Csr.from_scipy(sparse_table(50, 9, 0.3)), Csr.from_sets([{0, 1, 2}] * 50, 3)
     tree = grow_gini_tree(matrix, labels, 1, 9, np.random.default_rng(0))
-    assert Forest.joined([tree, tree]).reach(matrix).tolist() == [[0, 1]] * 50
+    assert PlaneForest.joined([tree, tree]).reach(matrix).tolist() == [[0, 1]] * 50
 
 
 @pytest.mark.parametrize("density", [0.02, 0.9])
@@ -120,9 +120,9 @@ def test_short_and_long_rows_go_to_their_side_of_each_hyperplane(density):
     planes, rows = sparse_table(2, 200, 0.8), sparse_table(50, 200, density, seed=1)
     branches, leaves = np.array([[~0, ~1]], np.int32), Csr.from_sets([{0}, {1}], 2)
     bias = np.full(1, 0.5, np.float32)
-    forest = Forest.joined(
+    forest = PlaneForest.joined(
         [
-            Forest(np.zeros(1, np.int32), Csr.from_scipy(plane[None]), bias, branches, leaves)
+            PlaneForest(np.zeros(1, np.int32), Csr.from_scipy(plane[None]), bias, branches, leaves)
             for plane in planes
         ]
     )

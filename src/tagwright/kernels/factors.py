@@ -29,7 +29,7 @@ class Vectors(NamedTuple):
     """By vector: AdaGrad's sum of squared slopes."""
 
 
-class Factors(NamedTuple):
+class FactorTables(NamedTuple):
     owners: Vectors
     columns: Vectors
     biases: Floats
@@ -61,7 +61,7 @@ class Batch(NamedTuple):
 
 
 @kernel
-def find_slopes(factors: Factors, lesson: Lesson, batch: Batch, first: int, stop: int) -> None:
+def find_slopes(factors: FactorTables, lesson: Lesson, batch: Batch, first: int, stop: int) -> None:
     """The loss is that of a softmax over each right column and the rivals, corrected for their sampling."""
     _draw_columns(lesson, batch, first, stop)
     _sum_contexts(factors.owners, lesson.owners, batch, factors.columns.blocks, first, stop)
@@ -93,7 +93,7 @@ def find_slopes(factors: Factors, lesson: Lesson, batch: Batch, first: int, stop
 
 @kernel
 def move_factors(
-    factors: Factors, lesson: Lesson, batch: Batch, rate: float, ridge: float, job: int, jobs: int
+    factors: FactorTables, lesson: Lesson, batch: Batch, rate: float, ridge: float, job: int, jobs: int
 ) -> None:
     """AdaGrad, for the vectors whose number is `job` modulo `jobs`."""
     owned, own_blocks, own_squares = factors.owners

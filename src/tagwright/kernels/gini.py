@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tagwright.arrays import Floats, Ids, Offsets
-from tagwright.kernels.hyperplanes import Forest
+from tagwright.kernels.hyperplanes import PlaneForest
 from tagwright.kernels.jit import helper, inline, kernel
 from tagwright.kernels.sparse import Csr, Indices, span
 
@@ -48,7 +48,7 @@ class _Nodes(NamedTuple):
     """The root, then each node's left and right: a node, or `~start` for the leaf whose run starts there."""
 
 
-def grow_gini_tree(matrix: Csr, labels: Csr, leaf_size: int, tries: int, random: Any) -> Forest:
+def grow_gini_tree(matrix: Csr, labels: Csr, leaf_size: int, tries: int, random: Any) -> PlaneForest:
     """Its leaves list their rows. Each node tries `tries` of the features that two or more of its rows have.
 
     A split's impurity is the sum over its sides of their Gini index times their occurrences of labels.
@@ -73,7 +73,7 @@ def grow_gini_tree(matrix: Csr, labels: Csr, leaf_size: int, tries: int, random:
     links = nodes.links[: 2 * count + 1].copy()
     starts, leaves = np.unique(~links[links < 0], return_inverse=True)
     links[links < 0] = ~leaves
-    return Forest(
+    return PlaneForest(
         links[:1],
         Csr(np.arange(count + 1), nodes.features[:count].copy(), signs[:count].copy(), matrix.width),
         -thresholds[:count],
@@ -204,7 +204,8 @@ def _purest(
     Only the rows that go right are read. The left side's sums follow from theirs and the node's.
     """
     # A split must gain more than rounding can, or rows with equal labels would be peeled off one by one.
-    least, best = sums[0] * (gini(*sums) - 1e-12), (-1, 0.0, 0.0)
+    least = sums[0] * (gini(*sums) - 1e-12)
+    best: tuple[Any, float, float] = (-1, 0.0, 0.0)
     for feature in index.candidates[:drawn]:
         entries = range(np.uint64(index.starts[feature]), np.uint64(index.stops[feature]))
         value = np.float64(index.values[index.starts[feature] + int(random.random() * len(entries))])

@@ -15,7 +15,7 @@ _WORTH_A_SEARCH = 16
 """With this many weights for each of a row's entries, it is quicker to look the entries up."""
 
 
-class Forest(NamedTuple):
+class PlaneForest(NamedTuple):
     roots: Ids
     """By tree: a node, or `~leaf`."""
     weights: Csr
@@ -27,12 +27,13 @@ class Forest(NamedTuple):
     """(leaves, outputs)"""
 
     @classmethod
-    def joined(cls, parts: Sequence["Forest"]) -> Self:
+    def joined(cls, parts: Sequence["PlaneForest"]) -> Self:
         nodes = offsets_of([len(part.bias) for part in parts]).tolist()
         leaves = offsets_of([part.leaves.height for part in parts]).tolist()
 
         def renumbered(links: Ids, at: int) -> Ids:
-            return np.where(links < 0, links - leaves[at], links + nodes[at])
+            moved: Ids = np.where(links < 0, links - leaves[at], links + nodes[at])
+            return moved
 
         return cls(
             np.concatenate([renumbered(part.roots, at) for at, part in enumerate(parts)]),

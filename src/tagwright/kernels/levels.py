@@ -1,6 +1,6 @@
 """All the nodes at one depth of a tree over rows, laid out so that a kernel splits them in one call."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -84,7 +84,8 @@ class Splits(NamedTuple):
 @kernel
 def _share_columns(level: Level, new_place: Indices, parents: Offsets, below: Level) -> None:
     source, target = level.columns, below.columns
-    at, count = np.uint64(0), 0
+    at = np.uint64(0)
+    count: Any = 0
     for node in range(len(parents)):
         first = np.uint64(below.place_starts[node])
         size = np.uint64(below.place_starts[node + 1]) - first

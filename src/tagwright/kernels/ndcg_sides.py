@@ -11,7 +11,8 @@ _LOW_HALF = 2**32 - 1
 
 def discounts(count: int) -> Doubles:
     """What a gain counts for at each position of a ranking."""
-    return 1 / np.log2(np.arange(count) + 2.0)
+    shares: Doubles = 1 / np.log2(np.arange(count) + 2.0)
+    return shares
 
 
 @kernel

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from tagwright.arrays import Floats
+from tagwright.errors import DataError
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.lanes import LANES, blocks_for
 from tagwright.kernels.least_squares import improve_weights
@@ -20,6 +21,8 @@ _WORTH_A_JOB = 2048
 _SPARE_DIRECTIONS = 16
 _NEGLIGIBLE = 1e-12
 """As a share of the largest squared length: what is left of float32's rounding."""
+_LARGEST_SQUARES = 1e17
+"""Regression squares the sum of a matrix's squares once more, in float32."""
 
 
 def times(sparse: Csr, dense: Any, runtime: Runtime) -> Floats:
@@ -41,6 +44,11 @@ class Centred(NamedTuple):
 
     @classmethod
     def of(cls, rows: Csr) -> Self:
+        if np.einsum("i,i", rows.values, rows.values, dtype=np.float64) > _LARGEST_SQUARES:
+            raise DataError(
+                f"features as large as {np.abs(rows.values).max():.3g} would overflow in regression; "
+                "scale the columns, or the rows to unit length"
+            )
         means = np.bincount(rows.indices, rows.values, rows.width) / max(rows.height, 1)
         return cls(rows, rows.transpose(), means.astype(np.float32))
 

@@ -38,3 +38,13 @@ def test_a_text_gets_all_the_tags_of_its_cluster_and_those_of_no_other_before_th
 def test_the_sign_of_a_ready_feature_tells_tags_apart(method, size):
     features, tags = np.array([[size, 0], [-size, 0]] * 20), np.array([[1, 0], [0, 1]] * 20)
     assert TagClassifier(method).fit(features, tags).top_k(features[:2], 1)[0].tolist() == [[0], [1]]
+
+
+def test_a_clusters_own_tag_beats_a_commoner_one_that_all_clusters_share():
+    posts = [
+        {"text": text, "tags": tags}
+        for text, own in (("loaf crust", "bread"), ("green leaves", "tea"))
+        for tags in [(own, "howto")] * 90 + [("howto",)] * 10
+    ]
+    model = fit("spectral-cluster", posts_of(*posts), clusters=2)
+    assert best_tags(model, {"text": "crust"}, 2) == ["bread", "howto"]

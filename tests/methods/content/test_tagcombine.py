@@ -6,7 +6,7 @@ from tagwright.errors import SettingsError
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.content.naive_bayes import NaiveBayes
-from tests.methods.corpus import encode, fit, synthetic_posts
+from tests.methods.corpus import encode, fit, posts_of, synthetic_posts
 
 TRAIN, QUERIES = synthetic_posts(200, topics=3), synthetic_posts(10, topics=3, seed=1)
 PARTS = ("bayes", "neighbours", "words")
@@ -63,3 +63,11 @@ def test_naive_bayes_weighs_words_as_scikit_learn_does_for_one_tag_against_the_r
 def test_three_weights_of_nothing_are_refused():
     with pytest.raises(SettingsError, match="all 0; raise one"):
         alone(None)
+
+
+def test_a_word_in_every_post_weighs_the_least():
+    posts = posts_of(*({"text": f"the {word}", "tags": (word,)} for word in ("loaf", "loaf", "pot", "pot")))
+    model = fit("tagcombine", posts)
+    rows = encode(model, posts).views["tfidf"].to_scipy().toarray()
+    shared, others = rows[:, rows.all(0)], rows[:, ~rows.all(0)]
+    assert shared.max() < others[others > 0].min()

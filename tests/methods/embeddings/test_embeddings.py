@@ -8,7 +8,7 @@ import pytest
 from tagwright.data.dataset import Dataset
 from tagwright.data.posts import Posts
 from tagwright.data.vocabulary import TagEntry, Vocabulary
-from tagwright.errors import SettingsError
+from tagwright.errors import DataError, SettingsError
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.algebra import Centred
@@ -177,6 +177,15 @@ def test_it_learns_from_signed_features_with_empty_rows_and_never_offers_an_unus
     ranking = fitted(name, features * scale, tags).rank(data.as_queries(), 8, RUNTIME)
     assert ranking.found_in(data.tags)[tags.any(1), 0].mean() > 0.85
     assert 2 not in ranking.tags
+
+
+@pytest.mark.parametrize("name", ALL)
+@pytest.mark.parametrize("size", [1.7e9, 1e30])
+def test_a_column_that_would_overflow_is_refused(name, size):
+    features, tags = planted()
+    features[:, 0] *= size
+    with pytest.raises(DataError, match=r"as large as .* scale the columns"):
+        fitted(name, features, tags)
 
 
 @pytest.mark.parametrize("name", ALL)

@@ -6,6 +6,8 @@ from scipy import sparse
 
 from tagwright import TagClassifier
 from tagwright.jobs.runtime import Runtime
+from tagwright.methods.post_trees import fastxml
+from tagwright.methods.post_trees.pfastrexml import PfastreXml
 from tagwright.metrics.propensity import inverse_propensities
 from tests.methods.corpus import WORDS, best_tags, encode, fit, posts_of, rank, synthetic_posts
 
@@ -92,3 +94,35 @@ def test_dense_features_of_either_sign_are_learnt(name):
     tags = sparse.csr_array(np.eye(4)[quadrants])
     model = TagClassifier(method=name, threads=1, settings={"trees": 10}).fit(features[:600], tags[:600])
     assert np.mean(model.top_k(features[600:], 1)[0][:, 0] == quadrants[600:]) > 0.8
+
+
+@pytest.mark.parametrize("scale", [3, 1e6])
+def test_pfastrexml_still_orders_the_tags_of_rows_far_from_unit_length(scale):
+    random, classes = np.random.default_rng(0), np.arange(90) % 3
+    features = scale * (random.normal(size=(90, 30)) + 8 * np.eye(30)[classes])
+    model = TagClassifier("pfastrexml", 1, settings={"trees": 1, "leaf_size": 90})
+    tags, scores = model.fit(features, np.eye(3)[classes]).top_k(features, 3)
+    assert np.array_equal(tags[:, 0], classes)
+    assert scores.min() > 0
+
+
+def test_pfastrexml_counts_the_tags_means_in_its_memory():
+    posts = synthetic_posts(100)
+    model = fit("pfastrexml", posts, trees=1)
+    given = encode(model, posts), model.method.settings, Runtime(1)
+    extra = PfastreXml.footprint(*given).bytes - fastxml.FastXml.footprint(*given).bytes
+    assert extra >= 8 * len(model.method.centres.indices)
+
+
+@pytest.mark.parametrize(
+    ("name", "of_first_post"),
+    [("fastxml", [1 / (1 + 1 / np.log2(3))] * 2), ("pfastrexml", inverse_propensities([12, 1], 12))],
+)
+def test_a_split_weighs_tags_by_the_ideal_gain_or_by_their_rarity(monkeypatch, name, of_first_post):
+    seen, alternate = [], fastxml.alternate
+    monkeypatch.setattr(
+        fastxml, "alternate", lambda gains, *rest: seen.append(gains) or alternate(gains, *rest)
+    )
+    posts = [{"text": "loaf", "tags": ("bread", "rye")}] + [{"text": "loaf", "tags": ("bread",)}] * 11
+    fit(name, posts_of(*posts), trees=1)
+    assert seen[0].values[:2] == pytest.approx(of_first_post)

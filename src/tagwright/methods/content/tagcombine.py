@@ -1,7 +1,8 @@
 """Three simple taggers, averaged (TagCombine; Xia and others, 2013)."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -42,6 +43,13 @@ class TagCombineSettings(Settings):
         50, ge=1, le=1000, description="How many similar posts vote."
     )
 
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        settings = super().parse(values)
+        if not settings.bayes_weight + settings.neighbours_weight + settings.words_weight:
+            raise SettingsError("the three weights are all 0; raise one of them")
+        return settings
+
 
 @dataclass(frozen=True)
 class TagCombine(Exhaustive):
@@ -81,8 +89,6 @@ class TagCombine(Exhaustive):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: TagCombineSettings, runtime: Runtime) -> Self:
-        if not settings.bayes_weight + settings.neighbours_weight + settings.words_weight:
-            raise SettingsError("tagcombine's three weights are all 0; raise one of them")
         lexicon = Lexicon.of(dataset.views["tfidf"])
         words = _words_of(dataset, lexicon)
         smoothing = min(_SMOOTHING_POSTS, 1 + len(dataset) / 10)

@@ -9,7 +9,7 @@ from pydantic import Field
 from tagwright.arrays import Array, Floats, Ids, offsets_of
 from tagwright.data.dataset import Dataset
 from tagwright.jobs.runtime import Runtime
-from tagwright.kernels.factors import Batch, Factors, Lesson, Vectors, find_slopes, move_factors
+from tagwright.kernels.factors import Batch, FactorTables, Lesson, Vectors, find_slopes, move_factors
 from tagwright.kernels.lanes import LANES, blocks_for, zeroed_lanes
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.tables import dense_product, log_counts, softmax
@@ -82,7 +82,7 @@ class Factorisation(Exhaustive):
         owners = _owners_of(dataset, users, items)
         uses, random, rank = dataset.tags.column_counts(), runtime.random(), settings.rank
         batches = _batches_for(dataset.tags)
-        factors = Factors(
+        factors = FactorTables(
             _random_vectors(np.bincount(owners[owners >= 0]) / batches, 1, rank, random),
             _random_vectors(uses / batches, cls.vectors_a_tag, rank, random),
             log_counts(uses),
@@ -138,7 +138,11 @@ def _lesson(dataset: Dataset, owners: Ids, negatives: int) -> Lesson:
 
 
 def _train(
-    factors: Factors, lesson: Lesson, settings: FactorSettings, random: np.random.Generator, runtime: Runtime
+    factors: FactorTables,
+    lesson: Lesson,
+    settings: FactorSettings,
+    random: np.random.Generator,
+    runtime: Runtime,
 ) -> None:
     lengths = lesson.right.lengths()
     rows, batches = np.flatnonzero(lengths), _batches_for(lesson.right)
@@ -160,7 +164,7 @@ def _train(
 
 
 def _step(
-    factors: Factors, lesson: Lesson, batch: Batch, rate: float, ridge: float, runtime: Runtime
+    factors: FactorTables, lesson: Lesson, batch: Batch, rate: float, ridge: float, runtime: Runtime
 ) -> None:
     runs = runtime.chunks(len(batch.rows), 2 * _BATCH, _POSTS_PER_JOB)
     runtime.map(lambda run: find_slopes(factors, lesson, batch, run.start, run.stop), runs)

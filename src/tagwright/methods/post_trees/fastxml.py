@@ -9,7 +9,7 @@ from pydantic import Field
 from tagwright.arrays import Floats, Mask
 from tagwright.data.dataset import Dataset
 from tagwright.jobs.runtime import Runtime
-from tagwright.kernels.hyperplanes import Forest
+from tagwright.kernels.hyperplanes import PlaneForest
 from tagwright.kernels.levels import Level, Splits
 from tagwright.kernels.logistic import fit_splits
 from tagwright.kernels.ndcg_sides import alternate, discounts
@@ -61,7 +61,9 @@ class FastXml(PostForest):
         return cls(settings, fit_forest(dataset.views["tfidf"], gains, tags, settings, runtime))
 
 
-def fit_forest(features: Csr, gains: Csr, worth: Csr, settings: FastXmlSettings, runtime: Runtime) -> Forest:
+def fit_forest(
+    features: Csr, gains: Csr, worth: Csr, settings: FastXmlSettings, runtime: Runtime
+) -> PlaneForest:
     """The splits serve the discounted `gains`, and a leaf has the mean `worth`. Both are (posts, tags)."""
     root = Level.root(features, np.flatnonzero(gains.lengths()).astype(np.int32))
     discount = discounts(gains.width)
@@ -71,7 +73,7 @@ def fit_forest(features: Csr, gains: Csr, worth: Csr, settings: FastXmlSettings,
         alternate(gains.take(level.rows), level.place_starts, discount, _ROUNDS, right)
         return fit_splits(level, right, settings.cost * _balance(level, right), _NEWTON_STEPS)
 
-    def grow_tree(random: np.random.Generator) -> Forest:
+    def grow_tree(random: np.random.Generator) -> PlaneForest:
         return grow(root, features.width, settings.leaf_size, lambda level: split(level, random))
 
     return plant(grow_tree, worth, settings, runtime)

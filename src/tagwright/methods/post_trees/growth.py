@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from tagwright.arrays import Ids, offsets_of
-from tagwright.kernels.hyperplanes import Forest
+from tagwright.kernels.hyperplanes import PlaneForest
 from tagwright.kernels.levels import Level, Splits
 from tagwright.kernels.sparse import Csr
 
 
-def grow(level: Level, features: int, leaf_size: int, split: Callable[[Level], Splits]) -> Forest:
+def grow(level: Level, features: int, leaf_size: int, split: Callable[[Level], Splits]) -> PlaneForest:
     """The tree under a root. Its leaves list their posts."""
     weights, biases, branches, leaves = [], [], [], []
     node_count = leaf_count = 0
@@ -38,7 +38,7 @@ def grow(level: Level, features: int, leaf_size: int, split: Callable[[Level], S
         posts = level.rows[places[~goes_on]].view(np.uint32)
         leaves.append(Csr(offsets_of(sizes[ending]), posts, np.ones(len(posts), np.float32), 0))
         level = level.descend(places[goes_on], sizes[growing], np.flatnonzero(growing) // 2)
-    return Forest(
+    return PlaneForest(
         np.zeros(1, np.int32),
         Csr.stack(weights),
         np.concatenate(biases),

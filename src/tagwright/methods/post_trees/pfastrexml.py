@@ -11,14 +11,18 @@ from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.hyperplanes import squared_distances
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.card import Card
+from tagwright.methods.content.counting import meetings
 from tagwright.methods.post_trees.fastxml import FastXml, FastXmlSettings, fit_forest
-from tagwright.methods.post_trees.post_forest import LeafTags, PostForest, means
+from tagwright.methods.post_trees.post_forest import ForestSettings, LeafTags, PostForest, means
+from tagwright.methods.protocol import Footprint
 from tagwright.methods.ranges import Between
 from tagwright.methods.summaries import FEATURES_PER_TAG, sums
 from tagwright.metrics.propensity import DEFAULT_PROPENSITY, inverse_propensities
 
 _SHARPNESS = 30
 """The paper's gamma. It is no setting, because `tree_weight` has almost the same effect."""
+_FAINTEST = -64
+"""Rows of unit length score above this logarithm. Longer ones are squeezed in below it, or all would be 0."""
 
 
 class PfastreXmlSettings(FastXmlSettings):
@@ -64,6 +68,15 @@ class PfastreXml(PostForest):
     """(tags, features): the mean of each tag's posts."""
 
     @classmethod
+    def footprint(cls, dataset: Dataset, settings: ForestSettings, runtime: Runtime) -> Footprint:
+        trees, features = super().footprint(dataset, settings, runtime), dataset.views["tfidf"]
+        kept = min(
+            meetings(features, dataset.tags), dataset.tags.width * min(FEATURES_PER_TAG, features.width)
+        )
+        # The tags' sums are held beside their means.
+        return trees._replace(bytes=trees.bytes + 2 * 8 * kept)
+
+    @classmethod
     def fit(cls, dataset: Dataset, settings: PfastreXmlSettings, runtime: Runtime) -> Self:
         tags, propensity = dataset.tags, (settings.propensity_a, settings.propensity_b)
         weights = inverse_propensities(tags.column_counts(), len(dataset), propensity)
@@ -77,5 +90,6 @@ class PfastreXml(PostForest):
         found, share = super().candidates(features), self.settings.tree_weight
         distances = squared_distances(features, self.centres, found).astype(np.float64)
         nearness = -np.logaddexp(0, _SHARPNESS / 2 * distances)
-        blend = np.exp(share * np.log(found.values.astype(np.float64)) + (1 - share) * nearness)
+        logs = share * np.log(found.values.astype(np.float64)) + (1 - share) * nearness
+        blend = np.exp(np.maximum(logs, _FAINTEST)) / (1 + np.maximum(_FAINTEST - logs, 0))
         return found._replace(values=(blend / (1 + blend)).astype(np.float32))

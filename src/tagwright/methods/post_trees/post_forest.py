@@ -12,7 +12,7 @@ from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.centroids import strongest_sums
-from tagwright.kernels.hyperplanes import Forest
+from tagwright.kernels.hyperplanes import PlaneForest
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.needs import CONTENT
@@ -41,7 +41,7 @@ class PostForest(Method):
     """How many copies of the features training holds: once, and for each tree that is growing."""
 
     settings: ForestSettings
-    forest: Forest
+    forest: PlaneForest
 
     @classmethod
     def footprint(cls, dataset: Dataset, settings: ForestSettings, runtime: Runtime) -> Footprint:
@@ -80,16 +80,16 @@ class PostForest(Method):
 
 
 def plant(
-    grow: Callable[[np.random.Generator], Forest], worth: Csr, settings: ForestSettings, runtime: Runtime
-) -> Forest:
+    grow: Callable[[np.random.Generator], PlaneForest], worth: Csr, settings: ForestSettings, runtime: Runtime
+) -> PlaneForest:
     """`grow` gives a tree whose leaves list posts. Each leaf gets their mean of `worth`, (posts, tags)."""
 
-    def grow_tree(number: int) -> Forest:
+    def grow_tree(number: int) -> PlaneForest:
         tree = grow(runtime.random(number))
         sums = strongest_sums(worth, tree.leaves, settings.leaf_tags)
         return tree._replace(leaves=means(sums, tree.leaves))
 
-    return Forest.joined(runtime.map(grow_tree, range(settings.trees), "Growing trees"))
+    return PlaneForest.joined(runtime.map(grow_tree, range(settings.trees), "Growing trees"))
 
 
 def means(sums: Csr, groups: Csr) -> Csr:

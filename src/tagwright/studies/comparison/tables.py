@@ -1,9 +1,13 @@
 """A comparison in words and cells, for the terminal and the report alike."""
 
 import statistics
+from collections.abc import Iterator
 
+from tagwright.methods.auto.roles import ROLES
 from tagwright.metrics.bootstrap import Metric
+from tagwright.studies.comparison.contenders import Contender
 from tagwright.studies.comparison.summary import Comparison, Result
+from tagwright.studies.running.known_tags import NONE_KNOWN, lacks_known_tags
 
 Grid = list[list[str]]
 """A heading, then a row for each method."""
@@ -75,8 +79,17 @@ def remarks(comparison: Comparison) -> list[tuple[str, str]]:
             found.append((result.label, f"{contender.method.name} with {settings or 'its defaults'}"))
         if result.failure:
             found.append((result.label, f"{result.failure.status}: {result.failure.problem}"))
-        found += [(result.label, note) for note in result.notes()]
+        found += [(result.label, note) for note in (*_pitfalls(contender, comparison), *result.notes())]
     return found
+
+
+def _pitfalls(contender: Contender, comparison: Comparison) -> Iterator[str]:
+    """Why its figures may not mean what they seem to."""
+    if not comparison.conditions.reveal and lacks_known_tags(contender.method, [comparison.splits.test]):
+        yield f"it {NONE_KNOWN}"
+    for name in getattr(contender.settings, "include", ()):
+        if name in ROLES:
+            yield f"{name} is one of auto's usual sources; the setting omit={name} shows what it adds"
 
 
 def _accuracy(result: Result, key: str) -> str:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from collections.abc import Callable
 from functools import wraps
 from typing import Concatenate, ParamSpec
@@ -38,9 +39,11 @@ _STYLE = {
 }
 
 
-def picture(draw: Callable[[Axes], None], size: tuple[float, float] = (5.2, 3.5)) -> str:
-    svg = io.BytesIO()
-    with style.context(_STYLE, after_reset=True):
+def picture(draw: Callable[[Axes], None], size: tuple[float, float] = (5.2, 3.5), labels: str = "") -> str:
+    """Our font lacks many scripts, so where the user's `labels` may need one, the browser draws the text."""
+    svg, lettering = io.BytesIO(), {"svg.fonttype": "path" if labels.isascii() else "none"}
+    with style.context(_STYLE | lettering, after_reset=True), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         figure = Figure(size, layout="constrained")
         draw(figure.subplots())
         figure.savefig(svg, format="svg", metadata={"Date": None}, transparent=True)

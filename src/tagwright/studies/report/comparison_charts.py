@@ -35,7 +35,7 @@ def time_chart(results: Sequence[Result], metric: Metric, cost: str, caption: st
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         _name_dots(axes, [_short(result.label) for result in results], points)
 
-    return picture(draw, (5.2, 3.5 if len(results) < 10 else 4.8))
+    return picture(draw, (5.2, 3.5 if len(results) < 10 else 4.8), _labels(results))
 
 
 def difference_chart(results: Sequence[Result], metric: Metric) -> str:
@@ -53,7 +53,11 @@ def difference_chart(results: Sequence[Result], metric: Metric) -> str:
             ylim=(len(others) - 0.5, -0.5), xlabel=f"points of {metric} against {_short(baseline.label)}"
         )
 
-    return picture(draw, (10.4, 0.7 + 0.27 * len(others)))
+    return picture(draw, (10.4, 0.7 + 0.27 * len(others)), _labels(results))
+
+
+def _labels(results: Sequence[Result]) -> str:
+    return "".join(result.label for result in results)
 
 
 def _short(label: str) -> str:

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tagwright.data.readers import ReadOptions
+from tagwright.errors import SettingsError
 from tagwright.jobs.runtime import Runtime
 from tagwright.methods.preflight import check_needs
 from tagwright.metrics.bootstrap import Metric
+from tagwright.studies.running.known_tags import NONE_KNOWN, lacks_known_tags
 from tagwright.studies.tuning.exam import set_papers
 from tagwright.studies.tuning.search import Search
 from tagwright.studies.tuning.space import Space
@@ -28,4 +30,6 @@ def prepare_search(
     views = space.method.views_with(space.settings({}))
     papers = set_papers(tagged_only(posts, "tuning"), entries, views, reveal, runtime)
     check_needs(space.method, papers[0].learnt)  # No settings would help.
+    if lacks_known_tags(space.method, (paper.truth.posts for paper in papers)):
+        raise SettingsError(f"{space.method.name} {NONE_KNOWN}")
     return Search(space, papers, metric, runtime)
