@@ -12,8 +12,7 @@ from benchmarks import BenchmarkError
 from benchmarks.report import duration, percent, table
 
 _METRICS = ("P@1", "P@3", "P@5")
-_PARABEL = "trees=3 branching=2 leaf_size=100 cost=1"
-_EXACT_SEARCH = "budget=1000000000"
+_PARABEL = "trees=3 branching=2 leaf_size=100 cost=0.5"
 
 
 class Row(NamedTuple):
@@ -26,7 +25,7 @@ class Row(NamedTuple):
 
 TABLES = {
     "bibtex": [
-        Row("1-vs-All", "one-vs-all", (62.62, 39.09, 28.79), "cost=0.5"),
+        Row("1-vs-All", "one-vs-all", (62.62, 39.09, 28.79)),
         Row("CPLST", "cplst", (62.38, 37.84, 27.62)),
         Row("FastXML", "fastxml", (63.42, 39.23, 28.86), "cost=8 trees=100"),
         Row("LEML", "leml", (62.54, 38.41, 28.21)),
@@ -34,7 +33,7 @@ TABLES = {
         Row("Parabel", "label-tree", (64.53, 38.56, 27.94), _PARABEL),
         Row("PfastreXML", "pfastrexml", (63.46, 39.22, 29.14)),
         Row("SLEEC", "sleec", (65.08, 39.64, 28.87)),
-        Row("kNN", "neighbours", (57.04, 34.38, 25.44), _EXACT_SEARCH),
+        Row("kNN", "neighbours", (57.04, 34.38, 25.44)),
     ],
     "delicious": [
         Row("CPLST", "cplst", (65.31, 59.95, 55.31)),
@@ -43,7 +42,7 @@ TABLES = {
         Row("Parabel", "label-tree", (67.44, 61.83, 56.75), _PARABEL),
         Row("PfastreXML", "pfastrexml", (67.13, 62.33, 58.62), "tree_weight=0.95"),
         Row("SLEEC", "sleec", (67.59, 61.38, 56.56)),
-        Row("kNN", "neighbours", (64.95, 58.89, 54.11), _EXACT_SEARCH),
+        Row("kNN", "neighbours", (64.95, 58.89, 54.11)),
     ],
 }
 _ALSO_WITH_DEFAULTS = "bibtex"

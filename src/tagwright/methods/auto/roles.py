@@ -35,7 +35,7 @@ ROLES = {
     "label-tree": Role(50, 0.7, _WIDE_TREE),
     "personal-tree": Role(25, 0.4, _WIDE_TREE),
     "softmax": Role(25, 0.4, pays=_suits_softmax),
-    "neighbours": Role(40, 0.4),
+    "neighbours": Role(40, 0.4, {"budget": 40_000}),
     "centroid": Role(25, 0.3),
     "triggers": Role(15, 0.3),
     "name-match": Role(40, 0.7),

@@ -35,8 +35,8 @@ class NeighboursSettings(Settings):
     neighbours: Annotated[int, Between(5, 200, log=True)] = Field(
         40, ge=1, le=1000, description="How many similar posts vote."
     )
-    budget: Annotated[int, Between(10_000, 400_000, log=True)] = Field(
-        40_000, ge=100, le=10**9, description="The most entries of the index that a search reads."
+    budget: Annotated[int, Between(10_000, 1_000_000, log=True)] = Field(
+        400_000, ge=100, le=10**9, description="The most entries of the index that a search reads."
     )
 
 
