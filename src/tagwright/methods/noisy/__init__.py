@@ -1,0 +1,1 @@
+"""Learning despite wrong tags, and finding them."""
