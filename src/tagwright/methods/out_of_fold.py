@@ -54,6 +54,15 @@ def plan_folds(posts: Posts, wanted: int, runtime: Runtime) -> list[Fold]:
     ]
 
 
+def partition(posts: Posts, count: int, runtime: Runtime) -> list[Fold]:
+    """Folds that hold out every post once. Another user's tags for the same text may speak for a post."""
+    leads = [lead and lead + user for lead, user in zip(_leads(posts), posts.strings("user"), strict=True)]
+    parts = _parts_by(leads, count, runtime.seed)
+    if len(np.unique(parts)) < 2:
+        parts = np.arange(len(posts)) % count
+    return [_fold(parts != part, parts == part) for part in np.unique(parts)]
+
+
 @dataclass(frozen=True)
 class Rehearsal:
     """A fold's own training set, which knows nothing of the held-out posts, not even their words."""
@@ -102,15 +111,21 @@ def _by_time(times: Array, wanted: int) -> list[Fold]:
 
 
 def _by_content(posts: Posts, wanted: int, seed: int) -> list[Fold]:
-    """At random. Posts that begin alike stay together: a copy of a query would flatter every source."""
+    parts = _parts_by(_leads(posts), max(_FOLDS, len(posts) // wanted), seed)
+    return [_fold(parts != part, parts == part) for part in range(_FOLDS)]
+
+
+def _leads(posts: Posts) -> list[str]:
     texts = zip(posts.strings("title"), posts.strings("text"), strict=True)
-    leads = [(text or title)[:_LEAD_CHARACTERS] for title, text in texts]
-    uses, most_copies = Counter(leads), max(_MOST_COPIES, len(posts) // 100)
+    return [(text or title)[:_LEAD_CHARACTERS] for title, text in texts]
+
+
+def _parts_by(leads: list[str], count: int, seed: int) -> Array:
+    """At random. Posts that begin alike stay together: a copy of a query would flatter every source."""
+    uses, most_copies = Counter(leads), max(_MOST_COPIES, len(leads) // 100)
     # A beginning that very many posts share is a form's boilerplate.
     leads = [lead if lead and uses[lead] <= most_copies else str(row) for row, lead in enumerate(leads)]
-    count = max(_FOLDS, len(posts) // wanted)
-    parts = np.array([xxh3_64_intdigest(lead.encode(errors="replace"), seed) % count for lead in leads])
-    return [_fold(parts != part, parts == part) for part in range(_FOLDS)]
+    return np.array([xxh3_64_intdigest(lead.encode(errors="replace"), seed) % count for lead in leads])
 
 
 def _fold(learnt: Array, held: Array) -> Fold:

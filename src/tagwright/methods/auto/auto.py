@@ -1,6 +1,5 @@
 """The default method: other methods propose tags, and a ranker weighs their evidence."""
 
-import logging
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Self
@@ -10,11 +9,10 @@ import numpy as np
 from tagwright.arrays import Array, Arrays, Floats, Ids, from_arrays, prefixed, to_arrays, under
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import PADDING, Ranking
-from tagwright.errors import SettingsError
 from tagwright.jobs.runtime import Runtime
+from tagwright.methods.auto.casting import checked_roles, roles_for
 from tagwright.methods.auto.panel import Panel
 from tagwright.methods.auto.ranker import Ranker
-from tagwright.methods.auto.roles import Role
 from tagwright.methods.auto.settings import AutoSettings
 from tagwright.methods.card import Card
 from tagwright.methods.evidence import as_table
@@ -24,8 +22,6 @@ from tagwright.methods.registry import find_method
 from tagwright.methods.source import in_jobs
 from tagwright.metrics.held_out import HeldOut
 from tagwright.metrics.propensity import inverse_propensities
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -55,7 +51,7 @@ class Auto(Method):
         """That of its largest source, since they are fitted one after another."""
         footprints = [
             Footprint(own.bytes, f"its source {name} takes that, so leave it out or {own.remedy}")
-            for name in _roles_for(dataset, settings)
+            for name in roles_for(dataset, settings)
             if (own := find_method(name).footprint(dataset, settings.of_source(name), runtime))
         ]
         return max(footprints, default=None)
@@ -65,7 +61,7 @@ class Auto(Method):
         # Imported here, because it brings in LightGBM and scikit-learn.
         from tagwright.methods.auto.training import train_ranker
 
-        fit_panel = partial(Panel.fit, _checked_roles(dataset, settings), settings)
+        fit_panel = partial(Panel.fit, checked_roles(dataset, settings), settings)
         ranker, exam = train_ranker(dataset, fit_panel, _favour(dataset, settings.rare_tags), runtime)
         panel = fit_panel(dataset, runtime)
         return cls(settings.model_copy(update={"sources": panel.settings()}), panel, ranker, exam)
@@ -111,32 +107,6 @@ class Auto(Method):
         return Ranking.sorted(
             tags, np.concatenate([ranking.scores, further.scores * lowest / 2], axis=1)
         ).cut(k)
-
-
-def _roles_for(dataset: Dataset, settings: AutoSettings) -> dict[str, Role]:
-    return {
-        name: role
-        for name, role in settings.roles().items()
-        if not _lack(name, dataset) and (name in settings.include or role.pays(dataset))
-    }
-
-
-def _lack(name: str, dataset: Dataset) -> str | None:
-    method = find_method(name)
-    if method.needs_posts and not len(dataset):
-        return "tagged posts"
-    need = method.unmet_need(dataset)
-    return need.what if need else None
-
-
-def _checked_roles(dataset: Dataset, settings: AutoSettings) -> dict[str, Role]:
-    roles = _roles_for(dataset, settings)
-    if not roles:
-        raise SettingsError("none of auto's sources is left to learn from this data; omit fewer")
-    for name in settings.include:
-        if name not in roles and name not in settings.omit:
-            logger.warning(f"auto leaves out {name}, which needs {_lack(name, dataset)}.")
-    return roles
 
 
 def _favour(dataset: Dataset, strength: float) -> Floats | None:

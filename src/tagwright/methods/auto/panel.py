@@ -51,7 +51,7 @@ class Panel:
     def hear(
         self, queries: Dataset, runtime: Runtime, *, also: Ids | None = None, eligible: Mask | None = None
     ) -> Hearing:
-        """On the tags that are proposed and `eligible`, and on the tags in `also`."""
+        """On the tags that are proposed and `eligible`, and on those in `also`: a row for all or for each."""
         advice = [(each, each.method.consult(queries, each.depth, runtime)) for each in self.members]
         tags = np.concatenate([said.ranking.tags[:, : each.proposes] for each, said in advice], axis=1)
         if eligible is not None:
@@ -59,7 +59,8 @@ class Panel:
         if also is None:
             pairs, proposed = Pairs.distinct(tags), None
         else:
-            pairs = Pairs.distinct(np.concatenate([tags, np.tile(also, (len(queries), 1))], axis=1))
+            asked = np.broadcast_to(also, (len(queries), also.shape[-1]))
+            pairs = Pairs.distinct(np.concatenate([tags, asked], axis=1))
             proposed = pairs.places_in(tags) >= 0
 
         evidence, doubt = _of_queries(queries, pairs), np.ones(len(pairs.rows), np.float32)

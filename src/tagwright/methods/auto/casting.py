@@ -1,0 +1,37 @@
+"""Which of its sources `auto` consults on a data set."""
+
+import logging
+
+from tagwright.data.dataset import Dataset
+from tagwright.errors import SettingsError
+from tagwright.methods.auto.roles import Role
+from tagwright.methods.auto.settings import AutoSettings
+from tagwright.methods.registry import find_method
+
+logger = logging.getLogger(__name__)
+
+
+def roles_for(dataset: Dataset, settings: AutoSettings) -> dict[str, Role]:
+    return {
+        name: role
+        for name, role in settings.roles().items()
+        if not _lack(name, dataset) and (name in settings.include or role.pays(dataset))
+    }
+
+
+def _lack(name: str, dataset: Dataset) -> str | None:
+    method = find_method(name)
+    if method.needs_posts and not len(dataset):
+        return "tagged posts"
+    need = method.unmet_need(dataset)
+    return need.what if need else None
+
+
+def checked_roles(dataset: Dataset, settings: AutoSettings) -> dict[str, Role]:
+    roles = roles_for(dataset, settings)
+    if not roles:
+        raise SettingsError("none of auto's sources is left to learn from this data; omit fewer")
+    for name in settings.include:
+        if name not in roles and name not in settings.omit:
+            logger.warning(f"auto leaves out {name}, which needs {_lack(name, dataset)}.")
+    return roles

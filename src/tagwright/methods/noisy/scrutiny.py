@@ -1,0 +1,144 @@
+"""Which given tags are probably wrong, and which absent ones probably belong.
+
+Nobody has marked the wrong tags, so we plant some of our own, and learn what tells them from given ones.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tagwright.arrays import Array, Floats, Ids, Offsets
+from tagwright.data.dataset import Dataset
+from tagwright.errors import DataError
+from tagwright.jobs.runtime import Runtime
+from tagwright.methods.auto.casting import roles_for
+from tagwright.methods.auto.hearing import arranged, chances
+from tagwright.methods.auto.panel import Panel
+from tagwright.methods.auto.settings import AutoSettings
+from tagwright.methods.noisy.cases import Cases, Kind, open_cases
+from tagwright.methods.noisy.judges import Question, judge
+from tagwright.methods.out_of_fold import Fold, partition
+
+FEWEST_POSTS = 20
+_FOLDS = 5
+_POSTS_PER_JOB = 256
+_DECOY_SHARES = {Kind.ADDED: 0.75, Kind.SWAPPED: 0.15, Kind.PLAUSIBLE: 0.1}
+_TELLING_SHARE = 0.3
+"""Of the decoys: those that are so unlike a right tag that any given tag like them is taken to be wrong."""
+_LEAST_NOISE = 0.002
+_FACTS = (
+    "neighbours: votes",
+    "neighbours: score",
+    "neighbours: nearest",
+    "name-match: aligned",
+    "name-match: title aligned",
+    "name-match: recall",
+    "triggers: score",
+    "mp-u: count",
+    "mp-u: posts",
+    "standing: place",
+    "other tags: count",
+    "other tags: most",
+    "other tags: lift",
+)
+
+
+class Verdicts(NamedTuple):
+    """By (post, tag) pair, in rising order."""
+
+    rows: Offsets
+    tags: Ids
+    scores: Floats
+    facts: dict[str, Floats]
+    """Some of the evidence, for giving reasons. A column is absent where its source has no part."""
+
+
+class Scrutiny(NamedTuple):
+    doubtful: Verdicts
+    """Every given tag, with roughly the chance that it is wrong."""
+    missing: Verdicts
+    """Each post's likeliest absent tags, with roughly the chance that a post like it has the tag."""
+    noise: float
+    """The share of the given tags that are as unlike their posts as tags drawn at random."""
+
+
+def scrutinise(dataset: Dataset, runtime: Runtime) -> Scrutiny:
+    cases = gather_cases(dataset, runtime)
+    doubtful, noise = doubt_given_tags(cases, runtime)
+    return Scrutiny(doubtful, _find_missing_tags(cases, runtime), noise)
+
+
+def gather_cases(dataset: Dataset, runtime: Runtime) -> Cases:
+    if (tagged := np.count_nonzero(dataset.tags.lengths())) < FEWEST_POSTS:
+        raise DataError(
+            f"judging tags by other posts takes {FEWEST_POSTS} tagged posts or more, not {tagged}; give more"
+        )
+    dataset = replace(dataset, known=dataset.known.where(np.zeros(len(dataset.known.indices), np.bool_)))
+    folds, parts = partition(dataset.posts, _FOLDS, runtime), []
+    with runtime.progress("Judging each post by the others", len(folds)) as advance:
+        for number, fold in enumerate(folds):
+            parts += _cases_of(dataset, fold, runtime.quiet().branch(number))
+            advance(1)
+    return _joined(parts)
+
+
+def doubt_given_tags(cases: Cases, runtime: Runtime) -> tuple[Verdicts, float]:
+    """Also the estimated share of wrong tags."""
+    given, counts = cases.kinds == Kind.GIVEN, np.bincount(cases.kinds, minlength=len(Kind))
+    # The decoys together weigh as much as the given tags, so the odds are a ratio of likelihoods.
+    by_kind = [
+        _DECOY_SHARES.get(kind, kind == Kind.GIVEN) * given.sum() / max(counts[kind], 1) for kind in Kind
+    ]
+    added = cases.kinds == Kind.ADDED
+    logits = judge(cases, Question(~given, np.float32(by_kind)[cases.kinds], given | added), runtime)
+    noise = _noise_of(logits[given], logits[added])
+    # By Bayes' rule the chance is the noise times the odds. It is bent to stay below 1 and keep its order.
+    raw = noise * np.exp(logits.astype(np.float64))
+    return _verdicts(cases, given, raw / np.cbrt(1 + raw**3)), noise
+
+
+def _find_missing_tags(cases: Cases, runtime: Runtime) -> Verdicts:
+    absent, given = cases.kinds == Kind.ABSENT, cases.kinds == Kind.GIVEN
+    weights = (absent | (given & cases.leading)).astype(np.float32)
+    return _verdicts(cases, absent, chances(judge(cases, Question(given, weights, absent), runtime)))
+
+
+def _noise_of(given: Floats, decoys: Floats) -> float:
+    if not len(decoys):
+        return _LEAST_NOISE
+    bar = np.quantile(decoys, 1 - _TELLING_SHARE, method="lower")
+    return float(np.clip((given >= bar).mean() / (decoys >= bar).mean(), _LEAST_NOISE, 0.5))
+
+
+def _cases_of(dataset: Dataset, fold: Fold, runtime: Runtime) -> list[Cases]:
+    settings = AutoSettings()
+    panel = Panel.fit(roles_for(dataset, settings), settings, dataset.take(fold.learnt), runtime)
+    alone = replace(runtime, threads=1)
+    jobs = [fold.held[run.start : run.stop] for run in alone.chunks(len(fold.held), _POSTS_PER_JOB)]
+    return runtime.map(
+        lambda rows: open_cases(panel, dataset.take(rows), rows, dataset.tags.indices, alone), jobs
+    )
+
+
+def _joined(parts: list[Cases]) -> Cases:
+    """Empties the list as it goes, so that the table is not held twice."""
+    names = sorted({name for part in parts for name in part.names})
+    rows, tags, kinds, leading = (np.concatenate([part[field] for part in parts]) for field in range(4))
+    table, stop = np.empty((len(names), len(rows)), np.float16), len(rows)
+    while parts:
+        part = parts.pop()
+        table[:, stop - len(part.rows) : stop] = arranged(part.names, part.table, names)
+        stop -= len(part.rows)
+    return Cases(rows, tags, kinds, leading, names, table)
+
+
+def _verdicts(cases: Cases, chosen: Array, scores: Array) -> Verdicts:
+    at = np.flatnonzero(chosen)
+    at = at[np.lexsort((cases.tags[at], cases.rows[at]))]
+    facts = {
+        name: cases.table[row][at].astype(np.float32)
+        for row, name in enumerate(cases.names)
+        if name in _FACTS
+    }
+    return Verdicts(cases.rows[at], cases.tags[at], scores[at].astype(np.float32), facts)
