@@ -8,6 +8,7 @@ from benchmarks import (
     ROOT,
     BenchmarkError,
     accuracy,
+    consensus,
     explanations,
     features,
     feedback,
@@ -29,6 +30,7 @@ COMMANDS = {
     "reading": reading,
     "feedback": feedback,
     "service": service,
+    "consensus": consensus,
 }
 
 

@@ -8,6 +8,7 @@ import typer
 import tagwright
 from tagwright.cli import (
     compare,
+    consensus,
     describe,
     evaluate,
     feedback,
@@ -37,6 +38,7 @@ for command in (
     describe.methods,
     inspect.inspect,
     split.split,
+    consensus.consensus,
     feedback.feedback,
     tags.tags,
     serve.serve,

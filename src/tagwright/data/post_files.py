@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import chain
+from typing import Any
 
 from tagwright.data.markup import plain_text
 from tagwright.data.posts import FIELDS, Posts
@@ -34,14 +35,19 @@ def iso_time(seconds: float) -> str:
     return (_EPOCH + timedelta(seconds=seconds)).isoformat().replace("+00:00", "Z")
 
 
-def _jsonl(posts: Posts) -> Iterator[str]:
+def as_records(posts: Posts) -> Iterator[dict[str, Any]]:
+    """Each post's fields that are not empty, as values of JSON."""
     columns = {name: posts.columns[name] for name in FIELDS if posts.has(name)}
     if "text" in columns:
         columns["text"] = list(map(_kept_from_markup, columns["text"]))
     if "time" in columns:
         columns["time"] = ["" if math.isnan(seconds) else iso_time(seconds) for seconds in columns["time"]]
     for values in zip(*columns.values(), strict=True):
-        yield _as_json({name: value for name, value in zip(columns, values, strict=True) if value})
+        yield {name: value for name, value in zip(columns, values, strict=True) if value}
+
+
+def _jsonl(posts: Posts) -> Iterator[str]:
+    return map(_as_json, as_records(posts))
 
 
 def _kept_from_markup(text: str) -> str:

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -34,12 +34,15 @@ def check_output_path(path: str | os.PathLike[str]) -> None:
         raise _unwritable(target, error) from None
 
 
-def write_results(path: str | os.PathLike[str], results: Results) -> None:
-    """Write in the format that the suffix names. An old file stays whole until the new one is."""
+def write_results(path: str | os.PathLike[str], results: Results, fields: Sequence[str] = ()) -> None:
+    """Write in the format that the suffix names. An old file stays whole until the new one is.
+
+    `fields` are further keys, of texts that a result may have, for which a table gets columns.
+    """
     check_output_path(path)
     try:
         with replacing(path) as file:
-            _writer_for(Path(path))(file, results)
+            _writer_for(Path(path))(file, results, fields)
     except BrokenPipeError:
         raise  # Whoever was reading has had enough, which is not the user's mistake.
     except OSError as error:
@@ -50,25 +53,27 @@ def _unwritable(path: Path, error: OSError) -> DataError:
     return DataError(f"cannot write {path}: {error.strerror or error}; choose another place")
 
 
-def _write_jsonl(file: BinaryIO, results: Results) -> None:
+def _write_jsonl(file: BinaryIO, results: Results, fields: Sequence[str]) -> None:
     for result in results:
         file.write(_encoded(_as_json(result) + "\n"))
 
 
-def _write_csv(file: BinaryIO, results: Results) -> None:
+def _write_csv(file: BinaryIO, results: Results, fields: Sequence[str]) -> None:
     """Lists are JSON, since no separator is safe from every tag."""
-    file.write(_csv_line(_COLUMNS))
+    file.write(_csv_line([*_COLUMNS, *fields]))
     for result in results:
         post, *lists = _cells(result)
-        file.write(_csv_line([post or "", *("" if cell is None else _as_json(cell) for cell in lists)]))
+        cells = [post or "", *("" if cell is None else _as_json(cell) for cell in lists)]
+        file.write(_csv_line([*cells, *(result.get(field, "") for field in fields)]))
 
 
-def _write_parquet(file: BinaryIO, results: Results) -> None:
+def _write_parquet(file: BinaryIO, results: Results, fields: Sequence[str]) -> None:
     import polars as pl
 
     texts = pl.List(pl.String)
     schema = pl.Schema(zip(_COLUMNS, (pl.String(), texts, pl.List(pl.Float64), texts), strict=True))
-    rows = (tuple(map(_whole_characters, _cells(result))) for result in results)
+    schema.update(dict.fromkeys(fields, pl.String()))
+    rows = (tuple(map(_whole_characters, (*_cells(result), *map(result.get, fields)))) for result in results)
     frames = [pl.DataFrame(schema=schema)]
     while batch := list(islice(rows, _BATCH)):
         frames.append(pl.DataFrame(batch, schema, orient="row"))
@@ -103,7 +108,7 @@ def _encoded(text: str) -> bytes:
 _WRITERS = {".jsonl": _write_jsonl, ".csv": _write_csv, ".parquet": _write_parquet}
 
 
-def _writer_for(path: Path) -> Callable[[BinaryIO, Results], None]:
+def _writer_for(path: Path) -> Callable[[BinaryIO, Results, Sequence[str]], None]:
     if writer := _WRITERS.get(path.suffix.lower()):
         return writer
     if path.exists() and not path.is_file():  # A pipe or /dev/null has no suffix to go by.

@@ -1,0 +1,89 @@
+"""`tagwright consensus`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from tagwright.cli import options
+from tagwright.cli.output import note, printable, table, write_json, write_lines
+from tagwright.cli.progress import progress_bar
+from tagwright.errors import SettingsError
+
+if TYPE_CHECKING:
+    from tagwright.upkeep.consensus.agreement import Agreement, UserRow
+
+
+def consensus(
+    data: Annotated[
+        list[Path],
+        Argument(
+            metavar="ANSWERS", help="Files of rows with an item, a user and tags; - reads standard input."
+        ),
+    ],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="OUT", help="The agreed tags: .jsonl, .csv or .parquet.")
+    ],
+    method: Annotated[str, Option(metavar="NAME", help="dawid-skene, ml-jmf or majority.")] = "dawid-skene",
+    threshold: Annotated[
+        float | None, Option(metavar="P", help="The lowest score to keep.  [default: any over 0.5]")
+    ] = None,
+    users_path: Annotated[
+        Path | None, Option("--users", metavar="FILE", help="Also write the table of users, as CSV.")
+    ] = None,
+    as_json: options.Json = False,
+    columns: options.Columns = None,
+    tag_separator: options.TagSeparator = None,
+    encoding: options.Encoding = None,
+    skip_bad_rows: options.SkipBadRows = False,
+) -> None:
+    """Merge several users' tags for each item, and show how reliable each user is."""
+    from tagwright.data.readers import ReadOptions
+    from tagwright.upkeep.consensus import files
+    from tagwright.upkeep.consensus.agreement import agree, find_method
+    from tagwright.upkeep.consensus.answers import read_answers
+
+    merge = find_method(method)
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise SettingsError(f"--threshold takes a score from 0 to 1, not {threshold}")
+    _check_outputs(output, users_path, data)
+    reading = ReadOptions(**options.reading(columns, tag_separator, encoding, skip_bad_rows))
+    with progress_bar("Reading", None):
+        answers = read_answers(data, reading)
+    with progress_bar("Weighing the answers", None):
+        agreement = agree(answers, merge, threshold)
+    users = agreement.users()
+    files.write_agreed(output, agreement)
+    if users_path:
+        files.write_users(users_path, users)
+    if as_json:
+        write_json([[row._asdict() for row in users]])
+    else:
+        write_lines(table([users[0]._fields, *map(_cells, users)]))
+    note(_summary(agreement, output))
+
+
+def _check_outputs(output: Path, users_path: Path | None, data: list[Path]) -> None:
+    from tagwright.data.writers import check_output_path
+    from tagwright.upkeep.consensus.files import check_users_path
+
+    options.refuse_overwriting(output, data)
+    check_output_path(output)
+    if users_path:
+        options.refuse_overwriting(users_path, data, "--users")
+        check_users_path(users_path)
+        if users_path.resolve() == output.resolve():
+            raise SettingsError(f"-o and --users both name {output}; give each its own file")
+
+
+def _cells(row: "UserRow") -> list[str]:
+    figures = (
+        "-" if each is None else f"{each:.3f}" for each in (row.reliability, row.precision, row.recall)
+    )
+    return [printable(row.user), f"{row.answers:,}", *figures]
+
+
+def _summary(agreement: "Agreement", output: Path) -> str:
+    items, untagged = len(agreement.answers.items), agreement.untagged()
+    remark = f" Items with no agreed tag: {untagged:,}." if untagged else ""
+    return f"Wrote the agreed tags of {items:,} item{'s' * (items != 1)} to {output}.{remark}"

@@ -1,0 +1,1 @@
+"""Many users' answers, merged into the agreed tags of each item."""
