@@ -18,6 +18,7 @@ _LOCATIONS = {
     "cplst": "embeddings.cplst:Cplst",
     "leml": "embeddings.leml:Leml",
     "sleec": "embeddings.sleec:Sleec",
+    "fpml": "noisy.fpml:Fpml",
     "neighbours": "content.neighbours:Neighbours",
     "centroid": "content.centroid:Centroid",
     "softmax": "content.softmax:Softmax",

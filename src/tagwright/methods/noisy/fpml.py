@@ -5,12 +5,12 @@ and not negative. It lowers, in F, S, G and V by turns,
 
     |Y - G S'|^2 + feature_weight |X - G F'|^2 + predictor_weight (|G S' - X W|^2 + ridge |W|^2)
 
-Whatever G and S are, the best W is V S', where V (the encoder) is the ridge regression of G on X. So nothing
-that is made has a column for each tag.
+Whatever G and S are, the best W is V S', where V (the encoder) is the ridge regression of G on X. So
+neither G S' nor W is ever made.
 """
 
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
@@ -19,11 +19,12 @@ from tagwright.arrays import Floats
 from tagwright.data.dataset import Dataset
 from tagwright.jobs.blas import one_blas_thread
 from tagwright.jobs.runtime import Runtime
+from tagwright.kernels.lanes import LANES, blocks_for
 from tagwright.kernels.nonnegative import improve_rows
 from tagwright.methods.algebra import Centred, eigenvectors, times
 from tagwright.methods.card import Card
 from tagwright.methods.embeddings.linear import LinearEmbedding, Ridge
-from tagwright.methods.protocol import Settings
+from tagwright.methods.protocol import Footprint, Settings
 from tagwright.methods.ranges import Between
 
 _STEPS = 3
@@ -57,41 +58,87 @@ class Factorisation(NamedTuple):
     """(features, rank)"""
 
     @classmethod
-    def of(
-        cls, features: Centred, tags: Centred, settings: FpmlSettings, runtime: Runtime
-    ) -> "Factorisation":
-        themes = _first_themes(tags, settings.rank, runtime)
-        memberships = times(tags.rows, themes, runtime)
+    def of(cls, features: Centred, tags: Centred, settings: FpmlSettings, runtime: Runtime) -> Self:
+        """Call it inside `one_blas_thread`."""
+        themes = _commonest_alone(tags, settings.rank)
         encoder = np.zeros((features.rows.width, themes.shape[1]), np.float32)
+        found = cls(times(tags.rows, themes, runtime), themes, encoder)
         with runtime.progress("Fitting the factors", settings.passes) as advance:
             for _ in range(settings.passes):
-                encoder = features.regress(memberships, settings.ridge, _STEPS, runtime, encoder)
-                predicted = features.times(encoder, runtime) + _means(memberships)
-                errors = memberships - predicted
-                doubt = errors.T @ errors + settings.ridge * (encoder.T @ encoder)
-                overlap = memberships.T @ memberships
-                pulls = times(tags.columns, memberships, runtime)
-                _improve(themes, overlap + settings.predictor_weight * doubt, pulls, runtime)
-
-                likeness = themes.T @ themes
-                curvature, pulls = _explaining(features, memberships, overlap, runtime)
-                curvature = settings.feature_weight * curvature + (1 + settings.predictor_weight) * likeness
-                pulls *= settings.feature_weight
-                pulls += predicted @ (settings.predictor_weight * likeness)
-                pulls += times(tags.rows, themes, runtime)
-                _improve(memberships, curvature, pulls, runtime)
+                encoder[:] = features.regress(found.memberships, settings.ridge, _STEPS, runtime, encoder)
+                predicted = features.times(encoder, runtime)
+                predicted += found.memberships.sum(0, dtype=np.float64) / max(len(predicted), 1)
+                found._improve_themes(tags, predicted, settings, runtime)
+                found._improve_memberships(features, tags, predicted, settings, runtime)
+                found._rescale()
                 advance(1)
-        return cls(memberships, themes, encoder)
+        return found
+
+    def _improve_themes(
+        self, tags: Centred, predicted: Floats, settings: FpmlSettings, runtime: Runtime
+    ) -> None:
+        memberships, themes, encoder = self
+        errors = memberships - predicted
+        doubt = errors.T @ errors + settings.ridge * (encoder.T @ encoder)
+        curvature = memberships.T @ memberships + settings.predictor_weight * doubt
+        _improve(themes, curvature, times(tags.columns, memberships, runtime), runtime)
+
+    def _improve_memberships(
+        self, features: Centred, tags: Centred, predicted: Floats, settings: FpmlSettings, runtime: Runtime
+    ) -> None:
+        memberships, themes, _ = self
+        likeness = themes.T @ themes
+        curvature, pulls = _explanation(features, memberships, runtime)
+        curvature = settings.feature_weight * curvature + (1 + settings.predictor_weight) * likeness
+        pulls *= settings.feature_weight
+        pulls += predicted @ (settings.predictor_weight * likeness)
+        pulls += times(tags.rows, themes, runtime)
+        _improve(memberships, curvature, pulls, runtime)
+
+    def _rescale(self) -> None:
+        """Themes of unit length: the same loss, and no column of the encoder too small for a byte."""
+        memberships, themes, encoder = self
+        lengths = np.linalg.norm(themes, axis=0)
+        lengths[lengths == 0] = 1
+        themes /= lengths
+        memberships *= lengths
+        encoder *= lengths
 
 
 @dataclass(frozen=True)
 class Fpml(LinearEmbedding):
     name = "fpml"
-    summary = "For tags of which some are wrong: a linear model of what the tags and the features agree on."
-    card = Card("")
+    summary = "For tags of which some are wrong: a linear model of the themes that tags and features share."
+    card = Card(
+        "For up to a few hundred tags, where a post's tags hold the true ones and some false ones, and as a "
+        "baseline for that setting. With many more tags than `rank` it loses the rare ones, and takes them "
+        "for the false ones. Where few tags are wrong, `one-vs-all` does about as well and is much faster.",
+        "Yu and others, 2018: Feature-induced partial multi-label learning",
+        (
+            "The term that ties the predictor to the cleaned tags is from our recollection of the paper, and "
+            "was not checked against its text.",
+            "The predictor has a ridge in place of the L1 penalty that we recall. It is then a product of "
+            "two thin matrices, and no features x tags matrix is made.",
+            "The factors start from the commonest tags, not at random, and are fitted by coordinate descent, "
+            "not by multiplicative updates.",
+            "The default `rank` is far above the 50 that we recall, which loses most of the tags of a site. "
+            "With no more tags than `rank`, each starts as its own theme, and the features do the cleaning.",
+            "Each tag has an intercept, which makes its mean score its share of the training posts.",
+            "The map from features is stored with a byte for each number. Scores are bent into [0, 1].",
+        ),
+    )
     Settings = FpmlSettings
 
     settings: FpmlSettings
+
+    @classmethod
+    def footprint(cls, dataset: Dataset, settings: FpmlSettings, runtime: Runtime) -> Footprint:
+        view, tags = dataset.views["tfidf"], int(np.count_nonzero(dataset.tags.column_counts()))
+        blocks = blocks_for(min(settings.rank, tags))
+        solvers = min(runtime.threads, blocks) * (3 * view.width + 2 * len(dataset))
+        factors = blocks * (3 * view.width + 4 * len(dataset) + 2 * tags + 12 * LANES * blocks)
+        size = 4 * LANES * (factors + solvers) + 16 * len(view.indices)
+        return Footprint(size, "lower the setting rank, or use label-tree")
 
     @classmethod
     def factorise(
@@ -116,19 +163,17 @@ def confidence_in_tags(dataset: Dataset, settings: FpmlSettings, runtime: Runtim
     return confidence
 
 
-def _first_themes(tags: Centred, rank: int, runtime: Runtime) -> Floats:
-    """One for each of the commonest tags."""
-    rank = min(rank, np.count_nonzero(tags.means))
-    themes = np.zeros((tags.rows.width, rank), np.float32)
-    themes[np.argsort(-tags.means, kind="stable")[:rank], np.arange(rank)] = 1
+def _commonest_alone(tags: Centred, rank: int) -> Floats:
+    """(tags, rank at most): a theme for each of the commonest tags."""
+    commonest = np.argsort(-tags.means, kind="stable")[: min(rank, int(np.count_nonzero(tags.means)))]
+    themes = np.zeros((tags.rows.width, len(commonest)), np.float32)
+    themes[commonest, np.arange(len(commonest))] = 1
     return themes
 
 
-def _explaining(
-    features: Centred, memberships: Floats, overlap: Floats, runtime: Runtime
-) -> tuple[Floats, Floats]:
-    """F'F and X F, for the best F, which is X'G pinv(G'G)."""
-    squares, turn = eigenvectors(overlap)
+def _explanation(features: Centred, memberships: Floats, runtime: Runtime) -> tuple[Floats, Floats]:
+    """F'F and X F for the best F, which is X'G pinv(G'G)."""
+    squares, turn = eigenvectors(memberships.T @ memberships)
     real = squares > _ROUNDING * squares.max(initial=0)
     inverse = (turn[:, real] / squares[real]) @ turn[:, real].T
     spread = memberships @ inverse
@@ -142,7 +187,3 @@ def _improve(rows: Floats, curvature: Floats, pulls: Floats, runtime: Runtime) -
         improve_rows(rows[some.start : some.stop], curvature, pulls[some.start : some.stop])
 
     runtime.map(improve, runtime.chunks(len(rows), _ROWS_PER_JOB))
-
-
-def _means(dense: Floats) -> Any:
-    return (dense.sum(0, dtype=np.float64) / max(len(dense), 1)).astype(np.float32)
