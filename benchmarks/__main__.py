@@ -17,6 +17,7 @@ from benchmarks import (
     reading,
     service,
     sources,
+    yeast,
 )
 from benchmarks.report import machine
 
@@ -26,6 +27,7 @@ COMMANDS = {
     "accuracy": accuracy,
     "sources": sources,
     "published": published,
+    "yeast": yeast,
     "explanations": explanations,
     "reading": reading,
     "feedback": feedback,
