@@ -2,9 +2,9 @@
 
 import random
 from argparse import ArgumentParser, Namespace
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain, product
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 
@@ -46,6 +46,25 @@ class Crowd:
             rows += [{"item": str(item), "user": user, "tags": each} for user, each in given.items()]
         return draw.sample(rows, round(len(rows) * (1 - absent)))
 
+    def flips(self) -> list[Post]:
+        """Beside three who toss coins, four users who get each tag's yes or no wrong one time in five."""
+        rows = self.answers("coin", 0)
+        for row in rows:
+            if row["user"].startswith("careful"):
+                true = self._truth[int(row["item"])]
+                row["tags"] = [tag for tag in self._tags if (tag in true) != (self._draw.random() < 0.2)]
+        return rows
+
+    def many(self) -> list[Post]:
+        """Three answers an item from 100 users, of whom 30 name popular tags at random."""
+        return [
+            {"item": str(item), "user": f"random {user}", "tags": self.at_random("popular")}
+            if user < 30
+            else {"item": str(item), "user": f"careful {user}", "tags": self.careful(tags, 0.2)}
+            for item, tags in enumerate(self._truth)
+            for user in self._draw.sample(range(100), 3)
+        ]
+
     def careful(self, tags: Tags, error: float) -> Tags:
         """Each true tag may be missed, and may bring a wrong one: a related or a popular tag."""
         draw = self._draw
@@ -74,29 +93,26 @@ def add_options(command: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> Iterator[str]:
-    rows, last = [], Counter[str]()
+    noisy, others = [], []
     for name in options.set or _DEFAULT_SETS:
         say(f"Simulating {name}")
         draw = random.Random(options.seed)
         truth = tag_sets(options.data, name, options.items, draw)
-        crowd, tags = Crowd(truth, draw), len(set(chain.from_iterable(truth)))
-        for kind in (*KINDS, "nobody"):
-            row = {"set (tags)": f"{name} ({tags})", "random": kind}
-            for absent in (0, 0.5):
-                figures = trial(truth, crowd.answers(kind, absent, 3 * (kind in KINDS)))
-                for method, (f1, ranked_last) in figures.items():
-                    row[method + ", half" * bool(absent)] = f"{100 * f1:.1f}{'' if ranked_last else '*'}"
-                    last[method] += ranked_last and kind in KINDS
-            rows.append(row)
-    yield "Micro F1, %; half: with half of the answers absent; *: the random users are not the last three."
-    yield table(rows)
-    noisy = [row for row in rows if row["random"] in KINDS]
-    means = {
-        f"{method}{half}": fmean(float(row[method + half].rstrip("*")) for row in noisy)
-        for half, method in product(("", ", half"), METHODS)
-    }
-    yield table([{"with random users": "mean"} | {key: f"{mean:.1f}" for key, mean in means.items()}])
-    yield f"Random users last, of {2 * len(noisy)} trials: {', '.join(f'{m} {n}' for m, n in last.items())}."
+        crowd, label = Crowd(truth, draw), f"{name} ({len(set(chain.from_iterable(truth)))})"
+        for kind in KINDS:
+            row = {"set (tags)": label, "random": kind} | _cells(truth, crowd.answers(kind, 0))
+            noisy.append(row | _cells(truth, crowd.answers(kind, 0.5), ", half"))
+        crowds = {"all careful": crowd.answers("", 0, 0), "flips": crowd.flips(), "100 users": crowd.many()}
+        others += [{"set (tags)": label, "crowd": key} | _cells(truth, rows) for key, rows in crowds.items()]
+    means = {key: f"{fmean(float(row[key].rstrip('*')) for row in noisy):.1f}" for key in list(noisy[0])[2:]}
+    yield "Micro F1, %; half: with half of the answers absent; *: the random users are not all last."
+    yield table([*noisy, {"set (tags)": "mean", "random": ""} | means])
+    yield table(others)
+
+
+def _cells(truth: list[Tags], rows: list[Post], suffix: str = "") -> dict[str, str]:
+    figures = trial(truth, rows).items()
+    return {method + suffix: f"{100 * f1:.1f}{'' if last else '*'}" for method, (f1, last) in figures}
 
 
 def tag_sets(data: Path, name: str, items: int, draw: random.Random) -> list[Tags]:

@@ -45,7 +45,7 @@ class Agreement:
         """A result for each item, with the item's fields after its tags, which are best first."""
         item, tag, _ = self.answers.ballots.candidates
         hits: list[list[dict[str, Any]]] = [[] for _ in range(len(self.answers.items))]
-        order = np.argsort(-self.verdict.scores, kind="stable")
+        order = np.lexsort((-self.answers.ballots.shares(), -self.verdict.scores))
         for at in order[self.agreed[order]].tolist():
             name, score = self.answers.vocabulary.name(tag[at]), _figure(self.verdict.scores[at])
             hits[item[at]].append({"tag": name, "score": score})
@@ -80,8 +80,8 @@ def find_method(name: str) -> Method:
 
 def agree(answers: Answers, method: Method, threshold: float | None = None) -> Agreement:
     """Without a threshold, a tag is agreed if it scores over a half, so a tied vote is lost."""
-    if answers.ballots.answers_of_item.max() == 1:
-        logger.warning("No item has answers by two users, so each answer is taken as it is.")
+    if method is not majority and (answers.ballots.answers_of_item > 1).sum() < 2:
+        logger.warning("The users share fewer than two items and cannot be weighed, so the majority decides.")
         method = majority
     verdict = method(answers.ballots)
     scores = verdict.scores.round(_DIGITS)

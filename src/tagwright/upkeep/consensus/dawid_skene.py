@@ -43,7 +43,7 @@ class _Truths(NamedTuple):
 def dawid_skene(ballots: Ballots) -> Verdict:
     """Scores are posteriors. Reliability is sensitivity + specificity - 1, over the true tags."""
     candidates, habits = ballots.candidates, ballots.paired_with(ballots.voter)
-    shares = ballots.shares()
+    shares = _first_shares(ballots)
     truths = _Truths(shares, ballots.per_item(shares), summed(candidates.tag, shares, ballots.tags))
     true = shares[candidates.of_vote]
     causes = _Causes(true, 1 - true, (1 - true) / 2)
@@ -62,6 +62,13 @@ def dawid_skene(ballots: Ballots) -> Verdict:
     # A user who gives a tag every time tells nothing by giving it, whatever their skill.
     telling = (ballots.per_user(true * (1 - guess)) + _SURE) / (ballots.per_user(true) + _SURE)
     return Verdict(truths.of_candidate, skill * telling)
+
+
+def _first_shares(ballots: Ballots) -> Doubles:
+    """The vote, with less say for users who give more tags than most: a flood would pass for the truth."""
+    given = summed(ballots.user, ballots.chosen.lengths()) / ballots.answers_of_user
+    say = np.minimum(1, np.median(given[given > 0]) / given[ballots.voter])
+    return summed(ballots.candidates.of_vote, say) / ballots.answers_of_item[ballots.candidates.owner]
 
 
 def _skill(ballots: Ballots, causes: _Causes, truths: _Truths) -> Doubles:

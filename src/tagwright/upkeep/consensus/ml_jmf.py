@@ -25,8 +25,8 @@ _ROUNDS = 10
 _TAG_PULL, _USER_PULL, _RIDGE = 0.1, 0.01, 0.001
 _EVENNESS = 0.1
 """The larger, the less the users' weights differ."""
-_LEAST_RANK = 16
-"""Of a handful of tags, a third cannot spell the true tag sets."""
+_RANK_SHARE, _LEAST_RANK = 0.75, 16
+"""Real tag sets are far from low rank: with a third as many factors as tags, the rarer tags are lost."""
 _MOST_OPERATIONS = 2e13
 
 
@@ -38,8 +38,8 @@ class _Signs:
         self.user = ballots.user
         self.means = (_averager(ballots.user, np.ones(len(self.user))) @ self.chosen).toarray()
         """(users, tags): how often each user gives each tag."""
-        self.spread = ballots.answers_of_user * (self.means * (1 - self.means)).sum(axis=1)
-        """For each user, the squared distance of their 0/1 answers from that mean."""
+        self.variance = (self.means * (1 - self.means)).sum(axis=1).clip(min=0)
+        """For each user, the mean squared distance of their 0/1 answers from that mean."""
 
     def times(self, matrix: Doubles) -> Any:
         return 2 * (self.chosen @ matrix) - matrix.sum(axis=0)
@@ -50,7 +50,7 @@ class _Signs:
 
 def ml_jmf(ballots: Ballots, rank: int | None = None) -> Verdict:
     """Scores are the weighted reconstruction. Reliability is a user's weight over the largest weight."""
-    rank = rank or min(ballots.tags, max(math.ceil(ballots.tags / 3), _LEAST_RANK))
+    rank = rank or min(ballots.tags, max(math.ceil(_RANK_SHARE * ballots.tags), _LEAST_RANK))
     _check_size(ballots, rank)
     with one_blas_thread():
         weights, own, basis = _factorise(ballots, rank)
@@ -67,7 +67,7 @@ def _factorise(ballots: Ballots, rank: int) -> tuple[Doubles, Doubles, Doubles]:
     peers = sparse.csr_array((np.ones(len(answer)), (answer, peer)), (len(ballots.user),) * 2)
     alike = sparse.csr_array((_USER_PULL * _likeness(signs, answer, peer), (answer, peer)), peers.shape)
     laplacian = np.linalg.eigh(_tag_laplacian(ballots))
-    weights = np.full(len(signs.spread), 1 / len(signs.spread))
+    weights = np.full(len(signs.means), 1 / len(signs.means))
     tags = _first_tag_factors(ballots, rank)
     own, basis = signs.times(tags), tags.T
     for _ in range(_ROUNDS):
@@ -100,15 +100,16 @@ def _misfit(signs: _Signs, peers: Any, weights: Doubles, own: Doubles, basis: Do
     It is per answer, and blind to a user's mean answer, so that always giving the same one earns nothing.
     """
     # Peers without weight still count a little, so that they can judge where nobody else has answered.
-    weight = weights[signs.user] + 1e-3 * weights.max()
-    heard = peers @ weight
-    theirs = peers @ (weight[:, None] * own) * ratio(np.ones(len(heard)), heard)[:, None]
-    judged = heard > 0
+    # Those whose answers vary more than most count less, or their noise would drown all agreement.
+    say = (weights + 1e-3 * weights.max()) / np.maximum(signs.variance, np.median(signs.variance) + 1e-3)
+    judged = np.diff(peers.indptr) > 0
+    centred = own - (_averager(signs.user, judged) @ own)[signs.user]
+    theirs = peers @ ((say / say.max())[signs.user, None] * centred)
     theirs -= judged[:, None] * (_averager(signs.user, judged) @ theirs)[signs.user]
     product = summed(signs.user, np.einsum("ak,ak->a", signs.chosen @ basis.T, theirs))
     their_spread = summed(signs.user, np.einsum("ak,ak->a", theirs @ (basis @ basis.T), theirs))
     counts = summed(signs.user, judged)
-    spreads = signs.spread * counts / np.bincount(signs.user) * their_spread
+    spreads = signs.variance * counts * their_spread
     correlation = ratio(product, np.sqrt(spreads.clip(min=0)) * (spreads > 1e-9))
     return np.where(counts > 1, 1 - correlation.clip(max=1), np.nan)
 
@@ -139,9 +140,8 @@ def _likeness(signs: _Signs, answer: Offsets, peer: Offsets) -> Doubles:
     both = signs.chosen[answer].multiply(signs.chosen[peer]).sum(axis=1)
     products = both - to_means[answer, other] - to_means[peer, one] + between[one, other]
     couple = np.unique(one << 32 | other, return_inverse=True)[1]
-    variance = signs.spread / np.bincount(signs.user)
     mean_product = (summed(couple, products) / np.bincount(couple))[couple]
-    return ratio(mean_product, np.sqrt(variance[one] * variance[other])).clip(0, 1)
+    return ratio(mean_product, np.sqrt(signs.variance[one] * signs.variance[other])).clip(0, 1)
 
 
 def _tag_laplacian(ballots: Ballots) -> Doubles:
