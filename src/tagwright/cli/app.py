@@ -7,6 +7,7 @@ import typer
 
 import tagwright
 from tagwright.cli import (
+    audit,
     compare,
     consensus,
     describe,
@@ -38,6 +39,7 @@ for command in (
     describe.methods,
     inspect.inspect,
     split.split,
+    audit.audit,
     consensus.consensus,
     feedback.feedback,
     tags.tags,

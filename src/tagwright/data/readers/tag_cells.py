@@ -17,6 +17,9 @@ from tagwright.data.readers.triples import are_triples
 
 Split = Callable[[str], Sequence[Any]]
 
+NAME_KEYS = ("tag", "name", "uri", "label")
+"""Where a tag that is an object has its name."""
+
 # The less likely a sign is to be part of a tag, the earlier it comes.
 _SEPARATORS = ("\n", "\t", "|", ";", "；", ",", "，", "、")
 _ESCAPES = {r"\t": "\t", r"\n": "\n"}
@@ -49,13 +52,13 @@ def _tags(cell: Any, split: Split) -> tuple[str, ...]:
     elif not isinstance(cell, list | tuple):
         cell = (cell,)
     # Interned, since a million posts may share a few thousand tags.
-    return tuple([sys.intern(tag) for value in cell if (tag := _name(value).strip())])
+    return tuple([sys.intern(tag) for value in cell if (tag := tag_name(value).strip())])
 
 
-def _name(value: Any) -> str:
+def tag_name(value: Any) -> str:
     """A tag may be an object, as in our own results and in many sites' exports."""
     if isinstance(value, dict):
-        key = next((key for key in ("tag", "name", "uri", "label") if value.get(key) is not None), None)
+        key = next((key for key in NAME_KEYS if value.get(key) is not None), None)
         if key:
             return unbracketed(as_text(value[key])) if key == "uri" else as_text(value[key])
     return as_text(value)

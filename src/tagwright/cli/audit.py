@@ -1,0 +1,114 @@
+"""`tagwright audit`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from tagwright.cli import options
+from tagwright.cli.notes import release_notes
+from tagwright.cli.output import note, write_lines
+from tagwright.cli.progress import progress_bar
+from tagwright.errors import SettingsError
+
+if TYPE_CHECKING:
+    from tagwright.data.readers import ReadOptions
+    from tagwright.upkeep.audit.auditing import Audit
+
+Output = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="Where to write the findings or, with --apply, the copy."),
+]
+EveryTag = Annotated[bool, Option("--all", help="Score every given tag, and not only the doubtful ones.")]
+Report = Annotated[Path | None, Option(metavar="PAGE", help="Also write an HTML page for reviewing.")]
+Apply = Annotated[
+    Path | None,
+    Option(metavar="FINDINGS", help="Write a copy of DATA with the findings in this file applied."),
+]
+Seed = Annotated[int, Option(metavar="N", help="The same data and seed give the same findings.")]
+
+
+def audit(
+    data: options.DataPaths,
+    output: Output = None,
+    every_tag: EveryTag = False,
+    report: Report = None,
+    apply: Apply = None,
+    threads: options.Threads = None,
+    seed: Seed = 0,
+    columns: options.Columns = None,
+    tag_separator: options.TagSeparator = None,
+    encoding: options.Encoding = None,
+    skip_bad_rows: options.SkipBadRows = False,
+) -> None:
+    """Find tags that are probably wrong or missing, and correct a copy of the data."""
+    from tagwright.data.readers import ReadOptions
+
+    reading = ReadOptions(**options.reading(columns, tag_separator, encoding, skip_bad_rows))
+    if output:
+        options.refuse_overwriting(output, [*data, apply])
+    if not apply:
+        _find(data, reading, output, report, every_tag, threads, seed)
+    elif every_tag or report:
+        raise SettingsError("--all and --report are for making findings; leave them out with --apply")
+    elif not output:
+        raise SettingsError("--apply writes a corrected copy; name it with -o")
+    else:
+        _apply(data, reading, apply, output)
+
+
+def _find(
+    data: list[Path],
+    reading: "ReadOptions",
+    output: Path | None,
+    report: Path | None,
+    every_tag: bool,
+    threads: int | None,
+    seed: int,
+) -> None:
+    from tagwright.studies.report.page import check_report_path
+    from tagwright.tagger.options import runtime_of
+    from tagwright.upkeep.audit.auditing import audit_of
+    from tagwright.upkeep.audit.findings_file import check_findings_path, csv_lines, write_findings
+    from tagwright.upkeep.audit.page import write_audit_page
+
+    if output:
+        check_findings_path(output)
+    if report:
+        options.refuse_overwriting(report, data, "--report")
+        check_report_path(report)
+        if output and output.resolve() == report.resolve():
+            raise SettingsError(f"-o and --report both name {report}; give each a file of its own")
+    found = audit_of(data, reading, every_tag, runtime_of(threads, seed, progress_bar))
+    if output:
+        write_findings(output, found.findings)
+    else:
+        write_lines(csv_lines(found.findings))
+    if report:
+        write_audit_page(report, found, [path.name for path in data])
+    release_notes()
+    written = " and ".join(str(path) for path in (output, report) if path)
+    note(_summary(found) + (f" Wrote {written}." if written else ""))
+    if output and found.findings:
+        note(f"Delete the rows that you disagree with, and run this with --apply {output} -o COPY.")
+
+
+def _summary(found: "Audit") -> str:
+    kinds = [finding.kind for finding in found.worth_a_look()]
+    return (
+        f"Judged {found.given:,} tags on {found.tagged:,} posts: "
+        f"{kinds.count('doubtful'):,} doubtful and {kinds.count('missing'):,} missing are worth a look."
+    )
+
+
+def _apply(data: list[Path], reading: "ReadOptions", findings: Path, output: Path) -> None:
+    from tagwright.upkeep.audit.applying import apply_findings
+
+    applied = apply_findings(data, findings, output, reading)
+    release_notes()
+    note(
+        f"Wrote {output}. Tags removed: {applied.removed:,}; added: {applied.added:,}; "
+        f"posts changed: {applied.posts:,}."
+    )
+    if applied.left_untagged:
+        note(f"Posts that now have no tags: {applied.left_untagged:,}.")

@@ -1,0 +1,52 @@
+"""A corrected copy of the data, from the findings that a reviewer kept."""
+
+import gzip
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tagwright.data.readers import ReadOptions
+from tagwright.data.readers.source import shown
+from tagwright.errors import DataError, SettingsError
+from tagwright.upkeep.audit.copies import copier_for
+from tagwright.upkeep.audit.corrections import changes_from
+from tagwright.upkeep.audit.files import check_place, write_file
+from tagwright.upkeep.audit.findings_file import read_kept_rows
+
+logger = logging.getLogger(__name__)
+
+
+class Applied(NamedTuple):
+    removed: int
+    added: int
+    posts: int
+    left_untagged: int
+
+
+def apply_findings(data: Sequence[Path], findings: Path, output: Path, options: ReadOptions) -> Applied:
+    check_place(output)
+    if folder := next((path for path in data if path.resolve() in output.resolve().parents), None):
+        raise SettingsError(f"-o {output} is inside the input {folder}; choose another place")
+    kept, added_columns = read_kept_rows(findings, options.encoding)
+    if not kept:
+        raise DataError(
+            f"{findings} has no findings, so there is nothing to apply; keep the rows that are right"
+        )
+    copier = copier_for(data, options, output)
+    changes = changes_from(kept, copier.posts)
+    content = copier.corrected(changes)
+    write_file(output, gzip.compress(content, 6, mtime=0) if output.suffix.lower() == ".gz" else content)
+    if sound := [row.place for row in kept if row.sound]:
+        logger.warning(
+            f"Tags removed although the audit took them to be right: {len(sound):,}, from {sound[0]}."
+        )
+    if added_columns:
+        logger.warning(f"Every row was applied, whatever is in {', '.join(map(shown, added_columns))}.")
+    given = copier.posts.tag_lists()
+    return Applied(
+        sum(len(change.removed) for change in changes.values()),
+        sum(len(change.added) for change in changes.values()),
+        len(changes),
+        sum(not change.made_to(given[row]) for row, change in changes.items()),
+    )

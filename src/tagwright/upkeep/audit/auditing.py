@@ -1,0 +1,75 @@
+"""From posts to findings, surest first."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tagwright.data.dataset import Dataset
+from tagwright.data.posts import Posts
+from tagwright.data.readers import ReadOptions, read_posts
+from tagwright.data.vocabulary import Vocabulary, tag_key
+from tagwright.features.views import TFIDF, Views
+from tagwright.jobs.runtime import Runtime
+from tagwright.methods.noisy.scrutiny import Verdicts, scrutinise
+from tagwright.tagger.tagged import tagged_only
+from tagwright.upkeep.audit import reasons
+from tagwright.upkeep.audit.addresses import Addresses
+from tagwright.upkeep.audit.findings_file import DOUBTFUL, MISSING, Finding
+
+WORTH_A_LOOK = {DOUBTFUL: 0.3, MISSING: 0.5}
+"""The least score of a finding that is listed unasked."""
+
+
+@dataclass(frozen=True)
+class Audit:
+    posts: Posts
+    """The untagged ones too."""
+    tagged: int
+    given: int
+    """How many tags the posts have between them."""
+    noise: float
+    findings: list[Finding]
+
+    def worth_a_look(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.score >= WORTH_A_LOOK[finding.kind]]
+
+
+def audit_of(data: Sequence[Path], options: ReadOptions, every_tag: bool, runtime: Runtime) -> Audit:
+    with runtime.progress("Reading", None):
+        posts = read_posts(data, options)
+    rows = [row for row, tags in enumerate(posts.tag_lists()) if tags]
+    dataset = _dataset_of(posts, rows, runtime)
+    scrutiny = scrutinise(dataset, runtime)
+    addresses, uses = Addresses(posts), dataset.tags.column_counts()
+
+    def findings(kind: str, verdicts: Verdicts, least: float) -> Iterator[Finding]:
+        for at in np.flatnonzero(verdicts.scores.astype(np.float64) >= least).tolist():
+            row, tag, score = rows[verdicts.rows[at]], int(verdicts.tags[at]), float(verdicts.scores[at])
+            facts = {name: float(column[at]) for name, column in verdicts.facts.items()}
+            name = dataset.vocabulary.name(tag)
+            if kind == MISSING:
+                reason = reasons.why_missing(facts)
+            else:
+                name = next(own for own in posts.tag_lists()[row] if tag_key(own) == tag_key(name))
+                doubted = score >= WORTH_A_LOOK[kind]
+                reason = (
+                    reasons.why_doubtful(facts, int(uses[tag]) - 1) if doubted else reasons.why_sound(facts)
+                )
+            yield Finding(row, addresses.of(row), addresses.heading(row), name, kind, score, reason)
+
+    found = [
+        *findings(DOUBTFUL, scrutiny.doubtful, 0 if every_tag else WORTH_A_LOOK[DOUBTFUL]),
+        *findings(MISSING, scrutiny.missing, WORTH_A_LOOK[MISSING]),
+    ]
+    found.sort(key=lambda finding: -finding.score)
+    return Audit(posts, len(rows), len(dataset.tags.indices), scrutiny.noise, found)
+
+
+def _dataset_of(posts: Posts, rows: list[int], runtime: Runtime) -> Dataset:
+    tagged = tagged_only(posts, "the audit")
+    if len(tagged) > len(rows):  # A benchmark's untagged posts stay for training, but not here.
+        tagged = posts.take(rows)
+    _, views = Views.fit(tagged, [TFIDF], runtime)
+    return Dataset.encode(tagged, Vocabulary.build(tagged.tag_lists()), views)

@@ -1,0 +1,49 @@
+"""Whole files in and out."""
+
+import io
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from tagwright.data.atomic import replacing
+from tagwright.data.readers import Account, ReadOptions
+from tagwright.data.readers.file import File, open_file
+from tagwright.data.readers.streams import unpacked
+from tagwright.errors import DataError, SettingsError
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A file's or a pipe's unpacked bytes, which can be read more than once."""
+
+    name: str
+    path: Path
+    options: ReadOptions
+    content: bytes
+
+    @classmethod
+    def read(cls, path: Path, options: ReadOptions) -> Self:
+        with open_file(path, options) as file:
+            if path.is_dir():
+                raise file.error("is a folder; name a file")
+            return cls(file.name, path, options, file.stream.read())
+
+    def open(self) -> File:
+        return File(Account(self.name), self.options, self.path, unpacked(io.BytesIO(self.content))[0])
+
+
+def check_place(path: Path) -> None:
+    if path.is_dir():
+        raise SettingsError(f"{path} is a folder; name a file in it")
+    if not path.parent.is_dir():
+        raise SettingsError(f"cannot write {path}: there is no folder {path.parent}; create it first")
+
+
+def write_file(path: Path, content: bytes) -> None:
+    try:
+        with replacing(path) as file:
+            file.write(content)
+    except BrokenPipeError:
+        raise  # Whoever was reading has had enough, which is not the user's mistake.
+    except OSError as error:
+        raise DataError(f"cannot write {path}: {error.strerror or error}; choose another place") from None

@@ -1,0 +1,133 @@
+"""The CSV file of findings: as it is written, and as it comes back from its reviewer."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from tagwright.data.readers import ReadOptions, delimited, xlsx
+from tagwright.data.readers.fields import Schema
+from tagwright.data.readers.file import File
+from tagwright.data.readers.source import shown
+from tagwright.data.spreadsheet import guarded, unguarded
+from tagwright.errors import SettingsError
+from tagwright.upkeep.audit.files import Loaded, check_place, write_file
+from tagwright.upkeep.audit.mangling import is_fragile
+from tagwright.upkeep.audit.reasons import SOUND
+
+COLUMNS = ("id", "tag", "finding", "score", "reason")
+DOUBTFUL, MISSING = "doubtful", "missing"
+
+_REMEDY = "give the CSV file that `tagwright audit -o` wrote, with its columns id, tag and finding"
+_SCHEMA = Schema({name: (name,) for name in COLUMNS}, _REMEDY)
+_OTHER_FILES = (b"\xd0\xcf\x11\xe0", b"PAR1", b"%PDF", b"<", b"{")
+
+
+class Finding(NamedTuple):
+    row: int
+    """Among all the posts, from 0."""
+    address: str
+    heading: str
+    tag: str
+    kind: str
+    score: float
+    reason: str
+
+
+class KeptRow(NamedTuple):
+    """Its cells as they came back."""
+
+    place: str
+    address: str
+    tag: str
+    kind: str
+    scored: bool
+    sound: bool
+    """Whether it was listed only because of `--all`."""
+    heading: str
+    """The post's, where the reason still quotes it."""
+    spelling: str
+    """The tag's, likewise."""
+
+
+def check_findings_path(path: Path) -> None:
+    check_place(path)
+    if path.suffix.lower() != ".csv" and (path.is_file() or not path.exists()):
+        raise SettingsError(f"findings are written as CSV, so -o {path} must end in .csv")
+
+
+def write_findings(path: Path, findings: Iterable[Finding]) -> None:
+    text = "".join(f"{line}\r\n" for line in csv_lines(findings))
+    write_file(path, text.encode("utf-8", "backslashreplace"))
+
+
+def csv_lines(findings: Iterable[Finding]) -> Iterator[str]:
+    yield ",".join(COLUMNS)
+    yield from map(csv_line, findings)
+
+
+def csv_line(finding: Finding) -> str:
+    # A spreadsheet leaves a sentence alone, so what is quoted there can vouch for the other cells.
+    reason = finding.reason
+    reason += f' Tag: "{finding.tag}".' if is_fragile(finding.tag) else ""
+    reason += f' Post: "{finding.heading}"' if finding.heading else ""
+    line = io.StringIO()
+    csv.writer(line).writerow(
+        map(guarded, (finding.address, finding.tag, finding.kind, f"{finding.score:.6g}", reason))
+    )
+    return line.getvalue().removesuffix("\r\n")
+
+
+def read_kept_rows(path: Path, encoding: str | None) -> tuple[list[KeptRow], list[str]]:
+    """Also the names of the columns that the reviewer has added. `encoding` serves where UTF-8 does not."""
+    file = _opened(path, encoding)
+    rows, added = [], []
+    for line, record in (xlsx if xlsx.claims(file) else delimited).records(file, _SCHEMA):
+        columns = _SCHEMA.match(record)
+        if lacking := [name for name in COLUMNS[:3] if name not in columns]:
+            raise file.error(f"has no column {lacking[0]}; {_REMEDY}")
+        added = [name for name in record if name and name not in columns.values()]
+        cells = {name: record[column] for name, column in columns.items()}
+        if xlsx.claims(file):
+            cells = {name: unguarded(cell) for name, cell in cells.items()}
+        if any(cells.values()):
+            rows.append(_kept_row(file, line, cells))
+    return rows, added
+
+
+def _opened(path: Path, encoding: str | None) -> File:
+    loaded = Loaded.read(path, ReadOptions())
+    if loaded.content.startswith(_OTHER_FILES):
+        raise loaded.open().error(f"is neither CSV nor xlsx; {_REMEDY}")
+    try:
+        loaded.content.decode(json.detect_encoding(loaded.content))
+    except UnicodeDecodeError:
+        # What Excel calls CSV. A wrong guess does no harm, since every cell is then looked up in the data.
+        loaded = replace(loaded, options=ReadOptions(encoding=encoding or "cp1252"))
+    return loaded.open()
+
+
+def _kept_row(file: File, line: int, cells: dict[str, str]) -> KeptRow:
+    if empty := [name for name in COLUMNS[:3] if not cells[name]]:
+        raise file.error(f"has no {empty[0]}; fill it in, or delete the whole row", line)
+    if (kind := cells["finding"].lower()) not in (DOUBTFUL, MISSING):
+        raise file.error(
+            f"the finding {shown(cells['finding'])} is neither {DOUBTFUL} nor {MISSING}; "
+            "to turn a finding down, delete its row",
+            line,
+        )
+    heading, spelling = (re.search(f'{name}: "([^"]*)"', cells.get("reason", "")) for name in ("Post", "Tag"))
+    return KeptRow(
+        f"{file.name}, {file.place(line)}",
+        cells["id"],
+        cells["tag"],
+        kind,
+        bool(cells.get("score")),
+        cells.get("reason", "").startswith(SOUND),
+        heading[1] if heading else "",
+        spelling[1] if spelling else "",
+    )
