@@ -17,6 +17,7 @@ from benchmarks import (
     reading,
     service,
     sources,
+    synonyms,
     yeast,
 )
 from benchmarks.report import machine
@@ -32,6 +33,7 @@ COMMANDS = {
     "reading": reading,
     "feedback": feedback,
     "service": service,
+    "synonyms": synonyms,
     "consensus": consensus,
 }
 

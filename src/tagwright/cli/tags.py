@@ -1,5 +1,6 @@
 """`tagwright tags`."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument
@@ -8,7 +9,7 @@ from tagwright.cli import options
 from tagwright.cli.output import note, write_json, write_lines
 from tagwright.errors import SettingsError
 
-_ACTIONS = "list, rename OLD NEW, merge TAG... INTO, block TAG... or unblock TAG..."
+_ACTIONS = "list, rename OLD NEW, merge TAG... INTO, apply FILE, block TAG... or unblock TAG..."
 
 
 def tags(
@@ -30,6 +31,8 @@ def tags(
         case ["merge", *names, into] if names:
             Editor(model).merge(names, into)
             note(f"Merged {_quoted(names)} into {into!r}.")
+        case ["apply", file]:
+            _apply(model, Path(file))
         case ["block", *names] if names:
             Editor(model).block(names)
             note(f"Blocked {_quoted(names)}.")
@@ -38,6 +41,20 @@ def tags(
             note(f"Unblocked {_quoted(names)}.")
         case _:
             raise SettingsError(f"after MODEL, give {_ACTIONS}, and quote a tag that has spaces")
+
+
+def _apply(model: Path, file: Path) -> None:
+    from tagwright.data.readers import read_vocabulary
+    from tagwright.tagger.editing import Editor
+
+    editor, entries = Editor(model), read_vocabulary(file)
+    if entries and not any(entry.aliases for entry in entries):
+        raise SettingsError(f"{file} has no aliases to merge; give a file that `tagwright synonyms` wrote")
+    try:
+        count = editor.merge_aliases(entries)
+    except SettingsError as error:
+        raise SettingsError(f"nothing in {file} was merged: {error}") from None
+    note(f"Merged {count:,} tag{'s' * (count != 1)}.")
 
 
 def _line(tag: dict[str, Any]) -> str:

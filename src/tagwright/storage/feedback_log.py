@@ -64,8 +64,13 @@ class FeedbackLog:
             )
 
     def edit(self, action: Action, tags: list[str], target: str = "") -> None:
+        self.edit_all(action, [(tag, target) for tag in tags])
+
+    def edit_all(self, action: Action, tags_and_targets: list[tuple[str, str]]) -> None:
+        """All or none."""
         with self._writing() as connection:
-            _insert_edits(connection, [Edit(self._stamp(connection), action, tag, target) for tag in tags])
+            edits = [Edit(self._stamp(connection), action, *each) for each in tags_and_targets]
+            _insert_edits(connection, edits)
             _new_epoch(connection)
 
     def erase(self, user: str) -> int:

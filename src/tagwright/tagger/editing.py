@@ -4,12 +4,14 @@ import difflib
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tagwright.data.strings import UNKNOWN
+from tagwright.data.vocabulary import TagEntry
 from tagwright.errors import SettingsError
 from tagwright.storage.feedback_log import FeedbackLog
 from tagwright.storage.feedback_rows import Action
@@ -56,13 +58,30 @@ class Editor:
         self._log.edit("rename", [self._stored(old)], new)
 
     def merge(self, names: Sequence[str], into: str) -> None:
-        target = self._existing(into)
-        if self._tags.deprecated[target]:
-            raise SettingsError(f"{into!r} is blocked or deprecated; merge into a tag that can be suggested")
+        target = self._target(into)
         for name in names:
             if self._existing(name) == target:
                 raise SettingsError(f"{name!r} and {into!r} are one tag already")
         self._write("merge", names, self._stored(into))
+
+    def merge_aliases(self, entries: Sequence[TagEntry]) -> int:
+        """Merge each entry's aliases into its tag, and count those that were not one with it already."""
+        homes: dict[int, str] = {}
+        merges = []
+        for entry in filter(attrgetter("aliases"), entries):
+            target = self._target(entry.tag)
+            for name in (entry.tag, *entry.aliases):
+                tag = self._existing(name)
+                if tag not in homes:
+                    homes[tag] = entry.tag
+                    if tag != target:
+                        merges.append((self._stored(name), self._stored(entry.tag)))
+                elif self._tags.find(homes[tag]) != target:
+                    groups = f"{homes[tag]!r} and {entry.tag!r}"
+                    raise SettingsError(f"{name!r} is in the rows of both {groups}; keep it in one")
+        if merges:
+            self._log.edit_all("merge", merges)
+        return len(merges)
 
     def block(self, names: Sequence[str]) -> None:
         self._write("block", [checked_tag(name, "block") for name in names])
@@ -77,6 +96,11 @@ class Editor:
 
     def _write(self, action: Action, names: Sequence[str], target: str = "") -> None:
         self._log.edit(action, list(map(self._stored, names)), target)
+
+    def _target(self, name: str) -> int:
+        if self._tags.deprecated[tag := self._existing(name)]:
+            raise SettingsError(f"{name!r} is blocked or deprecated; merge into a tag that can be suggested")
+        return tag
 
     def _existing(self, name: str) -> int:
         if (tag := self._tags.find(name)) == UNKNOWN:

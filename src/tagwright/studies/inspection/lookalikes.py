@@ -27,12 +27,12 @@ _LONGEST_TAG = 60
 
 def joined_differently(counts: Counts) -> Groups:
     """Such as `sour-dough`, `sour dough` and `sourdough`."""
-    return grouped(counts, _joined)
+    return grouped(counts, joined)
 
 
 def plurals(counts: Counts) -> Groups:
     """By the regular endings of English."""
-    tag_of = {_joined(tag): tag for tag in sorted(counts, key=counts.__getitem__)}
+    tag_of = {joined(tag): tag for tag in sorted(counts, key=counts.__getitem__)}
     return [
         [tag_of[singular], tag]
         for key, tag in tag_of.items()
@@ -70,7 +70,7 @@ def grouped(tags: Iterable[str], key: Callable[[str], Hashable]) -> Groups:
     return [group for group in groups.values() if len(group) > 1]
 
 
-def _joined(tag: str) -> str:
+def joined(tag: str) -> str:
     return _JOINERS.sub("", tag_key(tag))
 
 

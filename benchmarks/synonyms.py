@@ -1,0 +1,135 @@
+"""How many tags that were split in two `synonyms` puts together again; or, with --fit, its weights."""
+
+import json
+import random
+import string
+import tempfile
+from argparse import ArgumentParser, Namespace
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from benchmarks import BenchmarkError
+from benchmarks.corpus import Corpus, Post, read_posts
+from benchmarks.report import say, table
+from tagwright.cli.app import run as tagwright
+from tagwright.data import readers
+from tagwright.jobs.runtime import Runtime
+from tagwright.upkeep.synonyms.candidates import Candidates
+from tagwright.upkeep.synonyms.finding import candidates_in
+from tagwright.upkeep.synonyms.scoring import contest, weighed
+from tagwright.upkeep.synonyms.usage import Measures
+
+_SPLIT, _READ = 50, 100
+_LESSONS = (
+    ("se-robotics", 2_216, 12),
+    ("se-physics", 10_000, 6),
+    ("se-physics", 40_000, 2),
+    ("debtags", 6_000, 4),
+    ("lastfm", 20_000, 2),
+)
+"""The data set, how many of its posts, and how many times."""
+
+Halves = dict[str, tuple[str, str]]
+
+
+def add_options(command: ArgumentParser) -> None:
+    command.add_argument("--set", default="se-cooking", help="the data set (default: se-cooking)")
+    command.add_argument("--seeds", type=int, default=5, help="how many draws (default: 5)")
+    command.add_argument("--fit", action="store_true", help="print upkeep/synonyms/weights.py's tables")
+
+
+def run(options: Namespace) -> Iterator[str]:
+    if options.fit:
+        yield from _fitted(options)
+        return
+    posts = read_posts(Corpus(options.data / options.set).file("train"))
+    rows = []
+    for fewest in (20, 10, 2):
+        say(f"Splitting tags of {fewest} uses or more")
+        rows.append({"uses, at least": str(fewest)})
+        for heading, named in (("both names meaningless", 0), ("one keeps the name", 1)):
+            found = [_found(posts, fewest, named, seed, options.threads) for seed in range(options.seeds)]
+            rows[-1][heading] = f"{fmean(found):.1f} ({min(found)} to {max(found)})"
+    yield f"{options.set}: of {_SPLIT} split tags, how many are in the first {_READ} groups."
+    yield table(rows)
+
+
+def split(
+    posts: list[Post], fewest: int, count: int, named: float, shares: Sequence[float], draw: random.Random
+) -> tuple[list[Post], Halves]:
+    """Each use of a split tag goes to one half or the other, and neither half is left with none."""
+    uses = Counter(tag for post in posts for tag in post["tags"])
+    common = sorted(tag for tag in uses if uses[tag] >= fewest)
+    halves, dealt = {}, {}
+    for tag in draw.sample(common, min(count, len(common) // 4)):
+        one, other = ("".join(draw.choices(string.ascii_lowercase, k=10)) for _ in range(2))
+        halves[tag], share = (tag if draw.random() < named else one, other), draw.choice(shares)
+        names: list[str] = []
+        while len(set(names)) < 2:
+            names = draw.choices(halves[tag], (share, 1 - share), k=uses[tag])
+        dealt[tag] = names
+    renamed = ([dealt[tag].pop() if tag in dealt else tag for tag in post["tags"]] for post in posts)
+    return [post | {"tags": tags} for post, tags in zip(posts, renamed, strict=True)], halves
+
+
+def _found(posts: list[Post], fewest: int, named: float, seed: int, threads: int) -> int:
+    posts, halves = split(posts, fewest, _SPLIT, named, [0.5], random.Random(seed))
+    if len(halves) < _SPLIT:
+        raise BenchmarkError(f"too few tags have {fewest} uses; name a larger data set with --set")
+    with tempfile.TemporaryDirectory() as folder:
+        data, output = Path(folder, "posts.jsonl"), Path(folder, "groups.jsonl")
+        data.write_text("".join(json.dumps(post) + "\n" for post in posts))
+        if tagwright(["synonyms", str(data), "-o", str(output), "--threads", str(threads)]):
+            raise BenchmarkError("synonyms failed")
+        rows = map(json.loads, output.read_bytes().splitlines()[:_READ])
+    groups = [{row["tag"], *row["aliases"]} for row in rows]
+    return sum(any(group.issuperset(pair) for group in groups) for pair in halves.values())
+
+
+def _fitted(options: Namespace) -> Iterator[str]:
+    lessons = list(_lessons(options))
+    clues = [candidates.clues() for candidates, _ in lessons]
+    weights = _regression(lessons, clues)
+    yield f"CLUES = {weights}"
+    alone = (weighed(candidates, each, weights) for (candidates, _), each in zip(lessons, clues, strict=True))
+    contests = [contest(candidates, logits) for (candidates, _), logits in zip(lessons, alone, strict=True)]
+    yield f"CONTEST = {_regression(lessons, contests)}"
+
+
+def _lessons(options: Namespace) -> Iterator[tuple[Candidates, Any]]:
+    """Candidates, and which are synonyms: split tags, and real ones that their spelling gives away."""
+
+    def lesson(posts: list[Post], halves: Halves) -> tuple[Candidates, Any]:
+        candidates = candidates_in(readers.read_posts(posts), Runtime(options.threads))
+        names, right = candidates.usage.traits.tags, set(map(frozenset, halves.values()))
+        planted = [frozenset((names[a], names[b])) in right for a, b in candidates.pairs.tolist()]
+        return candidates, np.logical_or(planted, candidates.respelt())
+
+    for name, size, repeats in _LESSONS:
+        say(f"Splitting tags of {name}")
+        posts = read_posts(Corpus(options.data / name).file("train"))
+        for repeat in range(repeats):
+            draw = random.Random(f"{name} {size} {repeat}")
+            sample = draw.sample(posts, min(size, len(posts)))
+            yield lesson(*split(sample, 2 if repeat % 2 else 8, 100, 0.5, [0.5, 0.5, 0.65, 0.8], draw))
+    posts, merged = read_posts(Corpus(options.data / "lastfm").file("train")), defaultdict(set)
+    for post in posts:
+        merged[post["item"]].update(post["tags"])
+    yield lesson([{"tags": sorted(tags)} for tags in merged.values()], {})
+
+
+def _regression(lessons: list[tuple[Candidates, Any]], clues: list[Measures]) -> dict[str, float]:
+    from sklearn.linear_model import LogisticRegression
+
+    judged = np.concatenate([candidates.measures["agreement"] > 0 for candidates, _ in lessons])
+    rows = np.vstack([np.column_stack(list(each.values())) for each in clues])[judged]
+    right = np.concatenate([right for _, right in lessons])[judged]
+    model = LogisticRegression(solver="newton-cholesky").fit(rows, right)
+    return dict(
+        zip(["bias", *clues[0]], np.r_[model.intercept_, model.coef_[0]].round(2).tolist(), strict=True)
+    )

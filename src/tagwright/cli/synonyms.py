@@ -1,0 +1,46 @@
+"""`tagwright synonyms`."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from tagwright.cli import options
+from tagwright.cli.output import note, write_lines
+from tagwright.cli.progress import progress_bar
+
+
+def synonyms(
+    data: options.DataPaths,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="OUT", help="A .csv or .jsonl file.  [default: CSV, printed]"),
+    ] = None,
+    threshold: Annotated[float, Option(metavar="P", help="The lowest score to list.")] = 0.1,
+    threads: options.Threads = None,
+    columns: options.Columns = None,
+    tag_separator: options.TagSeparator = None,
+    encoding: options.Encoding = None,
+    skip_bad_rows: options.SkipBadRows = False,
+) -> None:
+    """List groups of tags that seem to mean the same, surest first."""
+    from tagwright.data.readers import ReadOptions, read_posts
+    from tagwright.jobs.runtime import Runtime, available_threads
+    from tagwright.upkeep.synonyms.finding import check_threshold, find_synonyms
+    from tagwright.upkeep.synonyms.review_file import csv_lines, writing_groups
+
+    check_threshold(threshold)
+    runtime = Runtime(available_threads() if threads is None else threads, progress=progress_bar)
+    reading = ReadOptions(**options.reading(columns, tag_separator, encoding, skip_bad_rows))
+    if output:
+        options.refuse_overwriting(output, data)
+    printing = nullcontext(lambda groups: write_lines(csv_lines(groups)))
+    with writing_groups(output) if output else printing as write:
+        groups = find_synonyms(read_posts(data, reading), threshold, runtime)
+        write(groups)
+    if groups:
+        found = f"{len(groups):,} group{'s' * (len(groups) > 1)}"
+        note(f"Found {found}. Delete the wrong ones, then use `train --vocabulary` or `tags MODEL apply`.")
+    else:
+        note(f"Found no synonyms that score {threshold:g} or more.")

@@ -1,0 +1,1 @@
+"""Groups of tags that mean the same, from their spelling and their use."""

@@ -1,0 +1,48 @@
+"""The groups as a table that a person can review, and that is also a vocabulary."""
+
+import csv
+import io
+import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tagwright.data.atomic import replacing
+from tagwright.data.spreadsheet import guarded
+from tagwright.errors import DataError, SettingsError
+from tagwright.upkeep.synonyms.finding import Group
+
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def csv_lines(groups: Iterable[Group]) -> Iterator[str]:
+    """The aliases are a JSON list, since no separator is safe from every tag."""
+    yield ",".join(Group._fields)
+    for tag, aliases, score, evidence in groups:
+        line = io.StringIO()
+        csv.writer(line).writerow(map(guarded, (tag, _as_json(aliases), f"{score:.3f}", evidence)))
+        yield line.getvalue().removesuffix("\r\n")
+
+
+@contextmanager
+def writing_groups(path: Path) -> Iterator[Callable[[Iterable[Group]], None]]:
+    """Opens the file at once, so that a place that cannot be written is refused before the work."""
+    if path.is_dir():
+        raise SettingsError(f"{path} is a folder; name a file, such as {path / 'synonyms.csv'}")
+    suffix, is_pipe = path.suffix.lower(), path.exists() and not path.is_file()
+    if suffix not in (".csv", ".jsonl") and not is_pipe:
+        raise SettingsError(f"cannot tell which format to write to {path}; end its name in .csv or .jsonl")
+    lines = _json_lines if suffix == ".jsonl" else csv_lines
+    try:
+        with replacing(path) as file:
+            yield lambda groups: file.writelines(
+                f"{line}\n".encode("utf-8", "backslashreplace") for line in lines(groups)
+            )
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise DataError(f"cannot write {path}: {error.strerror or error}; choose another place") from None
+
+
+def _json_lines(groups: Iterable[Group]) -> Iterator[str]:
+    return (_as_json(group._asdict()) for group in groups)
