@@ -46,7 +46,8 @@ def audit(
 
     reading = ReadOptions(**options.reading(columns, tag_separator, encoding, skip_bad_rows))
     if output:
-        options.refuse_overwriting(output, [*data, apply])
+        redirected = Path("/dev/stdin") if Path("-") in data else None
+        options.refuse_overwriting(output, [*data, apply, redirected])
     if not apply:
         _find(data, reading, output, report, every_tag, threads, seed)
     elif every_tag or report:

@@ -13,7 +13,7 @@ from tagwright.data.readers import ReadOptions, read_posts
 from tagwright.data.readers.formats import format_of
 from tagwright.data.readers.triples import are_triples
 from tagwright.errors import DataError, SettingsError
-from tagwright.upkeep.audit.copies import json_copy, parquet_copy, table_copy
+from tagwright.upkeep.audit.copies import dump_copy, json_copy, parquet_copy, table_copy
 from tagwright.upkeep.audit.copies.original import Original
 from tagwright.upkeep.audit.copies.tag_strings import TagStrings
 from tagwright.upkeep.audit.corrections import Change
@@ -33,13 +33,14 @@ _WAYS = {
     "JSON": _Way(json_copy.corrected, (".json", ".jsonl")),
     "CSV": _Way(table_copy.corrected, (".csv", ".tsv", ".tab")),
     "Parquet": _Way(parquet_copy.corrected, (".parquet",)),
+    "Stack Exchange XML": _Way(dump_copy.corrected, (".xml",)),
     "xlsx": _Way(
         table_copy.sheet_as_csv,
         (".csv",),
         "The copy holds the values in the sheet's named columns: no formulas, formatting or other sheets.",
     ),
 }
-_SUFFIXES = {".xlsx", ".xml", ".arff", *(suffix for way in _WAYS.values() for suffix in way.suffixes)}
+_SUFFIXES = {".xlsx", ".arff", *(suffix for way in _WAYS.values() for suffix in way.suffixes)}
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from tagwright.data.posts import Posts
+from tagwright.data.readers import stack_exchange
 from tagwright.data.readers.file import File
 from tagwright.data.readers.formats import format_of
 from tagwright.data.readers.records import posts_from
@@ -40,22 +41,22 @@ class Original:
     @classmethod
     def read(cls, loaded: Loaded) -> Self:
         file, schema = loaded.open(), loaded.options.post_schema
-        records = format_of(file).records
-        assert records is not None
-        cells: dict[int, Any] = {}
+        named = format_of(file).records
+        records = named(file, schema) if named else stack_exchange.records(file)
+        cells: list[tuple[int, Any]] = []
         columns: dict[tuple[Any, ...], Any] = {}
 
         def noting(numbered: Records) -> Iterator[tuple[int, Mapping[Any, Any]]]:
             for place, record in numbered:
                 if (keys := tuple(record)) not in columns:
                     columns[keys] = schema.match(keys).get("tags")
-                cells[place] = record.get(columns[keys])
+                cells.append((place, record.get(columns[keys])))
                 yield place, record
 
-        posts = posts_from(file, noting(records(file, schema)))
-        for row in file.account.skipped:
-            cells.pop(row.line, None)
-        return cls(loaded, file, posts, list(cells), list(cells.values()))
+        posts = posts_from(file, noting(records))
+        skipped = {row.line for row in file.account.skipped}
+        kept = [(place, cell) for place, cell in cells if place not in skipped]
+        return cls(loaded, file, posts, [place for place, _ in kept], [cell for _, cell in kept])
 
     @property
     def tag_column(self) -> str:
@@ -70,7 +71,8 @@ class Original:
         return self.loaded.content.decode(self.codec)
 
     def spliced(self, text: str, splices: Iterable[Splice]) -> bytes:
-        pieces, done = [], 0
+        pieces: list[str] = []
+        done = 0
         for start, stop, piece in sorted(splices):
             pieces += text[done:start], piece
             done = stop
