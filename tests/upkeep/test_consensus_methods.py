@@ -91,12 +91,19 @@ def test_what_everyone_says_is_agreed_however_little_there_is(method, truth):
     assert [sorted(hit["tag"] for hit in result["tags"]) for result in results] == truth
 
 
+def test_a_tiny_file_does_not_let_one_user_outvote_two_empty_answers():
+    given = [["bread", "rye"], ["bread", "rye"], ["cake"], [], [], ["bread"]]
+    rows = [{"item": row // 3, "user": row % 3, "tags": tags} for row, tags in enumerate(given)]
+    results = agree(read_answers(rows, ReadOptions()), METHODS["dawid-skene"]).results()
+    assert [len(result["tags"]) for result in results] == [2, 0]
+
+
 @pytest.fixture(scope="module")
 def wide():
-    """Items x tags would be 400 million cells."""
+    """Items x tags would be 100 million cells."""
     rows = [
-        {"item": item, "user": (item + step) % 2000, "tags": [f"t{item}"]}
-        for item in range(20_000)
+        {"item": item, "user": (item + step) % 1000, "tags": [f"t{item}"]}
+        for item in range(10_000)
         for step in (0, 7)
     ]
     return read_answers(rows, ReadOptions())

@@ -20,6 +20,8 @@ _HABIT = 2.0
 """After about this many guesses of a tag, a user's own rate for it counts as much as the expected one."""
 _CROWD = 4.0
 """Each user is credited with this many tags at everyone's rates, which steadies those who answer little."""
+_ENOUGH_ITEMS = 20
+"""From fewer shared items the rates are mostly noise, so the scores lean towards the plain vote."""
 _SURE = 1e-6
 
 
@@ -61,7 +63,8 @@ def dawid_skene(ballots: Ballots) -> Verdict:
             break
     # A user who gives a tag every time tells nothing by giving it, whatever their skill.
     telling = (ballots.per_user(true * (1 - guess)) + _SURE) / (ballots.per_user(true) + _SURE)
-    return Verdict(truths.of_candidate, skill * telling)
+    trust = min(1.0, (ballots.answers_of_item > 1).sum() / _ENOUGH_ITEMS)
+    return Verdict(trust * truths.of_candidate + (1 - trust) * ballots.shares(), skill * telling)
 
 
 def _first_shares(ballots: Ballots) -> Doubles:
