@@ -9,13 +9,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks import BenchmarkError
 from benchmarks.corpus import Corpus, Post, read_posts
 from benchmarks.report import say, table
+from tagwright.arrays import Doubles, Mask
 from tagwright.cli.app import run as tagwright
 from tagwright.data import readers
 from tagwright.jobs.runtime import Runtime
@@ -26,13 +27,14 @@ from tagwright.upkeep.synonyms.usage import Measures
 
 _SPLIT, _READ = 50, 100
 _LESSONS = (
-    ("se-robotics", 2_216, 12),
-    ("se-physics", 10_000, 6),
-    ("se-physics", 40_000, 2),
-    ("debtags", 6_000, 4),
-    ("lastfm", 20_000, 2),
+    ("se-robotics", 2_216, 12, 1.0, False),
+    ("se-physics", 10_000, 6, 1.0, False),
+    ("se-physics", 40_000, 2, 1.0, False),
+    ("debtags", 6_000, 4, 1.0, False),
+    ("lastfm", 20_000, 1, 0.1, False),
+    ("lastfm", 70_000, 2, 0.2, True),
 )
-"""The data set, how many of its posts, and how many times."""
+"""The data set, how many of its posts, how many times, their weight, and whether to merge them by item."""
 
 Halves = dict[str, tuple[str, str]]
 
@@ -91,45 +93,62 @@ def _found(posts: list[Post], fewest: int, named: float, seed: int, threads: int
     return sum(any(group.issuperset(pair) for group in groups) for pair in halves.values())
 
 
+class _Lesson(NamedTuple):
+    candidates: Candidates
+    right: Mask
+    """The halves of split tags, and real synonyms that their spelling gives away."""
+    weights: Doubles
+
+    @classmethod
+    def of(cls, posts: list[Post], halves: Halves, weight: float, runtime: Runtime) -> "_Lesson":
+        candidates = candidates_in(readers.read_posts(posts), runtime)
+        names, pairs = candidates.usage.traits.tags, candidates.pairs.tolist()
+        wholes = set(map(frozenset, halves.values()))
+        planted = [frozenset((names[a], names[b])) in wholes for a, b in pairs]
+        # A pair that only its spelling proposed would teach that faint use means a synonym.
+        near = set(map(tuple, candidates.usage.neighbours(runtime).tolist()))
+        judged = np.logical_and([tuple(pair) in near for pair in pairs], candidates.measures["agreement"])
+        return cls(candidates, np.logical_or(planted, candidates.respelt()), weight * judged)
+
+
 def _fitted(options: Namespace) -> Iterator[str]:
     lessons = list(_lessons(options))
-    clues = [candidates.clues() for candidates, _ in lessons]
+    clues = [lesson.candidates.clues() for lesson in lessons]
     weights = _regression(lessons, clues)
     yield f"CLUES = {weights}"
-    alone = (weighed(candidates, each, weights) for (candidates, _), each in zip(lessons, clues, strict=True))
-    contests = [contest(candidates, logits) for (candidates, _), logits in zip(lessons, alone, strict=True)]
+    contests = [
+        contest(lesson.candidates, weighed(lesson.candidates, each, weights))
+        for lesson, each in zip(lessons, clues, strict=True)
+    ]
     yield f"CONTEST = {_regression(lessons, contests)}"
 
 
-def _lessons(options: Namespace) -> Iterator[tuple[Candidates, Any]]:
-    """Candidates, and which are synonyms: split tags, and real ones that their spelling gives away."""
-
-    def lesson(posts: list[Post], halves: Halves) -> tuple[Candidates, Any]:
-        candidates = candidates_in(readers.read_posts(posts), Runtime(options.threads))
-        names, right = candidates.usage.traits.tags, set(map(frozenset, halves.values()))
-        planted = [frozenset((names[a], names[b])) in right for a, b in candidates.pairs.tolist()]
-        return candidates, np.logical_or(planted, candidates.respelt())
-
-    for name, size, repeats in _LESSONS:
+def _lessons(options: Namespace) -> Iterator[_Lesson]:
+    runtime = Runtime(options.threads)
+    for name, size, repeats, weight, merged in _LESSONS:
         say(f"Splitting tags of {name}")
         posts = read_posts(Corpus(options.data / name).file("train"))
         for repeat in range(repeats):
             draw = random.Random(f"{name} {size} {repeat}")
             sample = draw.sample(posts, min(size, len(posts)))
-            yield lesson(*split(sample, 2 if repeat % 2 else 8, 100, 0.5, [0.5, 0.5, 0.65, 0.8], draw))
-    posts, merged = read_posts(Corpus(options.data / "lastfm").file("train")), defaultdict(set)
+            sample, halves = split(sample, 2 if repeat % 2 else 8, 100, 0.5, [0.5, 0.5, 0.65, 0.8], draw)
+            yield _Lesson.of(_by_item(sample) if merged else sample, halves, weight, runtime)
+
+
+def _by_item(posts: list[Post]) -> list[Post]:
+    """As a folksonomy is often published: an item with all its users' tags."""
+    tags = defaultdict(set)
     for post in posts:
-        merged[post["item"]].update(post["tags"])
-    yield lesson([{"tags": sorted(tags)} for tags in merged.values()], {})
+        tags[post["item"]].update(post["tags"])
+    return [{"tags": sorted(each)} for each in tags.values()]
 
 
-def _regression(lessons: list[tuple[Candidates, Any]], clues: list[Measures]) -> dict[str, float]:
+def _regression(lessons: list[_Lesson], clues: list[Measures]) -> dict[str, float]:
     from sklearn.linear_model import LogisticRegression
 
-    judged = np.concatenate([candidates.measures["agreement"] > 0 for candidates, _ in lessons])
-    rows = np.vstack([np.column_stack(list(each.values())) for each in clues])[judged]
-    right = np.concatenate([right for _, right in lessons])[judged]
-    model = LogisticRegression(solver="newton-cholesky").fit(rows, right)
-    return dict(
-        zip(["bias", *clues[0]], np.r_[model.intercept_, model.coef_[0]].round(2).tolist(), strict=True)
-    )
+    weights = np.concatenate([lesson.weights for lesson in lessons])
+    rows = np.vstack([np.column_stack(list(each.values())) for each in clues])
+    right, judged = np.concatenate([lesson.right for lesson in lessons]), weights > 0
+    model = LogisticRegression(solver="newton-cholesky").fit(rows[judged], right[judged], weights[judged])
+    fitted = np.r_[model.intercept_, model.coef_[0]].round(2).tolist()
+    return dict(zip(["bias", *clues[0]], fitted, strict=True))

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 _COMPARABLE = 0.6
 """A link must have this share of a group's score to join it, or it would bury a sure group in the list."""
+_BACKING = 0.25
+"""Every other pair that a link would bring together needs this share of its score."""
 
 
 class Link(NamedTuple):
@@ -30,7 +32,7 @@ def linked_groups(links: Sequence[Link]) -> list[list[int]]:
         if ours is theirs or (earlier and link.score < _COMPARABLE * links[min(earlier)].score):
             continue
         names = product(*({name_of.get(tag, tag) for tag in side} for side in (ours, theirs)))
-        if all(a == b or scores.get(frozenset((a, b)), -1) >= _COMPARABLE * link.score for a, b in names):
+        if all(a == b or scores.get(frozenset((a, b)), -1) >= _BACKING * link.score for a, b in names):
             group = ours + theirs
             members.update(dict.fromkeys(group, group))
             made_by.pop(theirs[0], None)

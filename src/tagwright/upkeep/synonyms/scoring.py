@@ -13,6 +13,9 @@ from tagwright.upkeep.synonyms.usage import Measures
 _NO_SIGN = -9.0
 """The log odds from use where two tags' posts have nothing in common."""
 _NARROWER = -3.0
+_CHANCE_DISSENT = 5.0
+_DISSENT_A_POST = 0.05
+"""Given enough posts, even true synonyms differ a little."""
 _CONTRADICTION = 6.0
 """How far posts that wholly disagree can outweigh a spelling, as with `glass` and `glasses`."""
 _HALF_TRUSTED = 5
@@ -21,10 +24,8 @@ _HALF_TRUSTED = 5
 
 def pair_logits(candidates: Candidates) -> Doubles:
     alone = weighed(candidates, candidates.clues(), weights.CLUES)
-    use = weighed(candidates, contest(candidates, alone), weights.CONTEST)
-    fewer, balance = candidates.unshared()[:, 0], candidates.balance()
-    against = _CONTRADICTION * np.minimum(balance, 0) ** 2 * fewer / (fewer + _HALF_TRUSTED)
-    support = 0.25 * (alone - _NO_SIGN).clip(min=0)
+    use = weighed(candidates, contest(candidates, alone), weights.CONTEST) - _clear_difference(candidates)
+    support, against = _for_and_against_spellings(candidates, alone)
     logits = use.copy()
     for pair, likeness in enumerate(candidates.likenesses):
         if likeness and likeness.suffices:
@@ -40,6 +41,20 @@ def pair_logits(candidates: Candidates) -> Doubles:
         elif not candidates.likenesses[pair] and distinctions.one_narrows(a, b):
             logits[pair] += _NARROWER
     return logits
+
+
+def _clear_difference(candidates: Candidates) -> Doubles:
+    """A narrower kind has all the broader tag's traits and one more, which the sums would let pass."""
+    allowed = _CHANCE_DISSENT + _DISSENT_A_POST * candidates.unshared()[:, 0]
+    return (candidates.measures["worst_dissent"] - allowed).clip(min=0)
+
+
+def _for_and_against_spellings(candidates: Candidates, alone: Doubles) -> tuple[Doubles, Doubles]:
+    """Where many people tag, each spelling keeps the company of its own users, so differences count less."""
+    fewer, shared, sharing = candidates.unshared()[:, 0], candidates.measures["shared"], candidates.sharing()
+    trust = (1 - sharing / 2) * fewer / (fewer + _HALF_TRUSTED * (1 + sharing * shared))
+    support = 0.25 * (alone - _NO_SIGN).clip(min=0) + 0.5 * sharing * np.log1p(shared)
+    return support, _CONTRADICTION * trust * np.minimum(candidates.balance(), 0) ** 2
 
 
 def contest(candidates: Candidates, alone: Doubles) -> Measures:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import combinations, product
+from itertools import chain, combinations, product
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -64,7 +64,7 @@ def alike_names(tags: Sequence[str], posts: Sequence[int]) -> dict[Pair, Likenes
     found: dict[Pair, Likeness] = {}
     for likeness, pairs in (
         (PUNCTUATION, sharing(plain.__getitem__)),
-        (PLURAL, (pair for pairs in plurals for pair in pairs)),
+        (PLURAL, chain.from_iterable(plurals)),
         (VARIANT, sharing(_american)),
         (TYPO, lookalikes.typos(dict(zip(tags, posts, strict=True)))),
         (ORDER, sharing(lambda tag: " ".join(sorted(_words(tag))) or tag)),
@@ -89,7 +89,7 @@ class Distinctions:
         one, other = self._tags[a], self._tags[b]
         if self._families[a] != self._families[b] or _MARKS.findall(one) == _MARKS.findall(other):
             return False
-        dated = self._families[a] and _YEAR.search(one) and _YEAR.search(other)
+        dated = _YEAR.search(one) and _YEAR.search(other)
         return bool(dated) or self._sizes[self._families[a]] <= _LARGEST_FAMILY
 
     def one_narrows(self, a: int, b: int) -> bool:

@@ -1,5 +1,6 @@
 """What can be said of each post, as yes-or-no columns: its tags, words, title's words, item and features."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -11,7 +12,9 @@ from tagwright.data.posts import Posts
 from tagwright.features.tokeniser import split_texts, text_chunks
 from tagwright.kernels.sparse import Csr
 
-_STEM_LETTERS = 6
+_ENDING = re.compile(r"(?<=...)(?:ings?|ied|ies|ed|es|e|(?<!s)s|y)$")
+_STEM_LETTERS = 7
+"""Beyond English endings, a word's start stands for it, which suits most languages."""
 
 
 class Stems:
@@ -34,9 +37,7 @@ class Stems:
         return np.arange(len(texts), dtype=np.int32).repeat(np.diff(words.indptr)), numbers[places]
 
     def _number(self, word: str) -> int:
-        stem = word
-        if word.isalpha() and len(word) > len("gas"):
-            stem = word.removesuffix("s")[:_STEM_LETTERS]
+        stem = _ENDING.sub("", word, count=1)[:_STEM_LETTERS] if word.isalpha() else word
         number = self._of_stem.setdefault(stem, len(self.words))
         if number == len(self.words):
             self.words.append(word)
