@@ -112,3 +112,13 @@ def test_the_page_shows_posts_as_text_and_saves_the_ticked_rows(cli, jsonl, post
         with page.expect_download() as download:
             page.click("#save")
         assert download.value.path().read_text().splitlines() == [lines[0], lines[2]]
+
+
+def test_ready_features_are_audited_without_their_untagged_posts(cli, tmp_path):
+    lines = [" 0:1", *(f"{at % 3} {at % 3}:1 {3 + at}:1" for at in range(30))]
+    (tmp_path / "posts.txt").write_text("\n".join(["31 33 3", *lines]))
+    outcome = cli("audit", tmp_path / "posts.txt", "--all", "--threads", 1)
+    assert "1 of 31 posts without tags" in outcome.err
+    given = {row["id"]: row for row in rows_of(outcome.out) if row["finding"] == "doubtful"}
+    assert (len(given), given["post 3"]["tag"]) == (30, "1")
+    assert given["post 3"]["reason"].endswith('Post: "features [1, 4]"')

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from unicodedata import normalize
 
 import pytest
 import xlsxwriter
@@ -51,6 +52,9 @@ TRIPS = {
     ),
     "rearranged": lambda rows: as_csv([["note", *row[::-1]] for row in (rows[0], *rows[:0:-1])]),
     "guards dropped": lambda rows: as_csv([[cell.removeprefix("'") for cell in row] for row in rows]),
+    "curled and decomposed": lambda rows: as_csv(
+        [[*row[:4], normalize("NFD", row[4].replace("'", "’"))] for row in rows]
+    ),
     "xlsx": as_xlsx,
     "xlsx opened as cp1252": lambda rows: as_xlsx(
         [[cell.encode().decode("cp1252") for cell in row] for row in rows]
@@ -93,6 +97,7 @@ MANGLED = [
     ("1-2", "2026-02-01 00:00:00"),
     ("sept2", "02-Sep"),
     ("2024-01-05", "1/5/2024"),
+    ("2024-01-05", "45296"),
     ("true", "TRUE"),
     ("true", "WAHR"),
 ]
@@ -111,6 +116,7 @@ def test_a_mangled_cell_is_put_right_without_the_reason(apply, original, cell):
         ("007", "7", "7", "a spreadsheet may have changed it"),
         ("123456789012345678", "123456789012345679", "1.23457E+17", "rounded a long number"),
         ("1-2", "2-1", "2-Jan", "made a date"),
+        ("1-2", "01/02/2026", "01/02/2026", "made a date"),
         ("чай", "сок", "???", "lost characters"),
     ],
 )

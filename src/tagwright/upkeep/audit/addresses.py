@@ -3,12 +3,14 @@
 import re
 from collections import defaultdict
 from functools import cached_property
+from itertools import pairwise
 
 from tagwright.data.posts import Posts
 from tagwright.upkeep.audit.mangling import Originals, respellings, squeezed
 
 _BY_NUMBER = re.compile(r"(?s)post ([0-9]{1,12})|(.+) \(post ([0-9]{1,12})\)")
 _HEADING_LENGTH = 70
+_FEATURES_QUOTED = 8
 
 
 class Addresses:
@@ -16,7 +18,7 @@ class Addresses:
 
     def __init__(self, posts: Posts) -> None:
         self._ids = posts.strings("id")
-        self._headings = list(map(_heading, *map(posts.strings, ("title", "text", "user", "item"))))
+        self._headings = _headings_of(posts)
         self._rows_of: dict[str, list[int]] = defaultdict(list)
         for row, post_id in enumerate(self._ids):
             self._rows_of[post_id].append(row)
@@ -37,7 +39,8 @@ class Addresses:
 
     def find(self, address: str, heading: str = "") -> list[int]:
         """The rows of all the posts that it may mean, among those with the heading, if one is given."""
-        headed = self._rows_by_heading.get(squeezed(heading), []) if heading else None
+        heading = _straightened(heading)
+        headed = self._rows_by_heading.get(heading, []) if heading else None
         if numbered := _BY_NUMBER.fullmatch(address):
             row = int(numbered[1] or numbered[3]) - 1
             if 0 <= row < len(self._ids) and squeezed(numbered[2] or "") in respellings(self._ids[row]):
@@ -46,15 +49,31 @@ class Addresses:
         if headed is not None and len(headed) < len(ids):
             return [row for row in headed if self._ids[row] in ids]
         rows = sorted(row for post_id in ids for row in self._rows_of[post_id])
-        return [row for row in rows if not heading or squeezed(heading) in respellings(self._headings[row])]
+        return [row for row in rows if not heading or heading in _forms(self._headings[row])]
 
     @cached_property
     def _rows_by_heading(self) -> dict[str, list[int]]:
         rows_of = defaultdict(list)
         for row, heading in enumerate(self._headings):
-            for form in respellings(heading):
+            for form in _forms(heading):
                 rows_of[form].append(row)
         return rows_of
+
+
+def _forms(heading: str) -> set[str]:
+    return set(map(_straightened, respellings(heading)))
+
+
+def _straightened(heading: str) -> str:
+    """An editor may have curled its apostrophes."""
+    return squeezed(heading).replace("’", "'").replace("‘", "'")
+
+
+def _headings_of(posts: Posts) -> list[str]:
+    if posts.features is None:
+        return list(map(_heading, *map(posts.strings, ("title", "text", "user", "item"))))
+    indices, spans = posts.features.indices, pairwise(posts.features.indptr.tolist())
+    return [f"features {indices[start:stop][:_FEATURES_QUOTED].tolist()}" for start, stop in spans]
 
 
 def _heading(title: str, text: str, user: str, item: str) -> str:

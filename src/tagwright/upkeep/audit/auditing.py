@@ -1,7 +1,7 @@
 """From posts to findings, surest first."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -68,8 +68,9 @@ def audit_of(data: Sequence[Path], options: ReadOptions, every_tag: bool, runtim
 
 
 def _dataset_of(posts: Posts, rows: list[int], runtime: Runtime) -> Dataset:
-    tagged = tagged_only(posts, "the audit")
-    if len(tagged) > len(rows):  # A benchmark's untagged posts stay for training, but not here.
-        tagged = posts.take(rows)
+    # Among ready features, untagged posts would stay, as they do for training.
+    tagged = tagged_only(replace(posts, features=None), "the audit")
+    if posts.features is not None:
+        tagged = replace(tagged, features=posts.features.take(rows))
     _, views = Views.fit(tagged, [TFIDF], runtime)
     return Dataset.encode(tagged, Vocabulary.build(tagged.tag_lists()), views)

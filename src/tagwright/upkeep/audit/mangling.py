@@ -4,18 +4,23 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
+from datetime import date, timedelta
 from decimal import Decimal
 from itertools import combinations
+from unicodedata import normalize
 
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([., \xa0])[0-9]{3}(?:\1[0-9]{3})*")
-_NOT_AS_SPREADSHEETS_WRITE = re.compile(r"\+.*|-?0[0-9].*|[^eE]*[eE][0-9]+|[^eE]*[.,][0-9]*0")
+_NOT_AS_SPREADSHEETS_WRITE = re.compile(r"\+.*|-?0[0-9]+|[0-9.]*[eE][0-9]+|-?[0-9]*[.,][0-9]*0")
 _DIGITS_KEPT = 15
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 _PART = rf"[0-9]{{1,4}}+|{_MONTH}"
 _DATE = re.compile(rf"({_PART})[-/. ]*({_PART})(?:[-/. ]+({_PART}))?(?:[ t]0?0:00(?::00)?)?")
 _WRITTEN_DATE = re.compile(rf".*(?:{_MONTH}|[0-9]{{4}}).*|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d")
+_DAY_COUNT = re.compile(r"[34][0-9]{4}")
+"""A date from 1982 to 2036, in a cell that has lost its format."""
+_DAY_ZERO = date(1899, 12, 30)
 _TRUTHS = dict.fromkeys(("true", "wahr", "vrai", "verdadero"), "true") | dict.fromkeys(
     ("false", "falsch", "faux", "falso"), "false"
 )
@@ -43,12 +48,14 @@ class Originals:
         if cell not in self._found:
             # An apostrophe in front is how people tell a spreadsheet to leave a text alone.
             exact = {cell} & self._texts or {cell.removeprefix("'")} & self._texts
-            settled = exact and (cell.startswith("'") or _NOT_AS_SPREADSHEETS_WRITE.fullmatch(cell))
+            settled = exact and (cell.startswith("'") or not _may_be_mangled(cell))
             self._found[cell] = frozenset(exact if settled else exact | self._mangled_to(cell))
         return self._found[cell]
 
     def _mangled_to(self, cell: str) -> set[str]:
         forms: list[object] = [squeezed(cell), *_dates_behind(cell)]
+        if _DAY_COUNT.fullmatch(cell):
+            forms += _dates_behind(str(_DAY_ZERO + timedelta(int(cell))))
         if cell.lower() in _TRUTHS:
             forms += [_TRUTHS[cell.lower()]]
         found = {text for form in forms for text in self._by_form.get(form, ())}
@@ -61,7 +68,7 @@ class Originals:
 
 
 def squeezed(text: str) -> str:
-    return " ".join(text.split())
+    return " ".join(normalize("NFC", text).split())
 
 
 def respellings(text: str) -> set[str]:
@@ -91,6 +98,10 @@ def likely_cause(cell: str) -> str:
     return "a spreadsheet may have changed it" if is_fragile(cell) else ""
 
 
+def _may_be_mangled(cell: str) -> bool:
+    return not cell.isascii() or bool(likely_cause(cell) and not _NOT_AS_SPREADSHEETS_WRITE.fullmatch(cell))
+
+
 def _values(text: str) -> set[Decimal]:
     """`1.234` has two, since some countries put a point between the thousands."""
     values = {Decimal(text.replace(",", "."))} if _NUMBER.fullmatch(text) else set()
@@ -107,9 +118,9 @@ def _slack(cell: str, value: Decimal) -> Decimal:
 
 def _date_parts(text: str) -> tuple[int, ...]:
     """Sorted, and without the century, since their order and their digits depend on the country."""
-    if text.isdecimal() or not (date := _DATE.fullmatch(text.lower())):
+    if text.isdecimal() or not (found := _DATE.fullmatch(text.lower())):
         return ()
-    parts = filter(None, date.groups())
+    parts = filter(None, found.groups())
     return tuple(
         sorted(int(part) % 100 if part.isdecimal() else _MONTHS.index(part[:3]) + 1 for part in parts)
     )
