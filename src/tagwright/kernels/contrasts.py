@@ -57,13 +57,21 @@ def contrast(sets: Sets, marks: Ids, pairs: Ids, out: Floats) -> None:
     """Fill a row of `MEASURES` for each pair of sets."""
     place = np.full(sets.rows.width, -1, np.int32)
     columns = np.empty(2 * (marks.shape[1] + np.diff(sets.names.indptr).max()), np.int64)
-    in_both = np.empty(len(columns), np.float64)
+    in_both, own = np.empty(len(columns), np.float64), np.empty((2, len(columns)), np.float64)
+    counts, of_a = sets.counts, np.zeros(sets.rows.width, np.float32)
     for pair in range(len(pairs)):
         a, b = pairs[pair, 0], pairs[pair, 1]
+        if pair == 0 or a != pairs[pair - 1, 0]:  # Unpacked once for a run of pairs, to spare searches.
+            for entry in span(counts.indptr, pairs[max(pair - 1, 0), 0]):
+                of_a[counts.indices[entry]] = 0
+            for entry in span(counts.indptr, a):
+                of_a[counts.indices[entry]] = counts.values[entry]
         count = 0
         for one in (a, b):
             for entry in span(sets.names.indptr, one):
                 count = _enlist(np.int64(sets.names.indices[entry]), place, columns, count)
+        named = count
+        for one in (a, b):
             for column in marks[one]:
                 if column >= 0 and column != a and column != b:
                     count = _enlist(np.int64(column), place, columns, count)
@@ -71,7 +79,11 @@ def contrast(sets: Sets, marks: Ids, pairs: Ids, out: Floats) -> None:
         shared = _count_shared(sets, a, b, place, in_both)
         place[columns[:count]] = -1
         out[pair, 0] = shared
-        _measure(sets, a, b, shared, columns[:count], in_both, out[pair])
+        if shared < min(_size(sets, a), _size(sets, b)):
+            for at in range(count):
+                own[0, at] = of_a[columns[at]] - in_both[at]
+                own[1, at] = _cell(counts, b, columns[at]) - in_both[at]
+            _measure(sets, a, b, columns[:count], named, own, out[pair])
 
 
 @inline
@@ -98,14 +110,13 @@ def _count_shared(sets: Sets, a: Any, b: Any, place: Ids, in_both: Doubles) -> i
 
 
 @helper
-def _measure(sets: Sets, a: Any, b: Any, shared: int, columns: Any, in_both: Doubles, out: Floats) -> None:
-    size_a, size_b = _size(sets, a) - shared, _size(sets, b) - shared
-    if size_a == 0 or size_b == 0:
-        return
+def _measure(sets: Sets, a: Any, b: Any, columns: Any, named: int, own: Doubles, out: Floats) -> None:
+    """The first `named` columns are names. `own` has each set's counts, without the shared rows."""
+    size_a, size_b = _size(sets, a) - np.int64(out[0]), _size(sets, b) - np.int64(out[0])
     size, lead, weights, union = size_a + size_b, 0.0, 1e-9, 1e-9
     for at, column in enumerate(columns):
         rate = sets.rates[column]
-        in_a, in_b = _cell(sets.counts, a, column) - in_both[at], _cell(sets.counts, b, column) - in_both[at]
+        in_a, in_b = own[0, at], own[1, at]
         surprise = _surprise(in_a + in_b, size, rate)
         if surprise <= 0:
             continue
@@ -127,9 +138,8 @@ def _measure(sets: Sets, a: Any, b: Any, shared: int, columns: Any, in_both: Dou
             lead = weight
             out[8] = min(rate_a, rate_b)
             out[9] = (in_a + in_b) / (rate * (len(sets.rows.indptr) - 1))
-        names_a, names_b = _cell(sets.names, a, column) > 0, _cell(sets.names, b, column) > 0
-        if names_a != names_b:
-            if names_a == (rate_a > rate_b):
+        if at < named and _cell(sets.names, a, column) * _cell(sets.names, b, column) == 0:
+            if (_cell(sets.names, a, column) > 0) == (rate_a > rate_b):
                 out[10] = max(out[10], gap)
             out[11] = max(out[11], factor)
     out[6] /= weights

@@ -1,6 +1,7 @@
 """The pairs of tags that may be synonyms, and the clues that their use gives."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -46,6 +47,7 @@ class Candidates:
         """(pairs, 2): the posts that have one tag and not the other, the fewer first."""
         return np.sort(self.usage.posts[self.pairs] - self.measures["shared"][:, None], axis=1)
 
+    @cached_property
     def balance(self) -> Doubles:
         """From -1, where the two tags' posts only differ, to 1, where they only agree."""
         agreement, dissent = self.measures["agreement"], self.measures["dissent"]
@@ -69,7 +71,7 @@ class Candidates:
         shared, (fewer, more) = measures["shared"], self.unshared().clip(min=1).T
         margin = clues["agreement"] - clues["dissent"]
         return clues | {
-            "balance": self.balance(),
+            "balance": self.balance,
             "fewer": np.log1p(fewer),
             "more": np.log1p(more),
             "fewer_inverse": 1 / fewer,

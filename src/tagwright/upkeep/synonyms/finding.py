@@ -66,7 +66,7 @@ def _evidence(candidates: Candidates, pair: int) -> str:
     a, b = sorted(posts, key=posts.__getitem__, reverse=True)
     shared = int(candidates.measures["shared"][pair])
     parts = [f"spelling: {likeness.reason}"] if likeness else []
-    if candidates.balance()[pair] > 0 or not (likeness and likeness.suffices):
+    if candidates.balance[pair] > 0 or not (likeness and likeness.suffices):
         common = [f"{kind} {', '.join(names)}" for kind, names in usage.in_common(a, b).items()]
         parts.append(f"use: both go with {' and '.join(common)}" if common else "use: similar posts")
     names = usage.traits.tags

@@ -54,7 +54,7 @@ def _for_and_against_spellings(candidates: Candidates, alone: Doubles) -> tuple[
     fewer, shared, sharing = candidates.unshared()[:, 0], candidates.measures["shared"], candidates.sharing()
     trust = (1 - sharing / 2) * fewer / (fewer + _HALF_TRUSTED * (1 + sharing * shared))
     support = 0.25 * (alone - _NO_SIGN).clip(min=0) + 0.5 * sharing * np.log1p(shared)
-    return support, _CONTRADICTION * trust * np.minimum(candidates.balance(), 0) ** 2
+    return support, _CONTRADICTION * trust * np.minimum(candidates.balance, 0) ** 2
 
 
 def contest(candidates: Candidates, alone: Doubles) -> Measures:
