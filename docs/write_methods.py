@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tagwright.methods.catalogue import as_typed, describe_method
-from tagwright.methods.protocol import Method
+from tagwright.methods.protocol import Method, Settings
 from tagwright.methods.ranges import Among, Range
 from tagwright.methods.registry import find_method, method_names
 
@@ -18,7 +18,8 @@ _OPENING = """\
 
 Choose one with `--method NAME`, or add its evidence to `auto`'s with `--with NAME`. Change a setting with
 `--set KEY=VALUE`. [`compare` and `tune`](comparing.md) measure methods on your data, and
-[Benchmarks](benchmarks.md#the-published-methods) has their figures on public sets.
+[Benchmarks](benchmarks.md#the-published-methods) has their figures on public sets. Every method also has the
+setting [`denoise`](audit.md#training-despite-wrong-tags).
 
 Scores lie in [0, 1], but only `auto`'s are probabilities. A method is refused before it starts if the data
 lacks what it needs, or if its estimate of its memory exceeds what is free."""
@@ -42,6 +43,7 @@ def _section(method: type[Method]) -> Iterator[str]:
     if rows := [
         [f"`{as_typed(each['name'], each['default'])}`", each["description"], _span(ranges.get(each["name"]))]
         for each in describe_method(method)["settings"]
+        if each["name"] not in Settings.model_fields
     ]:
         yield _table(["setting and default", "meaning", "`tune` tries"], rows)
 

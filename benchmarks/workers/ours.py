@@ -88,6 +88,16 @@ def evaluate(model: str, test: str, threads: int) -> Figures:
     return metrics | {"warm": statistics.median(latencies), "lift": revealed["R@5"] - revealed["cold R@5"]}
 
 
+@_noting_compilation
+def command(words: list[str], threads: int) -> Figures:
+    from tagwright.cli.app import run
+
+    status, seconds = timed(run, [*words, f"--threads={threads}"])
+    if status:
+        raise SystemExit(status)
+    return {"time": seconds, "peak": peak_memory()}
+
+
 def _texts(path: str) -> Posts:
     posts = read_posts(path)
     return Posts(len(posts), {name: [post.get(name) or "" for post in posts] for name in ("title", "text")})

@@ -15,7 +15,7 @@ from tagwright.data.ranking import PADDING, Ranking
 from tagwright.data.vocabulary import Vocabulary
 from tagwright.errors import DataError
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.preflight import check_fit
+from tagwright.methods.fitting import fit_method, views_to_fit
 from tagwright.methods.registry import find_method
 from tagwright.metrics.ranking import Judged
 from tagwright.tagger.options import checked_k, checked_threshold, runtime_of
@@ -65,9 +65,8 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not features.width or not len(tags.indices):
             raise DataError(f"nothing to learn: X has {features.width} columns, Y {len(tags.indices)} ones")
         vocabulary = Vocabulary.numbered(tags.width)
-        dataset = _dataset(features, tags, vocabulary, method.views_with(settings))
-        check_fit(method, dataset, settings, runtime)
-        self._fitted = method.fit(dataset, settings, runtime)
+        dataset = _dataset(features, tags, vocabulary, views_to_fit(method, settings))
+        self._fitted = fit_method(method, dataset, settings, runtime)
         self._vocabulary = vocabulary
         self.n_features_in_ = features.width
         self.classes_ = np.arange(tags.width)

@@ -28,7 +28,7 @@ def posts(examples):
 def engine(monkeypatch):
     """In place of the real one, it finds just those two."""
 
-    def scrutinise(dataset, runtime):
+    def scrutinise(dataset, settings, runtime):
         find, tags = dataset.vocabulary.find, dataset.tags.indices
         rows = np.repeat(np.arange(len(dataset)), dataset.tags.lengths())
         scores = np.where((rows == 0) & (tags == find("coffee")), 0.7, 0.01)

@@ -25,6 +25,9 @@ Apply = Annotated[
     Path | None,
     Option(metavar="FINDINGS", help="Write a copy of DATA with the findings in this file applied."),
 ]
+Include = Annotated[
+    list[str] | None, Option("--with", metavar="NAME,...", help="Further methods to hear, such as fpml.")
+]
 Seed = Annotated[int, Option(metavar="N", help="The same data and seed give the same findings.")]
 
 
@@ -34,6 +37,7 @@ def audit(
     every_tag: EveryTag = False,
     report: Report = None,
     apply: Apply = None,
+    include: Include = None,
     threads: options.Threads = None,
     seed: Seed = 0,
     columns: options.Columns = None,
@@ -49,9 +53,9 @@ def audit(
         redirected = Path("/dev/stdin") if Path("-") in data else None
         options.refuse_overwriting(output, [*data, apply, redirected])
     if not apply:
-        _find(data, reading, output, report, every_tag, threads, seed)
-    elif every_tag or report:
-        raise SettingsError("--all and --report are for making findings; leave them out with --apply")
+        _find(data, reading, output, report, every_tag, include or [], threads, seed)
+    elif every_tag or report or include:
+        raise SettingsError("--all, --report and --with are for making findings; leave them out with --apply")
     elif not output:
         raise SettingsError("--apply writes a corrected copy; name it with -o")
     else:
@@ -64,6 +68,7 @@ def _find(
     output: Path | None,
     report: Path | None,
     every_tag: bool,
+    include: list[str],
     threads: int | None,
     seed: int,
 ) -> None:
@@ -80,7 +85,7 @@ def _find(
         check_report_path(report)
         if output and output.resolve() == report.resolve():
             raise SettingsError(f"-o and --report both name {report}; give each a file of its own")
-    found = audit_of(data, reading, every_tag, runtime_of(threads, seed, progress_bar))
+    found = audit_of(data, reading, every_tag, include, runtime_of(threads, seed, progress_bar))
     if output:
         write_findings(output, found.findings)
     else:

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from tagwright.methods.protocol import Method
+from tagwright.methods.protocol import Method, Settings
 from tagwright.methods.registry import DEFAULT_METHOD, find_method, method_names
 
 
@@ -12,10 +12,11 @@ def describe_methods() -> list[dict[str, Any]]:
 
 
 def describe_method(method: type[Method]) -> dict[str, Any]:
-    fields = method.Settings.model_fields
+    """Its own settings come before those that every method has."""
+    fields, defaults = method.Settings.model_fields, method.Settings.parse({}).model_dump(mode="json")
     settings = [
         {"name": name, "default": default, "description": " ".join((fields[name].description or "").split())}
-        for name, default in method.Settings().model_dump(mode="json").items()
+        for name, default in sorted(defaults.items(), key=lambda each: each[0] in Settings.model_fields)
     ]
     default = method.name == DEFAULT_METHOD
     needs = [need.what for need in method.needs]

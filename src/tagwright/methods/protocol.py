@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tagwright.arrays import Array, Arrays, Floats, Ids, from_arrays, to_arrays
 from tagwright.data.dataset import Dataset
@@ -25,6 +25,8 @@ class Settings(BaseModel):
     """A method's settings. Every field is public: `--set` accepts it and `tagwright methods` describes it."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    denoise: bool = Field(False, description="Whether to give no weight to tags that an audit doubts.")
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:

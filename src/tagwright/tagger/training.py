@@ -11,7 +11,7 @@ from tagwright.data.vocabulary import TagEntry, Vocabulary
 from tagwright.errors import DataError, SettingsError
 from tagwright.features.views import Views
 from tagwright.jobs.runtime import Progress, Runtime
-from tagwright.methods.preflight import check_fit
+from tagwright.methods.fitting import fit_method, views_to_fit
 from tagwright.methods.protocol import Method, Settings
 from tagwright.methods.registry import DEFAULT_METHOD, find_method
 from tagwright.storage.model import Model
@@ -68,10 +68,9 @@ def read_material(source: Any, listed: Any, options: ReadOptions, runtime: Runti
 def fitted(material: Material, method: type[Method], settings: Settings, runtime: Runtime) -> Model:
     posts = _tagged(material.posts, bool(material.entries), method)
     vocabulary = Vocabulary.build(posts.tag_lists(), material.entries)
-    views, matrices = Views.fit(posts, method.views_with(settings), runtime)
+    views, matrices = Views.fit(posts, views_to_fit(method, settings), runtime)
     dataset = Dataset.encode(posts, vocabulary, matrices)
-    check_fit(method, dataset, settings, runtime)
-    learnt = method.fit(dataset, settings, runtime)
+    learnt = fit_method(method, dataset, settings, runtime)
     return Model(vocabulary, views, learnt, dataset.tags.column_counts(), len(dataset), runtime.seed)
 
 

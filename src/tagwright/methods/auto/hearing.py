@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from tagwright.arrays import Floats, Mask, Offsets
+from tagwright.arrays import Array, Floats, Mask, Offsets
 from tagwright.data.ranking import Ranking
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.sparse import Csr
@@ -82,7 +82,7 @@ class Hearing:
         return {f"surprise: {name}": column for name, column in found.items()}
 
 
-def arranged(names: Sequence[str], table: Floats, wanted: Sequence[str]) -> Floats:
+def arranged(names: Sequence[str], table: Array, wanted: Sequence[str]) -> Array:
     """The wanted rows of a table, with zeros for those that it lacks."""
     rows, lacking = _rows_of(tuple(names), tuple(wanted))
     result = table.take(rows, axis=0)

@@ -72,7 +72,8 @@ class Panel:
         return Hearing(pairs, proposed, 1 - doubt, list(evidence), table, queries.known, self._company())
 
     def settings(self) -> dict[str, dict[str, Any]]:
-        return {each.method.name: each.method.settings.model_dump(mode="json") for each in self.members}
+        methods = (each.method for each in self.members)
+        return {each.name: each.settings.model_dump(mode="json", exclude={"denoise"}) for each in methods}
 
     def state(self) -> dict[str, Array]:
         arrays: dict[str, Array] = {}

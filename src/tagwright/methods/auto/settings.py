@@ -76,5 +76,7 @@ class AutoSettings(Settings):
         for name in (*self.omit, *self.sources):
             if name not in available:
                 raise SettingsError(f"{name!r} is not among auto's sources; {choices(name, available)}")
-        for name in self.sources:
+        for name, given in self.sources.items():
+            if "denoise" in given:
+                raise SettingsError(f"denoise is for all of auto's sources at once; leave out '{name}.'")
             self.of_source(name)

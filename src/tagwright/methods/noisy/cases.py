@@ -1,5 +1,4 @@
-"""The evidence on each given tag, on decoys and on the likeliest absent tags, from sources that never saw
-the post."""
+"""The evidence on a held-out post's given tags, its likeliest absent ones, and some decoys."""
 
 from enum import IntEnum
 from typing import NamedTuple
@@ -11,7 +10,6 @@ from tagwright.arrays import Array, Floats, Ids, Mask, Offsets
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import PADDING, Ranking
 from tagwright.jobs.runtime import Runtime
-from tagwright.kernels.pairs import Pairs
 from tagwright.methods.auto.hearing import Hearing, chances
 from tagwright.methods.auto.panel import Panel
 from tagwright.methods.auto.ranker import Ranker
@@ -87,7 +85,7 @@ def open_cases(panel: Panel, posts: Dataset, rows: Offsets, urn: Array, runtime:
 
 def _beside(hearing: Hearing, likely: Floats, chosen: Mask, others: Ids) -> Evidence:
     """How each chosen pair stands with its post's other tags."""
-    pairs: Pairs = hearing.pairs.where(chosen)
+    pairs = hearing.pairs.where(chosen)
     places = hearing.pairs.places_in(others)
     support = np.zeros(others.shape, np.float32)
     support[hearing.pairs.rows[places >= 0], places[places >= 0]] = likely[places >= 0]
@@ -98,7 +96,6 @@ def _beside(hearing: Hearing, likely: Floats, chosen: Mask, others: Ids) -> Evid
         "count": apart.sum(1),
         "support": (theirs * apart).sum(1),
         "best support": theirs.max(1, where=apart, initial=0),
-        "least support": theirs.min(1, where=apart, initial=1),
     }
     if hearing.company:
         found |= hearing.company.beside(np.ascontiguousarray(others), present.astype(np.float32), pairs)

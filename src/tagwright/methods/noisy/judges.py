@@ -20,12 +20,13 @@ _PLAIN_COLUMNS = ("standing: chance", "mp: score")
 
 
 class Question(NamedTuple):
-    """By case."""
-
     yes: Mask
+    """By case, as are the next two."""
     weights: Floats
     """0 for a case that teaches nothing."""
     asked: Mask
+    unread: tuple[str, ...] = ()
+    """Columns that the judge must not see."""
 
 
 def judge(cases: Cases, question: Question, runtime: Runtime) -> Floats:
@@ -59,19 +60,19 @@ def _answers(
         logits: Floats = ((_plain(cases, some) * slopes).sum(1) + intercept).astype(np.float32)
         return logits
 
+    def table(some: Array) -> Floats:
+        read = [name not in question.unread for name in cases.names]
+        return cases.table.take(some, axis=1)[read].astype(np.float32)
+
     if len(np.unique(cases.rows[taught])) < _POSTS_FOR_TREES:
         return by_line(asked)
     lessons, checks = (
-        Examples(_table(cases, some), yes[some], weights[some], by_line(some))
+        Examples(table(some), yes[some], weights[some], by_line(some))
         for some in (taught[~checked], taught[checked])
     )
     forest = boost(lessons, checks, _GROWTH, runtime)
     runs = [asked[run.start : run.stop] for run in runtime.chunks(len(asked), _CASES_AT_ONCE)]
-    return np.concatenate(runtime.map(lambda some: by_line(some) + forest.predict(_table(cases, some)), runs))
-
-
-def _table(cases: Cases, some: Array) -> Floats:
-    return cases.table.take(some, axis=1).astype(np.float32)
+    return np.concatenate(runtime.map(lambda some: by_line(some) + forest.predict(table(some)), runs))
 
 
 def _plain(cases: Cases, some: Array) -> Array:

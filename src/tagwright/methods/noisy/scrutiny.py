@@ -4,6 +4,7 @@ Nobody has marked the wrong tags, so we plant some of our own, and learn what te
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,21 +13,23 @@ from tagwright.arrays import Array, Floats, Ids, Offsets
 from tagwright.data.dataset import Dataset
 from tagwright.errors import DataError
 from tagwright.jobs.runtime import Runtime
-from tagwright.methods.auto.casting import roles_for
+from tagwright.kernels.sparse import Csr
+from tagwright.methods.auto.casting import checked_roles
 from tagwright.methods.auto.hearing import arranged, chances
 from tagwright.methods.auto.panel import Panel
 from tagwright.methods.auto.settings import AutoSettings
+from tagwright.methods.auto.trials import FitPanel
 from tagwright.methods.noisy.cases import Cases, Kind, open_cases
 from tagwright.methods.noisy.judges import Question, judge
+from tagwright.methods.noisy.mixture import Mixture
 from tagwright.methods.out_of_fold import Fold, partition
 
 FEWEST_POSTS = 20
 _FOLDS = 5
 _POSTS_PER_JOB = 256
 _DECOY_SHARES = {Kind.ADDED: 0.75, Kind.SWAPPED: 0.15, Kind.PLAUSIBLE: 0.1}
-_TELLING_SHARE = 0.3
-"""Of the decoys: those that are so unlike a right tag that any given tag like them is taken to be wrong."""
-_LEAST_NOISE = 0.002
+_TELLTALES = ("other tags: count", "other tags: support")
+"""These show that a tag was added to a complete post: how a decoy was made, not that it is wrong."""
 _FACTS = (
     "neighbours: votes",
     "neighbours: score",
@@ -63,39 +66,37 @@ class Scrutiny(NamedTuple):
     """The share of the given tags that are as unlike their posts as tags drawn at random."""
 
 
-def scrutinise(dataset: Dataset, runtime: Runtime) -> Scrutiny:
-    cases = gather_cases(dataset, runtime)
+def scrutinise(dataset: Dataset, settings: AutoSettings, runtime: Runtime) -> Scrutiny:
+    """By the evidence of the sources that `auto` would consult with these settings."""
+    cases = gather_cases(dataset, settings, runtime)
     doubtful, noise = doubt_given_tags(cases, runtime)
     return Scrutiny(doubtful, _find_missing_tags(cases, runtime), noise)
 
 
-def gather_cases(dataset: Dataset, runtime: Runtime) -> Cases:
+def gather_cases(dataset: Dataset, settings: AutoSettings, runtime: Runtime) -> Cases:
     if (tagged := np.count_nonzero(dataset.tags.lengths())) < FEWEST_POSTS:
         raise DataError(
             f"judging tags by other posts takes {FEWEST_POSTS} tagged posts or more, not {tagged}; give more"
         )
-    dataset = replace(dataset, known=dataset.known.where(np.zeros(len(dataset.known.indices), np.bool_)))
+    dataset = replace(dataset, known=Csr.empty(len(dataset), dataset.tags.width))
+    fit_panel = partial(Panel.fit, checked_roles(dataset, settings), settings)
     folds, parts = partition(dataset.posts, _FOLDS, runtime), []
     with runtime.progress("Judging each post by the others", len(folds)) as advance:
         for number, fold in enumerate(folds):
-            parts += _cases_of(dataset, fold, runtime.quiet().branch(number))
+            parts += _cases_of(dataset, fold, fit_panel, runtime.quiet().branch(number))
             advance(1)
     return _joined(parts)
 
 
 def doubt_given_tags(cases: Cases, runtime: Runtime) -> tuple[Verdicts, float]:
     """Also the estimated share of wrong tags."""
-    given, counts = cases.kinds == Kind.GIVEN, np.bincount(cases.kinds, minlength=len(Kind))
-    # The decoys together weigh as much as the given tags, so the odds are a ratio of likelihoods.
-    by_kind = [
-        _DECOY_SHARES.get(kind, kind == Kind.GIVEN) * given.sum() / max(counts[kind], 1) for kind in Kind
-    ]
-    added = cases.kinds == Kind.ADDED
-    logits = judge(cases, Question(~given, np.float32(by_kind)[cases.kinds], given | added), runtime)
-    noise = _noise_of(logits[given], logits[added])
-    # By Bayes' rule the chance is the noise times the odds. It is bent to stay below 1 and keep its order.
-    raw = noise * np.exp(logits.astype(np.float64))
-    return _verdicts(cases, given, raw / np.cbrt(1 + raw**3)), noise
+    given, added = cases.kinds == Kind.GIVEN, cases.kinds == Kind.ADDED
+    shares = np.array([_DECOY_SHARES.get(kind, kind == Kind.GIVEN) for kind in Kind])
+    by_kind = shares * given.sum() / np.bincount(cases.kinds, minlength=len(Kind)).clip(1)
+    weights = by_kind.astype(np.float32)[cases.kinds]
+    logits = judge(cases, Question(~given, weights, given | added, _TELLTALES), runtime)
+    mixture = Mixture.fit(logits[given], logits[added])
+    return _verdicts(cases, given, mixture.chances(logits)), mixture.share
 
 
 def _find_missing_tags(cases: Cases, runtime: Runtime) -> Verdicts:
@@ -104,16 +105,8 @@ def _find_missing_tags(cases: Cases, runtime: Runtime) -> Verdicts:
     return _verdicts(cases, absent, chances(judge(cases, Question(given, weights, absent), runtime)))
 
 
-def _noise_of(given: Floats, decoys: Floats) -> float:
-    if not len(decoys):
-        return _LEAST_NOISE
-    bar = np.quantile(decoys, 1 - _TELLING_SHARE, method="lower")
-    return float(np.clip((given >= bar).mean() / (decoys >= bar).mean(), _LEAST_NOISE, 0.5))
-
-
-def _cases_of(dataset: Dataset, fold: Fold, runtime: Runtime) -> list[Cases]:
-    settings = AutoSettings()
-    panel = Panel.fit(roles_for(dataset, settings), settings, dataset.take(fold.learnt), runtime)
+def _cases_of(dataset: Dataset, fold: Fold, fit_panel: FitPanel, runtime: Runtime) -> list[Cases]:
+    panel = fit_panel(dataset.take(fold.learnt), runtime)
     alone = replace(runtime, threads=1)
     jobs = [fold.held[run.start : run.stop] for run in alone.chunks(len(fold.held), _POSTS_PER_JOB)]
     return runtime.map(
@@ -124,7 +117,7 @@ def _cases_of(dataset: Dataset, fold: Fold, runtime: Runtime) -> list[Cases]:
 def _joined(parts: list[Cases]) -> Cases:
     """Empties the list as it goes, so that the table is not held twice."""
     names = sorted({name for part in parts for name in part.names})
-    rows, tags, kinds, leading = (np.concatenate([part[field] for part in parts]) for field in range(4))
+    rows, tags, kinds, leading = map(np.concatenate, zip(*(part[:4] for part in parts), strict=True))
     table, stop = np.empty((len(names), len(rows)), np.float16), len(rows)
     while parts:
         part = parts.pop()

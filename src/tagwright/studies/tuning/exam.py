@@ -13,8 +13,8 @@ from tagwright.data.vocabulary import TagEntry
 from tagwright.errors import DataError
 from tagwright.features.views import Views
 from tagwright.jobs.runtime import Runtime
+from tagwright.methods.fitting import fit_method
 from tagwright.methods.out_of_fold import Fold
-from tagwright.methods.preflight import check_fit
 from tagwright.methods.protocol import Method, Settings
 from tagwright.metrics.bootstrap import Marks
 from tagwright.metrics.propensity import inverse_propensities
@@ -46,8 +46,7 @@ class Paper:
 
     def sit(self, method: type[Method], settings: Settings, k: int, runtime: Runtime) -> Marks:
         learnt = self.learnt
-        check_fit(method, learnt, settings, runtime)
-        fitted = method.fit(learnt, settings, runtime)
+        fitted = fit_method(method, learnt, settings, runtime)
         counts = learnt.tags.column_counts()
         model = Model(learnt.vocabulary, self.views, fitted, counts, len(learnt), runtime.seed)
         ranking = _ReadySelector(model, self.queries).select(self.queries.posts, Choice(k), runtime)

@@ -6,6 +6,7 @@ from pathlib import Path
 from tagwright.data.readers import ReadOptions
 from tagwright.errors import SettingsError
 from tagwright.jobs.runtime import Runtime
+from tagwright.methods.fitting import views_to_fit
 from tagwright.methods.preflight import check_needs
 from tagwright.metrics.bootstrap import Metric
 from tagwright.studies.running.known_tags import NONE_KNOWN, lacks_known_tags
@@ -27,7 +28,7 @@ def prepare_search(
 ) -> Search:
     posts, entries = read_material(data, vocabulary, options, runtime)
     assert posts is not None
-    views = space.method.views_with(space.settings({}))
+    views = views_to_fit(space.method, space.settings({}))
     papers = set_papers(tagged_only(posts, "tuning"), entries, views, reveal, runtime)
     check_needs(space.method, papers[0].learnt)  # No settings would help.
     if lacks_known_tags(space.method, (paper.truth.posts for paper in papers)):

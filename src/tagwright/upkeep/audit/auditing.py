@@ -10,9 +10,12 @@ from tagwright.data.dataset import Dataset
 from tagwright.data.posts import Posts
 from tagwright.data.readers import ReadOptions, read_posts
 from tagwright.data.vocabulary import Vocabulary, tag_key
-from tagwright.features.views import TFIDF, Views
+from tagwright.features.views import Views
 from tagwright.jobs.runtime import Runtime
+from tagwright.methods.auto.auto import Auto
+from tagwright.methods.auto.settings import AutoSettings
 from tagwright.methods.noisy.scrutiny import Verdicts, scrutinise
+from tagwright.methods.preflight import check_fit
 from tagwright.tagger.tagged import tagged_only
 from tagwright.upkeep.audit import reasons
 from tagwright.upkeep.audit.addresses import Addresses
@@ -36,12 +39,16 @@ class Audit:
         return [finding for finding in self.findings if finding.score >= WORTH_A_LOOK[finding.kind]]
 
 
-def audit_of(data: Sequence[Path], options: ReadOptions, every_tag: bool, runtime: Runtime) -> Audit:
+def audit_of(
+    data: Sequence[Path], options: ReadOptions, every_tag: bool, include: list[str], runtime: Runtime
+) -> Audit:
+    settings = AutoSettings.parse({"include": ",".join(include)})
     with runtime.progress("Reading", None):
         posts = read_posts(data, options)
     rows = [row for row, tags in enumerate(posts.tag_lists()) if tags]
-    dataset = _dataset_of(posts, rows, runtime)
-    scrutiny = scrutinise(dataset, runtime)
+    dataset = _dataset_of(posts, rows, Auto.views_with(settings), runtime)
+    check_fit(Auto, dataset, settings, runtime)
+    scrutiny = scrutinise(dataset, settings, runtime)
     addresses, uses = Addresses(posts), dataset.tags.column_counts()
 
     def findings(kind: str, verdicts: Verdicts, least: float) -> Iterator[Finding]:
@@ -67,10 +74,10 @@ def audit_of(data: Sequence[Path], options: ReadOptions, every_tag: bool, runtim
     return Audit(posts, len(rows), len(dataset.tags.indices), scrutiny.noise, found)
 
 
-def _dataset_of(posts: Posts, rows: list[int], runtime: Runtime) -> Dataset:
+def _dataset_of(posts: Posts, rows: list[int], views: tuple[str, ...], runtime: Runtime) -> Dataset:
     # Among ready features, untagged posts would stay, as they do for training.
     tagged = tagged_only(replace(posts, features=None), "the audit")
     if posts.features is not None:
         tagged = replace(tagged, features=posts.features.take(rows))
-    _, views = Views.fit(tagged, [TFIDF], runtime)
-    return Dataset.encode(tagged, Vocabulary.build(tagged.tag_lists()), views)
+    _, matrices = Views.fit(tagged, views, runtime)
+    return Dataset.encode(tagged, Vocabulary.build(tagged.tag_lists()), matrices)

@@ -1,0 +1,30 @@
+"""Training without the tags that are probably wrong."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from tagwright.data.dataset import Dataset
+from tagwright.jobs.runtime import Runtime
+from tagwright.methods.auto.settings import AutoSettings
+from tagwright.methods.noisy.scrutiny import FEWEST_POSTS, doubt_given_tags, gather_cases
+
+_MOST_DOUBT = 0.08
+"""Far below a half: a wrong tag does harm, but a right one that its post hardly supports teaches little."""
+
+logger = logging.getLogger(__name__)
+
+
+def denoised(dataset: Dataset, runtime: Runtime) -> Dataset:
+    if np.count_nonzero(dataset.tags.lengths()) < FEWEST_POSTS:
+        logger.warning(f"denoise has no effect on fewer than {FEWEST_POSTS} tagged posts.")
+        return dataset
+    doubts = doubt_given_tags(gather_cases(dataset, AutoSettings.parse({}), runtime), runtime)[0].scores
+    # Where the posts say nothing of their tags, all may seem doubtful.
+    kept = doubts <= max(_MOST_DOUBT, float(np.median(doubts)))
+    logger.info(f"Left out as doubtful: {np.count_nonzero(~kept):,} of {len(kept):,} given tags.")
+    tags = dataset.tags.where(kept)
+    # A post that lost every tag would teach that none applies.
+    emptied = (tags.lengths() == 0) & (dataset.tags.lengths() > 0)
+    return replace(dataset, tags=tags).take(np.flatnonzero(~emptied))
