@@ -21,6 +21,12 @@ def number_values(posts: Posts, field: str) -> tuple[KeyIndex, Ids]:
     return index, index.find_all(values)
 
 
+def shares_items(posts: Posts) -> bool:
+    """Whether an item has two posts or more on average, as where many people tag the same things."""
+    items = list(filter(None, posts.strings("item")))
+    return 0 < len(set(items)) <= len(items) / 2
+
+
 @dataclass(frozen=True)
 class Tally:
     """How often each tag goes with each value of a field."""

@@ -13,7 +13,7 @@ from tagwright.data.dataset import Dataset
 from tagwright.data.posts import Posts
 from tagwright.features.views import Views
 from tagwright.jobs.runtime import Runtime
-from tagwright.methods.groups import number_values
+from tagwright.methods.groups import number_values, shares_items
 
 _FOLDS = 5
 _MOST_USER_FOLDS = 10
@@ -35,11 +35,9 @@ class Fold(NamedTuple):
 
 def plan_folds(posts: Posts, wanted: int, runtime: Runtime) -> list[Fold]:
     """Folds that hold out about `wanted` posts between them, or as many as they can."""
-    (_, users), (items, item_of_post) = number_values(posts, "user"), number_values(posts, "item")
-    times, random = posts.times(), runtime.random()
-    shared_items = 0 < len(items) <= np.count_nonzero(item_of_post >= 0) / 2
+    users, times, random = number_values(posts, "user")[1], posts.times(), runtime.random()
     enough = max(min(wanted, len(posts) / _FOLDS), min(2 * _LEAST_HELD_BY_USER, len(posts))) / 2
-    if shared_items and _held_by_user(users) >= enough:
+    if shares_items(posts) and _held_by_user(users) >= enough:
         folds = _by_user(users, times, random)
     elif len(posts) >= _POSTS_FOR_TIME_FOLDS and len(np.unique(times[~np.isnan(times)])) > 365:
         folds = _by_time(times, wanted)

@@ -7,10 +7,13 @@ import numpy as np
 
 from tagwright.data.dataset import Dataset
 from tagwright.methods.content import softmax
+from tagwright.methods.groups import shares_items
 
 _WIDE_TREE = {"branching": 512, "beam": 20, "prune": 0.05}
 _MOST_POSTS_FOR_SOFTMAX = 200_000
 """It trains on one thread."""
+_MOST_TAGS_FOR_PITF = 20_000
+"""It scores every tag."""
 
 
 class Role(NamedTuple):
@@ -31,6 +34,11 @@ def _suits_softmax(dataset: Dataset) -> bool:
     return bool(covered) and len(dataset) <= _MOST_POSTS_FOR_SOFTMAX
 
 
+def _suits_pitf(dataset: Dataset) -> bool:
+    posts = dataset.posts
+    return shares_items(posts) and any(posts.strings("user")) and dataset.tags.width <= _MOST_TAGS_FOR_PITF
+
+
 ROLES = {
     "label-tree": Role(50, 0.7, _WIDE_TREE),
     "personal-tree": Role(25, 0.4, _WIDE_TREE),
@@ -44,6 +52,7 @@ ROLES = {
     "mp-c": Role(8, 0.05),
     "co-occurrence": Role(10, 0.2, settings={"partners": 1000}),
     "mp": Role(1, 0.01),
+    "pitf": Role(25, 0.4, {"passes": 5}, _suits_pitf),
 }
 GUEST = Role(25, 0.4)
 """Of a method that is included by name."""

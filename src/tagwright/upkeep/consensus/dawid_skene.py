@@ -122,4 +122,5 @@ def _log_odds(count: Doubles, out_of: int) -> Doubles:
 
 
 def _posterior(log_odds: Doubles) -> Doubles:
-    return (1 + np.tanh(log_odds / 2)) / 2
+    chances: Doubles = (1 + np.tanh(log_odds / 2)) / 2
+    return chances

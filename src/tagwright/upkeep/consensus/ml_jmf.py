@@ -59,7 +59,7 @@ def ml_jmf(ballots: Ballots, rank: int | None = None) -> Verdict:
         item, tag, _ = ballots.candidates
         values = sum(merged[item, factor] * basis[factor, tag] for factor in range(rank))
     heard = summed(ballots.item, weights[ballots.user])[item] > 0
-    return Verdict(heard * ((values + 1) / 2).clip(0, 1), weights / weights.max())
+    return Verdict(heard * np.clip((values + 1) / 2, 0, 1), weights / weights.max())
 
 
 def _factorise(ballots: Ballots, rank: int) -> tuple[Doubles, Doubles, Doubles]:
@@ -150,7 +150,8 @@ def _tag_laplacian(ballots: Ballots) -> Doubles:
     agreed = sparse.csr_array((1.0 * (ballots.shares() > 0.5), (item, tag)), (item[-1] + 1, ballots.tags))
     together = (agreed.T @ agreed).toarray()
     cosines = ratio(together, np.sqrt(np.outer(together.diagonal(), together.diagonal())))
-    return np.diag(cosines.sum(axis=1)) - cosines
+    laplacian: Doubles = np.diag(cosines.sum(axis=1)) - cosines
+    return laplacian
 
 
 def _first_tag_factors(ballots: Ballots, rank: int) -> Doubles:
