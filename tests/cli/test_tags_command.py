@@ -50,6 +50,16 @@ def test_merged_tags_pool_their_scores_and_counts(cli, own_model):
     assert tagger.evaluate([{"text": LOAF, "tags": ["bread"]}])["R@3"] == 1
 
 
+def test_a_former_name_leads_to_the_end_of_a_chain_of_merges(cli, own_model):
+    before = listed(cli, own_model)
+    for pair in ("bread pizza", "pizza pasta", "pasta eggs", "sourdough bread", "bread rising"):
+        assert cli("tags", own_model, "merge", *pair.split()).status == 0
+    after = listed(cli, own_model)
+    merged = {"bread", "pizza", "pasta", "eggs", "sourdough"}
+    assert set(before) - set(after) == merged
+    assert after["rising"]["posts"] == sum(before[tag]["posts"] for tag in (*merged, "rising"))
+
+
 def test_a_blocked_tag_never_shows_whatever_feedback_says(cli, own_model):
     tagger = tagwright.load(own_model)
     assert "no tag 'spam' yet" in cli("tags", own_model, "block", "bread", "spam").err

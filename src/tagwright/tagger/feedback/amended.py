@@ -53,6 +53,9 @@ class Amended(Vocabulary):
         size = len(base)
         for edit in sorted(set(edits)):
             size = draft._edit(edit, size)
+        merged = draft.index.merged
+        for tag in reversed(merged):  # A target can only have been merged later, so it is settled already.
+            merged[tag] = merged.get(merged[tag], merged[tag])
         return draft._grown_to(size)
 
     def with_tags(self, tags: Sequence[str]) -> Self:
@@ -86,14 +89,13 @@ class Amended(Vocabulary):
         return size + 1
 
     def _edit(self, edit: Edit, size: int) -> int:
-        if self.find(edit.tag) == UNKNOWN:
-            size = self._add(edit.tag, size)
-        tag = self.find(edit.tag)
+        if (tag := self._find_in_draft(edit.tag)) == UNKNOWN:
+            tag, size = size, self._add(edit.tag, size)
         if edit.action == "block":
             self.blocked.add(tag)
         elif edit.action == "unblock":
             self.blocked.discard(tag)
-        elif (target := self.find(edit.target)) == UNKNOWN:
+        elif (target := self._find_in_draft(edit.target)) == UNKNOWN:
             self.index.added[tag_key(edit.target)] = tag
             self.shown[tag] = _tidy(edit.target)
         else:
@@ -102,11 +104,16 @@ class Amended(Vocabulary):
                 self.shown[target] = _tidy(edit.target)
         return size
 
+    def _find_in_draft(self, name: str) -> int:
+        """There, a tag may have been merged into one that was merged away in its turn."""
+        tag = self.find(name)
+        while tag in self.index.merged:
+            tag = self.index.merged[tag]
+        return tag
+
     def _merge(self, tag: int, target: int) -> None:
         if tag != target:
-            merged = self.index.merged
-            merged.update({earlier: target for earlier, into in merged.items() if into == tag})
-            merged[tag] = target
+            self.index.merged[tag] = target
             self.blocked.discard(tag)
 
     def _grown_to(self, size: int) -> Self:
