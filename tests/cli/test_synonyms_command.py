@@ -79,3 +79,19 @@ def test_mistakes_are_refused_and_leave_no_file(cli, data, jsonl, tmp_path):
     assert "no post has tags" in cli("synonyms", untagged, "-o", tmp_path / "out.csv").refusal()
     assert "absent.csv" in cli("synonyms", "absent.csv", "-o", tmp_path / "out.csv").refusal()
     assert set(tmp_path.iterdir()) == before
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
+def test_the_file_goes_with_data_in_another_encoding(cli, tmp_path, name):
+    data, file, model = tmp_path / "posts.csv", tmp_path / name, tmp_path / "m.model"
+    data.write_text("text,tags\na,café\nb,café\nc,cafés\n", "cp1252")
+    cli("synonyms", data, "--encoding", "cp1252", "-o", file)
+    cli("train", data, "--encoding", "cp1252", "--vocabulary", file, "--method", "mp", "-o", model)
+    assert counts(cli, model) == {"café": 3}
+
+
+def test_data_on_standard_input_is_not_overwritten(process, data):
+    before = data.read_bytes()
+    with data.open("rb") as file:
+        assert "overwrite" in process("synonyms", "-", "-o", data, stdin=file).refusal()
+    assert data.read_bytes() == before

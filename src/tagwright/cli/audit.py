@@ -50,8 +50,7 @@ def audit(
 
     reading = ReadOptions(**options.reading(columns, tag_separator, encoding, skip_bad_rows))
     if output:
-        redirected = Path("/dev/stdin") if Path("-") in data else None
-        options.refuse_overwriting(output, [*data, apply, redirected])
+        options.refuse_overwriting(output, [*data, apply])
     if not apply:
         _find(data, reading, output, report, every_tag, include or [], threads, seed)
     elif every_tag or report or include:

@@ -86,5 +86,6 @@ def reading(
 
 def refuse_overwriting(output: Path, inputs: Iterable[Path | None], option: str = "-o") -> None:
     for path in inputs:
-        if path and path.is_file() and output.is_file() and output.samefile(path):
+        source = Path("/dev/stdin") if path == Path("-") else path  # It may be redirected from a file.
+        if source and source.is_file() and output.is_file() and output.samefile(source):
             raise SettingsError(f"{option} {output} would overwrite the input {path}; choose another name")

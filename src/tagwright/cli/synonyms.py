@@ -36,7 +36,7 @@ def synonyms(
     if output:
         options.refuse_overwriting(output, data)
     printing = nullcontext(lambda groups: write_lines(csv_lines(groups)))
-    with writing_groups(output) if output else printing as write:
+    with writing_groups(output, marked=bool(encoding)) if output else printing as write:
         groups = find_synonyms(read_posts(data, reading), threshold, runtime)
         write(groups)
     if groups:

@@ -1,5 +1,6 @@
 """The groups as a table that a person can review, and that is also a vocabulary."""
 
+import codecs
 import csv
 import io
 import json
@@ -25,8 +26,11 @@ def csv_lines(groups: Iterable[Group]) -> Iterator[str]:
 
 
 @contextmanager
-def writing_groups(path: Path) -> Iterator[Callable[[Iterable[Group]], None]]:
-    """Opens the file at once, so that a place that cannot be written is refused before the work."""
+def writing_groups(path: Path, marked: bool) -> Iterator[Callable[[Iterable[Group]], None]]:
+    """Opens the file at once, so that a place that cannot be written is refused before the work.
+
+    `marked` adds a byte-order mark, without which `train` would read the file in the data's `--encoding`.
+    """
     if path.is_dir():
         raise SettingsError(f"{path} is a folder; name a file, such as {path / 'synonyms.csv'}")
     suffix, is_pipe = path.suffix.lower(), path.exists() and not path.is_file()
@@ -35,6 +39,7 @@ def writing_groups(path: Path) -> Iterator[Callable[[Iterable[Group]], None]]:
     lines = _json_lines if suffix == ".jsonl" else csv_lines
     try:
         with replacing(path) as file:
+            file.write(codecs.BOM_UTF8 * marked)
             yield lambda groups: file.writelines(
                 f"{line}\n".encode("utf-8", "backslashreplace") for line in lines(groups)
             )
