@@ -145,3 +145,11 @@ def test_a_vocabulary_and_no_data(cli, jsonl, tmp_path):
     assert cli(*command).status == 0
     assert cli("suggest", tmp_path / "a.model", "green tea", "--json").json()["tags"][0]["tag"] == "tea"
     assert "needs tagged posts" in cli(*command, "--method", "label-tree").refusal()
+
+
+def test_the_accuracy_of_a_denoised_model_comes_with_a_caveat(cli, examples, cooking_model, tmp_path):
+    model, caveat = tmp_path / "m.model", "without their doubtful tags"
+    outcome = cli("train", examples / "cooking.jsonl", "--set", "denoise=true", "--threads", 1, "-o", model)
+    assert caveat in outcome.err
+    assert caveat in cli("info", model).out
+    assert caveat not in cli("info", cooking_model).out

@@ -33,9 +33,10 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
-def accuracy_line(held_out: dict[str, float]) -> str:
+def accuracy_line(held_out: dict[str, float], denoised: bool) -> str:
     metrics = ", ".join(f"{key} {value:.3f}" for key, value in held_out.items() if "@" in key)
-    return f"{metrics} on {held_out['posts']:,} held-out posts"
+    caveat = " without their doubtful tags, which flatters the model" * denoised
+    return f"{metrics} on {held_out['posts']:,} held-out posts{caveat}"
 
 
 def note(message: str) -> None:

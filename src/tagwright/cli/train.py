@@ -75,7 +75,7 @@ def train(
         f"in {time.perf_counter() - started:.1f} s. Wrote {output} ({about['bytes'] / 1e6:.2f} MB)."
     )
     if about["held_out"]:
-        note(f"Accuracy to expect: {accuracy_line(about['held_out'])}.")
+        note(f"Accuracy to expect: {accuracy_line(about['held_out'], about['settings']['denoise'])}.")
     if source is None and FeedbackLog.beside(output).exists():
         note(
             f"The feedback and tag edits in {output}{SUFFIX} apply on top of this model. "
