@@ -66,6 +66,12 @@ def test_versions_stay_apart_even_with_one_use(names):
     assert not sets(site(*(posts_on(0, [name]) for name in names)))
 
 
+def test_signs_set_a_tag_apart_among_serial_codes():
+    codes = [{"text": "a code", "tags": [f"c{number}", "code"]} for number in range(40)]
+    groups = sets(site(posts_on(0, ["c"]), posts_on(0, ["c++"]), codes))
+    assert not any("c++" in group for group in groups)
+
+
 def test_use_can_overrule_a_plural():
     assert not sets(site(posts_on(0, ["glass"]), posts_on(1, ["glasses"])))
     assert sets(site(posts_on(0, ["glass"]), posts_on(0, ["glasses"]))) == [{"glass", "glasses"}]

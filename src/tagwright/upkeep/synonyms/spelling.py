@@ -42,6 +42,7 @@ _ENDING = re.compile(r"(?<=[a-z]{4})(?:ing|ed|e|al|ion)?s?$")
 _BETWEEN_WORDS = re.compile(r"[\s_/:-]+")
 _MINOR_WORDS = {"a", "and", "for", "in", "of", "the", "&"}
 _MARKS = re.compile(r"[\d+#*]+(?:[._-]\d+)*")
+_SIGNS = re.compile(r"[+#*]")
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 _LARGEST_FAMILY = 30
 """More names than this that differ only in their numbers are serial codes, which say nothing."""
@@ -90,7 +91,8 @@ class Distinctions:
         if self._families[a] != self._families[b] or _MARKS.findall(one) == _MARKS.findall(other):
             return False
         dated = _YEAR.search(one) and _YEAR.search(other)
-        return bool(dated) or self._sizes[self._families[a]] <= _LARGEST_FAMILY
+        signed = _SIGNS.findall(one) != _SIGNS.findall(other)
+        return bool(dated) or signed or self._sizes[self._families[a]] <= _LARGEST_FAMILY
 
     def one_narrows(self, a: int, b: int) -> bool:
         """Such as `rock` and `hard rock`."""
