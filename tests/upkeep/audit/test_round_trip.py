@@ -198,3 +198,12 @@ def test_a_column_of_verdicts_is_said_to_have_had_no_effect(apply, tmp_path, cap
     (tmp_path / "back.csv").write_text("id,tag,finding,keep\n1,tea,missing,no\n")
     apply(POSTS, tmp_path / "back.csv")
     assert "Every row was applied, whatever is in 'keep'" in caplog.text
+
+
+@pytest.mark.parametrize("tag", ["2024", "why?", "1-2"])
+def test_a_new_tag_that_looks_mangled_is_added_after_an_apostrophe(apply, caplog, tag):
+    with pytest.raises(DataError, match="put an apostrophe in front"):
+        apply(POSTS, [("1", tag, "missing")])
+    copy = apply(POSTS, [("1", f"'{tag}", "missing"), ("1", "'tis", "missing")])
+    assert f'["rye", "{tag}", "\'tis"]' in copy.decode()
+    assert "put right" not in caplog.text

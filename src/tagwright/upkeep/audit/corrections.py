@@ -51,7 +51,7 @@ def changes_from(kept: Sequence[KeptRow], posts: Posts) -> dict[int, Change]:
         elif tag_key(tag) not in map(tag_key, changes[row].added):
             changes[row].added.append(tag)
         post_id = posts.strings("id")[row]
-        if tag_key(tag) != tag_key(finding.tag):
+        if tag_key(finding.tag) not in (tag_key(tag), tag_key(f"'{tag}")):
             restored.append(f"{finding.place}: {shown(finding.tag)} is {shown(tag)}")
         elif finding.address not in (post_id, matcher.addresses.by_number(row)):
             restored.append(f"{finding.place}: {shown(finding.address)} is {shown(post_id)}")
@@ -135,8 +135,12 @@ class _Matcher:
         if finding.scored and finding.spelling and any(map(str.isdigit, finding.tag)):
             # Dates are written in more ways than we know, such as `01. Okt` or a count of days.
             return self._tags_meant(finding._replace(tag=finding.spelling, spelling=""))
+        may_be_new = not finding.scored and finding.kind != DOUBTFUL
+        if may_be_new and finding.tag.startswith("'") and likely_cause(new := finding.tag[1:]):
+            return {tag_key(new): new}
         if likely_cause(finding.tag):
-            raise BadRow(f"no post has the tag {_blamed(finding.tag)}; {_AS_TEXT}")
+            remedy = _AS_TEXT + "; to add it as a new tag, put an apostrophe in front" * may_be_new
+            raise BadRow(f"no post has the tag {_blamed(finding.tag)}; {remedy}")
         if finding.scored and finding.kind != DOUBTFUL:
             raise BadRow(
                 f"no post has the tag {shown(finding.tag)}; "
