@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from tagwright.errors import DataError
+
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
@@ -31,3 +33,19 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+@contextmanager
+def writing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """`replacing`, with a failure put into the usual words."""
+    try:
+        with replacing(path) as file:
+            yield file
+    except BrokenPipeError:
+        raise  # Whoever was reading has had enough, which is not the user's mistake.
+    except OSError as error:
+        raise unwritable(Path(path), error) from None
+
+
+def unwritable(path: Path, error: OSError) -> DataError:
+    return DataError(f"cannot write {path}: {error.strerror or error}; choose another place")

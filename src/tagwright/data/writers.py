@@ -9,9 +9,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from tagwright.data.atomic import replacing
+from tagwright.data.atomic import unwritable, writing
 from tagwright.data.spreadsheet import guarded
-from tagwright.errors import DataError, SettingsError
+from tagwright.errors import SettingsError
 
 Results = Iterable[Mapping[str, Any]]
 """Each is `{"id": ..., "tags": [{"tag": ..., "score": ..., "id": ...}]}`, where a tag's id is optional."""
@@ -31,7 +31,7 @@ def check_output_path(path: str | os.PathLike[str]) -> None:
             raise SettingsError(f"cannot write {target}: there is no folder {target.parent}; create it first")
         _writer_for(target)
     except OSError as error:
-        raise _unwritable(target, error) from None
+        raise unwritable(target, error) from None
 
 
 def write_results(path: str | os.PathLike[str], results: Results, fields: Sequence[str] = ()) -> None:
@@ -40,17 +40,8 @@ def write_results(path: str | os.PathLike[str], results: Results, fields: Sequen
     `fields` are further keys, of texts that a result may have, for which a table gets columns.
     """
     check_output_path(path)
-    try:
-        with replacing(path) as file:
-            _writer_for(Path(path))(file, results, fields)
-    except BrokenPipeError:
-        raise  # Whoever was reading has had enough, which is not the user's mistake.
-    except OSError as error:
-        raise _unwritable(Path(path), error) from None
-
-
-def _unwritable(path: Path, error: OSError) -> DataError:
-    return DataError(f"cannot write {path}: {error.strerror or error}; choose another place")
+    with writing(path) as file:
+        _writer_for(Path(path))(file, results, fields)
 
 
 def _write_jsonl(file: BinaryIO, results: Results, fields: Sequence[str]) -> None:

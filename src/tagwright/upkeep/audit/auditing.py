@@ -32,7 +32,6 @@ class Audit:
     tagged: int
     given: int
     """How many tags the posts have between them."""
-    noise: float
     findings: list[Finding]
 
     def worth_a_look(self) -> list[Finding]:
@@ -71,7 +70,7 @@ def audit_of(
         *findings(MISSING, scrutiny.missing, WORTH_A_LOOK[MISSING]),
     ]
     found.sort(key=lambda finding: -finding.score)
-    return Audit(posts, len(rows), len(dataset.tags.indices), scrutiny.noise, found)
+    return Audit(posts, len(rows), len(dataset.tags.indices), found)
 
 
 def _dataset_of(posts: Posts, rows: list[int], views: tuple[str, ...], runtime: Runtime) -> Dataset:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from tagwright.data.atomic import replacing
+from tagwright.data.atomic import writing
 from tagwright.data.readers import Account, ReadOptions
 from tagwright.data.readers.file import File, open_file
 from tagwright.data.readers.streams import unpacked
-from tagwright.errors import DataError, SettingsError
+from tagwright.errors import SettingsError
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,5 @@ def check_place(path: Path) -> None:
 
 
 def write_file(path: Path, content: bytes) -> None:
-    try:
-        with replacing(path) as file:
-            file.write(content)
-    except BrokenPipeError:
-        raise  # Whoever was reading has had enough, which is not the user's mistake.
-    except OSError as error:
-        raise DataError(f"cannot write {path}: {error.strerror or error}; choose another place") from None
+    with writing(path) as file:
+        file.write(content)

@@ -1,7 +1,5 @@
 """The CSV file of findings: as it is written, and as it comes back from its reviewer."""
 
-import csv
-import io
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -13,7 +11,7 @@ from tagwright.data.readers import ReadOptions, delimited, xlsx
 from tagwright.data.readers.fields import Schema
 from tagwright.data.readers.file import File
 from tagwright.data.readers.source import shown
-from tagwright.data.spreadsheet import guarded, unguarded
+from tagwright.data.spreadsheet import guarded_row, unguarded
 from tagwright.errors import SettingsError
 from tagwright.upkeep.audit.files import Loaded, check_place, write_file
 from tagwright.upkeep.audit.mangling import is_fragile
@@ -75,11 +73,7 @@ def csv_line(finding: Finding) -> str:
     reason = finding.reason
     reason += f' Tag: "{finding.tag}".' if is_fragile(finding.tag) else ""
     reason += f' Post: "{finding.heading}"' if finding.heading else ""
-    line = io.StringIO()
-    csv.writer(line).writerow(
-        map(guarded, (finding.address, finding.tag, finding.kind, f"{finding.score:.6g}", reason))
-    )
-    return line.getvalue().removesuffix("\r\n")
+    return guarded_row((finding.address, finding.tag, finding.kind, f"{finding.score:.6g}", reason))
 
 
 def read_kept_rows(path: Path, encoding: str | None) -> tuple[list[KeptRow], list[str]]:

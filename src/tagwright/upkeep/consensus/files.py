@@ -4,10 +4,10 @@ import csv
 import io
 from pathlib import Path
 
-from tagwright.data.atomic import replacing
+from tagwright.data.atomic import writing
 from tagwright.data.spreadsheet import guarded
 from tagwright.data.writers import check_output_path, write_results
-from tagwright.errors import DataError, SettingsError
+from tagwright.errors import SettingsError
 from tagwright.upkeep.consensus.agreement import Agreement, UserRow
 
 
@@ -26,8 +26,5 @@ def check_users_path(path: Path) -> None:
 def write_users(path: Path, users: list[UserRow]) -> None:
     text = io.StringIO()
     csv.writer(text).writerows([UserRow._fields, *(row._replace(user=guarded(row.user)) for row in users)])
-    try:
-        with replacing(path) as file:
-            file.write(text.getvalue().encode("utf-8", "backslashreplace"))
-    except OSError as error:
-        raise DataError(f"cannot write {path}: {error.strerror or error}; choose another place") from None
+    with writing(path) as file:
+        file.write(text.getvalue().encode("utf-8", "backslashreplace"))

@@ -1,16 +1,14 @@
 """The groups as a table that a person can review, and that is also a vocabulary."""
 
 import codecs
-import csv
-import io
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tagwright.data.atomic import replacing
-from tagwright.data.spreadsheet import guarded
-from tagwright.errors import DataError, SettingsError
+from tagwright.data.atomic import writing
+from tagwright.data.spreadsheet import guarded_row
+from tagwright.errors import SettingsError
 from tagwright.upkeep.synonyms.finding import Group
 
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
@@ -20,9 +18,7 @@ def csv_lines(groups: Iterable[Group]) -> Iterator[str]:
     """The aliases are a JSON list, since no separator is safe from every tag."""
     yield ",".join(Group._fields)
     for tag, aliases, score, evidence in groups:
-        line = io.StringIO()
-        csv.writer(line).writerow(map(guarded, (tag, _as_json(aliases), f"{score:.3f}", evidence)))
-        yield line.getvalue().removesuffix("\r\n")
+        yield guarded_row((tag, _as_json(aliases), f"{score:.3f}", evidence))
 
 
 @contextmanager
@@ -37,16 +33,11 @@ def writing_groups(path: Path, marked: bool) -> Iterator[Callable[[Iterable[Grou
     if suffix not in (".csv", ".jsonl") and not is_pipe:
         raise SettingsError(f"cannot tell which format to write to {path}; end its name in .csv or .jsonl")
     lines = _json_lines if suffix == ".jsonl" else csv_lines
-    try:
-        with replacing(path) as file:
-            file.write(codecs.BOM_UTF8 * marked)
-            yield lambda groups: file.writelines(
-                f"{line}\n".encode("utf-8", "backslashreplace") for line in lines(groups)
-            )
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise DataError(f"cannot write {path}: {error.strerror or error}; choose another place") from None
+    with writing(path) as file:
+        file.write(codecs.BOM_UTF8 * marked)
+        yield lambda groups: file.writelines(
+            f"{line}\n".encode("utf-8", "backslashreplace") for line in lines(groups)
+        )
 
 
 def _json_lines(groups: Iterable[Group]) -> Iterator[str]:
