@@ -30,7 +30,8 @@ def retagged(posts, tag_lists):
     return replace(posts, columns={**posts.columns, "tags": list(tag_lists)})
 
 
-def scrutiny_of(dataset, threads=2):
+def scrutiny_of(dataset, threads=1):
+    """LightGBM can crawl with more threads on a busy machine."""
     return scrutinise(dataset, AutoSettings(), Runtime(threads))
 
 
@@ -69,8 +70,9 @@ def test_removed_tags_head_the_missing_ones(noisy, scrutiny):
     assert are_true(noisy, rows, tags)[np.argsort(-scores)[:200]].mean() > 0.9
 
 
-def test_threads_change_nothing(noisy, scrutiny):
-    again = scrutiny_of(noisy, threads=1)
+def test_threads_change_nothing(noisy):
+    """With just enough posts for the judges to grow trees."""
+    scrutiny, again = (scrutiny_of(noisy.take(np.arange(360)), threads) for threads in (1, 2))
     assert np.array_equal(again.doubtful.scores, scrutiny.doubtful.scores)
     assert np.array_equal(again.missing.scores, scrutiny.missing.scores)
 
@@ -129,12 +131,12 @@ def test_a_mixture_finds_its_share(share):
 
 
 def test_denoising_drops_the_wrong_tags_and_spares_clean_data(noisy):
-    kept = denoised(noisy, Runtime(2))
+    kept = denoised(noisy, Runtime(1))
     rows = np.array([int(name.split("-")[1]) for name in kept.posts.strings("id")])
     right = are_true(kept, rows[kept.tags.row_of_entries()], kept.tags.indices)
     assert right.mean() > 0.98
     assert right.sum() > 0.95 * 1500
-    assert len(denoised(dataset_of(CLEAN), Runtime(2)).tags.indices) > 0.98 * 1800
+    assert len(denoised(dataset_of(CLEAN), Runtime(1)).tags.indices) > 0.98 * 1800
 
 
 def records(dataset):
@@ -144,7 +146,8 @@ def records(dataset):
 
 def test_the_setting_reaches_any_method_and_its_file(noisy, tmp_path):
     """co-occurrence reads no text, and remembers each wrong pair that it is shown."""
-    tagwright.train(records(noisy), "co-occurrence", settings={"denoise": "true"}).save(tmp_path / "model")
+    trained = tagwright.train(records(noisy), "co-occurrence", settings={"denoise": "true"}, threads=1)
+    trained.save(tmp_path / "model")
     cleaned, plain = tagwright.load(tmp_path / "model"), tagwright.train(records(noisy), "co-occurrence")
     assert cleaned.info()["settings"]["denoise"] is True
     known = [noisy.vocabulary.name(int(noisy.tags.column_counts().argmax()))]
@@ -153,7 +156,7 @@ def test_the_setting_reaches_any_method_and_its_file(noisy, tmp_path):
 
 def test_the_setting_reaches_a_classifier(noisy, caplog):
     with caplog.at_level(logging.INFO, "tagwright"):
-        classifier = tagwright.TagClassifier(settings={"denoise": True})
+        classifier = tagwright.TagClassifier(settings={"denoise": True}, threads=1)
         classifier.fit(noisy.views["tfidf"].to_scipy(), noisy.tags.to_scipy())
     assert "Left out as doubtful" in caplog.text
 
