@@ -21,8 +21,10 @@ def denoised(dataset: Dataset, runtime: Runtime) -> Dataset:
         logger.warning(f"denoise has no effect on fewer than {FEWEST_POSTS} tagged posts.")
         return dataset
     doubts = doubt_given_tags(gather_cases(dataset, AutoSettings.parse({}), runtime), runtime)[0].scores
-    # Where the posts say nothing of their tags, all may seem doubtful.
-    kept = doubts <= max(_MOST_DOUBT, float(np.median(doubts)))
+    kept = doubts <= _MOST_DOUBT
+    if kept.mean() < 0.5:
+        logger.warning("denoise has no effect, because the posts say too little to judge their tags by.")
+        return dataset
     logger.info(f"Left out as doubtful: {np.count_nonzero(~kept):,} of {len(kept):,} given tags.")
     tags = dataset.tags.where(kept)
     # A post that lost every tag would teach that none applies.

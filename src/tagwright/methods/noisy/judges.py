@@ -11,10 +11,10 @@ from tagwright.methods.auto.boosting import Examples, Growth, boost
 from tagwright.methods.noisy.cases import Cases
 
 _PARTS = 3
-_MOST_LESSONS = 250_000
+_MOST_LESSONS = 150_000
 _CHECKED_OF_20 = 3
 _POSTS_FOR_TREES = 200
-_GROWTH = Growth(300, 24, 0.1)
+_GROWTH = Growth(100, 20, 0.2)
 _CASES_AT_ONCE = 1 << 16
 _PLAIN_COLUMNS = ("standing: chance", "mp: score")
 

@@ -26,6 +26,8 @@ from tagwright.methods.out_of_fold import Fold, partition
 
 FEWEST_POSTS = 20
 _FOLDS = 5
+_FOLDS_OF_MANY_POSTS = 3
+_MANY_POSTS = 50_000
 _POSTS_PER_JOB = 256
 _DECOY_SHARES = {Kind.ADDED: 0.75, Kind.SWAPPED: 0.15, Kind.PLAUSIBLE: 0.1}
 _TELLTALES = ("other tags: count", "other tags: support")
@@ -80,7 +82,8 @@ def gather_cases(dataset: Dataset, settings: AutoSettings, runtime: Runtime) -> 
         )
     dataset = replace(dataset, known=Csr.empty(len(dataset), dataset.tags.width))
     fit_panel = partial(Panel.fit, checked_roles(dataset, settings), settings)
-    folds, parts = partition(dataset.posts, _FOLDS, runtime), []
+    count = _FOLDS if len(dataset) < _MANY_POSTS else _FOLDS_OF_MANY_POSTS
+    folds, parts = partition(dataset.posts, count, runtime), []
     with runtime.progress("Judging each post by the others", len(folds)) as advance:
         for number, fold in enumerate(folds):
             parts += _cases_of(dataset, fold, fit_panel, runtime.quiet().branch(number))
