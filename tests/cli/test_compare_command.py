@@ -151,7 +151,7 @@ def test_other_data_or_software_reuses_nothing(compare, measured, jsonl, monkeyp
     ("module", "affected"),
     [
         ("kernels.solver", ["label-tree", "auto"]),
-        ("methods.auto.boosting", ["auto"]),
+        ("methods.content.triggers", ["auto"]),
         ("features.tfidf", ["mp", "label-tree", "auto"]),
         ("cli.compare", []),
     ],
@@ -267,7 +267,12 @@ def test_a_real_time_limit_leaves_no_process(cli, examples, tmp_path, monkeypatc
 def test_ctrl_c_leaves_no_process_and_the_same_command_resumes(compare, measured, examples, tmp_path):
     arguments = ["--method", "mp", "--method", "auto", "--folds=2", "--cache", str(tmp_path), "--threads=1"]
     command = [sys.executable, "-m", "tagwright", "compare", examples / "cooking.jsonl", *arguments]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+    # A shell's background job hands down an ignored Ctrl-C.
+    at_a_terminal = {
+        "start_new_session": True,
+        "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    }
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **at_a_terminal) as process:
         assert "mp: done.\n" in iter(process.stderr.readline, "")
         # Beside multiprocessing's resource tracker, the next worker has begun once it has a second thread.
         while not any(child.num_threads() > 1 for child in psutil.Process(process.pid).children()):
