@@ -30,7 +30,10 @@ def add_options(command: ArgumentParser) -> None:
     command.add_argument("--large-set", default="se-physics", help="the one to time (default: se-physics)")
     command.add_argument("--part", action="append", choices=_PARTS, help="repeatable (default: all)")
     command.add_argument("--with", dest="include", action="append", default=[], help="passed on to audit")
-    command.add_argument("--seed", type=int, default=0, help="of the noise (default: 0)")
+    command.add_argument("--seed", type=int, default=0, help="of the noise and the models (default: 0)")
+    command.add_argument(
+        "--method", action="append", help="to denoise; repeatable (default: label-tree, auto)"
+    )
 
 
 def run(options: Namespace) -> Iterator[str]:
@@ -50,7 +53,8 @@ def run(options: Namespace) -> Iterator[str]:
         yield table([_removed_found(*_removing(clean, draw), options)])
     if "denoise" in parts:
         yield "nDCG@5 on test, without and with denoise."
-        yield table([_won_back(name, clean, noisy, corpus, options) for name in ("label-tree", "auto")])
+        methods = options.method or ("label-tree", "auto")
+        yield table([_won_back(name, clean, noisy, corpus, options) for name in methods])
     if "cost" in parts:
         figures = _run_audit(Corpus(options.data / options.large_set).file("train"), options)[1]
         yield f"{options.large_set} is audited in {duration(figures['time'])}, {megabytes(figures['peak'])}."
@@ -114,7 +118,9 @@ def _won_back(
 ) -> dict[str, str]:
     def ndcg(posts: list[Post], denoise: bool) -> float:
         say(f"Training {method} with denoise={denoise}")
-        tagger = tagwright.train(posts, method, settings={"denoise": denoise}, threads=options.threads)
+        tagger = tagwright.train(
+            posts, method, settings={"denoise": denoise}, threads=options.threads, seed=options.seed
+        )
         return tagger.evaluate(corpus.file("test"), k=5)["nDCG@5"]
 
     scores = {

@@ -13,7 +13,8 @@ from tagwright.data.matrices import feature_matrix, tag_matrix
 from tagwright.data.posts import Posts
 from tagwright.data.ranking import PADDING, Ranking
 from tagwright.data.vocabulary import Vocabulary
-from tagwright.errors import DataError
+from tagwright.errors import DataError, SettingsError
+from tagwright.features.views import COUNTS, TFIDF
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.fitting import fit_method, views_to_fit
 from tagwright.methods.registry import find_method
@@ -64,8 +65,10 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         _check_heights(features.height, tags.height)
         if not features.width or not len(tags.indices):
             raise DataError(f"nothing to learn: X has {features.width} columns, Y {len(tags.indices)} ones")
+        if settings.encoder:
+            raise SettingsError("an encoder reads text, which X does not hold; use tagwright.train")
         vocabulary = Vocabulary.numbered(tags.width)
-        dataset = _dataset(features, tags, vocabulary, views_to_fit(method, settings))
+        dataset = _dataset(features, tags, vocabulary, views_to_fit(method, settings).names)
         self._fitted = fit_method(method, dataset, settings, runtime)
         self._vocabulary = vocabulary
         self.n_features_in_ = features.width
@@ -124,7 +127,13 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 def _dataset(features: Csr, tags: Csr, vocabulary: Vocabulary, views: tuple[str, ...]) -> Dataset:
     known = Csr.empty(tags.height, tags.width)
-    return Dataset(Posts(features.height), vocabulary, tags, known, dict.fromkeys(views, features))
+    return Dataset(
+        Posts(features.height),
+        vocabulary,
+        tags,
+        known,
+        {name: features for name in views if name in (TFIDF, COUNTS)},
+    )
 
 
 def _check_heights(of_x: int, of_y: int) -> None:

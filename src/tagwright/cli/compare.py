@@ -70,6 +70,7 @@ def compare(
     as_json: options.Json = False,
     threads: options.Threads = None,
     seed: Seed = 0,
+    device: options.Device = None,
     columns: options.Columns = None,
     tag_separator: options.TagSeparator = None,
     encoding: options.Encoding = None,
@@ -78,7 +79,7 @@ def compare(
 ) -> None:
     """Train and measure several methods on the same splits."""
     from tagwright.data.readers import ReadOptions
-    from tagwright.studies.comparison.cache import default_folder
+    from tagwright.jobs.caches import cache_folder
     from tagwright.studies.comparison.contenders import contenders_of
     from tagwright.studies.comparison.contest import Contest, checked_timeout
     from tagwright.studies.comparison.run import Conditions
@@ -86,7 +87,7 @@ def compare(
     from tagwright.studies.comparison.summary import Comparison
     from tagwright.tagger.options import runtime_of
 
-    runtime, limit = runtime_of(threads, seed, progress_bar), checked_timeout(timeout)
+    runtime, limit = runtime_of(threads, seed, progress_bar, device), checked_timeout(timeout)
     rarity = None if propensity is None else options.propensity(propensity)
     conditions = Conditions.checked(k, metric, reveal, rarity, runtime)
     contenders = contenders_of(methods, options.pairs("--set", settings))
@@ -99,7 +100,9 @@ def compare(
     splits = read_splits(data, test or (), folds, vocabulary, reading, runtime)
     release_notes()
     try:
-        entries = Contest(splits, conditions, cache or default_folder(), limit, progress_bar).hold(contenders)
+        entries = Contest(splits, conditions, cache or cache_folder("compare"), limit, progress_bar).hold(
+            contenders
+        )
     except KeyboardInterrupt:
         note("Interrupted. The same command goes on from the runs that have finished.")
         raise

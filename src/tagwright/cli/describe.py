@@ -11,6 +11,7 @@ from tagwright.cli.output import accuracy_line, table, write_json, write_lines
 def info(model: options.ModelPath, as_json: options.Json = False) -> None:
     """Check a model file and describe it."""
     from tagwright.methods.catalogue import as_typed
+    from tagwright.methods.protocol import ENCODER_SETTINGS
 
     about = tagwright.load(model).info()
     if as_json:
@@ -18,6 +19,8 @@ def info(model: options.ModelPath, as_json: options.Json = False) -> None:
         return
     settings = about.pop("settings")
     sources = settings.pop("sources", {})
+    if not settings["encoder"]:
+        settings = {key: value for key, value in settings.items() if key not in ENCODER_SETTINGS}
     held_out = about.pop("held_out")
     about["accuracy"] = (
         accuracy_line(held_out, settings["denoise"]) if held_out else "unknown, since no posts were held out"
@@ -33,21 +36,27 @@ def info(model: options.ModelPath, as_json: options.Json = False) -> None:
 def methods(as_json: options.Json = False) -> None:
     """List the methods and their settings."""
     from tagwright.methods.catalogue import describe_methods
+    from tagwright.methods.protocol import Settings
 
+    described = describe_methods()
     if as_json:
-        write_json([describe_methods()])
-    else:
-        write_lines([line for method in describe_methods() for line in _method_lines(method)][:-1])
+        write_json([described])
+        return
+    shared = len(Settings.model_fields)
+    for method in described:
+        write_lines(list(_method_lines(method, method["settings"][:-shared])))
+    write_lines(["Every method also has:", *_setting_lines(described[0]["settings"][-shared:])])
 
 
-def _method_lines(method: dict[str, Any]) -> Iterator[str]:
-    from tagwright.methods.catalogue import as_typed
-
+def _method_lines(method: dict[str, Any], settings: list[dict[str, Any]]) -> Iterator[str]:
     yield f"{method['name']}{' (default)' if method['default'] else ''}: {method['summary']}"
     if method["needs"]:
         yield f"  Needs {'; '.join(method['needs'])}."
-    settings = method["settings"]
-    yield from table(
-        [["", as_typed(each["name"], each["default"]), each["description"]] for each in settings]
-    )
+    yield from _setting_lines(settings)
     yield ""
+
+
+def _setting_lines(settings: list[dict[str, Any]]) -> list[str]:
+    from tagwright.methods.catalogue import as_typed
+
+    return table([["", as_typed(each["name"], each["default"]), each["description"]] for each in settings])

@@ -23,6 +23,7 @@ def evaluate(
     propensity: options.Propensity = None,
     as_json: options.Json = False,
     threads: options.Threads = None,
+    device: options.Device = None,
     columns: options.Columns = None,
     tag_separator: options.TagSeparator = None,
     encoding: options.Encoding = None,
@@ -42,7 +43,7 @@ def evaluate(
 
         options.refuse_overwriting(report, [model, *data], "--report")
         check_report_path(report)
-    tagger = tagwright.load(model, threads=threads, progress=progress_bar)
+    tagger = tagwright.load(model, threads=threads, device=device, progress=progress_bar)
     evaluation = evaluation_of(tagger, data, reveal=reveal, seed=seed, **given)
     if report:
         write_report(report, evaluation, model.name, [path.name for path in data])

@@ -18,6 +18,10 @@ DataPaths = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Threads = Annotated[int | None, Option(metavar="N", help="How many threads to use.  [default: all cores]")]
+Device = Annotated[
+    str | None,
+    Option(metavar="D", help="Where an encoder runs and networks train, such as cuda.  [default: cpu]"),
+]
 Columns = Annotated[
     list[str] | None,
     Option(

@@ -61,6 +61,7 @@ def suggest(
         ),
     ] = None,
     threads: options.Threads = None,
+    device: options.Device = None,
     columns: options.Columns = None,
     tag_separator: options.TagSeparator = None,
     encoding: options.Encoding = None,
@@ -74,12 +75,15 @@ def suggest(
     if data is None:
         _check_one(post, output)
         _write_one(
-            tagwright.load(model, threads=threads).suggest(**_with_input(post, encoding), **choice), as_json
+            tagwright.load(model, threads=threads, device=device).suggest(
+                **_with_input(post, encoding), **choice
+            ),
+            as_json,
         )
         return
     _check_many(post, output, [model, data], explain)
     # A bar would be drawn over results that go to the same terminal.
-    tagger = tagwright.load(model, threads=threads, progress=progress_bar if output else None)
+    tagger = tagwright.load(model, threads=threads, device=device, progress=progress_bar if output else None)
     _write_many(
         tagger.iter_results(
             data, **choice, **options.reading(columns, tag_separator, encoding, skip_bad_rows)

@@ -37,6 +37,9 @@ def train(
     ] = None,
     include: options.Include = None,
     vocabulary: options.Vocabulary = None,
+    encoder: Annotated[
+        str | None, Option(metavar="NAME", help="A pretrained encoder: a name on Hugging Face, or a folder.")
+    ] = None,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the method. Repeatable.")
     ] = None,
@@ -44,6 +47,7 @@ def train(
     seed: Annotated[
         int | None, Option(metavar="N", help="The same data and seed give the same model.  [default: 0]")
     ] = None,
+    device: options.Device = None,
     columns: options.Columns = None,
     tag_separator: options.TagSeparator = None,
     encoding: options.Encoding = None,
@@ -62,6 +66,8 @@ def train(
         data or None,
         vocabulary=vocabulary,
         include=include,
+        encoder=encoder,
+        device=device,
         settings=options.pairs("--set", settings),
         threads=threads,
         progress=progress_bar,

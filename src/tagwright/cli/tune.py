@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,6 +16,7 @@ from tagwright.cli.output import note, write_json, write_lines
 from tagwright.cli.progress import progress_bar
 from tagwright.cli.shell import command_line
 from tagwright.errors import SettingsError
+from tagwright.extras import require
 
 if TYPE_CHECKING:
     from tagwright.studies.tuning.search import Search
@@ -44,6 +44,7 @@ def tune(
     as_json: options.Json = False,
     threads: options.Threads = None,
     seed: Seed = 0,
+    device: options.Device = None,
     columns: options.Columns = None,
     tag_separator: options.TagSeparator = None,
     encoding: options.Encoding = None,
@@ -62,7 +63,7 @@ def tune(
     from tagwright.tagger.options import runtime_of
     from tagwright.tagger.truth import checked_reveal
 
-    runtime = runtime_of(threads, seed, progress_bar)
+    runtime = runtime_of(threads, seed, progress_bar, device)
     space = Space.of(find_method(method), include or [], options.pairs("--set", settings))
     reading = options.reading(columns, tag_separator, encoding, skip_bad_rows, language)
     goal, amount = bootstrap.Metric.parse(metric), checked_reveal(reveal)
@@ -71,7 +72,7 @@ def tune(
     interrupted = _run(search, deadline, trials)
     if search.best:
         given = {"with": include, "set": {**space.fixed, **search.best.changes}, "vocabulary": vocabulary}
-        command = _train_command(data, method, given | {"seed": seed or None} | reading)
+        command = _train_command(data, method, given | {"seed": seed or None, "device": device} | reading)
         for line in verdict.verdict(search, search.best):
             note(line)
         if as_json:
@@ -85,8 +86,7 @@ def tune(
 
 
 def _check(budget: float, trials: int | None) -> None:
-    if not find_spec("optuna"):
-        raise SettingsError("tune needs Optuna; run: pip install 'tagwright[tune]'")
+    require("tune", "tune")
     if not 0 < budget < math.inf:
         raise SettingsError(f"--budget takes seconds above 0, not {budget:g}")
     if trials is not None and not 0 < trials < 2**31:

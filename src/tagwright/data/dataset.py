@@ -18,14 +18,14 @@ class Dataset:
     """(posts, tags): the given tags. Empty in queries."""
     known: Csr
     """(posts, tags): the tags already chosen when the suggestion is asked for."""
-    views: Mapping[str, Csr] = field(default_factory=dict)
-    """(posts, features) matrices by name, such as `tfidf`."""
+    views: Mapping[str, Any] = field(default_factory=dict)
+    """By name, such as `tfidf`. Each has a row for each post, with `take` and `slice` as in `Csr`."""
 
     def __len__(self) -> int:
         return len(self.posts)
 
     @classmethod
-    def encode(cls, posts: Posts, vocabulary: Vocabulary, views: Mapping[str, Csr]) -> "Dataset":
+    def encode(cls, posts: Posts, vocabulary: Vocabulary, views: Mapping[str, Any]) -> "Dataset":
         """Number the posts' tags. Those that the vocabulary lacks are left out."""
         tags, known = (vocabulary.encode(posts.tag_lists(name)) for name in TAG_FIELDS)
         return cls(posts.without(*TAG_FIELDS, EXCLUDED), vocabulary, tags, known, views)

@@ -2,18 +2,35 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, NamedTuple, Self
 
+from tagwright.data.dataset import Dataset
 from tagwright.data.posts import Posts
+from tagwright.data.vocabulary import TagEntry, Vocabulary
 from tagwright.errors import DataError
 from tagwright.features.counts import Counts
+from tagwright.features.dense import Dense
+from tagwright.features.encoders.choice import EncoderChoice
+from tagwright.features.encoders.pretrained import Pretrained
+from tagwright.features.encoders.static import Static
+from tagwright.features.encoders.texts import tag_texts
 from tagwright.features.tfidf import Recipe, Tfidf
+from tagwright.features.tokens import Tokens
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.weighting import unit_rows
 
 TFIDF = "tfidf"
 COUNTS = "counts"
+TOKENS = "tokens"
+DENSE = "dense"
+"""It is there only with an encoder."""
+
+
+class Plan(NamedTuple):
+    names: tuple[str, ...]
+    encoder: EncoderChoice | None = None
+    """Unless `dense` is among the names, its vectors become further columns of `tfidf`."""
 
 
 @dataclass(frozen=True)
@@ -23,14 +40,20 @@ class Views:
     ready_width: int | None = None
     """Set where the views were fitted on ready features: how many there were."""
     counts: Counts | None = None
-    """Set where the `counts` view was asked for."""
+    tokens: Tokens | None = None
+    pretrained: Pretrained | None = None
+    static: Static | None = None
+    joined: bool | None = None
+    """Set where an encoder's vectors are columns of `tfidf`."""
 
     @classmethod
-    def fit(cls, posts: Posts, names: Collection[str], runtime: Runtime) -> tuple[Self, dict[str, Csr]]:
-        """The named views, and the posts' own (posts, features) matrices by name."""
-        if unknown := set(names) - {TFIDF, COUNTS}:
+    def fit(cls, posts: Posts, names: Collection[str], runtime: Runtime) -> tuple[Self, dict[str, Any]]:
+        """The named views of words or ready features, and the posts' own by name."""
+        if unknown := set(names) - {TFIDF, COUNTS, TOKENS, DENSE}:
             raise ValueError(f"unknown views: {', '.join(sorted(unknown))}")
-        views = cls(counts=Counts() if COUNTS in names else None)
+        views = cls(
+            counts=Counts() if COUNTS in names else None, tokens=Tokens() if TOKENS in names else None
+        )
         if names and posts.features is not None:
             views = replace(views, ready_width=posts.features.width)
         matrices = views.compute(posts, runtime)
@@ -39,18 +62,47 @@ class Views:
             views = replace(views, tfidf=tfidf)
         return views, matrices
 
-    def compute(self, posts: Posts, runtime: Runtime) -> dict[str, Csr]:
-        """The posts' (posts, features) matrices by name. A row depends on its post alone."""
+    def compute(self, posts: Posts, runtime: Runtime) -> dict[str, Any]:
+        """The posts' views by name. A row depends on its post alone."""
         if self.ready_width is not None:
             rows = _ready_rows(posts, self.ready_width)
-            return {TFIDF: unit_rows(rows, self.ready_width)} | ({COUNTS: rows} if self.counts else {})
-        of_text = {name: view for name, view in ((TFIDF, self.tfidf), (COUNTS, self.counts)) if view}
-        if of_text and posts.features is not None:
+            matrices = {TFIDF: unit_rows(rows, self.ready_width)} | ({COUNTS: rows} if self.counts else {})
+            return matrices | ({TOKENS: self.tokens.compute(posts, runtime)} if self.tokens else {})
+        fitted = ((TFIDF, self.tfidf), (COUNTS, self.counts), (TOKENS, self.tokens))
+        of_words, encoder = {name: view for name, view in fitted if view}, self.pretrained or self.static
+        if (of_words or encoder) and posts.features is not None:
             raise DataError(
                 "this model was trained on text, but these posts hold ready features; "
                 "give posts with a title or a text"
             )
-        return {name: view.compute(posts, runtime) for name, view in of_text.items()}
+        found = {name: view.compute(posts, runtime) for name, view in of_words.items()}
+        return self._with_vectors(found, Dense.of(encoder, posts, runtime)) if encoder else found
+
+    def _with_vectors(self, found: dict[str, Any], dense: Dense) -> dict[str, Any]:
+        return found | ({TFIDF: dense.after(found[TFIDF])} if self.joined else {DENSE: dense})
+
+
+def training_set(
+    posts: Posts, entries: list[TagEntry], plan: Plan, runtime: Runtime
+) -> tuple[Views, Dataset]:
+    """The fitted views, and the posts as a method is to see them."""
+    views, matrices = Views.fit(posts, plan.names, runtime)
+    dataset = Dataset.encode(posts, Vocabulary.build(posts.tag_lists(), entries), matrices)
+    if not plan.encoder:
+        return views, dataset
+    # Imported here, because it brings in PyTorch.
+    from tagwright.features.encoders.fitting import fit_encoder
+
+    encoder, taught = fit_encoder(dataset, plan.encoder, runtime)
+    views = (
+        replace(views, static=encoder) if isinstance(encoder, Static) else replace(views, pretrained=encoder)
+    )
+    dense = replace(Dense.of(encoder, posts, runtime), taught=taught)
+    if DENSE in plan.names:
+        dense = replace(dense, tags=encoder.of_tags(tag_texts(dataset.vocabulary), runtime))
+    else:
+        views = replace(views, joined=True)
+    return views, replace(dataset, views=views._with_vectors(matrices, dense))
 
 
 def _ready_rows(posts: Posts, width: int) -> Csr:

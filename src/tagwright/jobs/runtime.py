@@ -1,4 +1,4 @@
-"""How a piece of work is run: threads, seed and progress. None of it is a setting of a model."""
+"""How a piece of work is run: threads, seed, progress and device. None of it is a setting of a model."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -35,6 +35,10 @@ class Runtime:
     threads: int = field(default_factory=available_threads)
     seed: int = 0
     progress: Progress = no_progress
+    device: str = "cpu"
+    """Where PyTorch trains networks and runs an encoder."""
+    caching: bool = True
+    """Whether an encoder's vectors go to the cache on disk."""
 
     def __post_init__(self) -> None:
         if self.threads < 1:

@@ -1,14 +1,28 @@
 """The steps that every way of training takes."""
 
+import logging
+
 from tagwright.data.dataset import Dataset
+from tagwright.extras import require
+from tagwright.features.views import DENSE, TFIDF, Plan
 from tagwright.jobs.runtime import Runtime
 from tagwright.methods.preflight import check_fit
 from tagwright.methods.protocol import Method, Settings
 
+logger = logging.getLogger(__name__)
 
-def views_to_fit(method: type[Method], settings: Settings) -> tuple[str, ...]:
-    own = method.views_with(settings)
-    return tuple(dict.fromkeys((*own, "tfidf"))) if settings.denoise else own
+
+def views_to_fit(method: type[Method], settings: Settings) -> Plan:
+    """Refuses now what needs a library that is not there."""
+    names, encoder = method.views_with(settings), settings.encoder_choice()
+    if method.extra:
+        require(method.extra, method.name)
+    if encoder and {TFIDF, DENSE}.isdisjoint(names):
+        logger.warning(f"The encoder is left out, since {method.name} cannot read vectors.")
+        encoder = None
+    if encoder:
+        require("neural", "--encoder")
+    return Plan(tuple(dict.fromkeys((*names, TFIDF))) if settings.denoise else names, encoder)
 
 
 def fit_method(method: type[Method], dataset: Dataset, settings: Settings, runtime: Runtime) -> Method:
@@ -18,5 +32,5 @@ def fit_method(method: type[Method], dataset: Dataset, settings: Settings, runti
         # Imported here, because it brings in LightGBM and scikit-learn.
         from tagwright.methods.noisy.denoising import denoised
 
-        dataset = denoised(dataset, runtime)
+        dataset = denoised(dataset, method.most_doubt, runtime)
     return method.fit(dataset, settings, runtime)

@@ -1,9 +1,10 @@
 """What a method must find in its training data, and the refusal where it does not."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tagwright.data.dataset import Dataset
+from tagwright.features.dense import Dense
 
 
 class Need(NamedTuple):
@@ -22,9 +23,13 @@ def any_of(*fields: str) -> Need:
     )
 
 
+def _says_anything(view: Any) -> bool:
+    return bool(view.posts.any() if isinstance(view, Dense) else view.indptr[-1])
+
+
 CONTENT = Need(
     "text or ready features",
-    lambda dataset: any(len(view.indices) for view in dataset.views.values()),
+    lambda dataset: any(map(_says_anything, dataset.views.values())),
     "if a column holds the text, name it with --column text=NAME",
 )
 TAG_NAMES = Need(
@@ -36,4 +41,19 @@ SEVERAL_TAGS = Need(
     "posts with several tags",
     lambda dataset: bool((dataset.tags.lengths() > 1).any()),
     "if one cell holds several, name what parts them with --tag-separator",
+)
+TEXT = Need(
+    "text",
+    lambda dataset: dataset.posts.has_text(),
+    "if a column holds it, name it with --column text=NAME",
+)
+ENCODER = Need(
+    "an encoder",
+    lambda dataset: "dense" in dataset.views,
+    "name one, as in --encoder sentence-transformers/all-MiniLM-L6-v2",
+)
+HIERARCHY = Need(
+    "a hierarchy of tags",
+    lambda dataset: bool(len(dataset.vocabulary.parents.indices)),
+    "give a --vocabulary in which tags have parents",
 )

@@ -11,7 +11,7 @@ from xxhash import xxh3_64_intdigest
 from tagwright.arrays import Array, Ids, Offsets
 from tagwright.data.dataset import Dataset
 from tagwright.data.posts import Posts
-from tagwright.features.views import Views
+from tagwright.features.views import DENSE, Views
 from tagwright.jobs.runtime import Runtime
 from tagwright.methods.groups import number_values, shares_items
 
@@ -75,11 +75,18 @@ class Rehearsal:
             return cls(dataset.take(fold.learnt), None)
         learnt = replace(dataset, views={}).take(fold.learnt)
         fitted, matrices = Views.fit(learnt.posts, views, runtime)
+        if DENSE in dataset.views:
+            matrices[DENSE] = dataset.views[DENSE].take(fold.learnt)
         return cls(replace(learnt, views=matrices), fitted)
 
     def as_seen(self, held: Dataset, runtime: Runtime) -> Dataset:
         """With views by this fold's features."""
-        return replace(held, views=self.views.compute(held.posts, runtime)) if self.views else held
+        if not self.views:
+            return held
+        views = self.views.compute(held.posts, runtime)
+        if DENSE in held.views:
+            views[DENSE] = held.views[DENSE].refreshed(held.posts, runtime)
+        return replace(held, views=views)
 
 
 def _held_by_user(users: Ids) -> int:

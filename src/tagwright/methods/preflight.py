@@ -12,13 +12,13 @@ from tagwright.methods.protocol import Method, Settings
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
-def check_needs(method: type[Method], dataset: Dataset) -> None:
-    if need := method.unmet_need(dataset):
+def check_needs(method: type[Method], dataset: Dataset, settings: Settings) -> None:
+    if need := method.unmet_need(dataset, settings):
         raise DataError(f"{method.name} needs {need.what}, which this data lacks; {need.remedy}")
 
 
 def check_fit(method: type[Method], dataset: Dataset, settings: Settings, runtime: Runtime) -> None:
-    check_needs(method, dataset)
+    check_needs(method, dataset, settings)
     footprint, free = method.footprint(dataset, settings, runtime), free_memory()
     if footprint and footprint.bytes > free:
         raise SettingsError(

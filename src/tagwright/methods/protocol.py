@@ -12,6 +12,7 @@ from tagwright.arrays import Array, Arrays, Floats, Ids, from_arrays, to_arrays
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.errors import SettingsError
+from tagwright.features.encoders.choice import EncoderChoice
 from tagwright.jobs.runtime import Runtime
 from tagwright.methods.card import Card
 from tagwright.methods.evidence import Advice, as_table, every_pair, scores_in, standing_in
@@ -20,6 +21,8 @@ from tagwright.methods.needs import Need
 from tagwright.methods.ranges import Range
 from tagwright.metrics.held_out import HeldOut
 
+ENCODER_SETTINGS = ("encoder", "static", "finetune", "encoder_tokens")
+
 
 class Settings(BaseModel):
     """A method's settings. Every field is public: `--set` accepts it and `tagwright methods` describes it."""
@@ -27,18 +30,40 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     denoise: bool = Field(False, description="Whether to give no weight to tags that an audit doubts.")
+    encoder: str = Field("", description="A pretrained encoder: a name on Hugging Face, or a folder.")
+    static: bool = Field(False, description="Whether to use the encoder's static form, which is far faster.")
+    finetune: bool = Field(False, description="Whether to fine-tune the encoder's top layers on the tags.")
+    encoder_tokens: int | None = Field(
+        None,
+        ge=8,
+        le=8192,
+        description="How many tokens of a post it reads. By default, fewer for more posts.",
+    )
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
         """From values or their spellings on a command line."""
         try:
-            return cls.model_validate(dict(values))
+            settings = cls.model_validate(dict(values))
         except ValidationError as error:
             problem = error.errors()[0]
             key = ".".join(map(str, problem["loc"]))
             if problem["type"] != "extra_forbidden":
                 raise SettingsError(f"setting {key}={problem['input']}: {problem['msg'].lower()}") from None
             raise SettingsError(f"unknown setting {key!r}; {choices(key, list(cls.model_fields))}") from None
+        settings._check_encoder()
+        return settings
+
+    def encoder_choice(self) -> EncoderChoice | None:
+        choice = EncoderChoice(self.encoder, self.static, self.finetune, self.encoder_tokens)
+        return choice if self.encoder else None
+
+    def _check_encoder(self) -> None:
+        for key in ENCODER_SETTINGS:
+            if getattr(self, key) and not self.encoder:
+                raise SettingsError(f"{key} is a setting of the encoder; name one with --encoder")
+        if self.static and self.finetune:
+            raise SettingsError("a static encoder has no layers to tune; leave out static or finetune")
 
     @classmethod
     def ranges(cls) -> dict[str, Range]:
@@ -75,6 +100,10 @@ class Method(ABC):
     """Without these it is refused. `fit` must still cope, because a fold may lack what the whole data has."""
     needs_posts: ClassVar[bool] = True
     """False where a vocabulary alone is enough to suggest from."""
+    extra: ClassVar[str] = ""
+    """The optional libraries that it trains with."""
+    most_doubt: ClassVar[float] = 0.08
+    """`denoise` keeps tags up to this. Low, since a right tag that its post hardly supports teaches little."""
 
     settings: Any
 
@@ -83,8 +112,12 @@ class Method(ABC):
         return cls.views
 
     @classmethod
-    def unmet_need(cls, dataset: Dataset) -> Need | None:
-        return next((need for need in cls.needs if not need.met(dataset)), None)
+    def needs_with(cls, settings: Any) -> tuple[Need, ...]:
+        return cls.needs
+
+    @classmethod
+    def unmet_need(cls, dataset: Dataset, settings: Any) -> Need | None:
+        return next((need for need in cls.needs_with(settings) if not need.met(dataset)), None)
 
     @classmethod
     def footprint(cls, dataset: Dataset, settings: Any, runtime: Runtime) -> Footprint | None:

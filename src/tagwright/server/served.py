@@ -1,6 +1,7 @@
 """One model as a worker serves it, and its swap for the next."""
 
 import gc
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -46,5 +47,5 @@ class Served:
         self._tried, file = stamp_of(self._copy), self._copy.stat()
         model = Model.load(self._copy)
         log = FeedbackLog.beside(self._source, model.learnt.watermark)
-        self.tagger = warmed(Tagger(model, runtime_of(self._threads), log))
+        self.tagger = warmed(Tagger(model, replace(runtime_of(self._threads), caching=False), log))
         self.model, self._file = model, file

@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any, TypedDict
 
 from tagwright.errors import SettingsError
+from tagwright.extras import require
 from tagwright.jobs.runtime import Progress, Runtime, available_threads, no_progress
 
 
@@ -38,9 +39,16 @@ class ReadingAndChoosing(Reading, Choosing, total=False):
     pass
 
 
-def runtime_of(threads: int | None, seed: int = 0, progress: Progress | None = None) -> Runtime:
+def runtime_of(
+    threads: int | None, seed: int = 0, progress: Progress | None = None, device: str | None = None
+) -> Runtime:
     threads = available_threads() if threads is None else _whole("threads", threads)
-    return Runtime(threads, _whole("seed", seed), progress or no_progress)
+    if device not in (None, "cpu"):
+        require("neural", "--device")
+        from tagwright.jobs.devices import device_named
+
+        device_named(str(device))
+    return Runtime(threads, _whole("seed", seed), progress or no_progress, str(device or "cpu"))
 
 
 def checked_k(k: int) -> int:

@@ -28,6 +28,7 @@ class Probe:
 
     @classmethod
     def of(cls, selector: Selector, post: Posts, tags: Ids, runtime: Runtime) -> "Probe":
+        runtime = replace(runtime, caching=False)  # Nobody will send the variants again.
         # Not the ranking's scores, which a pruned search may leave lower than those compared with them.
         ((_, scores),) = selector.scored(post, tags, runtime)
         return cls(selector, post, tags, scores[0], runtime)

@@ -21,7 +21,7 @@ from tagwright.tagger.feedback.amended import Amended
 from tagwright.tagger.feedback.posts import with_feedback
 from tagwright.tagger.options import Reading, as_tags, runtime_of
 from tagwright.tagger.tagger import Tagger
-from tagwright.tagger.training import Material, fitted, read_material, settings_of
+from tagwright.tagger.training import Material, fitted, read_material, settings_of, with_encoder
 
 logger = logging.getLogger(__name__)
 
@@ -40,9 +40,11 @@ def retrain(
     *,
     vocabulary: Any = None,
     include: Iterable[str] | None = None,
+    encoder: str | None = None,
     settings: Mapping[str, Any] | None = None,
     threads: int | None = None,
     seed: int | None = None,
+    device: str | None = None,
     progress: Progress | None = None,
     **reading: Unpack[Reading],
 ) -> Tagger:
@@ -53,10 +55,10 @@ def retrain(
     old = Model.load(source)
     if posts is None:
         _check_without_data(old, source, output)
-    runtime = runtime_of(threads, old.seed if seed is None else seed, progress)
+    runtime = runtime_of(threads, old.seed if seed is None else seed, progress, device)
     method_type = find_method(method or old.method.name)
     stored = old.record()["settings"] if method_type.name == old.method.name else {}
-    parsed = settings_of(method_type, *_over(stored, as_tags(include), settings or {}))
+    parsed = settings_of(method_type, *_over(stored, as_tags(include), with_encoder(encoder, settings or {})))
     data, entries = read_material(posts, vocabulary, ReadOptions(**reading), runtime)
     if vocabulary is None:
         entries = _entries(old.vocabulary)

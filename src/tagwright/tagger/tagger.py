@@ -157,12 +157,19 @@ class Tagger:
 
 
 def load(
-    path: str | os.PathLike[str], *, threads: int | None = None, progress: Progress | None = None
+    path: str | os.PathLike[str],
+    *,
+    threads: int | None = None,
+    device: str | None = None,
+    progress: Progress | None = None,
 ) -> Tagger:
-    """Open a model file, which is checked and then mapped, not copied. Batches use `threads` threads."""
+    """Open a model file, which is checked and then mapped, not copied. Batches use `threads` threads.
+
+    A pretrained encoder runs on `device`, by default the CPU.
+    """
     model = Model.load(path)
     log = FeedbackLog.beside(path, model.learnt.watermark)
-    return Tagger(model, runtime_of(threads, progress=progress), log)
+    return Tagger(model, runtime_of(threads, progress=progress, device=device), log)
 
 
 def evaluation_of(
@@ -178,7 +185,7 @@ def evaluation_of(
     from tagwright.data.readers import ReadOptions, read_posts
 
     ks, amount = checked_ks(k), checked_reveal(reveal)
-    runtime = runtime_of(tagger._runtime.threads, seed, tagger._runtime.progress)
+    runtime = runtime_of(tagger._runtime.threads, seed, tagger._runtime.progress, tagger._runtime.device)
     with runtime.progress("Reading", None):
         posts = tagged_only(read_posts(source, ReadOptions(**reading)), "evaluation")
     return Evaluation.run(tagger._follower.standing(), posts, ks, amount, propensity, runtime)

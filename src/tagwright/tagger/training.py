@@ -1,15 +1,15 @@
 """From tagged posts to a tagger."""
 
 import logging
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Unpack
 
-from tagwright.data.dataset import Dataset
 from tagwright.data.posts import Posts
 from tagwright.data.readers import ReadOptions, read_posts, read_vocabulary
-from tagwright.data.vocabulary import TagEntry, Vocabulary
+from tagwright.data.vocabulary import TagEntry
 from tagwright.errors import DataError, SettingsError
-from tagwright.features.views import Views
+from tagwright.features.views import training_set
 from tagwright.jobs.runtime import Progress, Runtime
 from tagwright.methods.fitting import fit_method, views_to_fit
 from tagwright.methods.protocol import Method, Settings
@@ -34,9 +34,11 @@ def train(
     *,
     vocabulary: Any = None,
     include: Iterable[str] | None = None,
+    encoder: str | os.PathLike[str] | None = None,
     settings: Mapping[str, Any] | None = None,
     threads: int | None = None,
     seed: int = 0,
+    device: str | None = None,
     progress: Progress | None = None,
     **reading: Unpack[Reading],
 ) -> Tagger:
@@ -45,16 +47,25 @@ def train(
     `posts` and `vocabulary` are each a path, several paths, dicts, or a pandas or Polars frame. `auto` can do
     with a vocabulary alone, and also weighs the evidence of the methods named in `include`.
     `settings` are the method's own, which `tagwright methods` lists. `threads` defaults to all cores.
+    `encoder` is a name on Hugging Face or a folder. It and networks train on `device`, by default the CPU.
     """
-    runtime = runtime_of(threads, seed, progress)
+    runtime = runtime_of(threads, seed, progress, device)
     method_type = find_method(method)
-    parsed = settings_of(method_type, include, settings or {})
+    parsed = settings_of(method_type, include, with_encoder(encoder, settings or {}))
     material = read_material(posts, vocabulary, ReadOptions(**reading), runtime)
     return Tagger(fitted(material, method_type, parsed, runtime), runtime)
 
 
 def settings_of(method: type[Method], include: Iterable[str] | None, given: Mapping[str, Any]) -> Settings:
     return method.Settings.parse(_including(include, given, method))
+
+
+def with_encoder(encoder: str | os.PathLike[str] | None, settings: Mapping[str, Any]) -> Mapping[str, Any]:
+    if encoder is None:
+        return settings
+    if "encoder" in settings:
+        raise SettingsError("--encoder and the setting encoder are the same thing; give one of them")
+    return {**settings, "encoder": str(encoder)}
 
 
 def read_material(source: Any, listed: Any, options: ReadOptions, runtime: Runtime) -> Material:
@@ -67,11 +78,9 @@ def read_material(source: Any, listed: Any, options: ReadOptions, runtime: Runti
 
 def fitted(material: Material, method: type[Method], settings: Settings, runtime: Runtime) -> Model:
     posts = _tagged(material.posts, bool(material.entries), method)
-    vocabulary = Vocabulary.build(posts.tag_lists(), material.entries)
-    views, matrices = Views.fit(posts, views_to_fit(method, settings), runtime)
-    dataset = Dataset.encode(posts, vocabulary, matrices)
+    views, dataset = training_set(posts, material.entries, views_to_fit(method, settings), runtime)
     learnt = fit_method(method, dataset, settings, runtime)
-    return Model(vocabulary, views, learnt, dataset.tags.column_counts(), len(dataset), runtime.seed)
+    return Model(dataset.vocabulary, views, learnt, dataset.tags.column_counts(), len(dataset), runtime.seed)
 
 
 def _including(

@@ -117,7 +117,7 @@ def test_posts_that_tell_nothing_get_scores_and_keep_most_tags(post):
     dataset = dataset_of(posts_of(*map(post, range(220))))
     scores = scrutiny_of(dataset).doubtful.scores
     assert np.all((scores >= 0) & (scores <= 1))
-    assert len(denoised(dataset, Runtime(1)).tags.indices) >= len(scores) / 2
+    assert len(denoised(dataset, 0.08, Runtime(1)).tags.indices) >= len(scores) / 2
 
 
 @pytest.mark.parametrize("share", [0.02, 0.2])
@@ -131,12 +131,12 @@ def test_a_mixture_finds_its_share(share):
 
 
 def test_denoising_drops_the_wrong_tags_and_spares_clean_data(noisy):
-    kept = denoised(noisy, Runtime(1))
+    kept = denoised(noisy, 0.08, Runtime(1))
     rows = np.array([int(name.split("-")[1]) for name in kept.posts.strings("id")])
     right = are_true(kept, rows[kept.tags.row_of_entries()], kept.tags.indices)
     assert right.mean() > 0.98
     assert right.sum() > 0.95 * 1500
-    assert len(denoised(dataset_of(CLEAN), Runtime(1)).tags.indices) > 0.98 * 1800
+    assert len(denoised(dataset_of(CLEAN), 0.08, Runtime(1)).tags.indices) > 0.98 * 1800
 
 
 def records(dataset):

@@ -13,6 +13,7 @@ from tagwright.data.readers.file import File
 from tagwright.data.readers.json_values import too_deep
 from tagwright.data.readers.xml_elements import elements_in, xml_text
 from tagwright.errors import DataError
+from tagwright.extras import how_to_install
 
 _SILENCE = logging.NullHandler()
 _BY_SUFFIX = {
@@ -45,7 +46,7 @@ def graph_of(file: File) -> Any:
     try:
         import rdflib
     except ImportError:
-        raise file.error("reading SKOS needs rdflib; run: pip install 'tagwright[skos]'") from None
+        raise file.error(f"reading SKOS needs rdflib; {how_to_install('skos')}") from None
     syntax = _syntax(file)
     text = _xml(file) if syntax in ("xml", "trix") else _with_plain_endings(file)
     graph = rdflib.Graph()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial, reduce
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -33,8 +34,9 @@ class Auto(Method):
         "methods, and a ranker turns their evidence into probabilities; [its own page](auto.md) says how.",
     )
     Settings = AutoSettings
-    views = ("tfidf",)
+    views = ("tfidf", "dense")
     needs_posts = False
+    most_doubt = 0.5  # Its ranker shrugs off most noise, and learns from the tags that are hard to see.
 
     settings: AutoSettings
     panel: Panel
@@ -43,8 +45,8 @@ class Auto(Method):
 
     @classmethod
     def views_with(cls, settings: AutoSettings) -> tuple[str, ...]:
-        guests = (view for name in settings.include for view in find_method(name).views)
-        return tuple(dict.fromkeys((*cls.views, *guests)))
+        guests = (find_method(name).views_with(settings.of_source(name)) for name in settings.include)
+        return tuple(dict.fromkeys(chain(cls.views, *guests)))
 
     @classmethod
     def footprint(cls, dataset: Dataset, settings: AutoSettings, runtime: Runtime) -> Footprint | None:

@@ -4,6 +4,7 @@ import logging
 
 from tagwright.data.dataset import Dataset
 from tagwright.errors import SettingsError
+from tagwright.extras import require
 from tagwright.methods.auto.roles import Role
 from tagwright.methods.auto.settings import AutoSettings
 from tagwright.methods.registry import find_method
@@ -15,15 +16,15 @@ def roles_for(dataset: Dataset, settings: AutoSettings) -> dict[str, Role]:
     return {
         name: role
         for name, role in settings.roles().items()
-        if not _lack(name, dataset) and (name in settings.include or role.pays(dataset))
+        if not _lack(name, dataset, settings) and (name in settings.include or role.pays(dataset))
     }
 
 
-def _lack(name: str, dataset: Dataset) -> str | None:
+def _lack(name: str, dataset: Dataset, settings: AutoSettings) -> str | None:
     method = find_method(name)
     if method.needs_posts and not len(dataset):
         return "tagged posts"
-    need = method.unmet_need(dataset)
+    need = method.unmet_need(dataset, settings.of_source(name))
     return need.what if need else None
 
 
@@ -33,5 +34,8 @@ def checked_roles(dataset: Dataset, settings: AutoSettings) -> dict[str, Role]:
         raise SettingsError("none of auto's sources is left to learn from this data; omit fewer")
     for name in settings.include:
         if name not in roles and name not in settings.omit:
-            logger.warning(f"auto leaves out {name}, which needs {_lack(name, dataset)}.")
+            logger.warning(f"auto leaves out {name}, which needs {_lack(name, dataset, settings)}.")
+    for name in roles:
+        if extra := find_method(name).extra:
+            require(extra, name)
     return roles

@@ -15,7 +15,7 @@ from tagwright.methods.auto.hearing import Hearing
 from tagwright.methods.auto.roles import Role
 from tagwright.methods.auto.settings import AutoSettings
 from tagwright.methods.evidence import Evidence
-from tagwright.methods.protocol import Method
+from tagwright.methods.protocol import Method, Settings
 from tagwright.methods.registry import find_method
 from tagwright.methods.relevance.co_occurrence import CoOccurrence
 
@@ -72,8 +72,8 @@ class Panel:
         return Hearing(pairs, proposed, 1 - doubt, list(evidence), table, queries.known, self._company())
 
     def settings(self) -> dict[str, dict[str, Any]]:
-        methods = (each.method for each in self.members)
-        return {each.name: each.settings.model_dump(mode="json", exclude={"denoise"}) for each in methods}
+        methods, shared = (each.method for each in self.members), set(Settings.model_fields)
+        return {each.name: each.settings.model_dump(mode="json", exclude=shared) for each in methods}
 
     def state(self) -> dict[str, Array]:
         arrays: dict[str, Array] = {}

@@ -77,6 +77,6 @@ class AutoSettings(Settings):
             if name not in available:
                 raise SettingsError(f"{name!r} is not among auto's sources; {choices(name, available)}")
         for name, given in self.sources.items():
-            if "denoise" in given:
-                raise SettingsError(f"denoise is for all of auto's sources at once; leave out '{name}.'")
+            for key in given.keys() & Settings.model_fields.keys():
+                raise SettingsError(f"{key} is for all of auto's sources at once; leave out '{name}.'")
             self.of_source(name)

@@ -47,7 +47,7 @@ class Trials:
 
 
 def hold_trials(dataset: Dataset, fit_panel: FitPanel, runtime: Runtime) -> Trials:
-    trials, folds = Trials(), plan_folds(dataset.posts, _HELD_OUT_POSTS, runtime)
+    trials, folds = Trials(), _folds(dataset, runtime)
     known_share = _POSTS_WITH_KNOWN_TAGS / max(sum(len(fold.held) for fold in folds), 1)
     with runtime.progress("Trying the sources on held-out posts", len(folds)) as advance:
         for number, fold in enumerate(folds):
@@ -62,6 +62,13 @@ def hold_trials(dataset: Dataset, fit_panel: FitPanel, runtime: Runtime) -> Tria
             del try_posts  # It holds the fold's sources.
             advance(1)
     return trials
+
+
+def _folds(dataset: Dataset, runtime: Runtime) -> list[Fold]:
+    folds = plan_folds(dataset.posts, _HELD_OUT_POSTS, runtime)
+    if dense := dataset.views.get("dense"):
+        return [fold._replace(held=fold.held[~dense.taught[fold.held]]) for fold in folds]
+    return folds
 
 
 def _prepare(

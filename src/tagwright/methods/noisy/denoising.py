@@ -10,18 +10,15 @@ from tagwright.jobs.runtime import Runtime
 from tagwright.methods.auto.settings import AutoSettings
 from tagwright.methods.noisy.scrutiny import FEWEST_POSTS, doubt_given_tags, gather_cases
 
-_MOST_DOUBT = 0.08
-"""Far below a half: a wrong tag does harm, but a right one that its post hardly supports teaches little."""
-
 logger = logging.getLogger(__name__)
 
 
-def denoised(dataset: Dataset, runtime: Runtime) -> Dataset:
+def denoised(dataset: Dataset, most_doubt: float, runtime: Runtime) -> Dataset:
     if np.count_nonzero(dataset.tags.lengths()) < FEWEST_POSTS:
         logger.warning(f"denoise has no effect on fewer than {FEWEST_POSTS} tagged posts.")
         return dataset
     doubts = doubt_given_tags(gather_cases(dataset, AutoSettings.parse({}), runtime), runtime)[0].scores
-    kept = doubts <= _MOST_DOUBT
+    kept = doubts <= most_doubt
     if kept.mean() < 0.5:
         logger.warning("denoise has no effect, because the posts say too little to judge their tags by.")
         return dataset

@@ -3,7 +3,6 @@
 import io
 import json
 import logging
-import os
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -27,12 +26,6 @@ logger = logging.getLogger(__name__)
 
 _DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
 _ROWS_AT_ONCE = 4096
-
-
-def default_folder() -> Path:
-    # Unlike `Path.home`, this does not fail for a user who has no home.
-    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    return Path(base) / "tagwright" / "compare"
 
 
 class Cache:

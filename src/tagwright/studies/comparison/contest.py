@@ -8,13 +8,14 @@ from pathlib import Path
 
 from tagwright.data.dataset import Dataset
 from tagwright.errors import SettingsError
+from tagwright.features.views import Plan, training_set
 from tagwright.jobs.runtime import Progress
+from tagwright.methods.fitting import views_to_fit
 from tagwright.methods.preflight import check_fit
 from tagwright.studies.comparison.cache import Cache
 from tagwright.studies.comparison.contenders import Contender
 from tagwright.studies.comparison.run import Conditions, Run, measure, warm_up
 from tagwright.studies.comparison.splits import Splits
-from tagwright.studies.running.folds import training_set
 from tagwright.studies.running.worker import Failure, Worker
 
 logger = logging.getLogger(__name__)
@@ -79,14 +80,14 @@ class Contest:
         splits, runtime = self._splits, self._conditions.runtime()
 
         @cache
-        def dataset(views: tuple[str, ...]) -> Dataset:
+        def dataset(views: Plan) -> Dataset:
             return training_set(splits.train.take(splits.folds[0].learnt), splits.entries, views, runtime)[1]
 
         with self._progress("Checking", None):
             for entry in entries:
                 method, settings = entry.contender.method, entry.contender.settings
                 try:
-                    check_fit(method, dataset(method.views_with(settings)), settings, runtime)
+                    check_fit(method, dataset(_quickly(views_to_fit(method, settings))), settings, runtime)
                 except Exception as error:
                     self._give_up(entry, Failure.of(error))
 
@@ -123,3 +124,8 @@ class Contest:
         entry.failure = failure
         if not all(other.failure for other in self._entries):  # Or else the command's error will say it.
             logger.warning(f"{entry.contender.label}: {failure.status}: {failure.problem}")
+
+
+def _quickly(plan: Plan) -> Plan:
+    """Without fine-tuning, which changes no verdict. The vectors are cached, so no run's time has them."""
+    return plan._replace(encoder=plan.encoder and plan.encoder._replace(finetune=False))

@@ -41,6 +41,7 @@ class Conditions:
     propensity: tuple[float, float]
     threads: int
     seed: int
+    device: str = "cpu"
 
     @classmethod
     def checked(
@@ -54,13 +55,13 @@ class Conditions:
         ks = checked_ks([*(ks or DEFAULT_KS), *([] if metric is None else [Metric.parse(metric).k])])
         propensity = propensity or DEFAULT_PROPENSITY
         inverse_propensities([], 0, propensity)  # Refuses now what every run would refuse.
-        return cls(ks, checked_reveal(reveal), propensity, runtime.threads, runtime.seed)
+        return cls(ks, checked_reveal(reveal), propensity, runtime.threads, runtime.seed, runtime.device)
 
     def singled_out(self, metric: str | None) -> Metric:
         return Metric("nDCG", self.ks[-1]) if metric is None else Metric.parse(metric)
 
     def runtime(self) -> Runtime:
-        return Runtime(self.threads, self.seed)
+        return Runtime(self.threads, self.seed, device=self.device)
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,12 @@
 """Held-out posts for a study that was given none, and the training set that a method would see."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
 from tagwright.arrays import Offsets
-from tagwright.data.dataset import Dataset
 from tagwright.data.posts import Posts
-from tagwright.data.vocabulary import TagEntry, Vocabulary
 from tagwright.errors import DataError
-from tagwright.features.views import Views
 from tagwright.jobs.runtime import Runtime
 from tagwright.methods.out_of_fold import Fold, plan_folds
 
@@ -23,13 +19,6 @@ def future_like_folds(posts: Posts, runtime: Runtime) -> list[Fold]:
     if folds := plan_folds(posts, min(max(_FEWEST, len(posts) // 20), _MOST), runtime):
         return folds
     raise DataError(f"the posts ({len(posts):,}) are too few or too alike to hold some out; give more")
-
-
-def training_set(
-    posts: Posts, entries: list[TagEntry], views: Collection[str], runtime: Runtime
-) -> tuple[Views, Dataset]:
-    fitted, matrices = Views.fit(posts, views, runtime)
-    return fitted, Dataset.encode(posts, Vocabulary.build(posts.tag_lists(), entries), matrices)
 
 
 def numbered(posts: Posts, rows: Offsets) -> Posts:

@@ -1,6 +1,5 @@
 """The held-out posts that every trial sits, with their features computed once."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,7 +10,7 @@ from tagwright.data.dataset import Dataset
 from tagwright.data.posts import Posts
 from tagwright.data.vocabulary import TagEntry
 from tagwright.errors import DataError
-from tagwright.features.views import Views
+from tagwright.features.views import Plan, Views, training_set
 from tagwright.jobs.runtime import Runtime
 from tagwright.methods.fitting import fit_method
 from tagwright.methods.out_of_fold import Fold
@@ -21,7 +20,7 @@ from tagwright.metrics.propensity import inverse_propensities
 from tagwright.metrics.ranking import Judged
 from tagwright.storage.model import Model
 from tagwright.studies.running.clock import clock
-from tagwright.studies.running.folds import future_like_folds, numbered, numbers_of, training_set
+from tagwright.studies.running.folds import future_like_folds, numbered, numbers_of
 from tagwright.tagger.choice import Choice
 from tagwright.tagger.selection import Selector
 from tagwright.tagger.truth import Truth
@@ -63,7 +62,7 @@ class _ReadySelector(Selector):
 
 
 def set_papers(
-    posts: Posts, entries: list[TagEntry], views: Collection[str], reveal: float, runtime: Runtime
+    posts: Posts, entries: list[TagEntry], views: Plan, reveal: float, runtime: Runtime
 ) -> list[Paper]:
     def paper(fold: Fold) -> Paper | None:
         fitted, learnt = training_set(posts.take(fold.learnt), entries, views, runtime)

@@ -30,7 +30,7 @@ def prepare_search(
     assert posts is not None
     views = views_to_fit(space.method, space.settings({}))
     papers = set_papers(tagged_only(posts, "tuning"), entries, views, reveal, runtime)
-    check_needs(space.method, papers[0].learnt)  # No settings would help.
+    check_needs(space.method, papers[0].learnt, space.settings({}))  # No settings would help.
     if lacks_known_tags(space.method, (paper.truth.posts for paper in papers)):
         raise SettingsError(f"{space.method.name} {NONE_KNOWN}")
     return Search(space, papers, metric, runtime)

@@ -1,0 +1,1 @@
+"""Pretrained encoders, which turn posts and tags into vectors of one space."""

@@ -1,0 +1,73 @@
+"""An encoder's static form: a vector for each token, summed over the text. It needs no PyTorch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from tagwright.arrays import Floats
+from tagwright.data.posts import Posts
+from tagwright.data.strings import Strings
+from tagwright.extras import require
+from tagwright.features.encoders.texts import post_texts, tokenisable
+from tagwright.jobs.runtime import Runtime
+from tagwright.kernels.sparse import Csr
+from tagwright.kernels.vectors import Vectors, unit
+
+if TYPE_CHECKING:
+    from tagwright.features.encoders.transformer import Transformer
+
+TOKENS = 512
+_TEXTS_PER_JOB = 2048
+_POSTS_COUNTED = 20_000
+_PRIOR_USES = 1000
+"""Spread over all tokens, so that a few posts cannot decide what is common."""
+
+
+@dataclass(frozen=True, eq=False)
+class Static:
+    tokenizer: Strings
+    """Its JSON."""
+    table: Vectors
+    """By token: what it means alone, less what all tokens share, and weighted by its rarity."""
+    tokens: int
+
+    @classmethod
+    def distil(cls, transformer: "Transformer", posts: Posts, tokens: int, runtime: Runtime) -> Self:
+        vectors = transformer.encode_vocabulary(runtime).astype(np.float32)
+        plain = cls(Strings.build([transformer.tokenizer.to_str()]), Vectors.of(vectors[:1]), tokens)
+        texts = post_texts(posts)[:: len(posts) // _POSTS_COUNTED + 1]
+        uses = plain._counts(texts, len(vectors)).column_counts()
+        rarity = np.log((len(texts) + 2) / (uses + 1)).astype(np.float32)
+        vectors -= np.average(vectors, axis=0, weights=(uses + _PRIOR_USES / len(uses)) * rarity)
+        return replace(plain, table=Vectors.of(vectors * rarity[:, None]))
+
+    def of_posts(self, posts: Posts, runtime: Runtime) -> Floats:
+        """A title counts as much as its whole text."""
+        return unit(sum(self.of_tags(posts.strings(field), runtime) for field in ("title", "text")))
+
+    def of_tags(self, texts: Sequence[str], runtime: Runtime) -> Floats:
+        def run(rows: range) -> Floats:
+            counts = self._counts(texts[rows.start : rows.stop], len(self.table.steps))
+            return unit(self.table.sums(counts._replace(values=np.sqrt(counts.values))))
+
+        return np.concatenate(runtime.map(run, runtime.chunks(len(texts), _TEXTS_PER_JOB)))
+
+    def _counts(self, texts: Sequence[str], width: int) -> Csr:
+        cut = [tokenisable(text, self.tokens) for text in texts]
+        ids = [
+            each.ids[: self.tokens] for each in self._opened.encode_batch_fast(cut, add_special_tokens=False)
+        ]
+        rows = np.arange(len(ids)).repeat(np.fromiter(map(len, ids), np.int64))
+        return Csr.counting(
+            rows, np.array([token for each in ids for token in each], np.int64), len(ids), width
+        )
+
+    @cached_property
+    def _opened(self) -> Any:
+        require("neural", "a model with a static encoder", "tokenizers")
+        from tokenizers import Tokenizer
+
+        return Tokenizer.from_str(self.tokenizer[0])

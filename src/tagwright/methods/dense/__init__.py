@@ -1,0 +1,1 @@
+"""Methods that go by an encoder's vectors."""

@@ -1,0 +1,1 @@
+"""GalaXC: graph convolutions over posts and tags, with attention for each tag."""

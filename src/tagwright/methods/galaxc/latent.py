@@ -1,0 +1,43 @@
+"""Vectors for `galaxc` where there is no encoder: the main directions of the words (latent semantic analysis)."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tagwright.arrays import Floats
+from tagwright.jobs.blas import one_blas_thread
+from tagwright.jobs.runtime import Runtime
+from tagwright.kernels.sparse import Csr
+from tagwright.kernels.vectors import Vectors, unit
+from tagwright.methods.algebra import times, top_eigenvectors
+
+WIDTH = 300
+_PASSES = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Latent:
+    directions: Vectors
+    """By feature."""
+
+    @classmethod
+    def of(cls, features: Csr, runtime: Runtime) -> Self:
+        if not len(features.indices):
+            return cls(Vectors.of(np.zeros((features.width, 1), np.float32)))
+        columns = features.transpose()
+        with one_blas_thread():
+            _, directions = top_eigenvectors(
+                lambda basis: times(columns, times(features, basis, runtime), runtime),
+                *(
+                    features.width,
+                    min(WIDTH, features.height),
+                    _PASSES,
+                    runtime,
+                    "Finding the main directions",
+                ),
+            )
+        return cls(Vectors.of(directions))
+
+    def vectors(self, features: Csr) -> Floats:
+        return unit(self.directions.sums(features))

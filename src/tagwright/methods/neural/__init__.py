@@ -1,0 +1,1 @@
+"""Networks, in PyTorch. Listing and configuring them does not import it."""

@@ -1,0 +1,94 @@
+"""Training the composable network on a data set."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tagwright.arrays import Offsets
+from tagwright.data.dataset import Dataset
+from tagwright.data.strings import KeyIndex
+from tagwright.data.weights import Weights
+from tagwright.features.tokens import Tokens
+from tagwright.jobs.devices import torch_threads
+from tagwright.jobs.runtime import Runtime
+from tagwright.kernels.sparse import Csr
+from tagwright.methods.groups import number_values
+from tagwright.methods.neural.hierarchy import Hierarchy
+from tagwright.methods.neural.inputs import Inputs
+from tagwright.methods.neural.lexicon import Lexicon
+from tagwright.methods.neural.modules import seeded, weights_of
+from tagwright.methods.neural.network import TAG_MODULES, WORD_SIZE, Network
+from tagwright.methods.neural.parts.base import Material, Part
+from tagwright.methods.neural.parts.tag_gcn import TagGcn
+from tagwright.methods.neural.parts.tag_names import Named
+from tagwright.methods.neural.sampling import Targets
+from tagwright.methods.neural.settings import NetworkSettings
+from tagwright.methods.neural.sizes import Sizes
+from tagwright.methods.neural.trainer import Course, Split, Trainer
+from tagwright.methods.neural.word_vectors import word_vectors
+
+_POSTS_READ_AT_ONCE = 512
+
+
+class NetworkCourse(Course):
+    network: Network
+    visits = 100_000
+
+    def __init__(self, network: Network, inputs: Inputs) -> None:
+        self.network, self._inputs = network, inputs
+
+    def loss(self, rows: Offsets, targets: Targets, random: np.random.Generator) -> Tensor:
+        return self.network.loss(self._inputs.batch(rows, self.network.embeddings, learning=True), targets)
+
+    def scores(self, rows: Offsets) -> Tensor:
+        return self.network.scores(self._inputs.batch(rows, self.network.embeddings))
+
+    def settle(self, random: np.random.Generator) -> None:
+        network, order = self.network, np.argsort(self.lengths(), kind="stable")
+        network.tags.settle()
+        if network.past:
+            runs = np.array_split(order, -(-len(order) // _POSTS_READ_AT_ONCE))
+            read = [network.read(self._inputs.batch(rows, network.embeddings)).pooled for rows in runs]
+            network.past.vectors = torch.cat(read)[order.argsort()]
+
+    def lengths(self) -> Offsets:
+        return self._inputs.sequences.lengths()
+
+
+def trained(
+    name: str, dataset: Dataset, settings: NetworkSettings, runtime: Runtime
+) -> tuple[Lexicon, KeyIndex, Sizes, Weights]:
+    users = number_values(dataset.posts, "user")[0] if settings.user_module != "none" else KeyIndex.build([])
+    lexicon, names = _words(dataset, settings)
+    inputs = Inputs.of(dataset, lexicon, users, settings.words, "dense" in dataset.views)
+    given = word_vectors(settings.word_vectors, lexicon, dataset, runtime) if settings.word_vectors else None
+    sizes = Sizes(
+        len(lexicon),
+        settings.word_width if given is None else given.shape[1],
+        0 if inputs.vectors is None else inputs.vectors.shape[1],
+        len(users),
+        dataset.tags.width,
+        Hierarchy.of(dataset.vocabulary).levels,
+    )
+    split = Split.of(dataset, runtime)
+    material = Material(dataset, inputs, split.learnt, split.learnt_tags(dataset), names, runtime.random(3))
+    with seeded(runtime.seed), torch_threads(1), runtime.progress(f"Preparing {name}", None):
+        network = Network(settings, sizes)
+        if given is not None:
+            network.embeddings.data[given.any(1)] = torch.tensor(given[given.any(1)]) * WORD_SIZE
+        for part in network.children():
+            if isinstance(part, Part):
+                part.prepare(material)
+    Trainer(NetworkCourse(network, inputs), dataset, split, settings, runtime).train(name)
+    return lexicon, users, sizes, weights_of(network)
+
+
+def _words(dataset: Dataset, settings: NetworkSettings) -> tuple[Lexicon, Csr]:
+    """The lexicon, and the (tags, words) of the tags' names where the tag module reads them."""
+    named = issubclass(TAG_MODULES[settings.tag_module], Named | TagGcn)
+    names = Tokens().of_texts(list(dataset.vocabulary.names) if named else [])
+    lexicon = Lexicon.of(
+        dataset.views["tokens"].take(range(len(dataset)), settings.words).hashes, names.hashes
+    )
+    words = lexicon.numbers(names.hashes)
+    return lexicon, Csr.counting(names.row_of_words(), words, dataset.tags.width, len(lexicon))

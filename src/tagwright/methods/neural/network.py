@@ -1,0 +1,139 @@
+"""The composable network: reader, fusion, user module, tag module."""
+
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from tagwright.methods.neural.inputs import Batch
+from tagwright.methods.neural.lexicon import PADDING
+from tagwright.methods.neural.parts import convolutional, recurrent, users
+from tagwright.methods.neural.parts.base import Part, Reading
+from tagwright.methods.neural.parts.chained import ChainedHierarchy
+from tagwright.methods.neural.parts.hyperbolic import Hyperbolic
+from tagwright.methods.neural.parts.past import Past
+from tagwright.methods.neural.parts.personal_graph import UserItemTagGcn, UserSpecific
+from tagwright.methods.neural.parts.scoring import Plain, Post, TagModule
+from tagwright.methods.neural.parts.seq2seq import Seq2seq
+from tagwright.methods.neural.parts.tag_gcn import TagGcn
+from tagwright.methods.neural.parts.tag_names import LabelAttention
+from tagwright.methods.neural.sampling import Targets
+from tagwright.methods.neural.settings import NetworkSettings
+from tagwright.methods.neural.sizes import Sizes
+
+READERS: dict[str, type[Part]] = {
+    "mean": convolutional.Mean,
+    "cnn": convolutional.Cnn,
+    "trigger-cnn": convolutional.TriggerCnn,
+    "capsule": convolutional.Capsule,
+    "topic-lstm": recurrent.TopicLstm,
+    "cnn-lstm": recurrent.CnnLstm,
+    "rcnn": recurrent.Rcnn,
+    "position-attention": recurrent.PositionAttention,
+    "han": recurrent.Han,
+    "bilstm": recurrent.Bilstm,
+}
+USER_MODULES: dict[str, type[users.UserModule]] = {
+    "id": users.UserId,
+    "node2vec": users.UserNode2vec,
+    "autoencoder": users.UserAutoencoder,
+    "memory": users.UserMemory,
+    "history-mlp": users.UserHistoryMlp,
+    "item-tag-gcn": UserItemTagGcn,
+}
+TAG_MODULES: dict[str, type[TagModule]] = {
+    "none": Plain,
+    "seq2seq": Seq2seq,
+    "chained-hierarchy": ChainedHierarchy,
+    "tag-gcn": TagGcn,
+    "label-attention": LabelAttention,
+    "hyperbolic": Hyperbolic,
+    "user-specific": UserSpecific,
+}
+
+WORD_SIZE = 0.1
+"""Of the entries of a word vector at the start."""
+_ANONYMOUS = 0.1
+"""The share of the posts that are learnt without their user, for the users who are new."""
+
+
+class Fusion(nn.Module):
+    def __init__(self, settings: NetworkSettings, sizes: Sizes) -> None:
+        super().__init__()
+        self.gated = settings.fusion == "gate"
+        self.narrow = nn.Linear(sizes.vector_width, settings.width)
+        self.joint = nn.Linear(2 * settings.width, settings.width)
+
+    def forward(self, read: Tensor | None, vectors: Tensor) -> Tensor:
+        encoded: Tensor = self.narrow(vectors * vectors.shape[1] ** 0.5)
+        if read is None:
+            return encoded
+        joint: Tensor = self.joint(torch.cat([read, encoded], 1))
+        return read + joint.sigmoid() * (encoded - read) if self.gated else joint
+
+
+class Network(nn.Module):
+    def __init__(self, settings: NetworkSettings, sizes: Sizes) -> None:
+        super().__init__()
+        self.embeddings = nn.Parameter(
+            torch.randn(sizes.words, sizes.word_width) * WORD_SIZE, not settings.freeze_words
+        )
+        self.reader = READERS[settings.reader](settings, sizes) if settings.reader in READERS else None
+        self.fusion = Fusion(settings, sizes) if sizes.vector_width else None
+        self.level = nn.LayerNorm(settings.width)
+        kind = USER_MODULES.get(settings.user_module)
+        self.user = kind(settings, sizes) if kind else None
+        self.past = Past(settings, sizes) if kind and kind.looks_back else None
+        self.join = nn.Linear(settings.width + users.USER_WIDTH, settings.width) if kind else None
+        self.tags = TAG_MODULES[settings.tag_module](settings, sizes)
+        self.dropout = nn.Dropout(settings.dropout)
+
+    def read(self, batch: Batch) -> Reading:
+        """The content alone. Where no words are read, the encoder's vector is the one state of each."""
+        reading = self.reader(self._embedded(batch), batch) if self.reader else None
+        pooled = reading.pooled if reading else None
+        if self.fusion:
+            pooled = self.fusion(pooled, batch.vectors)
+        if pooled is None:
+            pooled = self.level.bias.new_zeros(len(batch.words), len(self.level.bias))
+        pooled = self.level(pooled.to(self.level.bias.dtype))
+        return Reading(
+            reading.states if reading else pooled.new_zeros(*batch.words.shape, 1), batch.mask, pooled
+        )
+
+    def forward(self, batch: Batch) -> Post:
+        states, mask, vector = self.read(batch)
+        user = None
+        if self.user and self.join:
+            known = batch.users >= 0
+            if self.training:
+                known &= torch.rand(known.shape, device=known.device) >= _ANONYMOUS
+            user = self.user(vector, batch, self.past) * known[:, None]
+            vector = vector + self.join(torch.cat([vector, user], 1)).relu()
+        vector = self.dropout(vector)
+        if not self.reader or (self.tags.reads_states and (self.user or self.fusion)):
+            states = states + vector.unsqueeze(1)
+        nodes = (
+            partial(self.user.of_tags, batch=batch, past=self.past)
+            if isinstance(self.user, UserItemTagGcn) and self.past
+            else None
+        )
+        return Post(batch, states, mask, vector, user, self.embeddings, nodes)
+
+    def loss(self, batch: Batch, targets: Targets) -> Tensor:
+        return self.tags.loss(self(batch), targets) + (self.user.penalty(batch) if self.user else 0.0)
+
+    def scores(self, batch: Batch) -> Tensor:
+        return self.tags.scores(self(batch))
+
+    def _embedded(self, batch: Batch) -> Tensor:
+        kept = batch.mask.to(self.embeddings.dtype)
+        # Whole words are dropped: a number for each entry would take as long to draw as a reader takes.
+        return (
+            nn.functional.embedding(batch.words, self.embeddings, PADDING)
+            * self.dropout(kept).unsqueeze(-1)
+            * GAIN
+        )
+
+
+GAIN = 3

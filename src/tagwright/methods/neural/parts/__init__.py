@@ -1,0 +1,1 @@
+"""The parts of the composable network. Their attributes name the weights in a model file."""

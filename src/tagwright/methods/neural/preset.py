@@ -1,0 +1,98 @@
+"""The composable network as a method. A preset is a subclass with a name, a card and its own defaults."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from tagwright.data.dataset import Dataset
+from tagwright.data.strings import KeyIndex
+from tagwright.data.weights import Weights
+from tagwright.extras import require
+from tagwright.jobs.runtime import Runtime
+from tagwright.methods.exhaustive import Exhaustive, Tables
+from tagwright.methods.needs import ENCODER, HIERARCHY, TEXT, Need, any_of
+from tagwright.methods.neural.lexicon import Lexicon
+from tagwright.methods.neural.settings import NetworkSettings, with_defaults
+from tagwright.methods.neural.sizes import Sizes
+from tagwright.methods.protocol import Footprint
+
+if TYPE_CHECKING:
+    from tagwright.methods.neural.network import Network
+
+_QUERIES_AT_ONCE = 64
+_ON_A_HIERARCHY = ("chained-hierarchy", "hyperbolic")
+_USERS = any_of("user")
+
+
+@dataclass(frozen=True)
+class Preset(Exhaustive):
+    Settings: ClassVar[type[NetworkSettings]]
+    views = ("tokens", "dense")
+    extra = "neural"
+
+    settings: NetworkSettings
+    lexicon: Lexicon
+    users: KeyIndex
+    sizes: Sizes
+    weights: Weights
+
+    def __init_subclass__(cls, **defaults: Any) -> None:
+        cls.Settings = with_defaults(defaults)
+        # Under this name it is sent to the processes of `compare` and `tune`.
+        cls.Settings.__module__, cls.Settings.__qualname__ = cls.__module__, f"{cls.__name__}.Settings"
+        cls.needs = cls.needs_with(NetworkSettings.model_construct(**defaults))
+
+    @classmethod
+    def needs_with(cls, settings: NetworkSettings) -> tuple[Need, ...]:
+        wanted = {
+            TEXT: settings.reader != "none",
+            HIERARCHY: settings.tag_module in _ON_A_HIERARCHY,
+            _USERS: settings.user_module != "none",
+            ENCODER: settings.reader == settings.user_module == "none",
+        }
+        return tuple(need for need, applies in wanted.items() if applies)
+
+    @classmethod
+    def footprint(cls, dataset: Dataset, settings: NetworkSettings, runtime: Runtime) -> Footprint:
+        batch, tags = settings.batch_for(len(dataset)), dataset.tags.width
+        by_word = min(tags, settings.negatives + 4 * batch) * (settings.tag_module != "none")
+        step = batch * (
+            settings.words * (40 * settings.width + 8 * by_word) + 8 * min(tags, settings.negatives)
+        )
+        tables = 6 * (50_000 * settings.word_width + 2 * (tags + 12 * settings.width) * settings.width)
+        return Footprint(
+            4 * (step + tables + 2 * len(dataset) * settings.width), "lower batch, words or width"
+        )
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: NetworkSettings, runtime: Runtime) -> Self:
+        # Imported here, because it brings in PyTorch.
+        from tagwright.methods.neural.course import trained
+
+        return cls(settings, *trained(cls.name, dataset, settings, runtime))
+
+    @cached_property
+    def network(self) -> "Network":
+        require("neural", f"a {self.name} model", "torch")
+        from tagwright.methods.neural.modules import restored
+        from tagwright.methods.neural.network import Network
+
+        return restored(lambda: Network(self.settings, self.sizes), self.weights)
+
+    def tables(self, queries: Dataset) -> Tables:
+        network = self.network
+        from tagwright.methods.neural.inputs import Inputs
+        from tagwright.methods.neural.modules import suggesting
+
+        inputs = Inputs.of(
+            queries, self.lexicon, self.users, self.settings.words, self.sizes.vector_width > 0
+        )
+        order = np.argsort(inputs.sequences.lengths(), kind="stable")
+        scores = np.empty((len(queries), self.sizes.tags), np.float32)
+        with suggesting():
+            for start in range(0, len(order), _QUERIES_AT_ONCE):
+                rows = order[start : start + _QUERIES_AT_ONCE]
+                scores[rows] = network.scores(inputs.batch(rows, network.embeddings)).numpy()
+        return {"score": scores}

@@ -1,0 +1,66 @@
+"""The settings of the composable network. A preset is these with other defaults."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, create_model
+
+from tagwright.errors import SettingsError
+from tagwright.methods.neural.schedule import Schedule
+from tagwright.methods.ranges import Among
+
+Reader = Literal[
+    "none", "mean", "cnn", "trigger-cnn", "capsule", "topic-lstm", "cnn-lstm", "rcnn", "position-attention",
+    "han", "bilstm",
+]  # fmt: skip
+UserModule = Literal["none", "id", "node2vec", "autoencoder", "memory", "history-mlp", "item-tag-gcn"]
+TagModule = Literal[
+    "none", "seq2seq", "chained-hierarchy", "tag-gcn", "label-attention", "hyperbolic", "user-specific"
+]
+Loss = Literal["cross-entropy", "bpr", "pairwise-hinge", "bp-mll"]
+
+_WITH_THEIR_OWN_HEAD = ("seq2seq", "chained-hierarchy")
+
+
+def _one_of(names: Any) -> str:
+    return ", ".join(names.__args__)
+
+
+class NetworkSettings(Schedule):
+    reader: Reader = Field("cnn", description=f"What reads the words: {_one_of(Reader)}.")
+    fusion: Literal["concat", "gate"] = Field(
+        "concat", description="How an encoder's vector joins the reader's: concat or gate."
+    )
+    user_module: UserModule = Field("none", description=f"What stands for the user: {_one_of(UserModule)}.")
+    tag_module: TagModule = Field("none", description=f"What stands for the tags: {_one_of(TagModule)}.")
+    head: Literal["softmax", "sigmoid"] = Field(
+        "softmax", description="Whether tags compete for a post (softmax) or not (sigmoid)."
+    )
+    loss: Loss = Field("cross-entropy", description=f"What training lowers: {_one_of(Loss)}.")
+    width: Annotated[int, Among((64, 128, 256, 512))] = Field(
+        128, ge=8, le=4096, multiple_of=8, description="How many hidden units there are."
+    )
+    words: int = Field(160, ge=2, le=2048, description="How many of a post's first words it reads.")
+    word_width: int = Field(
+        100, ge=1, le=4096, description="The length of word vectors that start at random."
+    )
+    word_vectors: str = Field(
+        "",
+        description="Where they start instead: a GloVe or word2vec text file, or an encoder's name or folder.",
+    )
+    freeze_words: bool = Field(False, description="Whether the word vectors stay as they start.")
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        settings = super().parse(values)
+        if settings.tag_module in _WITH_THEIR_OWN_HEAD and settings.loss != "cross-entropy":
+            raise SettingsError(f"tag_module={settings.tag_module} has a loss of its own; leave out loss")
+        return settings
+
+
+def with_defaults(defaults: Mapping[str, Any]) -> type[NetworkSettings]:
+    fields = NetworkSettings.model_fields
+    changed: dict[str, Any] = {
+        key: (Annotated[fields[key].annotation, fields[key]], value) for key, value in defaults.items()
+    }
+    return create_model("Settings", __base__=NetworkSettings, **changed)

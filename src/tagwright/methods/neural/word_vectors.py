@@ -1,0 +1,90 @@
+"""Pretrained vectors for a network's words."""
+
+import gzip
+import logging
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from tagwright.arrays import Floats
+from tagwright.data.dataset import Dataset
+from tagwright.errors import DataError, SettingsError
+from tagwright.features.tokeniser import split_texts, text_chunks
+from tagwright.jobs.runtime import Runtime
+from tagwright.methods.neural.lexicon import FIRST, Lexicon
+
+logger = logging.getLogger(__name__)
+
+_FILE_ENDINGS = (".txt", ".vec", ".gz", ".bin", ".zip")
+_FORM = "give a UTF-8 text file with a word and its numbers on each line, as GloVe and word2vec write"
+_TOKENS_PER_WORD = 16
+
+
+def word_vectors(source: str, lexicon: Lexicon, dataset: Dataset, runtime: Runtime) -> Floats:
+    """(words, width), centred and with entries of size about 1. Words that the source lacks get zeros."""
+    spellings, path = _spellings(lexicon, dataset), Path(source).expanduser()
+    is_file = path.is_file() or (path.suffix in _FILE_ENDINGS and not path.is_dir())
+    with runtime.progress("Reading word vectors", None):
+        found = _of_file(path, spellings) if is_file else None
+    found = _of_encoder(source, spellings, runtime) if found is None else found
+    if not found:
+        raise DataError(f"{source} has none of the posts' words; give word vectors for their language")
+    logger.info(f"{source} has vectors for {len(found):,} of {len(spellings):,} words.")
+    rows = np.array(list(found.values()), np.float32)
+    rows -= rows.sum(0) / (len(rows) + 1)
+    table = np.zeros((len(lexicon), rows.shape[1]), np.float32)
+    table[list(found)] = rows / max(rows.std(), 1e-12)
+    return table
+
+
+def _spellings(lexicon: Lexicon, dataset: Dataset) -> dict[str, int]:
+    spellings = {}
+    for texts in chain(text_chunks(dataset.posts), [list(dataset.vocabulary.names)]):
+        words = split_texts(texts)
+        for number, at in zip(*np.unique(lexicon.numbers(words.hashes), return_index=True), strict=True):
+            if number >= FIRST:
+                spellings["".join(map(chr, words.codes[words.starts[at] : words.ends[at]]))] = int(number)
+    return spellings
+
+
+def _of_encoder(name: str, spellings: dict[str, int], runtime: Runtime) -> dict[int, Floats]:
+    # Imported here, because it takes seconds.
+    from tagwright.features.encoders.loading import locate, open_model
+    from tagwright.features.encoders.transformer import Transformer
+
+    transformer = Transformer(open_model(*locate(name)), runtime.device)
+    vectors = transformer.encode(list(spellings), "", _TOKENS_PER_WORD, runtime, "words")
+    return dict(zip(spellings.values(), vectors, strict=True))
+
+
+def _of_file(path: Path, spellings: dict[str, int]) -> dict[int, Floats]:
+    """Of several spellings of a word, the first counts: these files begin with the commonest."""
+    found: dict[int, Floats] = {}
+    try:
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as lines:
+            for line_number, line in enumerate(lines, 1):
+                word, *numbers = line.split(None, 1) or [""]
+                number = spellings.get(word.casefold())
+                if number is None or number in found or not numbers:
+                    continue
+                vector = _parsed(numbers[0])
+                if vector is None or (line_number == 1 and len(vector) == 1):
+                    continue  # A phrase, or word2vec's line of sizes.
+                if len(vector) != len(next(iter(found.values()), vector)) or not np.isfinite(vector).all():
+                    raise DataError(f"{path}, line {line_number}: not a vector like those before it; {_FORM}")
+                found[number] = vector
+    except (UnicodeError, EOFError, gzip.BadGzipFile):
+        raise DataError(f"{path} is not UTF-8 text, or is cut short; {_FORM}") from None
+    except OSError as error:
+        raise SettingsError(
+            f"cannot read the word vectors {path}: {error.strerror}; check the path"
+        ) from None
+    return found
+
+
+def _parsed(numbers: str) -> Floats | None:
+    try:
+        return np.array(numbers.split(), np.float32)
+    except ValueError:
+        return None

@@ -1,0 +1,104 @@
+"""Training posts that resemble a query vote for their tags."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tagwright.arrays import Doubles, Floats, Ids
+from tagwright.data.dataset import Dataset
+from tagwright.data.ranking import Ranking
+from tagwright.data.strings import KeyIndex, Strings
+from tagwright.jobs.runtime import Runtime
+from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.sparse import Csr
+from tagwright.kernels.votes import agreement, count_votes, elect, shares
+from tagwright.methods.evidence import Advice, Evidence
+from tagwright.methods.grounds import Grounds, SimilarPost
+from tagwright.methods.groups import number_values
+from tagwright.methods.source import Source
+
+_DOUBT = 0.01
+"""The weight of a voter for no tag, which keeps the scores low where no post is similar."""
+_YEAR = 365.25 * 86_400
+
+
+@dataclass(frozen=True)
+class Voting(Source):
+    tags: Csr
+    ids: Strings
+    """Of the training posts, whose texts are not kept."""
+    users: KeyIndex
+    authors: Ids
+    times: Doubles
+
+    @staticmethod
+    def voters_in(dataset: Dataset) -> dict[str, Any]:
+        """The fields above."""
+        posts, (users, authors) = dataset.posts, number_values(dataset.posts, "user")
+        ids = Strings.build(posts.strings("id"))
+        return {"tags": dataset.tags, "ids": ids, "users": users, "authors": authors, "times": posts.times()}
+
+    @abstractmethod
+    def similar_posts(self, queries: Dataset) -> Ranking:
+        """Training posts in place of tags, with their cosines."""
+
+    def says(self, cosines: Floats) -> Floats:
+        """How much each voter has to say."""
+        return cosines * cosines
+
+    def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
+        similar = self.similar_posts(queries)
+        voters, cosines = similar.tags, similar.scores
+        says = self.says(cosines)
+        weights = shares(says, _DOUBT)
+
+        def evidence(pairs: Pairs) -> Evidence:
+            sharp = says * says * says
+            ways = {"score": weights, "votes": np.sign(cosines), "sharp": shares(sharp, 1e-20)}
+            for name, kinship in self._kinships(queries, voters).items():
+                ways[name] = shares(says * kinship, _DOUBT)
+            totals, first = count_votes(voters, np.array(list(ways.values())), self.tags, pairs)
+            return (
+                dict(zip(ways, totals, strict=True))
+                | {
+                    "first voter": np.where(first < 0, voters.shape[1], first),
+                    "nearest voter": cosines[pairs.rows, first] * (first >= 0),
+                    "nearest": cosines[:, 0][pairs.rows],
+                    "farthest": cosines[:, -1][pairs.rows],
+                    "tags a voter": (weights * self._tag_counts(voters)).sum(1)[pairs.rows],
+                }
+                | self._first_voters_age(queries, voters, first, pairs)
+            )
+
+        return Advice(Ranking.of(elect(voters, weights, self.tags, k)), evidence)
+
+    def grounds(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[Grounds]:
+        similar = self.similar_posts(query)
+        found = zip(similar.tags[0].tolist(), similar.scores[0].tolist(), strict=True)
+        voters = [SimilarPost(self.ids[row], row, cosine) for row, cosine in found if row >= 0]
+        return [Grounds(tuple(post for post in voters if tag in self.tags.row(post.row))) for tag in tags]
+
+    def _tag_counts(self, voters: Ids) -> Floats:
+        counts: Floats = (self.tags.indptr[voters + 1] - self.tags.indptr[voters]).astype(np.float32)
+        return counts
+
+    def _kinships(self, queries: Dataset, voters: Ids) -> dict[str, Floats]:
+        """What else than content each voter shares with its query."""
+        posts, kinships = queries.posts, {}
+        if len(queries.known.indices):
+            kinships["with known tags"] = agreement(voters, self.tags, queries.known) ** 2
+        if posts.has("user") and len(self.users):
+            users = self.users.find_all(posts.strings("user"))[:, None]
+            kinships["of the user"] = ((self.authors[voters] == users) & (users >= 0)).astype(np.float32)
+        if posts.has("time"):
+            years = np.abs(self.times[voters] - posts.times()[:, None]) / _YEAR
+            kinships["of the time"] = np.fmax(1 / (1 + years), 0).astype(np.float32)
+        return kinships
+
+    def _first_voters_age(self, queries: Dataset, voters: Ids, first: Ids, pairs: Pairs) -> Evidence:
+        if not queries.posts.has("time"):
+            return {}
+        apart = np.abs(self.times[voters[pairs.rows, first]] - queries.posts.times()[pairs.rows]) / _YEAR
+        return {"years to first voter": np.where(first >= 0, np.fmax(apart + 1, 0), 0)}
