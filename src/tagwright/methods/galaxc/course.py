@@ -10,7 +10,7 @@ from tagwright.data.dataset import Dataset
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.dense.index import VectorIndex
-from tagwright.methods.galaxc.graph import LINKS, NONE, Graph, cold_links, repeated
+from tagwright.methods.galaxc.graph import LINKS, MOST_KNOWN, NONE, Graph, cold_links
 from tagwright.methods.galaxc.network import GalaxcNetwork
 from tagwright.methods.galaxc.settings import GalaxcSettings
 from tagwright.methods.galaxc.shortlist import Shortlister
@@ -18,15 +18,15 @@ from tagwright.methods.neural.modules import seeded
 from tagwright.methods.neural.sampling import Targets
 from tagwright.methods.neural.trainer import Course, Split, Trainer
 
-_WARM_SHARE = 0.3
+_WARM_SHARE = 0.5
 _POSTS_PER_JOB = 512
-_HEED_RATE = 10
-_RATE = 0.4
+_RATE, _RATES = 0.4, {"heed": 4.0, "hints": 2.0}
+"""As multiples of the setting."""
 _LARGEST_REFINING_BATCH = 64
 
 
 class _FirstPhase(Course):
-    """A post is linked as a query would be: to its nearest nodes, or to some of its tags."""
+    """A post is linked as a query would be: to its nearest nodes, and perhaps to some of its tags."""
 
     network: GalaxcNetwork
     visits = 500_000
@@ -51,13 +51,8 @@ class _FirstPhase(Course):
         self.network.links = self._tensor(links)
 
     def groups(self, rate: float) -> list[dict[str, object]]:
-        others = [
-            each for each in self.network.parameters() if each.requires_grad and each is not self.network.heed
-        ]
-        return [
-            {"params": others, "lr": rate * _RATE},
-            {"params": [self.network.heed], "lr": rate * _RATE * _HEED_RATE},
-        ]
+        learning = ((name, each) for name, each in self.network.named_parameters() if each.requires_grad)
+        return [{"params": [each], "lr": rate * _RATES.get(name, _RATE)} for name, each in learning]
 
     def _links(self, rows: Offsets, random: np.random.Generator) -> tuple[Ids, Ids]:
         """Also the revealed tags alone, which are not asked for."""
@@ -66,8 +61,8 @@ class _FirstPhase(Course):
         warm = (random.random(len(rows)) < _WARM_SHARE) & (lengths > 1) & (self.graph is not None)
         counts = random.integers(1, lengths.clip(2)) * warm
         chosen = np.lexsort((random.random(len(owners)), owners)) - tags.indptr[owners] < counts[owners]
-        revealed = repeated(tags.where(chosen).padded(LINKS))
-        return np.where(warm[:, None], revealed, self.cold[rows]), revealed
+        revealed = tags.where(chosen).padded(MOST_KNOWN)
+        return np.hstack([self.cold[rows], revealed]), revealed
 
     def _hops(self, rows: Offsets, links: Ids) -> Tensor:
         return self.network.hops(self._tensor(self.vectors[rows]), self._tensor(links).long())

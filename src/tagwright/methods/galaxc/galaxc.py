@@ -19,7 +19,7 @@ from tagwright.methods.card import Card
 from tagwright.methods.dense.index import VectorIndex
 from tagwright.methods.evidence import Advice, Evidence, standing_in
 from tagwright.methods.galaxc import latent
-from tagwright.methods.galaxc.graph import LINKS, NONE, cold_links, nodes_of, repeated
+from tagwright.methods.galaxc.graph import LINKS, MOST_KNOWN, NONE, cold_links, nodes_of
 from tagwright.methods.galaxc.latent import Latent
 from tagwright.methods.galaxc.settings import GalaxcSettings
 from tagwright.methods.needs import CONTENT
@@ -127,14 +127,11 @@ class Galaxc(Source):
         return Advice(ranking, evidence)
 
     def _placed(self, queries: Dataset) -> tuple[Floats, Ids]:
-        """The queries' vectors, and their links: to their known tags, or else to the nearest nodes."""
+        """The queries' vectors, and their links: to the nearest nodes, and to their known tags."""
         vectors = _centred(_vectors(queries, self.latent), self.centre)
         if not self.settings.graph:
             return vectors, np.full((len(queries), LINKS), NONE, np.int32)
-        links = repeated(queries.known.padded(LINKS))
-        if len(cold := np.flatnonzero(links[:, 0] == NONE)):
-            links[cold] = cold_links(self.nodes, vectors[cold])
-        return vectors, links
+        return vectors, np.hstack([cold_links(self.nodes, vectors), queries.known.padded(MOST_KNOWN)])
 
     def _shortlists(self, vectors: Floats, links: Ids) -> Ids:
         network = self.network

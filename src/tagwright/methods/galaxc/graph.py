@@ -16,6 +16,7 @@ from tagwright.methods.dense.index import VectorIndex
 SAMPLES = (4, 3, 2)
 """How many neighbours a node hears in each hop."""
 LINKS = max(SAMPLES)
+MOST_KNOWN = 8
 NONE = -1
 _CROWDED, _KEPT_OF_CROWD = 20, 5
 

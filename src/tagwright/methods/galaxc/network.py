@@ -4,10 +4,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
-from tagwright.methods.galaxc.graph import NONE, SAMPLES
+from tagwright.methods.galaxc.graph import LINKS, NONE, SAMPLES
 from tagwright.methods.galaxc.settings import GalaxcSettings
 
 HOPS = len(SAMPLES)
+_LENGTH = 10
+"""Of a sum, so that it weighs about as much as what batch normalisation adds to it."""
 _SELF_SCALE = 10
 """A node's own weight must grow to several units, and Adam moves a number by about its rate a step."""
 
@@ -40,6 +42,7 @@ class GalaxcNetwork(nn.Module):
         self.transformations = nn.ModuleList(Transformation(width, settings.dropout) for _ in range(HOPS))
         self.heed = nn.Parameter(torch.randn(tags, HOPS))
         self.rows = nn.Parameter((2 * torch.rand(tags, width) - 1) / width**0.5)
+        self.hints = nn.Parameter(torch.zeros(tags, width))
         self.bias = nn.Parameter(torch.zeros(tags))
         self.register_buffer("links", torch.empty(0))
         self.register_buffer("vectors", torch.empty(0), persistent=False)
@@ -49,16 +52,18 @@ class GalaxcNetwork(nn.Module):
         return 1 + _SELF_SCALE * self.selves
 
     def sums(self, vectors: Tensor, links: Tensor) -> list[Tensor]:
-        """a^1 to a^K of nodes with these vectors and these links into the graph."""
+        """a^1 to a^K of nodes with these vectors. `links` are LINKS neighbours, and then any known tags."""
         sums = [vectors]
         for hop, own in enumerate(self.own_weights()):
-            heard = links[:, : SAMPLES[hop]]
+            heard = torch.cat([links[:, : SAMPLES[hop]], links[:, LINKS:]], 1)
             sums.append(own * sums[-1] + self._total(hop, heard, (heard != NONE).to(vectors.dtype)))
         return sums[1:]
 
     def hops(self, vectors: Tensor, links: Tensor) -> Tensor:
-        """(nodes, hops, width): transformed, from sums at a length that gives entries of size 1."""
-        sums = (nn.functional.normalize(each) * SCALE for each in self.sums(vectors, links))
+        """(nodes, hops, width): the transformed sums."""
+        known = links[:, LINKS:]
+        hints = (nn.functional.embedding(known.clamp(min=0), self.hints) * (known != NONE).unsqueeze(2)).sum(1)
+        sums = (nn.functional.normalize(each) * _LENGTH + hints for each in self.sums(vectors, links))
         return torch.stack([layer(each) for layer, each in zip(self.transformations, sums, strict=True)], 1)
 
     def attention(self, tags: Tensor) -> Tensor:
@@ -85,6 +90,3 @@ class GalaxcNetwork(nn.Module):
             nodes = torch.cat([nodes, heard.flatten(1)], 1)
             weights = torch.cat([weights * self.own_weights()[hop], further], 1)
         return embedding_bag(nodes.clamp(min=0), self.vectors, mode="sum", per_sample_weights=weights)
-
-
-SCALE = 10

@@ -32,7 +32,7 @@ _POSTS_READ_AT_ONCE = 512
 
 class NetworkCourse(Course):
     network: Network
-    visits = 100_000
+    visits = 75_000
 
     def __init__(self, network: Network, inputs: Inputs) -> None:
         self.network, self._inputs = network, inputs

@@ -53,6 +53,8 @@ TAG_MODULES: dict[str, type[TagModule]] = {
 
 WORD_SIZE = 0.1
 """Of the entries of a word vector at the start."""
+_GAIN = 3.0
+"""A word is in few steps, so its vector must move further in each than other weights do."""
 _ANONYMOUS = 0.1
 """The share of the posts that are learnt without their user, for the users who are new."""
 
@@ -129,11 +131,5 @@ class Network(nn.Module):
     def _embedded(self, batch: Batch) -> Tensor:
         kept = batch.mask.to(self.embeddings.dtype)
         # Whole words are dropped: a number for each entry would take as long to draw as a reader takes.
-        return (
-            nn.functional.embedding(batch.words, self.embeddings, PADDING)
-            * self.dropout(kept).unsqueeze(-1)
-            * GAIN
-        )
-
-
-GAIN = 3
+        vectors = nn.functional.embedding(batch.words, self.embeddings, PADDING) * (_GAIN * self.dropout(kept)).unsqueeze(-1)
+        return vectors.bfloat16() if torch.is_autocast_enabled("cpu") else vectors  # Once, not in each layer.

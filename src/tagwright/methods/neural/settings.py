@@ -40,7 +40,7 @@ class NetworkSettings(Schedule):
     width: Annotated[int, Among((64, 128, 256, 512))] = Field(
         128, ge=8, le=4096, multiple_of=8, description="How many hidden units there are."
     )
-    words: int = Field(160, ge=2, le=2048, description="How many of a post's first words it reads.")
+    words: int = Field(128, ge=2, le=2048, description="How many of a post's first words it reads.")
     word_width: int = Field(
         100, ge=1, le=4096, description="The length of word vectors that start at random."
     )

@@ -61,7 +61,7 @@ class UserHistoryMlp(Preset, user_module="history-mlp"):
 
 
 class UserItemTagGcn(
-    Preset, user_module="item-tag-gcn", tag_module="user-specific", loss="bpr", negatives=256
+    Preset, user_module="item-tag-gcn", tag_module="user-specific", loss="bpr", negatives=128
 ):
     name = "user-item-tag-gcn"
     summary = (

@@ -17,13 +17,13 @@ class Window(nn.Module):
 
     def __init__(self, given: int, made: int, span: int) -> None:
         super().__init__()
-        self.span, self.filters = span, nn.Linear(span * given, made)
+        self.span, self.filters = span, nn.Linear(given, span * made, bias=False)
+        self.bias = nn.Parameter(torch.zeros(made))
 
     def forward(self, vectors: Tensor) -> Tensor:
-        padded = pad(vectors, (0, 0, (self.span - 1) // 2, self.span // 2))
-        shifts = [padded[:, start : start + vectors.shape[1]] for start in range(self.span)]
-        made: Tensor = self.filters(torch.cat(shifts, -1))
-        return made
+        padded = pad(self.filters(vectors), (0, 0, (self.span - 1) // 2, self.span // 2))
+        shares = enumerate(padded.chunk(self.span, -1))
+        return sum((each[:, at : at + vectors.shape[1]] for at, each in shares), self.bias.to(padded.dtype))
 
 
 class Convolutions(nn.Module):
