@@ -4,8 +4,23 @@ from pathlib import Path
 import pytest
 
 import tagwright
+from tests.every_method import needs_hierarchy, quick, threads_for
 
 ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _apart_from_the_users_caches(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch) -> Path:
+    """An empty one."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return tmp_path / "cache" / "tagwright"
 
 
 @pytest.fixture(scope="session")
@@ -26,6 +41,16 @@ def examples() -> Path:
 def posts_for_any_method(examples) -> list[dict]:
     posts = map(json.loads, (examples / "cooking.jsonl").read_text().splitlines())
     return [post | {"user": f"user {at % 5}", "lang": "en"} for at, post in enumerate(posts)]
+
+
+@pytest.fixture(scope="session")
+def train_any_method(posts_for_any_method):
+    def train(name):
+        vocabulary = [{"tag": "sourdough", "parents": ["bread"]}] if needs_hierarchy(name) else None
+        options = {"vocabulary": vocabulary, "settings": quick(name), "threads": threads_for(name)}
+        return tagwright.train(posts_for_any_method, name, **options)
+
+    return train
 
 
 @pytest.fixture(scope="session")

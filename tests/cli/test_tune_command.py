@@ -156,7 +156,7 @@ def test_the_budget_stops_a_trial_under_way(cli, examples, monkeypatch):
 
 def test_a_missing_extra_is_one_line(tune, monkeypatch):
     monkeypatch.setitem(sys.modules, "optuna", None)
-    assert "pip install 'tagwright[tune]'" in tune().refusal()
+    assert "pip install '.[tune]'" in tune().refusal()
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,10 @@ import numpy as np
 
 from tagwright.data.dataset import Dataset
 from tagwright.data.posts import Posts
-from tagwright.data.vocabulary import Vocabulary
-from tagwright.features.views import Views
+from tagwright.data.vocabulary import TagEntry
+from tagwright.features.views import training_set
 from tagwright.jobs.runtime import Runtime
+from tagwright.methods.fitting import views_to_fit
 from tagwright.methods.registry import find_method
 from tagwright.storage.model import Model
 
@@ -35,17 +36,26 @@ def synthetic_posts(count, topics=30, seed=0):
     return Posts(count, columns)
 
 
+def hierarchy_of(posts):
+    """Each of a topic's tags has its first for a parent."""
+    numbers = sorted({WORDS.index(tag) // 10 for tags in set(posts.tag_lists()) for tag in tags})
+    return [
+        TagEntry(WORDS[10 * tag], parents=(WORDS[10 * first],))
+        for tag in numbers
+        if (first := tag - tag % TAGS_PER_TOPIC) != tag and first in numbers
+    ]
+
+
 def posts_of(*records):
     return Posts.concatenate([Posts(1, {name: [record[name]] for name in record}) for record in records])
 
 
 def fit(name, posts, *, entries=(), threads=2, seed=0, **settings):
     method, runtime = find_method(name), Runtime(threads, seed)
-    vocabulary, parsed = Vocabulary.build(posts.tag_lists(), entries), method.Settings.parse(settings)
-    views, matrices = Views.fit(posts, method.views_with(parsed), runtime)
-    dataset = Dataset.encode(posts, vocabulary, matrices)
+    parsed = method.Settings.parse(settings)
+    views, dataset = training_set(posts, list(entries), views_to_fit(method, parsed), runtime)
     fitted = method.fit(dataset, parsed, runtime)
-    return Model(vocabulary, views, fitted, dataset.tags.column_counts(), len(posts), seed)
+    return Model(dataset.vocabulary, views, fitted, dataset.tags.column_counts(), len(posts), seed)
 
 
 def encode(model, posts):

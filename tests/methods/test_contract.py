@@ -9,7 +9,8 @@ from tagwright.data.vocabulary import TagEntry
 from tagwright.errors import SettingsError
 from tagwright.methods.registry import find_method, method_names
 from tagwright.storage.model import Model
-from tests.methods.corpus import encode, fit, posts_of, rank, synthetic_posts
+from tests.every_method import needs_hierarchy, quick, threads_for
+from tests.methods.corpus import encode, fit, hierarchy_of, posts_of, rank, synthetic_posts
 
 TRAIN = synthetic_posts(1500)
 QUERIES = synthetic_posts(150, seed=1)
@@ -23,7 +24,8 @@ CASES = {name: (name, {}) for name in method_names()} | UNUSUAL_SETTINGS
 @pytest.fixture(scope="module", params=CASES)
 def refit(request):
     name, settings = CASES[request.param]
-    return lambda posts=TRAIN, **options: fit(name, posts, **options, **settings)
+    defaults = {"entries": hierarchy_of(TRAIN) if needs_hierarchy(name) else [], "threads": threads_for(name)}
+    return lambda posts=TRAIN, **options: fit(name, posts, **defaults | options, **quick(name), **settings)
 
 
 @pytest.fixture(scope="module")
@@ -95,15 +97,18 @@ def test_a_querys_id_is_no_evidence(model):
 
 
 def test_the_same_seed_gives_the_same_model_on_any_number_of_threads(model, refit):
-    expected, again = model.arrays(), refit(threads=3).arrays()
+    """PyTorch promises that only for the same number."""
+    expected, again = model.arrays(), refit(threads=threads_for(model.method.name, 3)).arrays()
     assert expected.keys() == again.keys()
     assert [name for name in expected if expected[name].tobytes() != again[name].tobytes()] == []
 
 
 @pytest.mark.parametrize("post", [{"text": "flat loaf", "tags": ("bread",)}, {"tags": ("bread",)}])
-def test_one_post_is_enough_to_train_on(refit, post):
-    model = refit(posts_of(post), entries=[TagEntry("unused")])
-    assert_well_formed(rank(model, posts_of({"text": "flat loaf"})), 1, 5, model)
+def test_one_post_is_enough_to_train_on(model, refit, post):
+    if model.method.settings.encoder:  # It is refused where there is no text at all.
+        post = {"text": "?"} | post
+    small = refit(posts_of(post), entries=[TagEntry("unused")])
+    assert_well_formed(rank(small, posts_of({"text": "flat loaf"})), 1, 5, small)
 
 
 @pytest.mark.parametrize("name", method_names())

@@ -8,8 +8,8 @@ from tagwright.storage.tensor_file import read_tensors, write_tensors
 
 
 @pytest.mark.parametrize("method", method_names())
-def test_a_loaded_model_is_the_saved_one(method, posts_for_any_method, examples, tmp_path):
-    trained = tagwright.train(posts_for_any_method, method)
+def test_a_loaded_model_is_the_saved_one(method, train_any_method, examples, tmp_path):
+    trained = train_any_method(method)
     trained.save(tmp_path / "first")
     loaded = tagwright.load(tmp_path / "first")
     loaded.save(tmp_path / "second")

@@ -10,19 +10,23 @@ from tagwright.methods.registry import method_names
 from tagwright.storage.tensor_file import FORMAT_VERSION
 
 SAMPLES = Path(__file__).parent / "samples"
+HOW_TO_WRITE = "run python -m tests.storage.samples.write"
 
 
 @pytest.mark.parametrize("method", method_names())
 def test_every_method_has_a_sample_in_todays_format(method):
-    assert (SAMPLES / f"v{FORMAT_VERSION}" / f"{method}.model").is_file(), f"run {SAMPLES / 'write.py'}"
+    assert (SAMPLES / f"v{FORMAT_VERSION}" / f"{method}.model").is_file(), HOW_TO_WRITE
 
 
 @pytest.mark.parametrize(
     "path", sorted(SAMPLES.glob("v*/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}"
 )
-def test_a_stored_model_suggests_what_it_did(path):
+def test_a_stored_model_suggests_what_it_did(path, monkeypatch):
+    monkeypatch.chdir(SAMPLES)  # Where the encoder is.
+    # Some processors run a transformer in 16 bits.
+    tolerance = 2e-2 if path.stem.endswith("transformer") else 1e-5
     cases = list(map(json.loads, path.with_suffix(".jsonl").read_text(encoding="utf-8").splitlines()))
     results = tagwright.load(path).iter_results([case["post"] for case in cases], k=3)
     assert any(case["tags"] for case in cases)
     for case, result in zip(cases, results, strict=True):
-        assert result["tags"] == [pytest.approx(hit, abs=1e-5) for hit in case["tags"]], case["post"]
+        assert result["tags"] == [pytest.approx(hit, abs=tolerance) for hit in case["tags"]], case["post"]

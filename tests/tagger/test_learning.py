@@ -26,8 +26,8 @@ def teach(tagger, **fields):
 
 
 @pytest.mark.parametrize("method", method_names())
-def test_any_method_learns_a_new_tag(posts_for_any_method, method):
-    tagger = tagwright.train(posts_for_any_method, method)
+def test_any_method_learns_a_new_tag(train_any_method, method):
+    tagger = train_any_method(method)
     teach(tagger)
     assert "Kombucha" in names(tagger.suggest(SCOBY))
     assert names(tagger.suggest(SCOBIES[0], only=["kombucha", "bread"], explain=True))[0] == "Kombucha"

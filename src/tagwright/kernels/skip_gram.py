@@ -1,4 +1,4 @@
-"""Skip-gram with negative sampling (Mikolov and others, 2013), and the random walks that node2vec feeds it."""
+"""Skip-gram with negative sampling (Mikolov and others, 2013), and the random walks of node2vec."""
 
 import numpy as np
 

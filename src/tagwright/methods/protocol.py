@@ -103,7 +103,7 @@ class Method(ABC):
     extra: ClassVar[str] = ""
     """The optional libraries that it trains with."""
     most_doubt: ClassVar[float] = 0.08
-    """`denoise` keeps tags up to this. Low, since a right tag that its post hardly supports teaches little."""
+    """`denoise` keeps tags up to this. Low, as a right tag that its post hardly supports teaches little."""
 
     settings: Any
 

@@ -1,15 +1,19 @@
 """Writes a sample model, and what it suggests, for each method that has none in today's format.
 
-Run `python tests/storage/samples/write.py`. A released sample is never changed or deleted.
+Run `python -m tests.storage.samples.write`. A released sample is never changed or deleted.
 """
 
 import json
 import random
+import shutil
+import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 import tagwright
-from tagwright.methods.registry import method_names
+from tagwright.methods.registry import find_method, method_names
 from tagwright.storage.tensor_file import FORMAT_VERSION
+from tests.encoders import write_encoder
 
 HERE = Path(__file__).parent
 
@@ -36,7 +40,9 @@ QUERIES = [
     {"id": "habits", "user": "u2", "item": "i1", "time": "2021-01-01", "lang": "ja", "category": "code"},
     {"id": "empty"},
 ]
-# Where the defaults would make so few tags too simple a model.
+ENCODER = "encoder"
+STATIC, NETWORK = {"encoder": ENCODER, "static": True}, {"width": 8, "word_width": 4, "rate": 0.03}
+# Where the defaults would make too simple a model of so few tags, or too large a file.
 SETTINGS = {
     "label-tree": {"leaf_size": 3, "trees": 2},
     "fastxml": {"leaf_size": 1, "trees": 3, "cost": 30},
@@ -44,6 +50,14 @@ SETTINGS = {
     "mlrf": {"leaf_size": 1, "trees": 3},
     "pitf": {"rank": 4},
     "fm": {"rank": 4},
+    "galaxc": {"refining_passes": 1},
+    "dense-neighbours": STATIC,
+    "dense-names": STATIC,
+    "dense-classifier": STATIC | {"width": 8},
+    "label-tree-with-vectors": STATIC,
+    "text-cnn-with-vectors": STATIC | NETWORK,
+    "auto-with-vectors": STATIC | {"dense-classifier.width": 8},
+    "dense-names-with-transformer": {"encoder": ENCODER, "finetune": True},
 }
 
 
@@ -58,8 +72,11 @@ def mixed_posts(count):
     return posts
 
 
-def write_sample(method, posts, path):
-    tagger = tagwright.train(posts, method, vocabulary=VOCABULARY, settings=SETTINGS.get(method))
+def write_sample(path):
+    method, posts = path.stem.partition("-with-")[0], mixed_posts(400) if "trees" in path.stem else POSTS
+    is_network = "word_width" in find_method(method).Settings.model_fields
+    settings = SETTINGS.get(path.stem, NETWORK if is_network else None)
+    tagger = tagwright.train(posts, method, vocabulary=VOCABULARY, settings=settings, threads=1)
     results = tagger.iter_results(QUERIES, k=3)
     cases = [{"post": post, "tags": result["tags"]} for post, result in zip(QUERIES, results, strict=True)]
     lines = "".join(json.dumps(case, ensure_ascii=False) + "\n" for case in cases)
@@ -70,8 +87,12 @@ def write_sample(method, posts, path):
 if __name__ == "__main__":
     folder = HERE / f"v{FORMAT_VERSION}"
     folder.mkdir(exist_ok=True)
-    samples = {method: (method, POSTS) for method in method_names()}
-    for name, (method, posts) in (samples | {"auto-with-trees": ("auto", mixed_posts(400))}).items():
-        if not (path := folder / f"{name}.model").exists():
-            write_sample(method, posts, path)
-            print(f"Wrote {path}")
+    if not (HERE / ENCODER).exists():
+        write_encoder(HERE / ENCODER, json.dumps(POSTS, ensure_ascii=False), width=16, longest=32)
+    # A model keeps the full path of its encoder, which should not be that of anybody's checkout.
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        shutil.copytree(HERE / ENCODER, ENCODER)
+        for name in (*method_names(), "auto-with-trees", *SETTINGS):
+            if not (path := folder / f"{name}.model").exists():
+                write_sample(path)
+                print(f"Wrote {path}")

@@ -27,14 +27,22 @@ def locate(name: str) -> tuple[str, str]:
         ) from None
 
 
-def open_model(name: str, revision: str) -> Any:
+def open_model(name: str, revision: str, offline: bool = False) -> Any:
     """In 32 bits on the CPU. Code that comes with a model is never run, and no pickle is read."""
-    if not revision and not Path(name).is_dir():
-        raise SettingsError(f"the encoder's folder {name} is not there; put it back, or train again")
+    folder = name if Path(name).is_dir() else Path(name).name
+    if not revision and not Path(folder).is_dir():
+        raise SettingsError(
+            f"the encoder's folder {name} is not there; put it back, or into the working directory"
+        )
     transformers_logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-    options = {"dtype": torch.float32, "use_safetensors": True}
     try:
-        model = SentenceTransformer(name, device="cpu", revision=revision or None, model_kwargs=options)
+        model = SentenceTransformer(
+            name if revision else folder,
+            device="cpu",
+            revision=revision or None,
+            local_files_only=offline,
+            model_kwargs={"dtype": torch.float32, "use_safetensors": True},
+        )
         model.tokenizer.backend_tokenizer.no_padding()
     except Exception as error:  # Three libraries read its files, each with errors of its own.
         raise SettingsError(

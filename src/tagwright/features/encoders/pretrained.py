@@ -1,6 +1,7 @@
 """An encoder as a model refers to it: by name or folder, with a signature and any weights of its own."""
 
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
@@ -51,11 +52,17 @@ class Pretrained:
 
     def _open(self, device: str) -> "Transformer":
         require("neural", "a model with an encoder")
+        # A commit never changes, so a service that has its files starts without the hub.
+        with suppress(SettingsError):
+            return self._checked(device, offline=True)
+        return self._checked(device, offline=False)
+
+    def _checked(self, device: str, offline: bool) -> "Transformer":
         from tagwright.features.encoders.loading import open_model
         from tagwright.features.encoders.transformer import Transformer
 
         name, revision = self.reference
-        transformer = Transformer(open_model(name, revision), device, self.tuned)
+        transformer = Transformer(open_model(name, revision, offline), device, self.tuned)
         found = transformer.signature()
         if found.shape != self.signature.shape or (found * self.signature).sum() < _SAME:
             raise SettingsError(

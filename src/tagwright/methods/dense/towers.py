@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from tagwright.methods.dense.classifier import DenseClassifierSettings
 
 _FIRST_SHARPNESS = 15.0
+_OUTWARD_RATE, _MOVING_RATE = 0.1, 0.3
+"""As multiples of the setting. These weights are added to vectors of length 1, so their steps are short."""
 _PRIOR_VECTORS = 10
 """Of zero, which keep the centre of a few vectors from taking all that they say."""
 
@@ -73,15 +75,12 @@ class _Course(Course):
         towers = self.network
         return [
             {"params": [towers.inward, towers.log_sharpness], "lr": rate},
-            {"params": [towers.outward], "lr": rate * OUT},
-            {"params": [towers.moves], "lr": rate * MOVE},
+            {"params": [towers.outward], "lr": rate * _OUTWARD_RATE},
+            {"params": [towers.moves], "lr": rate * _MOVING_RATE},
         ]
 
     def _vectors(self, rows: Offsets) -> Tensor:
         return torch.tensor(self._posts[rows], device=self.network.centre.device)
-
-
-OUT, MOVE = 0.1, 0.3
 
 
 def trained_towers(dataset: Dataset, settings: "DenseClassifierSettings", runtime: Runtime) -> Towers:

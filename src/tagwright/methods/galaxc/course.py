@@ -20,7 +20,7 @@ from tagwright.methods.neural.trainer import Course, Split, Trainer
 
 _WARM_SHARE = 0.5
 _POSTS_PER_JOB = 512
-_RATE, _RATES = 0.4, {"heed": 4.0, "hints": 2.0}
+_RATE, _RATES = 1.2, {"heed": 4.0, "hints": 2.0}
 """As multiples of the setting."""
 _LARGEST_REFINING_BATCH = 64
 

@@ -40,15 +40,18 @@ class Galaxc(Source):
         "Saini and others, 2021: GalaXC: graph neural networks with labelwise attention for extreme "
         "classification",
         (
-            "A training post is linked as a query would be: to its nearest nodes or, for 30% of those with "
-            "several tags, to some of its tags, which it is then not asked for. Linked to all of its tags, it "
-            "would learn to read them back.",
-            "Queries are not linked to each other, and only a query's first four known tags are linked.",
-            "Input vectors are centred, and each hop's sum is scaled to one length before its transformation.",
-            "The schedule is that of our other networks: fewer passes, a rate that falls evenly, early stopping, "
-            "and dropout after the second activation only.",
-            "The search for nodes is exact up to 200,000, and for the shortlist up to 20,000 tags. Beyond, each "
-            "goes through an HNSW graph of 16 links a node.",
+            "A query's first eight known tags are linked beside its nearest nodes, and each adds a learnt "
+            "vector to the sums. Linked in their place, they gave worse results than a cold start.",
+            "A training post is linked as a query would be. Half of those with several tags reveal some, "
+            "which they are then not asked for. Linked to all of its tags, a post would learn to read them "
+            "back.",
+            "Queries are not linked to each other.",
+            "Input vectors are centred, and each hop's sum is scaled to one length before its "
+            "transformation.",
+            "The schedule is that of our other networks: fewer passes, a rate that falls evenly, early "
+            "stopping, and dropout after the second activation only.",
+            "The search for nodes is exact up to 200,000, and for the shortlist up to 20,000 tags. Beyond, "
+            "each goes through an HNSW graph of 16 links a node.",
         ),
     )
     Settings = GalaxcSettings

@@ -53,7 +53,7 @@ def nodes_of(dataset: Dataset) -> Ids:
 
 
 def repeated(links: Ids) -> Ids:
-    """(rows, LINKS) from rows that end in NONE where they are short: their nodes in turn, as often as need be."""
+    """(rows, LINKS) from rows that are padded with NONE: their nodes in turn, as often as need be."""
     links = np.pad(links, ((0, 0), (0, LINKS - links.shape[1])), constant_values=NONE)
     counts = np.count_nonzero(links != NONE, axis=1, keepdims=True)
     return np.take_along_axis(links, np.arange(LINKS) % counts.clip(1), 1)

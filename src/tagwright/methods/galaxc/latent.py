@@ -1,4 +1,4 @@
-"""Vectors for `galaxc` where there is no encoder: the main directions of the words (latent semantic analysis)."""
+"""Vectors for `galaxc` where there is no encoder, by latent semantic analysis of the words."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -25,17 +25,19 @@ class Latent:
     def of(cls, features: Csr, runtime: Runtime) -> Self:
         if not len(features.indices):
             return cls(Vectors.of(np.zeros((features.width, 1), np.float32)))
-        columns = features.transpose()
+        columns, rank, stage = (
+            features.transpose(),
+            min(WIDTH, features.height),
+            "Finding the main directions",
+        )
         with one_blas_thread():
             _, directions = top_eigenvectors(
                 lambda basis: times(columns, times(features, basis, runtime), runtime),
-                *(
-                    features.width,
-                    min(WIDTH, features.height),
-                    _PASSES,
-                    runtime,
-                    "Finding the main directions",
-                ),
+                features.width,
+                rank,
+                _PASSES,
+                runtime,
+                stage,
             )
         return cls(Vectors.of(directions))
 

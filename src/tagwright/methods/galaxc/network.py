@@ -62,7 +62,9 @@ class GalaxcNetwork(nn.Module):
     def hops(self, vectors: Tensor, links: Tensor) -> Tensor:
         """(nodes, hops, width): the transformed sums."""
         known = links[:, LINKS:]
-        hints = (nn.functional.embedding(known.clamp(min=0), self.hints) * (known != NONE).unsqueeze(2)).sum(1)
+        hints = (nn.functional.embedding(known.clamp(min=0), self.hints) * (known != NONE).unsqueeze(2)).sum(
+            1
+        )
         sums = (nn.functional.normalize(each) * _LENGTH + hints for each in self.sums(vectors, links))
         return torch.stack([layer(each) for layer, each in zip(self.transformations, sums, strict=True)], 1)
 

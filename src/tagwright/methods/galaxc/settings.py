@@ -4,11 +4,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tagwright.methods.neural.schedule import Schedule
+from tagwright.methods.neural.schedule import Dropout, Schedule
 from tagwright.methods.ranges import Between
 
 
 class GalaxcSettings(Schedule):
+    dropout: Dropout = 0.2
     graph: bool = Field(True, description="Whether a post hears its neighbours.")
     attention: bool = Field(True, description="Whether each tag weighs the hops in its own way.")
     shortlist: Annotated[int, Between(100, 2000, log=True)] = Field(

@@ -131,5 +131,6 @@ class Network(nn.Module):
     def _embedded(self, batch: Batch) -> Tensor:
         kept = batch.mask.to(self.embeddings.dtype)
         # Whole words are dropped: a number for each entry would take as long to draw as a reader takes.
-        vectors = nn.functional.embedding(batch.words, self.embeddings, PADDING) * (_GAIN * self.dropout(kept)).unsqueeze(-1)
+        scales = (_GAIN * self.dropout(kept)).unsqueeze(-1)
+        vectors: Tensor = nn.functional.embedding(batch.words, self.embeddings, PADDING) * scales
         return vectors.bfloat16() if torch.is_autocast_enabled("cpu") else vectors  # Once, not in each layer.

@@ -9,6 +9,10 @@ from tagwright.methods.ranges import Between
 
 _FEWEST_PASSES, _MOST_PASSES = 4, 40
 
+Dropout = Annotated[
+    float, Between(0.0, 0.6), Field(ge=0, lt=1, description="The share of units that each step does without.")
+]
+
 
 class Schedule(Settings):
     passes: int | None = Field(
@@ -26,9 +30,7 @@ class Schedule(Settings):
     negatives: int = Field(
         2048, ge=1, description="With more tags than this, a step sees its posts' tags and so many others."
     )
-    dropout: Annotated[float, Between(0.0, 0.6)] = Field(
-        0.3, ge=0, lt=1, description="The share of units that each step does without."
-    )
+    dropout: Dropout = 0.3
 
     def batch_for(self, posts: int) -> int:
         return self.batch or min(max(posts // 200, 16), 256)

@@ -46,7 +46,7 @@ class NetworkSettings(Schedule):
     )
     word_vectors: str = Field(
         "",
-        description="Where they start instead: a GloVe or word2vec text file, or an encoder's name or folder.",
+        description="Where they start instead: a GloVe or word2vec text file, or an encoder.",
     )
     freeze_words: bool = Field(False, description="Whether the word vectors stay as they start.")
 

@@ -15,7 +15,8 @@ class Seq2seq(Preset, reader="bilstm", tag_module="seq2seq"):
         "Tang and others, 2019: An integral tag recommendation model for textual content",
         (
             "One layer of LSTMs reads, and one GRU decodes, the commonest tag first.",
-            "A tag's input is a vector of its own plus those of its name's words. Only one-word names are copied.",
+            "A tag's input is a vector of its own plus those of its name's words. Only one-word names are "
+            "copied.",
             "The other tags follow, by their chances along the best sequence.",
         ),
     )
@@ -29,8 +30,8 @@ class ChainedHierarchy(Preset, tag_module="chained-hierarchy", head="sigmoid"):
         "Each step sees every tag, whatever `negatives` is.",
         "Gao and others, as a survey of tag recommendation describes them",
         (
-            "The formulas are our completion. A tag learns from the posts under its parent, and its score is its "
-            "chance times the parent's score.",
+            "The formulas are our completion. A tag learns from the posts under its parent, and its score "
+            "is its chance times the parent's score.",
             "Of several parents, the one nearest to a root counts.",
         ),
     )
@@ -40,8 +41,10 @@ class TagGcn(Preset, tag_module="tag-gcn"):
     name = "tag-gcn"
     summary = "Tag vectors from a graph of names, hierarchy and co-occurrence, so that rare tags borrow."
     card = Card(
-        "Choose it for rare tags with well-used relatives. Each step convolves all tags, so it suits thousands.",
-        "Li and others, 2019: Long-tail hashtag recommendation for micro-videos with graph convolutional network",
+        "Choose it for rare tags with well-used relatives. Each step convolves all tags, so it suits "
+        "thousands.",
+        "Li and others, 2019: Long-tail hashtag recommendation for micro-videos with graph convolutional "
+        "network",
         (
             "The vocabulary's parents, if any, stand in for WordNet. Co-occurrence links a tag to 8 others.",
             "A tag's own vector is added to the output of the two layers.",
@@ -57,7 +60,8 @@ class LabelAttention(Preset, reader="bilstm", tag_module="label-attention", head
         "Xiao and others, 2019: Label-specific document representation for multi-label text classification",
         (
             "Each tag is scored from its own mix, where the authors' code averages over the tags.",
-            "A name's vector is the mean of its words', projected. Its sum over words is divided by their number.",
+            "A name's vector is the mean of its words', projected. Its sum over words is divided by their "
+            "number.",
         ),
     )
 

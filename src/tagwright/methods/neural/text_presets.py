@@ -21,7 +21,8 @@ class TriggerCnn(Preset, reader="trigger-cnn"):
         "Choose it where a few words of a short post decide its tags.",
         "Gong and Zhang, 2016: Hashtag recommendation using attention-based convolutional neural network",
         (
-            "The threshold comes from each text's own lowest and highest score. A linear layer merges the channels.",
+            "The threshold comes from each text's own lowest and highest score. A linear layer merges the "
+            "channels.",
         ),
     )
 
@@ -31,10 +32,13 @@ class Capsule(Preset, reader="capsule"):
     summary = "Attention over words, convolutions, and capsules that are routed by agreement."
     card = Card(
         "Choose it to compare with the paper.",
-        "Lei and others, 2020: Tag recommendation by text classification with attention-based capsule network",
+        "Lei and others, 2020: Tag recommendation by text classification with attention-based capsule "
+        "network",
         (
-            "The sizes and the routing are our completion: capsules of 8 numbers go to 16 of 16 in three rounds.",
-            "The lower capsules are cut from the pooled convolutions, so their number is the same for any text.",
+            "The sizes and the routing are our completion: capsules of 8 numbers go to 16 of 16 in three "
+            "rounds.",
+            "The lower capsules are cut from the pooled convolutions, so their number is the same for any "
+            "text.",
         ),
     )
 
@@ -46,7 +50,8 @@ class TopicLstm(Preset, reader="topic-lstm"):
         "Choose it where the subject of a post decides which of its words matter.",
         "Li and others, 2016: Hashtag recommendation with topical attention-based LSTM",
         (
-            "50 topics are sampled from the training texts' distinct words. A post's mix is found without sampling.",
+            "50 topics are sampled from the training texts' distinct words. A post's mix is found without "
+            "sampling.",
         ),
     )
 
@@ -79,7 +84,8 @@ class PositionAttention(Preset, reader="position-attention"):
         "an `A.` or `A)` that a `B.` or `B)` follows.",
         "Sun and others, 2018: Automatic question tagging with deep neural networks",
         (
-            "A word's logit is its place's weight times its segment's, since their dot product is the same for all.",
+            "A word's logit is its place's weight times its segment's, since their dot product is the same "
+            "for all.",
         ),
     )
 

@@ -9,8 +9,7 @@ class UserId(Preset, user_module="id"):
     summary = "A learnt vector for each user joins the post's."
     card = Card(
         "Choose it where users have many posts each.",
-        "Nguyen, Wistuba and Schmidt-Thieme, 2017: Personalized tag recommendation for images using deep "
-        "transfer learning",
+        "Nguyen and others, 2017, as a survey of tag recommendation describes them",
     )
 
 
@@ -23,7 +22,8 @@ class UserNode2vec(Preset, user_module="node2vec"):
         "Overflow",
         (
             "Walks have no bias (p = q = 1).",
-            "A training post gets the node of the other half of its user's posts, or it would see its own tags.",
+            "A training post gets the node of the other half of its user's posts, or it would see its own "
+            "tags.",
         ),
     )
 
@@ -53,9 +53,10 @@ class UserHistoryMlp(Preset, user_module="history-mlp"):
     summary = "The means of the user's past tags and past posts pass through a small network."
     card = Card(
         "Choose it for a summary of each user that needs few posts to learn.",
-        "Li and others, 2019: Long-tail hashtag recommendation for micro-videos with graph convolutional network",
+        "Li and others, 2019, as a survey of tag recommendation describes them",
         (
-            "Tags and words get skip-gram vectors from the training posts. With `--encoder`, posts get its vectors.",
+            "Tags and words get skip-gram vectors from the training posts. With `--encoder`, posts get its "
+            "vectors.",
         ),
     )
 
@@ -71,7 +72,9 @@ class UserItemTagGcn(
         "Choose it where a tag means different things to different users.",
         "Wei and others, 2019: Personalized hashtag recommendation for micro-videos",
         (
-            "A user hears their last 8 posts, and a tag 4 of its posts at random, which are read anew after each pass.",
-            "In both rounds, neighbours speak with their first vectors, so a step need not visit the whole graph.",
+            "A user hears their last 8 posts, and a tag 4 of its posts at random, which are read anew after "
+            "each pass.",
+            "In both rounds, neighbours speak with their first vectors, so a step need not visit the whole "
+            "graph.",
         ),
     )

@@ -13,6 +13,8 @@ from tagwright.methods.neural.sizes import Sizes
 
 _WIDTH = 32
 _RIM = 1 - 1e-5
+_WORD_SCALE = 0.5
+"""Keeps the words off the rim, where they would stop learning."""
 _NEAREST_WORDS = 16
 _TREE_STEPS, _TREE_BATCH, _TREE_RATE, _NEGATIVES = 100, 4096, 0.03, 10
 
@@ -73,7 +75,7 @@ class Hyperbolic(TagModule):
             optimiser.step()
 
     def logits(self, post: Post, tags: Tensor) -> Tensor:
-        words = into_ball(self.narrow(post.states).to(self.points.dtype) * SC)
+        words = into_ball(self.narrow(post.states).to(self.points.dtype) * _WORD_SCALE)
         excess = excesses(into_ball(self.points.index_select(0, tags)), words).masked_fill(
             ~post.mask.unsqueeze(1), 1e12
         )
@@ -84,6 +86,3 @@ class Hyperbolic(TagModule):
         nearest = nearest.gather(2, places.unsqueeze(1).expand_as(nearest)) - 4
         logits: Tensor = self.judge(nearest).squeeze(-1) - self.slope * nearest[..., 0]
         return logits
-
-
-SC = 0.5

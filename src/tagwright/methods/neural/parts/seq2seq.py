@@ -53,16 +53,15 @@ class Seq2seq(Named):
         return -(logs * ((steps <= counts) & (steps < _MOST_TAGS))).sum() / len(wanted)
 
     def scores(self, post: Post) -> Tensor:
-        """Above a half for the best sequence's tags, in its order. Below, what each came near to being next."""
+        """Above a half for the best sequence's tags, in its order. Below, how near each came to it."""
         posts, end, device = len(post.vector), self.sizes.tags, post.vector.device
         tags, rows = torch.arange(end, device=device), torch.arange(posts, device=device)[:, None]
         inputs, states = self._inputs(post, tags), post.vector.tanh().unsqueeze(1)
         last, logs = torch.full((posts, 1), end, device=device), post.vector.new_zeros(posts, 1)
         emitted, missed = (post.vector.new_zeros(posts, 1, end + 1) for _ in range(2))
         for step in range(_MOST_TAGS):
-            states = self.decoder(inputs[last].flatten(0, 1).unsqueeze(1), states.flatten(0, 1).unsqueeze(0))[
-                0
-            ]
+            given = inputs[last].flatten(0, 1).unsqueeze(1)
+            states, _ = self.decoder(given, states.flatten(0, 1).unsqueeze(0))
             states, over = states.view(posts, -1, states.shape[-1]), ((last == end) & (step > 0)).unsqueeze(2)
             chances = self._chances(post, states, tags) * ~over
             further = (chances + _TINY).log().masked_fill(over | (emitted > 0), NEVER)

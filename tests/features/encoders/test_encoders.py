@@ -1,0 +1,169 @@
+import shutil
+import sqlite3
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import tagwright
+from tagwright import SettingsError
+from tagwright.features.encoders import fitting, transformer
+from tagwright.features.encoders.choice import EncoderChoice
+from tagwright.features.encoders.texts import post_texts
+from tagwright.features.encoders.transformer import Transformer
+from tagwright.features.views import Plan, training_set
+from tagwright.jobs import forecast
+from tagwright.jobs.runtime import Runtime
+from tests.encoders import tiny_encoder, write_encoder
+from tests.methods.corpus import encode, fit, posts_of, rank, synthetic_posts
+
+POSTS = posts_of(
+    {"title": "Flat loaf", "text": "It will not rise", "tags": ("bread",)},
+    {"text": "sour espresso " * 100, "tags": ("food-safety",)},
+    {"tags": ("bread",)},
+)
+MANY = synthetic_posts(400, topics=10)
+
+
+def dense_of(posts, folder, threads=1, **choice):
+    plan = Plan(("dense",), EncoderChoice(str(folder), **choice))
+    return training_set(posts, [], plan, Runtime(threads))[1].views["dense"]
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """The sizes of the batches that have gone through a transformer."""
+    sizes, forward = [], Transformer.forward
+    monkeypatch.setattr(
+        Transformer, "forward", lambda self, ids, *rest: sizes.append(len(ids)) or forward(self, ids, *rest)
+    )
+    return sizes
+
+
+@pytest.mark.parametrize("pooling", ["mean", "cls", "max"])
+def test_the_pooling_and_the_prefixes_are_those_of_its_files(pooling, tmp_path):
+    from sentence_transformers import SentenceTransformer
+
+    prompts = {"query": "query: ", "document": "passage: "}
+    folder = write_encoder(tmp_path, "flat loaf bread sour espresso", 32, pooling=pooling, prompts=prompts)
+    dense, theirs = dense_of(POSTS, folder), SentenceTransformer(folder, device="cpu")
+    posts = theirs.encode_query(post_texts(POSTS)[:2], normalize_embeddings=True)
+    tags = theirs.encode_document(["bread", "food safety"], normalize_embeddings=True)
+    assert dense.posts[:2] == pytest.approx(posts, abs=0.01)
+    assert dense.tags == pytest.approx(tags, abs=0.01)
+    assert not dense.posts[2].any()
+
+
+def test_an_interrupted_run_resumes_and_says_so_beforehand(cache, encoded, monkeypatch, caplog):
+    monkeypatch.setattr(forecast, "_LONG_SECONDS", 0)
+    monkeypatch.setitem(transformer._TOKENS_PER_BATCH, "cpu", 100)
+    forward = Transformer.forward
+    with monkeypatch.context() as patch:
+        patch.setattr(Transformer, "forward", lambda *given: forward(*given) if len(encoded) < 30 else 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            dense_of(MANY, tiny_encoder())
+    assert "Encoding 400 posts will take about" in caplog.text
+    done = sum(encoded) - 1  # One was the signature.
+    encoded.clear()
+    resumed = dense_of(MANY, tiny_encoder())
+    assert sum(encoded) == 1 + len(MANY) - done + len(resumed.tags)
+    shutil.rmtree(cache)
+    assert np.array_equal(dense_of(MANY, tiny_encoder(), threads=2).posts, resumed.posts)
+
+
+def test_the_cache_goes_by_content_and_not_by_names(cache, encoded, tmp_path):
+    first = dense_of(POSTS, write_encoder(tmp_path / "a", "flat loaf", 16))
+    encoded.clear()
+    dense_of(POSTS.take([1, 0]), shutil.copytree(tmp_path / "a", tmp_path / "b"))
+    assert sum(encoded) == 1
+    other = dense_of(POSTS, write_encoder(tmp_path / "a", "flat loaf", 16, seed=1))
+    assert not np.allclose(other.posts, first.posts, atol=0.1)
+
+
+def test_a_damaged_cache_costs_only_time(cache, caplog):
+    expected = dense_of(POSTS, tiny_encoder()).posts
+    (path,) = (cache / "vectors").glob("*.sqlite")
+    assert b"loaf" not in path.read_bytes()
+    assert sqlite3.connect(path).execute("SELECT count(*) FROM vectors").fetchone() == (4,)
+    path.write_bytes(b"not a database" * 100)
+    assert np.array_equal(dense_of(POSTS, tiny_encoder()).posts, expected)
+    assert "Vectors are not cached" in caplog.text
+
+
+def test_more_posts_are_read_less_far(monkeypatch):
+    assert dense_of(POSTS, tiny_encoder()).encoder.tokens == 64
+    monkeypatch.setattr(fitting, "_TOKENS_IN_ALL", 50)
+    assert dense_of(POSTS, tiny_encoder()).encoder.tokens == 32
+    assert dense_of(POSTS, tiny_encoder(), tokens=8000).encoder.tokens == 64
+
+
+def test_the_static_form_needs_neither_the_encoder_nor_pytorch(examples, tmp_path):
+    folder = shutil.copytree(tiny_encoder(), tmp_path / "encoder")
+    tagger = tagwright.train(examples / "cooking.jsonl", encoder=folder, settings={"static": True}, threads=1)
+    assert {"dense-names", "dense-neighbours", "dense-classifier"} <= set(
+        tagger.info()["settings"]["sources"]
+    )
+    tagger.save(tmp_path / "a.model")
+    shutil.rmtree(folder)
+    script = (
+        "import sys, tagwright; sys.modules['torch'] = None;"
+        "print(tagwright.load(sys.argv[1]).suggest('flat sourdough loaf')[0].tag)"
+    )
+    found = subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.model"], text=True)
+    assert found.strip() == tagger.suggest("flat sourdough loaf")[0].tag
+
+
+def test_fine_tuning_brings_posts_near_their_tags():
+    train, queries = synthetic_posts(3000, topics=4), synthetic_posts(200, topics=4, seed=1)
+    plain, tuned = (
+        fit("dense-names", train, threads=1, encoder=tiny_encoder(), finetune=each) for each in (False, True)
+    )
+    before, after = (
+        rank(each, queries).found_in(encode(each, queries).tags).sum() for each in (plain, tuned)
+    )
+    assert after > 1.1 * before
+
+
+def test_auto_is_not_examined_on_posts_that_the_encoder_has_learnt():
+    posts = [
+        {"text": text, "tags": tags} for text, tags in zip(post_texts(MANY), MANY.tag_lists(), strict=True)
+    ]
+    tagger = tagwright.train(posts, encoder=tiny_encoder(), settings={"finetune": True}, threads=1)
+    assert 0 < tagger.info()["held_out"]["posts"] <= len(posts) / 2
+
+
+def test_a_moved_or_changed_encoder(examples, tmp_path, monkeypatch):
+    folder, model = write_encoder(tmp_path / "a" / "encoder", "flat loaf", 16), tmp_path / "a.model"
+    tagger = tagwright.train(examples / "cooking.jsonl", "dense-neighbours", encoder=folder)
+    tagger.save(model)
+    moved = shutil.move(folder, tmp_path)
+    with pytest.raises(SettingsError, match="is not there; put it back"):
+        tagwright.load(model).suggest("flat loaf")
+    monkeypatch.chdir(tmp_path)
+    assert tagwright.load(model).suggest("flat loaf") == tagger.suggest("flat loaf")
+    write_encoder(tmp_path / moved, "flat loaf", 16, seed=1)
+    with pytest.raises(SettingsError, match="has changed since"):
+        tagwright.load(model).suggest("flat loaf")
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"static": True}, "name one with --encoder"),
+        ({"encoder": "x", "static": True, "finetune": True}, "no layers to tune"),
+        ({"encoder": "/no/such/folder"}, "neither a folder nor"),
+        ({"encoder": "."}, "cannot use .* as an encoder"),
+        ({"label-tree.encoder": "x"}, "for all of auto's sources"),
+    ],
+)
+def test_mistakes(examples, settings, words):
+    with pytest.raises(SettingsError, match=words):
+        tagwright.train(examples / "cooking.jsonl", settings=settings)
+
+
+@pytest.mark.parametrize("options", [{"encoder": "x"}, {"method": "galaxc"}, {"include": ["han"]}], ids=str)
+def test_a_missing_extra_is_named(examples, options, monkeypatch):
+    monkeypatch.setitem(sys.modules, "usearch", None)
+    with pytest.raises(SettingsError, match=r"pip install '\.\[neural\]'"):
+        tagwright.train(examples / "cooking.jsonl", **options)
