@@ -14,7 +14,7 @@ demo: $(VENV)/.installed $(VENV)/.kernels
 	$(BIN)/tagwright suggest $(DEMO_MODEL) "Is week-old chicken from the fridge safe to eat?" -k 3
 
 test: lint browser $(VENV)/.kernels
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 # The tag box's tests need Chromium. It is installed only for root with apt, as in a container.
 browser:

@@ -23,6 +23,8 @@ def add_options(command: ArgumentParser) -> None:
         "--set", action="append", help=f"a data set; repeatable (default: {' and '.join(_DEFAULT_SETS)})"
     )
     command.add_argument("--method", default=DEFAULT_METHOD, help=f"(default: {DEFAULT_METHOD})")
+    command.add_argument("--encoder", help="a pretrained encoder; vectors that are cached are not timed")
+    command.add_argument("--static", action="store_true", help="use the encoder's static form")
     command.add_argument("--against-bonsai", action="store_true", help="also time Omikuji's 3-tree Bonsai")
 
 
@@ -50,6 +52,7 @@ def _run_ours(corpus: Corpus, options: Namespace) -> Figures:
             files=corpus.training(),
             vocabulary=corpus.optional("labels"),
             method=options.method,
+            settings={"encoder": options.encoder or "", "static": options.static},
             model=model,
         )
         tested = measure("ours.evaluate", options.threads, model=model, test=corpus.file("test"))

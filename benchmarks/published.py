@@ -1,14 +1,11 @@
 """The Extreme Classification Repository's tables of bibtex and delicious, as means over its ten splits."""
 
-import json
-import subprocess
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks import BenchmarkError
+from benchmarks.comparing import Entry, compare
 from benchmarks.report import duration, percent, table
 
 _METRICS = ("P@1", "P@3", "P@5")
@@ -63,20 +60,11 @@ def run(options: Namespace) -> Iterator[str]:
 
 
 def _compare(folder: Path, rows: list[Row], threads: int) -> list[dict[str, Any]]:
-    splits = [folder / "trSplit.txt.gz", "--test", folder / "tstSplit.txt.gz"]
-    command = [sys.executable, "-m", "tagwright", "compare", *splits, f"--threads={threads}", "--json"]
-    for row in rows:
-        label = row.method + ("-set" if row.settings else "")
-        command += [f"--method={label}={row.method}", *(f"--set={label}.{s}" for s in row.settings.split())]
-    done = subprocess.run(command, stdout=subprocess.PIPE)
-    if done.returncode:
-        raise BenchmarkError(f"tagwright compare failed on {folder}")
-    return json.loads(done.stdout)["methods"]
+    entries = [Entry(row.method + ("-set" if row.settings else ""), row.method, row.settings) for row in rows]
+    return compare([folder / "trSplit.txt.gz", "--test", folder / "tstSplit.txt.gz"], entries, threads)
 
 
 def _beside(row: Row, result: dict[str, Any]) -> dict[str, str]:
-    if result["status"] != "ok":
-        raise BenchmarkError(f"{row.method} did not finish: {result['problem']}")
     ours = result["metrics"]
     return {
         "published row": row.name,

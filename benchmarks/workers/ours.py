@@ -70,10 +70,8 @@ def text_features(train: str, test: str, threads: int) -> Figures:
 
 
 @_noting_compilation
-def train(files: list[str], vocabulary: str | None, method: str, model: str, threads: int) -> Figures:
-    _, training = timed(
-        lambda: tagwright.train(files, method, vocabulary=vocabulary, threads=threads).save(model)
-    )
+def train(files: list[str], method: str, model: str, **options: Any) -> Figures:
+    _, training = timed(lambda: tagwright.train(files, method, **options).save(model))
     return {"train": training, "peak": peak_memory()}
 
 
@@ -86,6 +84,18 @@ def evaluate(model: str, test: str, threads: int) -> Figures:
         for post in posts[:: -(-len(posts) // _LATENCY_SAMPLE)]
     ]
     return metrics | {"warm": statistics.median(latencies), "lift": revealed["R@5"] - revealed["cold R@5"]}
+
+
+@_noting_compilation
+def cold_and_warm(files: list[str], test: str, method: str, **options: Any) -> Figures:
+    tagger, training = timed(tagwright.train, files, method, **options)
+    figures = {"train": training, "peak": peak_memory(), **tagger.evaluate(test, k=[1, 5])}
+    revealed = tagger.evaluate(test, k=5, reveal=0.5)
+    figures |= {"cold R@5": revealed["cold R@5"], "warm R@5": revealed["R@5"]}
+    if method == "galaxc":  # It ranks its shortlist and no more.
+        size = tagger.info()["settings"]["shortlist"]
+        figures["shortlist's recall"] = tagger.evaluate(test, k=size)[f"R@{size}"]
+    return figures
 
 
 @_noting_compilation

@@ -50,7 +50,8 @@ class Vectors(NamedTuple):
         """The rows with the highest products, by trying them all. Zero vectors neither find nor are found."""
         best, asked = Best.empty(len(queries.steps), k), queries.steps.astype(np.float32)
         for first in range(0, len(self.steps), _ROWS_AT_ONCE):
-            rows, scales = (each[first : first + _ROWS_AT_ONCE] for each in self)
+            some = slice(first, first + _ROWS_AT_ONCE)
+            rows, scales = self.steps[some], self.scales[some]
             if len(queries.steps) >= QUERIES_FOR_BLAS:
                 totals = asked @ rows.astype(np.float32).T  # Whole numbers below 2^24 are exact.
             else:

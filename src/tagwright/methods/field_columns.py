@@ -26,7 +26,7 @@ class FieldColumns:
         return cls(tuple(number_values(dataset.posts, field)[0] for field in FIELDS))
 
     def features(self, dataset: Dataset) -> Csr:
-        features = dataset.views["tfidf"]
+        features: Csr = dataset.views["tfidf"]
         for field, index in zip(FIELDS, self.values, strict=True):
             if len(index):
                 features = _with_one_of(features, index.find_all(dataset.posts.strings(field)), len(index))

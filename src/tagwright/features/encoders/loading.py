@@ -34,7 +34,7 @@ def open_model(name: str, revision: str, offline: bool = False) -> Any:
         raise SettingsError(
             f"the encoder's folder {name} is not there; put it back, or into the working directory"
         )
-    transformers_logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    transformers_logging.disable_progress_bar()
     try:
         model = SentenceTransformer(
             name if revision else folder,

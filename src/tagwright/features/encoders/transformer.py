@@ -52,7 +52,7 @@ class Transformer:
     def encode(self, texts: Sequence[str], prompt: str, tokens: int, runtime: Runtime, what: str) -> Floats:
         """Unit vectors, and zeros for empty texts. `what` names the texts to the user."""
         rows, vectors = np.flatnonzero(list(map(bool, texts))), np.zeros((len(texts), self.width), np.float32)
-        sequences = self.tokenise([texts[row] for row in rows], prompt, tokens)
+        sequences = self.tokenise([texts[row] for row in rows.tolist()], prompt, tokens)
         vectors[rows] = self.encode_tokens(sequences, prompt, runtime, what)
         return vectors
 

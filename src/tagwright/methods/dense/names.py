@@ -19,6 +19,10 @@ from tagwright.methods.protocol import Settings
 from tagwright.methods.source import Source
 
 
+class DenseNamesSettings(Settings):
+    """Only those of every method."""
+
+
 @dataclass(frozen=True)
 class DenseNames(Source):
     name = "dense-names"
@@ -27,18 +31,18 @@ class DenseNames(Source):
         "Choose it for tags that have no posts yet, or with a vocabulary alone. With a multilingual encoder, "
         "the post may be in another language than the tags.",
     )
-    Settings = Settings
+    Settings = DenseNamesSettings
     views = ("dense",)
     needs = (ENCODER,)
     needs_posts = False
 
-    settings: Settings
+    settings: DenseNamesSettings
     names: VectorIndex
     centres: Vectors
     """By tag: between its name and its posts, the name counting as one of them. Only `auto` reads these."""
 
     @classmethod
-    def fit(cls, dataset: Dataset, settings: Settings, runtime: Runtime) -> Self:
+    def fit(cls, dataset: Dataset, settings: DenseNamesSettings, runtime: Runtime) -> Self:
         dense = dataset.views["dense"]
         centres = unit(dense.of_tags() + times(dataset.tags.transpose(), dense.posts, runtime))
         return cls(settings, VectorIndex.of(dense.of_tags(), runtime), Vectors.of(centres))

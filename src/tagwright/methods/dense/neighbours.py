@@ -52,5 +52,5 @@ class DenseNeighbours(Voting):
 
     def says(self, cosines: Floats) -> Floats:
         """These cosines lie closer together than those of words, so the power is higher."""
-        squares = cosines * cosines
+        squares: Floats = cosines * cosines
         return squares * squares * squares

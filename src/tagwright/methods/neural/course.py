@@ -75,7 +75,8 @@ def trained(
     with seeded(runtime.seed), torch_threads(1), runtime.progress(f"Preparing {name}", None):
         network = Network(settings, sizes)
         if given is not None:
-            network.embeddings.data[given.any(1)] = torch.tensor(given[given.any(1)]) * WORD_SIZE
+            start = torch.tensor(given)
+            network.embeddings.data[start.any(1)] = start[start.any(1)] * WORD_SIZE
         for part in network.children():
             if isinstance(part, Part):
                 part.prepare(material)

@@ -35,7 +35,8 @@ def by_descent(hierarchy: Hierarchy) -> Csr:
 
 def by_similarity(hierarchy: Hierarchy) -> Csr:
     """Wu and Palmer's, among the tags that are nearest under each of a tag's last three ancestors."""
-    depths, parents, under = (hierarchy.depths + 1).tolist(), hierarchy.parents.tolist(), defaultdict(list)
+    depths, parents = (hierarchy.depths + 1).tolist(), hierarchy.parents.tolist()
+    under: dict[int, list[int]] = defaultdict(list)
     pairs = []
     for tag in np.argsort(depths, kind="stable").tolist():
         ancestor = tag

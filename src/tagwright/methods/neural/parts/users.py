@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding
 
 from tagwright.arrays import Floats, Ids, Offsets
-from tagwright.kernels.skip_gram import WIDTH as USER_WIDTH
+from tagwright.kernels import skip_gram
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.neural.inputs import Batch
 from tagwright.methods.neural.parts.base import Material, Part, masked_mean, masked_softmax, weighted
@@ -15,6 +15,7 @@ from tagwright.methods.neural.settings import NetworkSettings
 from tagwright.methods.neural.sizes import Sizes
 from tagwright.methods.neural.skip_gram import node2vec, word2vec
 
+USER_WIDTH = skip_gram.WIDTH
 _REMEMBERED_POSTS = 5
 _COUNTED_TAGS = 2048
 """The autoencoder sees the commonest so many."""

@@ -1,0 +1,79 @@
+"""Every preset of the composable network with its defaults, each beside the network that it adds to."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from benchmarks.comparing import Entry, compare
+from benchmarks.corpus import Corpus
+from benchmarks.report import duration, percent, say, table
+
+
+class Group(NamedTuple):
+    data: str
+    baseline: Entry
+    presets: str
+
+
+def _plain(name: str) -> Entry:
+    return Entry(name, name)
+
+
+def _cnn_with(settings: str) -> Entry:
+    return Entry("baseline", "text-cnn", settings)
+
+
+_READERS = "text-cnn trigger-cnn capsule topic-lstm cnn-lstm rcnn position-attention han"
+PARTS = {
+    "text": [Group("se-cooking", _plain("mp"), _READERS)],
+    "exam": [Group("baidu-exam", _plain("mp"), "position-attention")],
+    "tags": [
+        Group("debtags", _plain("text-cnn"), "tag-gcn"),
+        Group("debtags", _cnn_with("head=sigmoid"), "chained-hierarchy"),
+        Group("debtags", _cnn_with("reader=bilstm"), "seq2seq"),
+        Group("debtags", _cnn_with("reader=bilstm head=sigmoid negatives=64"), "label-attention hyperbolic"),
+    ],
+    "users": [
+        Group(
+            "lastfm",
+            _plain("text-cnn"),
+            "user-id user-node2vec user-autoencoder user-memory user-history-mlp",
+        ),
+        Group("lastfm", _cnn_with("loss=bpr negatives=128"), "user-item-tag-gcn"),
+    ],
+}
+
+
+def add_options(command: ArgumentParser) -> None:
+    command.add_argument("--part", action="append", choices=PARTS, help="repeatable (default: all)")
+
+
+def run(options: Namespace) -> Iterator[str]:
+    rows = []
+    for group in (group for part in options.part or PARTS for group in PARTS[part]):
+        say(f"Training {group.presets} on {group.data}")
+        corpus, entries = (
+            Corpus(options.data / group.data),
+            [group.baseline, *map(_plain, group.presets.split())],
+        )
+        data = [corpus.file("train"), "--test", corpus.file("test")]
+        if vocabulary := corpus.optional("labels"):
+            data += ["--vocabulary", vocabulary]
+        results = compare(data, entries, options.threads)
+        rows += [_row(group.data, *pair) for pair in zip(entries, results, strict=True)]
+    yield "Scored on test. A gain is in nDCG@5, over the last row above that has none, with its 95% interval."
+    yield table(rows)
+
+
+def _row(data: str, entry: Entry, result: dict[str, Any]) -> dict[str, str]:
+    gain = result["differences"].get("nDCG@5")
+    return {
+        "method": f"`{entry.method} {entry.settings}".strip() + "`",
+        "set": data,
+        **{metric: percent(result["metrics"][metric]) for metric in ("nDCG@5", "P@1", "PSP@5")},
+        "gain": "{:+.1f} ({:+.1f} to {:+.1f})".format(*(100 * each for each in gain.values()))
+        if gain
+        else "",
+        "train": duration(result["train_seconds"]),
+        "one post": duration(result["latency_seconds"]),
+    }
