@@ -4,7 +4,8 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
-from tagwright.methods.catalogue import as_typed, describe_method
+from tagwright.methods.catalogue import as_typed, describe_settings
+from tagwright.methods.neural.settings import NetworkSettings
 from tagwright.methods.protocol import Method, Settings
 from tagwright.methods.ranges import Among, Range
 from tagwright.methods.registry import find_method, method_names
@@ -19,7 +20,7 @@ _OPENING = """\
 Choose one with `--method NAME`, or add its evidence to `auto`'s with `--with NAME`. Change a setting with
 `--set KEY=VALUE`. [`compare` and `tune`](comparing.md) measure methods on your data, and
 [Benchmarks](benchmarks.md#the-published-methods) has their figures on public sets. Every method also has the
-setting [`denoise`](audit.md#training-despite-wrong-tags).
+setting [`denoise`](audit.md#training-despite-wrong-tags), and those of an [encoder](encoders.md#settings).
 
 Scores lie in [0, 1], but only `auto`'s are probabilities. A method is refused before it starts if the data
 lacks what it needs, or if its estimate of its memory exceeds what is free."""
@@ -29,7 +30,8 @@ def page() -> str:
     methods = [find_method(name) for name in method_names()]
     rows = [[f"[`{each.name}`](#{each.name})", _needs(each), each.summary] for each in methods]
     blocks = [_OPENING, _table(["method", "needs", "what it is"], rows)]
-    return "\n\n".join(blocks + [block for method in methods for block in _section(method)]) + "\n"
+    blocks += [block for method in methods for block in _section(method)]
+    return "\n\n".join([*blocks, "## Settings of every preset", *_settings(NetworkSettings)]) + "\n"
 
 
 def _section(method: type[Method]) -> Iterator[str]:
@@ -39,10 +41,20 @@ def _section(method: type[Method]) -> Iterator[str]:
         yield _wrapped(f"Paper: {method.card.paper}.{' Departures:' if method.card.departures else ''}")
     if method.card.departures:
         yield "\n".join(_wrapped(f"- {departure}", indent="  ") for departure in method.card.departures)
-    ranges = method.Settings.ranges()
+    if issubclass(method.Settings, NetworkSettings):
+        shared = describe_settings(NetworkSettings)
+        own = [each for each in describe_settings(method.Settings) if each not in shared]
+        parts = " ".join(as_typed(each["name"], each["default"]) for each in own)
+        yield _wrapped(f"It is [the network](networks.md) with {f'`{parts}`' if own else 'its defaults'}.")
+    else:
+        yield from _settings(method.Settings)
+
+
+def _settings(settings: type[Settings]) -> Iterator[str]:
+    ranges = settings.ranges()
     if rows := [
         [f"`{as_typed(each['name'], each['default'])}`", each["description"], _span(ranges.get(each["name"]))]
-        for each in describe_method(method)["settings"]
+        for each in describe_settings(settings)
         if each["name"] not in Settings.model_fields
     ]:
         yield _table(["setting and default", "meaning", "`tune` tries"], rows)

@@ -12,21 +12,22 @@ def describe_methods() -> list[dict[str, Any]]:
 
 
 def describe_method(method: type[Method]) -> dict[str, Any]:
-    """Its own settings come before those that every method has."""
-    fields, defaults = method.Settings.model_fields, method.Settings.parse({}).model_dump(mode="json")
-    settings = [
-        {"name": name, "default": default, "description": " ".join((fields[name].description or "").split())}
-        for name, default in sorted(defaults.items(), key=lambda each: each[0] in Settings.model_fields)
-    ]
-    default = method.name == DEFAULT_METHOD
-    needs = [need.what for need in method.needs]
     return {
         "name": method.name,
         "summary": method.summary,
-        "default": default,
-        "needs": needs,
-        "settings": settings,
+        "default": method.name == DEFAULT_METHOD,
+        "needs": [need.what for need in method.needs],
+        "settings": describe_settings(method.Settings),
     }
+
+
+def describe_settings(settings: type[Settings]) -> list[dict[str, Any]]:
+    """A method's own come before those that every method has."""
+    fields, defaults = settings.model_fields, settings.parse({}).model_dump(mode="json")
+    return [
+        {"name": name, "default": default, "description": " ".join((fields[name].description or "").split())}
+        for name, default in sorted(defaults.items(), key=lambda each: each[0] in Settings.model_fields)
+    ]
 
 
 def as_typed(name: str, value: Any) -> str:
