@@ -28,10 +28,12 @@ PARTS = {
     "text": [Group("se-cooking", _plain("mp"), _READERS)],
     "exam": [Group("baidu-exam", _plain("mp"), "position-attention")],
     "tags": [
-        Group("debtags", _plain("text-cnn"), "tag-gcn"),
-        Group("debtags", _cnn_with("head=sigmoid"), "chained-hierarchy"),
-        Group("debtags", _cnn_with("reader=bilstm"), "seq2seq"),
-        Group("debtags", _cnn_with("reader=bilstm head=sigmoid negatives=64"), "label-attention hyperbolic"),
+        Group("debtags", _plain("text-cnn"), "tag-gcn chained-hierarchy"),
+        Group(
+            "debtags",
+            _cnn_with("reader=bilstm head=sigmoid negatives=64"),
+            "label-attention hyperbolic seq2seq",
+        ),
     ],
     "users": [
         Group(
