@@ -29,11 +29,8 @@ PARTS = {
     "exam": [Group("baidu-exam", _plain("mp"), "position-attention")],
     "tags": [
         Group("debtags", _plain("text-cnn"), "tag-gcn chained-hierarchy"),
-        Group(
-            "debtags",
-            _cnn_with("reader=bilstm head=sigmoid negatives=64"),
-            "label-attention hyperbolic seq2seq",
-        ),
+        Group("debtags", _cnn_with("reader=bilstm"), "seq2seq"),
+        Group("debtags", _cnn_with("reader=bilstm head=sigmoid negatives=64"), "label-attention hyperbolic"),
     ],
     "users": [
         Group(

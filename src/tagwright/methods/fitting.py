@@ -17,7 +17,7 @@ def views_to_fit(method: type[Method], settings: Settings) -> Plan:
     names, encoder = method.views_with(settings), settings.encoder_choice()
     if method.extra:
         require(method.extra, method.name)
-    if encoder and {TFIDF, DENSE}.isdisjoint(names):
+    if encoder and (method.counts_features or {TFIDF, DENSE}.isdisjoint(names)):
         logger.warning(f"The encoder is left out, since {method.name} cannot read vectors.")
         encoder = None
     if encoder:

@@ -64,6 +64,11 @@ class Settings(BaseModel):
                 raise SettingsError(f"{key} is a setting of the encoder; name one with --encoder")
         if self.static and self.finetune:
             raise SettingsError("a static encoder has no layers to tune; leave out static or finetune")
+        if self.denoise and self.finetune:
+            raise SettingsError(
+                "denoise cannot judge tags that the encoder has learnt; "
+                "leave out one of denoise and finetune, or correct the data with `tagwright audit` first"
+            )
 
     @classmethod
     def ranges(cls) -> dict[str, Range]:
@@ -100,6 +105,8 @@ class Method(ABC):
     """Without these it is refused. `fit` must still cope, because a fold may lack what the whole data has."""
     needs_posts: ClassVar[bool] = True
     """False where a vocabulary alone is enough to suggest from."""
+    counts_features: ClassVar[bool] = False
+    """True where it asks which features a post has, which is futile with an encoder's: each post has all."""
     extra: ClassVar[str] = ""
     """The optional libraries that it trains with."""
     most_doubt: ClassVar[float] = 0.08

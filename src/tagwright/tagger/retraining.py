@@ -13,6 +13,7 @@ from tagwright.data.readers import ReadOptions
 from tagwright.data.vocabulary import TagEntry, Vocabulary, tag_key
 from tagwright.errors import DataError
 from tagwright.jobs.runtime import Progress
+from tagwright.methods.protocol import ENCODER_SETTINGS
 from tagwright.methods.registry import find_method
 from tagwright.storage.feedback_log import FeedbackLog
 from tagwright.storage.feedback_rows import Edit, Feedback, Learnt
@@ -80,6 +81,8 @@ def _over(
 ) -> tuple[tuple[str, ...], dict[str, Any]]:
     """`include` adds to the stored methods. The setting of that name replaces them, settings and all."""
     guests = stored.pop("include", ())
+    if given.get("encoder") == "":
+        stored = {key: value for key, value in stored.items() if key not in ENCODER_SETTINGS}
     if "include" in given and "sources" in stored:
         stored["sources"] = {name: own for name, own in stored["sources"].items() if name not in guests}
         guests = ()

@@ -14,6 +14,7 @@ from tagwright.jobs.runtime import Progress, Runtime
 from tagwright.methods.fitting import fit_method, views_to_fit
 from tagwright.methods.protocol import Method, Settings
 from tagwright.methods.registry import DEFAULT_METHOD, find_method
+from tagwright.methods.setting_paths import anchored
 from tagwright.storage.model import Model
 from tagwright.tagger.options import Reading, as_tags, runtime_of
 from tagwright.tagger.tagged import tagged_only
@@ -57,7 +58,7 @@ def train(
 
 
 def settings_of(method: type[Method], include: Iterable[str] | None, given: Mapping[str, Any]) -> Settings:
-    return method.Settings.parse(_including(include, given, method))
+    return method.Settings.parse(anchored(_including(include, given, method)))
 
 
 def with_encoder(encoder: str | os.PathLike[str] | None, settings: Mapping[str, Any]) -> Mapping[str, Any]:

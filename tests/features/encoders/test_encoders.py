@@ -1,3 +1,4 @@
+import json
 import shutil
 import sqlite3
 import subprocess
@@ -15,6 +16,9 @@ from tagwright.features.encoders.transformer import Transformer
 from tagwright.features.views import Plan, training_set
 from tagwright.jobs import forecast
 from tagwright.jobs.runtime import Runtime
+from tagwright.methods.neural.trainer import Split
+from tagwright.methods.setting_paths import stamps
+from tagwright.tagger.retraining import retrain
 from tests.encoders import tiny_encoder, write_encoder
 from tests.methods.corpus import encode, fit, posts_of, rank, synthetic_posts
 
@@ -133,6 +137,62 @@ def test_auto_is_not_examined_on_posts_that_the_encoder_has_learnt():
     assert 0 < tagger.info()["held_out"]["posts"] <= len(posts) / 2
 
 
+def test_no_network_stops_by_posts_that_the_encoder_has_learnt():
+    plan, runtime = Plan(("dense",), EncoderChoice(tiny_encoder(), finetune=True)), Runtime(1)
+    dataset = training_set(synthetic_posts(600, topics=4), [], plan, runtime)[1]
+    held = Split.of(dataset, runtime).held
+    assert len(held)
+    assert not dataset.views["dense"].taught[held].any()
+
+
+def test_a_method_that_counts_features_leaves_the_encoder_out(caplog):
+    assert fit("triggers", POSTS, encoder=tiny_encoder()).views.pretrained is None
+    assert "The encoder is left out" in caplog.text
+
+
+def test_retraining_finds_a_relative_folder_from_elsewhere_and_can_drop_it(examples, tmp_path, monkeypatch):
+    write_encoder(tmp_path / "encoder", "flat loaf", 16)
+    data, model = examples / "cooking.jsonl", tmp_path / "a.model"
+    monkeypatch.chdir(tmp_path)
+    tagger = tagwright.train(data, "label-tree", encoder="encoder", settings={"static": True})
+    tagger.save(model)
+    monkeypatch.chdir(examples)
+    assert retrain(model, model, data).suggest("flat loaf") == tagger.suggest("flat loaf")
+    assert not retrain(model, model, data, encoder="").info()["settings"]["static"]
+
+
+def test_a_changed_folder_has_other_stamps(tmp_path):
+    settings = {"sources": {"han": {"word_vectors": write_encoder(tmp_path, "flat loaf", 16)}}}
+    before = list(stamps(settings))
+    (tmp_path / "1_Pooling" / "config.json").write_text("{}")
+    assert list(stamps(settings)) != before
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "width"),
+    [
+        ("sentence_bert_config.json", {"max_seq_length": 512}, 16),
+        ("config_sentence_transformers.json", {"truncate_dim": 8}, 8),
+    ],
+)
+def test_unusual_files(file, content, width, tmp_path):
+    folder = write_encoder(tmp_path, "flat loaf", 16)
+    (tmp_path / file).write_text(json.dumps(content))
+    assert np.linalg.norm(dense_of(POSTS, folder).posts[1, :width]) == pytest.approx(1, abs=0.01)
+
+
+def test_a_folder_without_its_tokeniser_or_its_pooling_is_refused(tmp_path):
+    folder, modules = write_encoder(tmp_path, "flat loaf", 16), tmp_path / "modules.json"
+    for path in [*tmp_path.glob("tokenizer*"), *tmp_path.glob("vocab*")]:
+        path.unlink()
+    with pytest.raises(SettingsError, match="has no tokeniser"):
+        dense_of(POSTS, folder)
+    write_encoder(tmp_path, "flat loaf", 16)
+    modules.write_text(json.dumps(json.loads(modules.read_text())[:1]))
+    with pytest.raises(SettingsError, match="cannot use"):
+        dense_of(POSTS, folder)
+
+
 def test_a_moved_or_changed_encoder(examples, tmp_path, monkeypatch):
     folder, model = write_encoder(tmp_path / "a" / "encoder", "flat loaf", 16), tmp_path / "a.model"
     tagger = tagwright.train(examples / "cooking.jsonl", "dense-neighbours", encoder=folder)
@@ -152,6 +212,8 @@ def test_a_moved_or_changed_encoder(examples, tmp_path, monkeypatch):
     [
         ({"static": True}, "name one with --encoder"),
         ({"encoder": "x", "static": True, "finetune": True}, "no layers to tune"),
+        ({"encoder": "x", "denoise": True, "finetune": True}, "cannot judge"),
+        ({"encoder": "~nobody-here/models/encoder"}, "neither a folder nor"),
         ({"encoder": "/no/such/folder"}, "neither a folder nor"),
         ({"encoder": "."}, "cannot use .* as an encoder"),
         ({"label-tree.encoder": "x"}, "for all of auto's sources"),

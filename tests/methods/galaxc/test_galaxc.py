@@ -4,7 +4,7 @@ import torch
 
 from tagwright.kernels.vectors import Vectors, unit
 from tagwright.methods.galaxc import shortlist
-from tagwright.methods.galaxc.graph import NONE, Graph
+from tagwright.methods.galaxc.graph import NONE, Graph, cold_links, first_linked
 from tagwright.methods.galaxc.network import GalaxcNetwork
 from tagwright.methods.galaxc.settings import GalaxcSettings
 from tests.encoders import tiny_encoder
@@ -58,6 +58,15 @@ def test_a_post_that_is_a_tags_name_shares_its_node():
 def test_pruning_leaves_a_crowded_tag_its_nearest_posts():
     graph, vectors = graph_of(posts_of(*[{"text": "x", "tags": ("bread",)}] * 30), prune=True)
     assert set(graph.edges.row(0)) == set(1 + np.argsort(vectors[1:] @ vectors[0])[-5:])
+
+
+def test_without_an_encoder_no_link_leads_to_a_tag_since_its_vector_holds_its_posts():
+    model = galaxc(encoder="", passes=1)
+    posts, nodes, tags = encode(model, TRAIN), model.method.nodes, len(model.vocabulary)
+    own = nodes.vectors.floats()[tags:]
+    assert (cold_links(nodes, own, 0) < tags).any()
+    links = cold_links(nodes, own, first_linked(posts))
+    assert links[links != NONE].min() >= tags
 
 
 def test_a_known_tag_decides_between_equal_texts_but_only_through_the_graph():

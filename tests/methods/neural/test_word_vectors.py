@@ -15,6 +15,7 @@ FILES = {
     "windows.txt": GLOVE.replace("\n", "\r\n").encode("utf-8-sig"),
     "tabs.txt": GLOVE.replace(" ", "\t").encode(),
     "phrases.txt": f"loaf tin 9 9 9\n\n{GLOVE.replace('loaf', 'Loaf')}loaf 7 7 7".encode(),
+    "cut-word.vec": b"caf\xc3 1 1 1\n" + GLOVE.encode(),
     "packed.txt.gz": gzip.compress(GLOVE.encode()),
 }
 
@@ -58,7 +59,8 @@ def test_an_encoder_gives_word_vectors_and_is_not_needed_afterwards():
     [
         (b"loaf 1 0\nleaves 0 1 2\n", "line 2: not a vector like those before"),
         (b"loaf 1 nan\n", "line 1"),
-        (b"2 3\nloaf \x00\x00\x80\xbf", "not UTF-8"),
+        (b"2 3\nloaf \x00\x00\x80\xbf", "give a UTF-8 text file"),
+        (b"loaf,1,0\n", "a word and its numbers"),
         (b"laib 1 0\n", "none of the posts' words"),
     ],
 )
@@ -68,6 +70,14 @@ def test_a_bad_file_is_named(content, words, tmp_path):
         untrained("text-cnn", POSTS, word_vectors=str(tmp_path / "bad.txt"))
 
 
-def test_an_absent_file_is_not_sought_on_the_hub(tmp_path):
+def test_a_damaged_archive_is_named(tmp_path):
+    packed = gzip.compress(GLOVE.encode())
+    (tmp_path / "bad.txt.gz").write_bytes(packed[:10] + b"\xff" * 8 + packed[18:])
+    with pytest.raises(DataError, match="is damaged"):
+        untrained("text-cnn", POSTS, word_vectors=str(tmp_path / "bad.txt.gz"))
+
+
+@pytest.mark.parametrize("name", ["vectors/absent.txt", "glove.6B.100d", "~nobody-here/glove.txt"])
+def test_an_absent_file_is_not_sought_on_the_hub(name):
     with pytest.raises(SettingsError, match="check the path"):
-        untrained("text-cnn", POSTS, word_vectors=str(tmp_path / "absent.txt"))
+        untrained("text-cnn", POSTS, word_vectors=name)

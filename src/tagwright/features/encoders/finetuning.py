@@ -10,6 +10,7 @@ from tagwright.arrays import Ids, Offsets
 from tagwright.data.weights import Weights
 from tagwright.errors import SettingsError
 from tagwright.features.encoders.transformer import Transformer
+from tagwright.jobs.batches import alike_in_length
 from tagwright.jobs.devices import fast_precision, torch_threads
 from tagwright.jobs.forecast import forecast
 from tagwright.jobs.runtime import Runtime
@@ -20,7 +21,6 @@ _BATCH = 32
 _RATE = 3e-4
 _SHARPNESS = 20
 _BATCHES_TIMED = 4
-_BATCHES_SORTED_TOGETHER = 16
 
 
 def finetuned(
@@ -60,9 +60,7 @@ def _top_layers(model: torch.nn.Module) -> dict[str, torch.nn.Parameter]:
 
 
 def _batches(posts: Sequence[Ids], random: np.random.Generator) -> list[Offsets]:
-    """Of posts that are about as long as each other, so that little is padding."""
-    order, lengths = random.permutation(len(posts)), np.fromiter(map(len, posts), np.int64)
-    order = order[np.lexsort((lengths[order], np.arange(len(order)) // (_BATCH * _BATCHES_SORTED_TOGETHER)))]
+    order = alike_in_length(random.permutation(len(posts)), np.fromiter(map(len, posts), np.int64), _BATCH)
     return [order[start : start + _BATCH] for start in random.permutation(range(0, len(order), _BATCH))]
 
 

@@ -1,5 +1,6 @@
 """Finding and opening a pretrained encoder."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,12 @@ from xxhash import xxh3_128
 from tagwright.errors import SettingsError
 
 _EXAMPLE = "sentence-transformers/all-MiniLM-L6-v2"
+_MOST_TOKENS = 8192
 
 
 def locate(name: str) -> tuple[str, str]:
     """A folder's full path, or a name on the hub with its present commit: what finds it again later."""
-    if (folder := Path(name).expanduser()).is_dir():
+    if (folder := Path(os.path.expanduser(name))).is_dir():  # noqa: PTH111
         return str(folder.resolve()), ""
     try:
         return name, Path(hf_hub_download(name, "config.json")).parent.name
@@ -28,7 +30,7 @@ def locate(name: str) -> tuple[str, str]:
 
 
 def open_model(name: str, revision: str, offline: bool = False) -> Any:
-    """In 32 bits on the CPU. Code that comes with a model is never run, and no pickle is read."""
+    """In 32 bits on the CPU. Code that comes with a model is never run."""
     folder = name if Path(name).is_dir() else Path(name).name
     if not revision and not Path(folder).is_dir():
         raise SettingsError(
@@ -43,13 +45,22 @@ def open_model(name: str, revision: str, offline: bool = False) -> Any:
             local_files_only=offline,
             model_kwargs={"dtype": torch.float32, "use_safetensors": True},
         )
+        model.encode(".")  # Some faults of its files show only now.
         model.tokenizer.backend_tokenizer.no_padding()
     except Exception as error:  # Three libraries read its files, each with errors of its own.
         raise SettingsError(
             f"cannot use {name} as an encoder ({_gist(error)}); "
             f"give a text model with safetensors weights, such as {_EXAMPLE}"
         ) from None
+    if len(model.tokenizer) <= len(model.tokenizer.all_special_ids):
+        raise SettingsError(f"the encoder {name} has no tokeniser; save that into its folder too")
     return model.eval().requires_grad_(False)
+
+
+def longest_of(model: Any) -> int:
+    """The most tokens that it can read. Its files may name no limit, or one that it has no positions for."""
+    positions = getattr(model.transformers_model.config, "max_position_embeddings", None)
+    return int(min(filter(None, (model.max_seq_length, positions, _MOST_TOKENS))))
 
 
 def prompts_of(model: Any) -> tuple[str, str]:

@@ -15,7 +15,7 @@ from xxhash import xxh3_128_digest, xxh3_128_hexdigest
 from tagwright.arrays import Array, Floats, Ids
 from tagwright.data.weights import Weights
 from tagwright.features.encoders.cache import VectorCache
-from tagwright.features.encoders.loading import fingerprint_of, prompts_of
+from tagwright.features.encoders.loading import fingerprint_of, longest_of, prompts_of
 from tagwright.features.encoders.texts import tokenisable
 from tagwright.jobs.devices import device_named, fast_precision, torch_threads
 from tagwright.jobs.forecast import forecast
@@ -36,7 +36,7 @@ class Transformer:
         """Takes over a model as `open_model` gives it. If `exact`, it stays in 32 bits."""
         fingerprint = fingerprint_of(model)
         self.post_prompt, self.tag_prompt = prompts_of(model)
-        self.longest: int = model.max_seq_length
+        self.longest = longest_of(model)
         self.width: int = model.get_embedding_dimension()
         self.tokenizer = copy.deepcopy(model.tokenizer.backend_tokenizer)
         self.tokenizer.no_truncation()
@@ -123,7 +123,10 @@ class Transformer:
         if prompt:  # Some poolings leave out the prompt, with the special tokens before it.
             ordinary = np.flatnonzero(np.equal(self.tokenizer.encode(prompt).special_tokens_mask, 0))
             features["prompt_length"] = int(ordinary.max(initial=-1)) + 1
-        return torch.nn.functional.normalize(self.model(features)["sentence_embedding"].float())
+        # Its files may ask for only the first part of each vector.
+        return torch.nn.functional.normalize(
+            self.model(features)["sentence_embedding"][:, : self.width].float()
+        )
 
     def _batches(self, rows: list[int], sequences: Sequence[Ids]) -> Iterator[list[int]]:
         by_length = defaultdict(list)

@@ -70,6 +70,7 @@ class TagCombine(Exhaustive):
     )
     Settings = TagCombineSettings
     views = ("tfidf",)
+    counts_features = True
     needs = (needs.CONTENT,)
 
     settings: TagCombineSettings

@@ -43,6 +43,7 @@ class Triggers(Source):
     )
     Settings = TriggersSettings
     views = ("tfidf",)
+    counts_features = True
     needs = (CONTENT,)
 
     settings: TriggersSettings

@@ -12,6 +12,7 @@ from tagwright.data.dataset import Dataset
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.vectors import unit
 from tagwright.methods.neural.modules import seeded
+from tagwright.methods.neural.parts.objectives import loss_of
 from tagwright.methods.neural.sampling import Targets
 from tagwright.methods.neural.trainer import Course, Split, Trainer
 
@@ -65,8 +66,7 @@ class _Course(Course):
         self.network = Towers(self._posts, dataset.views["dense"].of_tags(), settings)
 
     def loss(self, rows: Offsets, targets: Targets, random: np.random.Generator) -> Tensor:
-        logits = self.network(self._vectors(rows), targets.tags) + targets.boost
-        return -(logits.log_softmax(1) * targets.given).sum(1).mean()  # type: ignore[no-any-return]
+        return loss_of(self.network(self._vectors(rows), targets.tags), targets, "softmax", "cross-entropy")
 
     def scores(self, rows: Offsets) -> Tensor:
         return self.network.forward(self._vectors(rows), None).softmax(1)

@@ -10,7 +10,7 @@ from tagwright.data.dataset import Dataset
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.dense.index import VectorIndex
-from tagwright.methods.galaxc.graph import LINKS, MOST_KNOWN, NONE, Graph, cold_links
+from tagwright.methods.galaxc.graph import LINKS, MOST_KNOWN, NONE, Graph, cold_links, first_linked
 from tagwright.methods.galaxc.network import GalaxcNetwork
 from tagwright.methods.galaxc.settings import GalaxcSettings
 from tagwright.methods.galaxc.shortlist import Shortlister
@@ -106,8 +106,9 @@ def trained(
     jobs = [slice(job.start, job.stop) for job in runtime.chunks(len(posts), _POSTS_PER_JOB)]
     cold = np.full((len(posts), LINKS), NONE, np.int32)
     if graph:
+        first, own = first_linked(dataset), graph.nodes
         cold = np.concatenate(
-            runtime.map(lambda job: cold_links(nodes, posts[job], graph.nodes[job]), jobs, "Linking posts")
+            runtime.map(lambda job: cold_links(nodes, posts[job], first, own[job]), jobs, "Linking posts")
         )
     with seeded(runtime.seed):
         network = GalaxcNetwork(settings, tags.width, posts.shape[1])

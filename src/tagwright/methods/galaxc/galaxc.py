@@ -19,7 +19,7 @@ from tagwright.methods.card import Card
 from tagwright.methods.dense.index import VectorIndex
 from tagwright.methods.evidence import Advice, Evidence, standing_in
 from tagwright.methods.galaxc import latent
-from tagwright.methods.galaxc.graph import LINKS, MOST_KNOWN, NONE, cold_links, nodes_of
+from tagwright.methods.galaxc.graph import LINKS, MOST_KNOWN, NONE, cold_links, first_linked, nodes_of
 from tagwright.methods.galaxc.latent import Latent
 from tagwright.methods.galaxc.settings import GalaxcSettings
 from tagwright.methods.needs import CONTENT
@@ -134,7 +134,8 @@ class Galaxc(Source):
         vectors = _centred(_vectors(queries, self.latent), self.centre)
         if not self.settings.graph:
             return vectors, np.full((len(queries), LINKS), NONE, np.int32)
-        return vectors, np.hstack([cold_links(self.nodes, vectors), queries.known.padded(MOST_KNOWN)])
+        cold = cold_links(self.nodes, vectors, first_linked(queries))
+        return vectors, np.hstack([cold, queries.known.padded(MOST_KNOWN)])
 
     def _shortlists(self, vectors: Floats, links: Ids) -> Ids:
         network = self.network

@@ -18,6 +18,7 @@ SAMPLES = (4, 3, 2)
 LINKS = max(SAMPLES)
 MOST_KNOWN = 8
 NONE = -1
+_SPARE_NODES = 16
 _CROWDED, _KEPT_OF_CROWD = 20, 5
 
 
@@ -59,10 +60,14 @@ def repeated(links: Ids) -> Ids:
     return np.take_along_axis(links, np.arange(LINKS) % counts.clip(1), 1)
 
 
-def cold_links(index: VectorIndex, vectors: Floats, own: Ids | None = None) -> Ids:
-    """The nearest nodes, but for each row's `own`."""
-    nearest = index.nearest(Vectors.of(vectors), LINKS + 1).ids
-    if own is not None:
-        nearest = np.take_along_axis(nearest, np.argsort(nearest == own[:, None], 1, kind="stable"), 1)
-        nearest[nearest == own[:, None]] = NONE
-    return repeated(nearest[:, :LINKS])
+def cold_links(index: VectorIndex, vectors: Floats, first: int, own: Ids | None = None) -> Ids:
+    """The nearest nodes from `first` on, but for each row's `own`."""
+    nearest = index.nearest(Vectors.of(vectors), LINKS + 1 + _SPARE_NODES * bool(first)).ids
+    barred = (nearest < first) | (nearest == (NONE if own is None else own[:, None]))
+    order = np.argsort(barred, 1, kind="stable")[:, :LINKS]
+    return repeated(np.take_along_axis(np.where(barred, np.int32(NONE), nearest), order, 1))
+
+
+def first_linked(posts: Dataset) -> int:
+    """Without an encoder a tag's vector is made from its posts, and a link to it would give theirs away."""
+    return 0 if "dense" in posts.views else len(posts.vocabulary)

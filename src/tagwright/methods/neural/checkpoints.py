@@ -56,6 +56,6 @@ def _arrays(parts: Any) -> Iterator[Any]:
         if isinstance(part, tuple):
             yield from _arrays(part)
         elif isinstance(part, Dense):
-            yield part.posts
+            yield from (part.posts, part.of_tags())
         else:
             yield part.cpu().numpy() if isinstance(part, Tensor) else part

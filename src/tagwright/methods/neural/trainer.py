@@ -14,6 +14,7 @@ from tagwright.arrays import Offsets
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.errors import SettingsError
+from tagwright.jobs.batches import alike_in_length
 from tagwright.jobs.devices import device_named, fast_precision, torch_threads
 from tagwright.jobs.forecast import forecast
 from tagwright.jobs.runtime import Runtime
@@ -30,9 +31,8 @@ logger = logging.getLogger(__name__)
 _POSTS_FOR_EXAM, _EXAM_SHARE, _LARGEST_EXAM = 500, 0.03, 1000
 _EXAM_BATCH = 128
 _WARMING_SHARE = 0.05
-_STEPS_TIMED = range(5, 25)
+_STEPS_TIMED = 25
 _CHECKPOINT_SECONDS = 20
-_BATCHES_SORTED_TOGETHER = 16
 
 
 class Course(ABC):
@@ -64,11 +64,13 @@ class Course(ABC):
 class Split:
     learnt: Offsets
     held: Offsets
-    """These say when to stop. Few posts are all learnt from."""
+    """These say when to stop, so no encoder has learnt them. Few posts are all learnt from."""
 
     @classmethod
     def of(cls, dataset: Dataset, runtime: Runtime) -> "Split":
         rows = runtime.random().permutation(np.flatnonzero(dataset.tags.lengths()))
+        if dense := dataset.views.get("dense"):
+            rows = rows[np.argsort(dense.taught[rows], kind="stable")]
         held = min(round(_EXAM_SHARE * len(rows)), _LARGEST_EXAM) if len(rows) >= _POSTS_FOR_EXAM else 0
         return cls(np.sort(rows[held:]), np.sort(rows[:held]))
 
@@ -94,6 +96,8 @@ class Trainer:
         """In a pass."""
         self._marks: list[float] = []
         self._best: dict[str, Tensor] = {}
+        self._clock: list[float] = []
+        """When each of this run's first steps ended."""
 
     def train(self, name: str) -> None:
         """Leaves the network on the CPU, as it was after its best pass."""
@@ -103,7 +107,7 @@ class Trainer:
             first, saved = len(self._marks), time.monotonic()
             with self._runtime.progress(f"Training {name}", (self._passes - first) * self._steps) as advance:
                 while len(self._marks) < self._passes and not self._stalled():
-                    self._take_pass(len(self._marks), advance, name if len(self._marks) == first else "")
+                    self._take_pass(len(self._marks), advance, name)
                     if time.monotonic() - saved >= _CHECKPOINT_SECONDS:
                         self._checkpoint.write(self._state())
                         saved = time.monotonic()
@@ -114,17 +118,13 @@ class Trainer:
     def _stalled(self) -> bool:
         return len(self._marks) - 1 - int(np.argmax(self._marks or [0])) >= self._settings.patience
 
-    def _take_pass(self, number: int, advance: Callable[[int], None], forecast_for: str) -> None:
-        random, started, total = self._runtime.random(1, number), 0.0, self._passes * self._steps
+    def _take_pass(self, number: int, advance: Callable[[int], None], name: str) -> None:
+        random, total = self._runtime.random(1, number), self._passes * self._steps
         self._network.train()
         with seeded(int(random.integers(2**62))):
-            for step, rows in enumerate(self._batches(random)):
-                if step == _STEPS_TIMED.start:
-                    started = time.perf_counter()
-                if step == _STEPS_TIMED.stop and forecast_for:
-                    pace = (time.perf_counter() - started) / len(_STEPS_TIMED)
-                    forecast(f"Training {forecast_for} will take", pace * (total - number * self._steps))
-                self._step(rows, (number * self._steps + step + 0.5) / total, random)
+            for step, rows in enumerate(self._batches(random), number * self._steps):
+                self._step(rows, (step + 0.5) / total, random)
+                self._forecast(name, total - step)
                 advance(1)
         if not all(each.isfinite().all() for each in self._network.parameters()):
             raise SettingsError(f"training diverged; lower the setting rate from {self._settings.rate:g}")
@@ -133,6 +133,12 @@ class Trainer:
         logger.debug(f"Pass {number + 1}: {self._marks[-1]:.4f}")
         if np.argmax(self._marks) == number:
             self._best = {name: each.clone() for name, each in self._network.state_dict().items()}
+
+    def _forecast(self, name: str, steps_left: int) -> None:
+        if len(self._clock) < _STEPS_TIMED:
+            self._clock.append(time.perf_counter())
+            if len(self._clock) == _STEPS_TIMED:
+                forecast(f"Training {name} will take", float(np.median(np.diff(self._clock))) * steps_left)
 
     def _step(self, rows: Offsets, done: float, random: np.random.Generator) -> None:
         for group, rate in zip(self._optimiser.param_groups, self._rates, strict=True):
@@ -152,8 +158,7 @@ class Trainer:
     def _batches(self, random: np.random.Generator) -> list[Offsets]:
         order = random.permutation(self._split.learnt)
         if (lengths := self._course.lengths()) is not None:
-            pools = np.arange(len(order)) // (self._batch * _BATCHES_SORTED_TOGETHER)
-            order = order[np.lexsort((lengths[order], pools))]
+            order = alike_in_length(order, lengths, self._batch)
         batches = np.array_split(order, max(self._steps, 1))
         return [batches[at] for at in random.permutation(self._steps)]
 

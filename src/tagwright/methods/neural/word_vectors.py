@@ -2,6 +2,8 @@
 
 import gzip
 import logging
+import os
+import zlib
 from itertools import chain
 from pathlib import Path
 
@@ -23,13 +25,13 @@ _TOKENS_PER_WORD = 16
 
 def word_vectors(source: str, lexicon: Lexicon, dataset: Dataset, runtime: Runtime) -> Floats:
     """(words, width), centred and with entries of size about 1. Words that the source lacks get zeros."""
-    spellings, path = _spellings(lexicon, dataset), Path(source).expanduser()
-    is_file = path.is_file() or (path.suffix in _FILE_ENDINGS and not path.is_dir())
+    spellings, path = _spellings(lexicon, dataset), Path(os.path.expanduser(source))  # noqa: PTH111
+    is_file = path.is_file() or (not path.is_dir() and (path.suffix in _FILE_ENDINGS or "/" not in source))
     with runtime.progress("Reading word vectors", None):
         found = _of_file(path, spellings) if is_file else None
     found = _of_encoder(source, spellings, runtime) if found is None else found
     if not found:
-        raise DataError(f"{source} has none of the posts' words; give word vectors for their language")
+        raise DataError(f"{source} has none of the posts' words; for their language, {_FORM}")
     logger.info(f"{source} has vectors for {len(found):,} of {len(spellings):,} words.")
     rows = np.array(list(found.values()), np.float32)
     rows -= rows.sum(0) / (len(rows) + 1)
@@ -62,7 +64,10 @@ def _of_file(path: Path, spellings: dict[str, int]) -> dict[int, Floats]:
     """Of several spellings of a word, the first counts: these files begin with the commonest."""
     found: dict[int, Floats] = {}
     try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as lines:
+        # word2vec cuts a long word wherever its bytes run out, and no post has such a word.
+        with (gzip.open if path.suffix == ".gz" else open)(
+            path, "rt", encoding="utf-8-sig", errors="replace"
+        ) as lines:
             for line_number, line in enumerate(lines, 1):
                 word, *numbers = line.split(None, 1) or [""]
                 number = spellings.get(word.casefold())
@@ -74,8 +79,8 @@ def _of_file(path: Path, spellings: dict[str, int]) -> dict[int, Floats]:
                 if len(vector) != len(next(iter(found.values()), vector)) or not np.isfinite(vector).all():
                     raise DataError(f"{path}, line {line_number}: not a vector like those before it; {_FORM}")
                 found[number] = vector
-    except (UnicodeError, EOFError, gzip.BadGzipFile):
-        raise DataError(f"{path} is not UTF-8 text, or is cut short; {_FORM}") from None
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        raise DataError(f"{path} is damaged or cut short; copy or download it again") from None
     except OSError as error:
         raise SettingsError(
             f"cannot read the word vectors {path}: {error.strerror}; check the path"

@@ -16,6 +16,7 @@ from xxhash import xxh3_128, xxh3_128_hexdigest
 
 from tagwright.data.atomic import replacing
 from tagwright.data.posts import Posts
+from tagwright.methods.setting_paths import stamps
 from tagwright.metrics.bootstrap import Marks
 from tagwright.studies.comparison.contenders import Contender
 from tagwright.studies.comparison.run import Conditions, Run
@@ -65,7 +66,8 @@ class Cache:
 
     def _path(self, contender: Contender, split: int, suffix: str) -> Path:
         settings = contender.settings.model_dump(mode="json")
-        key = json.dumps([self._splits[split], software_of(contender.method), settings], sort_keys=True)
+        parts = [self._splits[split], software_of(contender.method), settings, list(stamps(settings))]
+        key = json.dumps(parts, sort_keys=True)
         return self.folder / f"{contender.method.name}-{xxh3_128_hexdigest(key.encode())}{suffix}"
 
     def _write(self, path: Path, contents: bytes) -> None:

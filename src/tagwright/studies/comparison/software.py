@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 
 from xxhash import xxh3_128_hexdigest
@@ -12,7 +12,7 @@ from tagwright.methods import registry
 from tagwright.methods.protocol import Method
 from tagwright.studies.comparison import run
 
-_PACKAGES = ("tagwright", "numpy", "numba", "scipy", "scikit-learn", "lightgbm")
+_PACKAGES = ("tagwright", "numpy", "numba", "scipy", "scikit-learn", "lightgbm", "torch", "transformers")
 _SOURCES = Path(__file__).parents[3]
 _IMPORT = re.compile(rb"^ *from (tagwright[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -25,7 +25,8 @@ def software_of(method: type[Method]) -> list[str]:
         paths = (_SOURCES / "tagwright" / "methods").rglob("*.py")
         modules |= _with_imports(".".join(path.relative_to(_SOURCES).with_suffix("").parts) for path in paths)
     modules |= _with_imports([run.__name__])
-    return [*map(version, _PACKAGES), *(xxh3_128_hexdigest(_source(name)) for name in sorted(modules))]
+    versions = [found.version for name in _PACKAGES for found in distributions(name=name)]
+    return [*versions, *(xxh3_128_hexdigest(_source(name)) for name in sorted(modules))]
 
 
 def _with_imports(modules: Iterable[str]) -> set[str]:
