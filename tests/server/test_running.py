@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
@@ -96,6 +97,8 @@ def test_a_dead_worker_returns_with_the_last_good_model_and_none_outlives_the_se
         dead, _ = server.workers(2)
         first = best(server)
         model.write_bytes(b"not a model")
+        os.kill(dead, signal.SIGSTOP)
+        time.sleep(1)  # So that it dies with a ping unanswered.
         os.kill(dead, signal.SIGKILL)
         wait_until(lambda: not Path(f"/proc/{dead}").exists(), PATIENCE)
         for worker in server.workers(2):

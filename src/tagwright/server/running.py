@@ -47,7 +47,15 @@ def serve(settings: Settings) -> None:
                 uvicorn.Server(config).run([listener])
             else:
                 os.environ[METRICS_VARIABLE] = str(folder)
-                Multiprocess(config, [listener]).run()
+                _Supervisor(config, [listener]).run()
+
+
+class _Supervisor(Multiprocess):
+    def keep_subprocess_alive(self) -> None:
+        # While this process holds a worker's end of the pipe too, one that dies during a ping seems to hang.
+        for worker in self.processes:
+            worker.child_conn.close()
+        super().keep_subprocess_alive()
 
 
 def _listen(settings: Settings) -> socket.socket:
