@@ -70,5 +70,5 @@ def test_a_bad_file_is_refused(saved, name, text, message):
 
 def test_without_the_extra(saved, monkeypatch):
     monkeypatch.setitem(sys.modules, "rdflib", None)
-    with pytest.raises(DataError, match=r"pip install 'tagwright\[skos\]'"):
+    with pytest.raises(DataError, match=r"pip install '\.\[skos\]'"):
         read_vocabulary(saved(TURTLE, "a.ttl"))

@@ -46,7 +46,8 @@ class Transformer:
         precision = torch.float32 if exact else fast_precision(self.device)
         self.model = model.to(self.device, precision)
         self._cache_name = xxh3_128_hexdigest(
-            f"{fingerprint} {precision}".encode() + b"".join(each.tobytes() for each in changed.values())
+            f"{fingerprint} {precision} {self.width}".encode()
+            + b"".join(each.tobytes() for each in changed.values())
         )
 
     def encode(self, texts: Sequence[str], prompt: str, tokens: int, runtime: Runtime, what: str) -> Floats:

@@ -29,7 +29,8 @@ class DenseNames(Source):
     summary = "The cosine between an encoder's vectors for the post and for each tag's name and description."
     card = Card(
         "Choose it for tags that have no posts yet, or with a vocabulary alone. With a multilingual encoder, "
-        "the post may be in another language than the tags.",
+        "the post may be in another language than the tags. Its scores are not chances, and are high even "
+        "for unrelated tags, so feedback needs more or closer posts to raise a new tag above them.",
     )
     Settings = DenseNamesSettings
     views = ("dense",)
