@@ -5,7 +5,7 @@ PYTHON := $(BIN)/python
 KERNELS := src/tagwright/kernels
 DEMO_MODEL := build/cooking.model
 
-.PHONY: demo test lint bench browser
+.PHONY: demo test lint bench programs
 
 demo: $(VENV)/.installed $(VENV)/.kernels
 	@mkdir -p $(dir $(DEMO_MODEL))
@@ -13,16 +13,17 @@ demo: $(VENV)/.installed $(VENV)/.kernels
 	$(BIN)/tagwright suggest $(DEMO_MODEL) "My sourdough loaf is flat and will not rise" -k 3
 	$(BIN)/tagwright suggest $(DEMO_MODEL) "Is week-old chicken from the fridge safe to eat?" -k 3
 
-test: lint browser $(VENV)/.kernels
+test: lint programs $(VENV)/.kernels
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
-# The tag box's tests need Chromium. It is installed only for root with apt, as in a container.
-browser:
-	@{ command -v chromium || command -v chromium-browser || command -v google-chrome; } >/dev/null \
-	|| { [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null && echo "Installing Chromium with apt-get" \
-		&& apt-get update -qq \
-		&& DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium >/dev/null; } \
-	|| echo "The tag box's tests will be skipped; install Chromium to run them."
+# The tag box's tests need Chromium, and those of keywords exiftool. They are installed only for root with apt.
+programs:
+	@{ { command -v chromium || command -v chromium-browser || command -v google-chrome; } \
+		&& command -v exiftool; } >/dev/null \
+	|| { [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null && echo "Installing Chromium and exiftool with apt-get" \
+		&& apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
+		apt-get install -y -qq --no-install-recommends chromium libimage-exiftool-perl >/dev/null; } \
+	|| echo "Some tests will be skipped; install Chromium and exiftool to run them."
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import tagwright
-from tests.every_method import needs_hierarchy, quick, threads_for
+from tests.every_method import needs_hierarchy, quick, threads_for, with_media
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -48,7 +48,7 @@ def train_any_method(posts_for_any_method):
     def train(name):
         vocabulary = [{"tag": "sourdough", "parents": ["bread"]}] if needs_hierarchy(name) else None
         options = {"vocabulary": vocabulary, "settings": quick(name), "threads": threads_for(name)}
-        return tagwright.train(posts_for_any_method, name, **options)
+        return tagwright.train(with_media(posts_for_any_method, name), name, **options)
 
     return train
 

@@ -1,8 +1,13 @@
 """For the tests that go through every method: each one's needs, and settings that keep a network small."""
 
+from dataclasses import replace
+
+from tagwright.data.posts import Posts
+from tagwright.features.media.choice import CROPS, FIELDS, SEEN
 from tagwright.methods.needs import ENCODER, HIERARCHY
 from tagwright.methods.registry import find_method
 from tests.encoders import tiny_encoder
+from tests.media import media_for, tiny_vision_encoder
 
 _SMALL_NETWORK = {"width": 32, "word_width": 32, "passes": 3, "batch": 64, "rate": 0.02}
 
@@ -10,7 +15,28 @@ _SMALL_NETWORK = {"width": 32, "word_width": 32, "passes": 3, "batch": 64, "rate
 def quick(name):
     method = find_method(name)
     small = {key: value for key, value in _SMALL_NETWORK.items() if key in method.Settings.model_fields}
-    return (small if method.extra else {}) | ({"encoder": tiny_encoder()} if ENCODER in method.needs else {})
+    settings = (small if method.extra else {}) | (
+        {"encoder": tiny_encoder()} if ENCODER in method.needs else {}
+    )
+    if needs_media(name) and {*SEEN} & {*method.views}:
+        settings["vision_encoder"] = tiny_vision_encoder()
+    return settings | ({"side": 24} if CROPS in method.views else {})
+
+
+def needs_media(name):
+    return name != "auto" and not FIELDS.keys().isdisjoint(find_method(name).views)
+
+
+def with_media(posts, name=None):
+    """Dicts or `Posts`, with files that show each post's first tag; for a method, if it needs them."""
+    if name and not needs_media(name):
+        return posts
+    if not isinstance(posts, Posts):
+        return [post | media_for(post["tags"][0]) for post in posts]
+    files = [media_for(tags[0]) for tags in posts.tag_lists()]
+    return replace(
+        posts, columns=posts.columns | {field: [each[field] for each in files] for field in files[0]}
+    )
 
 
 def needs_hierarchy(name):

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from tagwright.errors import SettingsError
 
 _MODULES = {
+    "media": ("PIL", "av", "lxml", "pillow_heif", "rawpy", "torch", "transformers"),
     "neural": ("torch", "sentence_transformers", "usearch"),
     "skos": ("rdflib",),
     "tune": ("optuna",),
@@ -15,7 +16,11 @@ def how_to_install(extra: str) -> str:
     return f"in tagwright's checkout, run: pip install '.[{extra}]'"
 
 
+def has(extra: str, *only: str) -> bool:
+    """Without importing anything. `only` names the extra's modules that are needed, if not all."""
+    return all(map(find_spec, only or _MODULES[extra]))
+
+
 def require(extra: str, user: str, *only: str) -> None:
-    """Without importing anything. `only` names the extra's modules that `user` needs, if not all."""
-    if not all(map(find_spec, only or _MODULES[extra])):
+    if not has(extra, *only):
         raise SettingsError(f"{user} needs the {extra} extra; {how_to_install(extra)}")

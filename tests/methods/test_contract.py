@@ -9,11 +9,12 @@ from tagwright.data.vocabulary import TagEntry
 from tagwright.errors import SettingsError
 from tagwright.methods.registry import find_method, method_names
 from tagwright.storage.model import Model
-from tests.every_method import needs_hierarchy, quick, threads_for
+from tests.every_method import needs_hierarchy, quick, threads_for, with_media
+from tests.media import media_for
 from tests.methods.corpus import encode, fit, hierarchy_of, posts_of, rank, synthetic_posts
 
 TRAIN = synthetic_posts(1500)
-QUERIES = synthetic_posts(150, seed=1)
+QUERIES = with_media(synthetic_posts(150, seed=1))
 UNUSUAL_SETTINGS = {
     "three small trees": ("label-tree", {"trees": 3, "branching": 2, "leaf_size": 8}),
     "unbalanced tree": ("label-tree", {"balanced": False, "branching": 40, "leaf_size": 3, "max_depth": 3}),
@@ -25,7 +26,8 @@ CASES = {name: (name, {}) for name in method_names()} | UNUSUAL_SETTINGS
 def refit(request):
     name, settings = CASES[request.param]
     defaults = {"entries": hierarchy_of(TRAIN) if needs_hierarchy(name) else [], "threads": threads_for(name)}
-    return lambda posts=TRAIN, **options: fit(name, posts, **defaults | options, **quick(name), **settings)
+    train = with_media(TRAIN, name)
+    return lambda posts=train, **options: fit(name, posts, **defaults | options, **quick(name), **settings)
 
 
 @pytest.fixture(scope="module")
@@ -93,7 +95,8 @@ def test_a_row_depends_neither_on_its_batch_nor_on_its_place_nor_on_threads(mode
 
 
 def test_a_querys_id_is_no_evidence(model):
-    assert_same(rank(model, TRAIN.take(range(50)).without("id")), rank(model, TRAIN.take(range(50))))
+    posts = with_media(TRAIN.take(range(50)), model.method.name)
+    assert_same(rank(model, posts.without("id")), rank(model, posts))
 
 
 def test_the_same_seed_gives_the_same_model_on_any_number_of_threads(model, refit):
@@ -107,8 +110,10 @@ def test_the_same_seed_gives_the_same_model_on_any_number_of_threads(model, refi
 def test_one_post_is_enough_to_train_on(model, refit, post):
     if model.method.settings.encoder:  # It is refused where there is no text at all.
         post = {"text": "?"} | post
+    if "text" in post:
+        (post,) = with_media([post], model.method.name)
     small = refit(posts_of(post), entries=[TagEntry("unused")])
-    assert_well_formed(rank(small, posts_of({"text": "flat loaf"})), 1, 5, small)
+    assert_well_formed(rank(small, posts_of({"text": "flat loaf"} | media_for("bread"))), 1, 5, small)
 
 
 @pytest.mark.parametrize("name", method_names())

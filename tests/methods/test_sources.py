@@ -6,7 +6,7 @@ import pytest
 from tagwright.data.vocabulary import TagEntry
 from tagwright.jobs.runtime import Runtime
 from tagwright.methods.registry import method_names
-from tests.every_method import quick, threads_for
+from tests.every_method import quick, threads_for, with_media
 from tests.methods.corpus import best_tags, encode, fit, posts_of, rank, synthetic_posts
 
 DAY = 86_400.0
@@ -163,8 +163,8 @@ def test_history_prefers_the_recent_to_the_frequent_and_knows_the_item():
 
 @pytest.mark.parametrize("name", method_names())
 def test_scoring_given_tags_agrees_with_ranking(name):
-    model = fit(name, synthetic_posts(300), threads=threads_for(name), **quick(name))
-    query = synthetic_posts(1, seed=1)
+    model = fit(name, with_media(synthetic_posts(300), name), threads=threads_for(name), **quick(name))
+    query = with_media(synthetic_posts(1, seed=1), name)
     ranking = rank(model, query, 3)
     tags, scores = (each[ranking.tags >= 0] for each in (ranking.tags, ranking.scores))
     assert model.method.score(encode(model, query).as_queries(), tags, Runtime(1))[0] == pytest.approx(

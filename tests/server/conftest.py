@@ -8,6 +8,8 @@ import tagwright
 from benchmarks.serving import Server
 from tagwright.server.app import create_app
 from tagwright.server.settings import Settings, named_models
+from tests.every_method import with_media
+from tests.media import tiny_vision_encoder
 
 
 @pytest.fixture
@@ -58,3 +60,11 @@ def server(cooking_model, tmp_path_factory):
     """A real process, which a file's tests share."""
     with Server(shutil.copy(cooking_model, tmp_path_factory.mktemp("served"))) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def media_model(tmp_path_factory):
+    posts = with_media([{"tags": [tag]} for tag in ("lake", "forest", "city")] * 3)
+    path = tmp_path_factory.mktemp("models") / "media.model"
+    tagwright.train(posts, settings={"vision_encoder": tiny_vision_encoder()}).save(path)
+    return path

@@ -11,6 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.serving import Server, wait_until
+from tests.media import media_for
 
 LOAF = "My sourdough loaf is flat"
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -198,3 +199,29 @@ def test_it_behaves_as_a_field(page, site):
     assert page.evaluate("document.forms[0].checkValidity()")
     page.evaluate("document.querySelector('fieldset').disabled = true")
     expect(field).to_be_disabled()
+
+
+def test_a_dropped_picture_or_clip(page, media_model, tmp_path):
+    carrying = """([bytes, name, type]) => {
+      const carried = new DataTransfer();
+      carried.items.add(new File([new Uint8Array(bytes)], name, { type }));
+      return carried;
+    }"""
+
+    def drop(contents, *about):
+        page.dispatch_event(
+            "h1", "drop", {"dataTransfer": page.evaluate_handle(carrying, [[*contents], *about])}
+        )
+
+    with Server(shutil.copy(media_model, tmp_path)) as server:
+        page.goto(server.url)
+        best = page.get_by_role("list", name="Suggested tags").locator("bdi").first
+        drop(media_for("lake")["image"], "a.png", "image/png")
+        expect(best).to_have_text("lake")
+        expect(page.locator("#preview img")).to_have_js_property("naturalWidth", 32)
+        drop(media_for("city")["video"], "a.mkv", "")
+        expect(best).to_have_text("city")
+        drop(b"words", "a.txt", "text/plain")
+        expect(page.locator(".note")).to_contain_text("is not a picture")
+        button(page, "Clear").click()
+        expect(page.locator(".note")).to_contain_text("Suggestions appear here")

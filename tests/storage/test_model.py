@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 import tagwright
@@ -5,6 +7,7 @@ from tagwright import ModelFileError
 from tagwright.methods.registry import method_names
 from tagwright.storage.model import check_model_path
 from tagwright.storage.tensor_file import read_tensors, write_tensors
+from tests.every_method import with_media
 
 
 @pytest.mark.parametrize("method", method_names())
@@ -13,7 +16,7 @@ def test_a_loaded_model_is_the_saved_one(method, train_any_method, examples, tmp
     trained.save(tmp_path / "first")
     loaded = tagwright.load(tmp_path / "first")
     loaded.save(tmp_path / "second")
-    posts = examples / "new-posts.jsonl"
+    posts = with_media(list(map(json.loads, (examples / "new-posts.jsonl").read_text().splitlines())), method)
     assert loaded.suggest_many(posts) == trained.suggest_many(posts)
     assert loaded.evaluate(posts) == trained.evaluate(posts)
     assert (tmp_path / "second").read_bytes() == (tmp_path / "first").read_bytes()

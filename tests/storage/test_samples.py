@@ -26,6 +26,10 @@ def test_a_stored_model_suggests_what_it_did(path, monkeypatch):
     # Some processors run a transformer in 16 bits.
     tolerance = 2e-2 if path.stem.endswith("transformer") else 1e-5
     cases = list(map(json.loads, path.with_suffix(".jsonl").read_text(encoding="utf-8").splitlines()))
+    if "image" in cases[0]["post"]:
+        # Decoders round as their versions and processors do.
+        tolerance = 1e-2
+        monkeypatch.setattr("torch.cpu.get_capabilities", dict)
     results = tagwright.load(path).iter_results([case["post"] for case in cases], k=3)
     assert any(case["tags"] for case in cases)
     for case, result in zip(cases, results, strict=True):

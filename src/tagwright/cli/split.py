@@ -29,6 +29,11 @@ Core = Annotated[
     list[str] | None,
     Option(metavar="[FIELD=]N", help="Prune until each user, item and tag is in N posts. Repeatable."),
 ]
+TopTags = Annotated[int | None, Option(metavar="N", help="Keep only the N commonest tags.")]
+Users = Annotated[int | None, Option(metavar="N", help="Keep only N users, drawn at random.")]
+MaxHabit = Annotated[
+    _Size, Option(metavar="SHARE", help="Take from each user the tags that are on more of their posts.")
+]
 Seed = Annotated[int | None, Option(metavar="N", help="The same data and seed give the same split.")]
 Check = Annotated[
     Path | None, Option(metavar="MANIFEST", help="Split as a manifest says, and confirm the result.")
@@ -44,6 +49,9 @@ def split(
     per_user: PerUser = False,
     test_size: TestSize = None,
     dev_size: DevSize = None,
+    top_tags: TopTags = None,
+    users: Users = None,
+    max_habit: MaxHabit = None,
     core: Core = None,
     seed: Seed = None,
     check: Check = None,
@@ -58,10 +66,12 @@ def split(
     from tagwright.data.readers import ReadOptions
     from tagwright.studies.splitting.manifest import FILE_NAME, Manifest
     from tagwright.studies.splitting.plan import Plan
-    from tagwright.studies.splitting.split import Split, check_folder
+    from tagwright.studies.splitting.split import Split, check_folder, way_to_media
 
     reading = options.reading(columns, tag_separator, encoding, skip_bad_rows)
     chosen = _given(by=by, group=group, test_size=test_size, dev_size=dev_size, seed=seed, core=_levels(core))
+    chosen |= _given(top_tags=top_tags, users=users, max_habit=max_habit)
+    way = way_to_media(output, data) if output else None
     chosen = ({"by": "group"} if group else {"test_size": 1} if per_user else {}) | chosen
     if output:
         check_folder(output, data, overwrite)
@@ -72,10 +82,12 @@ def split(
             raise SettingsError("--check takes the split's options from the manifest; leave them out")
         check = check / FILE_NAME if check.is_dir() else check
         expected = Manifest.read(check)
-        made = Split.make(data, expected.reading, expected.plan)
+        made = Split.make(data, expected.reading, expected.plan, expected.media_folder)
         _confirm(made.differences(expected, check.parent), check)
+        if output and expected.media_folder not in (None, way):
+            made = Split.make(data, expected.reading, expected.plan, way)
     else:
-        made = Split.make(data, ReadOptions(**reading), Plan(per_user=per_user, **chosen))
+        made = Split.make(data, ReadOptions(**reading), Plan(per_user=per_user, **chosen), way)
     if output:
         made.write(output)
     release_notes()

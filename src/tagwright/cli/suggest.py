@@ -28,6 +28,9 @@ def suggest(
         str | None, Option("--post-lang", metavar="L", help="The language that the post is written in.")
     ] = None,
     category: Annotated[str | None, Option(metavar="C", help="The post's category.")] = None,
+    image: Annotated[str | None, Option(metavar="FILE", help="The post's picture.")] = None,
+    video: Annotated[str | None, Option(metavar="FILE", help="The post's clip, with its sound.")] = None,
+    audio: Annotated[str | None, Option(metavar="FILE", help="The post's sound.")] = None,
     known: Annotated[
         list[str] | None, Option(metavar="TAG", help="A tag already chosen. Repeatable.")
     ] = None,
@@ -52,7 +55,11 @@ def suggest(
     as_json: options.Json = False,
     data: Annotated[
         Path | None,
-        Option("--input", metavar="DATA", help="Suggest for each post of a file; - reads standard input."),
+        Option(
+            "--input",
+            metavar="DATA",
+            help="Suggest for each post of a file or a folder; - reads standard input.",
+        ),
     ] = None,
     output: Annotated[
         Path | None,
@@ -60,6 +67,9 @@ def suggest(
             "--output", "-o", metavar="OUT", help="Where --input's results go.  [default: standard output]"
         ),
     ] = None,
+    sidecars: Annotated[
+        bool, Option("--sidecars", help="Add the tags to XMP sidecars, beside the media of --input's folder.")
+    ] = False,
     threads: options.Threads = None,
     device: options.Device = None,
     columns: options.Columns = None,
@@ -69,11 +79,11 @@ def suggest(
 ) -> None:
     """Suggest tags for one post, or for each post of a file."""
     post = {"text": text, "title": title, "known": known, "user": user, "item": item}
-    post |= {"time": time, "lang": lang, "category": category}
+    post |= {"time": time, "lang": lang, "category": category, "image": image, "video": video, "audio": audio}
     choice: dict[str, Any] = {"k": k, "threshold": threshold, "precision": precision, "only": only or None}
     choice |= {"exclude": exclude, "language": language, "explain": explain}
     if data is None:
-        _check_one(post, output)
+        _check_one(post, output, sidecars)
         _write_one(
             tagwright.load(model, threads=threads, device=device).suggest(
                 **_with_input(post, encoding), **choice
@@ -81,20 +91,23 @@ def suggest(
             as_json,
         )
         return
+    from tagwright.tagger.keywording import check_originals, with_sidecars
+
     _check_many(post, output, [model, data], explain)
+    reading = options.reading(columns, tag_separator, encoding, skip_bad_rows)
+    if sidecars:
+        check_originals(data, reading["columns"])
     # A bar would be drawn over results that go to the same terminal.
     tagger = tagwright.load(model, threads=threads, device=device, progress=progress_bar if output else None)
-    _write_many(
-        tagger.iter_results(
-            data, **choice, **options.reading(columns, tag_separator, encoding, skip_bad_rows)
-        ),
-        output,
-    )
+    results = tagger.iter_results(data, **choice, **reading)
+    _write_many(with_sidecars(data, results) if sidecars else results, output)
 
 
-def _check_one(post: dict[str, Any], output: Path | None) -> None:
+def _check_one(post: dict[str, Any], output: Path | None, sidecars: bool) -> None:
+    if sidecars:
+        raise SettingsError("--sidecars goes with --input, which takes a folder or one file of media")
     if all(value is None for value in post.values()):
-        raise SettingsError("there is no post; give a TEXT, a --title, or --input DATA")
+        raise SettingsError("there is no post; give a TEXT, a --title, an --image, or --input DATA")
     if output:
         raise SettingsError("-o goes with --input; for one post, redirect the output of --json")
 

@@ -20,7 +20,7 @@ def train(
         list[Path] | None,
         Argument(
             metavar="DATA",
-            help="Files of tagged posts, such as CSV, xlsx or JSONL; - reads standard input. "
+            help="Tagged posts, such as CSV, xlsx, JSONL or a folder of photos; - reads standard input. "
             "With --vocabulary there may be none.",
         ),
     ] = None,

@@ -11,7 +11,8 @@ from itertools import chain
 from typing import Any
 
 from tagwright.data.markup import plain_text
-from tagwright.data.posts import FIELDS, Posts
+from tagwright.data.posts import FIELDS, MEDIA_FIELDS, Posts
+from tagwright.errors import DataError
 from tagwright.kernels.sparse import Csr
 
 SUFFIXES = (".jsonl", ".txt", ".arff")
@@ -38,6 +39,10 @@ def iso_time(seconds: float) -> str:
 def as_records(posts: Posts) -> Iterator[dict[str, Any]]:
     """Each post's fields that are not empty, as values of JSON."""
     columns = {name: posts.columns[name] for name in FIELDS if posts.has(name)}
+    if any(isinstance(medium, bytes) for field in MEDIA_FIELDS for medium in columns.get(field, ())):
+        raise DataError(
+            "JSON Lines has no place for a medium's bytes; save them as files, and give their paths"
+        )
     if "text" in columns:
         columns["text"] = list(map(_kept_from_markup, columns["text"]))
     if "time" in columns:

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from tagwright.arrays import Doubles
+from tagwright.data.media.files import Medium
 from tagwright.errors import DataError
 from tagwright.kernels.sparse import Csr
 
 STRING_FIELDS = ("id", "item", "title", "text", "user", "lang", "category")
 TAG_FIELDS = ("tags", "known")
-FIELDS = (*STRING_FIELDS, *TAG_FIELDS, "time")
+MEDIA_FIELDS = ("image", "video", "audio")
+FIELDS = (*STRING_FIELDS, *TAG_FIELDS, "time", *MEDIA_FIELDS)
 EXCLUDED = "excluded"
 """A tag column that only a benchmark's filter file fills: what must not be suggested for each post."""
 
@@ -22,7 +24,7 @@ class Posts:
     """A column for each field that any post has.
 
     In a string column a missing value is `""`; in a tag column it is `()`; `time` holds seconds since 1970
-    in UTC, or NaN.
+    in UTC, or NaN. A medium is a full path or a file's bytes, or `""`.
     """
 
     size: int
@@ -41,6 +43,12 @@ class Posts:
 
     def strings(self, name: str) -> Sequence[str]:
         return self.columns.get(name) or [""] * self.size
+
+    def has_media(self) -> bool:
+        return any(any(self.media(field)) for field in MEDIA_FIELDS if self.has(field))
+
+    def media(self, name: str) -> Sequence[Medium]:
+        return self.strings(name)
 
     def tag_lists(self, name: str = "tags") -> Sequence[Sequence[str]]:
         return self.columns.get(name) or [()] * self.size

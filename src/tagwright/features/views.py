@@ -1,11 +1,12 @@
 """The views of posts that a method reads: fitted once, stored with the model, computed once a batch."""
 
+import logging
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 from tagwright.data.dataset import Dataset
-from tagwright.data.posts import Posts
+from tagwright.data.posts import MEDIA_FIELDS, Posts
 from tagwright.data.vocabulary import TagEntry, Vocabulary
 from tagwright.errors import DataError
 from tagwright.features.counts import Counts
@@ -14,11 +15,15 @@ from tagwright.features.encoders.choice import EncoderChoice
 from tagwright.features.encoders.pretrained import Pretrained
 from tagwright.features.encoders.static import Static
 from tagwright.features.encoders.texts import tag_texts
+from tagwright.features.media.choice import FIELDS as MEDIA
+from tagwright.features.media.views import MediaViews
 from tagwright.features.tfidf import Recipe, Tfidf
 from tagwright.features.tokens import Tokens
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.weighting import unit_rows
+
+logger = logging.getLogger(__name__)
 
 TFIDF = "tfidf"
 COUNTS = "counts"
@@ -31,6 +36,7 @@ class Plan(NamedTuple):
     names: tuple[str, ...]
     encoder: EncoderChoice | None = None
     """Unless `dense` is among the names, its vectors become further columns of `tfidf`."""
+    vision_encoder: str = ""
 
 
 @dataclass(frozen=True)
@@ -45,11 +51,12 @@ class Views:
     static: Static | None = None
     joined: bool | None = None
     """Set where an encoder's vectors are columns of `tfidf`."""
+    media: MediaViews | None = None
 
     @classmethod
     def fit(cls, posts: Posts, names: Collection[str], runtime: Runtime) -> tuple[Self, dict[str, Any]]:
         """The named views of words or ready features, and the posts' own by name."""
-        if unknown := set(names) - {TFIDF, COUNTS, TOKENS, DENSE}:
+        if unknown := set(names) - {TFIDF, COUNTS, TOKENS, DENSE, *MEDIA}:
             raise ValueError(f"unknown views: {', '.join(sorted(unknown))}")
         views = cls(
             counts=Counts() if COUNTS in names else None, tokens=Tokens() if TOKENS in names else None
@@ -75,8 +82,20 @@ class Views:
                 "this model was trained on text, but these posts hold ready features; "
                 "give posts with a title or a text"
             )
-        found = {name: view.compute(posts, runtime) for name, view in of_words.items()}
+        found: dict[str, Any] = {name: view.compute(posts, runtime) for name, view in of_words.items()}
+        if self.media:
+            found |= self.media.compute(posts, runtime)
         return self._with_vectors(found, Dense.of(encoder, posts, runtime)) if encoder else found
+
+    def media_fields(self) -> list[str]:
+        return self.media.fields() if self.media else []
+
+    def check_media(self, posts: Posts) -> None:
+        """Warns where it cannot read all that the posts have to go by."""
+        given, read = {field for field in MEDIA_FIELDS if any(posts.media(field))}, self.media_fields()
+        if given and given.isdisjoint(read) and not posts.has_text() and not any(posts.strings("item")):
+            remedy = f"give it {' or '.join(read)}" if read else "train it on some, or give a text"
+            logger.warning(f"This model has learnt from no {' or '.join(sorted(given))}; {remedy}.")
 
     def _with_vectors(self, found: dict[str, Any], dense: Dense) -> dict[str, Any]:
         return found | ({TFIDF: dense.after(found[TFIDF])} if self.joined else {DENSE: dense})
@@ -87,6 +106,8 @@ def training_set(
 ) -> tuple[Views, Dataset]:
     """The fitted views, and the posts as a method is to see them."""
     views, matrices = Views.fit(posts, plan.names, runtime)
+    media, records = MediaViews.fit(posts, plan.names, plan.vision_encoder, runtime)
+    views, matrices = replace(views, media=media), matrices | records
     dataset = Dataset.encode(posts, Vocabulary.build(posts.tag_lists(), entries), matrices)
     if not plan.encoder:
         return views, dataset

@@ -39,6 +39,8 @@ class Runtime:
     """Where PyTorch trains networks and runs an encoder."""
     caching: bool = True
     """Whether an encoder's vectors go to the cache on disk."""
+    strict: bool = False
+    """Whether a medium that cannot be read is an error. Otherwise its post goes on without it."""
 
     def __post_init__(self) -> None:
         if self.threads < 1:

@@ -46,18 +46,18 @@ class Vectors(NamedTuple):
         _multiply_pairs(queries, self, pairs.rows, pairs.columns, products)
         return products
 
+    def table(self, queries: "Vectors") -> Floats:
+        """(queries, these rows): every product."""
+        return _totals(queries.steps, self.steps) * queries.scales[:, None] * self.scales
+
     def nearest(self, queries: "Vectors", k: int) -> Best:
         """The rows with the highest products, by trying them all. Zero vectors neither find nor are found."""
-        best, asked = Best.empty(len(queries.steps), k), queries.steps.astype(np.float32)
+        best = Best.empty(len(queries.steps), k)
         for first in range(0, len(self.steps), _ROWS_AT_ONCE):
             some = slice(first, first + _ROWS_AT_ONCE)
-            rows, scales = self.steps[some], self.scales[some]
-            if len(queries.steps) >= QUERIES_FOR_BLAS:
-                totals = asked @ rows.astype(np.float32).T  # Whole numbers below 2^24 are exact.
-            else:
-                totals = np.empty((len(asked), len(rows)), np.float32)
-                _multiply_all(queries.steps, rows, totals)
-            _offer_all(totals, queries.scales, scales, first, best)
+            _offer_all(
+                _totals(queries.steps, self.steps[some]), queries.scales, self.scales[some], first, best
+            )
         sort_best(best)
         return best
 
@@ -67,6 +67,14 @@ def unit(rows: Any) -> Floats:
     lengths = np.sqrt(np.square(rows).sum(-1, keepdims=True))
     scaled: Floats = (rows / np.maximum(lengths, 1e-12)).astype(np.float32, copy=False)
     return scaled
+
+
+def _totals(queries: Steps, rows: Steps) -> Floats:
+    if len(queries) >= QUERIES_FOR_BLAS:
+        return queries.astype(np.float32) @ rows.astype(np.float32).T  # Whole numbers below 2^24 are exact.
+    totals = np.empty((len(queries), len(rows)), np.float32)
+    _multiply_all(queries, rows, totals)
+    return totals
 
 
 @inline

@@ -4,6 +4,7 @@ import logging
 
 from tagwright.data.dataset import Dataset
 from tagwright.extras import require
+from tagwright.features.media.choice import SEEN
 from tagwright.features.views import DENSE, TFIDF, Plan
 from tagwright.jobs.runtime import Runtime
 from tagwright.methods.preflight import check_fit
@@ -22,7 +23,11 @@ def views_to_fit(method: type[Method], settings: Settings) -> Plan:
         encoder = None
     if encoder:
         require("neural", "--encoder")
-    return Plan(tuple(dict.fromkeys((*names, TFIDF))) if settings.denoise else names, encoder)
+    if settings.vision_encoder and {*SEEN}.isdisjoint(names):
+        logger.warning(f"The vision encoder is left out, since {method.name} does not read its vectors.")
+    if settings.denoise:
+        names = tuple(dict.fromkeys((*names, TFIDF)))
+    return Plan(names, encoder, settings.vision_encoder)
 
 
 def fit_method(method: type[Method], dataset: Dataset, settings: Settings, runtime: Runtime) -> Method:

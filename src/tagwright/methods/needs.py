@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from tagwright.data.dataset import Dataset
 from tagwright.features.dense import Dense
+from tagwright.features.media import choice
+from tagwright.features.media.records import Records
 
 
 class Need(NamedTuple):
@@ -23,7 +25,18 @@ def any_of(*fields: str) -> Need:
     )
 
 
+def media(what: str, *views: str) -> Need:
+    """Some post has a file for one of the views."""
+    return Need(
+        what,
+        lambda dataset: any(dataset.views[name].present.any() for name in views if name in dataset.views),
+        f"give a folder, or name the column of paths with --column {choice.FIELDS[views[0]][0]}=NAME",
+    )
+
+
 def _says_anything(view: Any) -> bool:
+    if isinstance(view, Records):
+        return False
     return bool(view.posts.any() if isinstance(view, Dense) else view.indptr[-1])
 
 
@@ -57,3 +70,5 @@ HIERARCHY = Need(
     lambda dataset: bool(len(dataset.vocabulary.parents.indices)),
     "give a --vocabulary in which tags have parents",
 )
+SIGHT = media("pictures or video", *choice.SEEN)
+SOUND = media("sound", choice.SOUND)

@@ -75,15 +75,16 @@ class Rehearsal:
             return cls(dataset.take(fold.learnt), None)
         learnt = replace(dataset, views={}).take(fold.learnt)
         fitted, matrices = Views.fit(learnt.posts, views, runtime)
-        if DENSE in dataset.views:
-            matrices[DENSE] = dataset.views[DENSE].take(fold.learnt)
-        return cls(replace(learnt, views=matrices), fitted)
+        unfitted = {
+            name: view.take(fold.learnt) for name, view in dataset.views.items() if name not in matrices
+        }
+        return cls(replace(learnt, views=matrices | unfitted), fitted)
 
     def as_seen(self, held: Dataset, runtime: Runtime) -> Dataset:
         """With views by this fold's features."""
         if not self.views:
             return held
-        views = self.views.compute(held.posts, runtime)
+        views = {**held.views, **self.views.compute(held.posts, runtime)}
         if DENSE in held.views:
             views[DENSE] = held.views[DENSE].refreshed(held.posts, runtime)
         return replace(held, views=views)

@@ -13,6 +13,7 @@ from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.errors import SettingsError
 from tagwright.features.encoders.choice import EncoderChoice
+from tagwright.features.media.choice import DEFAULT_ENCODER
 from tagwright.jobs.runtime import Runtime
 from tagwright.methods.card import Card
 from tagwright.methods.evidence import Advice, as_table, every_pair, scores_in, standing_in
@@ -38,6 +39,10 @@ class Settings(BaseModel):
         ge=8,
         le=8192,
         description="How many tokens of a post it reads. By default, fewer for more posts.",
+    )
+    vision_encoder: str = Field(
+        "",
+        description=f"The encoder of pictures and clips: a name or a folder. By default, {DEFAULT_ENCODER}.",
     )
 
     @classmethod

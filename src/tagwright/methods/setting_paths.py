@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-_KEYS = ("encoder", "word_vectors")
+_KEYS = ("encoder", "vision_encoder", "word_vectors")
 
 
 def anchored(settings: Mapping[str, Any]) -> dict[str, Any]:

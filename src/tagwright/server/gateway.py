@@ -8,7 +8,7 @@ from collections.abc import Collection
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tagwright.server import limits, metrics
+from tagwright.server import limits, metrics, uploads
 from tagwright.server.problems import Problem
 
 logger = logging.getLogger(__name__)
@@ -50,15 +50,18 @@ class Gateway:
 
 def _limited(scope: Scope, receive: Receive) -> Receive:
     """Refuses before reading where the length is declared, and else as soon as it is passed."""
-    declared, received = int(Headers(scope=scope).get("content-length", 0)), 0
+    headers = Headers(scope=scope)
+    declared, received = int(headers.get("content-length", 0)), 0
+    has_files = scope["path"] == "/suggest" and headers.get("content-type", "").startswith(uploads.MEDIA_TYPE)
+    most = limits.UPLOAD_BYTES if has_files else limits.BODY_BYTES
 
     async def limited() -> Message:
         nonlocal received
-        if declared <= limits.BODY_BYTES:
+        if declared <= most:
             message = await receive()
             received += len(message.get("body", b""))
-            if received <= limits.BODY_BYTES:
+            if received <= most:
                 return message
-        raise Problem(413, f"the body may have at most {limits.BODY_BYTES:,} bytes; send less at a time")
+        raise Problem(413, f"the body may have at most {most:,} bytes; send less at a time")
 
     return limited

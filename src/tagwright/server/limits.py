@@ -1,6 +1,8 @@
 """What one request may ask for. docs/service.md states the same figures."""
 
 BODY_BYTES = 5_000_000
+UPLOAD_BYTES = 100_000_000
+"""Of a form with files."""
 TEXT_CHARACTERS = 1_000_000
 TITLE_CHARACTERS = 10_000
 NAME_CHARACTERS = 500

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from tagwright.server import problems
+from tagwright.server import problems, uploads
 from tagwright.server.settings import TOKEN_VARIABLE
 
 _TOKEN = {"type": "http", "scheme": "bearer", "description": f"The value of {TOKEN_VARIABLE}, if it is set."}
@@ -14,6 +14,9 @@ def describe(derive: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     document["components"]["securitySchemes"] = {"token": _TOKEN}
     schemas = document["components"]["schemas"]
     schemas["Problem"] = problems.SCHEMA
+    schemas["Upload"] = uploads.SCHEMA
+    bodies = document["paths"]["/suggest"]["post"]["requestBody"]["content"]
+    bodies[uploads.MEDIA_TYPE] = {"schema": {"$ref": "#/components/schemas/Upload"}}
     # FastAPI lists its own 422 for a route that declares none, but we never send that.
     for name in ("HTTPValidationError", "ValidationError"):
         schemas.pop(name, None)

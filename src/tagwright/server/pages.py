@@ -11,8 +11,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 _POLICY = {
     "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-        "form-action 'none'; base-uri 'none'; frame-ancestors 'none'"
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; media-src blob:; "
+        "connect-src 'self'; form-action 'none'; base-uri 'none'; frame-ancestors 'none'"
     )
 }
 _BRIEFLY_CACHED = {"Cache-Control": "max-age=300"}
@@ -26,7 +26,10 @@ router = APIRouter(include_in_schema=False)
 @router.get("/")
 def page(request: Request) -> Response:
     state = request.app.state
-    return _rendered("page.html", models=list(state.models), token_is_set=bool(state.settings.token))
+    media = any(served.model.views.media for served in state.models.values())
+    return _rendered(
+        "page.html", models=list(state.models), reads_media=media, token_is_set=bool(state.settings.token)
+    )
 
 
 @router.get("/docs")

@@ -1,7 +1,7 @@
 """Suggestions, completion and feedback."""
 
 import json
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any
@@ -9,9 +9,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
+from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
 
-from tagwright.server import limits, shapes, work
+from tagwright.server import limits, shapes, uploads, work
 from tagwright.server.access import may_read, may_write
 from tagwright.server.problems import Problem, documented
 from tagwright.server.served import Served
@@ -39,12 +40,15 @@ Chosen = Annotated[Served, Depends(_chosen)]
 
 
 async def suggest(question: shapes.Question, served: Chosen) -> JSONResponse:
-    """The best tags for one post."""
-    post = question.fields()
+    """The best tags for one post. As a form, it may have a picture, a clip or a sound."""
+    ask = partial(_answer, question, {}, served)
+    return ask() if work.is_quick(question) else await work.run(ask)
+
+
+def _answer(question: shapes.Question, files: Mapping[str, UploadFile], served: Served) -> JSONResponse:
+    post: dict[str, Any] = question.fields() | {field: upload.file.read() for field, upload in files.items()}
     post_id = post.pop("id", "")
-    ask = partial(served.tagger.suggest, **post, **question.options())
-    hits = ask() if work.is_quick(question) else await work.run(ask)
-    return JSONResponse(as_result(post_id, hits))
+    return JSONResponse(as_result(post_id, served.tagger.suggest(**post, **question.options())))
 
 
 class _SuggestRoute(APIRoute):
@@ -58,15 +62,24 @@ class _SuggestRoute(APIRoute):
 
         async def handle(request: Request) -> Response:
             await may_read(request)
+            chosen = partial(_chosen, request, request.query_params.get("model", ""))
+            if _media_type(request) == uploads.MEDIA_TYPE:
+                served = await chosen()
+                async with uploads.uploaded(request) as (asked, files):
+                    return await work.run(partial(_answer, asked, files, served))
             if (question := await _question_in(request)) is None:
                 return await usual(request)
-            return await suggest(question, await _chosen(request, request.query_params.get("model", "")))
+            return await suggest(question, await chosen())
 
         return handle
 
 
+def _media_type(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0]
+
+
 async def _question_in(request: Request) -> shapes.Question | None:
-    if request.headers.get("content-type", "").partition(";")[0] == "application/json":
+    if _media_type(request) == "application/json":
         try:
             body = await request.body()
         except ClientDisconnect:  # The tag box drops a request when the author types on.

@@ -47,5 +47,8 @@ class Served:
         self._tried, file = stamp_of(self._copy), self._copy.stat()
         model = Model.load(self._copy)
         log = FeedbackLog.beside(self._source, model.learnt.watermark)
-        self.tagger = warmed(Tagger(model, replace(runtime_of(self._threads), caching=False), log))
+        runtime = replace(runtime_of(self._threads), caching=False)
+        if model.views.media:
+            model.views.media.warm(runtime)
+        self.tagger = warmed(Tagger(model, runtime, log))
         self.model, self._file = model, file

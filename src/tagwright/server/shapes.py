@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from tagwright.data.posts import MEDIA_FIELDS
 from tagwright.server import limits
 
 Name = Annotated[str, Field(max_length=limits.NAME_CHARACTERS)]
@@ -12,8 +13,6 @@ Text = Annotated[str, Field(max_length=limits.TEXT_CHARACTERS)]
 Share = Annotated[float, Field(ge=0, le=1)]
 PostTags = Annotated[list[Name], Field(max_length=limits.POST_TAGS, fail_fast=True)]
 ListedTags = Annotated[list[Name], Field(max_length=limits.LISTED_TAGS, fail_fast=True)]
-
-_MEDIA = {"image", "video", "audio"}
 
 
 class Strict(BaseModel):
@@ -40,8 +39,10 @@ class Post(Strict):
     @model_validator(mode="before")
     @classmethod
     def _refuse_media(cls, given: Any) -> Any:
-        if isinstance(given, dict) and any(given.get(field) is not None for field in _MEDIA):
-            raise ValueError("the server opens no path or URL; leave out image, video and audio")
+        if isinstance(given, dict) and any(given.get(field) is not None for field in MEDIA_FIELDS):
+            raise ValueError(
+                "the server opens no path or URL; upload an image, video or audio to /suggest, as a form"
+            )
         return given
 
     def posted(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 
 from xxhash import xxh3_128_digest
 
-from tagwright.data.posts import Posts
+from tagwright.data.posts import MEDIA_FIELDS, Posts
 from tagwright.kernels.sparse import Csr
 
 Keys = Sequence[Hashable]
@@ -16,10 +16,10 @@ def content_keys(posts: Posts) -> Keys:
     """Many users may tag one item, so a post with an item is told by that and its user, not by its text."""
     if posts.features is not None:
         return [_feature_key(posts.features, row) for row in range(len(posts))]
-    columns = map(posts.strings, ("user", "item", "title", "text"))
+    columns = map(posts.strings, ("user", "item", "title", "text", *MEDIA_FIELDS))
     return [
-        (user, item) if item else _text_key(title, text)
-        for user, item, title, text in zip(*columns, strict=True)
+        (user, item) if item else tuple(media) if any(media) else _text_key(title, text)
+        for user, item, title, text, *media in zip(*columns, strict=True)
     ]
 
 
@@ -28,7 +28,7 @@ def content_name(posts: Posts) -> str:
     if posts.features is not None:
         return "features"
     if not any(posts.strings("item")):
-        return "text"
+        return "file or text" if posts.has_media() else "text"
     return "user and item" if any(posts.strings("user")) else "item"
 
 

@@ -1,12 +1,16 @@
 """One post from a call's arguments, as the readers would have made it from a row."""
 
+import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from tagwright.data.markup import plain_text
 from tagwright.data.posts import Posts
 from tagwright.errors import DataError
 from tagwright.tagger.options import as_tags
+
+File = str | os.PathLike[str] | bytes
 
 
 def one_post(
@@ -21,6 +25,19 @@ def one_post(
     columns |= {field: [_as_name(name)] for field, name in names.items() if name is not None}
     if time is not None:
         columns["time"] = _as_times(time)
+    return Posts(1, columns)
+
+
+def with_media(post: Posts, **files: File | None) -> Posts:
+    from tagwright.data.readers.cells import as_medium
+    from tagwright.data.readers.source import BadRow
+
+    columns = dict(post.columns)
+    for field, file in files.items():
+        try:
+            columns[field] = [as_medium(file, Path.cwd())]
+        except BadRow as problem:
+            raise DataError(f"in {field}, {problem}") from None
     return Posts(1, columns)
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from datetime import date
 from itertools import chain
 from pathlib import Path
@@ -16,7 +17,7 @@ from tagwright.tagger.completion import Completer
 from tagwright.tagger.evaluation import Evaluation
 from tagwright.tagger.feedback.checking import checked_key, feedback_of
 from tagwright.tagger.feedback.follower import Follower
-from tagwright.tagger.one_post import one_post
+from tagwright.tagger.one_post import File, one_post, with_media
 from tagwright.tagger.options import Choosing, Reading, ReadingAndChoosing, checked_ks, runtime_of
 from tagwright.tagger.suggestion import Suggestion, as_result
 from tagwright.tagger.tagged import tagged_only
@@ -34,6 +35,7 @@ class Tagger:
         self._completer = Completer(model)
         self._runtime = runtime
         self._quiet = runtime.quiet()
+        self._alone = replace(self._quiet, strict=True)
 
     def __repr__(self) -> str:
         model = self._model
@@ -50,11 +52,15 @@ class Tagger:
         time: str | float | date | None = None,
         lang: str | None = None,
         category: str | None = None,
+        image: File | None = None,
+        video: File | None = None,
+        audio: File | None = None,
         k: int = 5,
         **choosing: Unpack[Choosing],
     ) -> list[Suggestion]:
         """At most `k` tags for one post, best first, and none that is `known`.
 
+        `image`, `video` and `audio` are each a file's path or its bytes.
         `only` and `exclude` limit the tags, `threshold` or `precision` cuts on the score, `explain` gives
         each suggestion an `explanation`, and `language` picks among the vocabulary's labels.
         """
@@ -62,11 +68,11 @@ class Tagger:
         choice = standing.chooser.choose(k, **choosing)
         post = one_post(text, title, known, time, user=user, item=item, lang=lang, category=category)
         post = standing.labels.with_known_understood(post, choice.language)
-        return next(
-            standing.suggestions(
-                post, standing.selector.select(post, choice, self._quiet), choice, self._quiet
-            )
-        )
+        if not (image is video is audio is None):
+            post = with_media(post, image=image, video=video, audio=audio)
+            standing.model.views.check_media(post)
+        ranking = standing.selector.select(post, choice, self._alone)
+        return next(standing.suggestions(post, ranking, choice, self._alone))
 
     def suggest_many(
         self, posts: Any, k: int = 5, **options: Unpack[ReadingAndChoosing]
@@ -150,6 +156,7 @@ class Tagger:
         with self._runtime.progress("Reading", None):
             posts, accounts = read_posts_with_accounts(source, ReadOptions(**options))
         posts = standing.labels.with_known_understood(posts, choice.language)
+        standing.model.views.check_media(posts)
         batches = standing.selector.in_batches(posts, choice, self._runtime)
         rows = chain.from_iterable(standing.suggestions(*batch, choice, self._quiet) for batch in batches)
         # A skipped row keeps its place, with no tags, so that the results line up with the input.
@@ -188,4 +195,5 @@ def evaluation_of(
     runtime = runtime_of(tagger._runtime.threads, seed, tagger._runtime.progress, tagger._runtime.device)
     with runtime.progress("Reading", None):
         posts = tagged_only(read_posts(source, ReadOptions(**reading)), "evaluation")
+    tagger._model.views.check_media(posts)
     return Evaluation.run(tagger._follower.standing(), posts, ks, amount, propensity, runtime)

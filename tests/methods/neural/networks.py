@@ -19,7 +19,7 @@ def untrained(name, records, entries=(), **settings):
 def batch_of(model, *records, learning=False):
     """With `learning`, the records must be the training posts."""
     method, dataset = model.method, encode(model, posts_of(*records))
-    inputs = Inputs.of(dataset, method.lexicon, method.users, method.settings.words, "dense" in dataset.views)
+    inputs = Inputs.of(dataset, method.lexicon, method.users, method.settings, method.sizes)
     return inputs.batch(torch.arange(len(records)).numpy(), method.network.embeddings, learning)
 
 

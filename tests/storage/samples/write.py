@@ -11,9 +11,12 @@ from contextlib import chdir
 from pathlib import Path
 
 import tagwright
+from tagwright.features.media.choice import SEEN
 from tagwright.methods.registry import find_method, method_names
 from tagwright.storage.tensor_file import FORMAT_VERSION
 from tests.encoders import write_encoder
+from tests.every_method import needs_media
+from tests.media import media_for, write_vision_encoder
 
 HERE = Path(__file__).parent
 
@@ -40,7 +43,8 @@ QUERIES = [
     {"id": "habits", "user": "u2", "item": "i1", "time": "2021-01-01", "lang": "ja", "category": "code"},
     {"id": "empty"},
 ]
-ENCODER = "encoder"
+ENCODER, VISION, MEDIA = "encoder", "vision-encoder", "media"
+FILES = {"image": "png", "video": "mkv"}
 STATIC, NETWORK = {"encoder": ENCODER, "static": True}, {"width": 8, "word_width": 4, "rate": 0.03}
 # Where the defaults would make too simple a model of so few tags, or too large a file.
 SETTINGS = {
@@ -57,8 +61,25 @@ SETTINGS = {
     "label-tree-with-vectors": STATIC,
     "text-cnn-with-vectors": STATIC | NETWORK,
     "auto-with-vectors": STATIC | {"dense-classifier.width": 8},
+    "auto-with-media": {},
     "dense-names-with-transformer": {"encoder": ENCODER, "finetune": True},
 }
+
+
+def with_files(posts):
+    """A picture and a clip for each, by their paths beside this file."""
+    return [
+        post | {field: f"{MEDIA}/{at}.{suffix}" for field, suffix in FILES.items()}
+        for at, post in enumerate(posts)
+    ]
+
+
+def write_media():
+    (HERE / MEDIA).mkdir()
+    write_vision_encoder(HERE / VISION, width=8, side=12)
+    for post in with_files(POSTS):
+        for field in FILES:
+            (HERE / post[field]).write_bytes(media_for(post["tags"][0])[field])
 
 
 def mixed_posts(count):
@@ -76,9 +97,15 @@ def write_sample(path):
     method, posts = path.stem.partition("-with-")[0], mixed_posts(400) if "trees" in path.stem else POSTS
     is_network = "word_width" in find_method(method).Settings.model_fields
     settings = SETTINGS.get(path.stem, NETWORK if is_network else None)
+    queries = QUERIES
+    if needs_media(method) or path.stem.endswith("media"):
+        posts, queries = with_files(posts), with_files(QUERIES[:3]) + QUERIES[3:]
+        settings = (settings or {}) | (
+            {"vision_encoder": VISION} if {*SEEN} & {*find_method(method).views} else {}
+        )
     tagger = tagwright.train(posts, method, vocabulary=VOCABULARY, settings=settings, threads=1)
-    results = tagger.iter_results(QUERIES, k=3)
-    cases = [{"post": post, "tags": result["tags"]} for post, result in zip(QUERIES, results, strict=True)]
+    results = tagger.iter_results(queries, k=3)
+    cases = [{"post": post, "tags": result["tags"]} for post, result in zip(queries, results, strict=True)]
     lines = "".join(json.dumps(case, ensure_ascii=False) + "\n" for case in cases)
     path.with_suffix(".jsonl").write_text(lines, encoding="utf-8")
     tagger.save(path)
@@ -89,9 +116,12 @@ if __name__ == "__main__":
     folder.mkdir(exist_ok=True)
     if not (HERE / ENCODER).exists():
         write_encoder(HERE / ENCODER, json.dumps(POSTS, ensure_ascii=False), width=16, longest=32)
+    if not (HERE / MEDIA).exists():
+        write_media()
     # A model keeps the full path of its encoder, which should not be that of anybody's checkout.
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        shutil.copytree(HERE / ENCODER, ENCODER)
+        for name in (ENCODER, VISION, MEDIA):
+            shutil.copytree(HERE / name, name)
         for name in (*method_names(), "auto-with-trees", *SETTINGS):
             if not (path := folder / f"{name}.model").exists():
                 write_sample(path)

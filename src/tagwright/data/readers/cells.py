@@ -1,16 +1,19 @@
 """Cells that can be read one at a time. Files give text; dicts and frames give anything."""
 
 import json
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date
 from numbers import Number
+from pathlib import Path
 from typing import Any
 from uuid import UUID
 
 import numpy as np
 
 from tagwright.data.markup import plain_text
+from tagwright.data.media.files import Medium, located
 from tagwright.data.readers.limits import MAX_RECORD, TOO_LONG
 from tagwright.data.readers.source import BadRow, shown
 
@@ -46,6 +49,19 @@ def as_body(cell: Any) -> str:
     if len(text) > MAX_RECORD:
         raise BadRow(f"the cell {TOO_LONG}; shorten or remove it")
     return plain_text(text)
+
+
+def as_medium(cell: Any, folder: Path) -> Medium:
+    """Hugging Face's Parquet files hold an object with the bytes, or else the path."""
+    if isinstance(cell, Mapping) and cell.keys() & {"bytes", "path"}:
+        cell = cell.get("bytes") or cell.get("path")
+    if isinstance(cell, bytes | bytearray | memoryview):
+        return bytes(cell) or ""
+    if isinstance(cell, str | os.PathLike):
+        return located(cell.strip() if isinstance(cell, str) else os.fsdecode(cell), folder)
+    if is_missing(cell):
+        return ""
+    raise BadRow(f"{shown(cell)} is not a file; give its path or its bytes")
 
 
 def unbracketed(uri: str) -> str:

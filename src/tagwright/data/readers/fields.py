@@ -64,6 +64,9 @@ POSTS = Schema(
         "time": ("time", "timestamp", "date", "createdat", "creationdate"),
         "lang": ("lang", "language"),
         "category": ("category",),
+        "image": ("image", "imagepath", "picture", "photo"),
+        "video": ("video", "videopath"),
+        "audio": ("audio", "audiopath"),
     },
     "name the columns title, text and tags, or say which is which, as in --column text=NAME",
 )

@@ -43,6 +43,12 @@ class File(Source):
         """In lower case, without its folder or `.gz`."""
         return self.path.name.lower().removesuffix(".gz")
 
+    @property
+    def folder(self) -> Path:
+        if self.path.is_dir():
+            return self.path.resolve()
+        return self.path.parent.resolve() if self.path.is_file() else Path.cwd()
+
     def beside(self, name: str) -> Path | None:
         """The file of that name in the same folder, gzipped or not. A pipe has none."""
         paths = (self.path.parent / name, self.path.parent / f"{name}.gz")

@@ -16,6 +16,7 @@ from tagwright.data.readers import (
     json_array,
     jsonl,
     markdown_notes,
+    media_folder,
     parquet,
     rdf,
     skos,
@@ -56,6 +57,7 @@ def _posts(records: Callable[[File], Records]) -> Callable[[File], Posts]:
     return lambda file: posts_from(file, records(file))
 
 
+MEDIA = "media"
 _XC = "Extreme Classification"
 
 FORMATS = (
@@ -63,6 +65,7 @@ FORMATS = (
     Format("Parquet", parquet.records, claims=parquet.claims),
     Format("Annif folder", posts=_posts(annif.folder), claims=annif.claims_folder),
     Format("Markdown notes", posts=_posts(markdown_notes.records), claims=markdown_notes.claims),
+    Format(MEDIA, posts=_posts(media_folder.records), claims=media_folder.claims),
     Format("SKOS", vocabulary=skos.vocabulary, claims=rdf.claims),
     Format(f"{_XC} matrices", posts=xc_layouts.matrix_posts, claims=xc_layouts.claims_matrix),
     Format(f"{_XC} split", posts=xc_layouts.split_posts, claims=xc_layouts.claims_split),
@@ -100,7 +103,9 @@ def format_of(file: File) -> Format:
 
 def _of_text(file: File) -> Format:
     if file.path.is_dir():
-        raise file.error("is a folder, but not of Markdown notes or Annif's documents; name the files in it")
+        raise file.error(
+            "is a folder, but not of media, Markdown notes or Annif's documents; name the files in it"
+        )
     if _BINARY.match(file.head):
         raise file.error("is not in a known format; unpack it, or save it as xlsx, CSV or JSONL")
     by_name = (kind for kind in FORMATS if file.plain_name.endswith(kind.suffixes))

@@ -1,12 +1,21 @@
 """From any format's records to posts, or to a vocabulary's entries."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from itertools import compress
 from typing import Any
 
-from tagwright.data.posts import TAG_FIELDS, Posts
+from tagwright.data.posts import MEDIA_FIELDS, TAG_FIELDS, Posts
 from tagwright.data.readers import triples
-from tagwright.data.readers.cells import as_body, as_flag, as_identity, as_labels, as_text, unbracketed
+from tagwright.data.readers.cells import (
+    as_body,
+    as_flag,
+    as_identity,
+    as_labels,
+    as_medium,
+    as_text,
+    unbracketed,
+)
 from tagwright.data.readers.columns import Columns, gather
 from tagwright.data.readers.fields import VOCABULARY, Schema
 from tagwright.data.readers.languages import first_name, in_language, with_labels
@@ -28,6 +37,7 @@ _CELL_READERS: Mapping[str, CellReader] = {
 _COLUMN_READERS: Mapping[str, Callable[[Source, str, list[Any]], CellReader]] = {
     **dict.fromkeys((*TAG_FIELDS, "aliases", "parents"), tag_reader),
     "time": time_reader,
+    **dict.fromkeys(MEDIA_FIELDS, lambda source, *_: partial(as_medium, folder=source.folder)),
 }
 """For fields whose cells are read in a way that is decided from the whole column."""
 
@@ -83,7 +93,7 @@ def _read(source: Source, records: Records, schema: Schema) -> tuple[list[int], 
 
 def _way_round(field: str, schema: Schema) -> str:
     """An export often has a list or an object in a column that its user does not need."""
-    spare = schema is not VOCABULARY and field in ("id", "item", "user", "lang", "category")
+    spare = schema is not VOCABULARY and field in ("id", "item", "user", "lang", "category", *MEDIA_FIELDS)
     return f", or leave it out with --column {field}=" if spare else ""
 
 

@@ -4,6 +4,7 @@ import logging
 import reprlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 from tagwright.data.readers.account import Account, Skipped
@@ -41,6 +42,11 @@ class Source:
     @property
     def name(self) -> str:
         return self.account.name
+
+    @property
+    def folder(self) -> Path:
+        """What the paths of media are relative to."""
+        return Path.cwd()
 
     def place(self, line: int) -> str:
         return f"{self.account.unit} {line}"

@@ -13,7 +13,8 @@ from tagwright.errors import DataError
 from tagwright.features.encoders import static
 from tagwright.features.encoders.choice import EncoderChoice
 from tagwright.features.encoders.finetuning import finetuned
-from tagwright.features.encoders.loading import locate, open_model
+from tagwright.features.encoders.hub import locate
+from tagwright.features.encoders.loading import EXAMPLE, open_model
 from tagwright.features.encoders.pretrained import Pretrained
 from tagwright.features.encoders.texts import post_texts, tag_texts
 from tagwright.features.encoders.transformer import Transformer
@@ -40,9 +41,11 @@ def fit_encoder(dataset: Dataset, choice: EncoderChoice, runtime: Runtime) -> Fi
         raise DataError(
             "an encoder needs titles or texts, which this data lacks; "
             "leave out --encoder, or name the column with --column text=NAME"
+            + " (that of pictures is --set vision_encoder=NAME)"
+            * dataset.posts.has_media()
         )
     with runtime.progress("Opening the encoder", None):
-        reference = locate(choice.name)
+        reference = locate(choice.name, EXAMPLE)
         transformer = Transformer(open_model(*reference), runtime.device)
     taught, tuned = np.zeros(len(dataset), np.bool_), None
     if choice.static:

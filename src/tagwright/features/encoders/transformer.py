@@ -1,7 +1,6 @@
 """A transformer at work. Texts of one length go through it together, so no vector depends on its batch."""
 
 import copy
-import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -18,14 +17,12 @@ from tagwright.features.encoders.cache import VectorCache
 from tagwright.features.encoders.loading import fingerprint_of, longest_of, prompts_of
 from tagwright.features.encoders.texts import tokenisable
 from tagwright.jobs.devices import device_named, fast_precision, torch_threads
-from tagwright.jobs.forecast import forecast
+from tagwright.jobs.forecast import run_with_forecast
 from tagwright.jobs.runtime import Runtime
 
 _TOKENS_PER_BATCH = {"cpu": 768}
 _TOKENS_PER_ACCELERATED_BATCH = 16_384
 _TEXTS_AT_ONCE = 4096
-_BATCHES_TIMED = 6
-"""For each thread."""
 _SIGNED = "Which tags suit this post? Welche Schlagwörter passen? 42 个"
 
 
@@ -99,18 +96,9 @@ class Transformer:
                     vectors[rows] = made.cpu().numpy()
                 cache.keep([keys[row] for row in rows], vectors[rows])
 
-            batches, timed = list(self._batches(missing, sequences)), _BATCHES_TIMED * runtime.threads
+            batches = list(self._batches(missing, sequences))
             with torch_threads(1):
-                if len(batches) > 2 * timed:
-                    batches = [batches[at] for at in np.random.default_rng(0).permutation(len(batches))]
-                    started = time.perf_counter()
-                    runtime.map(run, batches[:timed])
-                    seconds = (time.perf_counter() - started) * len(batches) / timed
-                    remark = "An interrupted run resumes." * cache.works()
-                    forecast(f"Encoding {len(missing):,} {what} will take", seconds, remark)
-                    runtime.map(run, batches[timed:], f"Encoding {what}")
-                elif batches:
-                    runtime.map(run, batches)
+                run_with_forecast(run, batches, runtime, what, len(missing), cache.works())
         return vectors[originals]
 
     def forward(self, ids: Array, mask: Array | None, prompt: str) -> torch.Tensor:

@@ -28,13 +28,13 @@ from tagwright.metrics.propensity import inverse_propensities
 @dataclass(frozen=True)
 class Auto(Method):
     name = "auto"
-    summary = "Weighs words, similar posts, tag names, known tags and habits. Scores are probabilities."
+    summary = "Weighs words, media, tag names, known tags and habits. Scores are probabilities."
     card = Card(
         "Choose it unless training time or model size matters more than accuracy. It consults other "
         "methods, and a ranker turns their evidence into probabilities; [its own page](auto.md) says how.",
     )
     Settings = AutoSettings
-    views = ("tfidf", "dense")
+    views = ("tfidf", "dense", "picture", "frames", "sound")
     needs_posts = False
     most_doubt = 0.5  # Its ranker shrugs off most noise, and learns from the tags that are hard to see.
 

@@ -1,15 +1,19 @@
 """Held-out posts changed into the other queries that people send, so that the ranker has seen their like."""
 
 import math
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from tagwright.arrays import Array
 from tagwright.data.dataset import Dataset
 from tagwright.data.posts import Posts
+from tagwright.features.media.choice import FIELDS, SEEN, SOUND
 from tagwright.kernels.sparse import Csr
 
 _WITH_FEWER_FIELDS = 0.15
+_WITH_FEWER_MEDIA = 0.25
 _GIBBERISH = 0.02
 _CONTEXT = ("user", "item", "time", "lang", "category")
 _LETTERS = np.array(list("abcdefghijklmnopqrstuvwxyz     "))
@@ -22,6 +26,8 @@ def with_less_to_go_by(held: Dataset, random: np.random.Generator) -> list[Datas
         varied.append(_with_fewer_fields(_some(held, _WITH_FEWER_FIELDS, random), random))
     if held.posts.has_text():
         varied.append(_gibberish(_some(held, _GIBBERISH, random), random))
+    if len(having := np.flatnonzero(_has_media(held))):
+        varied += _with_other_media(held.take(having), random)
     return varied
 
 
@@ -30,6 +36,25 @@ def with_known_tags(held: Dataset, share: float, random: np.random.Generator) ->
     several = _some(held.take(np.flatnonzero(held.tags.lengths() > 1)), share, random)
     varied = [several, _with_fewer_fields(_some(several, _WITH_FEWER_FIELDS, random), random)]
     return [_revealed(each, random) for each in varied if len(each)]
+
+
+def _with_other_media(posts: Dataset, random: np.random.Generator) -> Iterator[Dataset]:
+    """A new photo seldom has a caption, whatever the training posts had. And a post may come without it."""
+    if posts.posts.has_text():
+        wordless = replace(posts, posts=posts.posts.without("title", "text"))
+        yield _with_fewer_fields(wordless, random) if any(map(posts.posts.has, _CONTEXT)) else wordless
+    if posts.posts.has_text() or any(map(posts.posts.has, _CONTEXT)):
+        yield _without(_some(posts, _WITH_FEWER_MEDIA, random), FIELDS)
+    if SOUND in posts.views and not posts.views.keys().isdisjoint(SEEN):
+        yield from (_without(_some(posts, _WITH_FEWER_MEDIA, random), names) for names in (SEEN, [SOUND]))
+
+
+def _has_media(posts: Dataset) -> Array:
+    return np.asarray(np.any([posts.views[name].present for name in FIELDS if name in posts.views], 0))
+
+
+def _without(posts: Dataset, views: Collection[str]) -> Dataset:
+    return replace(posts, views={name: view for name, view in posts.views.items() if name not in views})
 
 
 def _some(posts: Dataset, share: float, random: np.random.Generator) -> Dataset:
@@ -74,4 +99,4 @@ def _gibberish(posts: Dataset, random: np.random.Generator) -> Dataset:
         "text": [text[len(title) :] for title, text in zip(titles, texts, strict=True)],
     }
     nothing = Csr.empty(len(posts), posts.tags.width)
-    return replace(posts, posts=Posts(len(posts), columns), tags=nothing, known=nothing)
+    return replace(_without(posts, FIELDS), posts=Posts(len(posts), columns), tags=nothing, known=nothing)

@@ -14,6 +14,7 @@ from xxhash import xxh3_128
 from tagwright.data.atomic import replacing
 from tagwright.data.dataset import Dataset
 from tagwright.features.dense import Dense
+from tagwright.features.media.records import Records
 from tagwright.jobs.caches import cache_folder
 from tagwright.jobs.runtime import Runtime
 from tagwright.methods.protocol import Settings
@@ -55,6 +56,8 @@ def _arrays(parts: Any) -> Iterator[Any]:
     for part in parts:
         if isinstance(part, tuple):
             yield from _arrays(part)
+        elif isinstance(part, Records):
+            yield from part.runs()
         elif isinstance(part, Dense):
             yield from (part.posts, part.of_tags())
         else:

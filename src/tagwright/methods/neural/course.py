@@ -8,6 +8,7 @@ from tagwright.arrays import Offsets
 from tagwright.data.dataset import Dataset
 from tagwright.data.strings import KeyIndex
 from tagwright.data.weights import Weights
+from tagwright.features.media.choice import SEEN
 from tagwright.features.tokens import Tokens
 from tagwright.jobs.devices import torch_threads
 from tagwright.jobs.runtime import Runtime
@@ -60,16 +61,17 @@ def trained(
 ) -> tuple[Lexicon, KeyIndex, Sizes, Weights]:
     users = number_values(dataset.posts, "user")[0] if settings.user_module != "none" else KeyIndex.build([])
     lexicon, names = _words(dataset, settings)
-    inputs = Inputs.of(dataset, lexicon, users, settings.words, "dense" in dataset.views)
     given = word_vectors(settings.word_vectors, lexicon, dataset, runtime) if settings.word_vectors else None
     sizes = Sizes(
         len(lexicon),
         settings.word_width if given is None else given.shape[1],
-        0 if inputs.vectors is None else inputs.vectors.shape[1],
+        dataset.views["dense"].posts.shape[1] if "dense" in dataset.views else 0,
         len(users),
         dataset.tags.width,
         Hierarchy.of(dataset.vocabulary).levels,
+        next((dataset.views[view].spool.shape[-1] for view in SEEN if view in dataset.views), None),
     )
+    inputs = Inputs.of(dataset, lexicon, users, settings, sizes)
     split = Split.of(dataset, runtime)
     material = Material(dataset, inputs, split.learnt, split.learnt_tags(dataset), names, runtime.random(3))
     with seeded(runtime.seed), torch_threads(1), runtime.progress(f"Preparing {name}", None):

@@ -1,5 +1,6 @@
 """Posts as the composable network takes them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -10,8 +11,12 @@ from torch import Tensor
 from tagwright.arrays import Array, Floats, Ids, Offsets
 from tagwright.data.dataset import Dataset
 from tagwright.data.strings import KeyIndex
+from tagwright.features.media.choice import shape_of
+from tagwright.features.media.records import Records
 from tagwright.features.tokens import Sequences
 from tagwright.methods.neural.lexicon import PADDING, UNKNOWN, Lexicon
+from tagwright.methods.neural.settings import NetworkSettings
+from tagwright.methods.neural.sizes import Sizes
 
 _LENGTH_STEP = 8
 """PyTorch compiles a kernel for each shape that it meets."""
@@ -28,6 +33,11 @@ class Batch(NamedTuple):
     """-1 for one who is unknown."""
     rows: Tensor
     """Where each post is among those that are learnt from, so that a history can leave it out; or -1."""
+    media: Mapping[str, Tensor]
+    """By view, with zeros for a post that lacks the medium."""
+    has: Mapping[str, Tensor]
+    crop: int = 1
+    """Which of a picture's is seen, outside training."""
 
     @property
     def mask(self) -> Tensor:
@@ -40,12 +50,20 @@ class Inputs:
     sequences: Sequences
     vectors: Floats | None
     users: Ids
+    media: Mapping[str, Records]
 
     @classmethod
-    def of(cls, dataset: Dataset, lexicon: Lexicon, users: KeyIndex, words: int, with_vectors: bool) -> Self:
-        sequences = dataset.views["tokens"].take(range(len(dataset)), words)
-        vectors = dataset.views["dense"].posts if with_vectors else None
-        return cls(lexicon, sequences, vectors, users.find_all(dataset.posts.strings("user")))
+    def of(
+        cls, dataset: Dataset, lexicon: Lexicon, users: KeyIndex, settings: NetworkSettings, sizes: Sizes
+    ) -> Self:
+        sequences = dataset.views["tokens"].take(range(len(dataset)), settings.words)
+        vectors = dataset.views["dense"].posts if sizes.vector_width else None
+        media = {
+            view: dataset.views.get(view)
+            or Records.none(len(dataset), shape_of(view, sizes.vision_width or 1))
+            for view in settings.media_views()
+        }
+        return cls(lexicon, sequences, vectors, users.find_all(dataset.posts.strings("user")), media)
 
     def batch(self, rows: Offsets, like: Tensor, learning: bool = False) -> Batch:
         """On the device of `like`, and in its precision."""
@@ -65,4 +83,9 @@ class Inputs:
             None if self.vectors is None else like.new_tensor(self.vectors[rows]),
             torch.tensor(self.users[rows], device=like.device).long(),
             torch.tensor(rows if learning else np.full(len(rows), -1), device=like.device).long(),
+            {view: torch.tensor(own.read(rows), device=like.device) for view, own in self.media.items()},
+            {
+                view: torch.tensor(own.places[rows] >= 0, device=like.device)
+                for view, own in self.media.items()
+            },
         )

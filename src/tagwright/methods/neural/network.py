@@ -1,19 +1,22 @@
-"""The composable network: reader, fusion, user module, tag module."""
+"""The composable network: readers, fusion, user module, tag module."""
 
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
+from tagwright.features.media.choice import CROPS
 from tagwright.methods.neural.inputs import Batch
 from tagwright.methods.neural.lexicon import PADDING
-from tagwright.methods.neural.parts import convolutional, recurrent, users
+from tagwright.methods.neural.parts import clips, coattention, convolutional, pictures, recurrent, users
+from tagwright.methods.neural.parts.adversary import Adversary
 from tagwright.methods.neural.parts.base import Part, Reading
 from tagwright.methods.neural.parts.chained import ChainedHierarchy
 from tagwright.methods.neural.parts.hyperbolic import Hyperbolic
+from tagwright.methods.neural.parts.objectives import chances
 from tagwright.methods.neural.parts.past import Past
 from tagwright.methods.neural.parts.personal_graph import UserItemTagGcn, UserSpecific
-from tagwright.methods.neural.parts.scoring import Plain, Post, TagModule
+from tagwright.methods.neural.parts.scoring import Mlp, Plain, Post, TagModule, TanhMlp
 from tagwright.methods.neural.parts.seq2seq import Seq2seq
 from tagwright.methods.neural.parts.tag_gcn import TagGcn
 from tagwright.methods.neural.parts.tag_names import LabelAttention
@@ -33,6 +36,20 @@ READERS: dict[str, type[Part]] = {
     "han": recurrent.Han,
     "bilstm": recurrent.Bilstm,
 }
+PICTURE_READERS: dict[str, type[pictures.PictureReader]] = {
+    "cnn": pictures.Cnn,
+    "resnet": pictures.Resnet,
+    "autoencoder": pictures.Autoencoder,
+    "encoder": pictures.Encoded,
+    "colour-histogram": pictures.Colours,
+    "colour-moments": pictures.Colours,
+}
+PICTURE_FUSIONS: dict[str, type[nn.Module]] = {
+    "concat": coattention.Concat,
+    "alternating": coattention.Alternating,
+    "parallel": coattention.Parallel,
+}
+CLIP_READERS: dict[str, type[clips.ClipReader]] = {"concat": clips.Joined, "lstm": clips.ParallelLstm}
 USER_MODULES: dict[str, type[users.UserModule]] = {
     "id": users.UserId,
     "node2vec": users.UserNode2vec,
@@ -49,6 +66,8 @@ TAG_MODULES: dict[str, type[TagModule]] = {
     "label-attention": LabelAttention,
     "hyperbolic": Hyperbolic,
     "user-specific": UserSpecific,
+    "mlp": Mlp,
+    "tanh-mlp": TanhMlp,
 }
 
 WORD_SIZE = 0.1
@@ -81,19 +100,28 @@ class Network(nn.Module):
             torch.randn(sizes.words, sizes.word_width) * WORD_SIZE, not settings.freeze_words
         )
         self.reader = READERS[settings.reader](settings, sizes) if settings.reader in READERS else None
+        sees, watches = PICTURE_READERS.get(settings.picture_reader), CLIP_READERS.get(settings.clip_reader)
+        self.picture = sees(settings, sizes) if sees else None
+        self.with_picture = (
+            PICTURE_FUSIONS[settings.picture_fusion](settings.width) if sees and self.reader else None
+        )
+        self.clip = watches(settings, sizes) if watches else None
         self.fusion = Fusion(settings, sizes) if sizes.vector_width else None
         self.level = nn.LayerNorm(settings.width)
         kind = USER_MODULES.get(settings.user_module)
         self.user = kind(settings, sizes) if kind else None
         self.past = Past(settings, sizes) if kind and kind.looks_back else None
         self.join = nn.Linear(settings.width + users.USER_WIDTH, settings.width) if kind else None
+        self.personal = users.PersonalLayer(settings, sizes) if settings.user_module == "personal" else None
         self.tags = TAG_MODULES[settings.tag_module](settings, sizes)
+        self.adversary = Adversary(sizes.tags) if settings.adversarial else None
         self.dropout = nn.Dropout(settings.dropout)
+        self.settings = settings
 
     def read(self, batch: Batch) -> Reading:
         """The content alone. Where no words are read, the encoder's vector is the one state of each."""
         reading = self.reader(self._embedded(batch), batch) if self.reader else None
-        pooled = reading.pooled if reading else None
+        pooled = self._with_media(reading, batch)
         if self.fusion:
             pooled = self.fusion(pooled, batch.vectors)
         if pooled is None:
@@ -106,14 +134,15 @@ class Network(nn.Module):
     def forward(self, batch: Batch) -> Post:
         states, mask, vector = self.read(batch)
         user = None
+        if self.personal:
+            vector = self.personal(vector, batch.users, self._known(batch))
         if self.user and self.join:
-            known = batch.users >= 0
-            if self.training:
-                known &= torch.rand(known.shape, device=known.device) >= _ANONYMOUS
+            known = self._known(batch)
             user = self.user(vector, batch, self.past) * known[:, None]
             vector = vector + self.join(torch.cat([vector, user], 1)).relu()
         vector = self.dropout(vector)
-        if not self.reader or (self.tags.reads_states and (self.user or self.fusion)):
+        beyond_words = self.user or self.personal or self.fusion or self.picture or self.clip
+        if not self.reader or (self.tags.reads_states and beyond_words):
             states = states + vector.unsqueeze(1)
         nodes = (
             partial(self.user.of_tags, batch=batch, past=self.past)
@@ -123,10 +152,36 @@ class Network(nn.Module):
         return Post(batch, states, mask, vector, user, self.embeddings, nodes)
 
     def loss(self, batch: Batch, targets: Targets) -> Tensor:
-        return self.tags.loss(self(batch), targets) + (self.user.penalty(batch) if self.user else 0.0)
+        post = self(batch)
+        loss = self.tags.loss(post, targets) + sum(
+            part.penalty(batch) for part in (self.user, self.picture) if part
+        )
+        if self.adversary:
+            predicted = chances(self.tags.of_targets(post, targets), self.settings.head)
+            loss = loss + self.settings.adversarial * self.adversary.networks_loss(predicted, targets)
+            loss = loss + self.adversary.own_loss(predicted, targets)
+        return loss
 
     def scores(self, batch: Batch) -> Tensor:
-        return self.tags.scores(self(batch))
+        if CROPS not in batch.media:
+            return self.tags.scores(self(batch))
+        crops = range(batch.media[CROPS].shape[1])
+        return torch.stack([self.tags.scores(self(batch._replace(crop=crop))) for crop in crops]).mean(0)
+
+    def _with_media(self, text: Reading | None, batch: Batch) -> Tensor | None:
+        vectors = []
+        if self.picture:
+            seen = self.picture(batch)
+            vectors.append(self.with_picture(seen, text) if self.with_picture else seen.pooled)
+        if self.clip:
+            vectors.append(self.clip(batch, text))
+        return torch.stack(vectors).sum(0) if vectors else text.pooled if text else None
+
+    def _known(self, batch: Batch) -> Tensor:
+        known = batch.users >= 0
+        return (
+            known & (torch.rand(known.shape, device=known.device) >= _ANONYMOUS) if self.training else known
+        )
 
     def _embedded(self, batch: Batch) -> Tensor:
         kept = batch.mask.to(self.embeddings.dtype)

@@ -10,9 +10,10 @@ from tagwright.data.dataset import Dataset
 from tagwright.data.strings import KeyIndex
 from tagwright.data.weights import Weights
 from tagwright.extras import require
+from tagwright.features.media.choice import COLOURS, CROPS, FRAMES, PICTURE, SOUND
 from tagwright.jobs.runtime import Runtime
 from tagwright.methods.exhaustive import Exhaustive, Tables
-from tagwright.methods.needs import ENCODER, HIERARCHY, TEXT, Need, any_of
+from tagwright.methods.needs import ENCODER, HIERARCHY, TEXT, Need, any_of, media
 from tagwright.methods.neural.lexicon import Lexicon
 from tagwright.methods.neural.settings import NetworkSettings, with_defaults
 from tagwright.methods.neural.sizes import Sizes
@@ -24,12 +25,12 @@ if TYPE_CHECKING:
 _QUERIES_AT_ONCE = 64
 _ON_A_HIERARCHY = ("chained-hierarchy", "hyperbolic")
 _USERS = any_of("user")
+_PICTURES, _CLIPS = media("pictures", PICTURE, CROPS, COLOURS), media("video or sound", FRAMES, SOUND)
 
 
 @dataclass(frozen=True)
 class Preset(Exhaustive):
     Settings: ClassVar[type[NetworkSettings]]
-    views = ("tokens", "dense")
     extra = "neural"
 
     settings: NetworkSettings
@@ -42,15 +43,22 @@ class Preset(Exhaustive):
         cls.Settings = with_defaults(defaults)
         # Under this name it is sent to the processes of `compare` and `tune`.
         cls.Settings.__module__, cls.Settings.__qualname__ = cls.__module__, f"{cls.__name__}.Settings"
-        cls.needs = cls.needs_with(NetworkSettings.model_construct(**defaults))
+        settings = NetworkSettings.model_construct(**defaults)
+        cls.views, cls.needs = cls.views_with(settings), cls.needs_with(settings)
+
+    @classmethod
+    def views_with(cls, settings: NetworkSettings) -> tuple[str, ...]:
+        return ("tokens", "dense", *settings.media_views())
 
     @classmethod
     def needs_with(cls, settings: NetworkSettings) -> tuple[Need, ...]:
         wanted = {
-            TEXT: settings.reader != "none",
+            _PICTURES: settings.picture_reader != "none",
+            _CLIPS: settings.clip_reader != "none",
+            TEXT: settings.reader != "none" and settings.clip_reader == "none",
             HIERARCHY: settings.tag_module in _ON_A_HIERARCHY,
             _USERS: settings.user_module != "none",
-            ENCODER: settings.reader == settings.user_module == "none",
+            ENCODER: settings.reader == settings.user_module == "none" and not settings.media_views(),
         }
         return tuple(need for need, applies in wanted.items() if applies)
 
@@ -86,9 +94,7 @@ class Preset(Exhaustive):
         from tagwright.methods.neural.inputs import Inputs
         from tagwright.methods.neural.modules import suggesting
 
-        inputs = Inputs.of(
-            queries, self.lexicon, self.users, self.settings.words, self.sizes.vector_width > 0
-        )
+        inputs = Inputs.of(queries, self.lexicon, self.users, self.settings, self.sizes)
         order = np.argsort(inputs.sequences.lengths(), kind="stable")
         scores = np.empty((len(queries), self.sizes.tags), np.float32)
         with suggesting():

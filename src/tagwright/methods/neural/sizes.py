@@ -12,3 +12,5 @@ class Sizes(NamedTuple):
     tags: int
     levels: int
     """Of the hierarchy."""
+    vision_width: int | None = None
+    """Of the vision encoder's vectors."""

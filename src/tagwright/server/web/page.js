@@ -1,5 +1,5 @@
-const [form, box, outcome, address, user, model, token] = [
-  "post", "tags", "outcome", "address", "user", "model", "token",
+const [form, box, outcome, address, user, model, token, media, file, preview] = [
+  "post", "tags", "outcome", "address", "user", "model", "token", "media", "file", "preview",
 ].map((id) => document.getElementById(id));
 
 function tellTheBox() {
@@ -23,6 +23,30 @@ async function save(event) {
   }
 }
 
+function show(chosen) {
+  URL.revokeObjectURL(preview.firstChild?.src ?? "");
+  const kind = { image: "img", video: "video", audio: "audio" }[chosen?.type.split("/")[0]];
+  const shown = kind && Object.assign(document.createElement(kind), { alt: "", controls: true });
+  preview.replaceChildren(shown ?? "");
+  if (!shown) return;
+  shown.addEventListener("error", () => (shown.hidden = true)); // The server reads formats that no browser shows.
+  shown.src = URL.createObjectURL(chosen);
+}
+
+function dragged(event) {
+  if (media.hidden || !event.dataTransfer.types.includes("Files")) return;
+  event.preventDefault();
+  media.classList.toggle("awaiting", event.type === "dragover");
+  if (event.type !== "drop") return;
+  const first = new DataTransfer();
+  first.items.add(event.dataTransfer.files[0]);
+  file.files = first.files;
+  file.dispatchEvent(new Event("input", { bubbles: true }));
+}
+
+for (const kind of ["dragover", "dragleave", "drop"]) document.addEventListener(kind, dragged);
+file.addEventListener("input", () => show(file.files[0]));
+form.addEventListener("reset", () => show());
 for (const field of [user, model, token]) field.addEventListener("input", tellTheBox);
 for (const kind of ["input", "change"]) form.addEventListener(kind, () => report(""));
 form.addEventListener("submit", save);

@@ -15,7 +15,8 @@ import numpy as np
 from xxhash import xxh3_128, xxh3_128_hexdigest
 
 from tagwright.data.atomic import replacing
-from tagwright.data.posts import Posts
+from tagwright.data.media.files import stamp
+from tagwright.data.posts import MEDIA_FIELDS, Posts
 from tagwright.methods.setting_paths import stamps
 from tagwright.metrics.bootstrap import Marks
 from tagwright.studies.comparison.contenders import Contender
@@ -86,7 +87,7 @@ class Cache:
 
 def _contents(posts: Posts) -> Iterator[bytes]:
     for name in sorted(posts.columns):
-        column = posts.columns[name]
+        column = list(map(stamp, posts.media(name))) if name in MEDIA_FIELDS else posts.columns[name]
         for start in range(0, len(posts), _ROWS_AT_ONCE):
             yield json.dumps([name, list(column[start : start + _ROWS_AT_ONCE])], default=float).encode()
     part: Any

@@ -38,6 +38,21 @@ def time_chart(results: Sequence[Result], metric: Metric, cost: str, caption: st
     return picture(draw, (5.2, 3.5 if len(results) < 10 else 4.8), _labels(results))
 
 
+def depth_chart(results: Sequence[Result], metric: Metric, ks: Sequence[int]) -> str:
+    """The metric at each k. The legend is in the order of the lines' heights."""
+    lines = {each.label: [each.means[str(Metric(metric.name, k))] for k in ks] for each in results}
+
+    def draw(axes: Axes) -> None:
+        labels, drawn = sorted(lines, key=lambda label: -sum(lines[label])), []
+        for place, label in enumerate(labels):  # There are ten colours.
+            drawn += axes.plot(ks, lines[label], ("o-", "s--", "^:")[place // 10 % 3], markersize=3)
+        axes.set(xticks=ks, xlabel="k", ylabel=f"{metric.name}@k")
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.figure.legend(drawn, list(map(_short, labels)), loc="outside right upper")
+
+    return picture(draw, (10.4, 4.8), _labels(results))
+
+
 def difference_chart(results: Sequence[Result], metric: Metric) -> str:
     baseline, *others = results
 

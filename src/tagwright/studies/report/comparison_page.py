@@ -4,12 +4,14 @@ from pathlib import Path
 
 from tagwright.studies.comparison import tables
 from tagwright.studies.comparison.summary import Comparison
-from tagwright.studies.report.comparison_charts import difference_chart, time_chart
+from tagwright.studies.report.comparison_charts import depth_chart, difference_chart, time_chart
 from tagwright.studies.report.page import template, write_page
+
+_KS_FOR_A_CURVE = 4
 
 
 def write_comparison(path: Path, comparison: Comparison, data_names: list[str]) -> None:
-    results, metric = comparison.finished, comparison.metric
+    results, metric, ks = comparison.finished, comparison.metric, comparison.conditions.ks
     page = template("comparison.html").render(
         data_names=data_names,
         description=tables.description(comparison),
@@ -22,6 +24,7 @@ def write_comparison(path: Path, comparison: Comparison, data_names: list[str]) 
         remarks=tables.remarks(comparison),
         training_chart=time_chart(results, metric, "train_seconds", "training, s"),
         latency_chart=time_chart(results, metric, "latency_seconds", "one post, ms", unit=1e-3),
+        depth_chart=depth_chart(results, metric, ks) if len(ks) >= _KS_FOR_A_CURVE else None,
         difference_chart=difference_chart(results, metric) if len(results) > 1 else None,
     )
     write_page(path, page)

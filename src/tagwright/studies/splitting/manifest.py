@@ -1,4 +1,4 @@
-"""The record of a split. It holds no path and no date, so the same split has the same bytes anywhere."""
+"""The record of a split. It holds no full path and no date, so the same split has the same bytes anywhere."""
 
 import hashlib
 from pathlib import Path
@@ -43,6 +43,8 @@ class Manifest(Record):
     """How many were read, and how many were left out for each reason."""
     outputs: dict[str, Output]
     """By file name."""
+    media_folder: str | None = None
+    """Where posts have media: the way from the split's folder to that of the first input."""
 
     @classmethod
     def read(cls, path: Path) -> Self:

@@ -16,6 +16,7 @@ from tagwright.errors import DataError
 from tagwright.studies.counts import distinct
 from tagwright.studies.repeats import content_keys, content_name, shared
 from tagwright.studies.splitting.plan import CORE_FIELDS, Plan
+from tagwright.studies.splitting.sampling import sampled
 
 NAMES = {splits.TRAIN: "train", splits.DEV: "dev", splits.TEST: "test"}
 _GROUP = "group"
@@ -77,6 +78,10 @@ def _tagged(posts: Posts) -> Posts:
 
 
 def _pruned(posts: Posts, plan: Plan) -> Posts:
+    if plan.users or plan.max_habit:
+        _require(distinct(posts, "user"), "user", "--users" if plan.users else "--max-habit")
+    if not len(posts := sampled(posts, plan)):
+        raise DataError("every tag is a habit of its user; give a larger --max-habit")
     if not plan.core:
         return posts
     for field in ("user", "item"):

@@ -21,10 +21,19 @@ class Plan:
     core: Mapping[str, int] = field(default_factory=dict)
     """The fewest posts for each of `CORE_FIELDS`, and under `all` for any other of them that the data has."""
     seed: int = 0
+    top_tags: int | None = None
+    users: int | None = None
+    max_habit: float | None = None
+    """A user loses a tag that is on more than this share of their posts."""
 
     def __post_init__(self) -> None:
         self._check_way()
         self._check_sizes()
+        for option, count in (("--top-tags", self.top_tags), ("--users", self.users)):
+            if count is not None and count < 1:
+                raise SettingsError(f"{option} takes a number from 1 up, not {count}")
+        if self.max_habit is not None and not 0 < self.max_habit <= 1:
+            raise SettingsError(f"--max-habit takes a share such as 0.5, not {self.max_habit:g}")
         for name, level in self.core.items():
             if name not in (*CORE_FIELDS, "all") or level < 1:
                 raise SettingsError("--core takes a number from 1 up, as in 5, or user=5, item=5 or tag=5")

@@ -1,15 +1,17 @@
 """A split: making it, writing it to a folder, and comparing it with a manifest."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from tagwright.data.atomic import replacing
+from tagwright.data.media.files import Medium
 from tagwright.data.post_files import SUFFIXES, format_for
-from tagwright.data.posts import Posts
+from tagwright.data.posts import MEDIA_FIELDS, Posts
 from tagwright.data.readers import ReadOptions
 from tagwright.errors import DataError, SettingsError
 from tagwright.studies.counts import counts_of
@@ -27,11 +29,18 @@ class Split:
     """What each holds, by name."""
 
     @classmethod
-    def make(cls, paths: Sequence[Path], reading: ReadOptions, plan: Plan) -> Self:
+    def make(
+        cls, paths: Sequence[Path], reading: ReadOptions, plan: Plan, media_folder: str | None = None
+    ) -> Self:
+        """`media_folder` is as in the manifest."""
         for path in paths:
             if str(path) == "-" or (path.exists() and not (path.is_file() or path.is_dir())):
                 raise DataError(f"{path} can be read only once, but needs a checksum too; save it to a file")
         parts, posts = make_parts(paths, reading, plan)
+        if media_folder and any(part.has_media() for part in parts.values()):
+            parts = {name: _relocated(part, _home(paths), media_folder) for name, part in parts.items()}
+        else:
+            media_folder = None
         suffix, lines_of = format_for(list(parts.values()))
         files = {name + suffix: _contents(part, lines_of) for name, part in parts.items()}
         outputs = {
@@ -40,7 +49,15 @@ class Split:
         }
         inputs = list(map(Input.of, paths))
         return cls(
-            Manifest(version=1, inputs=inputs, reading=reading, plan=plan, posts=posts, outputs=outputs),
+            Manifest(
+                version=1,
+                inputs=inputs,
+                reading=reading,
+                plan=plan,
+                posts=posts,
+                outputs=outputs,
+                media_folder=media_folder,
+            ),
             files,
         )
 
@@ -92,6 +109,26 @@ def check_folder(folder: Path, inputs: Sequence[Path], overwrite: bool) -> None:
             raise SettingsError(f"-o {folder} holds the input {result.name}; choose another folder")
         if not overwrite:
             raise SettingsError(f"{result} exists; choose another folder, or give --overwrite")
+
+
+def way_to_media(folder: Path, inputs: Sequence[Path]) -> str:
+    return Path(os.path.relpath(_home(inputs), folder.resolve())).as_posix()
+
+
+def _home(inputs: Sequence[Path]) -> Path:
+    return (inputs[0] if inputs[0].is_dir() else inputs[0].parent).resolve()
+
+
+def _relocated(posts: Posts, home: Path, way: str) -> Posts:
+    """With paths that are right for a file in the split's folder."""
+
+    def moved(medium: Medium) -> Medium:
+        if isinstance(medium, bytes) or not Path(medium).is_absolute():
+            return medium
+        return Path(way, os.path.relpath(medium, home)).as_posix()
+
+    media = {field: list(map(moved, posts.media(field))) for field in MEDIA_FIELDS if posts.has(field)}
+    return replace(posts, columns={**posts.columns, **media})
 
 
 def _contents(posts: Posts, lines_of: Callable[[Posts], Iterator[str]]) -> bytes:

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Any
 
-from tagwright.data.posts import STRING_FIELDS
+from tagwright.data.posts import MEDIA_FIELDS, STRING_FIELDS, Posts
 from tagwright.data.vocabulary import tag_key
 from tagwright.errors import DataError
 from tagwright.storage.feedback_rows import Feedback
-from tagwright.tagger.one_post import one_post
+from tagwright.tagger.one_post import one_post, with_media
 from tagwright.tagger.options import as_tags
 
 LONGEST_TAG = 500
@@ -23,9 +23,12 @@ _NAMES = [field for field in STRING_FIELDS if field not in ("title", "text")]
 
 def feedback_of(post: Mapping[str, Any] | str, accepted: Iterable[str], rejected: Iterable[str]) -> Feedback:
     given = _fields(post)
+    media = with_media(Posts(1), **{field: given.pop(field) for field in MEDIA_FIELDS if field in given})
     names = {field: given.get(field) for field in _NAMES}
     read = one_post(given.get("text"), given.get("title"), given.get("known"), given.get("time"), **names)
     posted = {field: _as_json(value) for field, value in given.items()}
+    # The log holds a file's path, for retraining, but never its bytes.
+    posted |= {field: path for field, (path,) in media.columns.items() if path and isinstance(path, str)}
     if "known" in posted:
         posted["known"] = list(read.tag_lists("known")[0])
     posted |= {"accepted": _tags(accepted, "accepted"), "rejected": _tags(rejected, "rejected")}

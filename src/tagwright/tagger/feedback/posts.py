@@ -3,13 +3,13 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from tagwright.data.posts import STRING_FIELDS, Posts
+from tagwright.data.posts import MEDIA_FIELDS, STRING_FIELDS, Posts
 from tagwright.data.readers.cells import as_body, as_text
 from tagwright.storage.feedback_rows import Feedback
 
 Post = dict[str, Any]
 
-_CONTENT = ("item", "title", "text")
+_CONTENT = ("item", "title", "text", *MEDIA_FIELDS)
 
 
 def with_feedback(data: Posts, rows: Sequence[Feedback], same: Callable[[str], Hashable]) -> Posts:
@@ -32,7 +32,7 @@ def with_feedback(data: Posts, rows: Sequence[Feedback], same: Callable[[str], H
         tags[place] = tuple(tag for tag in given if same(tag) not in refused)
     # Among posts without times, a few with times would pass for the only recent ones.
     timed = ["time"] if data.has("time") or not len(data) else []
-    fields = [field for field in (*STRING_FIELDS, *timed) if any(post[field] for post in new)]
+    fields = [field for field in (*STRING_FIELDS, *MEDIA_FIELDS, *timed) if any(post[field] for post in new)]
     both = Posts.concatenate(
         [data, Posts(len(new), {field: [post[field] for post in new] for field in fields})]
     )
@@ -55,5 +55,5 @@ def _identities(post: Post) -> list[Hashable]:
 
 
 def _as_post(row: Feedback) -> Post:
-    post = {field: as_text(row.posted.get(field)) for field in STRING_FIELDS}
+    post = {field: as_text(row.posted.get(field)) for field in (*STRING_FIELDS, *MEDIA_FIELDS)}
     return post | {"text": as_body(post["text"]), "user": row.user, "item": row.item, "time": row.time}

@@ -9,8 +9,8 @@ import numpy as np
 from tagwright.data.dataset import Dataset
 from tagwright.data.posts import Posts
 from tagwright.data.readers import ReadOptions, read_posts
-from tagwright.data.vocabulary import Vocabulary, tag_key
-from tagwright.features.views import Views
+from tagwright.data.vocabulary import tag_key
+from tagwright.features.views import Plan, training_set
 from tagwright.jobs.runtime import Runtime
 from tagwright.methods.auto.auto import Auto
 from tagwright.methods.auto.settings import AutoSettings
@@ -78,5 +78,4 @@ def _dataset_of(posts: Posts, rows: list[int], views: tuple[str, ...], runtime: 
     tagged = tagged_only(replace(posts, features=None), "the audit")
     if posts.features is not None:
         tagged = replace(tagged, features=posts.features.take(rows))
-    _, matrices = Views.fit(tagged, views, runtime)
-    return Dataset.encode(tagged, Vocabulary.build(tagged.tag_lists()), matrices)
+    return training_set(tagged, [], Plan(views), runtime)[1]

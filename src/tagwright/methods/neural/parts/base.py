@@ -16,6 +16,7 @@ from tagwright.methods.neural.sizes import Sizes
 
 NEVER = -1e4
 """A logit that gives no chance, yet no NaN where a whole row has it."""
+_SAMPLED = 1000
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,12 @@ class Material:
     names: Csr
     """(tags, words): the words of each tag's name."""
     random: np.random.Generator
+
+    def sample(self, view: str) -> Tensor:
+        """The records of some of the posts that have the medium."""
+        records = self.inputs.media[view]
+        rows = self.learnt[records.present[self.learnt]]
+        return torch.tensor(records.read(self.random.permutation(rows)[:_SAMPLED])).float()
 
 
 class Reading(NamedTuple):
@@ -104,3 +111,23 @@ class BothWays(nn.Module):
             return states.flatten(0, 1).index_select(0, flat).view(states.shape)
 
         return torch.cat([self.onward(vectors)[0], mirror(self.backward(mirror(vectors))[0])], -1)
+
+
+class Standardised(nn.Module):
+    """Each entry less its mean in the training posts, over its spread."""
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.mean, self.spread = nn.Buffer(torch.zeros(1)), nn.Buffer(torch.ones(1))
+
+    def fit(self, sample: Tensor) -> None:
+        if len(sample) > 1:
+            spread = sample.std(0)
+            # An entry that hardly varies in training must not swamp the others when it does.
+            self.mean, self.spread = sample.mean(0), spread + 0.1 * spread.mean() + 1e-3
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return (vectors.to(self.mean.dtype) - self.mean) / self.spread

@@ -15,6 +15,7 @@ from tagwright.methods.neural.settings import NetworkSettings
 from tagwright.methods.neural.sizes import Sizes
 
 _CELLS_AT_ONCE = 1 << 21
+_HIDDEN_UNITS = 128
 
 
 class Post(NamedTuple):
@@ -53,8 +54,11 @@ class TagModule(Part):
         raise NotImplementedError
 
     def loss(self, post: Post, targets: Targets) -> Tensor:
-        logits = self.logits(post, targets.tags) + self.bias[targets.tags]
-        return loss_of(logits, targets, self.settings.head, self.settings.loss)
+        settings = self.settings
+        return loss_of(self.of_targets(post, targets), targets, settings.head, settings.loss, settings.rivals)
+
+    def of_targets(self, post: Post, targets: Targets) -> Tensor:
+        return self.logits(post, targets.tags) + self.bias[targets.tags]
 
     def scores(self, post: Post) -> Tensor:
         """(posts, all tags)"""
@@ -79,3 +83,29 @@ class Plain(TagModule):
 
 def small_rows(count: int, width: int) -> nn.Parameter:
     return nn.Parameter(torch.randn(count, width) * 0.3 / width**0.5)
+
+
+class Mlp(TagModule):
+    """One hidden layer before the tags."""
+
+    def __init__(self, settings: NetworkSettings, sizes: Sizes) -> None:
+        super().__init__(settings, sizes)
+        units = min(_HIDDEN_UNITS, 2 * settings.width)
+        self.hidden, self.rows = nn.Linear(settings.width, units), small_rows(sizes.tags, units)
+
+    def logits(self, post: Post, tags: Tensor) -> Tensor:
+        logits: Tensor = self.hidden(post.vector).relu() @ self.rows.index_select(0, tags).T
+        return logits
+
+
+class TanhMlp(Mlp):
+    """With tanh in the hidden layer and on the outputs, whose bias is inside it."""
+
+    def __init__(self, settings: NetworkSettings, sizes: Sizes) -> None:
+        super().__init__(settings, sizes)
+        self.bias.requires_grad_(False)
+        self.inner_bias = nn.Parameter(torch.zeros(sizes.tags))
+
+    def logits(self, post: Post, tags: Tensor) -> Tensor:
+        hidden = self.hidden(post.vector).tanh()
+        return torch.tanh(hidden @ self.rows.index_select(0, tags).T + self.inner_bias[tags])

@@ -118,7 +118,7 @@ class TagwrightBox extends HTMLElement {
   }
 
   #edited(field) {
-    if (field === this.#source("title") || field === this.#source("text")) this.#suggest();
+    if (["title", "text", "file"].some((part) => field === this.#source(part))) this.#suggest();
   }
 
   #submitted(form) {
@@ -135,6 +135,10 @@ class TagwrightBox extends HTMLElement {
     const written = (field) => field?.value ?? field?.innerText;
     const post = { title: written(this.#source("title")), text: written(this.#source("text")), user: this.getAttribute("user") };
     return Object.fromEntries(Object.entries(post).filter(([, value]) => value?.trim()));
+  }
+
+  #file() {
+    return this.#source("file")?.files?.[0];
   }
 
   #has(hit) {
@@ -193,9 +197,9 @@ class TagwrightBox extends HTMLElement {
   #suggest() {
     const request = async (signal) => {
       const post = this.#post();
-      if (!post.title && !post.text && !this.#chosen.length) return null;
+      if (!post.title && !post.text && !this.#file() && !this.#chosen.length) return null;
       const options = { k: Number(this.getAttribute("k")) || 5, exclude: this.#rejected.map(identity) };
-      return this.#service.suggest({ ...post, known: this.#chosen.map(identity), ...options }, signal);
+      return this.#service.suggest({ ...post, known: this.#chosen.map(identity), ...options }, this.#file(), signal);
     };
     const failed = (error) => {
       this.#suggestions.show([]);
@@ -214,7 +218,7 @@ class TagwrightBox extends HTMLElement {
 
   async #explain(hit, signal) {
     const question = { ...this.#post(), known: this.#chosen.map(identity), only: [identity(hit)], k: 1, explain: true };
-    return (await this.#service.suggest(question, signal))[0]?.explanation;
+    return (await this.#service.suggest(question, this.#file(), signal))[0]?.explanation;
   }
 
   #failed(what, error) {

@@ -1,6 +1,15 @@
 const SCRIPT_FOLDER = new URL(".", document.currentScript?.src ?? location.origin);
 const MOST_KEPT_ALIVE = 60_000; // Browsers refuse to carry more than 64 KiB past a page's end.
 
+function upload(fields, file) {
+  const form = new FormData();
+  for (const [name, values] of Object.entries(fields)) for (const value of [values].flat()) form.append(name, value);
+  // Browsers know no type for RAW files and some clips.
+  const kind = /\.(mkv|m2?ts|flv)$/i.test(file.name) ? "video" : file.type.split("/")[0];
+  form.append(["video", "audio"].includes(kind) ? kind : "image", file);
+  return form;
+}
+
 /** The server, as a box's attributes describe it. */
 class Service {
   #box;
@@ -10,8 +19,9 @@ class Service {
     this.#box = box;
   }
 
-  async suggest(question, signal) {
-    const body = JSON.stringify({ ...question, ...this.#attributes("language") });
+  async suggest(question, file, signal) {
+    const fields = { ...question, ...this.#attributes("language") };
+    const body = file ? upload(fields, file) : JSON.stringify(fields);
     return (await this.#fetch(this.#url("suggest"), { method: "POST", body, signal })).tags;
   }
 
@@ -42,7 +52,7 @@ class Service {
   }
 
   async #fetch(url, options, headers = {}) {
-    if (options.body) headers["Content-Type"] = "application/json";
+    if (typeof options.body === "string") headers["Content-Type"] = "application/json";
     if (this.#box.token) headers.Authorization = `Bearer ${this.#box.token}`;
     const response = await fetch(url, { ...options, headers }).catch(() => {
       throw new Error("the server cannot be reached");

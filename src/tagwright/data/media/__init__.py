@@ -1,0 +1,1 @@
+"""Pictures, clips and sound: decoding them, and the keywords in and beside them."""

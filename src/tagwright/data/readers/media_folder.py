@@ -1,0 +1,35 @@
+"""A folder of pictures, clips or sounds, tagged by the keywords in and beside them."""
+
+from pathlib import Path
+from typing import Any
+
+from tagwright.data.media.faults import Faults
+from tagwright.data.media.files import field_of
+from tagwright.data.readers.file import File
+from tagwright.data.readers.folders import each_file, files_under
+from tagwright.data.readers.source import Records
+from tagwright.extras import require
+
+
+def claims(file: File) -> bool:
+    if file.path.is_dir():
+        return any(map(field_of, files_under(file.path)))
+    return bool(field_of(file.path)) and file.path.is_file()
+
+
+def records(file: File) -> Records:
+    require("media", f"reading {file.name}", "PIL", "lxml", "pillow_heif")
+    from tagwright.data.media.captions import caption_of
+
+    def record(path: Path) -> dict[str, Any]:
+        caption = caption_of(path, faults.note)._asdict()
+        fields = {field: value for field, value in caption.items() if value}
+        inside = path.relative_to(file.path) if file.path.is_dir() else path.name
+        return fields | {"tags": list(caption["tags"]), str(field_of(path)): Path(inside)}
+
+    faults = Faults()
+    if file.path.is_dir():
+        yield from each_file(file, list(filter(field_of, files_under(file.path))), record)
+    else:
+        yield 1, {"id": file.path.name} | record(file.path)
+    faults.sum_up("No keywords could be read from")

@@ -1,0 +1,1 @@
+"""The views of a post's picture, clip and sound."""

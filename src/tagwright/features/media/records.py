@@ -1,0 +1,81 @@
+"""A view of media: one array of a fixed shape for each post that has the medium."""
+
+import math
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+import numpy as np
+
+from tagwright.arrays import Array, Floats, Mask, Offsets
+
+_BYTES_IN_MEMORY = 1 << 23
+
+
+class Spool:
+    """Arrays in a temporary file. It is read and not mapped, so that memory does not grow with it."""
+
+    def __init__(self, shape: tuple[int, ...], dtype: Any, contents: bytes = b"") -> None:
+        self.shape, self.dtype = shape, np.dtype(dtype)
+        self.size = math.prod(shape) * self.dtype.itemsize
+        self._file, self._lock = SpooledTemporaryFile(_BYTES_IN_MEMORY), threading.Lock()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._file.write(contents)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For the worker of `tune`."""
+        with self._lock:
+            self._file.seek(0)
+            return Spool, (self.shape, self.dtype, self._file.read())
+
+    def add(self, record: Array) -> int:
+        """Returns its place."""
+        with self._lock:
+            place: int = self._file.seek(0, 2) // self.size
+            self._file.write(record.astype(self.dtype, copy=False).tobytes())
+        return place
+
+    def read(self, places: Offsets) -> Array:
+        """Zeros for the place -1."""
+        records = np.zeros((len(places), *self.shape), self.dtype)
+        with self._lock:
+            for row in np.flatnonzero(places >= 0).tolist():
+                self._file.seek(int(places[row]) * self.size)
+                self._file.readinto(records[row].data)
+        return records
+
+
+@dataclass(frozen=True)
+class Records:
+    spool: Spool
+    places: Offsets
+    """By post. -1 for one without the medium, or whose file cannot be read."""
+
+    @classmethod
+    def none(cls, posts: int, shape: tuple[int, ...]) -> "Records":
+        return cls(Spool(shape, np.float16), np.full(posts, -1))
+
+    @property
+    def present(self) -> Mask:
+        return self.places >= 0
+
+    def take(self, rows: Any) -> "Records":
+        return Records(self.spool, self.places[np.asarray(rows, np.int64)])
+
+    def slice(self, rows: range) -> "Records":
+        return Records(self.spool, self.places[rows.start : rows.stop])
+
+    def read(self, rows: Offsets) -> Array:
+        return self.spool.read(self.places[rows])
+
+    def runs(self) -> Iterator[Array]:
+        """All the posts' records, a few at a time."""
+        step = _BYTES_IN_MEMORY // self.spool.size + 1
+        for start in range(0, max(len(self.places), 1), step):
+            yield self.spool.read(self.places[start : start + step])
+
+    def summarised(self, summarise: Callable[[Floats], Floats]) -> Floats:
+        return np.concatenate([summarise(run.astype(np.float32)) for run in self.runs()])

@@ -1,0 +1,134 @@
+"""A photographer's folder, from keywords to sidecars."""
+
+import json
+import shutil
+
+import pytest
+
+import tagwright
+from tagwright.data.media.sidecars import add_keywords
+from tagwright.data.readers import read_posts
+from tests.media import media_for, tiny_vision_encoder
+
+TAGS = ("lake", "forest", "city")
+
+
+@pytest.fixture(scope="module")
+def photos(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("media") / "photos"
+    folder.mkdir()
+    for number in range(30):
+        (folder / f"{number}.png").write_bytes(media_for(TAGS[number % 3])["image"])
+        add_keywords(folder / f"{number}.png", [], [TAGS[number % 3]])
+    return folder
+
+
+@pytest.fixture(scope="module")
+def model(photos):
+    tagwright.train(photos, settings={"vision_encoder": tiny_vision_encoder()}).save(
+        photos.parent / "a.model"
+    )
+    return photos.parent / "a.model"
+
+
+@pytest.fixture
+def new(tmp_path):
+    """The files' names mislead."""
+    folder = tmp_path / "new"
+    folder.mkdir()
+    (folder / "city.png").write_bytes(media_for("lake")["image"])
+    (folder / "broken.jpg").write_bytes(b"\xff\xd8\xff")
+    (folder / "lake.mkv").write_bytes(media_for("forest")["video"])
+    return folder
+
+
+def test_training_goes_on_past_a_broken_file(cli, photos, tmp_path):
+    folder = shutil.copytree(photos, tmp_path / "photos")
+    (folder / "7.png").write_bytes(media_for("forest")["image"][:-40])
+    done = cli("train", folder, "-o", tmp_path / "m", "--set", f"vision_encoder={tiny_vision_encoder()}")
+    assert done.status == 0
+    assert all(part in done.err for part in ("7.png is damaged", "Going on without 1 file.", "on 30 posts"))
+
+
+def test_one_file(cli, model, new):
+    assert cli("suggest", model, "--image", new / "city.png", "--json").json()["tags"][0]["tag"] == "lake"
+    assert cli("suggest", model, "--video", new / "lake.mkv", "--json").json()["tags"][0]["tag"] == "forest"
+    assert "broken.jpg is not a picture" in cli("suggest", model, "--image", new / "broken.jpg").refusal()
+    assert "has learnt from no audio" in cli("suggest", model, "--audio", new / "lake.mkv").err
+
+
+def test_sidecars(cli, model, new):
+    (new / "city.xmp").write_text("<not closed")
+    before = {path: path.read_bytes() for path in new.iterdir()}
+    done = cli("suggest", model, "--input", new, "--sidecars", "-k", 1)
+    assert [row["id"] for row in done.json_lines()] == ["broken.jpg", "city.png", "lake.mkv"]
+    assert all(
+        part in done.err for part in ("city.xmp, that has XMP", "written for 2 files", "of 1 of 3 files")
+    )
+    assert {path: path.read_bytes() for path in before} == before
+    assert read_posts(new).tag_lists() == [(), (), ("forest",)]
+    assert "of 0 of 3 files" in cli("suggest", model, "--input", new, "--sidecars", "-k", 1).err
+
+
+def test_sidecars_are_only_for_media(cli, model, jsonl):
+    assert (
+        "--sidecars is for"
+        in cli("suggest", model, "--input", jsonl([{"text": "a"}]), "--sidecars").refusal()
+    )
+    assert "goes with --input" in cli("suggest", model, "a", "--sidecars").refusal()
+
+
+def test_paths_are_relative_to_the_data_file(cli, model, new, jsonl):
+    data = jsonl([{"image": "new/city.png", "tags": ["lake"]}, {"video": "new/lake.mkv", "tags": ["forest"]}])
+    assert cli("evaluate", model, data, "--json").json()["P@1"] == 1
+
+
+def test_a_split_finds_its_files_and_is_confirmed_from_anywhere(cli, photos, tmp_path):
+    assert cli("split", photos, "-o", tmp_path / "split").status == 0
+    assert not json.loads((tmp_path / "split" / "test.jsonl").read_text().split("\n")[0])["image"].startswith(
+        "/"
+    )
+    moved = shutil.copytree(tmp_path / "split", tmp_path / "a" / "b")
+    assert cli("split", photos, "--check", moved, "-o", tmp_path / "c" / "d").status == 0
+    for folder in (tmp_path / "split", tmp_path / "c" / "d"):
+        both = read_posts([folder / "train.jsonl", folder / "test.jsonl"])
+        assert sorted(both.media("image")) == sorted(read_posts(photos).media("image"))
+
+
+def test_the_protocol_of_personalised_tagging(cli, jsonl, tmp_path):
+    rows = [
+        {
+            "user": f"u{user}",
+            "text": f"{user} {post}",
+            "tags": ["habit", f"t{post % 3}", f"rare {user} {post}"],
+        }
+        for user in range(5)
+        for post in range(9)
+    ]
+    sampling = ("--top-tags", 4, "--users", 3, "--max-habit", 0.5, "--core", 3, "--per-user")
+    assert cli("split", jsonl(rows), "-o", tmp_path / "s", *sampling).status == 0
+    train, test = (read_posts(tmp_path / "s" / name) for name in ("train.jsonl", "test.jsonl"))
+    assert (len(train), len(test), len(set(test.strings("user")))) == (24, 3, 3)
+    assert set(train.tag_lists()) == {("t0",), ("t1",), ("t2",)}
+    assert set(train.strings("text")).isdisjoint(test.strings("text"))
+    assert cli("split", tmp_path / "posts.jsonl", "--check", tmp_path / "s").status == 0
+
+
+def test_a_comparison_plots_each_k_and_notices_a_changed_file(cli, photos, tmp_path, inline_worker):
+    folder = shutil.copytree(photos, tmp_path / "photos")
+    command = ["compare", folder, "--method", "mp", "--method", "bp-mll", "--metric", "F1@4", "--threads", 1]
+    command += ["--set", "bp-mll.passes=2", *(f"-k{k}" for k in range(1, 5)), "--report", tmp_path / "r.html"]
+    assert cli(*command).status == 0
+    assert "F1 at each k" in (tmp_path / "r.html").read_text()
+    assert "Reusing" in cli(*command).err
+    (folder / "0.png").write_bytes(media_for("other")["image"])
+    assert "Reusing" not in cli(*command).err
+
+
+def test_retraining_learns_from_the_files_that_feedback_names(cli, model, photos, tmp_path):
+    own, picture = shutil.copy(model, tmp_path), tmp_path / "new.png"
+    picture.write_bytes(media_for("desert")["image"])
+    tagwright.load(own).learn({"image": picture, "video": b"never stored"}, ["desert"])
+    assert cli("feedback", own).json() == {"image": str(picture), "accepted": ["desert"], "rejected": []}
+    assert cli("train", photos, "--from", own, "-o", own).status == 0
+    assert tagwright.load(own).suggest(image=picture)[0].tag == "desert"
