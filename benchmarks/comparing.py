@@ -29,3 +29,9 @@ def compare(data: Sequence[str | Path], entries: Iterable[Entry], threads: int) 
     if failed := next((result for result in results if result["status"] != "ok"), None):
         raise BenchmarkError(f"{failed['label']} did not finish: {failed['problem']}")
     return results
+
+
+def gain(result: dict[str, Any], metric: str) -> str:
+    """In points, with its 95% interval. Empty for the baseline."""
+    found = result["differences"].get(metric)
+    return "{:+.1f} ({:+.1f} to {:+.1f})".format(*(100 * each for each in found.values())) if found else ""

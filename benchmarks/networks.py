@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from benchmarks.comparing import Entry, compare
+from benchmarks.comparing import Entry, compare, gain
 from benchmarks.corpus import Corpus
 from benchmarks.report import duration, percent, say, table
 
@@ -40,6 +40,9 @@ PARTS = {
         ),
         Group("lastfm", _cnn_with("loss=bpr negatives=128"), "user-item-tag-gcn"),
     ],
+    "pictures": [Group("corel5k", _plain("mp"), "image-cnn image-autoencoder resnet-adversarial")],
+    "captions": [Group("openclipart", _plain("mp"), "concat alternating-coattention parallel-coattention")],
+    "clips": [Group("ucf101-mini", _plain("mp"), "video-concat parallel-lstm")],
 }
 
 
@@ -65,14 +68,11 @@ def run(options: Namespace) -> Iterator[str]:
 
 
 def _row(data: str, entry: Entry, result: dict[str, Any]) -> dict[str, str]:
-    gain = result["differences"].get("nDCG@5")
     return {
         "method": f"`{entry.method} {entry.settings}".strip() + "`",
         "set": data,
         **{metric: percent(result["metrics"][metric]) for metric in ("nDCG@5", "P@1", "PSP@5")},
-        "gain": "{:+.1f} ({:+.1f} to {:+.1f})".format(*(100 * each for each in gain.values()))
-        if gain
-        else "",
+        "gain": gain(result, "nDCG@5"),
         "train": duration(result["train_seconds"]),
         "one post": duration(result["latency_seconds"]),
     }

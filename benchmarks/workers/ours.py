@@ -1,5 +1,6 @@
 """tagwright."""
 
+import json
 import statistics
 from collections.abc import Callable
 from functools import wraps
@@ -17,6 +18,7 @@ from tagwright.features.views import TFIDF, Views
 from tagwright.jobs.runtime import Runtime
 
 _LATENCY_SAMPLE = 500
+_MEDIA_SAMPLE = 40
 
 
 def _noting_compilation(task: Callable[..., Figures]) -> Callable[..., Figures]:
@@ -84,6 +86,36 @@ def evaluate(model: str, test: str, threads: int) -> Figures:
         for post in posts[:: -(-len(posts) // _LATENCY_SAMPLE)]
     ]
     return metrics | {"warm": statistics.median(latencies), "lift": revealed["R@5"] - revealed["cold R@5"]}
+
+
+def evaluate_media(model: str, test: str, threads: int, field: str = "") -> Figures:
+    """With a `field`, also the latency of posts that have it alone. Those are decoded and encoded anew."""
+    tagger = tagwright.load(model, threads=threads)
+    figures: Figures = tagger.evaluate(test, k=[1, 5])
+    if field:
+        posts = [json.loads(line) for line in Path(test).read_text().splitlines()[:_MEDIA_SAMPLE]]
+        figures["warm"] = statistics.median(
+            timed(tagger.suggest, **{field: post[field]})[1] for post in posts
+        )
+    return figures
+
+
+def picture_vectors(folder: str, threads: int) -> Figures:
+    from tagwright.data.media.pictures import read_picture
+    from tagwright.features.media.choice import PICTURE
+    from tagwright.features.media.views import MediaViews
+
+    files = sorted(map(str, Path(folder).iterdir()))
+    runtime, posts = Runtime(threads, caching=False), Posts(len(files), {"image": files})
+    views, _ = MediaViews.fit(posts.take([0]), [PICTURE], "", runtime)
+    _, seconds = timed(views.compute, posts, runtime)
+    vision, decoding, encoding = views.encoder.opened(runtime.device), [], []
+    for file in files[:_MEDIA_SAMPLE]:
+        picture, spent = timed(read_picture, file, vision.side)
+        decoding.append(spent)
+        encoding.append(timed(vision.encode, [picture])[1])
+    medians = {"decode": statistics.median(decoding), "encode": statistics.median(encoding)}
+    return medians | {"all": seconds, "peak": peak_memory()}
 
 
 @_noting_compilation

@@ -22,7 +22,7 @@ DEVELOPED = """<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
     xmlns:crs="http://ns.adobe.com/camera-raw-settings/1.0/"
     xmlns:lr="http://ns.adobe.com/lightroom/1.0/"
     xmp:Rating="4" xmp:Label="two&#xA;lines" crs:Exposure2012="+0.35">
-   <crs:ToneCurvePV2012><rdf:Seq><rdf:li>0, 0</rdf:li><rdf:li>255, 255</rdf:li></rdf:Seq></crs:ToneCurvePV2012>
+   <crs:ToneCurvePV2012><rdf:Seq><rdf:li>0, 0</rdf:li><rdf:li>99, 99</rdf:li></rdf:Seq></crs:ToneCurvePV2012>
    {}
   </rdf:Description>
  </rdf:RDF>

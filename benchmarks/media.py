@@ -1,0 +1,148 @@
+"""Pictures, video and sound: `auto`, what each field adds, the encoders, and the comparison of CNN-PerMLP."""
+
+import json
+import random
+import tempfile
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks import ROOT
+from benchmarks.comparing import Entry, compare, gain
+from benchmarks.corpus import Corpus, Post, read_posts
+from benchmarks.processes import measure
+from benchmarks.report import duration, megabytes, percent, say, table
+
+_MEDIA = ("image", "video", "audio")
+_FIELDS = {
+    "picture, text and user": ("image", "title", "text", "user", "time"),
+    "picture": ("image",),
+    "text": ("title", "text"),
+    "user": ("user",),
+}
+_ENCODERS = (
+    "facebook/dinov2-small",
+    "facebook/dinov2-base",
+    "google/vit-base-patch16-224",
+    "microsoft/resnet-50",
+    "microsoft/resnet-18",
+)
+_SLICE = 1200
+_PAPERS_METHODS = "pairwise-cnn cnn-permlp cm-permlp ch-permlp bp-mll pitf fm mp-u mp"
+
+
+def _auto(options: Namespace, scratch: Path) -> Iterator[str]:
+    rows = []
+    for name, asked in (("corel5k", "image"), ("ucf101-mini", "video"), ("esc10", "audio")):
+        say(f"Running auto on {name}")
+        corpus, model = Corpus(options.data / name), scratch / "bench.model"
+        trained = measure("ours.train", options.threads, files=corpus.training(), method="auto", model=model)
+        test = _written(_posts(corpus, "test", (asked,)), scratch / "test.jsonl")
+        tested = measure("ours.evaluate_media", options.threads, model=model, test=test, field=asked)
+        rows.append(
+            {
+                "set": name,
+                "query": f"`{asked}` alone",
+                **{metric: percent(tested[metric]) for metric in ("nDCG@5", "P@1", "PSP@5")},
+                "train": duration(trained["train"]),
+                "peak memory": megabytes(trained["peak"]),
+                "model": megabytes(model.stat().st_size),
+                "warm suggestion": duration(tested["warm"]),
+            }
+        )
+    yield "auto, scored on test. Vectors that are cached are not timed."
+    yield table(rows)
+
+
+def _fields(options: Namespace, scratch: Path) -> Iterator[str]:
+    corpus, rows = Corpus(options.data / "openclipart"), []
+    seen = set(map(_twin_key, read_posts(corpus.file("train"))))
+    new = [_twin_key(post) not in seen for post in read_posts(corpus.file("test"))]
+    for name, fields in _FIELDS.items():
+        say(f"Running auto on openclipart with {name}")
+        train = _written(_posts(corpus, "train", fields), scratch / "train.jsonl")
+        posts, model = _posts(corpus, "test", fields), scratch / "bench.model"
+        measure("ours.train", options.threads, files=[train], method="auto", model=model)
+        row = {"learns from and is asked with": name}
+        lone = [post for post, is_new in zip(posts, new, strict=True) if is_new]
+        for part, some in ((f"all {len(posts)}", posts), (f"{len(lone)} without a twin", lone)):
+            test = _written(some, scratch / "test.jsonl")
+            tested = measure("ours.evaluate_media", options.threads, model=model, test=test)
+            row |= {f"{metric}, {part}": percent(tested[metric]) for metric in ("nDCG@5", "P@1")}
+        rows.append(row)
+    yield "openclipart, scored on test. A twin is a training post with the same user, title and tags."
+    yield table(rows)
+
+
+def _encoders(options: Namespace, scratch: Path) -> Iterator[str]:
+    entries = [
+        Entry(name.split("/")[1], "picture-classifier", f"vision_encoder={name}") for name in _ENCODERS
+    ]
+    rows = [{"encoder": f"`{name}`"} for name in _ENCODERS]
+    for name in ("corel5k", "openclipart"):
+        say(f"Comparing the encoders on {name}")
+        posts = random.Random(0).sample(_posts(Corpus(options.data / name), "train", ("image",)), _SLICE)
+        results = compare([_written(posts, scratch / "slice.jsonl"), "--folds=5"], entries, options.threads)
+        for row, result in zip(rows, results, strict=True):
+            row |= {name: percent(result["metrics"]["nDCG@5"]), f"gain on {name}": gain(result, "nDCG@5")}
+    for row, result in zip(rows, results, strict=True):
+        row["one post"] = duration(result["latency_seconds"])
+    yield f"nDCG@5 of picture-classifier, in 5 folds of {_SLICE:,} training posts."
+    yield table(rows)
+
+
+def _permlp(options: Namespace, _: Path) -> Iterator[str]:
+    corpus, names = Corpus(options.data / "openclipart"), _PAPERS_METHODS.split()
+    options.report.parent.mkdir(parents=True, exist_ok=True)
+    arguments = [corpus.file("train"), "--test", corpus.file("test"), *(f"-k{k}" for k in range(1, 11))]
+    arguments += ["--column=item=image", "--column=image=image", "--metric=F1@5", "--report", options.report]
+    results = compare(arguments, [Entry(name, name) for name in names], options.threads)
+    yield f"openclipart, scored on test. A gain is in F1@5, over {names[0]}. The plot is in {options.report}."
+    yield table(
+        [
+            {
+                "method": f"`{result['method']}`",
+                **{f"F1@{k}": percent(result["metrics"][f"F1@{k}"]) for k in (1, 3, 5, 10)},
+                "gain": gain(result, "F1@5"),
+                "train": duration(result["train_seconds"]),
+            }
+            for result in results
+        ]
+    )
+
+
+PARTS = {"auto": _auto, "fields": _fields, "encoders": _encoders, "permlp": _permlp}
+
+
+def add_options(command: ArgumentParser) -> None:
+    command.add_argument("--part", action="append", choices=PARTS, help="repeatable (default: all)")
+    command.add_argument(
+        "--report", type=Path, default=ROOT / "build/permlp.html", help="(default: build/permlp.html)"
+    )
+
+
+def run(options: Namespace) -> Iterator[str]:
+    for part in options.part or PARTS:
+        with tempfile.TemporaryDirectory() as scratch:
+            yield from PARTS[part](options, Path(scratch))
+
+
+def _posts(corpus: Corpus, part: str, fields: tuple[str, ...]) -> list[Post]:
+    """With only these fields beside their tags, and with full paths."""
+    return [
+        {
+            field: str(corpus.folder / value) if field in _MEDIA else value
+            for field, value in post.items()
+            if field in (*fields, "tags")
+        }
+        for post in read_posts(corpus.file(part))
+    ]
+
+
+def _twin_key(post: Post) -> tuple[object, ...]:
+    return post.get("user"), post.get("title"), frozenset(post["tags"])
+
+
+def _written(posts: list[Post], path: Path) -> Path:
+    path.write_text("".join(json.dumps(post) + "\n" for post in posts))
+    return path
