@@ -1,4 +1,4 @@
-"""The cost of decoding 12-megapixel JPEGs beside the vision encoder's, and memory as the files grow in number."""
+"""The cost of decoding 12-megapixel JPEGs beside the vision encoder's, and memory as the files multiply."""
 
 import tempfile
 from argparse import ArgumentParser, Namespace
@@ -45,7 +45,8 @@ def run(options: Namespace) -> Iterator[str]:
                     "peak memory": megabytes(figures["peak"]),
                 }
             )
-    yield f"Synthetic JPEGs of {_ACROSS} x {_DOWN} pixels and {megabytes(sum(map(len, photos)) // len(photos))}."
+    size = megabytes(sum(map(len, photos)) // len(photos))
+    yield f"Synthetic JPEGs of {_ACROSS} x {_DOWN} pixels and {size}."
     yield table(rows)
 
 
