@@ -202,7 +202,7 @@ def test_the_table_and_the_report(compare, examples, tmp_path):
     for words in ("R@2", "against mp", "centroid with its defaults", "mp-c needs category"):
         assert words in out
         assert words in page
-    assert page.count("src=") == page.count('src="data:image/svg+xml') == 3
+    assert page.count("src=") == page.count('src="data:image/svg+xml') == 4
     assert "<i>" not in page
 
 
