@@ -45,7 +45,7 @@ def held_by(exiftool, path):
 
 
 def test_keywords_inside_each_format(exiftool, tmp_path):
-    kinds = {"jpg": "JPEG", "png": "PNG", "webp": "WEBP", "tif": "TIFF", "heic": "HEIF"}
+    kinds = {"jpg": "JPEG", "png": "PNG", "webp": "WEBP", "tif": "TIFF", "heic": "HEIF", "gif": "GIF"}
     files = {suffix: saved(plain("red", (64, 64)), kind) for suffix, kind in kinds.items()}
     files |= {"mp4": recording([plain("red")], kind="mp4"), "dng": dng(UPRIGHT, 1)}
     for suffix, contents in files.items():
@@ -115,3 +115,41 @@ def test_a_sidecar_keeps_all_that_it_held(exiftool, tmp_path, before):
     assert all(part in after for part in (b"<!-- kept -->", b'<?xpacket end="w"?>'))
     assert not add_keywords(tmp_path / "a.jpg", [], ["SNOW"])
     assert ([*tmp_path.iterdir()], sidecar.read_bytes()) == ([sidecar], after)
+
+
+def test_a_raw_file_has_its_time_and_user_from_exif(exiftool, tmp_path):
+    (tmp_path / "a.DNG").write_bytes(dng(UPRIGHT, 1))
+    written = ["-EXIF:DateTimeOriginal=1970:01:02 00:00:00", "-EXIF:Artist=u1"]
+    exiftool("-m", "-overwrite_original", *written, tmp_path)
+    posts = read_posts(tmp_path)
+    assert (posts.strings("user"), [*posts.times()]) == (["u1"], [86_400])
+
+
+def test_damaged_xmp_leaves_the_iptc_keywords(exiftool, tmp_path, caplog):
+    (picture := tmp_path / "a.jpg").write_bytes(saved(plain("red"), "JPEG"))
+    exiftool("-overwrite_original", "-IPTC:Keywords=lake", "-XMP-dc:Title=Lake", picture)
+    picture.write_bytes(picture.read_bytes().replace(b"</dc:title>", b"</dc:other>"))
+    assert read_posts(tmp_path).tag_lists() == [("lake",)]
+    assert "a.jpg has XMP that is not well formed" in caplog.text
+
+
+def test_which_files_of_a_disk_are_posts(tmp_path):
+    for name in ("data:a.png", "._a.png", "@eaDir/a.png/THUMB.png", "$RECYCLE.BIN/b.png"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(saved(plain("red")))
+    assert read_posts(tmp_path).media("image") == [str(tmp_path / "data:a.png")]
+
+
+def test_a_keyword_that_was_taken_off_in_the_sidecar_stays_off(exiftool, tmp_path):
+    (tmp_path / "a.xmp").write_text(DEVELOPED.format(SUBJECT), "utf-8")
+    assert not add_keywords(tmp_path / "a.jpg", ["Alps", "wrong"], ["Alps"])
+    assert add_keywords(tmp_path / "a.jpg", ["Alps", "wrong"], ["snow"])
+    assert held_by(exiftool, tmp_path / "a.xmp")["Subject"] == ["Alps", "snow"]
+
+
+def test_a_jpeg_does_not_write_to_its_raw_twins_sidecar(exiftool, tmp_path):
+    for name in ("a.CR2", "a.JPG"):
+        (tmp_path / name).touch()
+        assert add_keywords(tmp_path / name, [], [name])
+    held = [held_by(exiftool, tmp_path / name)["Subject"] for name in ("a.xmp", "a.JPG.xmp")]
+    assert held == ["a.CR2", "a.JPG"]

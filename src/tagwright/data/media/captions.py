@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -16,7 +16,7 @@ from tagwright.data.media.pictures import open_picture
 from tagwright.data.media.sidecars import read_sidecar, sidecars_of
 from tagwright.data.media.xmp import Xmp
 
-_PACKET = re.compile(rb"<x:xmpmeta\b.{0,1000000}?</x:xmpmeta>", re.DOTALL)
+_OPENING, _CLOSING = b"<x:xmpmeta", b"</x:xmpmeta>"
 _SCANNED = 1 << 21
 _IPTC_TITLE, _IPTC_KEYWORDS, _IPTC_CREATOR, _IPTC_CAPTION = ((2, number) for number in (5, 25, 80, 120))
 
@@ -34,27 +34,37 @@ class Caption(NamedTuple):
 def caption_of(path: Path, complain: Callable[[Path, Unreadable], None]) -> Caption:
     """The keywords of all that can be read, and each other field from the first that has it."""
     found: list[Caption] = []
-    for source in (*sidecars_of(path), path):
+    for sidecar in sidecars_of(path):
         try:
-            found += _embedded(path) if source is path else [_of_xmp(read_sidecar(source))]
+            found.append(_of_xmp(read_sidecar(sidecar)))
         except Unreadable as problem:
-            complain(source, problem)
-    tags, *others = zip(Caption(), *found, strict=True)
+            complain(sidecar, problem)
+    older: list[Caption] = []
+    try:
+        packet, *older = _embedded(path)
+        found.append(_of_packet(packet))
+    except Unreadable as problem:
+        complain(path, problem)
+    tags, *others = zip(Caption(), *found, *older, strict=True)
     first: list[Any] = [next(filter(None, values), values[0]) for values in others]
     return Caption(tuple(dict.fromkeys(tag for some in tags for tag in some)), *first)
 
 
-def _embedded(path: Path) -> Iterable[Caption]:
+def _embedded(path: Path) -> tuple[bytes | str, Caption, Caption]:
+    """Its XMP packet, and what its IPTC record and its EXIF say. Damage to one leaves the others whole."""
+    iptc = exif = Caption()
     with opened(str(path)) as file:
         if field_of(path) != "image" or path.suffix.lower() in RAW_SUFFIXES:
-            yield _of_packet(_scanned(file))
-            return
-        picture, exif, iptc = open_picture(file), Caption(), Caption()
-        with suppress(Exception):  # Either may be damaged in any way, and leave the others whole.
+            with suppress(Exception):  # Most RAW files are laid out as a TIFF is.
+                (entries := Image.Exif()).load_from_fp(file)
+                exif = _of_exif(entries)
+            return _scanned(file), iptc, exif
+        picture = open_picture(file)
+        with suppress(Exception):
             exif = _of_exif(picture.getexif())  # First, since it makes Pillow read a PNG's last chunks.
         with suppress(Exception):
             iptc = _of_iptc(IptcImagePlugin.getiptcinfo(picture) or {})  # type: ignore[arg-type]
-        yield from (_of_packet(picture.info.get("xmp") or b""), iptc, exif)
+        return _scanned(file) if picture.format == "GIF" else picture.info.get("xmp") or b"", iptc, exif
 
 
 def _scanned(file: BinaryIO) -> bytes:
@@ -62,8 +72,9 @@ def _scanned(file: BinaryIO) -> bytes:
     size = file.seek(0, io.SEEK_END)
     for start in (0, max(size - _SCANNED, 0)):
         file.seek(start)
-        if found := _PACKET.search(file.read(_SCANNED)):
-            return found[0]
+        inside, closed, _ = file.read(_SCANNED).partition(_OPENING)[2].partition(_CLOSING)
+        if closed:
+            return _OPENING + inside + _CLOSING
     return b""
 
 

@@ -24,7 +24,7 @@ _SUFFIXES = {
     "audio": ".aac .aif .aiff .amr .caf .flac .m4a .mka .mp3 .oga .ogg .opus .wav .wma",
 }
 _FIELDS = {suffix: field for field, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-_ADDRESS = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://|data:")
+_ADDRESS = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://|data:[a-z]+/")
 _MOST_HASHED = 1 << 24
 
 

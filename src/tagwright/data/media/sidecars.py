@@ -31,17 +31,16 @@ def read_sidecar(path: Path) -> Xmp:
 def add_keywords(original: Path, own: Sequence[str], suggested: Iterable[str]) -> bool:
     """To each of its sidecars, or to a new one. Returns whether any has changed.
 
-    Its `own` keywords go along, since a manager may believe a sidecar in place of the original.
+    Its `own` keywords go along to a sidecar that has none, since a manager may believe that in place of the
+    original. One that has some may lack others because the photographer took them off.
     """
     if not (keywords := [each for each in suggested if not _NOT_XML.search(each)]):
         return False
-    keywords = [each for each in own if not _NOT_XML.search(each)] + keywords
-    stem = original.stem if original.suffix.lower() in RAW_SUFFIXES else original.name
-    paths = sidecars_of(original)
-    drafts = {path: read_sidecar(path) for path in paths} or {
-        original.with_name(f"{stem}.xmp"): Xmp.parse(b"")
-    }
-    changed = [path for path, xmp in drafts.items() if xmp.add_keywords(keywords)]
+    with_own = [each for each in own if not _NOT_XML.search(each)] + keywords
+    drafts = _drafts(original)
+    changed = [
+        path for path, xmp in drafts.items() if xmp.add_keywords(keywords if xmp.keywords() else with_own)
+    ]
     for path in changed:
         try:
             if path.exists() and not os.access(path, os.W_OK):
@@ -53,3 +52,13 @@ def add_keywords(original: Path, own: Sequence[str], suggested: Iterable[str]) -
                 f"has a sidecar, {path.name}, that cannot be written ({error.strerror})"
             ) from None
     return bool(changed)
+
+
+def _drafts(original: Path) -> dict[Path, Xmp]:
+    """Where a camera has left a RAW file and a JPEG, `a.xmp` is the RAW file's to write to."""
+    is_raw, paths = original.suffix.lower() in RAW_SUFFIXES, sidecars_of(original)
+    twins = (original.with_suffix(each) for suffix in RAW_SUFFIXES for each in (suffix, suffix.upper()))
+    if not is_raw and any(map(os.path.lexists, twins)):
+        paths = [path for path in paths if path.stem == original.name]
+    new = original.with_name(f"{original.stem if is_raw else original.name}.xmp")
+    return {path: read_sidecar(path) for path in paths} or {new: Xmp.parse(b"")}

@@ -11,6 +11,8 @@ from tagwright.data.readers.source import Records
 from tagwright.errors import DataError
 
 _GENERATED = ("_site", "node_modules", "__MACOSX")
+_OF_THE_DISK = ("@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information", "lost+found")
+"""A Synology's thumbnails, deleted files, and what may not be read."""
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -39,7 +41,7 @@ def each_file(folder: File, paths: Sequence[Path], read: Callable[[Path], dict[s
 
 
 def _is_visible(name: str) -> bool:
-    return not name.startswith(".") and name not in _GENERATED
+    return not name.startswith(".") and name not in _GENERATED + _OF_THE_DISK
 
 
 def _fail(error: OSError) -> None:
