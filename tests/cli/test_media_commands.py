@@ -132,3 +132,26 @@ def test_retraining_learns_from_the_files_that_feedback_names(cli, model, photos
     assert cli("feedback", own).json() == {"image": str(picture), "accepted": ["desert"], "rejected": []}
     assert cli("train", photos, "--from", own, "-o", own).status == 0
     assert tagwright.load(own).suggest(image=picture)[0].tag == "desert"
+
+
+def test_inspect_names_broken_and_missing_files(cli, new, jsonl):
+    shown = cli("inspect", new).out
+    assert "broken.jpg is not a picture" in shown
+    assert "XMP or IPTC keywords" in shown
+    assert "XMP or IPTC keywords" in cli("split", new, "-o", new.parent / "s").err
+    data = jsonl([{"image": "new/city.png"}, {"image": "new/gone.png", "video": False}])
+    (warning,) = cli("inspect", data, "--json").json()["warnings"]
+    assert (warning["kind"], warning["count"], warning["examples"][0][0]["post"]) == ("missing_files", 1, 2)
+
+
+def test_a_stock_picture_or_an_address_decides_no_repeat(cli, new, jsonl):
+    images = ["new/city.png", "new/city.png", "https://example.invalid/a.png", "/img/b.png", "new/city.png"]
+    data = jsonl([{"text": text, "image": image} for text, image in zip("abcca", images, strict=True)])
+    found = {each["kind"]: each["examples"] for each in cli("inspect", data, "--json").json()["warnings"]}
+    assert [[post["post"] for post in same] for same in found["repeated_posts"]] == [[1, 5], [3, 4]]
+
+
+def test_a_split_leaves_a_sites_own_paths_as_they_are(cli, jsonl, tmp_path):
+    data = jsonl([{"text": str(number), "image": "/img/a.png", "tags": ["a"]} for number in range(5)])
+    assert cli("split", data, "-o", tmp_path / "s").status == 0
+    assert json.loads((tmp_path / "s" / "test.jsonl").read_text())["image"] == "/img/a.png"

@@ -26,7 +26,10 @@ def inspection_lines(report: Values) -> Iterator[str]:
         yield ""
         yield from _curve(report["curve"])
     elif report["posts"]:
-        yield from ["", "No post has tags. If they are in another column, name it with --column tags=NAME."]
+        from tagwright.data.posts import MEDIA_FIELDS, how_to_give_tags  # Here, so that help stays quick.
+
+        of_media = any(map(report["fields"].get, MEDIA_FIELDS))
+        yield from ["", f"No post has tags; {how_to_give_tags(of_media)}."]
     yield from ["", "Warnings" if report["warnings"] else "No warnings."]
     for warning in report["warnings"]:
         yield from _warning(warning, _file_names([file["name"] for file in files]))

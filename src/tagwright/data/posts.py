@@ -19,6 +19,13 @@ EXCLUDED = "excluded"
 """A tag column that only a benchmark's filter file fills: what must not be suggested for each post."""
 
 
+def how_to_give_tags(of_media: bool) -> str:
+    """The remedy where no post has tags."""
+    if of_media:
+        return "a folder's media need XMP or IPTC keywords, and a table needs --column tags=NAME"
+    return "if they are in another column, name it with --column tags=NAME"
+
+
 @dataclass(frozen=True)
 class Posts:
     """A column for each field that any post has.

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 
 from xxhash import xxh3_128_digest
 
+from tagwright.data.media.files import Medium, is_there
 from tagwright.data.posts import MEDIA_FIELDS, Posts
 from tagwright.kernels.sparse import Csr
 
@@ -18,7 +19,7 @@ def content_keys(posts: Posts) -> Keys:
         return [_feature_key(posts.features, row) for row in range(len(posts))]
     columns = map(posts.strings, ("user", "item", "title", "text", *MEDIA_FIELDS))
     return [
-        (user, item) if item else tuple(media) if any(media) else _text_key(title, text)
+        (user, item) if item else _with_files(_text_key(title, text), media)
         for user, item, title, text, *media in zip(*columns, strict=True)
     ]
 
@@ -28,7 +29,7 @@ def content_name(posts: Posts) -> str:
     if posts.features is not None:
         return "features"
     if not any(posts.strings("item")):
-        return "file or text" if posts.has_media() else "text"
+        return "content" if posts.has_media() else "text"
     return "user and item" if any(posts.strings("user")) else "item"
 
 
@@ -45,6 +46,12 @@ def shared(keys: Keys, others: Keys) -> list[tuple[int, int]]:
     """Each row whose key is among the others, with a row of theirs that has it."""
     row_of = {key: row for row, key in enumerate(others) if key}
     return [(row, row_of[key]) for row, key in enumerate(keys) if key in row_of]
+
+
+def _with_files(text: bytes, media: Sequence[Medium]) -> Hashable:
+    """Many posts of a site may have one stock picture. An address is never evidence, so it is no content."""
+    files = [medium for medium in media if medium and is_there(medium)]
+    return (text, *files) if files else text
 
 
 def _text_key(title: str, text: str) -> bytes:

@@ -10,6 +10,8 @@ _MOST_NAMED = 100
 
 class Faults:
     def __init__(self) -> None:
+        self.said: list[str] = []
+        """All that has been logged."""
         self._files: set[str] = set()
         self._lock = threading.Lock()
 
@@ -19,11 +21,15 @@ class Faults:
     def note(self, file: object, problem: object) -> None:
         with self._lock:
             if str(file) not in self._files and len(self) < _MOST_NAMED:
-                logger.warning(f"{file} {problem}.")
+                self._say(f"{file} {problem}.")
             self._files.add(str(file))
 
     def sum_up(self, outcome: str) -> None:
         """`outcome` reads before the count."""
         if self:
             named = f" The first {_MOST_NAMED} are named." * (len(self) > _MOST_NAMED)
-            logger.warning(f"{outcome} {len(self):,} file{'s' * (len(self) > 1)}.{named}")
+            self._say(f"{outcome} {len(self):,} file{'s' * (len(self) > 1)}.{named}")
+
+    def _say(self, line: str) -> None:
+        self.said.append(line)
+        logger.warning(line)

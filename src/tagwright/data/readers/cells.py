@@ -59,7 +59,7 @@ def as_medium(cell: Any, folder: Path) -> Medium:
         return bytes(cell) or ""
     if isinstance(cell, str | os.PathLike):
         return located(cell.strip() if isinstance(cell, str) else os.fsdecode(cell), folder)
-    if is_missing(cell):
+    if is_missing(cell) or isinstance(cell, bool | np.bool_):  # An export may only say whether there is one.
         return ""
     raise BadRow(f"{shown(cell)} is not a file; give its path or its bytes")
 

@@ -32,4 +32,5 @@ def records(file: File) -> Records:
         yield from each_file(file, list(filter(field_of, files_under(file.path))), record)
     else:
         yield 1, {"id": file.path.name} | record(file.path)
-    faults.sum_up("No keywords could be read from")
+    faults.sum_up("Keywords may be missing from")
+    file.account.notes.extend(faults.said)  # For `inspect`, which shows no log.

@@ -1,4 +1,4 @@
-"""Posts that are there twice: in one file, in two, or in both training and test."""
+"""Posts that are there twice (in one file, in two, or in both training and test), or lack their media."""
 
 from bisect import bisect_right
 from collections import Counter
@@ -8,7 +8,8 @@ from functools import cached_property
 from itertools import accumulate, combinations
 from typing import Any
 
-from tagwright.data.posts import Posts
+from tagwright.data.media.files import is_there
+from tagwright.data.posts import MEDIA_FIELDS, Posts
 from tagwright.data.readers import Account
 from tagwright.data.vocabulary import tag_key
 from tagwright.studies.inspection.findings import Example, Finding, finding
@@ -61,6 +62,15 @@ def repeat_findings(files: Files) -> Iterator[Finding]:
     message = f"sets of posts with the same {same}, {sum(map(len, groups)):,} posts in all"
     yield finding("repeated_posts", message + _aside(differing, "tags"), groups, show)
     yield from _overlaps(files, groups)
+
+
+def missing_files(files: Files) -> Finding:
+    columns = (files.posts.media(field) for field in MEDIA_FIELDS if files.posts.has(field))
+    missing = {
+        row: each for media in columns for row, each in enumerate(media) if each and not is_there(each)
+    }
+    message = f"posts whose media are no files here, such as {next(iter(missing.values()), '')!s}"
+    return finding("missing_files", message, sorted(missing), lambda row: [files.place(row)])
 
 
 def leak_findings(train: Files, test: Files) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from tagwright.data.readers import ReadOptions, read_posts_with_accounts, read_v
 from tagwright.data.vocabulary import Vocabulary
 from tagwright.studies.counts import counts_of
 from tagwright.studies.inspection.measures import coverage_of, measures_of
-from tagwright.studies.inspection.post_findings import Files, leak_findings, repeat_findings
+from tagwright.studies.inspection.post_findings import Files, leak_findings, missing_files, repeat_findings
 from tagwright.studies.inspection.tag_findings import tag_findings, unseen_tags
 
 
@@ -24,7 +24,7 @@ def inspection_of(
     posts = files.posts
     vocabulary = Vocabulary.build(posts.tag_lists(), entries)
     tags = vocabulary.encode(posts.tag_lists())
-    findings = [*repeat_findings(files), *tag_findings(posts, vocabulary, tags)]
+    findings = [missing_files(files), *repeat_findings(files), *tag_findings(posts, vocabulary, tags)]
     if tested:
         findings = [*leak_findings(files, tested), unseen_tags(tested.posts, vocabulary, tags), *findings]
     return {

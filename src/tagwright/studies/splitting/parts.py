@@ -10,7 +10,7 @@ import numpy as np
 
 from tagwright.data import splits
 from tagwright.data.cores import core
-from tagwright.data.posts import EXCLUDED, STRING_FIELDS, Posts
+from tagwright.data.posts import EXCLUDED, STRING_FIELDS, Posts, how_to_give_tags
 from tagwright.data.readers import ReadOptions, read_posts, read_posts_with_accounts
 from tagwright.errors import DataError
 from tagwright.studies.counts import distinct
@@ -73,7 +73,7 @@ def _tagged(posts: Posts) -> Posts:
     if not len(posts):
         raise DataError("there are no posts to split; check the files with `tagwright inspect`")
     if not rows:
-        raise DataError("no post has tags; if they are in another column, name it with --column tags=NAME")
+        raise DataError(f"no post has tags; {how_to_give_tags(posts.has_media())}")
     return posts if posts.features is not None else posts.take(rows)
 
 

@@ -121,9 +121,11 @@ def _home(inputs: Sequence[Path]) -> Path:
 
 def _relocated(posts: Posts, home: Path, way: str) -> Posts:
     """With paths that are right for a file in the split's folder."""
+    top = home.parts[:2]
 
     def moved(medium: Medium) -> Medium:
-        if isinstance(medium, bytes) or not Path(medium).is_absolute():
+        # A path such as /img/a.png has no folder in common with the data, and is right from anywhere.
+        if isinstance(medium, bytes) or Path(medium).parts[: len(top)] != top:
             return medium
         return Path(way, os.path.relpath(medium, home)).as_posix()
 
