@@ -5,12 +5,13 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from tempfile import SpooledTemporaryFile
+from tempfile import SpooledTemporaryFile, gettempdir
 from typing import Any
 
 import numpy as np
 
 from tagwright.arrays import Array, Floats, Mask, Offsets
+from tagwright.errors import DataError
 
 _BYTES_IN_MEMORY = 1 << 23
 
@@ -34,8 +35,13 @@ class Spool:
     def add(self, record: Array) -> int:
         """Returns its place."""
         with self._lock:
-            place: int = self._file.seek(0, 2) // self.size
-            self._file.write(record.astype(self.dtype, copy=False).tobytes())
+            try:
+                place: int = self._file.seek(0, 2) // self.size
+                self._file.write(record.astype(self.dtype, copy=False).tobytes())
+                self._file.flush()
+            except OSError as error:
+                remedy = "set TMPDIR to a folder with more room"
+                raise DataError(f"cannot write to {gettempdir()}: {error.strerror}; {remedy}") from None
         return place
 
     def read(self, places: Offsets) -> Array:
