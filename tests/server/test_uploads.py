@@ -45,3 +45,9 @@ def test_only_uploads_have_the_higher_limit(client, problem, monkeypatch):
     assert "100 bytes" in problem(client.post("/feedback", files=files), 413)
     monkeypatch.setattr(limits, "UPLOAD_BYTES", 200)
     assert "200 bytes" in problem(client.post("/suggest", files=files), 413)
+
+
+def test_a_file_of_a_kind_that_the_model_never_learnt_from(connect, problem):
+    client, files = connect(), {"image": ("a.png", LAKE["image"])}
+    assert "learnt from no image; send a text" in problem(client.post("/suggest", files=files), 422)
+    assert client.post("/suggest", files=files, data={"text": "flat loaf"}).status_code == 200

@@ -1,7 +1,7 @@
 """Suggestions, completion and feedback."""
 
 import json
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Collection, Coroutine, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any
@@ -46,9 +46,18 @@ async def suggest(question: shapes.Question, served: Chosen) -> JSONResponse:
 
 
 def _answer(question: shapes.Question, files: Mapping[str, UploadFile], served: Served) -> JSONResponse:
+    if files and not (question.title or question.text or question.item):
+        _check_learnt(files, served.model.views.media_fields())
     post: dict[str, Any] = question.fields() | {field: upload.file.read() for field, upload in files.items()}
     post_id = post.pop("id", "")
     return JSONResponse(as_result(post_id, served.tagger.suggest(**post, **question.options())))
+
+
+def _check_learnt(sent: Collection[str], learnt: list[str]) -> None:
+    """Or else the commonest tags would pass for the file's."""
+    if set(sent).isdisjoint(learnt):
+        remedy = " or ".join([*learnt, "a text"])
+        raise Problem(422, f"this model has learnt from no {' or '.join(sent)}; send {remedy}")
 
 
 class _SuggestRoute(APIRoute):

@@ -17,7 +17,8 @@ async function save(event) {
   event.preventDefault();
   try {
     const sent = await box.sendFeedback();
-    report(sent ? "Saved and learned." : "Add or reject a tag first.");
+    const saved = file.files.length ? "Saved without the file, which the model does not learn from." : "Saved and learned.";
+    report(sent ? saved : "Add or reject a tag first.");
   } catch (error) {
     report(`Not saved: ${error.message}`, true);
   }

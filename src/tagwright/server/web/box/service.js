@@ -1,12 +1,13 @@
 const SCRIPT_FOLDER = new URL(".", document.currentScript?.src ?? location.origin);
 const MOST_KEPT_ALIVE = 60_000; // Browsers refuse to carry more than 64 KiB past a page's end.
+// Browsers may know no type for these, nor for RAW files.
+const UNTYPED = { video: /\.(3gp|avi|flv|m2?ts|mkv|wmv)$/i, audio: /\.(aiff?|amr|caf|mka|opus|wma)$/i };
 
 function upload(fields, file) {
   const form = new FormData();
   for (const [name, values] of Object.entries(fields)) for (const value of [values].flat()) form.append(name, value);
-  // Browsers know no type for RAW files and some clips.
-  const kind = /\.(mkv|m2?ts|flv)$/i.test(file.name) ? "video" : file.type.split("/")[0];
-  form.append(["video", "audio"].includes(kind) ? kind : "image", file);
+  const kind = Object.keys(UNTYPED).find((each) => UNTYPED[each].test(file.name) || file.type.startsWith(`${each}/`));
+  form.append(kind ?? "image", file);
   return form;
 }
 
