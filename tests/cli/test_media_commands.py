@@ -54,6 +54,7 @@ def test_one_file(cli, model, new):
     assert cli("suggest", model, "--image", new / "city.png", "--json").json()["tags"][0]["tag"] == "lake"
     assert cli("suggest", model, "--video", new / "lake.mkv", "--json").json()["tags"][0]["tag"] == "forest"
     assert "broken.jpg is not a picture" in cli("suggest", model, "--image", new / "broken.jpg").refusal()
+    assert "give it as --image" in cli("suggest", model, new / "city.png").err
     assert "has learnt from no audio" in cli("suggest", model, "--audio", new / "lake.mkv").err
 
 

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import tagwright
 from tagwright.cli import options
-from tagwright.cli.output import write_json, write_lines
+from tagwright.cli.output import note, write_json, write_lines
 from tagwright.cli.progress import progress_bar
 from tagwright.cli.suggestion_lines import suggestion_lines
 from tagwright.errors import SettingsError
@@ -84,6 +84,7 @@ def suggest(
     choice |= {"exclude": exclude, "language": language, "explain": explain}
     if data is None:
         _check_one(post, output, sidecars)
+        _warn_of_path(text or "")
         _write_one(
             tagwright.load(model, threads=threads, device=device).suggest(
                 **_with_input(post, encoding), **choice
@@ -110,6 +111,14 @@ def _check_one(post: dict[str, Any], output: Path | None, sidecars: bool) -> Non
         raise SettingsError("there is no post; give a TEXT, a --title, an --image, or --input DATA")
     if output:
         raise SettingsError("-o goes with --input; for one post, redirect the output of --json")
+
+
+def _warn_of_path(text: str) -> None:
+    """Or else the commonest tags would pass for the file's."""
+    from tagwright.data.media.files import field_of, is_there
+
+    if (field := field_of(Path(text))) and is_there(text):
+        note(f"{text} is taken as the post's text; to tag the file, give it as --{field}.")
 
 
 def _check_many(post: dict[str, Any], output: Path | None, inputs: list[Path], explain: bool) -> None:
