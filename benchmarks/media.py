@@ -23,6 +23,7 @@ _FIELDS = {
 _ENCODERS = (
     "facebook/dinov2-small",
     "facebook/dinov2-base",
+    "google/siglip-base-patch16-224",
     "google/vit-base-patch16-224",
     "microsoft/resnet-50",
     "microsoft/resnet-18",
@@ -78,17 +79,20 @@ def _encoders(options: Namespace, scratch: Path) -> Iterator[str]:
     entries = [
         Entry(name.split("/")[1], "picture-classifier", f"vision_encoder={name}") for name in _ENCODERS
     ]
-    rows = [{"encoder": f"`{name}`"} for name in _ENCODERS]
-    for name in ("corel5k", "openclipart"):
-        say(f"Comparing the encoders on {name}")
-        posts = random.Random(0).sample(_posts(Corpus(options.data / name), "train", ("image",)), _SLICE)
-        results = compare([_written(posts, scratch / "slice.jsonl"), "--folds=5"], entries, options.threads)
-        for row, result in zip(rows, results, strict=True):
-            row |= {name: percent(result["metrics"]["nDCG@5"]), f"gain on {name}": gain(result, "nDCG@5")}
-    for row, result in zip(rows, results, strict=True):
-        row["one post"] = duration(result["latency_seconds"])
-    yield f"nDCG@5 of picture-classifier, in 5 folds of {_SLICE:,} training posts."
-    yield table(rows)
+    posts = random.Random(0).sample(_posts(Corpus(options.data / "corel5k"), "train", ("image",)), _SLICE)
+    results = compare([_written(posts, scratch / "slice.jsonl"), "--folds=5"], entries, options.threads)
+    yield f"picture-classifier, in 5 folds of {_SLICE:,} training posts of corel5k. A gain is in nDCG@5."
+    yield table(
+        [
+            {
+                "encoder": f"`{name}`",
+                "nDCG@5": percent(result["metrics"]["nDCG@5"]),
+                "gain": gain(result, "nDCG@5"),
+                "one post": duration(result["latency_seconds"]),
+            }
+            for name, result in zip(_ENCODERS, results, strict=True)
+        ]
+    )
 
 
 def _permlp(options: Namespace, _: Path) -> Iterator[str]:
