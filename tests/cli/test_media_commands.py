@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import wave
+from pathlib import Path
 
 import pytest
 
@@ -69,6 +71,25 @@ def test_sidecars(cli, model, new):
     assert {path: path.read_bytes() for path in before} == before
     assert read_posts(new).tag_lists() == [(), (), ("forest",)]
     assert "of 0 of 3 files" in cli("suggest", model, "--input", new, "--sidecars", "-k", 1).err
+
+
+def test_no_sidecar_gets_a_guess(cli, model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (folder := Path("new")).mkdir()
+    (folder / "whole.png").write_bytes(media_for("lake")["image"])
+    (folder / "cut.png").write_bytes(media_for("lake")["image"][:-40])
+    with wave.open(str(folder / "never-learnt.wav"), "wb") as sound:
+        sound.setparams((1, 2, 8000, 0, "NONE", ""))
+        sound.writeframes(bytes(range(256)) * 64)
+    assert "of 1 of 1 files" in cli("suggest", model, "--input", folder / "whole.png", "--sidecars").err
+    assert [path.name for path in folder.glob("*.xmp")] == ["whole.png.xmp"]
+    done = cli("suggest", model, "--input", folder, "--sidecars")
+    assert "never-learnt.wav gave the model nothing to go by" in done.err
+    assert [path.name for path in folder.glob("*.xmp")] == ["whole.png.xmp"]
+
+
+def test_a_folder_without_keywords(cli, new, tmp_path):
+    assert "need XMP or IPTC keywords" in cli("train", new, "-o", tmp_path / "m").err
 
 
 def test_sidecars_are_only_for_media(cli, model, jsonl):

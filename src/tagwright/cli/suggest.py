@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -92,7 +93,7 @@ def suggest(
             as_json,
         )
         return
-    from tagwright.tagger.keywording import check_originals, with_sidecars
+    from tagwright.tagger.keywording import check_originals, results_with_sidecars
 
     _check_many(post, output, [model, data], explain)
     reading = options.reading(columns, tag_separator, encoding, skip_bad_rows)
@@ -100,8 +101,8 @@ def suggest(
         check_originals(data, reading["columns"])
     # A bar would be drawn over results that go to the same terminal.
     tagger = tagwright.load(model, threads=threads, device=device, progress=progress_bar if output else None)
-    results = tagger.iter_results(data, **choice, **reading)
-    _write_many(with_sidecars(data, results) if sidecars else results, output)
+    results = partial(results_with_sidecars, tagger) if sidecars else tagger.iter_results
+    _write_many(results(data, **choice, **reading), output)
 
 
 def _check_one(post: dict[str, Any], output: Path | None, sidecars: bool) -> None:

@@ -41,6 +41,8 @@ class Runtime:
     """Whether an encoder's vectors go to the cache on disk."""
     strict: bool = False
     """Whether a medium that cannot be read is an error. Otherwise its post goes on without it."""
+    media_read: set[str | bytes] | None = None
+    """Where given, it gathers the media from which a view took something."""
 
     def __post_init__(self) -> None:
         if self.threads < 1:

@@ -1,13 +1,14 @@
 """Suggestions for a folder of media, written to XMP sidecars as they come."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from tagwright.data.media.faults import Faults
 from tagwright.data.media.files import Unreadable, field_of
 from tagwright.errors import SettingsError
+from tagwright.tagger.tagger import Tagger, noting_media
 
 logger = logging.getLogger(__name__)
 
@@ -25,22 +26,32 @@ def check_originals(source: Path, columns: Mapping[str, str]) -> None:
     raise SettingsError(f"--sidecars is for a folder of pictures, clips or sounds, which {source} is not")
 
 
-def with_sidecars(source: Path, results: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    """The same results, whose ids are the files' paths in the folder."""
+def results_with_sidecars(tagger: Tagger, source: Path, **options: Any) -> Iterator[dict[str, Any]]:
+    """Those of `iter_results`, whose ids are the files' paths in the folder."""
+    read: set[str | bytes] = set()
+    return _written(source, noting_media(tagger, read).iter_results(source, **options), read)
+
+
+def _written(
+    source: Path, results: Iterator[dict[str, Any]], read: set[str | bytes]
+) -> Iterator[dict[str, Any]]:
     from tagwright.data.media.captions import caption_of
     from tagwright.data.media.sidecars import add_keywords
 
     faults, changed, seen = Faults(), 0, 0
+    folder = source if source.is_dir() else source.parent
     for seen, result in enumerate(results, 1):  # noqa: B007
-        original = source / result["id"] if source.is_dir() else source
+        original = folder / result["id"]
         problems: dict[Path, Unreadable] = {}
-        own = caption_of(original, problems.__setitem__).tags
+        caption = caption_of(original, problems.__setitem__)
         try:
             for path, problem in problems.items():
                 raise Unreadable(
                     problem if path == original else f"has a sidecar, {path.name}, that {problem}"
                 )
-            changed += add_keywords(original, own, [hit["tag"] for hit in result["tags"]])
+            if not (str(folder.resolve() / result["id"]) in read or caption.title or caption.text):
+                raise Unreadable("gave the model nothing to go by, so its tags are only the commonest")
+            changed += add_keywords(original, caption.tags, [hit["tag"] for hit in result["tags"]])
         except Unreadable as problem:
             faults.note(original, problem)
         yield result

@@ -2,7 +2,7 @@
 
 import logging
 
-from tagwright.data.posts import Posts
+from tagwright.data.posts import Posts, how_to_give_tags
 from tagwright.errors import DataError
 
 logger = logging.getLogger(__name__)
@@ -14,10 +14,7 @@ def tagged_only(posts: Posts, purpose: str) -> Posts:
     if not len(posts):
         raise DataError(f"there are no posts for {purpose}")
     if not rows:
-        raise DataError(
-            f"no post has tags, which {purpose} needs; if they are in another column, "
-            "name it with --column tags=NAME"
-        )
+        raise DataError(f"no post has tags, which {purpose} needs; {how_to_give_tags(posts.has_media())}")
     if len(rows) == len(posts) or posts.features is not None:
         return posts
     logger.warning(f"Left out of {purpose}: {len(posts) - len(rows):,} of {len(posts):,} posts without tags.")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import replace
 from datetime import date
 from itertools import chain
@@ -177,6 +178,13 @@ def load(
     model = Model.load(path)
     log = FeedbackLog.beside(path, model.learnt.watermark)
     return Tagger(model, runtime_of(threads, progress=progress, device=device), log)
+
+
+def noting_media(tagger: Tagger, read: set[str | bytes]) -> Tagger:
+    """The same tagger, whose batches add to `read` the media that they could go by."""
+    noting = copy(tagger)
+    noting._runtime = replace(tagger._runtime, media_read=read)
+    return noting
 
 
 def evaluation_of(

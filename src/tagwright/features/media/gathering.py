@@ -71,6 +71,8 @@ def gather(sense: Sense, posts: Posts, fields: tuple[str, ...], faults: Faults, 
         runtime.map(guarded(recall), files, f"Finding {sense.what}" if len(files) > 1 else None)
         missing = [file for file in files if file[1] in keys and file[1] not in places]
         run_with_forecast(guarded(extract), missing, runtime, sense.what, len(missing), cache.works())
+    if runtime.media_read is not None:
+        runtime.media_read.update(places)
     return Records(spool, np.array([places.get(each[1], -1) if each else -1 for each in chosen], np.int64))
 
 
