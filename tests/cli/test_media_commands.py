@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import wave
 from pathlib import Path
 
 import pytest
@@ -10,7 +9,7 @@ import pytest
 import tagwright
 from tagwright.data.media.sidecars import add_keywords
 from tagwright.data.readers import read_posts
-from tests.media import media_for, tiny_vision_encoder
+from tests.media import media_for, recording, tiny_vision_encoder, tone
 
 TAGS = ("lake", "forest", "city")
 
@@ -78,13 +77,11 @@ def test_no_sidecar_gets_a_guess(cli, model, tmp_path, monkeypatch):
     (folder := Path("new")).mkdir()
     (folder / "whole.png").write_bytes(media_for("lake")["image"])
     (folder / "cut.png").write_bytes(media_for("lake")["image"][:-40])
-    with wave.open(str(folder / "never-learnt.wav"), "wb") as sound:
-        sound.setparams((1, 2, 8000, 0, "NONE", ""))
-        sound.writeframes(bytes(range(256)) * 64)
+    (folder / "never-learnt.mka").write_bytes(recording(sound=tone(440)))
     assert "of 1 of 1 files" in cli("suggest", model, "--input", folder / "whole.png", "--sidecars").err
     assert [path.name for path in folder.glob("*.xmp")] == ["whole.png.xmp"]
     done = cli("suggest", model, "--input", folder, "--sidecars")
-    assert "never-learnt.wav gave the model nothing to go by" in done.err
+    assert "never-learnt.mka gave the model nothing to go by" in done.err
     assert [path.name for path in folder.glob("*.xmp")] == ["whole.png.xmp"]
 
 
