@@ -22,13 +22,11 @@ _FIELDS = {
 }
 _ENCODERS = (
     "facebook/dinov2-small",
-    "facebook/dinov2-base",
     "google/siglip-base-patch16-224",
-    "google/vit-base-patch16-224",
     "microsoft/resnet-50",
     "microsoft/resnet-18",
 )
-_SLICE = 1200
+_SLICE = 600
 _PAPERS_METHODS = "pairwise-cnn cnn-permlp cm-permlp ch-permlp bp-mll pitf fm mp-u mp"
 
 
