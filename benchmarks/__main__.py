@@ -20,6 +20,7 @@ from benchmarks import (
     noise,
     published,
     reading,
+    scale,
     service,
     sources,
     synonyms,
@@ -29,6 +30,7 @@ from benchmarks.report import machine
 
 COMMANDS = {
     "matrix": matrix,
+    "scale": scale,
     "features": features,
     "accuracy": accuracy,
     "sources": sources,

@@ -32,7 +32,7 @@ def run(options: Namespace) -> Iterator[str]:
         say(f"Running {name}")
         peers.append(measure(PEERS[name], options.threads, python, folder=folder))
     yield f"{options.set}: {describe(folder)}; scored on {options.split}."
-    yield table([_row(figures, ours, folder) for figures in (ours, *peers)])
+    yield table([contender_row(figures, ours, folder) for figures in (ours, *peers)])
     for peer in peers:
         if (step := peer["step"]) > 1:
             same = score(folder, ours["tags"][::step], step)
@@ -42,7 +42,7 @@ def run(options: Namespace) -> Iterator[str]:
             )
 
 
-def _row(figures: Figures, ours: Figures, folder: Path) -> dict[str, str]:
+def contender_row(figures: Figures, ours: Figures, folder: Path) -> dict[str, str]:
     metrics = score(folder, figures["tags"], figures["step"])
     rows = len(figures["tags"])
     return {

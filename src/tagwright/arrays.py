@@ -65,6 +65,17 @@ def offsets_of(lengths: Any) -> Offsets:
     return offsets
 
 
+def joined(parts: list[Any]) -> Any:
+    """As `np.concatenate`, but it empties the list as it goes, so that little is held twice."""
+    whole = np.empty((sum(map(len, parts)), *parts[0].shape[1:]), parts[0].dtype)
+    stop = len(whole)
+    while parts:
+        part = parts.pop()
+        whole[stop - len(part) : stop] = part
+        stop -= len(part)
+    return whole
+
+
 def filled(shape: int | tuple[int, ...], value: float, dtype: Any) -> Any:
     """As `np.full`, in half the time for a small array. One suggestion makes dozens."""
     array = np.empty(shape, dtype)

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from tagwright.errors import SettingsError
 
 _MODULES = {
+    "cluster": ("distributed",),
     "media": ("PIL", "av", "lxml", "pillow_heif", "rawpy", "torch", "transformers"),
     "neural": ("torch", "sentence_transformers", "usearch"),
     "skos": ("rdflib",),

@@ -22,6 +22,9 @@ Device = Annotated[
     str | None,
     Option(metavar="D", help="Where an encoder runs and networks train, such as cuda.  [default: cpu]"),
 ]
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers are to share the work.")
+]
 Columns = Annotated[
     list[str] | None,
     Option(

@@ -73,6 +73,7 @@ def suggest(
     ] = False,
     threads: options.Threads = None,
     device: options.Device = None,
+    cluster: options.Cluster = None,
     columns: options.Columns = None,
     tag_separator: options.TagSeparator = None,
     encoding: options.Encoding = None,
@@ -84,7 +85,7 @@ def suggest(
     choice: dict[str, Any] = {"k": k, "threshold": threshold, "precision": precision, "only": only or None}
     choice |= {"exclude": exclude, "language": language, "explain": explain}
     if data is None:
-        _check_one(post, output, sidecars)
+        _check_one(post, output, sidecars, cluster)
         _warn_of_path(text or "")
         _write_one(
             tagwright.load(model, threads=threads, device=device).suggest(
@@ -100,12 +101,15 @@ def suggest(
     if sidecars:
         check_originals(data, reading["columns"])
     # A bar would be drawn over results that go to the same terminal.
-    tagger = tagwright.load(model, threads=threads, device=device, progress=progress_bar if output else None)
+    progress = progress_bar if output else None
+    tagger = tagwright.load(model, threads=threads, device=device, cluster=cluster, progress=progress)
     results = partial(results_with_sidecars, tagger) if sidecars else tagger.iter_results
     _write_many(results(data, **choice, **reading), output)
 
 
-def _check_one(post: dict[str, Any], output: Path | None, sidecars: bool) -> None:
+def _check_one(post: dict[str, Any], output: Path | None, sidecars: bool, cluster: str | None) -> None:
+    if cluster is not None:
+        raise SettingsError("--cluster goes with --input; for one post, leave it out")
     if sidecars:
         raise SettingsError("--sidecars goes with --input, which takes a folder or one file of media")
     if all(value is None for value in post.values()):

@@ -48,6 +48,7 @@ def train(
         int | None, Option(metavar="N", help="The same data and seed give the same model.  [default: 0]")
     ] = None,
     device: options.Device = None,
+    cluster: options.Cluster = None,
     columns: options.Columns = None,
     tag_separator: options.TagSeparator = None,
     encoding: options.Encoding = None,
@@ -68,6 +69,7 @@ def train(
         include=include,
         encoder=encoder,
         device=device,
+        cluster=cluster,
         settings=options.pairs("--set", settings),
         threads=threads,
         progress=progress_bar,

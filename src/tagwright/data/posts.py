@@ -17,6 +17,8 @@ MEDIA_FIELDS = ("image", "video", "audio")
 FIELDS = (*STRING_FIELDS, *TAG_FIELDS, "time", *MEDIA_FIELDS)
 EXCLUDED = "excluded"
 """A tag column that only a benchmark's filter file fills: what must not be suggested for each post."""
+SKIPPED = "skipped"
+"""A column that is true where a post only keeps the place of a row that could not be read."""
 
 
 def how_to_give_tags(of_media: bool) -> str:

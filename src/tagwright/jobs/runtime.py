@@ -43,6 +43,8 @@ class Runtime:
     """Whether a medium that cannot be read is an error. Otherwise its post goes on without it."""
     media_read: set[str | bytes] | None = None
     """Where given, it gathers the media from which a view took something."""
+    cluster: str = ""
+    """The address of a Dask scheduler, whose workers take the jobs that are portable."""
 
     def __post_init__(self) -> None:
         if self.threads < 1:

@@ -33,6 +33,8 @@ def views_to_fit(method: type[Method], settings: Settings) -> Plan:
 def fit_method(method: type[Method], dataset: Dataset, settings: Settings, runtime: Runtime) -> Method:
     """`dataset` has the `views_to_fit`."""
     check_fit(method, dataset, settings, runtime)
+    if runtime.cluster and not method.portable:
+        logger.warning(f"The cluster is left out, since {method.name} trains on one machine.")
     if settings.denoise:
         # Imported here, because it brings in LightGBM and scikit-learn.
         from tagwright.methods.noisy.denoising import denoised

@@ -112,6 +112,8 @@ class Method(ABC):
     """False where a vocabulary alone is enough to suggest from."""
     counts_features: ClassVar[bool] = False
     """True where it asks which features a post has, which is futile with an encoder's: each post has all."""
+    portable: ClassVar[bool] = False
+    """True where some of its training can go to a cluster."""
     extra: ClassVar[str] = ""
     """The optional libraries that it trains with."""
     most_doubt: ClassVar[float] = 0.08

@@ -56,7 +56,7 @@ class Model:
     def load(cls, path: str | os.PathLike[str]) -> Self:
         record, arrays = read_tensors(Path(path))
         try:
-            return cls._restore(record, arrays)
+            return cls.restore(record, arrays)
         except (SettingsError, KeyError) as error:
             # The checksums held, so this is as it was written: with a method or a setting of another release.
             problem = f"no {error}" if isinstance(error, KeyError) else str(error).partition(";")[0]
@@ -66,7 +66,7 @@ class Model:
             ) from None
 
     @classmethod
-    def _restore(cls, record: dict[str, Any], arrays: Arrays) -> Self:
+    def restore(cls, record: dict[str, Any], arrays: Arrays) -> Self:
         method = find_method(record["method"])
         return cls(
             from_arrays(Vocabulary, under("vocabulary", arrays)),

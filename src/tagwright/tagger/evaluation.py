@@ -60,8 +60,12 @@ class Evaluation:
             )
 
         def rank(cold: bool) -> Ranking:
-            batches = Selector(model, standing.overlay, cold).in_batches(truth.posts, Choice(ks[-1]), runtime)
-            return Ranking.stack([ranking for _, ranking in batches])
+            selector, choice, rankings = Selector(model, standing.overlay, cold), Choice(ks[-1]), []
+            with runtime.progress("Suggesting", len(truth.posts)) as advance:
+                for batch in selector.batches(truth.posts, choice):
+                    rankings.append(selector.filtered(batch, choice, runtime.quiet()))
+                    advance(len(batch))
+            return Ranking.stack(rankings)
 
         ranking, cold = rank(cold=False), Judged.of(rank(cold=True), tags, weights) if reveal else None
         judged = Judged.of(ranking, tags, weights)

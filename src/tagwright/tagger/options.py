@@ -40,7 +40,11 @@ class ReadingAndChoosing(Reading, Choosing, total=False):
 
 
 def runtime_of(
-    threads: int | None, seed: int = 0, progress: Progress | None = None, device: str | None = None
+    threads: int | None,
+    seed: int = 0,
+    progress: Progress | None = None,
+    device: str | None = None,
+    cluster: str | None = None,
 ) -> Runtime:
     threads = available_threads() if threads is None else _whole("threads", threads)
     if device not in (None, "cpu"):
@@ -48,7 +52,13 @@ def runtime_of(
         from tagwright.jobs.devices import device_named
 
         device_named(str(device))
-    return Runtime(threads, _whole("seed", seed), progress or no_progress, str(device or "cpu"))
+    if cluster is not None:
+        require("cluster", "--cluster")
+        from tagwright.jobs.cluster import check_cluster
+
+        check_cluster(str(cluster))
+    progress, device = progress or no_progress, str(device or "cpu")
+    return Runtime(threads, _whole("seed", seed), progress, device, cluster=str(cluster or ""))
 
 
 def checked_k(k: int) -> int:

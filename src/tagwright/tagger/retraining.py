@@ -46,6 +46,7 @@ def retrain(
     threads: int | None = None,
     seed: int | None = None,
     device: str | None = None,
+    cluster: str | None = None,
     progress: Progress | None = None,
     **reading: Unpack[Reading],
 ) -> Tagger:
@@ -56,7 +57,7 @@ def retrain(
     old = Model.load(source)
     if posts is None:
         _check_without_data(old, source, output)
-    runtime = runtime_of(threads, old.seed if seed is None else seed, progress, device)
+    runtime = runtime_of(threads, old.seed if seed is None else seed, progress, device, cluster)
     method_type = find_method(method or old.method.name)
     stored = old.record()["settings"] if method_type.name == old.method.name else {}
     parsed = settings_of(method_type, *_over(stored, as_tags(include), with_encoder(encoder, settings or {})))

@@ -33,16 +33,14 @@ class Selector:
         self._size = len(model.vocabulary)
         self._any_deprecated = bool(model.vocabulary.deprecated.any())
 
-    def in_batches(self, posts: Posts, choice: Choice, runtime: Runtime) -> Iterator[tuple[Posts, Ranking]]:
+    def batches(self, posts: Posts, choice: Choice) -> Iterator[Posts]:
+        """Without their tags."""
         spare = len(choice.exclude) + max(map(len, posts.tag_lists("known")), default=0)
         spare += max(map(len, posts.tag_lists(EXCLUDED)), default=0)
         step = max(1, min(BATCH_POSTS, BATCH_CELLS // min(choice.k + spare, self._size)))
         if choice.explain:
             step = 1  # Each takes long enough to be a step of the progress.
-        with runtime.progress("Suggesting", len(posts)) as advance:
-            for batch in _cut_up(posts.without("tags"), step):
-                yield batch, self._filtered(batch, choice, runtime.quiet())
-                advance(len(batch))
+        return _cut_up(posts.without("tags"), step)
 
     def select(self, posts: Posts, choice: Choice, runtime: Runtime) -> Ranking:
         """For posts without their tags. The ranking is no wider than the number of tags."""
@@ -66,8 +64,8 @@ class Selector:
             queries = self.queries(run, runtime)
             yield queries, self.method.score(queries, tags, runtime)
 
-    def _filtered(self, posts: Posts, choice: Choice, runtime: Runtime) -> Ranking:
-        """Without the pairs of a benchmark's filter file, of which the method is not told."""
+    def filtered(self, posts: Posts, choice: Choice, runtime: Runtime) -> Ranking:
+        """`select`, without the pairs of a benchmark's filter file, of which the method is not told."""
         if not posts.has(EXCLUDED):
             return self.select(posts, choice, runtime)
         excluded = self.model.vocabulary.encode(posts.tag_lists(EXCLUDED))

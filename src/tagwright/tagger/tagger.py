@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import replace
 from datetime import date
-from itertools import chain
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -14,6 +13,7 @@ from tagwright.jobs.runtime import Progress, Runtime
 from tagwright.metrics.propensity import DEFAULT_PROPENSITY
 from tagwright.storage.feedback_log import FeedbackLog
 from tagwright.storage.model import Model
+from tagwright.tagger.bulk import each_post
 from tagwright.tagger.completion import Completer
 from tagwright.tagger.evaluation import Evaluation
 from tagwright.tagger.feedback.checking import checked_key, feedback_of
@@ -149,19 +149,12 @@ class Tagger:
 
     def _each(self, source: Any, k: int, options: dict[str, Any]) -> Iterator[tuple[str, list[Suggestion]]]:
         # Imported here, because a single suggestion reads no file.
-        from tagwright.data.readers import ReadOptions, read_posts_with_accounts, with_skipped
+        from tagwright.data.readers import ReadOptions, read_in_runs
 
         choosing = {key: options.pop(key) for key in Choosing.__annotations__ if key in options}
         standing = self._follower.standing()
         choice = standing.chooser.choose(k, **choosing)
-        with self._runtime.progress("Reading", None):
-            posts, accounts = read_posts_with_accounts(source, ReadOptions(**options))
-        posts = standing.labels.with_known_understood(posts, choice.language)
-        standing.model.views.check_media(posts)
-        batches = standing.selector.in_batches(posts, choice, self._runtime)
-        rows = chain.from_iterable(standing.suggestions(*batch, choice, self._quiet) for batch in batches)
-        # A skipped row keeps its place, with no tags, so that the results line up with the input.
-        return with_skipped(zip(posts.strings("id"), rows, strict=True), accounts, lambda row: (row.id, []))
+        return each_post(standing, read_in_runs(source, ReadOptions(**options)), choice, self._runtime)
 
 
 def load(
@@ -169,15 +162,17 @@ def load(
     *,
     threads: int | None = None,
     device: str | None = None,
+    cluster: str | None = None,
     progress: Progress | None = None,
 ) -> Tagger:
     """Open a model file, which is checked and then mapped, not copied. Batches use `threads` threads.
 
-    A pretrained encoder runs on `device`, by default the CPU.
+    A pretrained encoder runs on `device`, by default the CPU. Given the address of a Dask scheduler as
+    `cluster`, `suggest_many` and `iter_results` send their batches to its workers.
     """
     model = Model.load(path)
     log = FeedbackLog.beside(path, model.learnt.watermark)
-    return Tagger(model, runtime_of(threads, progress=progress, device=device), log)
+    return Tagger(model, runtime_of(threads, progress=progress, device=device, cluster=cluster), log)
 
 
 def noting_media(tagger: Tagger, read: set[str | bytes]) -> Tagger:

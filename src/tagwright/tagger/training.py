@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple, Unpack
 
 from tagwright.data.posts import Posts
@@ -40,6 +41,7 @@ def train(
     threads: int | None = None,
     seed: int = 0,
     device: str | None = None,
+    cluster: str | None = None,
     progress: Progress | None = None,
     **reading: Unpack[Reading],
 ) -> Tagger:
@@ -49,12 +51,13 @@ def train(
     with a vocabulary alone, and also weighs the evidence of the methods named in `include`.
     `settings` are the method's own, which `tagwright methods` lists. `threads` defaults to all cores.
     `encoder` is a name on Hugging Face or a folder. It and networks train on `device`, by default the CPU.
+    `cluster` is the address of a Dask scheduler, whose workers train label trees.
     """
-    runtime = runtime_of(threads, seed, progress, device)
+    runtime = runtime_of(threads, seed, progress, device, cluster)
     method_type = find_method(method)
     parsed = settings_of(method_type, include, with_encoder(encoder, settings or {}))
     material = read_material(posts, vocabulary, ReadOptions(**reading), runtime)
-    return Tagger(fitted(material, method_type, parsed, runtime), runtime)
+    return Tagger(fitted(material, method_type, parsed, runtime), replace(runtime, cluster=""))
 
 
 def settings_of(method: type[Method], include: Iterable[str] | None, given: Mapping[str, Any]) -> Settings:

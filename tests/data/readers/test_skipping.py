@@ -1,6 +1,7 @@
 import pytest
 
-from tagwright.data.readers import ReadOptions, read_posts_with_accounts, with_skipped
+from tagwright.data.readers import ReadOptions, read_posts_with_accounts
+from tagwright.data.readers.account import with_skipped
 
 SKIPPING = ReadOptions(skip_bad_rows=True)
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from tagwright.jobs.ledger import Run
 from tagwright.jobs.runtime import Runtime
 from tagwright.methods.extreme.tree_shape import Shape, grow
 from tagwright.methods.summaries import tag_vectors
@@ -16,7 +17,7 @@ QUERIES = synthetic_posts(40, seed=1)
 def shaped(posts, shape):
     dataset = encode(fit("one-vs-all", posts, passes=1), posts)
     vectors = tag_vectors(dataset.views["tfidf"], dataset.tags.transpose(), Runtime(2))
-    return dataset, grow(np.arange(vectors.height, dtype=np.int32), vectors, shape, Runtime(2))
+    return dataset, grow(np.arange(vectors.height, dtype=np.int32), vectors, shape, Run(()), Runtime(2))
 
 
 def test_parabels_siblings_differ_by_one_tag_at_most():

@@ -4,16 +4,16 @@ A format (one module, and a line in `formats.FORMATS`) turns a `Source` into num
 turns those into `Posts` or a vocabulary's entries.
 """
 
-from tagwright.data.readers.account import Account, Skipped, with_skipped
+from tagwright.data.readers.account import Account, Skipped
 from tagwright.data.readers.options import ReadOptions
-from tagwright.data.readers.reading import read_posts, read_posts_with_accounts, read_vocabulary
+from tagwright.data.readers.reading import read_in_runs, read_posts, read_posts_with_accounts, read_vocabulary
 
 __all__ = [
     "Account",
     "ReadOptions",
     "Skipped",
+    "read_in_runs",
     "read_posts",
     "read_posts_with_accounts",
     "read_vocabulary",
-    "with_skipped",
 ]

@@ -1,6 +1,7 @@
 """Any format's records, gathered into a column of cells for each field."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 from tagwright.data.readers.fields import Schema, plain
@@ -9,25 +10,34 @@ from tagwright.data.readers.source import Records, Source, shown
 Columns = dict[str, list[Any]]
 
 
-def gather(source: Source, records: Records, schema: Schema) -> tuple[list[int], Columns]:
-    """Each row's place, and the fields that any row has. Rows may differ in their keys."""
+def gather(
+    source: Source, records: Records, schema: Schema, size: int | None = None
+) -> Iterator[tuple[list[int], Columns]]:
+    """Runs of `size` rows, and a shorter last one: their places, and the fields that any row so far has.
+
+    Rows may differ in their keys.
+    """
     layouts: dict[tuple[Any, ...], dict[str, Any]] = {}
-    lines: list[int] = []
     columns: Columns = {}
-    for line, record in records:
-        keys = tuple(record)
-        if (layout := layouts.get(keys)) is None:
-            layout = layouts[keys] = schema.match(keys)
-            columns |= {field: [None] * len(lines) for field in layout if field not in columns}
-        for field, cells in columns.items():
-            cells.append(record[layout[field]] if field in layout else None)
-        lines.append(line)
-    found = {field: key for layout in layouts.values() for field, key in layout.items()}
-    used = {key for layout in layouts.values() for key in layout.values()}
-    ignored = list({key: None for keys in layouts for key in keys if key not in used and key != ""})
-    _check_columns(source, schema, found, ignored)
-    _note_columns(source, schema, found, ignored)
-    return lines, columns
+    while True:
+        lines: list[int] = []
+        columns = {field: [] for field in columns}
+        for line, record in islice(records, size):
+            keys = tuple(record)
+            if (layout := layouts.get(keys)) is None:
+                layout = layouts[keys] = schema.match(keys)
+                columns |= {field: [None] * len(lines) for field in layout if field not in columns}
+            for field, cells in columns.items():
+                cells.append(record[layout[field]] if field in layout else None)
+            lines.append(line)
+        found = {field: key for layout in layouts.values() for field, key in layout.items()}
+        used = {key for layout in layouts.values() for key in layout.values()}
+        ignored = list({key: None for keys in layouts for key in keys if key not in used and key != ""})
+        _check_columns(source, schema, found, ignored)
+        _note_columns(source, schema, found, ignored)
+        yield lines, columns
+        if len(lines) != size:
+            return
 
 
 def _check_columns(source: Source, schema: Schema, found: Mapping[str, Any], ignored: list[Any]) -> None:

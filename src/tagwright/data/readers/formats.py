@@ -27,7 +27,6 @@ from tagwright.data.readers import (
 )
 from tagwright.data.readers.fields import Schema
 from tagwright.data.readers.file import File
-from tagwright.data.readers.records import posts_from
 from tagwright.data.readers.source import Records
 
 # Old or encrypted Excel, xz, Zstandard, bzip2, 7-Zip, PDF and MATLAB, which no --encoding would help.
@@ -41,8 +40,10 @@ class Format:
     name: str
     records: Callable[[File, Schema], Records] | None = None
     """For a format of named cells, which can hold posts or a vocabulary."""
-    posts: Callable[[File], Posts] | None = None
+    post_records: Callable[[File], Records] | None = None
     """For a format of posts."""
+    posts: Callable[[File], Posts] | None = None
+    """For a format of posts that can only be read whole."""
     vocabulary: Callable[[File], Records] | None = None
     """For a format of vocabularies."""
     claims: Callable[[File], bool] | None = None
@@ -53,19 +54,15 @@ class Format:
     """A pattern for the text's start, which decides where the suffix is no format's."""
 
 
-def _posts(records: Callable[[File], Records]) -> Callable[[File], Posts]:
-    return lambda file: posts_from(file, records(file))
-
-
 MEDIA = "media"
 _XC = "Extreme Classification"
 
 FORMATS = (
     Format("xlsx", xlsx.records, claims=xlsx.claims),
     Format("Parquet", parquet.records, claims=parquet.claims),
-    Format("Annif folder", posts=_posts(annif.folder), claims=annif.claims_folder),
-    Format("Markdown notes", posts=_posts(markdown_notes.records), claims=markdown_notes.claims),
-    Format(MEDIA, posts=_posts(media_folder.records), claims=media_folder.claims),
+    Format("Annif folder", post_records=annif.folder, claims=annif.claims_folder),
+    Format("Markdown notes", post_records=markdown_notes.records, claims=markdown_notes.claims),
+    Format(MEDIA, post_records=media_folder.records, claims=media_folder.claims),
     Format("SKOS", vocabulary=skos.vocabulary, claims=rdf.claims),
     Format(f"{_XC} matrices", posts=xc_layouts.matrix_posts, claims=xc_layouts.claims_matrix),
     Format(f"{_XC} split", posts=xc_layouts.split_posts, claims=xc_layouts.claims_split),
@@ -80,17 +77,17 @@ FORMATS = (
     Format("JSON Lines", jsonl.records, suffixes=(".jsonl", ".ndjson", ".json"), start=jsonl.START),
     Format(
         "Stack Exchange XML",
-        posts=_posts(stack_exchange.records),
+        post_records=stack_exchange.records,
         suffixes=(".xml",),
         start=stack_exchange.START,
     ),
     Format("ARFF", posts=arff.posts, suffixes=(".arff",), start=arff.START),
     Format(_XC, posts=xc.posts, start=xc.START),
-    Format("fastText", posts=_posts(fasttext.records), claims=fasttext.claims, start=fasttext.START),
-    Format("HetRec", posts=_posts(hetrec.records), claims=hetrec.claims),
-    Format("Annif TSV", posts=_posts(annif.corpus), claims=annif.claims_corpus),
+    Format("fastText", post_records=fasttext.records, claims=fasttext.claims, start=fasttext.START),
+    Format("HetRec", post_records=hetrec.records, claims=hetrec.claims),
+    Format("Annif TSV", post_records=annif.corpus, claims=annif.claims_corpus),
     Format("Annif vocabulary", vocabulary=annif.vocabulary, claims=annif.claims_vocabulary),
-    Format("triples", posts=_posts(bare_triples.records), claims=bare_triples.claims),
+    Format("triples", post_records=bare_triples.records, claims=bare_triples.claims),
     Format("CSV", delimited.records, suffixes=(".csv", ".tsv", ".tab"), start=""),
 )
 

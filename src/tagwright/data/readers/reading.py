@@ -2,23 +2,27 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import count, starmap
 from pathlib import Path
 from typing import Any
 
-from tagwright.data.posts import Posts
+from tagwright.data.posts import SKIPPED, Posts
 from tagwright.data.readers import memory
-from tagwright.data.readers.account import Account
+from tagwright.data.readers.account import Account, with_skipped
 from tagwright.data.readers.fields import VOCABULARY
-from tagwright.data.readers.file import open_file
-from tagwright.data.readers.formats import format_of
+from tagwright.data.readers.file import File, open_file
+from tagwright.data.readers.formats import Format, format_of
 from tagwright.data.readers.options import ReadOptions
-from tagwright.data.readers.records import entries_from, posts_from
-from tagwright.data.readers.source import Source, shown
+from tagwright.data.readers.records import entries_from, posts_from, runs_from
+from tagwright.data.readers.source import Records, Source, shown
 from tagwright.data.readers.xc_layouts import without_second_matrices
 from tagwright.data.vocabulary import TagEntry
 from tagwright.errors import DataError
+from tagwright.kernels.sparse import Csr
 
+RUN_ROWS = 50_000
 _PATH = (str, os.PathLike)
 _DEFAULTS = ReadOptions()
 
@@ -39,6 +43,17 @@ def read_posts_with_accounts(source: Any, options: ReadOptions = _DEFAULTS) -> t
     return Posts.concatenate([posts for posts, _ in parts]), [account for _, account in parts]
 
 
+def read_in_runs(source: Any, options: ReadOptions = _DEFAULTS, size: int = RUN_ROWS) -> Iterator[Posts]:
+    """The same posts, of which few are in memory at once. A skipped row has a blank one, marked `SKIPPED`."""
+    paths, rows = _paths_or_rows(source)
+    if not paths:
+        given = Source(Account("the posts", "row"), options)
+        runs = runs_from(given, memory.records(given, rows), size)
+    else:
+        runs = (run for path in without_second_matrices(paths) for run in _runs_of(path, options, size))
+    return starmap(_with_stand_ins, runs)
+
+
 def read_vocabulary(source: Any, options: ReadOptions = _DEFAULTS) -> list[TagEntry]:
     """The rows of a vocabulary, from the same kinds of source. `options.columns` is for posts only."""
     paths, rows = _paths_or_rows(source)
@@ -51,11 +66,35 @@ def read_vocabulary(source: Any, options: ReadOptions = _DEFAULTS) -> list[TagEn
 def _posts_of(path: Path, options: ReadOptions) -> tuple[Posts, Account]:
     with open_file(path, options) as file:
         kind = format_of(file)
+        return kind.posts(file) if kind.posts else posts_from(file, _records(file, kind)), file.account
+
+
+def _runs_of(path: Path, options: ReadOptions, size: int) -> Iterator[tuple[Posts, Account]]:
+    with open_file(path, options) as file:
+        kind = format_of(file)
         if kind.posts:
-            return kind.posts(file), file.account
-        if not kind.records:
-            raise file.error("holds a vocabulary, not posts; give it as --vocabulary")
-        return posts_from(file, kind.records(file, options.post_schema)), file.account
+            yield kind.posts(file), file.account
+        else:
+            yield from runs_from(file, _records(file, kind), size)
+
+
+def _records(file: File, kind: Format) -> Records:
+    if kind.post_records:
+        return kind.post_records(file)
+    if not kind.records:
+        raise file.error("holds a vocabulary, not posts; give it as --vocabulary")
+    return kind.records(file, file.options.post_schema)
+
+
+def _with_stand_ins(posts: Posts, account: Account) -> Posts:
+    if not account.skipped:
+        return posts
+    ids, features = [row.id for row in account.skipped], posts.features
+    blanks = Posts(len(ids), {"id": ids}, features and Csr.empty(len(ids), features.width))
+    spare = count(len(posts))
+    order = list(with_skipped(range(len(posts)), [account], lambda _: next(spare)))
+    both = Posts.concatenate([posts, blanks]).take(order)
+    return replace(both, columns={**both.columns, SKIPPED: [row >= len(posts) for row in order]})
 
 
 def _entries_of(path: Path, options: ReadOptions) -> list[TagEntry]:

@@ -1,12 +1,13 @@
 """From any format's records to posts, or to a vocabulary's entries."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from itertools import compress
+from itertools import chain, compress
 from typing import Any
 
 from tagwright.data.posts import MEDIA_FIELDS, TAG_FIELDS, Posts
 from tagwright.data.readers import triples
+from tagwright.data.readers.account import Account
 from tagwright.data.readers.cells import (
     as_body,
     as_flag,
@@ -44,6 +45,41 @@ _COLUMN_READERS: Mapping[str, Callable[[Source, str, list[Any]], CellReader]] = 
 
 def posts_from(source: Source, records: Records) -> Posts:
     lines, columns = _read(source, records, source.options.post_schema)
+    return _whole(source, lines, columns)
+
+
+def runs_from(source: Source, records: Records, size: int) -> Iterator[tuple[Posts, Account]]:
+    """The same posts, `size` rows at a time, each run with an account of its own rows.
+
+    How a column is read is decided from its cells in the first run and in the present one.
+    """
+    schema, account = source.options.post_schema, source.account
+    runs = gather(source, iter(records), schema, size)
+    first = next(runs)
+    if len(first[0]) < size or triples.are_triples(source):
+        yield _whole(source, *_understood(source, *_joined([first, *runs]), schema, {})), account
+        return
+    precedents = {field: list(cells) for field, cells in first[1].items() if field in _COLUMN_READERS}
+    runs, placed = chain([first], runs), 0
+    for run in runs:
+        lines, columns = _understood(source, *run, schema, precedents)
+        own = Account(account.name, rows=len(lines), skipped=account.skipped[placed:])
+        own.place_skipped(lines)
+        account.rows, placed = account.rows + len(lines), len(account.skipped)
+        yield Posts(len(lines), columns), own
+    account.skipped.sort(key=lambda row: row.line)
+    source.warn_of_skipped()
+
+
+def _joined(runs: list[tuple[list[int], Columns]]) -> tuple[list[int], Columns]:
+    columns = {
+        field: [cell for lines, own in runs for cell in own.get(field, [None] * len(lines))]
+        for field in runs[-1][1]
+    }
+    return [line for lines, _ in runs for line in lines], columns
+
+
+def _whole(source: Source, lines: list[int], columns: Columns) -> Posts:
     if triples.are_triples(source):
         lines, columns = triples.grouped(source, lines, columns)
     source.finish(lines)
@@ -68,11 +104,16 @@ def _entry(values: dict[str, Any], language: str | None) -> TagEntry:
 
 
 def _read(source: Source, records: Records, schema: Schema) -> tuple[list[int], Columns]:
+    return _understood(source, *next(gather(source, records, schema)), schema, {})
+
+
+def _understood(
+    source: Source, lines: list[int], columns: Columns, schema: Schema, precedents: Columns
+) -> tuple[list[int], Columns]:
     """The places and the values of the rows whose every cell can be read."""
-    lines, columns = gather(source, records, schema)
     problems: dict[int, str] = {}
     for field, cells in columns.items():
-        read = _reader(source, field, cells)
+        read = _reader(source, field, precedents[field] + cells if field in precedents else cells)
         for row, cell in enumerate(cells):
             try:
                 cells[row] = read(cell)

@@ -3,7 +3,7 @@
 import logging
 import reprlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -38,6 +38,8 @@ class Source:
 
     account: Account
     options: ReadOptions
+    _said: set[str] = field(default_factory=set, init=False)
+    """Each run of rows makes its choices anew, but they are told once."""
 
     @property
     def name(self) -> str:
@@ -76,18 +78,24 @@ class Source:
 
     def note(self, choice: str) -> None:
         """Say how something was understood that could have been understood otherwise."""
-        self.account.notes.append(choice)
+        if choice not in self._said:
+            self.account.notes.append(choice)
         self.log(choice)
 
     def log(self, choice: str) -> None:
         """For a choice that has a field of its own in the account."""
-        logger.info("%s: %s", self.name, choice)
+        if choice not in self._said:
+            self._said.add(choice)
+            logger.info("%s: %s", self.name, choice)
 
     def finish(self, kept_lines: list[int]) -> None:
         """Close the account, given the places of the rows that were read."""
         self.account.rows = len(kept_lines)
         self.account.place_skipped(kept_lines)
+        self.warn_of_skipped()
+
+    def warn_of_skipped(self) -> None:
         if skipped := self.account.skipped:
             count = f"{len(skipped):,} bad row{'s' * (len(skipped) > 1)}"
             first = f"{self.place(skipped[0].line)}: {skipped[0].reason}"
-            logger.warning(f"{self.name}: read {len(kept_lines):,} and skipped {count}, from {first}")
+            logger.warning(f"{self.name}: read {self.account.rows:,} and skipped {count}, from {first}")

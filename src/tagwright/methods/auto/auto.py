@@ -35,6 +35,7 @@ class Auto(Method):
     )
     Settings = AutoSettings
     views = ("tfidf", "dense", "picture", "frames", "sound")
+    portable = True
     needs_posts = False
     most_doubt = 0.5  # Its ranker shrugs off most noise, and learns from the tags that are hard to see.
 

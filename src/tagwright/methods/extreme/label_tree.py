@@ -9,6 +9,7 @@ from pydantic import Field
 from tagwright.arrays import Floats, Ids
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
+from tagwright.jobs.ledger import resumable
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.beam import Tree
 from tagwright.methods.card import Card
@@ -77,6 +78,7 @@ class LabelTree(Method):
     Settings = LabelTreeSettings
     views = ("tfidf",)
     needs = (CONTENT,)
+    portable = True
 
     settings: LabelTreeSettings
     trees: tuple[Tree, ...]
@@ -90,16 +92,17 @@ class LabelTree(Method):
         solving = Solving(settings.cost, settings.passes, settings.prune)
         runtimes = [runtime.branch(tree) for tree in range(settings.trees)]
 
-        roots = [Node(used)] * settings.trees
-        if len(used) > leaf_size:
-            vectors = tag_vectors(features, posts_of_tag, runtime)
-            roots = [grow(used, vectors, shape, each) for each in runtimes]
-            del vectors  # They are as large as the features.
-        trees = (
-            fit_tree(root, features, posts_of_tag, solving, each)
-            for root, each in zip(roots, runtimes, strict=True)
-        )
-        return cls(settings, tuple(trees))
+        with resumable(cls.name, shape, solving, runtime.seed, *features, *posts_of_tag) as run:
+            roots = [Node(used)] * settings.trees
+            if len(used) > leaf_size:
+                vectors = tag_vectors(features, posts_of_tag, runtime)
+                roots = [grow(used, vectors, shape, run, each) for each in runtimes]
+                del vectors  # They are as large as the features.
+            trees = (
+                fit_tree(root, features, posts_of_tag, solving, run, each)
+                for root, each in zip(roots, runtimes, strict=True)
+            )
+            return cls(settings, tuple(trees))
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
         tags = len(queries.vocabulary)

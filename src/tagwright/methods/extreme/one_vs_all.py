@@ -8,6 +8,7 @@ from pydantic import Field
 
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
+from tagwright.jobs.ledger import resumable
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.beam import Tree
 from tagwright.methods.card import Card
@@ -48,6 +49,7 @@ class OneVsAll(Method):
     Settings = OneVsAllSettings
     views = ("tfidf",)
     needs = (CONTENT,)
+    portable = True
 
     settings: OneVsAllSettings
     tree: Tree
@@ -63,10 +65,11 @@ class OneVsAll(Method):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: OneVsAllSettings, runtime: Runtime) -> Self:
-        posts_of_tag = dataset.tags.transpose()
+        features, posts_of_tag = dataset.views["tfidf"], dataset.tags.transpose()
         root = Node(np.flatnonzero(posts_of_tag.lengths()).astype(np.int32))
         solving = Solving(settings.cost, settings.passes, settings.prune)
-        return cls(settings, fit_tree(root, dataset.views["tfidf"], posts_of_tag, solving, runtime))
+        with resumable(cls.name, solving, runtime.seed, *features, *posts_of_tag) as run:
+            return cls(settings, fit_tree(root, features, posts_of_tag, solving, run, runtime))
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
         return search_forest([self.tree], queries.views["tfidf"], 1, k, len(queries.vocabulary), runtime)

@@ -1,20 +1,26 @@
 """Which tags share a node of a label tree: those whose posts are alike."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import count, pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Ids
+from tagwright.arrays import Ids, offsets_of
+from tagwright.jobs.ledger import Ledger, Run
+from tagwright.jobs.portable import run_portable
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.clustering import cluster
 from tagwright.kernels.lanes import blocks_for
 from tagwright.kernels.local_rows import Renumberer
 from tagwright.kernels.sparse import Csr
 
-_GROUPS_PER_JOB = 64
+_MOST_JOBS = 1024
 _MOST_CLUSTERS_AT_ONCE = 128
+
+_Group = tuple[Ids, int]
+"""Tags, and how many clusters to cut them into."""
 
 
 @dataclass
@@ -53,19 +59,37 @@ class Shape:
         return min(-(-children // second), self.branching // second), second
 
 
-def grow(tags: Ids, vectors: Csr, shape: Shape, runtime: Runtime) -> Node:
+def grow(tags: Ids, vectors: Csr, shape: Shape, run: Run, runtime: Runtime) -> Node:
     """Cluster the tags, and the clusters in turn, until each fits in a leaf."""
     root = Node(tags)
     level = [root]
+
+    def split(groups: list[_Group], turn: int) -> list[list[Ids]]:
+        """Each `turn` draws its own random numbers."""
+        if all(k == 1 for _, k in groups):
+            return [[tags] for tags, _ in groups]
+        # Threads share out the groups; near the root, where there are too few, they share out a group's tags.
+        few = len(groups) < runtime.threads and not runtime.cluster
+        across, within = (replace(runtime, threads=1), runtime.threads) if few else (runtime, 1)
+        step = -(-len(groups) // _MOST_JOBS)
+        jobs = [
+            Clustering(groups[at : at + step], vectors, shape.balanced, runtime.seed, turn, at, within)
+            for at in range(0, len(groups), step)
+        ]
+        ledger = Ledger(run, f"clusters-{runtime.seed}-{turn}", Homes)
+        found = run_portable(jobs, ledger, across, f"Clustering tags, level {turn // 2 + 1}")
+        ends = offsets_of([len(tags) for tags, _ in groups])[1:-1]
+        homes = np.split(np.concatenate([each.homes for each in found]), ends)
+        return [_by_home(tags, own) for (tags, _), own in zip(groups, homes, strict=True)]
+
     for depth in range(shape.max_depth - 1):
         crowded = [node for node in level if len(node.tags) > shape.leaf_size]
         if not crowded:
             break
         first, second = zip(*(shape.stages_for(len(node.tags)) for node in crowded), strict=True)
-        clustering = _Clustering(vectors, shape.balanced, runtime, f"Clustering tags, level {depth + 1}")
-        coarse = clustering.split([(node.tags, k) for node, k in zip(crowded, first, strict=True)], 2 * depth)
+        coarse = split([(node.tags, k) for node, k in zip(crowded, first, strict=True)], 2 * depth)
         groups = [(part, k) for parts, k in zip(coarse, second, strict=True) for part in parts]
-        fine = iter(clustering.split(groups, 2 * depth + 1))
+        fine = iter(split(groups, 2 * depth + 1))
         for node, parts in zip(crowded, coarse, strict=True):
             children = [Node(piece) for _ in parts for piece in next(fine)]
             node.children = children if len(children) > 1 else []
@@ -73,33 +97,42 @@ def grow(tags: Ids, vectors: Csr, shape: Shape, runtime: Runtime) -> Node:
     return root
 
 
+def _by_home(tags: Ids, homes: Ids) -> list[Ids]:
+    order = np.argsort(homes, kind="stable")
+    return np.split(tags[order], np.flatnonzero(np.diff(homes[order])) + 1)
+
+
+class Homes(NamedTuple):
+    homes: Ids
+    """Each tag's cluster, group after group."""
+
+
 @dataclass(frozen=True)
-class _Clustering:
+class Clustering:
+    """A job."""
+
+    groups: list[_Group]
     vectors: Csr
     balanced: bool
-    runtime: Runtime
-    stage: str
+    seed: int
+    turn: int
+    first: int
+    """The number of its first group among the turn's."""
+    threads: int
 
-    def split(self, groups: Sequence[tuple[Ids, int]], turn: int) -> list[list[Ids]]:
-        """Cut each group of tags into its number of clusters. Each `turn` draws its own random numbers."""
-        if all(k == 1 for _, k in groups):
-            return [[tags] for tags, _ in groups]
-        # Threads share out the groups; near the root, where there are too few, they share out a group's tags.
-        runtime, alone = self.runtime, replace(self.runtime, threads=1)
-        across, within = (runtime, alone) if len(groups) >= runtime.threads else (alone, runtime)
+    def __call__(self) -> Homes:
+        renumberer, runtime, homes = Renumberer(self.vectors), Runtime(self.threads, self.seed), []
 
         def for_chunks(run: Callable[[range], None], rows: int) -> None:
-            within.map(run, within.chunks(rows, largest=rows, smallest=1024))
+            runtime.map(run, runtime.chunks(rows, largest=rows, smallest=1024))
 
-        def run(numbers: range) -> list[list[Ids]]:
-            renumberer, splits = Renumberer(self.vectors), []
-            for number in numbers:
-                tags, k = groups[number]
-                random = runtime.random(turn, number)
-                homes = cluster(renumberer.cut(tags), k, self.balanced, random, for_chunks)
-                splits.append([tags[homes == home] for home in np.unique(homes)])
-            return splits
+        for number, (tags, k) in enumerate(self.groups, self.first):
+            random = runtime.random(self.turn, number)
+            homes.append(cluster(renumberer.cut(tags), k, self.balanced, random, for_chunks))
+        return Homes(np.concatenate(homes))
 
-        largest = min(_GROUPS_PER_JOB, -(-len(groups) // (4 * across.threads)))
-        jobs = across.chunks(len(groups), largest, smallest=1)
-        return [parts for splits in across.map(run, jobs, self.stage) for parts in splits]
+    def packed(self) -> Self:
+        tags, ks = zip(*self.groups, strict=True)
+        runs = (np.arange(*run, dtype=np.int32) for run in pairwise(offsets_of(list(map(len, tags)))))
+        groups = list(zip(runs, ks, strict=True))
+        return replace(self, groups=groups, vectors=self.vectors.take(np.concatenate(tags)))

@@ -26,6 +26,7 @@ class PersonalTree(Method):
     Settings = LabelTreeSettings
     views = ("tfidf",)
     needs = (CONTENT, any_of(*FIELDS))
+    portable = True
 
     settings: LabelTreeSettings
     columns: FieldColumns

@@ -1,0 +1,68 @@
+"""Ranking batches of posts on a cluster's workers."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+from tagwright.arrays import Arrays
+from tagwright.data.posts import Posts
+from tagwright.data.ranking import Ranking
+from tagwright.jobs.cluster import connected
+from tagwright.jobs.runtime import Runtime
+from tagwright.storage.model import Model
+from tagwright.tagger.choice import Choice
+from tagwright.tagger.feedback.overlay import Overlay
+from tagwright.tagger.selection import Selector
+from tagwright.tagger.standing import Standing
+
+
+@dataclass(frozen=True)
+class Cargo:
+    """A model as its file holds it, and its feedback. What a worker builds from them stays there."""
+
+    record: dict[str, Any]
+    arrays: Arrays
+    overlay: dict[str, Any] | None
+
+    @classmethod
+    def of(cls, standing: Standing) -> "Cargo":
+        if not (overlay := standing.overlay):
+            return cls(standing.model.record(), standing.model.arrays(), None)
+        parts = {part.name: getattr(overlay, part.name) for part in fields(overlay) if part.name != "model"}
+        return cls(overlay.model.record(), overlay.model.arrays(), parts)
+
+    @cached_property
+    def selector(self) -> Selector:
+        model = Model.restore(self.record, self.arrays)
+        return Standing.of(model, Overlay(model, **self.overlay) if self.overlay else None).selector
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Cargo, (self.record, self.arrays, self.overlay)
+
+
+def ranked_on_cluster(
+    standing: Standing, batches: Iterable[Posts], choice: Choice, address: str
+) -> Iterator[tuple[Posts, Ranking]]:
+    with connected(address) as cluster:
+        cargo, sent = cluster.shared(Cargo.of(standing)), deque[Posts]()
+
+        def calls() -> Iterator[tuple[Any, ...]]:
+            for batch in batches:
+                sent.append(batch)
+                yield cargo, _Job(batch, choice)
+
+        for ranking in cluster.in_order(_run, calls()):
+            yield sent.popleft(), ranking
+
+
+class _Job:
+    """Not a tuple or a dataclass, which Dask would search for tasks, post by post."""
+
+    def __init__(self, batch: Posts, choice: Choice) -> None:
+        self.batch, self.choice = batch, choice
+
+
+def _run(cargo: Cargo, job: _Job) -> Ranking:
+    return cargo.selector.filtered(job.batch, job.choice, Runtime(1))

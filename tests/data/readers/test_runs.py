@@ -1,0 +1,59 @@
+import json
+import logging
+
+import pytest
+
+from tagwright import DataError
+from tagwright.data.posts import SKIPPED, Posts
+from tagwright.data.readers import ReadOptions, read_in_runs, read_posts
+
+SKIPPING = ReadOptions(skip_bad_rows=True)
+
+
+def written(folder, name, lines):
+    (folder / name).write_text("".join(f"{line}\n" for line in lines))
+    return folder / name
+
+
+@pytest.mark.parametrize("size", [3, 4, 6, 7])
+def test_runs_add_up_to_the_whole_and_each_choice_is_told_once(tmp_path, size, caplog):
+    rows = ["a,x;y,13/01/2024", "b,y,02/01/2024", "c,,", "d,ice cream,03/02/2024", "e,z,", "f,x;z,04/05/2024"]
+    path = written(tmp_path, "posts.csv", ["body,known,time,spare", *(f"{row}," for row in rows)])
+    caplog.set_level(logging.INFO)
+    whole, told = read_posts(path), list(caplog.messages)
+    caplog.clear()
+    runs = list(read_in_runs(path, size=size))
+    assert max(map(len, runs)) == min(size, 6)
+    joined = Posts.concatenate(runs)
+    assert (joined.columns["known"], joined.columns["text"]) == (
+        whole.columns["known"],
+        whole.columns["text"],
+    )
+    assert str(joined.times()) == str(whole.times())
+    assert sorted(caplog.messages) == sorted(told)
+
+
+def test_a_run_is_given_before_the_next_is_read(tmp_path):
+    runs = read_in_runs(written(tmp_path, "posts.jsonl", ['{"text": "a"}', '{"text": "b"}', "{"]), size=2)
+    assert next(runs).columns == {"text": ["a", "b"]}
+    with pytest.raises(DataError, match="line 3"):
+        next(runs)
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 100])
+def test_a_skipped_row_keeps_its_place(tmp_path, size, caplog):
+    good, late = (
+        json.dumps({"id": name, "text": "a"} | more) for name, more in (("g", {}), ("l", {"time": "?"}))
+    )
+    path = written(tmp_path, "posts.jsonl", [good, "{", late, good, good, late, "{"])
+    runs = list(read_in_runs(path, SKIPPING, size))
+    assert [name for run in runs for name in run.strings("id")] == ["g", "", "l", "g", "g", "l", ""]
+    marks = [mark for run in runs for mark in run.columns.get(SKIPPED, [False] * len(run))]
+    assert marks == [False, True, True, False, False, True, True]
+    assert "read 3 and skipped 4 bad rows, from line 2" in caplog.text
+
+
+def test_triples_are_grouped_across_runs(tmp_path):
+    path = written(tmp_path, "triples.csv", ["user,item,tag", "u,i,a", "v,i,b", "u,i,c"])
+    (posts,) = read_in_runs(path, size=2)
+    assert posts.tag_lists() == [("a", "c"), ("b",)]
