@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 
 import tagwright
 from tagwright import SettingsError
@@ -179,6 +180,13 @@ def test_unusual_files(file, content, width, tmp_path):
     folder = write_encoder(tmp_path, "flat loaf", 16)
     (tmp_path / file).write_text(json.dumps(content))
     assert np.linalg.norm(dense_of(POSTS, folder).posts[1, :width]) == pytest.approx(1, abs=0.01)
+
+
+def test_a_folder_whose_weights_have_other_names_is_refused(tmp_path):
+    folder, file = write_encoder(tmp_path, "flat loaf", 16), tmp_path / "model.safetensors"
+    save_file({f"other.{name}": values for name, values in load_file(file).items()}, file)
+    with pytest.raises(SettingsError, match="lack some of its weights"):
+        dense_of(POSTS, folder)
 
 
 def test_a_folder_without_its_tokeniser_or_its_pooling_is_refused(tmp_path):

@@ -103,6 +103,8 @@ def test_an_encoders_vector_joins_or_replaces_the_reader(settings):
     [
         ("text-cnn", {"device": "abacus"}, "cannot use the device 'abacus'"),
         ("seq2seq", {"settings": {"loss": "bpr"}}, "has a loss of its own"),
+        ("seq2seq", {"settings": {"head": "sigmoid"}}, "has a head of its own"),
+        ("text-cnn", {"settings": {"fusion": "gate"}}, "name one with --encoder"),
         ("text-cnn", {"settings": {"tag_module": "hyperbolic"}}, "needs a hierarchy of tags"),
         ("text-cnn", {"settings": {"reader": "none"}}, "needs an encoder"),
         ("user-id", {}, "needs user"),

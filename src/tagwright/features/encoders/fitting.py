@@ -14,7 +14,7 @@ from tagwright.features.encoders import static
 from tagwright.features.encoders.choice import EncoderChoice
 from tagwright.features.encoders.finetuning import finetuned
 from tagwright.features.encoders.hub import locate
-from tagwright.features.encoders.loading import EXAMPLE, open_model
+from tagwright.features.encoders.loading import EXAMPLE, open_model, open_whole_model
 from tagwright.features.encoders.pretrained import Pretrained
 from tagwright.features.encoders.texts import post_texts, tag_texts
 from tagwright.features.encoders.transformer import Transformer
@@ -46,7 +46,7 @@ def fit_encoder(dataset: Dataset, choice: EncoderChoice, runtime: Runtime) -> Fi
         )
     with runtime.progress("Opening the encoder", None):
         reference = locate(choice.name, EXAMPLE)
-        transformer = Transformer(open_model(*reference), runtime.device)
+        transformer = Transformer(open_whole_model(*reference), runtime.device)
     taught, tuned = np.zeros(len(dataset), np.bool_), None
     if choice.static:
         tokens = choice.tokens or static.TOKENS

@@ -30,6 +30,16 @@ def open_model(name: str, revision: str, offline: bool = False) -> Any:
     return model.eval().requires_grad_(False)
 
 
+def open_whole_model(name: str, revision: str) -> Any:
+    """For its first use. A weight that its files lack starts at random, so two openings would differ."""
+    fingerprint, model = fingerprint_of(open_model(name, revision)), open_model(name, revision)
+    if fingerprint_of(model) != fingerprint:
+        raise SettingsError(
+            f"the files of the encoder {name} lack some of its weights; save or download it again"
+        )
+    return model
+
+
 def longest_of(model: Any) -> int:
     """The most tokens that it can read. Its files may name no limit, or one that it has no positions for."""
     positions = getattr(model.transformers_model.config, "max_position_embeddings", None)

@@ -90,6 +90,10 @@ class NetworkSettings(Schedule):
                 raise SettingsError(
                     f"tag_module={settings.tag_module} has a loss of its own; leave out {key}"
                 )
+        if own_head and settings.head != cls.model_fields["head"].default:
+            raise SettingsError(f"tag_module={settings.tag_module} has a head of its own; leave out head")
+        if settings.fusion == "gate" and not settings.encoder:
+            raise SettingsError("fusion joins an encoder's vector to the reader's; name one with --encoder")
         if settings.coattention and settings.clip_reader == "none":
             raise SettingsError(
                 "coattention is for a clip_reader; for a picture, set picture_fusion=parallel"

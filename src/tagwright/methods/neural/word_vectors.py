@@ -53,10 +53,10 @@ def _spellings(lexicon: Lexicon, dataset: Dataset) -> dict[str, int]:
 def _of_encoder(name: str, spellings: dict[str, int], runtime: Runtime) -> dict[int, Floats]:
     # Imported here, because it takes seconds.
     from tagwright.features.encoders.hub import locate
-    from tagwright.features.encoders.loading import EXAMPLE, open_model
+    from tagwright.features.encoders.loading import EXAMPLE, open_whole_model
     from tagwright.features.encoders.transformer import Transformer
 
-    transformer = Transformer(open_model(*locate(name, EXAMPLE)), runtime.device)
+    transformer = Transformer(open_whole_model(*locate(name, EXAMPLE)), runtime.device)
     vectors = transformer.encode(list(spellings), "", _TOKENS_PER_WORD, runtime, "words")
     return dict(zip(spellings.values(), vectors, strict=True))
 
