@@ -50,10 +50,3 @@ def test_too_little_memory_is_said_with_both_sizes_and_a_remedy(monkeypatch, nev
     monkeypatch.setattr(preflight, "free_memory", lambda: 10)
     with pytest.raises(SettingsError, match=r"would need about .* GB is free; .*use label-tree"):
         tagwright.train(POSTS, method, include=include)
-
-
-@pytest.mark.parametrize(("limit", "limited"), [("max\n", False), ("1\n", True)])
-def test_a_containers_limit_counts(monkeypatch, tmp_path, limit, limited):
-    (tmp_path / "memory.max").write_text(limit)
-    monkeypatch.setattr(preflight, "_CONTAINER_LIMIT", tmp_path / "memory.max")
-    assert (preflight.free_memory() <= 1) == limited

@@ -8,10 +8,13 @@ import numpy as np
 
 from tagwright.arrays import Doubles
 from tagwright.data.media.files import Medium
+from tagwright.data.shelved import ShelvedTexts
 from tagwright.errors import DataError
 from tagwright.kernels.sparse import Csr
+from tagwright.memory import Shelf
 
 STRING_FIELDS = ("id", "item", "title", "text", "user", "lang", "category")
+PROSE_FIELDS = ("title", "text")
 TAG_FIELDS = ("tags", "known")
 MEDIA_FIELDS = ("image", "video", "audio")
 FIELDS = (*STRING_FIELDS, *TAG_FIELDS, "time", *MEDIA_FIELDS)
@@ -68,7 +71,10 @@ class Posts:
     def take(self, rows: Any) -> "Posts":
         """The posts at the given row numbers, in that order."""
         picked = np.asarray(rows, np.int64).tolist()
-        columns = {name: [column[row] for row in picked] for name, column in self.columns.items()}
+        columns = {
+            name: column.take(picked) if isinstance(column, ShelvedTexts) else [column[row] for row in picked]
+            for name, column in self.columns.items()
+        }
         return Posts(len(picked), columns, None if self.features is None else self.features.take(picked))
 
     def without(self, *names: str) -> "Posts":
@@ -76,14 +82,17 @@ class Posts:
         return Posts(self.size, kept, self.features)
 
     @staticmethod
-    def concatenate(parts: Sequence["Posts"]) -> "Posts":
+    def concatenate(parts: Sequence["Posts"], shelf: Shelf | None = None) -> "Posts":
+        """With a `shelf`, the titles and texts of several parts go on it."""
         if len(parts) == 1:
             return parts[0]
         features = [part.features for part in parts if part.features is not None]
         if features and len(features) < len(parts):
             raise DataError("some files hold ready features and others hold text; give files of one kind")
         columns = {
-            name: [value for part in parts for value in part._column(name)]
+            name: ShelvedTexts.joined((part.strings(name) for part in parts), shelf)
+            if shelf and name in PROSE_FIELDS
+            else [value for part in parts for value in part._column(name)]
             for name in (*FIELDS, EXCLUDED)
             if any(part.has(name) for part in parts)
         }

@@ -16,6 +16,10 @@ UNKNOWN = -1
 _LOSSLESS = "surrogatepass"
 
 
+def decoded(utf8: bytes | memoryview) -> str:
+    return str(utf8, "utf-8", _LOSSLESS)
+
+
 @dataclass(frozen=True, eq=False)
 class Strings:
     """An immutable list of strings."""
@@ -36,7 +40,7 @@ class Strings:
         at = index.__index__()
         if not 0 <= at < len(self):  # Negative too: -1 means "no tag", and must not pass for the last one.
             raise IndexError(f"no string {at} among {len(self)}")
-        return str(self.utf8.data[self.offsets.item(at) : self.offsets.item(at + 1)], "utf-8", _LOSSLESS)
+        return decoded(self.utf8.data[self.offsets.item(at) : self.offsets.item(at + 1)])
 
     def __iter__(self) -> Iterator[str]:
         return map(self.__getitem__, range(len(self)))

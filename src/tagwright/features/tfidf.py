@@ -1,16 +1,17 @@
 """TF-IDF of titles and texts, in two blocks of columns: all of a post's words, then its title's again."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from tagwright.arrays import Floats, Hashes, Offsets
 from tagwright.data.posts import Posts
+from tagwright.features.census import Census, Tally
 from tagwright.features.tokeniser import split_texts, text_chunks
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr, Indices
-from tagwright.kernels.term_table import TermTable, count_rows, number_terms
+from tagwright.kernels.term_table import TermTable, number_terms
 from tagwright.kernels.terms import TITLE_BIT, Terms, list_terms
 from tagwright.kernels.weighting import weigh_terms
 
@@ -38,20 +39,6 @@ class Recipe:
         return list_terms(split_texts(texts), self.prefix_letters, self.suffix_letters, self.lead_words)
 
 
-class _Tally(NamedTuple):
-    """A chunk's terms under numbers of its own, kept until the columns are known."""
-
-    indptr: Offsets
-    numbers: Indices
-    hashes: Hashes
-    post_counts: Indices
-
-    @classmethod
-    def of(cls, terms: Terms) -> Self:
-        table, numbers = number_terms(terms.hashes)
-        return cls(terms.indptr, numbers, table.hashes, count_rows(terms.indptr, numbers, len(table.hashes)))
-
-
 @dataclass(frozen=True)
 class Tfidf:
     recipe: Recipe
@@ -63,15 +50,17 @@ class Tfidf:
     @classmethod
     def fit(cls, posts: Posts, recipe: Recipe, runtime: Runtime) -> tuple[Self, Csr]:
         """The fitted features, and the posts' own matrix."""
-        chunks = list(text_chunks(posts))
-        tallies = runtime.map(lambda texts: _Tally.of(recipe.terms(texts)), chunks, "Counting words")
-        hashes, post_counts = _choose_terms(tallies, 1 if len(posts) < recipe.small_corpus else 2)
+        census = Census()
+        with runtime.progress("Counting words", len(posts)) as advance:
+            for tally in runtime.stream(lambda texts: Tally.of(recipe.terms(texts)), text_chunks(posts)):
+                census.add(tally)
+                advance(len(tally.indptr) - 1)
+        hashes, post_counts = _choose_terms(census, 1 if len(posts) < recipe.small_corpus else 2)
         idf = (_LEAST_IDF + np.log((1 + len(posts)) / (1 + post_counts))).astype(np.float32)
         fitted = cls(recipe, number_terms(hashes)[0], idf, int(np.count_nonzero(hashes < TITLE_BIT)))
-        waiting = dict(enumerate(tallies))
-        del tallies  # Each is freed as its rows are made.
-        parts = runtime.map(lambda at: fitted._weigh_tally(waiting.pop(at)), list(waiting), "Weighing words")
-        return fitted, Csr.stack(parts)
+        parts = runtime.stream(fitted._weigh_tally, census.tallies())
+        parts = runtime.advancing(parts, "Weighing words", len(census))
+        return fitted, Csr.gathered(parts, len(posts), int(post_counts.sum()), len(idf))
 
     def compute(self, posts: Posts, runtime: Runtime) -> Csr:
         return Csr.stack(runtime.map(self._weigh_texts, list(text_chunks(posts))))
@@ -80,18 +69,17 @@ class Tfidf:
         terms = self.recipe.terms(texts)
         return self._weigh(terms.indptr, self.table.find(terms.hashes))
 
-    def _weigh_tally(self, tally: _Tally) -> Csr:
+    def _weigh_tally(self, tally: Tally) -> Csr:
         return self._weigh(tally.indptr, self.table.find(tally.hashes).take(tally.numbers))
 
     def _weigh(self, indptr: Offsets, columns: Indices) -> Csr:
         return weigh_terms(indptr, columns, self.idf, self.title_start, float(self.recipe.title_share))
 
 
-def _choose_terms(tallies: list[_Tally], fewest_posts: int) -> tuple[Hashes, Offsets]:
+def _choose_terms(census: Census, fewest_posts: int) -> tuple[Hashes, Offsets]:
     """The terms that are common enough, in the order of their columns, and how many posts have each."""
-    table, numbers = number_terms(np.concatenate([tally.hashes for tally in tallies]))
-    post_counts = np.bincount(numbers, np.concatenate([tally.post_counts for tally in tallies]))
+    hashes, post_counts = census.totals()
     kept = post_counts >= fewest_posts
-    hashes, post_counts = table.hashes[kept], post_counts[kept].astype(np.int64)
+    hashes, post_counts = hashes[kept], post_counts[kept].astype(np.int64)
     order = np.lexsort((hashes, -post_counts, hashes >= TITLE_BIT))
     return hashes[order], post_counts[order]

@@ -1,8 +1,9 @@
 """How a piece of work is run: threads, seed, progress and device. None of it is a setting of a model."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -60,7 +61,7 @@ class Runtime:
         """Run pure jobs, started in the order given, and return their results in that order."""
         if len(jobs) == 1 and not stage:
             return [run(jobs[0])]
-        with (self.progress if stage else no_progress)(stage or "", len(jobs)) as advance:
+        with self._showing(stage, len(jobs)) as advance:
             if self.threads == 1 or len(jobs) <= 1:
                 results = []
                 for job in jobs:
@@ -78,6 +79,28 @@ class Runtime:
                 # After Ctrl-C or a failure, only the jobs under way are waited for.
                 pool.shutdown(cancel_futures=True)
 
+    def stream(self, run: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+        """As `map`, but only a few jobs and results exist at once."""
+        if self.threads == 1:
+            yield from map(run, jobs)
+            return
+        pool, flying = ThreadPoolExecutor(self.threads), deque[Future[Result]]()
+        try:
+            for job in jobs:
+                flying.append(pool.submit(run, job))
+                if len(flying) > 2 * self.threads:
+                    yield flying.popleft().result()
+            while flying:
+                yield flying.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def advancing(self, results: Iterable[Result], stage: str | None, total: int) -> Iterator[Result]:
+        with self._showing(stage, total) as advance:
+            for result in results:
+                yield result
+                advance(1)
+
     def chunks(self, count: int, largest: int, smallest: int = 64) -> list[range]:
         """Cut `range(count)` into even runs, as many for each thread. No result may depend on the cuts."""
         rounds = -(-count // (largest * self.threads))
@@ -94,3 +117,6 @@ class Runtime:
 
     def quiet(self) -> "Runtime":
         return replace(self, progress=no_progress)
+
+    def _showing(self, stage: str | None, total: int) -> AbstractContextManager[Callable[[int], None]]:
+        return (self.progress if stage else no_progress)(stage or "", total)

@@ -43,12 +43,7 @@ class Renumberer:
     def cut(self, rows: Ids) -> LocalRows:
         entries, present, shared = _count_features(self._matrix, rows, self._scratch, self._seen)
         # NumPy allocates, not the kernel, because it asks for huge pages. One spare entry takes stray writes.
-        matrix = Csr(
-            np.zeros(len(rows) + 1, np.int64),
-            np.empty(entries - (present - shared) + 1, np.uint32),
-            np.empty(entries - (present - shared) + 1, np.float32),
-            shared,
-        )
+        matrix = Csr.room_for(len(rows), entries - (present - shared) + 1, shared)
         local = LocalRows(
             matrix,
             np.empty(len(rows), np.float32),

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids, Offsets, offsets_of
+from tagwright.arrays import Floats, Ids, Offsets
 from tagwright.kernels.jit import kernel
 from tagwright.kernels.lanes import prefetch
 from tagwright.kernels.sparse import Csr, Indices, span
@@ -16,10 +16,11 @@ from tagwright.kernels.top_k import Best, offer, sort_best
 
 def invert(rows: Csr) -> Csr:
     """(features, rows), for values of size 1 at most. Unlike other matrices, it is ordered by value."""
-    # Sixteen bits order the weights well enough, and NumPy sorts them in linear time.
-    order = np.argsort(~(np.abs(rows.values) * 65_000).astype(np.uint16), kind="stable")
-    index = Csr(offsets_of(rows.column_counts()), rows.indices.copy(), rows.values.copy(), rows.height)
-    _scatter(rows, rows.row_of_entries(), order, index, index.indptr.copy())
+    index = rows.transpose()
+    for run in index.runs():
+        # Sixteen bits order the weights well enough, and NumPy sorts them in linear time.
+        order = np.argsort(~(np.abs(run.values) * 65_000).astype(np.uint16), kind="stable")
+        _reorder_rows(run, run.row_of_entries(), order)
     return index
 
 
@@ -35,12 +36,12 @@ def nearest(index: Csr, queries: Csr, budget: int, k: int) -> Best:
 
 
 @kernel
-def _scatter(rows: Csr, row_of: Ids, order: Offsets, index: Csr, next_free: Offsets) -> None:
+def _reorder_rows(matrix: Csr, row_of: Ids, order: Offsets) -> None:
+    indices, values, next_free = matrix.indices.copy(), matrix.values.copy(), matrix.indptr.copy()
     for entry in order:
-        feature = rows.indices[entry]
-        index.indices[next_free[feature]] = row_of[entry]
-        index.values[next_free[feature]] = rows.values[entry]
-        next_free[feature] += 1
+        place = next_free[row_of[entry]]
+        matrix.indices[place], matrix.values[place] = indices[entry], values[entry]
+        next_free[row_of[entry]] += 1
 
 
 @kernel

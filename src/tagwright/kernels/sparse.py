@@ -1,7 +1,7 @@
 """The sparse matrix that kernels take, and the few operations that everything needs."""
 
-from collections.abc import Iterable, Sequence
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,9 +9,12 @@ from numpy.typing import NDArray
 
 from tagwright.arrays import Floats, Ids, Mask, Offsets, offsets_of
 from tagwright.kernels.jit import inline, kernel
+from tagwright.memory import roomy
 
 # Unsigned, because Numba tests every signed index for being negative.
 Indices = NDArray[np.uint32]
+
+_ENTRIES_AT_ONCE = 1 << 22
 
 
 class Csr(NamedTuple):
@@ -68,12 +71,25 @@ class Csr(NamedTuple):
         """The rows of one or more matrices, one under another."""
         if len(parts) == 1:
             return parts[0]
-        return cls(
-            offsets_of(np.concatenate([part.lengths() for part in parts])),
-            np.concatenate([part.indices for part in parts]),
-            np.concatenate([part.values for part in parts]),
-            max(part.width for part in parts),
-        )
+        height, entries = sum(part.height for part in parts), sum(len(part.indices) for part in parts)
+        return cls.gathered(parts, height, entries, max(part.width for part in parts))
+
+    @classmethod
+    def gathered(cls, parts: Iterable["Csr"], height: int, most_entries: int, width: int) -> Self:
+        """As `stack`, of parts that need not all exist at once."""
+        indptr, indices, values, _ = cls.room_for(height, most_entries, width)
+        row = entry = 0
+        for part in parts:
+            end = entry + len(part.indices)
+            indptr[row + 1 : row + 1 + part.height] = part.indptr[1:] + entry
+            indices[entry:end], values[entry:end] = part.indices, part.values
+            row, entry = row + part.height, end
+        return cls(indptr, indices[:entry], values[:entry], width)
+
+    @classmethod
+    def room_for(cls, height: int, entries: int, width: int) -> Self:
+        """To be filled."""
+        return cls._blank(np.zeros(height + 1, np.int64), width, entries)
 
     def to_scipy(self) -> Any:
         from scipy import sparse
@@ -92,7 +108,17 @@ class Csr(NamedTuple):
         return np.repeat(np.arange(self.height, dtype=np.int32), self.lengths())
 
     def column_counts(self) -> Offsets:
-        return np.bincount(self.indices, minlength=self.width)
+        # A part at a time, since NumPy first copies the indices to 64 bits.
+        step = max(_ENTRIES_AT_ONCE, self.width)
+        counts = np.bincount(self.indices[:step], minlength=self.width)
+        for start in range(step, len(self.indices), step):
+            counts += np.bincount(self.indices[start : start + step], minlength=self.width)
+        return counts
+
+    def runs(self) -> Iterator["Csr"]:
+        """Slices with a few million entries each, or with one longer row."""
+        cuts = self.indptr.searchsorted(np.arange(0, self.indptr[-1], _ENTRIES_AT_ONCE), "right") - 1
+        return (self.slice(range(*cut)) for cut in pairwise(sorted({0, *cuts.tolist(), self.height})))
 
     def slice(self, rows: range) -> "Csr":
         """Consecutive rows, sharing this matrix's entries."""
@@ -126,9 +152,10 @@ class Csr(NamedTuple):
         )
         return table
 
-    @staticmethod
-    def _blank(indptr: Offsets, width: int) -> "Csr":
-        return Csr(indptr, np.empty(indptr[-1], np.uint32), np.empty(indptr[-1], np.float32), width)
+    @classmethod
+    def _blank(cls, indptr: Offsets, width: int, entries: int | None = None) -> Self:
+        shape = (int(indptr[-1]) if entries is None else entries,)
+        return cls(indptr, roomy(shape, np.uint32), roomy(shape, np.float32), width)
 
 
 @inline

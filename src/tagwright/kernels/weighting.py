@@ -19,21 +19,16 @@ def weigh_terms(indptr: Offsets, columns: Indices, idf: Floats, title_start: int
     keys = rows.repeat(indptr[1:] - indptr[:-1])
     keys |= columns
     keys.sort()
-    matrix = _room_for(len(rows), len(keys), len(idf))
+    matrix = Csr.room_for(len(rows), len(keys), len(idf))
     _weigh(indptr, keys, idf, title_start, title_share, matrix)
     return _trimmed(matrix)
 
 
 def unit_rows(source: Csr, width: int) -> Csr:
     """The first `width` columns, with each row scaled to unit length. Rows of zeros stay so."""
-    matrix = _room_for(source.height, len(source.indices), width)
+    matrix = Csr.room_for(source.height, len(source.indices), width)
     _copy_as_unit_rows(source, matrix)
     return _trimmed(matrix)
-
-
-def _room_for(height: int, entries: int, width: int) -> Csr:
-    indptr = np.zeros(height + 1, np.int64)
-    return Csr(indptr, np.empty(entries, np.uint32), np.empty(entries, np.float32), width)
 
 
 def _trimmed(matrix: Csr) -> Csr:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, Unpack
 
 from tagwright.data.posts import Posts
-from tagwright.data.readers import ReadOptions, read_posts, read_vocabulary
+from tagwright.data.readers import ReadOptions, read_shelved, read_vocabulary
 from tagwright.data.vocabulary import TagEntry
 from tagwright.errors import DataError, SettingsError
 from tagwright.features.views import training_set
@@ -77,7 +77,7 @@ def read_material(source: Any, listed: Any, options: ReadOptions, runtime: Runti
         logger.warning("--language has no effect without --vocabulary, among whose labels it chooses.")
     with runtime.progress("Reading", None):
         entries = [] if listed is None else read_vocabulary(listed, options)
-        return Material(None if source is None else read_posts(source, options), entries)
+        return Material(None if source is None else read_shelved(source, options), entries)
 
 
 def fitted(material: Material, method: type[Method], settings: Settings, runtime: Runtime) -> Model:

@@ -1,11 +1,13 @@
 import json
 import logging
+import pickle
 
 import pytest
 
 from tagwright import DataError
 from tagwright.data.posts import SKIPPED, Posts
-from tagwright.data.readers import ReadOptions, read_in_runs, read_posts
+from tagwright.data.readers import ReadOptions, read_in_runs, read_posts, read_shelved
+from tagwright.data.shelved import ShelvedTexts
 
 SKIPPING = ReadOptions(skip_bad_rows=True)
 
@@ -57,3 +59,26 @@ def test_triples_are_grouped_across_runs(tmp_path):
     path = written(tmp_path, "triples.csv", ["user,item,tag", "u,i,a", "v,i,b", "u,i,c"])
     (posts,) = read_in_runs(path, size=2)
     assert posts.tag_lists() == [("a", "c"), ("b",)]
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 5])
+def test_shelved_posts_are_the_same_posts(tmp_path, size):
+    rows = [
+        {"text": "<p>Größe &amp; 面包</p>", "tags": "ice cream", "time": "01/02/2024"},
+        {"text": {"no": "text"}, "tags": "a"},
+        {"text": "half an emoji \ud83d", "tags": ["a", 7], "user": "u"},
+        {"title": "A late title", "tags": "a;b", "time": "?"},
+        {"title": "Kept", "tags": "b;c", "time": "13/02/2024", "user": 7},
+    ]
+    path = written(tmp_path, "posts.jsonl", map(json.dumps, rows * 2))
+    other = written(tmp_path, "more.csv", ["text,tags", "flat loaf,bread"])
+    for source in (path, [other, path]):
+        shelved, whole = read_shelved(source, SKIPPING, size), read_posts(source, SKIPPING)
+        assert isinstance(shelved.columns["text"], ShelvedTexts)
+        for got, wanted in ((shelved, whole), (shelved.take([2, 0]), whole.take([2, 0]))):
+            assert as_lists(got) == as_lists(pickle.loads(pickle.dumps(got))) == as_lists(wanted)
+    assert shelved.strings("title")[-1] == "Kept"
+
+
+def as_lists(posts):
+    return {name: list(map(str, column)) for name, column in posts.columns.items()}

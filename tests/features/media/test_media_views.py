@@ -1,12 +1,11 @@
 import pickle
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from tagwright.data.posts import Posts
-from tagwright.errors import DataError, SettingsError
+from tagwright.errors import SettingsError
 from tagwright.features.media import acoustics, colours, gathering, records
 from tagwright.features.media.crops import crops_of
 from tagwright.features.media.views import MediaViews
@@ -50,20 +49,12 @@ def test_any_sound_has_finite_features(samples):
     assert np.isfinite(acoustics.features_of(samples)).sum() == acoustics.WIDTH
 
 
-def test_records_beyond_a_few_megabytes_are_on_disk_and_reach_a_worker(monkeypatch):
-    monkeypatch.setattr(records, "_BYTES_IN_MEMORY", 50_000)
+def test_records_reach_a_worker(monkeypatch):
+    monkeypatch.setattr(records, "_BYTES_AT_ONCE", 50_000)
     spool = records.Spool(NOISE.shape, np.uint8)
     view = records.Records(spool, np.array([spool.add(NOISE // share) for share in (1, 2, 3)] + [-1]))
-    assert spool._file._rolled
     sent = pickle.loads(pickle.dumps(view.take([2, 3, 0])))
     assert np.array_equal(np.concatenate(list(sent.runs())), [NOISE // 3, NOISE * 0, NOISE])
-
-
-def test_a_full_disk_names_the_remedy(monkeypatch):
-    monkeypatch.setattr(records, "_BYTES_IN_MEMORY", 1)
-    monkeypatch.setattr("tempfile.TemporaryFile", Mock(side_effect=OSError(28, "No space left")))
-    with pytest.raises(DataError, match="No space left; set TMPDIR"):
-        records.Spool(NOISE.shape, np.uint8).add(NOISE)
 
 
 def test_vectors_are_cached_by_contents_and_by_encoder(cache, tmp_path, monkeypatch):

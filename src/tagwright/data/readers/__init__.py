@@ -6,7 +6,13 @@ turns those into `Posts` or a vocabulary's entries.
 
 from tagwright.data.readers.account import Account, Skipped
 from tagwright.data.readers.options import ReadOptions
-from tagwright.data.readers.reading import read_in_runs, read_posts, read_posts_with_accounts, read_vocabulary
+from tagwright.data.readers.reading import (
+    read_in_runs,
+    read_posts,
+    read_posts_with_accounts,
+    read_shelved,
+    read_vocabulary,
+)
 
 __all__ = [
     "Account",
@@ -15,5 +21,6 @@ __all__ = [
     "read_in_runs",
     "read_posts",
     "read_posts_with_accounts",
+    "read_shelved",
     "read_vocabulary",
 ]

@@ -35,7 +35,7 @@ def gather(
         ignored = list({key: None for keys in layouts for key in keys if key not in used and key != ""})
         _check_columns(source, schema, found, ignored)
         _note_columns(source, schema, found, ignored)
-        yield lines, columns
+        yield lines, dict(columns)
         if len(lines) != size:
             return
 

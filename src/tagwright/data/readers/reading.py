@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import count, starmap
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,14 @@ from tagwright.data.readers.fields import VOCABULARY
 from tagwright.data.readers.file import File, open_file
 from tagwright.data.readers.formats import Format, format_of
 from tagwright.data.readers.options import ReadOptions
-from tagwright.data.readers.records import entries_from, posts_from, runs_from
+from tagwright.data.readers.records import entries_from, posts_from
+from tagwright.data.readers.runs import runs_from, shelved_from
 from tagwright.data.readers.source import Records, Source, shown
 from tagwright.data.readers.xc_layouts import without_second_matrices
 from tagwright.data.vocabulary import TagEntry
 from tagwright.errors import DataError
 from tagwright.kernels.sparse import Csr
+from tagwright.memory import Shelf
 
 RUN_ROWS = 50_000
 _PATH = (str, os.PathLike)
@@ -43,6 +46,18 @@ def read_posts_with_accounts(source: Any, options: ReadOptions = _DEFAULTS) -> t
     return Posts.concatenate([posts for posts, _ in parts]), [account for _, account in parts]
 
 
+def read_shelved(source: Any, options: ReadOptions = _DEFAULTS, size: int = RUN_ROWS) -> Posts:
+    """The same posts. The titles and texts of several files, or of `size` rows or more, wait on disk."""
+    paths, rows = _paths_or_rows(source)
+    if not paths:
+        return read_posts(rows, options)
+    shelf = Shelf()
+    read = partial(shelved_from, size=size, shelf=shelf)
+    return Posts.concatenate(
+        [_posts_of(path, options, read)[0] for path in without_second_matrices(paths)], shelf
+    )
+
+
 def read_in_runs(source: Any, options: ReadOptions = _DEFAULTS, size: int = RUN_ROWS) -> Iterator[Posts]:
     """The same posts, of which few are in memory at once. A skipped row has a blank one, marked `SKIPPED`."""
     paths, rows = _paths_or_rows(source)
@@ -63,10 +78,12 @@ def read_vocabulary(source: Any, options: ReadOptions = _DEFAULTS) -> list[TagEn
     return [entry for path in paths for entry in _entries_of(path, options)]
 
 
-def _posts_of(path: Path, options: ReadOptions) -> tuple[Posts, Account]:
+def _posts_of(
+    path: Path, options: ReadOptions, read: Callable[[Source, Records], Posts] = posts_from
+) -> tuple[Posts, Account]:
     with open_file(path, options) as file:
         kind = format_of(file)
-        return kind.posts(file) if kind.posts else posts_from(file, _records(file, kind)), file.account
+        return kind.posts(file) if kind.posts else read(file, _records(file, kind)), file.account
 
 
 def _runs_of(path: Path, options: ReadOptions, size: int) -> Iterator[tuple[Posts, Account]]:

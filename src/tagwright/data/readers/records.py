@@ -1,13 +1,12 @@
 """From any format's records to posts, or to a vocabulary's entries."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Mapping
 from functools import partial
-from itertools import chain, compress
+from itertools import compress
 from typing import Any
 
 from tagwright.data.posts import MEDIA_FIELDS, TAG_FIELDS, Posts
 from tagwright.data.readers import triples
-from tagwright.data.readers.account import Account
 from tagwright.data.readers.cells import (
     as_body,
     as_flag,
@@ -35,7 +34,7 @@ _CELL_READERS: Mapping[str, CellReader] = {
     "labels": as_labels,
     "deprecated": as_flag,
 }
-_COLUMN_READERS: Mapping[str, Callable[[Source, str, list[Any]], CellReader]] = {
+COLUMN_READERS: Mapping[str, Callable[[Source, str, list[Any]], CellReader]] = {
     **dict.fromkeys((*TAG_FIELDS, "aliases", "parents"), tag_reader),
     "time": time_reader,
     **dict.fromkeys(MEDIA_FIELDS, lambda source, *_: partial(as_medium, folder=source.folder)),
@@ -45,43 +44,13 @@ _COLUMN_READERS: Mapping[str, Callable[[Source, str, list[Any]], CellReader]] = 
 
 def posts_from(source: Source, records: Records) -> Posts:
     lines, columns = _read(source, records, source.options.post_schema)
-    return _whole(source, lines, columns)
+    return as_posts(source, lines, columns)
 
 
-def runs_from(source: Source, records: Records, size: int) -> Iterator[tuple[Posts, Account]]:
-    """The same posts, `size` rows at a time, each run with an account of its own rows.
-
-    How a column is read is decided from its cells in the first run and in the present one.
-    """
-    schema, account = source.options.post_schema, source.account
-    runs = gather(source, iter(records), schema, size)
-    first = next(runs)
-    if len(first[0]) < size or triples.are_triples(source):
-        yield _whole(source, *_understood(source, *_joined([first, *runs]), schema, {})), account
-        return
-    precedents = {field: list(cells) for field, cells in first[1].items() if field in _COLUMN_READERS}
-    runs, placed = chain([first], runs), 0
-    for run in runs:
-        lines, columns = _understood(source, *run, schema, precedents)
-        own = Account(account.name, rows=len(lines), skipped=account.skipped[placed:])
-        own.place_skipped(lines)
-        account.rows, placed = account.rows + len(lines), len(account.skipped)
-        yield Posts(len(lines), columns), own
-    account.skipped.sort(key=lambda row: row.line)
-    source.warn_of_skipped()
-
-
-def _joined(runs: list[tuple[list[int], Columns]]) -> tuple[list[int], Columns]:
-    columns = {
-        field: [cell for lines, own in runs for cell in own.get(field, [None] * len(lines))]
-        for field in runs[-1][1]
-    }
-    return [line for lines, _ in runs for line in lines], columns
-
-
-def _whole(source: Source, lines: list[int], columns: Columns) -> Posts:
+def as_posts(source: Source, lines: list[int], columns: Mapping[str, Any]) -> Posts:
+    """From all the rows that were understood."""
     if triples.are_triples(source):
-        lines, columns = triples.grouped(source, lines, columns)
+        lines, columns = triples.grouped(source, lines, dict(columns))
     source.finish(lines)
     if lines and any(columns[field][-1] in _TOTALS for field in ("id", "title", "text") if field in columns):
         source.note(f"{source.place(lines[-1])} is read as a post; if it is the table's total, delete it")
@@ -104,15 +73,22 @@ def _entry(values: dict[str, Any], language: str | None) -> TagEntry:
 
 
 def _read(source: Source, records: Records, schema: Schema) -> tuple[list[int], Columns]:
-    return _understood(source, *next(gather(source, records, schema)), schema, {})
+    return understood(source, *next(gather(source, records, schema)), schema, {})
 
 
-def _understood(
-    source: Source, lines: list[int], columns: Columns, schema: Schema, precedents: Columns
+def understood(
+    source: Source,
+    lines: list[int],
+    columns: Columns,
+    schema: Schema,
+    precedents: Columns,
+    only: Container[str] | None = None,
 ) -> tuple[list[int], Columns]:
-    """The places and the values of the rows whose every cell can be read."""
+    """The places and the values of the rows whose cells can be read, in every column or `only` in some."""
     problems: dict[int, str] = {}
     for field, cells in columns.items():
+        if only is not None and field not in only:
+            continue
         read = _reader(source, field, precedents[field] + cells if field in precedents else cells)
         for row, cell in enumerate(cells):
             try:
@@ -139,6 +115,6 @@ def _way_round(field: str, schema: Schema) -> str:
 
 
 def _reader(source: Source, field: str, cells: list[Any]) -> CellReader:
-    if field in _COLUMN_READERS:
-        return _COLUMN_READERS[field](source, field, cells)
+    if field in COLUMN_READERS:
+        return COLUMN_READERS[field](source, field, cells)
     return _CELL_READERS.get(field, as_text)

@@ -1,56 +1,40 @@
 """A view of media: one array of a fixed shape for each post that has the medium."""
 
 import math
-import threading
-import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from tempfile import SpooledTemporaryFile, gettempdir
 from typing import Any
 
 import numpy as np
 
 from tagwright.arrays import Array, Floats, Mask, Offsets
-from tagwright.errors import DataError
+from tagwright.memory import Shelf
 
-_BYTES_IN_MEMORY = 1 << 23
+_BYTES_AT_ONCE = 1 << 23
 
 
 class Spool:
-    """Arrays in a temporary file. It is read and not mapped, so that memory does not grow with it."""
+    """Arrays of one shape on a shelf."""
 
     def __init__(self, shape: tuple[int, ...], dtype: Any, contents: bytes = b"") -> None:
         self.shape, self.dtype = shape, np.dtype(dtype)
         self.size = math.prod(shape) * self.dtype.itemsize
-        self._file, self._lock = SpooledTemporaryFile(_BYTES_IN_MEMORY), threading.Lock()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self._file.write(contents)
+        self._shelf = Shelf()
+        self._shelf.put(contents)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For the worker of `tune`."""
-        with self._lock:
-            self._file.seek(0)
-            return Spool, (self.shape, self.dtype, self._file.read())
+        return Spool, (self.shape, self.dtype, self._shelf.get(0, self._shelf.size))
 
     def add(self, record: Array) -> int:
         """Returns its place."""
-        with self._lock:
-            try:
-                place: int = self._file.seek(0, 2) // self.size
-                self._file.write(record.astype(self.dtype, copy=False).tobytes())
-                self._file.flush()
-            except OSError as error:
-                remedy = "set TMPDIR to a folder with more room"
-                raise DataError(f"cannot write to {gettempdir()}: {error.strerror}; {remedy}") from None
-        return place
+        return self._shelf.put(record.astype(self.dtype, copy=False).tobytes()) // self.size
 
     def read(self, places: Offsets) -> Array:
         """Zeros for the place -1."""
         records = np.zeros((len(places), *self.shape), self.dtype)
-        with self._lock:
-            for row in np.flatnonzero(places >= 0).tolist():
-                self._file.seek(int(places[row]) * self.size)
-                self._file.readinto(records[row].data)
+        for row in np.flatnonzero(places >= 0).tolist():
+            self._shelf.fill(records[row], int(places[row]) * self.size)
         return records
 
 
@@ -79,7 +63,7 @@ class Records:
 
     def runs(self) -> Iterator[Array]:
         """All the posts' records, a few at a time."""
-        step = _BYTES_IN_MEMORY // self.spool.size + 1
+        step = _BYTES_AT_ONCE // self.spool.size + 1
         for start in range(0, max(len(self.places), 1), step):
             yield self.spool.read(self.places[start : start + step])
 

@@ -18,7 +18,7 @@ from scipy import sparse
 from tagwright.arrays import Doubles, Offsets
 from tagwright.errors import SettingsError
 from tagwright.jobs.blas import one_blas_thread
-from tagwright.methods.preflight import free_memory
+from tagwright.memory import free_memory
 from tagwright.upkeep.consensus.ballots import Ballots, Verdict, ratio, summed
 
 _ROUNDS = 10

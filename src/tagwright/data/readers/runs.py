@@ -1,0 +1,90 @@
+"""Reading more records than memory holds: a run of rows at a time."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+from tagwright.data.posts import PROSE_FIELDS, TAG_FIELDS, Posts
+from tagwright.data.readers import triples
+from tagwright.data.readers.account import Account
+from tagwright.data.readers.columns import Columns, gather
+from tagwright.data.readers.records import COLUMN_READERS, as_posts, understood
+from tagwright.data.readers.source import Records, Source
+from tagwright.data.shelved import ShelvedTexts
+from tagwright.memory import Shelf
+
+_Run = tuple[list[int], Columns]
+_RECURRING_FIELDS = (*TAG_FIELDS, "user", "item", "lang", "category")
+_ROW = "row"
+
+
+def runs_from(source: Source, records: Records, size: int) -> Iterator[tuple[Posts, Account]]:
+    """The posts, `size` rows at a time, each run with an account of its own rows.
+
+    How a column is read is decided from its cells in the first run and in the present one.
+    """
+    schema, account = source.options.post_schema, source.account
+    runs = gather(source, iter(records), schema, size)
+    first = next(runs)
+    if len(first[0]) < size or triples.are_triples(source):
+        yield _at_once(source, [first, *runs]), account
+        return
+    precedents = {field: list(cells) for field, cells in first[1].items() if field in COLUMN_READERS}
+    runs, placed = chain([first], runs), 0
+    for run in runs:
+        lines, columns = understood(source, *run, schema, precedents)
+        own = Account(account.name, rows=len(lines), skipped=account.skipped[placed:])
+        own.place_skipped(lines)
+        account.rows, placed = account.rows + len(lines), len(account.skipped)
+        yield Posts(len(lines), columns), own
+    account.skipped.sort(key=lambda row: row.line)
+    source.warn_of_skipped()
+
+
+def shelved_from(source: Source, records: Records, size: int, shelf: Shelf) -> Posts:
+    """Exactly the posts of `posts_from`. From `size` rows on, their titles and texts go on the shelf."""
+    schema = source.options.post_schema
+    runs = gather(source, iter(records), schema, size)
+    first = next(runs)
+    if len(first[0]) < size or triples.are_triples(source):
+        return _at_once(source, [first, *runs])
+    prose: dict[str, list[Sequence[str]]] = {field: [] for field in PROSE_FIELDS}
+    rest, runs = [], chain([first], runs)
+    for run in runs:
+        lines, columns = understood(source, *run, schema, {}, PROSE_FIELDS)
+        for field, parts in prose.items():
+            parts.append(
+                ShelvedTexts.build(columns.pop(field), shelf) if field in columns else [""] * len(lines)
+            )
+        for field in columns.keys() & _RECURRING_FIELDS:
+            columns[field] = list(map(_shared, columns[field]))
+        rest.append((lines, columns))
+    # The other columns wait for their last cell, since all of them decide how each is read.
+    lines, columns = _joined(rest)
+    rest.clear()
+    lines, columns = understood(source, lines, columns | {_ROW: list(range(len(lines)))}, schema, {}, columns)
+    kept, found = columns.pop(_ROW), source.account.columns
+    texts = {field: ShelvedTexts.joined(prose[field], shelf).take(kept) for field in prose if field in found}
+    return as_posts(source, lines, columns | texts)
+
+
+def _at_once(source: Source, runs: list[_Run]) -> Posts:
+    return as_posts(source, *understood(source, *_joined(runs), source.options.post_schema, {}))
+
+
+def _joined(runs: list[_Run]) -> _Run:
+    columns = {
+        field: [cell for lines, own in runs for cell in own.get(field) or [None] * len(lines)]
+        for field in runs[-1][1]
+    }
+    return [line for lines, _ in runs for line in lines], columns
+
+
+def _shared(cell: Any) -> Any:
+    """With one copy of each string, however many rows have it."""
+    if type(cell) is list:
+        with suppress(TypeError):  # Not every item is a string.
+            return list(map(sys.intern, cell))
+    return sys.intern(cell) if type(cell) is str else cell

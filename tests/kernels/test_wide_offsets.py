@@ -1,0 +1,51 @@
+"""Entries beyond 2^32, where an offset of 32 bits would wrap, signed or not."""
+
+import numpy as np
+import pytest
+
+from benchmarks.synthetic import World
+from tagwright.arrays import to_arrays
+from tagwright.jobs.ledger import Run
+from tagwright.jobs.runtime import Runtime
+from tagwright.kernels.beam import search
+from tagwright.kernels.postings import invert, nearest
+from tagwright.kernels.sparse import Csr
+from tagwright.methods.extreme.tree_shape import Shape, grow
+from tagwright.methods.extreme.tree_training import Solving, fit_tree
+from tagwright.methods.summaries import tag_vectors
+
+FEATURES, TAGS = World(tags=200, words=900).posts(400)
+
+
+@pytest.fixture(params=[2**31 - 1000, 2**32 - 1000])
+def far(request, tmp_path):
+    """Moves a matrix's entries to the end of a file that is otherwise a hole, and so takes no room."""
+
+    def moved(entries):
+        path = tmp_path / str(len(list(tmp_path.iterdir())))
+        mapped = np.memmap(path, entries.dtype, "w+", shape=request.param + len(entries))
+        mapped[request.param :] = entries
+        return np.asarray(mapped)
+
+    yield lambda rows: Csr(rows.indptr + request.param, moved(rows.indices), moved(rows.values), rows.width)
+    for path in tmp_path.iterdir():
+        path.unlink()
+
+
+def tree_of(place):
+    runtime, run, posts_of_tag = Runtime(1), Run(()), TAGS.transpose()
+    features = place(FEATURES)
+    vectors = place(tag_vectors(features, posts_of_tag, runtime))
+    root = grow(np.arange(TAGS.width, dtype=np.int32), vectors, Shape(4, 20, True, 8), run, runtime)
+    return fit_tree(root, features, place(posts_of_tag), Solving(None, 3, 0.1), run, runtime)
+
+
+def test_a_tree_is_trained_and_searched_alike(far, cache):
+    tree = tree_of(lambda rows: rows)
+    np.testing.assert_equal(to_arrays(tree_of(far)), to_arrays(tree))
+    np.testing.assert_equal(search(tree, far(FEATURES), 3, 5), search(tree, FEATURES, 3, 5))
+
+
+def test_an_inverted_index_is_searched_alike(far):
+    index = invert(FEATURES)
+    np.testing.assert_equal(nearest(far(index), far(FEATURES), 999, 5), nearest(index, FEATURES, 999, 5))

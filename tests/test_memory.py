@@ -1,0 +1,65 @@
+import mmap
+from functools import partial
+from unittest.mock import Mock
+
+import numpy as np
+import pytest
+
+import tagwright
+from tagwright import DataError, memory
+from tagwright.data.readers import read_shelved
+from tagwright.features import census, tokeniser
+from tagwright.kernels import sparse
+from tagwright.tagger import training
+
+
+@pytest.fixture
+def crowd(monkeypatch):
+    def crowd():
+        monkeypatch.setattr(memory, "_ALWAYS_FITS", 1000)
+        monkeypatch.setattr(memory, "_SHARE_OF_FREE", 0)
+        monkeypatch.setattr(memory, "_SHELVED_IN_MEMORY", 1)
+
+    return crowd
+
+
+@pytest.mark.parametrize(("limit", "limited"), [("max\n", False), ("1\n", True)])
+def test_a_containers_limit_counts(monkeypatch, tmp_path, limit, limited):
+    (tmp_path / "memory.max").write_text(limit)
+    monkeypatch.setattr(memory, "_CONTAINER_LIMIT", tmp_path / "memory.max")
+    assert (memory.free_memory() <= 1) == limited
+
+
+def test_only_an_array_that_would_crowd_the_memory_is_mapped(crowd):
+    assert memory.roomy((500, 3), np.float32).flags.owndata
+    crowd()
+    array = memory.roomy((500, 3), np.float32)
+    array[:] = 2
+    assert array.sum() == 3000
+    assert isinstance(array.base.base.obj, mmap.mmap)
+
+
+@pytest.mark.parametrize("write", [lambda: memory.Shelf().put(b"ab"), lambda: memory.roomy((999,), np.int64)])
+def test_a_full_disk_names_the_remedy(crowd, monkeypatch, write):
+    crowd()
+    for place in ("tempfile.TemporaryFile", "tagwright.memory.TemporaryFile"):
+        monkeypatch.setattr(place, Mock(side_effect=OSError(28, "No space left")))
+    with pytest.raises(DataError, match="No space left; set TMPDIR"):
+        write()
+
+
+@pytest.mark.parametrize(("method", "settings"), [("label-tree", {"leaf_size": 3}), ("auto", {})])
+def test_a_model_trained_from_disk_is_the_same_bit_for_bit(
+    method, settings, examples, tmp_path, crowd, monkeypatch
+):
+    def train():
+        tagwright.train(examples / "cooking.jsonl", method, settings=settings, threads=2).save(tmp_path / "m")
+        return (tmp_path / "m").read_bytes()
+
+    in_memory = train()
+    crowd()
+    monkeypatch.setattr(training, "read_shelved", partial(read_shelved, size=7))
+    monkeypatch.setattr(tokeniser, "_CHUNK_CHARACTERS", 500)
+    monkeypatch.setattr(census, "_FEWEST_TO_MERGE", 1)
+    monkeypatch.setattr(sparse, "_ENTRIES_AT_ONCE", 100)
+    assert train() == in_memory
