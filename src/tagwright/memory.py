@@ -37,7 +37,7 @@ def roomy(shape: tuple[int, ...], dtype: Any) -> Any:
     size = int(math.prod(shape)) * np.dtype(dtype).itemsize
     if size <= _ALWAYS_FITS or size <= _SHARE_OF_FREE * free_memory():
         return np.empty(shape, dtype)
-    with _writing(), TemporaryFile() as file:
+    with using_temporary_files(), TemporaryFile() as file:
         if hasattr(os, "posix_fallocate"):  # A disk that filled up later would kill the process.
             os.posix_fallocate(file.fileno(), 0, size)
         file.truncate(size)
@@ -54,7 +54,7 @@ class Shelf:
 
     def put(self, data: bytes | memoryview) -> int:
         """Returns where they start."""
-        with self._lock, _writing():
+        with self._lock, using_temporary_files():
             start = self._file.seek(self.size)
             self.size += self._file.write(data)
             self._file.flush()
@@ -72,9 +72,10 @@ class Shelf:
 
 
 @contextmanager
-def _writing() -> Iterator[None]:
+def using_temporary_files(*faults: type[Exception]) -> Iterator[None]:
+    """Words a failure to write them. `faults` are a library's own errors for that."""
     try:
         yield
-    except OSError as error:
-        remedy = "set TMPDIR to a folder with more room"
-        raise DataError(f"cannot write to {gettempdir()}: {error.strerror}; {remedy}") from None
+    except (OSError, *faults) as error:
+        problem, remedy = getattr(error, "strerror", None) or error, "set TMPDIR to a folder with more room"
+        raise DataError(f"cannot write to {gettempdir()}: {problem}; {remedy}") from None

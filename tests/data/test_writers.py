@@ -61,6 +61,15 @@ def test_parquet_has_typed_lists(tmp_path):
     assert pl.read_parquet(tmp_path / "out.parquet").columns == ["id", "tags", "scores", "tag_ids"]
 
 
+@pytest.mark.parametrize("count", [0, 3, 40])
+def test_parquet_is_written_and_read_in_runs_and_in_order(tmp_path, monkeypatch, count):
+    monkeypatch.setattr("tagwright.data.writers._BATCH", 3)
+    monkeypatch.setattr("tagwright.data.readers.parquet._ROWS_AT_ONCE", 7)
+    ids = list(map(str, range(count)))
+    write_results(tmp_path / "out.parquet", ({"id": name, "tags": []} for name in ids))
+    assert list(read_posts(tmp_path / "out.parquet").strings("id")) == ids
+
+
 def test_no_csv_cell_is_a_formula(tmp_path):
     write_results(tmp_path / "out.CSV", RESULTS)
     with (tmp_path / "out.CSV").open(newline="", encoding="utf-8") as file:

@@ -4,14 +4,17 @@ import csv
 import io
 import json
 import os
+import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 from tagwright.data.atomic import unwritable, writing
 from tagwright.data.spreadsheet import guarded
 from tagwright.errors import SettingsError
+from tagwright.memory import using_temporary_files
 
 Results = Iterable[Mapping[str, Any]]
 """Each is `{"id": ..., "tags": [{"tag": ..., "score": ..., "id": ...}]}`, where a tag's id is optional."""
@@ -65,12 +68,17 @@ def _write_parquet(file: BinaryIO, results: Results, fields: Sequence[str]) -> N
     schema = pl.Schema(zip(_COLUMNS, (pl.String(), texts, pl.List(pl.Float64), texts), strict=True))
     schema.update(dict.fromkeys(fields, pl.String()))
     rows = (tuple(map(_whole_characters, (*_cells(result), *map(result.get, fields)))) for result in results)
-    frames = [pl.DataFrame(schema=schema)]
-    while batch := list(islice(rows, _BATCH)):
-        frames.append(pl.DataFrame(batch, schema, orient="row"))
-    packed = io.BytesIO()  # Polars would report a full disk as an error of its own.
-    pl.concat(frames).write_parquet(packed)
-    file.write(packed.getbuffer())
+    # Polars cannot append to a file, but it can join files without holding them.
+    with TemporaryDirectory() as folder:
+        parts, whole = list[Path](), Path(folder, "whole")
+        while (batch := list(islice(rows, _BATCH))) or not parts:
+            parts.append(Path(folder, str(len(parts))))
+            with using_temporary_files(pl.exceptions.PolarsError):
+                pl.DataFrame(batch, schema, orient="row").write_parquet(parts[-1])
+        with using_temporary_files(pl.exceptions.PolarsError):
+            pl.scan_parquet(parts, glob=False).sink_parquet(whole, row_group_size=_BATCH)
+        with whole.open("rb") as joined:
+            shutil.copyfileobj(joined, file)
 
 
 def _cells(result: Mapping[str, Any]) -> tuple[Any, ...]:

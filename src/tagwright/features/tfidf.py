@@ -78,8 +78,8 @@ class Tfidf:
 
 def _choose_terms(census: Census, fewest_posts: int) -> tuple[Hashes, Offsets]:
     """The terms that are common enough, in the order of their columns, and how many posts have each."""
-    hashes, post_counts = census.totals()
-    kept = post_counts >= fewest_posts
-    hashes, post_counts = hashes[kept], post_counts[kept].astype(np.int64)
+    terms, counts = census.totals()
+    kept = counts >= fewest_posts
+    hashes, post_counts = terms[kept], counts[kept].astype(np.int64)
     order = np.lexsort((hashes, -post_counts, hashes >= TITLE_BIT))
     return hashes[order], post_counts[order]

@@ -18,7 +18,7 @@ class Spool:
 
     def __init__(self, shape: tuple[int, ...], dtype: Any, contents: bytes = b"") -> None:
         self.shape, self.dtype = shape, np.dtype(dtype)
-        self.size = math.prod(shape) * self.dtype.itemsize
+        self.size: int = math.prod(shape) * self.dtype.itemsize
         self._shelf = Shelf()
         self._shelf.put(contents)
 

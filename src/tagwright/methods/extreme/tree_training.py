@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tagwright.arrays import Floats, Ids, Offsets, joined, offsets_of
+from tagwright.arrays import Array, Floats, Ids, Offsets, joined, offsets_of
 from tagwright.errors import DataError
 from tagwright.jobs.ledger import Ledger, Run
 from tagwright.jobs.portable import run_portable
@@ -98,6 +98,7 @@ class Fitting:
 
     def _fit(self, task: _Task, renumberer: Renumberer) -> Iterator[Block]:
         posts, children = self.posts_of_tag.take(task.tags), len(task.child_tags) - 1
+        places: Array
         if task.number == 0:  # The root also learns from the posts that have no tag.
             rows, places = np.arange(posts.width, dtype=np.uint32), posts.indices
         else:
