@@ -8,6 +8,8 @@ from benchmarks import (
     ROOT,
     BenchmarkError,
     accuracy,
+    bandwidth,
+    cluster,
     consensus,
     decoding,
     explanations,
@@ -31,6 +33,8 @@ from benchmarks.report import machine
 COMMANDS = {
     "matrix": matrix,
     "scale": scale,
+    "cluster": cluster,
+    "bandwidth": bandwidth,
     "features": features,
     "accuracy": accuracy,
     "sources": sources,

@@ -3,6 +3,7 @@
 import tempfile
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 from scipy import sparse
@@ -11,36 +12,65 @@ from benchmarks.matrices import describe
 from benchmarks.matrix import PEERS, contender_row
 from benchmarks.peers import peers_python
 from benchmarks.processes import measure
-from benchmarks.report import say, table
+from benchmarks.report import duration, megabytes, percent, say, table
 from benchmarks.synthetic import World
 
 _SIZES = (100_000, 1_000_000)
-_QUERIES = 20_000
+_QUERIES, _ASKED = 20_000, 5000
+
+
+def _matrix(posts: int, options: Namespace, scratch: Path) -> Iterator[str]:
+    folder = write_matrices(posts, scratch)
+    say("Running tagwright")
+    contenders = [measure("ours.label_tree", options.threads, folder=folder)]
+    for name in options.against:
+        say(f"Running {name}")
+        contenders.append(measure(PEERS[name], options.threads, peers_python(options.peers), folder=folder))
+    yield f"Synthetic: {describe(folder)}."
+    yield table([contender_row(figures, contenders[0], folder) for figures in contenders])
+
+
+def _text(posts: int, options: Namespace, scratch: Path) -> Iterator[str]:
+    world, model = World.extreme(posts), scratch / "bench.model"
+    train, test = (
+        world.write(scratch / "train.jsonl.gz", posts),
+        world.write(scratch / "test.jsonl.gz", _ASKED, 1),
+    )
+    say(f"Running {options.method}")
+    trained = measure("ours.train", options.threads, files=[train], method=options.method, model=model)
+    tested = measure("ours.evaluate_stored", options.threads, model=model, test=test)
+    row = {
+        "posts and tags": f"{posts:,}",
+        "train": duration(trained["train"]),
+        "peak memory": megabytes(trained["peak"]),
+        "model": megabytes(model.stat().st_size),
+        "P@1": percent(tested["P@1"]),
+        "opening": duration(tested["open"]),
+        "warm suggestion": duration(tested["warm"]),
+    }
+    yield f"Synthetic: {options.method}, from raw text."
+    yield table([row])
+
+
+PARTS = {"matrix": _matrix, "text": _text}
 
 
 def add_options(command: ArgumentParser) -> None:
+    command.add_argument("--part", action="append", choices=PARTS, help="repeatable (default: all)")
     command.add_argument("--posts", type=int, action="append", help="repeatable (default: 100000, 1000000)")
     command.add_argument("--against", nargs="*", choices=["pecos"], default=["pecos"], help="or no peer")
+    command.add_argument("--method", default="label-tree", help="for the text (default: label-tree)")
 
 
 def run(options: Namespace) -> Iterator[str]:
-    for posts in options.posts or _SIZES:
+    for part, posts in product(options.part or PARTS, options.posts or _SIZES):
         with tempfile.TemporaryDirectory() as scratch:
             say(f"Making {posts:,} posts")
-            folder = write_matrices(posts, Path(scratch))
-            say("Running tagwright")
-            contenders = [measure("ours.label_tree", options.threads, folder=folder)]
-            for name in options.against:
-                say(f"Running {name}")
-                contenders.append(
-                    measure(PEERS[name], options.threads, peers_python(options.peers), folder=folder)
-                )
-            yield f"Synthetic: {describe(folder)}."
-            yield table([contender_row(figures, contenders[0], folder) for figures in contenders])
+            yield from PARTS[part](posts, options, Path(scratch))
 
 
 def write_matrices(posts: int, folder: Path) -> Path:
-    world = World(tags=posts, words=posts // 2)
+    world = World.extreme(posts)
     matrices = (*world.posts(posts), *world.posts(_QUERIES, part=1))
     for name, matrix in zip(("X", "Y", "queries", "truth"), matrices, strict=True):
         sparse.save_npz(folder / f"{name}.npz", sparse.csr_matrix(matrix.to_scipy()), compressed=False)

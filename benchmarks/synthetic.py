@@ -1,4 +1,4 @@
-"""Seeded synthetic posts, as matrices of any size. Figures from them say nothing of accuracy on real data.
+"""Seeded synthetic posts, as matrices or texts of any size. They say nothing of accuracy on real data.
 
 Tags come in topics of a hundred. A post's first tag is any tag, its second a common one of the same topic,
 and its third a common one of all, so a few tags have thousands of posts and most have one or two. Each tag
@@ -6,7 +6,13 @@ has a few of its topic's words. A post takes some of its tags' words, some of it
 a long-tailed background.
 """
 
-from typing import Any, NamedTuple
+import gzip
+import json
+from collections.abc import Iterator
+from itertools import islice, product
+from pathlib import Path
+from string import ascii_lowercase
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -22,13 +28,31 @@ class World(NamedTuple):
     words: int
     seed: int = 0
 
+    @classmethod
+    def extreme(cls, posts: int) -> Self:
+        """With as many tags as posts, and half as many words."""
+        return cls(tags=posts, words=posts // 2)
+
     def posts(self, count: int, part: int = 0) -> tuple[Csr, Csr]:
         """Features at unit length, and tags. Part 0 takes its first tags in turn, so that all are used."""
-        runs = [
-            self._run(range(count)[at : at + _POSTS_AT_ONCE], part) for at in range(0, count, _POSTS_AT_ONCE)
-        ]
-        features, tags = zip(*runs, strict=True)
+        features, tags = zip(*self._runs(count, part), strict=True)
         return Csr.stack(features), Csr.stack(tags)
+
+    def write(self, path: Path, count: int, part: int = 0) -> Path:
+        """The same posts as gzipped JSON Lines, with a made-up word for each feature."""
+        words = list(map("".join, islice(product(ascii_lowercase, repeat=5), self.words)))
+        with gzip.open(path, "wt", compresslevel=1) as file:
+            for features, tags in self._runs(count, part):
+                for row in range(features.height):
+                    text = " ".join(map(words.__getitem__, features.row(row)[::-1].tolist()))
+                    print(
+                        json.dumps({"text": text, "tags": list(map(str, tags.row(row).tolist()))}), file=file
+                    )
+        return path
+
+    def _runs(self, count: int, part: int) -> Iterator[tuple[Csr, Csr]]:
+        for start in range(0, count, _POSTS_AT_ONCE):
+            yield self._run(range(count)[start : start + _POSTS_AT_ONCE], part)
 
     def _run(self, rows: range, part: int) -> tuple[Csr, Csr]:
         random, count = np.random.default_rng([self.seed, part, rows.start]), len(rows)

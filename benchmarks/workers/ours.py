@@ -80,12 +80,13 @@ def train(files: list[str], method: str, model: str, **options: Any) -> Figures:
 def evaluate(model: str, test: str, threads: int) -> Figures:
     tagger = tagwright.load(model, threads=threads)
     metrics = tagger.evaluate(test, k=[1, 5])
-    revealed, posts = tagger.evaluate(test, k=5, reveal=1), read_posts(test)
-    latencies = [
-        timed(tagger.suggest, post.get("text"), title=post.get("title"), user=post.get("user"))[1]
-        for post in posts[:: -(-len(posts) // _LATENCY_SAMPLE)]
-    ]
-    return metrics | {"warm": statistics.median(latencies), "lift": revealed["R@5"] - revealed["cold R@5"]}
+    revealed = tagger.evaluate(test, k=5, reveal=1)
+    return metrics | {"warm": _latency(tagger, test), "lift": revealed["R@5"] - revealed["cold R@5"]}
+
+
+def evaluate_stored(model: str, test: str, threads: int) -> Figures:
+    tagger, opening = timed(tagwright.load, model, threads=threads)
+    return {"open": opening, "warm": _latency(tagger, test), **tagger.evaluate(test, k=1)}
 
 
 def evaluate_media(model: str, test: str, threads: int, field: str = "") -> Figures:
@@ -138,6 +139,14 @@ def command(words: list[str], threads: int) -> Figures:
     if status:
         raise SystemExit(status)
     return {"time": seconds, "peak": peak_memory()}
+
+
+def _latency(tagger: tagwright.Tagger, test: str) -> float:
+    posts = read_posts(test)
+    return statistics.median(
+        timed(tagger.suggest, post.get("text"), title=post.get("title"), user=post.get("user"))[1]
+        for post in posts[:: -(-len(posts) // _LATENCY_SAMPLE)]
+    )
 
 
 def _texts(path: str) -> Posts:

@@ -20,7 +20,7 @@ Output = Annotated[
     Option("--output", "-o", metavar="FILE", help="Where to write the findings or, with --apply, the copy."),
 ]
 EveryTag = Annotated[bool, Option("--all", help="Score every given tag, and not only the doubtful ones.")]
-Report = Annotated[Path | None, Option(metavar="PAGE", help="Also write an HTML page for reviewing.")]
+Report = Annotated[Path | None, Option(metavar="OUT.html", help="Also write an HTML page for reviewing.")]
 Apply = Annotated[
     Path | None,
     Option(metavar="FINDINGS", help="Write a copy of DATA with the findings in this file applied."),

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from tagwright.data.posts import Posts
+from tagwright.data.revealing import known_and_hidden
 from tagwright.data.vocabulary import Vocabulary, tag_key
 from tagwright.errors import DataError, SettingsError
 from tagwright.kernels.sparse import Csr
@@ -46,17 +47,15 @@ class Truth:
     def revealing(self, amount: float, random: np.random.Generator) -> Self:
         """With a share of each post's tags known or, from 1 up, that many. One at least is left to find."""
         posts, tags = self._with_several_tags()
-        lengths, rows = tags.lengths(), tags.row_of_entries()
+        lengths = tags.lengths()
         counts = np.clip(np.floor(amount * lengths + 0.5) if amount < 1 else amount, 1, lengths - 1)
-        shuffled = np.lexsort((random.random(len(rows)), rows))
-        shown = shuffled - tags.indptr[rows] < counts[rows]
-        revealed = tags.where(shown)
+        revealed, hidden = known_and_hidden(tags, counts, random)
         known = [
             (*typed, *map(self.spellings.__getitem__, revealed.row(row).tolist()))
             for row, typed in enumerate(posts.tag_lists("known"))
         ]
         posts = replace(posts, columns={**posts.columns, "known": known})
-        return replace(self, posts=posts, tags=tags.where(~shown))
+        return replace(self, posts=posts, tags=hidden)
 
     def _with_several_tags(self) -> tuple[Posts, Csr]:
         rows, total = np.flatnonzero(self.tags.lengths() > 1), len(self.posts)

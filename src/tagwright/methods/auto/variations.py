@@ -9,6 +9,7 @@ import numpy as np
 from tagwright.arrays import Array
 from tagwright.data.dataset import Dataset
 from tagwright.data.posts import Posts
+from tagwright.data.revealing import known_and_hidden
 from tagwright.features.media.choice import FIELDS, SEEN, SOUND
 from tagwright.kernels.sparse import Csr
 
@@ -63,10 +64,9 @@ def _some(posts: Dataset, share: float, random: np.random.Generator) -> Dataset:
 
 def _revealed(posts: Dataset, random: np.random.Generator) -> Dataset:
     """Most often one tag is known, and at least one never is."""
-    tags, rows = posts.tags, posts.tags.row_of_entries()
-    counts = np.where(random.random(len(posts)) < 0.5, 1, random.integers(1, tags.lengths()))
-    revealed = np.lexsort((random.random(len(rows)), rows)) - tags.indptr[rows] < counts[rows]
-    return replace(posts, tags=tags.where(~revealed), known=tags.where(revealed))
+    counts = np.where(random.random(len(posts)) < 0.5, 1, random.integers(1, posts.tags.lengths()))
+    known, hidden = known_and_hidden(posts.tags, counts, random)
+    return replace(posts, tags=hidden, known=known)
 
 
 def _with_fewer_fields(posts: Dataset, random: np.random.Generator) -> Dataset:
