@@ -21,11 +21,13 @@ ROWS = {
 def add_options(command: ArgumentParser) -> None:
     command.add_argument("--set", default="se-physics", help="(default: se-physics)")
     command.add_argument("--encoder", default=_ENCODER, help=f"(default: {_ENCODER})")
+    command.add_argument("--static", action="store_true", help="use the encoder's static form")
     command.add_argument("--row", action="append", choices=ROWS, help="repeatable (default: all)")
 
 
 def run(options: Namespace) -> Iterator[str]:
     corpus, rows = Corpus(options.data / options.set), []
+    encoding = {"encoder": options.encoder, "static": options.static}
     for name in options.row or ROWS:
         say(f"Running {name} on {options.set}")
         method, settings = ROWS[name]
@@ -36,8 +38,7 @@ def run(options: Namespace) -> Iterator[str]:
             test=corpus.file("test"),
             method=method,
             vocabulary=corpus.optional("labels"),
-            encoder=options.encoder if method == "galaxc" else None,
-            settings=settings,
+            settings=settings | (encoding if method == "galaxc" else {}),
         )
         rows.append(_row(name, figures))
     yield f"{options.set}, scored on test. Warm R@5 is of the tags that are left when half are known."
