@@ -1,5 +1,8 @@
+import gc
 import mmap
+import sys
 from functools import partial
+from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
@@ -46,6 +49,19 @@ def test_a_full_disk_names_the_remedy(crowd, monkeypatch, write):
         monkeypatch.setattr(place, Mock(side_effect=OSError(28, "No space left")))
     with pytest.raises(DataError, match="No space left; set TMPDIR"):
         write()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs /dev/full")
+def test_a_shelf_on_a_full_disk_goes_without_a_second_error(crowd, monkeypatch):
+    crowd()
+    monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: Path("/dev/full").open("w+b"))  # noqa: SIM115
+    monkeypatch.setattr(sys, "unraisablehook", unraisable := Mock())
+    shelf = memory.Shelf()
+    with pytest.raises(DataError, match="set TMPDIR"):
+        shelf.put(b"ab")
+    del shelf
+    gc.collect()
+    unraisable.assert_not_called()
 
 
 @pytest.mark.parametrize(("method", "settings"), [("label-tree", {"leaf_size": 3}), ("auto", {})])

@@ -6,10 +6,10 @@ import os
 import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import SpooledTemporaryFile, TemporaryFile, gettempdir
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -50,7 +50,7 @@ class Shelf:
     def __init__(self) -> None:
         self._file, self._lock = SpooledTemporaryFile(_SHELVED_IN_MEMORY), threading.Lock()  # noqa: SIM115
         self.size = 0
-        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, _discard, self._file)
 
     def put(self, data: bytes | memoryview) -> int:
         """Returns where they start."""
@@ -69,6 +69,11 @@ class Shelf:
         with self._lock:
             self._file.seek(start)
             self._file.readinto(array.data)
+
+
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # Closing tries once more to write what a full disk refused.
+        file.close()
 
 
 @contextmanager

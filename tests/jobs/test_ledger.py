@@ -1,12 +1,15 @@
 """Resuming, as a label tree does it."""
 
+import os
 from contextlib import contextmanager
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 import tagwright
 from tagwright.jobs import ledger
-from tagwright.methods.extreme.tree_shape import Clustering
+from tagwright.methods.extreme.tree_shape import Clustering, Homes
 from tagwright.methods.extreme.tree_training import Fitting
 
 SMALL_LEAVES = {"leaf_size": 2, "branching": 3}
@@ -71,6 +74,34 @@ def test_a_damaged_result_is_made_again(train, interrupt, cache):
     cut.write_bytes(cut.read_bytes()[:-40])
     flipped.write_bytes(bytes(byte ^ (at == 260) for at, byte in enumerate(flipped.read_bytes())))
     emptied.write_bytes(b"")
+    assert train() == whole
+
+
+@pytest.mark.parametrize(
+    ("sound", "damaged"), [(b"(9000,)", b"(1000,)"), (b"(9000,)", b"(9000,("), (b"-\x03-\0", b"-\x03m\0")]
+)
+def test_a_long_result_with_a_damaged_header_is_not_taken_up(cache, monkeypatch, sound, damaged):
+    monkeypatch.setattr(ledger, "PATIENCE", 0)
+    run = ledger.Run(())
+    ledger.Ledger(run, "stage", Homes).enter(0, Homes(np.arange(9000, dtype=np.int32)))
+    assert list(ledger.Ledger(run, "stage", Homes).results) == [0]
+    (path,) = run.folder.iterdir()
+    path.write_bytes(path.read_bytes().replace(sound, damaged))
+    assert not ledger.Ledger(run, "stage", Homes).results
+
+
+def test_a_cache_that_is_closed_to_the_user_does_not_stop_training(train, cache, monkeypatch):
+    def closed(call):  # Permissions would not bind root.
+        def guarded(path=".", *more, **options):
+            if isinstance(path, str | Path) and Path(path).is_relative_to(cache):
+                raise PermissionError(13, "Permission denied")
+            return call(path, *more, **options)
+
+        return guarded
+
+    whole = train()
+    for name in ("stat", "listdir", "scandir"):
+        monkeypatch.setattr(os, name, closed(getattr(os, name)))
     assert train() == whole
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from typing import Any, Generic, TypeVar
-from zipfile import BadZipFile
+from zipfile import ZipFile
 
 import numpy as np
 from xxhash import xxh3_128
@@ -35,8 +35,14 @@ class Run:
         self._unwritten: dict[str, Any] = {}
         self._lock = threading.Lock()
         self._writable = True
-        if done := len(list(self.folder.glob("*.npz"))):
+        if done := len(self.finished()):
             logger.warning(f"Going on from the {done:,} jobs that an earlier run finished.")
+
+    def finished(self) -> list[str]:
+        """The names of the results on disk. A folder that is missing or closed to this user has none."""
+        with suppress(OSError):
+            return [file.stem for file in self.folder.iterdir() if file.suffix == ".npz"]
+        return []
 
     def keep(self, name: str, record: Any) -> None:
         with self._lock:
@@ -47,11 +53,13 @@ class Run:
 
     def read(self, name: str, kind: type[Result]) -> Result | None:
         """Nothing for a file that was cut short or damaged, which its checksums show."""
-        with (
-            suppress(OSError, EOFError, ValueError, KeyError, BadZipFile),
-            (self.folder / f"{name}.npz").open("rb") as file,
-        ):
-            return from_arrays(kind, dict(np.load(file, allow_pickle=False)))
+        path = self.folder / f"{name}.npz"
+        # A damaged archive raises errors of many kinds.
+        with suppress(Exception), ZipFile(path) as archive:
+            # NumPy trusts an array's header, and one that has lost a digit never reaches the checksum.
+            if archive.testzip() is None:
+                with np.load(path, allow_pickle=False) as arrays:
+                    return from_arrays(kind, dict(arrays))
         return None
 
     def _write(self) -> None:
@@ -78,7 +86,7 @@ class Ledger(Generic[Result]):
 
     def __init__(self, run: Run, stage: str, kind: type[Result]) -> None:
         self._run, self._stage = run, stage
-        found = {path.stem: run.read(path.stem, kind) for path in run.folder.glob(f"{stage}.*.npz")}
+        found = {name: run.read(name, kind) for name in run.finished() if name.startswith(f"{stage}.")}
         self.results = {int(name.rpartition(".")[2]): each for name, each in found.items() if each}
 
     def enter(self, number: int, result: Result) -> None:
