@@ -12,6 +12,7 @@ from tagwright.jobs import cluster as clusters
 from tagwright.methods.extreme.tree_shape import Clustering
 from tagwright.methods.extreme.tree_training import Fitting
 from tagwright.tagger import selection
+from tests.media import recording, tone
 
 TREE = {"leaf_size": 2, "branching": 3, "trees": 2}
 
@@ -106,6 +107,18 @@ def test_the_commands(cluster, examples, tmp_path, capsys):
     assert json.loads(there.splitlines()[0])["tags"]
     assert run(["suggest", model, "flat loaf", remote]) == 2
     assert "--cluster goes with --input" in capsys.readouterr().err
+
+
+def test_sidecars_are_written_and_a_damaged_file_is_named(cluster, tmp_path, capsys):
+    (folder := tmp_path / "sounds").mkdir()
+    sounds = {"low": recording(sound=tone(200)), "high": recording(sound=tone(4000))}
+    for name, sound in (sounds | {"cut": b"no sound"}).items():
+        (folder / f"{name}.mka").write_bytes(sound)
+    posts = [{"audio": str(folder / f"{name}.mka"), "tags": [name]} for name in sounds]
+    tagwright.train(posts * 3, "sound-neighbours").save(model := str(tmp_path / "model"))
+    assert run(["suggest", model, "--input", str(folder), "--sidecars", f"--cluster={cluster.address}"]) == 0
+    assert sorted(path.name for path in folder.glob("*.xmp")) == ["high.mka.xmp", "low.mka.xmp"]
+    assert "Going on without 1 file" in capsys.readouterr().err
 
 
 def test_a_method_without_portable_jobs_says_so(cluster, train, caplog):

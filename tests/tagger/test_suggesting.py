@@ -1,9 +1,12 @@
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import tagwright
 from tagwright import DataError, SettingsError
+from tagwright.data import readers
+from tagwright.data.posts import Posts
 from tagwright.tagger import selection
 
 LOAF = "My sourdough loaf is flat"
@@ -20,6 +23,16 @@ def test_suggestions_are_pairs_best_first(tagger):
     assert {"bread", "sourdough"} <= set(names(suggestions[:3]))
     assert scores == sorted(scores, reverse=True)
     assert 0 <= scores[-1] <= scores[0] <= 1
+
+
+def test_the_first_runs_of_a_long_input_are_let_go(tagger, monkeypatch):
+    alive = weakref.WeakValueDictionary()
+    runs = (alive.setdefault(number, Posts(1, {"text": [LOAF]})) for number in range(6))
+    monkeypatch.setattr(readers, "read_in_runs", lambda *_: runs)
+    results = tagger.iter_results([])
+    for _ in range(4):
+        next(results)
+    assert list(alive) == [3]
 
 
 def test_a_huge_k_gives_each_tag_once(tagger):

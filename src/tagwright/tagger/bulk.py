@@ -21,7 +21,8 @@ def each_post(standing: Standing, runs: Iterator[Posts], choice: Choice, runtime
     for posts in first[:1]:
         standing.model.views.check_media(posts)
     total = sum(map(len, first)) if len(first) < 2 else None
-    understood = (standing.labels.with_known_understood(run, choice.language) for run in chain(first, runs))
+    runs = chain(iter(first), runs)  # Given the list itself, the chain would hold it to the end.
+    understood = (standing.labels.with_known_understood(run, choice.language) for run in runs)
     batches = (batch for run in understood for batch in standing.selector.batches(run, choice))
     return _results(standing, _ranked(standing, batches, choice, runtime.quiet()), total, choice, runtime)
 
@@ -32,7 +33,7 @@ def _ranked(
     if runtime.cluster:
         from tagwright.tagger.remote import ranked_on_cluster
 
-        return ranked_on_cluster(standing, batches, choice, runtime.cluster)
+        return ranked_on_cluster(standing, batches, choice, runtime)
     return ((batch, standing.selector.filtered(batch, choice, runtime)) for batch in batches)
 
 

@@ -1,10 +1,12 @@
 """Ranking batches of posts on a cluster's workers."""
 
+import logging
+import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from tagwright.arrays import Arrays
 from tagwright.data.posts import Posts
@@ -16,6 +18,8 @@ from tagwright.tagger.choice import Choice
 from tagwright.tagger.feedback.overlay import Overlay
 from tagwright.tagger.selection import Selector
 from tagwright.tagger.standing import Standing
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -43,9 +47,9 @@ class Cargo:
 
 
 def ranked_on_cluster(
-    standing: Standing, batches: Iterable[Posts], choice: Choice, address: str
+    standing: Standing, batches: Iterable[Posts], choice: Choice, runtime: Runtime
 ) -> Iterator[tuple[Posts, Ranking]]:
-    with connected(address) as cluster:
+    with connected(runtime.cluster) as cluster:
         cargo, sent = cluster.shared(Cargo.of(standing)), deque[Posts]()
 
         def calls() -> Iterator[tuple[Any, ...]]:
@@ -53,8 +57,12 @@ def ranked_on_cluster(
                 sent.append(batch)
                 yield cargo, _Job(batch, choice)
 
-        for ranking in cluster.in_order(_run, calls()):
-            yield sent.popleft(), ranking
+        for answer in cluster.in_order(_run, calls()):
+            for warning in answer.warnings:
+                logger.warning(warning)
+            if runtime.media_read is not None:
+                runtime.media_read.update(answer.media_read)
+            yield sent.popleft(), answer.ranking
 
 
 class _Job:
@@ -64,5 +72,30 @@ class _Job:
         self.batch, self.choice = batch, choice
 
 
-def _run(cargo: Cargo, job: _Job) -> Ranking:
-    return cargo.selector.filtered(job.batch, job.choice, Runtime(1))
+class _Answer(NamedTuple):
+    ranking: Ranking
+    media_read: set[str | bytes]
+    warnings: list[str]
+    """Such as of a file that the worker could not read. Nobody looks at its own log."""
+
+
+class _Warnings(logging.Handler):
+    """By thread, since a worker runs several jobs at once."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.of_thread: dict[int | None, list[str]] = {}
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.of_thread.get(record.thread, []).append(record.getMessage())
+
+
+_heard = _Warnings()
+
+
+def _run(cargo: Cargo, job: _Job) -> _Answer:
+    read: set[str | bytes] = set()
+    logging.getLogger("tagwright").addHandler(_heard)
+    warnings = _heard.of_thread[threading.get_ident()] = []
+    ranking = cargo.selector.filtered(job.batch, job.choice, Runtime(1, media_read=read))
+    return _Answer(ranking, read, warnings)

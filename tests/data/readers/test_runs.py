@@ -1,6 +1,7 @@
 import json
 import logging
 import pickle
+import sys
 
 import pytest
 
@@ -40,6 +41,13 @@ def test_a_run_is_given_before_the_next_is_read(tmp_path):
     assert next(runs).columns == {"text": ["a", "b"]}
     with pytest.raises(DataError, match="line 3"):
         next(runs)
+
+
+def test_the_first_run_is_let_go_like_any_other(tmp_path):
+    runs = read_in_runs(written(tmp_path, "posts.jsonl", ['{"text": "a"}'] * 9), size=2)
+    first, second, *_ = (next(runs).columns["text"] for _ in range(4))
+    holders = [sys.getrefcount(texts) for texts in (first, second)]
+    assert holders[0] == holders[1]
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 100])

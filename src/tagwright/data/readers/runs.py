@@ -26,14 +26,14 @@ def runs_from(source: Source, records: Records, size: int) -> Iterator[tuple[Pos
     How a column is read is decided from its cells in the first run and in the present one.
     """
     schema, account = source.options.post_schema, source.account
-    runs = gather(source, iter(records), schema, size)
-    first = next(runs)
-    if len(first[0]) < size or triples.are_triples(source):
-        yield _at_once(source, [first, *runs]), account
+    runs, at_once = _gathered(source, records, size)
+    if at_once:
+        yield _at_once(source, list(runs)), account
         return
-    precedents = {field: list(cells) for field, cells in first[1].items() if field in COLUMN_READERS}
-    runs, placed = chain([first], runs), 0
-    for run in runs:
+    placed = 0
+    for number, run in enumerate(runs):
+        if not number:
+            precedents = {field: list(cells) for field, cells in run[1].items() if field in COLUMN_READERS}
         lines, columns = understood(source, *run, schema, precedents)
         own = Account(account.name, rows=len(lines), skipped=account.skipped[placed:])
         own.place_skipped(lines)
@@ -46,12 +46,11 @@ def runs_from(source: Source, records: Records, size: int) -> Iterator[tuple[Pos
 def shelved_from(source: Source, records: Records, size: int, shelf: Shelf) -> Posts:
     """Exactly the posts of `posts_from`. From `size` rows on, their titles and texts go on the shelf."""
     schema = source.options.post_schema
-    runs = gather(source, iter(records), schema, size)
-    first = next(runs)
-    if len(first[0]) < size or triples.are_triples(source):
-        return _at_once(source, [first, *runs])
+    runs, at_once = _gathered(source, records, size)
+    if at_once:
+        return _at_once(source, list(runs))
     prose: dict[str, list[Sequence[str]]] = {field: [] for field in PROSE_FIELDS}
-    rest, runs = [], chain([first], runs)
+    rest = []
     for run in runs:
         lines, columns = understood(source, *run, schema, {}, PROSE_FIELDS)
         for field, parts in prose.items():
@@ -68,6 +67,14 @@ def shelved_from(source: Source, records: Records, size: int, shelf: Shelf) -> P
     kept, found = columns.pop(_ROW), source.account.columns
     texts = {field: ShelvedTexts.joined(prose[field], shelf).take(kept) for field in prose if field in found}
     return as_posts(source, lines, columns | texts)
+
+
+def _gathered(source: Source, records: Records, size: int) -> tuple[Iterator[_Run], bool]:
+    """The runs, and whether they are to be read as one: there is only one, or a post's rows lie apart."""
+    runs = gather(source, iter(records), source.options.post_schema, size)
+    first = next(runs)
+    # Given the list itself, the chain would hold the first run to the end.
+    return chain(iter([first]), runs), len(first[0]) < size or triples.are_triples(source)
 
 
 def _at_once(source: Source, runs: list[_Run]) -> Posts:
