@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from tagwright.errors import DataError
+from tagwright.errors import DataError, SettingsError
 
 
 @contextmanager
@@ -45,6 +45,17 @@ def writing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise  # Whoever was reading has had enough, which is not the user's mistake.
     except OSError as error:
         raise unwritable(Path(path), error) from None
+
+
+def check_place(path: Path, example: str) -> None:
+    """Refuse now, and not after the work, a place where no file can be. `example` is a fitting name."""
+    try:
+        if path.is_dir():
+            raise SettingsError(f"{path} is a folder; name a file, such as {path / example}")
+        if not path.parent.is_dir():
+            raise SettingsError(f"cannot write {path}: there is no folder {path.parent}; create it first")
+    except OSError as error:
+        raise unwritable(path, error) from None
 
 
 def unwritable(path: Path, error: OSError) -> DataError:

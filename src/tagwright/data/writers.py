@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
-from tagwright.data.atomic import unwritable, writing
+from tagwright.data.atomic import check_place, writing
 from tagwright.data.spreadsheet import guarded
 from tagwright.errors import SettingsError
 from tagwright.memory import using_temporary_files
@@ -26,15 +26,8 @@ _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 def check_output_path(path: str | os.PathLike[str]) -> None:
     """Refuse now what `write_results` would refuse after the work is done."""
-    target = Path(path)
-    try:
-        if target.is_dir():
-            raise SettingsError(f"{target} is a folder; name a file, such as {target / 'results.jsonl'}")
-        if not target.parent.is_dir():
-            raise SettingsError(f"cannot write {target}: there is no folder {target.parent}; create it first")
-        _writer_for(target)
-    except OSError as error:
-        raise unwritable(target, error) from None
+    check_place(Path(path), "results.jsonl")
+    _writer_for(Path(path))
 
 
 def write_results(path: str | os.PathLike[str], results: Results, fields: Sequence[str] = ()) -> None:

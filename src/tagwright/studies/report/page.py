@@ -4,8 +4,7 @@ from pathlib import Path
 
 import jinja2
 
-from tagwright.data.atomic import replacing
-from tagwright.errors import DataError, SettingsError
+from tagwright.data.atomic import check_place, writing
 from tagwright.metrics.calibration import BINS, Reliability
 from tagwright.studies.report import charts
 from tagwright.studies.report.findings import Tallies, by_threshold
@@ -14,11 +13,7 @@ from tagwright.tagger.evaluation import Evaluation, as_grid
 
 
 def check_report_path(path: Path) -> None:
-    """Refuse now, and not after the evaluation, a place where no report can be written."""
-    if path.is_dir():
-        raise SettingsError(f"{path} is a folder; name a file, such as {path / 'report.html'}")
-    if not path.parent.is_dir():
-        raise SettingsError(f"cannot write {path}: there is no folder {path.parent}; create it first")
+    check_place(path, "report.html")
 
 
 def write_report(path: Path, evaluation: Evaluation, model_name: str, data_names: list[str]) -> None:
@@ -26,11 +21,8 @@ def write_report(path: Path, evaluation: Evaluation, model_name: str, data_names
 
 
 def write_page(path: Path, page: str) -> None:
-    try:
-        with replacing(path) as file:
-            file.write(page.encode("utf-8", "replace"))  # Half of a surrogate pair has no UTF-8.
-    except OSError as error:
-        raise DataError(f"cannot write {path}: {error.strerror or error}; choose another place") from None
+    with writing(path) as file:
+        file.write(page.encode("utf-8", "replace"))  # Half of a surrogate pair has no UTF-8.
 
 
 def _render(evaluation: Evaluation, model_name: str, data_names: list[str]) -> str:

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from tagwright.data.atomic import check_place, writing
 from tagwright.data.readers import ReadOptions
 from tagwright.data.readers.source import shown
 from tagwright.errors import DataError, SettingsError
 from tagwright.upkeep.audit.copies import copier_for
 from tagwright.upkeep.audit.corrections import changes_from
-from tagwright.upkeep.audit.files import check_place, write_file
 from tagwright.upkeep.audit.findings_file import read_kept_rows
 
 logger = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ class Applied(NamedTuple):
 
 
 def apply_findings(data: Sequence[Path], findings: Path, output: Path, options: ReadOptions) -> Applied:
-    check_place(output)
+    check_place(output, f"corrected{data[0].suffix}")
     if folder := next((path for path in data if path.resolve() in output.resolve().parents), None):
         raise SettingsError(f"-o {output} is inside the input {folder}; choose another place")
     kept, added_columns = read_kept_rows(findings, options.encoding)
@@ -36,7 +36,8 @@ def apply_findings(data: Sequence[Path], findings: Path, output: Path, options: 
     copier = copier_for(data, options, output)
     changes = changes_from(kept, copier.posts)
     content = copier.corrected(changes)
-    write_file(output, gzip.compress(content, 6, mtime=0) if output.suffix.lower() == ".gz" else content)
+    with writing(output) as file:
+        file.write(gzip.compress(content, 6, mtime=0) if output.suffix.lower() == ".gz" else content)
     if sound := [row.place for row in kept if row.sound]:
         logger.warning(
             f"Tags removed although the audit took them to be right: {len(sound):,}, from {sound[0]}."

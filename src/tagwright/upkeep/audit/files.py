@@ -1,15 +1,13 @@
-"""Whole files in and out."""
+"""A whole file, held in memory."""
 
 import io
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from tagwright.data.atomic import writing
 from tagwright.data.readers import Account, ReadOptions
 from tagwright.data.readers.file import File, open_file
 from tagwright.data.readers.streams import unpacked
-from tagwright.errors import SettingsError
 
 
 @dataclass(frozen=True)
@@ -30,15 +28,3 @@ class Loaded:
 
     def open(self) -> File:
         return File(Account(self.name), self.options, self.path, unpacked(io.BytesIO(self.content))[0])
-
-
-def check_place(path: Path) -> None:
-    if path.is_dir():
-        raise SettingsError(f"{path} is a folder; name a file in it")
-    if not path.parent.is_dir():
-        raise SettingsError(f"cannot write {path}: there is no folder {path.parent}; create it first")
-
-
-def write_file(path: Path, content: bytes) -> None:
-    with writing(path) as file:
-        file.write(content)

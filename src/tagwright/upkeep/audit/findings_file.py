@@ -7,13 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from tagwright.data.atomic import check_place, writing
 from tagwright.data.readers import ReadOptions, delimited, xlsx
 from tagwright.data.readers.fields import Schema
 from tagwright.data.readers.file import File
 from tagwright.data.readers.source import shown
 from tagwright.data.spreadsheet import guarded_row, unguarded
 from tagwright.errors import SettingsError
-from tagwright.upkeep.audit.files import Loaded, check_place, write_file
+from tagwright.upkeep.audit.files import Loaded
 from tagwright.upkeep.audit.mangling import is_fragile
 from tagwright.upkeep.audit.reasons import SOUND
 
@@ -53,14 +54,15 @@ class KeptRow(NamedTuple):
 
 
 def check_findings_path(path: Path) -> None:
-    check_place(path)
+    check_place(path, "findings.csv")
     if path.suffix.lower() != ".csv" and (path.is_file() or not path.exists()):
         raise SettingsError(f"findings are written as CSV, so -o {path} must end in .csv")
 
 
 def write_findings(path: Path, findings: Iterable[Finding]) -> None:
     text = "".join(f"{line}\r\n" for line in csv_lines(findings))
-    write_file(path, text.encode("utf-8", "backslashreplace"))
+    with writing(path) as file:
+        file.write(text.encode("utf-8", "backslashreplace"))
 
 
 def csv_lines(findings: Iterable[Finding]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tagwright.data.atomic import writing
+from tagwright.data.atomic import check_place, writing
 from tagwright.data.spreadsheet import guarded_row
 from tagwright.errors import SettingsError
 from tagwright.upkeep.synonyms.finding import Group
@@ -27,8 +27,7 @@ def writing_groups(path: Path, marked: bool) -> Iterator[Callable[[Iterable[Grou
 
     `marked` adds a byte-order mark, without which `train` would read the file in the data's `--encoding`.
     """
-    if path.is_dir():
-        raise SettingsError(f"{path} is a folder; name a file, such as {path / 'synonyms.csv'}")
+    check_place(path, "synonyms.csv")
     suffix, is_pipe = path.suffix.lower(), path.exists() and not path.is_file()
     if suffix not in (".csv", ".jsonl") and not is_pipe:
         raise SettingsError(f"cannot tell which format to write to {path}; end its name in .csv or .jsonl")
