@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tagwright.arrays import Floats, Ids, Mask
+from tagwright.data.cell_keys import keys_of_entries, keys_of_table
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Best
 
@@ -59,10 +60,10 @@ class Ranking:
 
     def found_in(self, tags: Csr) -> Mask:
         """(rows, k): whether each ranked tag is in its row of `tags`."""
-        wanted = tags.row_of_entries().astype(np.int64) << 32 | tags.indices
+        wanted = keys_of_entries(tags)
         if not len(wanted):
             return np.zeros(self.tags.shape, np.bool_)
-        ranked = np.arange(len(self), dtype=np.int64)[:, None] << 32 | self.tags
+        ranked = keys_of_table(self.tags)
         found: Mask = wanted.take(np.searchsorted(wanted, ranked), mode="clip") == ranked
         return found
 

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from tagwright.arrays import Array, Floats, Offsets, offsets_of
+from tagwright.data.cell_keys import keys_of_entries
 from tagwright.data.dataset import Dataset
 from tagwright.features.counts import Counts
 from tagwright.jobs.runtime import Runtime
@@ -104,7 +105,7 @@ def _learn(
     joint = joint_counts(counts, tags, runtime, "Counting words by tag")
     cells = Csr.from_scipy(joint.to_scipy() + spellings.to_scipy())
     spelt = np.zeros_like(cells.values)
-    spelt[_places(cells).searchsorted(_places(spellings))] = spellings.values
+    spelt[keys_of_entries(cells).searchsorted(keys_of_entries(spellings))] = spellings.values
     smoothing = min(_WORD_SMOOTHING, 1 + counts.values.sum() / 100)
 
     def typical_chances(written: Array) -> Array:
@@ -123,11 +124,6 @@ def _learn(
             advance(1)
     chances = (1 - naming) * typical_chances(written) * (written > _LEAST_WORDS) + naming * spelt
     return cells._replace(values=chances.astype(np.float32)).where(chances > 0)
-
-
-def _places(matrix: Csr) -> Offsets:
-    """Rising, and the same for a cell in any matrix."""
-    return matrix.row_of_entries().astype(np.int64) << 32 | matrix.indices
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from tagwright.arrays import Floats, Hashes, Mask, Offsets
+from tagwright.data.cell_keys import keys_of_entries
 from tagwright.data.markup import plain_text
 from tagwright.data.posts import Posts
 from tagwright.data.vocabulary import Vocabulary
@@ -56,7 +57,7 @@ class Memory:
             hashes_of([row.item for row in rows]),
             accepted,
             # A row may have preferred one of two tags that were merged since.
-            rejected.where(~np.isin(_cells(rejected), _cells(accepted))),
+            rejected.where(~np.isin(keys_of_entries(rejected), keys_of_entries(accepted))),
         )
 
     def followed_by(self, later: "Memory") -> "Memory":
@@ -129,10 +130,6 @@ def sketches_of(posts: Posts, tfidf: Tfidf | None) -> Sketches:
 def hashes_of(names: Sequence[str]) -> Hashes:
     hashes = (xxh3_64_intdigest(name.encode("utf-8", "surrogatepass")) if name else NOBODY for name in names)
     return np.fromiter(hashes, np.uint64, len(names))
-
-
-def _cells(tags: Csr) -> Offsets:
-    return tags.row_of_entries().astype(np.int64) << 32 | tags.indices
 
 
 def _rarity(hashes: Hashes, tfidf: Tfidf | None) -> Floats:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from tagwright.arrays import Doubles, Floats, Ids, Offsets
+from tagwright.data.cell_keys import keys_of_table
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import PADDING, Ranking
 from tagwright.jobs.runtime import Runtime
@@ -51,11 +52,11 @@ class Overlay:
 
     def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
         own = self._members(tags)
-        wanted = _cells(np.broadcast_to(tags, (len(queries), len(tags)))).ravel()
+        wanted = keys_of_table(np.broadcast_to(tags, (len(queries), len(tags)))).ravel()
         cells, scores = wanted[:0], np.empty(0, np.float32)
         if len(own):
             scores = self.model.method.score(self._for_method(queries), own, runtime)
-            cells = _cells(np.broadcast_to(self.vocabulary.index.after_merges(own), scores.shape))
+            cells = keys_of_table(np.broadcast_to(self.vocabulary.index.after_merges(own), scores.shape))
         distinct, pooled = _pooled(cells.ravel(), scores.ravel(), wanted)
         voted = self._voted(self._votes(queries), distinct, pooled)
         return voted[distinct.searchsorted(wanted)].reshape(len(queries), len(tags))
@@ -70,7 +71,7 @@ class Overlay:
         depth = min(max(k + len(self.vocabulary.index.merged), _DEPTH), len(self.model.vocabulary))
         ranking = self.model.method.rank(self._for_method(queries), depth, runtime)
         filled, votes = ranking.tags != PADDING, self._votes(queries)
-        ranked = _cells(self.vocabulary.index.after_merges(ranking.tags))[filled]
+        ranked = keys_of_table(self.vocabulary.index.after_merges(ranking.tags))[filled]
         proposed = ranked[:0] if votes is None else votes.cells[votes.accepted > 0]
         cells, scores = _pooled(ranked, ranking.scores[filled], proposed)
         return _best(cells, self._voted(votes, cells, scores), len(queries), k)
@@ -105,10 +106,6 @@ class Overlay:
             user_uses=grounds.user_uses + int(user != NOBODY and (self.memory.users[rows] == user).sum()),
             item_uses=grounds.item_uses + int(item != NOBODY and (self.memory.items[rows] == item).sum()),
         )
-
-
-def _cells(tags: Ids) -> Offsets:
-    return np.arange(len(tags), dtype=np.int64)[:, None] << 32 | tags
 
 
 def _pooled(cells: Offsets, scores: Floats, unscored: Offsets) -> tuple[Offsets, Doubles]:
