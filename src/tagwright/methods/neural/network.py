@@ -16,6 +16,7 @@ from tagwright.methods.neural.parts.hyperbolic import Hyperbolic
 from tagwright.methods.neural.parts.objectives import chances
 from tagwright.methods.neural.parts.past import Past
 from tagwright.methods.neural.parts.personal_graph import UserItemTagGcn, UserSpecific
+from tagwright.methods.neural.parts.personal_layer import PersonalLayer
 from tagwright.methods.neural.parts.scoring import Mlp, Plain, Post, TagModule, TanhMlp
 from tagwright.methods.neural.parts.seq2seq import Seq2seq
 from tagwright.methods.neural.parts.tag_gcn import TagGcn
@@ -112,7 +113,7 @@ class Network(nn.Module):
         self.user = kind(settings, sizes) if kind else None
         self.past = Past(settings, sizes) if kind and kind.looks_back else None
         self.join = nn.Linear(settings.width + users.USER_WIDTH, settings.width) if kind else None
-        self.personal = users.PersonalLayer(settings, sizes) if settings.user_module == "personal" else None
+        self.personal = PersonalLayer(settings, sizes) if settings.user_module == "personal" else None
         self.tags = TAG_MODULES[settings.tag_module](settings, sizes)
         self.adversary = Adversary(sizes.tags) if settings.adversarial else None
         self.dropout = nn.Dropout(settings.dropout)

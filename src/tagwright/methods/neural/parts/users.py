@@ -19,8 +19,6 @@ USER_WIDTH = skip_gram.WIDTH
 _REMEMBERED_POSTS = 5
 _COUNTED_TAGS = 2048
 """The autoencoder sees the commonest so many."""
-_PERSONAL_GAIN = 5.0
-"""A user is in few steps, so their column must move further in each than other weights do."""
 
 
 class UserModule(Part):
@@ -199,16 +197,3 @@ def _mean_vectors(indptr: Offsets, items: Ids, count: int, material: Material) -
         indptr, items, count, material.random
     )
     return means
-
-
-class PersonalLayer(Part):
-    """Unlike a user module, it changes the content's vector in place of joining it."""
-
-    def __init__(self, settings: NetworkSettings, sizes: Sizes) -> None:
-        super().__init__(settings, sizes)
-        self.weights, self.bias = (nn.Parameter(fill(settings.width)) for fill in (torch.ones, torch.zeros))
-        self.rows = nn.Parameter(torch.zeros(max(sizes.users, 1), settings.width))
-
-    def forward(self, content: Tensor, users: Tensor, known: Tensor) -> Tensor:
-        shifts = _PERSONAL_GAIN * rows_of(self.rows, users) * known[:, None]
-        return (self.weights * content + shifts + self.bias).relu()
