@@ -107,7 +107,9 @@ def with_index(index):
     [
         (X[:9], Y, "X has 9 rows, but Y has 30"),
         (np.where(X[:, [2]], np.nan, X), Y, "NaN.*row 2"),
-        (X.astype(np.float64) * 1e300, Y, "too large"),
+        (X.astype(np.float64) * 1e300, Y, "beyond"),
+        (np.where(X[:, [3]], 1e19, X), Y, "beyond 1e.15, first in row 3"),
+        (X * -1e19, Y, "beyond"),
         (X * 1j, Y, "real numbers"),
         (["flat loaf"] * 30, Y, "TfidfVectorizer"),
         (with_index(6), Y, "corrupt"),

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from tagwright.arrays import offsets_of
+from tagwright.data.posts import LARGEST_FEATURE
 from tagwright.errors import DataError
 from tagwright.kernels.sparse import Csr
 
@@ -43,11 +44,13 @@ def _checked(matrix: Any, name: str, remedy: str) -> Csr:
         raise DataError(f"{name} has shape {matrix.shape}, but at most {_WIDEST:,} rows and columns fit")
     with np.errstate(over="ignore", invalid="ignore"):
         rows = Csr.from_scipy(matrix)
-        # A sum shows any NaN or infinity, and needs no array of flags.
-        finite = np.isfinite(rows.values.sum(dtype=np.float64))
-    if not finite:
-        row = np.searchsorted(rows.indptr, np.argmin(np.isfinite(rows.values)), side="right") - 1
-        raise DataError(f"{name} holds NaN, infinity or a number too large for float32, first in row {row}")
+    # The extremes show any NaN too, and need no array of flags.
+    if not -LARGEST_FEATURE <= rows.values.min(initial=0) <= rows.values.max(initial=0) <= LARGEST_FEATURE:
+        row = np.searchsorted(rows.indptr, np.argmin(abs(rows.values) <= LARGEST_FEATURE), side="right") - 1
+        raise DataError(
+            f"{name} holds NaN or a number beyond {LARGEST_FEATURE:.0e}, first in row {row}; "
+            "fill in missing values, and scale the rows to unit length"
+        )
     return rows
 
 

@@ -22,6 +22,8 @@ EXCLUDED = "excluded"
 """A tag column that only a benchmark's filter file fills: what must not be suggested for each post."""
 SKIPPED = "skipped"
 """A column that is true where a post only keeps the place of a row that could not be read."""
+LARGEST_FEATURE = 1e15
+"""Of ready features. Methods sum their squares in 32 bits, which overflow from about 1e18."""
 
 
 def how_to_give_tags(of_media: bool) -> str:

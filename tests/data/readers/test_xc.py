@@ -29,7 +29,7 @@ def test_blank_lines_that_no_header_counts_are_not_posts(saved, header):
         ("1 3 2\n1 0:nan", "line 2: cannot read"),
         ("1 3 2\n1 -1:1", "line 2: cannot read"),
         ("1 3 2\n1 0:1e", "line 2: .* not a number"),
-        ("1 3 2\n1 0:1e99", "line 2: .* is beyond"),
+        ("1 3 2\n1 0:1e19", "line 2: .* is beyond"),
         ("2 3 2\n1 0:1", "promises 2 rows, but there are 1"),
         ("1 3 2\n1 0:1\n1 0:1", "promises 1 rows, but there are 2"),
         ("1 99999999999 2\n1 0:1", "line 1: at most"),

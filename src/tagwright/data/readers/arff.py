@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from tagwright.data.posts import Posts
+from tagwright.data.posts import LARGEST_FEATURE, Posts
 from tagwright.data.readers.arff_header import Attribute, read_header, tag_places, unquoted, words_of
 from tagwright.data.readers.cells import as_body, as_flag
 from tagwright.data.readers.file import File
 from tagwright.data.readers.source import BadRow, shown
-from tagwright.data.readers.sparse_rows import LARGEST, SparseRows
+from tagwright.data.readers.sparse_rows import SparseRows
 
 START = r"(?i)(?:%[^\r\n]*+\s++)*+@relation\s"
 
@@ -122,8 +122,8 @@ def _set_number(column: int, row: Row, value: str) -> None:
         number = float(value)
     except ValueError:
         raise BadRow(f"{shown(value)} is not a number; write one, or {_MISSING}") from None
-    if not abs(number) <= LARGEST:
-        raise BadRow(f"{shown(value)} is not a number within {LARGEST:.1e}; write one, or {_MISSING}")
+    if not abs(number) <= LARGEST_FEATURE:
+        raise BadRow(f"{shown(value)} is not a number within {LARGEST_FEATURE:.0e}; write one, or {_MISSING}")
     if number:
         row.features[column] = number
 

@@ -8,8 +8,6 @@ import numpy as np
 from tagwright.arrays import offsets_of
 from tagwright.kernels.sparse import Csr
 
-LARGEST = float(np.finfo(np.float32).max)
-
 
 class SparseRows:
     def __init__(self) -> None:

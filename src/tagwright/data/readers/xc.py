@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagwright.data.posts import Posts
+from tagwright.data.posts import LARGEST_FEATURE, Posts
 from tagwright.data.readers.file import File
 from tagwright.data.readers.source import BadRow, shown
-from tagwright.data.readers.sparse_rows import LARGEST, SparseRows
+from tagwright.data.readers.sparse_rows import SparseRows
 from tagwright.data.readers.xc_filters import with_filter
 
 START = r"\d+[ \t]+\d+([ \t]+\d+)?[ \t]*([\r\n]|$)|([\d,]+[ \t]+)?\d+:[-+.\d]"
@@ -114,8 +114,8 @@ def _features(text: str) -> dict[int, float]:
         raise BadRow(f"a feature's value is not a number; {_SHAPE}") from None
     if len(features) != len(entries):
         raise BadRow("a feature is given twice; keep one value for each")
-    if max(map(abs, features.values()), default=0) > LARGEST:
-        raise BadRow(f"a feature's value is beyond {LARGEST:.1e}; scale the features down")
+    if max(map(abs, features.values()), default=0) > LARGEST_FEATURE:
+        raise BadRow(f"a feature's value is beyond {LARGEST_FEATURE:.0e}; scale the features down")
     return features
 
 
