@@ -70,6 +70,14 @@ def test_a_vocabulary_alone_is_enough(posts, tmp_path):
     assert tagger.suggest("stale bread", explain=True)[0].explanation["words"][0]["word"] == "bread"
 
 
+def test_a_parent_that_is_no_tag_is_warned_of(caplog):
+    listed = [{"tag": "rye", "parents": ["BREAD", "urn:grain"]}, {"tag": "grain", "id": "urn:grain"}]
+    tagwright.train(POSTS, "mp", vocabulary=listed)
+    assert "Parents" not in caplog.text
+    tagwright.train(POSTS, "mp", vocabulary=[*listed, {"tag": "bread", "parents": ["food"]}])
+    assert "neither listed nor on a post: 1, such as 'food'" in caplog.text
+
+
 def test_no_posts_where_some_are_needed():
     with pytest.raises(DataError, match="label-tree needs tagged posts"):
         tagwright.train(None, "label-tree", vocabulary=[{"tag": "bread"}])

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple, Unpack
 
 from tagwright.data.posts import Posts
 from tagwright.data.readers import ReadOptions, read_shelved, read_vocabulary
-from tagwright.data.vocabulary import TagEntry
+from tagwright.data.readers.source import shown
+from tagwright.data.strings import UNKNOWN
+from tagwright.data.vocabulary import TagEntry, Vocabulary
 from tagwright.errors import DataError, SettingsError
 from tagwright.features.views import training_set
 from tagwright.jobs.runtime import Progress, Runtime
@@ -83,8 +85,19 @@ def read_material(source: Any, listed: Any, options: ReadOptions, runtime: Runti
 def fitted(material: Material, method: type[Method], settings: Settings, runtime: Runtime) -> Model:
     posts = _tagged(material.posts, bool(material.entries), method)
     views, dataset = training_set(posts, material.entries, views_to_fit(method, settings), runtime)
+    _warn_of_unknown_parents(material.entries, dataset.vocabulary)
     learnt = fit_method(method, dataset, settings, runtime)
     return Model(dataset.vocabulary, views, learnt, dataset.tags.column_counts(), len(dataset), runtime.seed)
+
+
+def _warn_of_unknown_parents(entries: list[TagEntry], vocabulary: Vocabulary) -> None:
+    parents = list(dict.fromkeys(parent for entry in entries for parent in entry.parents))
+    numbers = vocabulary.index.find_all(parents)
+    if unknown := [parent for parent, number in zip(parents, numbers, strict=True) if number == UNKNOWN]:
+        logger.warning(
+            f"Parents left out, since they are neither listed nor on a post: {len(unknown):,}, "
+            f"such as {shown(unknown[0])}. To keep one, give it a row in the vocabulary."
+        )
 
 
 def _including(
