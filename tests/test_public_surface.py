@@ -1,11 +1,62 @@
 import doctest
+import inspect
 import subprocess
 import sys
+from operator import attrgetter
 
 import pytest
+import typer
 
 import tagwright
 from tagwright import classifier
+from tagwright.cli.app import app
+from tagwright.tagger.options import Choosing, Reading
+
+# Whatever was released stays: these tables only grow.
+CALLS = {
+    "train": "posts=None, method='auto', *, vocabulary=None, include=None, encoder=None, settings=None, "
+    "threads=None, seed=0, device=None, cluster=None, progress=None, **reading",
+    "load": "path, *, threads=None, device=None, cluster=None, progress=None",
+    "Tagger.suggest": "text=None, *, title=None, known=None, user=None, item=None, time=None, lang=None, "
+    "category=None, image=None, video=None, audio=None, k=5, **choosing",
+    "Tagger.suggest_many": "posts, k=5, **options",
+    "Tagger.iter_results": "posts, k=5, **options",
+    "Tagger.evaluate": "posts, k=(1, 3, 5), *, reveal=None, seed=0, propensity=(0.55, 1.5), **reading",
+    "Tagger.learn": "post, accepted, rejected=(), *, key=None",
+    "Tagger.complete": "prefix, k=10, *, language=None",
+    "Tagger.save": "path",
+    "Tagger.info": "",
+    "TagClassifier": "method='label-tree', threads=None, seed=0, settings=None",
+    "TagClassifier.fit": "X, Y",
+    "TagClassifier.top_k": "X, k=5",
+    "TagClassifier.predict": "X, k=None, threshold=None",
+    "TagClassifier.predict_scores": "X, k=None, threshold=None",
+    "TagClassifier.score": "X, Y, k=5",
+}
+READING = "--column --tag-separator --encoding --skip-bad-rows"
+COMMANDS = {
+    "train": "--output -o --from --method --with --vocabulary --encoder --set --threads --seed --device "
+    f"--cluster --language {READING}",
+    "suggest": "--title --user --item --time --post-lang --category --image --video --audio --known -k "
+    "--threshold --precision --only --exclude --language --explain --json --input --output -o --sidecars "
+    f"--threads --device --cluster {READING}",
+    "evaluate": f"-k --reveal --seed --report --propensity --json --threads --device {READING}",
+    "compare": "--method --set --test --folds --vocabulary -k --metric --reveal --propensity --timeout "
+    f"--cache --report --json --threads --seed --device --language {READING}",
+    "tune": "--method --with --set --budget --trials --metric --reveal --vocabulary --json --threads --seed "
+    f"--device --language {READING}",
+    "info": "--json",
+    "methods": "--json",
+    "inspect": "--test --vocabulary --json --column --tag-separator --encoding --language",
+    "split": "--output -o --by --group --per-user --test-size --dev-size --top-tags --users --max-habit "
+    f"--core --seed --check --overwrite --json {READING}",
+    "audit": f"--output -o --all --report --apply --with --threads --seed {READING}",
+    "consensus": f"--output -o --method --threshold --users --json {READING}",
+    "synonyms": f"--output -o --threshold --threads {READING}",
+    "feedback": "--output -o --erase-user",
+    "tags": "--json",
+    "serve": "--host --port --workers --allow-origin --private",
+}
 
 
 def test_the_public_names():
@@ -25,6 +76,33 @@ def test_the_public_names():
         assert getattr(tagwright, name).__name__ == name
         assert getattr(tagwright, name).__doc__
     assert not hasattr(tagwright, "Dataset")
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_the_parameters_of_each_call(name):
+    call = attrgetter(name)(tagwright)
+    given = inspect.signature(call).parameters.values()
+    bare = inspect.Signature([each.replace(annotation=each.empty) for each in given if each.name != "self"])
+    assert str(bare) == f"({CALLS[name]})"
+    assert call.__doc__
+
+
+def test_the_keywords_that_calls_share():
+    assert {*Reading.__annotations__} == {"columns", "tag_separator", "encoding", "skip_bad_rows", "language"}
+    assert {*Choosing.__annotations__} == {"threshold", "precision", "only", "exclude", "explain", "language"}
+
+
+def test_a_tagger_shows_nothing_else(cooking_model):
+    shown = {f"Tagger.{name}" for name in dir(tagwright.load(cooking_model)) if not name.startswith("_")}
+    assert shown == {name for name in CALLS if name.startswith("Tagger.")}
+
+
+def test_the_commands_and_their_options():
+    found = {
+        name: {option for each in command.params for option in each.opts if option.startswith("-")}
+        for name, command in typer.main.get_command(app).commands.items()
+    }
+    assert found == {name: set(options.split()) for name, options in COMMANDS.items()}
 
 
 @pytest.mark.parametrize("module", [tagwright, classifier])

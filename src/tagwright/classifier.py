@@ -58,6 +58,7 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def fit(self, X: Any, Y: Any) -> Self:
+        """Learn from the rows. It sets `classes_`, `n_features_in_` and `tags_per_row_`."""
         method = find_method(self.method)
         settings = method.Settings.parse(self.settings or {})
         runtime = runtime_of(self.threads, self.seed)
