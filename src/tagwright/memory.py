@@ -79,8 +79,9 @@ def _discard(file: IO[bytes]) -> None:
 @contextmanager
 def using_temporary_files(*faults: type[Exception]) -> Iterator[None]:
     """Words a failure to write them. `faults` are a library's own errors for that."""
+    failures: tuple[type[Exception], ...] = (OSError, *faults)
     try:
         yield
-    except (OSError, *faults) as error:
+    except failures as error:
         problem, remedy = getattr(error, "strerror", None) or error, "set TMPDIR to a folder with more room"
         raise DataError(f"cannot write to {gettempdir()}: {problem}; {remedy}") from None
