@@ -138,3 +138,11 @@ def test_wrong_parameters_are_refused_by_fit(parameters):
     classifier = TagClassifier(**parameters)
     with pytest.raises(SettingsError):
         classifier.fit(X, Y)
+
+
+@pytest.mark.parametrize(("method", "scale"), [("label-tree", 1000), ("one-vs-all", 0.01)])
+def test_rows_far_from_unit_length_get_a_warning(method, scale, recwarn):
+    TagClassifier(method).fit(np.vstack([X, 0 * X, 0 * X]), np.vstack([Y] * 3))
+    assert not recwarn
+    with pytest.warns(UserWarning, match=f"median length of {scale},.*Normalizer"):
+        TagClassifier(method).fit(scale * X, Y)

@@ -1,5 +1,6 @@
 """Any method as a scikit-learn estimator, on matrices."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -22,6 +23,10 @@ from tagwright.metrics.ranking import Judged
 from tagwright.tagger.options import checked_k, checked_threshold, runtime_of
 
 _SETTING = "settings__"
+_SCALE_BOUND = ("label-tree", "one-vs-all")
+"""Their cost and pruning are absolute: short rows are hardly fitted, and long ones' small weights dropped."""
+_SHORTEST, _LONGEST = 0.2, 10
+_ROWS_MEASURED = 1000
 
 
 class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -68,6 +73,8 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise DataError(f"nothing to learn: X has {features.width} columns, Y {len(tags.indices)} ones")
         if settings.encoder:
             raise SettingsError("an encoder reads text, which X does not hold; use tagwright.train")
+        if method.name in _SCALE_BOUND:
+            _warn_of_scale(features, method.name)
         vocabulary = Vocabulary.numbered(tags.width)
         dataset = _dataset(features, tags, vocabulary, views_to_fit(method, settings).names)
         self._fitted = fit_method(method, dataset, settings, runtime)
@@ -135,6 +142,17 @@ def _dataset(features: Csr, tags: Csr, vocabulary: Vocabulary, views: tuple[str,
         known,
         {name: features for name in views if name in (TFIDF, COUNTS)},
     )
+
+
+def _warn_of_scale(features: Csr, method: str) -> None:
+    sample = features.take(np.arange(0, features.height, max(1, features.height // _ROWS_MEASURED)))
+    squares = np.bincount(sample.row_of_entries(), np.square(sample.values, dtype=np.float64))
+    if squares.any() and not _SHORTEST <= (length := np.sqrt(np.median(squares[squares > 0]))) <= _LONGEST:
+        warnings.warn(
+            f"X's rows have a median length of {length:.4g}, but {method} expects about 1 and may rank "
+            "no better than chance; put sklearn.preprocessing.Normalizer() before the classifier",
+            stacklevel=3,
+        )
 
 
 def _check_heights(of_x: int, of_y: int) -> None:
