@@ -42,7 +42,7 @@ COMMANDS = {
     f"--threads --device --cluster {READING}",
     "evaluate": f"-k --reveal --seed --report --propensity --json --threads --device {READING}",
     "compare": "--method --set --test --folds --vocabulary -k --metric --reveal --propensity --timeout "
-    f"--cache --report --json --threads --seed --device --language {READING}",
+    f"--cache --output -o --report --json --threads --seed --device --language {READING}",
     "tune": "--method --with --set --budget --trials --metric --reveal --vocabulary --json --threads --seed "
     f"--device --language {READING}",
     "info": "--json",
@@ -50,8 +50,8 @@ COMMANDS = {
     "inspect": "--test --vocabulary --json --column --tag-separator --encoding --language",
     "split": "--output -o --by --group --per-user --test-size --dev-size --top-tags --users --max-habit "
     f"--core --seed --check --overwrite --json {READING}",
-    "audit": f"--output -o --all --report --apply --with --threads --seed {READING}",
-    "consensus": f"--output -o --method --threshold --users --json {READING}",
+    "audit": f"--output -o --overwrite --all --report --apply --with --threads --seed {READING}",
+    "consensus": f"--output -o --method --threshold --user-table --json {READING}",
     "synonyms": f"--output -o --threshold --threads {READING}",
     "feedback": "--output -o --erase-user",
     "tags": "--json",

@@ -1,11 +1,14 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import typer
 
 import tagwright
+from tagwright.cli.app import app
 from tagwright.methods.registry import method_names
 from tagwright.storage import tensor_file
 
@@ -97,6 +100,53 @@ def test_methods_describes_every_setting(cli):
     assert sum(method["default"] for method in methods) == 1
     for method in methods:
         assert method["summary"] in text
-        for setting in method["settings"]:
-            assert setting["description"]
-            assert f"{setting['name']}=" in text
+        assert all(setting["description"] for setting in method["settings"])
+    assert len(text.splitlines()) == len(methods) + 2
+
+
+@pytest.mark.parametrize("name", ["auto", "one-vs-all"])
+def test_a_methods_card(cli, name):
+    method, text = cli("methods", name, "--json").json(), cli("methods", name).out
+    assert method["name"] == name
+    assert all(f"{setting['name']}=" in text for setting in method["settings"])
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("LabelTree", "did you mean 'label-tree'?"), ("qqq", "`tagwright methods`"), ("mp,auto", "name one")],
+)
+def test_an_unknown_method_gets_a_short_answer(cli, name, words):
+    refusal = cli("methods", name).refusal()
+    assert words in refusal
+    assert len(refusal) < 120
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("suggest a.model --input a --input=b", "--input takes one value, but is given 2 times"),
+        ("inspect a --test b --test c", "--test takes one value"),
+        ("train a -o b --output c", "--output/-o takes one value"),
+        ("inspect a --column text=b --column text=c", "--column gives text two values"),
+        ("evaluate a.model a -k 1,x", "-k takes whole numbers"),
+        ("serve a.model --port 65536", "from 0 to 65535"),
+        ("serve a.model --workers 0", "from 1 up"),
+    ],
+)
+def test_a_value_that_cannot_be_used_is_refused(cli, line, words):
+    assert words in cli(*line.split()).refusal()
+
+
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [("--set", "mp.denoise=true,mp.encoder=a"), ("--column", "text=a,tags=b"), ("--test", "a.csv,b.csv")],
+)
+def test_where_commas_make_no_list_the_error_says_to_repeat(cli, examples, option, value):
+    refusal = cli("compare", examples / "cooking.jsonl", "--method", "mp", option, value).refusal()
+    assert f"values of {option}; repeat it" in refusal
+
+
+def test_help_shows_no_python_and_cuts_nothing_off(cli):
+    assert not re.search(r"\w\.\.\.$", cli("--help").out, re.MULTILINE)
+    for name, command in typer.main.get_command(app).commands.items():
+        assert not re.search("[<>{}]", command.get_help(typer.Context(command, info_name=name)))

@@ -122,3 +122,18 @@ def test_ready_features_are_audited_without_their_untagged_posts(cli, tmp_path):
     given = {row["id"]: row for row in rows_of(outcome.out) if row["finding"] == "doubtful"}
     assert (len(given), given["post 3"]["tag"]) == (30, "1")
     assert given["post 3"]["reason"].endswith('Post: "features [1, 4]"')
+
+
+def test_the_output_is_refused_before_the_data_is_read(cli, tmp_path):
+    assert "must end in .csv" in cli("audit", "absent.jsonl", "-o", tmp_path / "f.xlsx").refusal()
+
+
+@pytest.mark.usefixtures("engine")
+def test_a_review_is_replaced_only_on_request(cli, jsonl, posts, tmp_path):
+    findings = tmp_path / "findings.csv"
+    findings.write_text("reviewed")
+    command = ("audit", jsonl(posts), "-o", findings)
+    assert "--overwrite" in cli(*command).refusal()
+    assert findings.read_text() == "reviewed"
+    assert cli(*command, "--overwrite").status == 0
+    assert findings.read_text().startswith("id,tag")

@@ -1,4 +1,5 @@
 import base64
+import csv
 import multiprocessing
 import os
 import re
@@ -21,7 +22,8 @@ from tagwright.studies.running.worker import Failure
 def compare(cli, inline_worker, examples):
     def call(*arguments, data=examples / "cooking.jsonl"):
         inline_worker.clear()
-        return cli("compare", data, "--threads", 1, *arguments)
+        threads = [] if any(str(each).startswith("--threads") for each in arguments) else ["--threads", 1]
+        return cli("compare", data, *threads, *arguments)
 
     return call
 
@@ -281,3 +283,25 @@ def test_ctrl_c_leaves_no_process_and_the_same_command_resumes(compare, measured
         (line,) = process.stderr.read().strip().splitlines()  # It ends when all that hold it have.
     assert (process.returncode, line.split()[0]) == (130, "Interrupted.")
     assert (compare(*arguments).status, measured()) == (0, ["auto"] * 2)
+
+
+def test_a_table_holds_every_metric_at_every_k(compare, tmp_path):
+    arguments = ("--method", "mp,-my_own=centroid", "-k", "1,3", "--folds", 2)
+    own = by_label(compare(*arguments, "--json", "-o", tmp_path / "t.csv"))["-my_own"]
+    first, second = csv.DictReader((tmp_path / "t.csv").read_text().splitlines())
+    assert (first["method"], second["method"]) == ("mp", "'-my_own")
+    assert len(second) == 1 + 2 * len(own["metrics"])
+    mean, deviation = (f"{100 * own[kind]['PSnDCG@3']:.2f}" for kind in ("metrics", "deviations"))
+    assert (second["PSnDCG@3 (%)"], second["PSnDCG@3 sd (%)"]) == (mean, deviation)
+    assert second["DCG@1"] == f"{own['metrics']['DCG@1']:.4f}"
+    for name, parts in {
+        "t.md": (r"| -my\_own |", f"| {mean} ± {deviation} |"),
+        "t.tex": (r"-my\_own &", rf"& {mean} $\pm$ {deviation} &", r"P@1 (\%)"),
+    }.items():
+        assert f"Wrote {tmp_path / name}" in compare(*arguments, "-o", tmp_path / name).err
+        assert all(part in (tmp_path / name).read_text("utf-8") for part in parts)
+
+
+def test_a_table_of_unknown_format_is_refused_before_any_run(compare, measured, tmp_path):
+    assert ".csv, .md or .tex" in compare("--method", "mp", "-o", tmp_path / "t.xlsx").refusal()
+    assert not measured()

@@ -117,7 +117,7 @@ def test_a_tie_is_lost_unless_the_threshold_says_otherwise(merge, jsonl):
 
 def test_the_table_of_users_is_printed_and_written(cli, jsonl, tmp_path):
     path = jsonl(dicts([("9", "=alone", ["a"]), *reversed(ROWS)]))
-    arguments = ("-o", tmp_path / "out.csv", "--users", tmp_path / "users.csv", "--method", "majority")
+    arguments = ("-o", tmp_path / "out.csv", "--user-table", tmp_path / "users.csv", "--method", "majority")
     lines = cli("consensus", path, *arguments).out.splitlines()
     assert [line.split()[:3] for line in lines[3:]] == [["u3", "2", "0.500"], ["=alone", "1", "-"]]
     written = list(csv.reader((tmp_path / "users.csv").read_text().splitlines()))
@@ -129,10 +129,10 @@ def test_the_table_of_users_is_printed_and_written(cli, jsonl, tmp_path):
     ("arguments", "words"),
     [
         ("answers.csv -o answers.csv", "would overwrite"),
-        ("answers.csv -o out.csv --users answers.csv", "would overwrite"),
-        ("answers.csv -o out.csv --users out.csv", "its own file"),
-        ("answers.csv -o out.csv --users users.txt", "writes CSV"),
-        ("answers.csv -o out.csv --users absent/users.csv", "no folder"),
+        ("answers.csv -o out.csv --user-table answers.csv", "would overwrite"),
+        ("answers.csv -o out.csv --user-table out.csv", "its own file"),
+        ("answers.csv -o out.csv --user-table users.txt", "writes CSV"),
+        ("answers.csv -o out.csv --user-table absent/users.csv", "no folder"),
         ("answers.csv -o out.txt", "which format"),
         ("answers.csv -o out.csv --method vote", "dawid-skene, ml-jmf, majority"),
         ("answers.csv -o out.csv --threshold nan", "from 0 to 1"),

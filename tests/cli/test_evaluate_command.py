@@ -18,7 +18,7 @@ def test_the_table_has_a_column_for_each_k(cli, evaluate):
     metrics = cli(*evaluate, "-k", 2, "-k", 10, "--json").json()
     rows = [line.split() for line in cli(*evaluate, "-k", 10, "-k", 2).out.splitlines()]
     assert rows[:2] == [["5", "posts"], ["@2", "@10"]]
-    assert ["nDCG", f"{metrics['nDCG@2']:.4f}", f"{metrics['nDCG@10']:.4f}"] in rows
+    assert ["nDCG", f"{metrics['nDCG@2']:.2%}", f"{metrics['nDCG@10']:.2%}"] in rows
 
 
 def test_propensity_changes_only_the_propensity_scored_metrics(cli, evaluate):
@@ -48,7 +48,7 @@ def test_reveal_adds_the_cold_baseline(cli, evaluate, cooking_model, examples):
 
 def test_a_report_is_written_beside_the_usual_output(cli, evaluate, tmp_path):
     metrics = cli(*evaluate, "--report", tmp_path / "r.html", "--json").json()
-    assert f"{metrics['nDCG@5']:.4f}" in (tmp_path / "r.html").read_text("utf-8")
+    assert f"{metrics['nDCG@5']:.2%}" in (tmp_path / "r.html").read_text("utf-8")
 
 
 def test_a_report_with_no_place(cli, own_model, examples, tmp_path):

@@ -1,9 +1,13 @@
+import codecs
+import csv
 import io
 import json
 
+import polars as pl
 import pytest
 
 import tagwright
+from tagwright.data.readers import ReadOptions, read_posts
 
 LOAF = "My sourdough loaf is flat"
 
@@ -38,7 +42,9 @@ def test_a_file_gives_a_row_for_each_row_in_order(cli, cooking_model, jsonl, tmp
     results = cli(*command).json_lines()
     assert [result["id"] for result in results] == ["007", "empty", None]
     assert tags(results[2])[0] == "coffee"
-    assert cli(*command, "-o", tmp_path / "out.jsonl") == (0, "", "")
+    status, out, err = cli(*command, "-o", tmp_path / "out.jsonl")
+    assert (status, out) == (0, "")
+    assert err.startswith(f"Wrote {tmp_path / 'out.jsonl'}")
     assert list(map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())) == results
 
 
@@ -105,3 +111,45 @@ def test_explanations_in_text_and_json(cli, jsonl, tmp_path):
     assert hit["explanation"]["words"][0]["word"] == "Loaf"
     shown = cli(*command).out
     assert all(part in shown for part in ("bread\n", "Loaf (+", "post a (", "on 1 earlier post"))
+
+
+def test_csv_has_short_scores_and_for_a_workbook_a_byte_order_mark(cli, cooking_model, jsonl, tmp_path):
+    book, output = tmp_path / "new.xlsx", tmp_path / "out.csv"
+    best = cli("suggest", cooking_model, LOAF, "--json").json()
+    cli("suggest", cooking_model, "--input", jsonl([{"text": LOAF}]), "-o", output)
+    plain = output.read_bytes()
+    (row,) = csv.DictReader(plain.decode().splitlines())
+    assert json.loads(row["scores"]) == [float(f"{hit['score']:.6g}") for hit in best["tags"]]
+    pl.DataFrame({"text": [LOAF]}).write_excel(book)
+    cli("suggest", cooking_model, "--input", book, "-o", output)
+    assert output.read_bytes() == codecs.BOM_UTF8 + plain
+    assert [list(each) for each in read_posts(output, ReadOptions()).tag_lists("tags")] == [tags(best)]
+
+
+def test_a_path_as_the_text_gets_a_warning(cli, cooking_model, examples):
+    for path in (examples / "new-posts.jsonl", examples):
+        assert "give it as --input" in cli("suggest", cooking_model, path).err
+    assert cli("suggest", cooking_model, "loaf " * 2000).err == ""
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--known", "bread,pizza"], "--known bread --known yeast"),
+        (["--exclude", "braed"], "--exclude: the model has no tag 'braed'; did you mean 'bread'?"),
+        ([f"--known=x{number}" for number in range(5)], "2 more"),
+        (["--language", "fi"], "no labels in 'fi'"),
+    ],
+)
+def test_an_option_that_changes_nothing_gets_a_note(cli, cooking_model, options, words):
+    status, out, err = cli("suggest", cooking_model, LOAF, *options)
+    assert (status, out) == cli("suggest", cooking_model, LOAF)[:2]
+    assert words in err
+
+
+def test_labels_are_no_cause_for_a_note_but_a_typo_is_with_a_file(cli, jsonl, tmp_path):
+    data = jsonl([{"text": "flat loaf", "tags": ["bread"]}, {"text": "espresso", "tags": ["coffee"]}])
+    vocabulary = jsonl([{"tag": "bread", "labels": {"de": "Brot"}}, {"tag": "coffee"}], "tags.jsonl")
+    tagwright.train(data, "label-tree", vocabulary=vocabulary).save(tmp_path / "a.model")
+    assert cli("suggest", tmp_path / "a.model", "loaf", "--language", "de", "--known", "Brot").err == ""
+    assert "'Brot'" in cli("suggest", tmp_path / "a.model", "--input", data, "--exclude", "Brot").err

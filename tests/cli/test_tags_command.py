@@ -92,3 +92,20 @@ def test_edits_outlive_a_plain_training(cli, own_model, examples):
 def test_a_mistake_changes_nothing(cli, own_model, words, message):
     assert message in cli("tags", own_model, *words).refusal()
     assert list(own_model.parent.iterdir()) == [own_model]
+
+
+def test_every_edit_prints_json(cli, own_model, jsonl):
+    groups = jsonl([{"tag": "eggs", "aliases": ["rising"]}])
+    for words, done in [
+        (["rename", "bread", "loaf"], {"tags": ["bread"], "into": "loaf"}),
+        (["merge", "loaf", "pizza", "pasta"], {"tags": ["loaf", "pizza"], "into": "pasta"}),
+        (["apply", groups], {"merged": 1}),
+        (["block", "eggs"], {"tags": ["eggs"]}),
+        (["unblock", "eggs"], {"tags": ["eggs"]}),
+    ]:
+        assert cli("tags", own_model, *words, "--json").json() == {"action": words[0], **done}
+
+
+def test_the_target_of_a_merge_is_plain_before_and_after(cli, own_model):
+    assert "into the LAST one named. It cannot be undone" in cli("tags", "--help").out
+    assert "'bread', 'pizza' into 'pasta'" in cli("tags", own_model, "merge", "bread", "pizza", "pasta").err

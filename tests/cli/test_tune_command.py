@@ -22,7 +22,8 @@ from tagwright.studies.tuning.space import Space
 @pytest.fixture
 def tune(cli, inline_worker, examples):
     def call(*arguments, data=examples / "cooking.jsonl"):
-        return cli("tune", data, "--method", "neighbours", "--threads", 1, *arguments)
+        method = [] if "--method" in arguments else ["--method", "neighbours"]
+        return cli("tune", data, *method, "--threads", 1, *arguments)
 
     return call
 

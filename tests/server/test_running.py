@@ -164,8 +164,8 @@ def test_a_large_body_is_refused_before_it_is_sent(server):
 
 
 def test_mistakes_at_the_start_are_one_line(model, examples):
-    def refusal(*arguments):
-        command = [sys.executable, "-m", "tagwright", "serve", "--port", "0", *map(str, arguments)]
+    def refusal(*arguments, port=0):
+        command = [sys.executable, "-m", "tagwright", "serve", f"--port={port}", *map(str, arguments)]
         done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=60)
         (line,) = done.stderr.splitlines()
         assert done.returncode == 2
@@ -174,4 +174,4 @@ def test_mistakes_at_the_start_are_one_line(model, examples):
     assert f"{examples / 'cooking.jsonl'} is not a tagwright model" in refusal(examples / "cooking.jsonl")
     assert "rename one" in refusal(model, model)
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        assert "address already in use" in refusal(model, "--port", taken.getsockname()[1])
+        assert "address already in use" in refusal(model, port=taken.getsockname()[1])

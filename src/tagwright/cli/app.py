@@ -22,6 +22,7 @@ from tagwright.cli import (
     train,
     tune,
 )
+from tagwright.cli.command import Command
 from tagwright.cli.notes import notes_from_logging
 from tagwright.cli.output import write_lines
 
@@ -47,7 +48,8 @@ for command in (
     tags.tags,
     serve.serve,
 ):
-    app.command()(command)
+    # Left to itself, Typer cuts a summary off at the terminal's edge.
+    app.command(cls=Command, short_help=(command.__doc__ or "").partition("\n")[0])(command)
 
 
 def _show_version(asked: bool) -> None:

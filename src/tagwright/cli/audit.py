@@ -1,5 +1,6 @@
 """`tagwright audit`."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -28,12 +29,14 @@ Apply = Annotated[
 Include = Annotated[
     list[str] | None, Option("--with", metavar="NAME,...", help="Further methods to hear, such as fpml.")
 ]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the file that -o names, if there is one.")]
 Seed = Annotated[int, Option(metavar="N", help="The same data and seed give the same findings.")]
 
 
 def audit(
     data: options.DataPaths,
     output: Output = None,
+    overwrite: Overwrite = False,
     every_tag: EveryTag = False,
     report: Report = None,
     apply: Apply = None,
@@ -47,10 +50,15 @@ def audit(
 ) -> None:
     """Find tags that are probably wrong or missing, and correct a copy of the data."""
     from tagwright.data.readers import ReadOptions
+    from tagwright.upkeep.audit.findings_file import check_findings_path
 
     reading = ReadOptions(**options.reading(columns, tag_separator, encoding, skip_bad_rows))
     if output:
         options.refuse_overwriting(output, [*data, apply])
+        if not apply:
+            check_findings_path(output)
+        if not overwrite:
+            _refuse_replacing(output)
     if not apply:
         _find(data, reading, output, report, every_tag, include or [], threads, seed)
     elif every_tag or report or include:
@@ -59,6 +67,13 @@ def audit(
         raise SettingsError("--apply writes a corrected copy; name it with -o")
     else:
         _apply(data, reading, apply, output)
+
+
+def _refuse_replacing(output: Path) -> None:
+    if os.path.isfile(output) and output.stat().st_size:  # noqa: PTH113 (Path's raises on a bad name.)
+        raise SettingsError(
+            f"{output} exists, and may hold someone's review; choose another name, or add --overwrite"
+        )
 
 
 def _find(
@@ -74,16 +89,13 @@ def _find(
     from tagwright.studies.report.page import check_report_path
     from tagwright.tagger.options import runtime_of
     from tagwright.upkeep.audit.auditing import audit_of
-    from tagwright.upkeep.audit.findings_file import check_findings_path, csv_lines, write_findings
+    from tagwright.upkeep.audit.findings_file import csv_lines, write_findings
     from tagwright.upkeep.audit.page import write_audit_page
 
-    if output:
-        check_findings_path(output)
     if report:
         options.refuse_overwriting(report, data, "--report")
         check_report_path(report)
-        if output and output.resolve() == report.resolve():
-            raise SettingsError(f"-o and --report both name {report}; give each a file of its own")
+        options.refuse_sharing(output, report, "--report")
     found = audit_of(data, reading, every_tag, include, runtime_of(threads, seed, progress_bar))
     if output:
         write_findings(output, found.findings)

@@ -18,8 +18,8 @@ Methods = Annotated[
     list[str],
     Option(
         "--method",
-        metavar="[LABEL=]NAME",
-        help="A method, or auto+NAME for auto with a further source. The first is the baseline. Repeatable.",
+        metavar="[LABEL=]NAME,...",
+        help="The methods; auto+NAME is auto with a further source. The first is the baseline.",
     ),
 ]
 Settings = Annotated[
@@ -49,6 +49,10 @@ Cache = Annotated[
     Path | None,
     Option(metavar="FOLDER", help="Where finished runs are kept.  [default: ~/.cache/tagwright/compare]"),
 ]
+Output = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="Also write every metric as a .csv, .md or .tex table."),
+]
 Report = Annotated[Path | None, Option(metavar="OUT.html", help="Also write a page of charts and tables.")]
 Seed = Annotated[int, Option(metavar="N", help="Decides the splits, the models and what --reveal draws.")]
 
@@ -66,6 +70,7 @@ def compare(
     propensity: options.Propensity = None,
     timeout: Timeout = None,
     cache: Cache = None,
+    output: Output = None,
     report: Report = None,
     as_json: options.Json = False,
     threads: options.Threads = None,
@@ -82,6 +87,7 @@ def compare(
     from tagwright.jobs.caches import cache_folder
     from tagwright.studies.comparison.contenders import contenders_of
     from tagwright.studies.comparison.contest import Contest, checked_timeout
+    from tagwright.studies.comparison.export import check_table_path, write_table
     from tagwright.studies.comparison.run import Conditions
     from tagwright.studies.comparison.splits import read_splits
     from tagwright.studies.comparison.summary import Comparison
@@ -89,12 +95,17 @@ def compare(
 
     runtime, limit = runtime_of(threads, seed, progress_bar, device), checked_timeout(timeout)
     rarity = None if propensity is None else options.propensity(propensity)
-    conditions = Conditions.checked(k, metric, reveal, rarity, runtime)
-    contenders = contenders_of(methods, options.pairs("--set", settings))
+    conditions = Conditions.checked(options.ks(k or []), metric, reveal, rarity, runtime)
+    contenders = contenders_of(options.listed(methods), options.pairs("--set", settings))
+    inputs = [*data, *(test or ()), vocabulary]
+    if output:
+        options.refuse_overwriting(output, inputs)
+        check_table_path(output)
+        options.refuse_sharing(output, report, "--report")
     if report:
         from tagwright.studies.report.page import check_report_path
 
-        options.refuse_overwriting(report, [*data, *(test or ()), vocabulary], "--report")
+        options.refuse_overwriting(report, inputs, "--report")
         check_report_path(report)
     reading = ReadOptions(**options.reading(columns, tag_separator, encoding, skip_bad_rows, language))
     splits = read_splits(data, test or (), folds, vocabulary, reading, runtime)
@@ -116,6 +127,9 @@ def compare(
         raise SettingsError(f"no method finished ({'; '.join(problems)})")
     if not as_json:
         write_lines(_lines(comparison))
+    if output:
+        write_table(output, comparison)
+        note(f"Wrote {output}.")
     if report:
         from tagwright.studies.report.comparison_page import write_comparison
 

@@ -29,7 +29,7 @@ def consensus(
         float | None, Option(metavar="P", help="The lowest score to keep.  [default: any over 0.5]")
     ] = None,
     users_path: Annotated[
-        Path | None, Option("--users", metavar="FILE", help="Also write the table of users, as CSV.")
+        Path | None, Option("--user-table", metavar="FILE", help="Also write the table of users, as CSV.")
     ] = None,
     as_json: options.Json = False,
     columns: options.Columns = None,
@@ -70,10 +70,9 @@ def _check_outputs(output: Path, users_path: Path | None, data: list[Path]) -> N
     options.refuse_overwriting(output, data)
     check_output_path(output)
     if users_path:
-        options.refuse_overwriting(users_path, data, "--users")
+        options.refuse_overwriting(users_path, data, "--user-table")
         check_users_path(users_path)
-        if users_path.resolve() == output.resolve():
-            raise SettingsError(f"-o and --users both name {output}; give each its own file")
+        options.refuse_sharing(output, users_path, "--user-table")
 
 
 def _cells(row: "UserRow") -> list[str]:

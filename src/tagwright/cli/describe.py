@@ -1,11 +1,16 @@
 """`tagwright info` and `tagwright methods`."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument
 
 import tagwright
 from tagwright.cli import options
 from tagwright.cli.output import accuracy_line, table, write_json, write_lines
+
+if TYPE_CHECKING:
+    from tagwright.methods.protocol import Method
 
 
 def info(model: options.ModelPath, as_json: options.Json = False) -> None:
@@ -33,30 +38,38 @@ def info(model: options.ModelPath, as_json: options.Json = False) -> None:
     write_lines(table([[key, str(value)] for key, value in about.items()]))
 
 
-def methods(as_json: options.Json = False) -> None:
-    """List the methods and their settings."""
-    from tagwright.methods.catalogue import describe_methods
-    from tagwright.methods.protocol import Settings
+def methods(
+    name: Annotated[str | None, Argument(metavar="NAME", help="A method to describe in full.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the methods, or describe one with its settings."""
+    from tagwright.methods.catalogue import describe_method, describe_methods
+    from tagwright.methods.registry import find_method
 
-    described = describe_methods()
     if as_json:
-        write_json([described])
-        return
-    shared = len(Settings.model_fields)
-    for method in described:
-        write_lines(list(_method_lines(method, method["settings"][:-shared])))
-    write_lines(["Every method also has:", *_setting_lines(described[0]["settings"][-shared:])])
+        write_json([describe_methods() if name is None else describe_method(find_method(name))])
+    elif name is None:
+        write_lines(table([[_title(each), each["summary"]] for each in describe_methods()]))
+        write_lines(["", "`tagwright methods NAME` describes one, with its settings."])
+    else:
+        write_lines(_card_lines(find_method(name)))
 
 
-def _method_lines(method: dict[str, Any], settings: list[dict[str, Any]]) -> Iterator[str]:
-    yield f"{method['name']}{' (default)' if method['default'] else ''}: {method['summary']}"
-    if method["needs"]:
-        yield f"  Needs {'; '.join(method['needs'])}."
-    yield from _setting_lines(settings)
-    yield ""
+def _title(described: dict[str, Any]) -> str:
+    return f"{described['name']}{' (default)' if described['default'] else ''}"
 
 
-def _setting_lines(settings: list[dict[str, Any]]) -> list[str]:
-    from tagwright.methods.catalogue import as_typed
+def _card_lines(method: "type[Method]") -> Iterator[str]:
+    from tagwright.methods.catalogue import as_typed, describe_method
 
-    return table([["", as_typed(each["name"], each["default"]), each["description"]] for each in settings])
+    described, card = describe_method(method), method.card
+    yield from (f"{_title(described)}: {method.summary}", card.choose)
+    if described["needs"]:
+        yield f"Needs {'; '.join(described['needs'])}."
+    if card.paper:
+        yield f"Paper: {card.paper}.{' Departures:' if card.departures else ''}"
+    yield from (f"  - {departure}" for departure in card.departures)
+    yield from ("", "Settings, for --set:")
+    yield from table(
+        [["", as_typed(each["name"], each["default"]), each["description"]] for each in described["settings"]]
+    )

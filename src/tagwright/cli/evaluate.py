@@ -35,7 +35,7 @@ def evaluate(
 
     given: dict[str, Any] = options.reading(columns, tag_separator, encoding, skip_bad_rows)
     if k:
-        given["k"] = k
+        given["k"] = options.ks(k)
     if propensity is not None:
         given["propensity"] = options.propensity(propensity)
     if report:

@@ -45,7 +45,7 @@ Include = Annotated[
     Option("--with", metavar="NAME,...", help="Further methods whose evidence auto is to weigh."),
 ]
 Ks = Annotated[
-    list[int] | None, Option("-k", metavar="N", help="Judge the best N tags. Repeatable.  [default: 1, 3, 5]")
+    list[str] | None, Option("-k", metavar="N,...", help="Judge the best N tags.  [default: 1,3,5]")
 ]
 Reveal = Annotated[
     float | None,
@@ -54,6 +54,18 @@ Reveal = Annotated[
 Propensity = Annotated[
     str | None, Option(metavar="A,B", help="How the PS metrics weigh rare tags.  [default: 0.55,1.5]")
 ]
+
+
+def listed(given: list[str] | None) -> list[str]:
+    """The values of an option that may be repeated or, since no value has a comma, joined by commas."""
+    return [value.strip() for joined in given or () for value in joined.split(",")]
+
+
+def ks(given: list[str]) -> list[int]:
+    try:
+        return list(map(int, listed(given)))
+    except ValueError:
+        raise SettingsError(f"-k takes whole numbers, as in 1,3,5, not {','.join(given)!r}") from None
 
 
 def propensity(given: str) -> tuple[float, float]:
@@ -66,12 +78,13 @@ def propensity(given: str) -> tuple[float, float]:
 
 def pairs(option: str, given: list[str] | None) -> dict[str, str]:
     """From repeated `KEY=VALUE`s."""
-    parsed = {}
+    parsed: dict[str, str] = {}
     for pair in given or ():
         key, equals, value = pair.partition("=")
         if not key or not equals:
             raise SettingsError(f"{option} takes two parts joined by =, not {pair!r}")
-        parsed[key.strip()] = value
+        if parsed.setdefault(key.strip(), value) != value:
+            raise SettingsError(f"{option} gives {key.strip()} two values; keep one")
     return parsed
 
 
@@ -96,3 +109,8 @@ def refuse_overwriting(output: Path, inputs: Iterable[Path | None], option: str 
         source = Path("/dev/stdin") if path == Path("-") else path  # It may be redirected from a file.
         if source and source.is_file() and output.is_file() and output.samefile(source):
             raise SettingsError(f"{option} {output} would overwrite the input {path}; choose another name")
+
+
+def refuse_sharing(output: Path | None, other: Path | None, option: str) -> None:
+    if output and other and output.resolve() == other.resolve():
+        raise SettingsError(f"-o and {option} both name {output}; give each its own file")

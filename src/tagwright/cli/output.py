@@ -34,7 +34,7 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def accuracy_line(held_out: dict[str, float], denoised: bool) -> str:
-    metrics = ", ".join(f"{key} {value:.3f}" for key, value in held_out.items() if "@" in key)
+    metrics = ", ".join(f"{key} {value:.1%}" for key, value in held_out.items() if "@" in key)
     caveat = " without their doubtful tags, which flatters the model" * denoised
     return f"{metrics} on {held_out['posts']:,} held-out posts{caveat}"
 

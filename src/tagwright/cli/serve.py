@@ -6,17 +6,20 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from tagwright.cli import options
+from tagwright.errors import SettingsError
+
 
 def serve(
     models: Annotated[
         list[Path], Argument(metavar="MODEL", help="Model files. Each is named by its file, less the suffix.")
     ],
     host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
-    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8000,
-    workers: Annotated[int, Option(metavar="N", min=1, help="How many processes answer requests.")] = 1,
+    port: Annotated[int, Option(metavar="N", help="The port; 0 picks a free one.")] = 8000,
+    workers: Annotated[int, Option(metavar="N", help="How many processes answer requests.")] = 1,
     origins: Annotated[
         list[str] | None,
-        Option("--allow-origin", metavar="URL", help="A site whose pages may call the server. Repeatable."),
+        Option("--allow-origin", metavar="URL,...", help="Sites whose pages may call the server."),
     ] = None,
     private: Annotated[bool, Option("--private", help="Ask for the token for reading too.")] = False,
 ) -> None:
@@ -26,12 +29,16 @@ def serve(
     """
     from tagwright.server.settings import TOKEN_VARIABLE, Settings, as_origin, named_models
 
+    if not 0 <= port <= 65535:
+        raise SettingsError(f"--port takes a number from 0 to 65535, not {port}")
+    if workers < 1:
+        raise SettingsError(f"--workers takes a number from 1 up, not {workers}")
     settings = Settings(
         named_models(models),
         host=host,
         port=port,
         workers=workers,
-        origins=tuple(map(as_origin, origins or ())),
+        origins=tuple(map(as_origin, options.listed(origins))),
         token=os.environ.get(TOKEN_VARIABLE, "").strip(),
         private=private,
     )

@@ -18,7 +18,10 @@ DIFFERENT = 1
 _Text = str | None
 _Size = float | None
 Folder = Annotated[Path | None, Option("--output", "-o", metavar="FOLDER", help="Where to write the split.")]
-By = Annotated[_Text, Option(metavar="WAY", help="random, time (the newest are held out) or group.")]
+By = Annotated[
+    _Text,
+    Option(metavar="WAY", help="random, time (the newest are held out) or group, which --group implies."),
+]
 Group = Annotated[_Text, Option(metavar="NAME", help="Keep together the posts that share this column.")]
 PerUser = Annotated[bool, Option("--per-user", help="Hold out posts of each user, who keeps one or more.")]
 TestSize = Annotated[
@@ -27,7 +30,7 @@ TestSize = Annotated[
 DevSize = Annotated[_Size, Option(metavar="SIZE", help="Likewise, for a development file.")]
 Core = Annotated[
     list[str] | None,
-    Option(metavar="[FIELD=]N", help="Prune until each user, item and tag is in N posts. Repeatable."),
+    Option(metavar="[FIELD=]N,...", help="Prune until each user, item and tag is in N posts."),
 ]
 TopTags = Annotated[int | None, Option(metavar="N", help="Keep only the N commonest tags.")]
 Users = Annotated[int | None, Option(metavar="N", help="Keep only N users, drawn at random.")]
@@ -103,7 +106,7 @@ def _given(**values: Any) -> dict[str, Any]:
 
 def _levels(core: list[str] | None) -> dict[str, int] | None:
     levels = {}
-    for given in core or ():
+    for given in options.listed(core):
         field, _, level = given.rpartition("=")
         # Whatever is not a number is refused, in the same words as 0.
         levels[field.removesuffix("s") or "all"] = int(level) if level.isdecimal() and len(level) < 10 else 0

@@ -1,5 +1,6 @@
 """`tagwright suggest`."""
 
+import os
 import sys
 from collections.abc import Iterable
 from functools import partial
@@ -10,6 +11,7 @@ from typer import Argument, Option
 
 import tagwright
 from tagwright.cli import options
+from tagwright.cli.notes import release_notes
 from tagwright.cli.output import note, write_json, write_lines
 from tagwright.cli.progress import progress_bar
 from tagwright.cli.suggestion_lines import suggestion_lines
@@ -87,12 +89,10 @@ def suggest(
     if data is None:
         _check_one(post, output, sidecars, cluster)
         _warn_of_path(text or "")
-        _write_one(
-            tagwright.load(model, threads=threads, device=device).suggest(
-                **_with_input(post, encoding), **choice
-            ),
-            as_json,
-        )
+        tagger = tagwright.load(model, threads=threads, device=device)
+        suggestions = tagger.suggest(**_with_input(post, encoding), **choice)
+        _warn_of_unheeded(tagger, known, exclude, language)
+        _write_one(suggestions, as_json)
         return
     from tagwright.tagger.keywording import check_originals, results_with_sidecars
 
@@ -103,8 +103,10 @@ def suggest(
     # A bar would be drawn over results that go to the same terminal.
     progress = progress_bar if output else None
     tagger = tagwright.load(model, threads=threads, device=device, cluster=cluster, progress=progress)
-    results = partial(results_with_sidecars, tagger) if sidecars else tagger.iter_results
-    _write_many(results(data, **choice, **reading), output)
+    suggesting = partial(results_with_sidecars, tagger) if sidecars else tagger.iter_results
+    results = suggesting(data, **choice, **reading)
+    _warn_of_unheeded(tagger, known, exclude, language)
+    _write_many(results, output, for_excel=data.suffix.lower() == ".xlsx" or bool(encoding))
 
 
 def _check_one(post: dict[str, Any], output: Path | None, sidecars: bool, cluster: str | None) -> None:
@@ -120,10 +122,24 @@ def _check_one(post: dict[str, Any], output: Path | None, sidecars: bool, cluste
 
 def _warn_of_path(text: str) -> None:
     """Or else the commonest tags would pass for the file's."""
-    from tagwright.data.media.files import field_of, is_there
+    from tagwright.data.media.files import field_of
 
-    if (field := field_of(Path(text))) and is_there(text):
+    if text == "-" or not os.path.exists(text):  # noqa: PTH110 (Path's raises on a long text.)
+        return
+    if field := field_of(Path(text)):
         note(f"{text} is taken as the post's text; to tag the file, give it as --{field}.")
+    else:
+        note(f"{text} is taken as the post's text; to tag the posts in it, give it as --input.")
+
+
+def _warn_of_unheeded(
+    tagger: "tagwright.Tagger", known: list[str] | None, exclude: list[str] | None, language: str | None
+) -> None:
+    from tagwright.tagger.tagger import standing_of
+    from tagwright.tagger.unheeded import unheeded
+
+    for line in unheeded(standing_of(tagger), {"--known": known or (), "--exclude": exclude or ()}, language):
+        note(line)
 
 
 def _check_many(post: dict[str, Any], output: Path | None, inputs: list[Path], explain: bool) -> None:
@@ -162,10 +178,12 @@ def _write_one(suggestions: "list[tagwright.Suggestion]", as_json: bool) -> None
         write_lines(line for hit in suggestions for line in suggestion_lines(hit))
 
 
-def _write_many(results: Iterable[dict[str, Any]], output: Path | None) -> None:
+def _write_many(results: Iterable[dict[str, Any]], output: Path | None, for_excel: bool) -> None:
     from tagwright.data.writers import write_results
 
     if output:
-        write_results(output, results)
+        write_results(output, results, marked=for_excel)
+        release_notes()
+        note(f"Wrote {output}, with a row for each post, in the input's order.")
     else:
         write_json(results)

@@ -14,36 +14,58 @@ _ACTIONS = "list, rename OLD NEW, merge TAG... INTO, apply FILE, block TAG... or
 
 def tags(
     model: options.ModelPath,
-    words: Annotated[list[str] | None, Argument(metavar="ACTION", help=f"One of: {_ACTIONS}")] = None,
+    words: Annotated[
+        list[str] | None, Argument(metavar="ACTION", help="One of those above, with its tags or its file.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """List a model's tags, or rename, merge or block some without retraining."""
+    """List a model's tags, or rename, merge or block some without retraining.
+
+    \b
+    list               Every tag, the commonest first. This is the default.
+    rename OLD NEW     Give a tag another name.
+    merge TAG... INTO  Merge tags into the LAST one named. It cannot be undone.
+    apply FILE         Merge each group that `synonyms` wrote, also for good.
+    block TAG...       Never suggest these tags.
+    unblock TAG...     Suggest them again.
+    """
     from tagwright.tagger.editing import Editor
 
-    match words or ["list"]:
-        case ["list"] if as_json:
-            write_json([list(Editor(model).listing())])
-        case ["list"]:
-            write_lines(map(_line, Editor(model).listing()))
+    if words and words != ["list"]:
+        done, said = _edit(model, words)
+        note(said)
+        if as_json:
+            write_json([{"action": words[0], **done}])
+    elif as_json:
+        write_json([list(Editor(model).listing())])
+    else:
+        write_lines(map(_line, Editor(model).listing()))
+
+
+def _edit(model: Path, words: list[str]) -> tuple[dict[str, Any], str]:
+    """What was done, as data and in words."""
+    from tagwright.tagger.editing import Editor
+
+    match words:
         case ["rename", old, new]:
             Editor(model).rename(old, new)
-            note(f"Renamed {old!r} to {new!r}.")
+            return {"tags": [old], "into": new}, f"Renamed {old!r} to {new!r}."
         case ["merge", *names, into] if names:
             Editor(model).merge(names, into)
-            note(f"Merged {_quoted(names)} into {into!r}.")
+            return {"tags": names, "into": into}, f"Merged {_quoted(names)} into {into!r}."
         case ["apply", file]:
-            _apply(model, Path(file))
+            count = _apply(model, Path(file))
+            return {"merged": count}, f"Merged {count:,} tag{'s' * (count != 1)}."
         case ["block", *names] if names:
             Editor(model).block(names)
-            note(f"Blocked {_quoted(names)}.")
+            return {"tags": names}, f"Blocked {_quoted(names)}."
         case ["unblock", *names] if names:
             Editor(model).unblock(names)
-            note(f"Unblocked {_quoted(names)}.")
-        case _:
-            raise SettingsError(f"after MODEL, give {_ACTIONS}, and quote a tag that has spaces")
+            return {"tags": names}, f"Unblocked {_quoted(names)}."
+    raise SettingsError(f"after MODEL, give {_ACTIONS}, and quote a tag that has spaces")
 
 
-def _apply(model: Path, file: Path) -> None:
+def _apply(model: Path, file: Path) -> int:
     from tagwright.data.readers import read_vocabulary
     from tagwright.tagger.editing import Editor
 
@@ -51,10 +73,9 @@ def _apply(model: Path, file: Path) -> None:
     if entries and not any(entry.aliases for entry in entries):
         raise SettingsError(f"{file} has no aliases to merge; give a file that `tagwright synonyms` wrote")
     try:
-        count = editor.merge_aliases(entries)
+        return editor.merge_aliases(entries)
     except SettingsError as error:
         raise SettingsError(f"nothing in {file} was merged: {error}") from None
-    note(f"Merged {count:,} tag{'s' * (count != 1)}.")
 
 
 def _line(tag: dict[str, Any]) -> str:

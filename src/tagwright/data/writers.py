@@ -1,5 +1,6 @@
 """Results, written as they come: a row for each post, in order."""
 
+import codecs
 import csv
 import io
 import json
@@ -30,13 +31,18 @@ def check_output_path(path: str | os.PathLike[str]) -> None:
     _writer_for(Path(path))
 
 
-def write_results(path: str | os.PathLike[str], results: Results, fields: Sequence[str] = ()) -> None:
+def write_results(
+    path: str | os.PathLike[str], results: Results, fields: Sequence[str] = (), marked: bool = False
+) -> None:
     """Write in the format that the suffix names. An old file stays whole until the new one is.
 
     `fields` are further keys, of texts that a result may have, for which a table gets columns.
+    A CSV file that is `marked` begins with a byte-order mark, which Excel needs and many programs trip on.
     """
     check_output_path(path)
     with writing(path) as file:
+        if marked and Path(path).suffix.lower() == ".csv":
+            file.write(codecs.BOM_UTF8)
         _writer_for(Path(path))(file, results, fields)
 
 
@@ -49,7 +55,8 @@ def _write_csv(file: BinaryIO, results: Results, fields: Sequence[str]) -> None:
     """Lists are JSON, since no separator is safe from every tag."""
     file.write(_csv_line([*_COLUMNS, *fields]))
     for result in results:
-        post, *lists = _cells(result)
+        post, tags, scores, ids = _cells(result)
+        lists = (tags, [float(f"{score:.6g}") for score in scores], ids)  # The rest is float32's noise.
         cells = [post or "", *("" if cell is None else _as_json(cell) for cell in lists)]
         file.write(_csv_line([*cells, *(result.get(field, "") for field in fields)]))
 

@@ -1,9 +1,10 @@
 """Methods by name. A method's module is imported only when it is asked for."""
 
+import difflib
 import pkgutil
 
 from tagwright.errors import SettingsError
-from tagwright.methods.protocol import Method, choices
+from tagwright.methods.protocol import Method
 
 DEFAULT_METHOD = "auto"
 
@@ -85,6 +86,13 @@ def method_names() -> list[str]:
 
 def find_method(name: str) -> type[Method]:
     if name not in _LOCATIONS:
-        raise SettingsError(f"unknown method {name!r}; {choices(name, method_names())}")
+        raise SettingsError(f"unknown method {name!r}; {_remedy(name)}")
     method: type[Method] = pkgutil.resolve_name(f"{__package__}.{_LOCATIONS[name]}")
     return method
+
+
+def _remedy(name: str) -> str:
+    if "," in name:
+        return "name one; --with adds others to auto, and `tagwright compare` measures several"
+    close = difflib.get_close_matches(name.casefold(), method_names(), n=1, cutoff=0.5)
+    return (f"did you mean {close[0]!r}? " if close else "") + "`tagwright methods` lists them all"

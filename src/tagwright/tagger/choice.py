@@ -73,15 +73,16 @@ class Chooser:
         lacking = [names[place] for place in np.flatnonzero(vocabulary.index.find_all(names) == UNKNOWN)]
         if lacking:
             others = f" and {len(lacking) - 1:,} more" if len(lacking) > 1 else ""
-            problem = f"the model has no tag {lacking[0]!r}{others}; {self._remedy(lacking[0])}"
+            problem = f"the model has no tag {lacking[0]!r}{others}; {self.remedy(lacking[0], '--only')}"
             if not len(numbers):
                 raise SettingsError(f"only allows nothing: {problem}")
             logger.warning(f"Left out of the allowed tags: {problem}")
         return numbers[~vocabulary.deprecated[numbers]]
 
-    def _remedy(self, name: str) -> str:
+    def remedy(self, name: str, option: str) -> str:
+        """For a tag that the model lacks."""
         if "," in name:
-            return "give each tag by itself, as in --only bread --only yeast"
+            return f"give each tag by itself, as in {option} bread {option} yeast"
         commonest = np.argsort(-self._model.tag_counts, kind="stable")[:_SEARCHED_FOR_TYPOS]
         close = difflib.get_close_matches(name, map(self._model.vocabulary.name, commonest.tolist()), n=1)
         return f"did you mean {close[0]!r}?" if close else "to add a tag, list it in the vocabulary and train"

@@ -95,4 +95,13 @@ def as_grid(metrics: dict[str, float]) -> list[list[str]]:
     keys = [key.split("@") for key in metrics if "@" in key]
     names, ks = (dict.fromkeys(column) for column in zip(*keys, strict=True))
     heading = ["", *(f"@{k}" for k in ks)]
-    return [heading, *([name, *(f"{metrics[f'{name}@{k}']:.4f}" for k in ks)] for name in names)]
+    return [heading, *([name, *(_shown(f"{name}@{k}", metrics) for k in ks)] for name in names)]
+
+
+def is_share(key: str) -> bool:
+    """Whether the metric lies in [0, 1], and so is shown to people in percent."""
+    return not key.startswith("DCG@")
+
+
+def _shown(key: str, metrics: dict[str, float]) -> str:
+    return format(metrics[key], ".2%" if is_share(key) else ".4f")

@@ -20,6 +20,7 @@ from tagwright.tagger.feedback.checking import checked_key, feedback_of
 from tagwright.tagger.feedback.follower import Follower
 from tagwright.tagger.one_post import File, one_post, with_media
 from tagwright.tagger.options import Choosing, Reading, ReadingAndChoosing, checked_ks, runtime_of
+from tagwright.tagger.standing import Standing
 from tagwright.tagger.suggestion import Suggestion, as_result
 from tagwright.tagger.tagged import tagged_only
 from tagwright.tagger.truth import checked_reveal
@@ -180,6 +181,10 @@ def noting_media(tagger: Tagger, read: set[str | bytes]) -> Tagger:
     noting = copy(tagger)
     noting._runtime = replace(tagger._runtime, media_read=read)
     return noting
+
+
+def standing_of(tagger: Tagger) -> Standing:
+    return tagger._follower.standing()
 
 
 def evaluation_of(

@@ -13,14 +13,14 @@ def trial_line(search: Search, trial: Trial) -> str:
     if trial.failure:
         outcome = f"{trial.failure.status}: {trial.failure.problem}"
     else:
-        outcome = f"{search.metric} {trial.value:.4f} in {trial.seconds:.1f} s"
+        outcome = f"{search.metric} {trial.value:.2%} in {trial.seconds:.1f} s"
     return f"Trial {len(search.trials)} ({settings}): {outcome}."
 
 
 def verdict(search: Search, best: Trial) -> list[str]:
     defaults, finished = search.trials[0], sum(not trial.failure for trial in search.trials)
     apart = int(search.apart.sum())
-    scored = f"{search.metric} {best.value:.4f} on {len(search.apart) - apart:,} held-out posts"
+    scored = f"{search.metric} {best.value:.2%} on {len(search.apart) - apart:,} held-out posts"
     if finished == 1 and best is defaults:
         return [f"Only the defaults were tried to the end: {scored}. A search needs more time or trials."]
     if best is defaults:
@@ -36,7 +36,7 @@ def verdict(search: Search, best: Trial) -> list[str]:
     else:
         advice = "That could be chance, so the defaults may be as good"
     return [
-        f"The best of {finished:,} trials had {scored}, and the defaults {defaults.value:.4f}. "
+        f"The best of {finished:,} trials had {scored}, and the defaults {defaults.value:.2%}. "
         "It was chosen on those posts, which flatters it.",
         f"On {apart:,} others it gained {gain.in_points()} points, with a 95% interval. {advice}.",
     ]

@@ -19,7 +19,7 @@ def write_agreed(path: Path, agreement: Agreement) -> None:
 
 def check_users_path(path: Path) -> None:
     if path.suffix.lower() != ".csv":
-        raise SettingsError(f"--users writes CSV, so end {path} in .csv; --json prints the table as JSON")
+        raise SettingsError(f"--user-table writes CSV, so end {path} in .csv; --json prints it as JSON")
     check_output_path(path)
 
 

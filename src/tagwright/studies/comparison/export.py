@@ -1,0 +1,68 @@
+"""A comparison as one table in a file: a row for each method that finished, with every metric at every k."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from tagwright.data.atomic import check_place, writing
+from tagwright.data.spreadsheet import guarded_row
+from tagwright.errors import SettingsError
+from tagwright.studies.comparison.summary import Comparison, Result
+from tagwright.tagger.evaluation import is_share
+
+
+def check_table_path(path: Path) -> None:
+    check_place(path, "table.csv")
+    if path.suffix.lower() not in _FORMATS:
+        raise SettingsError(f"cannot tell which table to write to {path}; end its name in .csv, .md or .tex")
+
+
+def write_table(path: Path, comparison: Comparison) -> None:
+    lines = _FORMATS[path.suffix.lower()](comparison.finished)
+    with writing(path) as file:
+        file.write("".join(f"{line}\n" for line in lines).encode())
+
+
+def _csv(results: list[Result]) -> Iterator[str]:
+    """Deviations have columns of their own, so that a spreadsheet sees numbers."""
+    first = results[0]
+    yield guarded_row(
+        ["method", *map(_heading, first.means), *(_heading(key, " sd") for key in first.deviations)]
+    )
+    for result in results:
+        figures = (_figure(*each) for each in (*result.means.items(), *result.deviations.items()))
+        yield guarded_row([result.label, *figures])
+
+
+def _markdown(results: list[Result]) -> Iterator[str]:
+    heading, *rows = _grid(results, " ± ")
+    for row in (heading, ["---", *["---:"] * (len(heading) - 1)], *rows):
+        yield f"| {' | '.join(row)} |"
+
+
+def _latex(results: list[Result]) -> Iterator[str]:
+    grid = _grid(results, r" $\pm$ ")
+    heading, *rows = (" & ".join(row).replace("%", r"\%") + r" \\" for row in grid)
+    yield rf"\begin{{tabular}}{{l{'r' * (len(grid[0]) - 1)}}}"
+    yield from (r"\hline", heading, r"\hline", *rows, r"\hline", r"\end{tabular}")
+
+
+def _grid(results: list[Result], plus_minus: str) -> list[list[str]]:
+    grid = [["method", *map(_heading, results[0].means)]]
+    for result in results:
+        cells = {key: _figure(key, mean) for key, mean in result.means.items()}
+        for key, deviation in result.deviations.items():
+            cells[key] += plus_minus + _figure(key, deviation)
+        # Of the characters that a label may have, only this one is markup, in both languages.
+        grid.append([result.label.replace("_", r"\_"), *cells.values()])
+    return grid
+
+
+def _heading(key: str, kind: str = "") -> str:
+    return key + kind + " (%)" * is_share(key)
+
+
+def _figure(key: str, value: float) -> str:
+    return f"{100 * value:.2f}" if is_share(key) else f"{value:.4f}"
+
+
+_FORMATS = {".csv": _csv, ".md": _markdown, ".tex": _latex}
