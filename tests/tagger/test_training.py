@@ -78,6 +78,19 @@ def test_a_parent_that_is_no_tag_is_warned_of(caplog):
     assert "neither listed nor on a post: 1, such as 'food'" in caplog.text
 
 
+def test_tags_that_the_vocabulary_lacks_are_counted(caplog):
+    posts = [*POSTS, {"text": "soft", "tags": ["apples"]}]
+    for listed in (
+        None,
+        [{"tag": "bread", "aliases": ["loaf"]}],
+        [{"tag": tag} for tag in ("Bread", "coffee", "apples")],
+    ):
+        tagwright.train(posts, "mp", vocabulary=listed)
+    assert "lacks" not in caplog.text
+    tagwright.train(posts, "mp", vocabulary=[{"tag": "bread"}])
+    assert "the vocabulary lacks: 2, such as 'coffee', 'apples'." in caplog.text
+
+
 def test_no_posts_where_some_are_needed():
     with pytest.raises(DataError, match="label-tree needs tagged posts"):
         tagwright.train(None, "label-tree", vocabulary=[{"tag": "bread"}])

@@ -8,9 +8,7 @@ from typing import Any, NamedTuple, Unpack
 
 from tagwright.data.posts import Posts
 from tagwright.data.readers import ReadOptions, read_shelved, read_vocabulary
-from tagwright.data.readers.source import shown
-from tagwright.data.strings import UNKNOWN
-from tagwright.data.vocabulary import TagEntry, Vocabulary
+from tagwright.data.vocabulary import TagEntry
 from tagwright.errors import DataError, SettingsError
 from tagwright.features.views import training_set
 from tagwright.jobs.runtime import Progress, Runtime
@@ -22,6 +20,7 @@ from tagwright.storage.model import Model
 from tagwright.tagger.options import Reading, as_tags, runtime_of
 from tagwright.tagger.tagged import tagged_only
 from tagwright.tagger.tagger import Tagger
+from tagwright.tagger.vocabulary_notes import warn_of_unknown_parents, warn_of_unlisted_tags
 
 logger = logging.getLogger(__name__)
 
@@ -49,8 +48,9 @@ def train(
 ) -> Tagger:
     """Learn to suggest tags.
 
-    `posts` and `vocabulary` are each a path, several paths, dicts, or a pandas or Polars frame. `auto` can do
-    with a vocabulary alone, and also weighs the evidence of the methods named in `include`.
+    `posts` and `vocabulary` are each a path, several paths, dicts, or a pandas or Polars frame. Several
+    vocabulary files are merged, and tags that they lack are learnt too.
+    `auto` can do with a vocabulary alone, and also weighs the evidence of the methods named in `include`.
     `settings` are the method's own, which `tagwright methods` lists. `threads` defaults to all cores.
     `encoder` is a name on Hugging Face or a folder. It and networks train on `device`, by default the CPU.
     `cluster` is the address of a Dask scheduler, whose workers train label trees.
@@ -85,19 +85,11 @@ def read_material(source: Any, listed: Any, options: ReadOptions, runtime: Runti
 def fitted(material: Material, method: type[Method], settings: Settings, runtime: Runtime) -> Model:
     posts = _tagged(material.posts, bool(material.entries), method)
     views, dataset = training_set(posts, material.entries, views_to_fit(method, settings), runtime)
-    _warn_of_unknown_parents(material.entries, dataset.vocabulary)
+    counts = dataset.tags.column_counts()
+    warn_of_unknown_parents(material.entries, dataset.vocabulary)
+    warn_of_unlisted_tags(material.entries, dataset.vocabulary, counts)
     learnt = fit_method(method, dataset, settings, runtime)
-    return Model(dataset.vocabulary, views, learnt, dataset.tags.column_counts(), len(dataset), runtime.seed)
-
-
-def _warn_of_unknown_parents(entries: list[TagEntry], vocabulary: Vocabulary) -> None:
-    parents = list(dict.fromkeys(parent for entry in entries for parent in entry.parents))
-    numbers = vocabulary.index.find_all(parents)
-    if unknown := [parent for parent, number in zip(parents, numbers, strict=True) if number == UNKNOWN]:
-        logger.warning(
-            f"Parents left out, since they are neither listed nor on a post: {len(unknown):,}, "
-            f"such as {shown(unknown[0])}. To keep one, give it a row in the vocabulary."
-        )
+    return Model(dataset.vocabulary, views, learnt, counts, len(dataset), runtime.seed)
 
 
 def _including(

@@ -82,5 +82,6 @@ VOCABULARY = Schema(
         "labels": ("labels",),
         "deprecated": ("deprecated",),
     },
-    "a vocabulary needs a column named tag",
+    "head a vocabulary's column of names 'tag', and any others 'id' (a URI or code), 'text', 'aliases', "
+    "'parents', 'notation', 'labels' or 'deprecated'",
 )

@@ -9,6 +9,7 @@ from itertools import count, starmap
 from pathlib import Path
 from typing import Any
 
+from tagwright.data.merged_vocabularies import merged
 from tagwright.data.posts import SKIPPED, Posts
 from tagwright.data.readers import memory
 from tagwright.data.readers.account import Account, with_skipped
@@ -75,7 +76,7 @@ def read_vocabulary(source: Any, options: ReadOptions = _DEFAULTS) -> list[TagEn
     if not paths:
         given = Source(Account("the vocabulary", "row"), options)
         return entries_from(given, memory.records(given, rows))
-    return [entry for path in paths for entry in _entries_of(path, options)]
+    return merged(_entries_of(path, options) for path in paths)
 
 
 def _posts_of(
