@@ -147,3 +147,29 @@ def test_without_its_data_a_model_is_not_overwritten(cli, model, tmp_path):
     assert "only feedback is learnt" in cli("train", "--from", model, "-o", other).err
     assert cli("train", "--from", other, "-o", other).status == 0
     assert counts(cli, other) == {"kombucha": 1, "air-fryer": 1}
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [([{"text": "flat loaf", "headings": "bread"}], "--column tags=NAME"), ([], "no posts")],
+)
+def test_data_without_tags_does_not_replace_a_model(cli, model, cooking_model, jsonl, rows, words):
+    assert words in cli("train", "--from", model, jsonl(rows), "-o", model).refusal()
+    assert model.read_bytes() == cooking_model.read_bytes()
+
+
+def test_far_fewer_posts_than_before_are_warned_of(cli, model, data, jsonl):
+    assert "earlier data" not in cli("train", "--from", model, data, "-o", model).err
+    few = jsonl([{"text": "flat loaf", "tags": ["bread"]}] * 3)
+    warned = cli("train", "--from", model, few, "-o", model).err
+    assert f"DATA has 3 tagged posts, but {model} learnt from 80" in warned
+
+
+def test_a_vocabulary_that_replaces_the_models_tells_what_is_lost(cli, jsonl, tmp_path):
+    data, model = jsonl([{"text": "flat loaf", "tags": ["bread"]}]), tmp_path / "a.model"
+    listed = jsonl([{"tag": "bread", "id": "urn:b"}, {"tag": "tea", "id": "urn:t"}], "tags.jsonl")
+    synonyms = jsonl([{"tag": "bread", "aliases": ["loaves"]}], "synonyms.jsonl")
+    cli("train", data, "--method", "mp", "--vocabulary", listed, "-o", model)
+    again = ["train", "--from", model, data, "--vocabulary", synonyms, "-o", model]
+    assert "loses" not in cli(*again, "--vocabulary", listed).err
+    assert "loses the rows of 1 of its 2 tags, such as 'tea'; the id of 1." in cli(*again).err

@@ -6,6 +6,8 @@ import signal
 
 import pytest
 
+import tagwright
+from tagwright.cli.train import _forecast
 from tagwright.storage import model
 
 
@@ -71,7 +73,8 @@ def test_untagged_posts_are_counted(cli, jsonl, tmp_path):
     ],
 )
 def test_a_mistake_leaves_the_old_model(cli, train, own_model, cooking_model, options, words):
-    assert words in cli(*train, "-o", own_model, *options).refusal()
+    command = train[:2] if "--method" in options else train
+    assert words in cli(*command, "-o", own_model, *options).refusal()
     assert own_model.read_bytes() == cooking_model.read_bytes()
 
 
@@ -134,9 +137,11 @@ def test_train_and_info_give_the_accuracy_to_expect(cli, examples, tmp_path):
     model = tmp_path / "a.model"
     trained = cli("train", examples / "cooking.jsonl", "--with", "one-vs-all", "-o", model)
     about = cli("info", model, "--json").json()
-    expected = f"nDCG@5 {about['held_out']['nDCG@5']:.3f} on {about['held_out']['posts']} held-out posts"
+    expected = (
+        f"nDCG@5 {about['held_out']['nDCG@5']:.0%}. Measured on {about['held_out']['posts']} of the posts"
+    )
     assert expected in trained.err.splitlines()[-1]
-    assert expected in cli("info", model).out
+    assert f"{about['held_out']['posts']} held-out posts" in cli("info", model).out
     assert about["settings"]["include"] == ["one-vs-all"]
 
 
@@ -153,3 +158,41 @@ def test_the_accuracy_of_a_denoised_model_comes_with_a_caveat(cli, examples, coo
     assert caveat in outcome.err
     assert caveat in cli("info", model).out
     assert caveat not in cli("info", cooking_model).out
+
+
+@pytest.mark.parametrize(
+    ("posts", "right", "words"),
+    [
+        (86, 0.606, "61% (give or take 10)"),
+        (20, 1, "100% (give or take 11)"),
+        (10**6, 0.5, "take 1)"),
+    ],
+)
+def test_the_accuracy_has_a_margin_that_never_vanishes(posts, right, words):
+    assert words in _forecast({"posts": posts, "P@1": right, "R@5": 0.5}, False)
+
+
+def test_only_a_model_or_an_empty_file_is_replaced(cli, train, jsonl, own_model):
+    corpus = jsonl([{"text": "flat loaf", "tags": ["bread"]}])
+    assert "not a tagwright model" in cli("train", "absent.jsonl", "-o", corpus).refusal()
+    assert "flat loaf" in corpus.read_text()
+    for start in (own_model.read_bytes()[:100], b""):
+        own_model.write_bytes(start)
+        assert cli(*train, "-o", own_model).status == 0
+
+
+def test_a_file_of_synonyms_adds_to_a_vocabulary(cli, jsonl, tmp_path):
+    data, model = jsonl([{"text": "flat", "tags": ["loaves"]}]), tmp_path / "a.model"
+    listed = jsonl([{"tag": "bread", "id": "urn:b"}, {"tag": "tea", "id": "urn:t"}], "tags.jsonl")
+    synonyms = jsonl([{"tag": "bread", "aliases": ["loaves"]}], "synonyms.jsonl")
+    command = ["train", data, "--method", "mp", "--vocabulary", synonyms, "--vocabulary", listed, "-o"]
+    assert cli(*command, model).status == 0
+    assert tagwright.load(model).info()["tags"] == 2
+    assert cli("suggest", model, "flat", "--json").json()["tags"][0]["id"] == "urn:b"
+    assert "overwrite the input" in cli(*command, listed).refusal()
+
+
+def test_a_vocabulary_with_other_headings_is_told_which_to_use(cli, train, tmp_path):
+    (listed := tmp_path / "tags.csv").write_text("GND ID,Preferred term\nurn:1,5G\n")
+    refusal = cli(*train, "--vocabulary", listed, "-o", tmp_path / "a.model").refusal()
+    assert "names 'tag', and any others 'id' (a URI or code)" in refusal

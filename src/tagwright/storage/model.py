@@ -15,7 +15,7 @@ from tagwright.features.views import Views
 from tagwright.methods.protocol import Method
 from tagwright.methods.registry import find_method
 from tagwright.storage.feedback_rows import NOTHING_LEARNT, Learnt
-from tagwright.storage.tensor_file import read_tensors, write_tensors
+from tagwright.storage.tensor_file import read_tensors, starts_as_model, write_tensors
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +80,14 @@ class Model:
 
 
 def check_model_path(path: Path) -> None:
-    """Refuse now, and not after the training, a place where no model can be written."""
+    """Refuse now, and not after the training, a place where no model can be written, or none should."""
     try:
         if path.is_dir():
             raise ModelFileError(f"{path} is a folder; name a file, such as {path / 'tags.model'}")
+        if path.is_file() and path.stat().st_size and not starts_as_model(path):
+            raise ModelFileError(
+                f"{path} is not a tagwright model, and would be lost; delete it, or give another -o"
+            )
         if path.is_file() or not path.exists():
             tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
     except OSError as error:

@@ -62,6 +62,12 @@ def read_tensors(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
         raise _damaged(path, "its header cannot be read") from None
 
 
+def starts_as_model(path: Path) -> bool:
+    """True of a damaged model too, and of another release's."""
+    with path.open("rb") as file:
+        return file.read(_LENGTH_BYTES + len(_SIGNATURE))[_LENGTH_BYTES:] == _SIGNATURE
+
+
 def _damaged(path: Path, how: str) -> ModelFileError:
     return ModelFileError(f"{path} is damaged ({how}); copy it or train it again")
 

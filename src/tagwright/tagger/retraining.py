@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
-from tagwright.data.posts import Posts
+from tagwright.data.posts import Posts, how_to_give_tags
 from tagwright.data.readers import ReadOptions
 from tagwright.data.vocabulary import TagEntry, Vocabulary, tag_key
 from tagwright.errors import DataError
@@ -23,6 +23,7 @@ from tagwright.tagger.feedback.posts import with_feedback
 from tagwright.tagger.options import Reading, as_tags, runtime_of
 from tagwright.tagger.tagger import Tagger
 from tagwright.tagger.training import Material, fitted, read_material, settings_of, with_encoder
+from tagwright.tagger.vocabulary_notes import warn_of_replacement
 
 logger = logging.getLogger(__name__)
 
@@ -62,8 +63,12 @@ def retrain(
     stored = old.record()["settings"] if method_type.name == old.method.name else {}
     parsed = settings_of(method_type, *_over(stored, as_tags(include), with_encoder(encoder, settings or {})))
     data, entries = read_material(posts, vocabulary, ReadOptions(**reading), runtime)
+    if data is not None:
+        _check_data(data, old, source)
     if vocabulary is None:
         entries = _entries(old.vocabulary)
+    else:
+        warn_of_replacement(_entries(old.vocabulary), entries)
     everything, learnt = _joined(data or Posts(0), entries, _history(old, source, output))
     model = fitted(Material(everything or data, entries), method_type, parsed, runtime)
     return Tagger(replace(model, learnt=learnt), runtime, FeedbackLog.beside(source, learnt.watermark))
@@ -75,6 +80,22 @@ def _check_without_data(old: Model, source: Path, output: Path) -> None:
         if output.exists() and output.samefile(source):
             raise DataError(f"{problem}, and would lose them; name that data again, or give another -o")
         logger.warning(f"With no DATA, only feedback is learnt: {problem}.")
+
+
+def _check_data(data: Posts, old: Model, source: Path) -> None:
+    """Feedback or a vocabulary would let the training go on, and pass for a success."""
+    if not len(data):
+        raise DataError(f"DATA has no posts; give all the posts to learn from, since {source} keeps none")
+    if not (tagged := sum(map(bool, data.tag_lists()))):
+        raise DataError(
+            f"no post of DATA has tags, and {source} keeps neither its posts nor how they were read; "
+            f"{how_to_give_tags(data.has_media())}"
+        )
+    if 2 * tagged < (own := old.posts - old.learnt.posts):
+        logger.warning(
+            f"DATA has {tagged:,} tagged posts, but {source} learnt from {own:,}, which it does not keep. "
+            "To add to them, name the earlier data too."
+        )
 
 
 def _over(
