@@ -88,12 +88,37 @@ def test_several_models(connect, model, other_model, problem):
         ("/suggest-batch", {"posts": [{}, {"title": 3}]}, "posts.1.title:"),
         ("/feedback", {"text": SECRET}, "nothing to learn"),
         ("/feedback", {"accepted": SECRET}, "accepted:"),
+        ("/suggest", {"body": SECRET}, "'body' is not known here; did you mean 'text'?"),
+        ("/suggest", {"title": "a", "Text": SECRET}, "did you mean 'text'?"),
+        (
+            "/suggest",
+            {"text": "a", "treshold": 0.5},
+            "'treshold' is not known here; did you mean 'threshold'?",
+        ),
+        ("/suggest", {"text": "a", "model": SECRET}, "?model=NAME"),
+        ("/suggest", {"question": SECRET, "k": 3}, "'question' is not known here; a post needs one of"),
+        ("/suggest", {"\ud800" + " " * 99 + SECRET: 1}, "is not known"),
+        ("/suggest-batch", {"posts": [{}, {"id": 1, "body": SECRET}]}, "posts.1: the key 'body'"),
+        ("/suggest-batch", {"posts": [{"text": "a", "k": 3}]}, "for the whole batch"),
+        ("/suggest-batch", {"post": []}, "did you mean 'posts'?"),
+        ("/suggest-batch", {"posts": [], "user": SECRET}, "'user' is not known here; a batch takes"),
+        ("/feedback", {"body": SECRET, "accepted": ["a"]}, "did you mean 'text'?"),
+        ("/feedback", {"text": "a", "tags": [SECRET], "rejected": ["b"]}, "did you mean 'accepted'?"),
+        ("/feedback", {"text": "a", "accepted": ["a"], "key": SECRET}, "Idempotency-Key"),
     ],
 )
 def test_a_refusal_names_the_place_and_does_not_echo(client, problem, path, body, named):
     reply = client.post(path, content=json.dumps(body), headers={"Content-Type": "application/json"})
     assert named in problem(reply, 422)
     assert SECRET not in reply.text
+
+
+def test_a_posts_own_keys_are_ignored(client):
+    row = LOAF | {"tags": ["bread"], "views": 3, "description": "Eggs", "image": None}
+    alone = client.post("/suggest", json=LOAF).json()
+    assert client.post("/suggest", json=row).json() == alone
+    assert client.post("/suggest-batch", json={"posts": [row]}).json() == {"results": [alone]}
+    assert client.post("/feedback", json=row | {"accepted": ["rye"]}).json() == {"recorded": True}
 
 
 def test_bodies_that_cannot_be_read(client, problem):

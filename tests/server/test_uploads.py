@@ -14,7 +14,14 @@ def client(connect, media_model):
 
 @pytest.mark.parametrize(("field", "file"), [("image", "image"), ("video", "video"), ("audio", "video")])
 def test_an_upload_gets_what_the_library_gives(client, media_model, cache, field, file):
-    fields = {"id": "7", "k": "2", "exclude": ["city", "no such tag"], "title": "", "explain": "false"}
+    fields = {
+        "id": "7",
+        "k": "2",
+        "exclude": ["city", "no such tag"],
+        "title": "",
+        "explain": "false",
+        "csrf": "a",
+    }
     reply = client.post("/suggest", data=fields, files={field: ("../city.txt", LAKE[file])}).json()
     hits = tagwright.load(media_model).suggest(**{field: LAKE[file]}, k=2, exclude=fields["exclude"])
     assert reply == {"id": "7", "tags": [{"tag": tag, "score": score} for tag, score in hits]}
@@ -32,6 +39,7 @@ def test_an_upload_gets_what_the_library_gives(client, media_model, cache, field
         ({"photo": ("a.png", LAKE["image"])}, "under the name image"),
         ([("image", ("a.png", LAKE["image"]))] * 2, "each file once"),
         ({"k": (None, "many")}, "k: "),
+        ({"image": ("a.png", LAKE["image"]), "treshold": (None, "0.5")}, "did you mean 'threshold'?"),
     ],
 )
 def test_a_bad_upload(client, problem, files, message):

@@ -1,11 +1,12 @@
-"""The JSON that the routes take and give. Unknown keys are ignored, as in a data file."""
+"""The JSON that the routes take and give."""
 
-from typing import Annotated, Any, Literal, Self
+from functools import cache
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
 from tagwright.data.posts import MEDIA_FIELDS
-from tagwright.server import limits
+from tagwright.server import limits, stray_keys
 
 Name = Annotated[str, Field(max_length=limits.NAME_CHARACTERS)]
 Title = Annotated[str, Field(max_length=limits.TITLE_CHARACTERS)]
@@ -14,47 +15,18 @@ Share = Annotated[float, Field(ge=0, le=1)]
 PostTags = Annotated[list[Name], Field(max_length=limits.POST_TAGS, fail_fast=True)]
 ListedTags = Annotated[list[Name], Field(max_length=limits.LISTED_TAGS, fail_fast=True)]
 
+UPLOAD = "upload"
+"""The context in which a question is checked that comes with files."""
+_IN_THE_ADDRESS = {"model": "choose the model in the address, as in ?model=NAME"}
+
 
 class Strict(BaseModel):
     model_config = ConfigDict(strict=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
 
-class Post(Strict):
-    id: Name | int | None = None
-    """Echoed as a string, and never evidence."""
-    title: Title | None = None
-    text: Text | None = None
-    """Plain text, Markdown or HTML."""
-    known: PostTags | None = None
-    """Tags already chosen. They count as evidence, and are not suggested."""
-    user: Name | int | None = None
-    item: Name | int | None = None
-    """What is tagged, where several users tag the same thing."""
-    time: Name | float | None = None
-    """Such as 2024-01-31T09:30:00Z, or seconds since 1970."""
-    lang: Name | None = None
-    """The language that the post is written in."""
-    category: Name | int | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_media(cls, given: Any) -> Any:
-        if isinstance(given, dict) and any(given.get(field) is not None for field in MEDIA_FIELDS):
-            raise ValueError(
-                "the server opens no path or URL; upload an image, video or audio to /suggest, as a form"
-            )
-        return given
-
-    def posted(self) -> dict[str, Any]:
-        """The fields of a post that were given, without what a subclass adds."""
-        return {field: value for field in _POST_FIELDS if (value := getattr(self, field)) is not None}
-
-    def fields(self) -> dict[str, Any]:
-        """The same, with a number that names something as a string."""
-        return {field: str(value) if type(value) is int else value for field, value in self.posted().items()}
-
-    def characters(self) -> int:
-        return len(self.title or "") + len(self.text or "")
+@cache
+def _keys(shape: type[Strict]) -> tuple[str, ...]:
+    return tuple(shape.model_fields)
 
 
 class Options(Strict):
@@ -75,7 +47,7 @@ class Options(Strict):
     def options(self) -> dict[str, Any]:
         return {option: getattr(self, option) for option in _OPTIONS}
 
-    def _check_cost(self, posts: list[Post]) -> Self:
+    def _check_cost(self, posts: list["Post"]) -> Self:
         most = limits.EXPLAINED_HITS if self.explain else limits.BATCH_HITS
         if len(posts) * self.k > most:
             raise ValueError(f"posts times k may be at most {most:,}{' with explain' * self.explain}")
@@ -84,10 +56,58 @@ class Options(Strict):
         return self
 
 
-_POST_FIELDS, _OPTIONS = tuple(Post.model_fields), tuple(Options.model_fields)
+class Post(Strict):
+    elsewhere: ClassVar[dict[str, str]] = _IN_THE_ADDRESS | dict.fromkeys(
+        _keys(Options), "give it beside posts, for the whole batch"
+    )
+
+    id: Name | int | None = None
+    """Echoed as a string, and never evidence."""
+    title: Title | None = None
+    text: Text | None = None
+    """Plain text, Markdown or HTML."""
+    known: PostTags | None = None
+    """Tags already chosen. They count as evidence, and are not suggested."""
+    user: Name | int | None = None
+    item: Name | int | None = None
+    """What is tagged, where several users tag the same thing."""
+    time: Name | float | None = None
+    """Such as 2024-01-31T09:30:00Z, or seconds since 1970."""
+    lang: Name | None = None
+    """The language that the post is written in."""
+    category: Name | int | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, given: Any, info: ValidationInfo) -> Any:
+        if not isinstance(given, dict):
+            return given
+        if any(given.get(field) is not None for field in MEDIA_FIELDS):
+            raise ValueError(
+                "the server opens no path or URL; upload an image, video or audio to /suggest, as a form"
+            )
+        stray_keys.refuse_mistaken(given, _keys(cls), cls.elsewhere)
+        if info.context != UPLOAD and given.keys().isdisjoint(_POST_FIELDS):
+            stray_keys.refuse_any(given, _keys(cls), f"a post needs one of {', '.join(_POST_FIELDS)}")
+        return given
+
+    def posted(self) -> dict[str, Any]:
+        """The fields of a post that were given, without what a subclass adds."""
+        return {field: value for field in _POST_FIELDS if (value := getattr(self, field)) is not None}
+
+    def fields(self) -> dict[str, Any]:
+        """The same, with a number that names something as a string."""
+        return {field: str(value) if type(value) is int else value for field, value in self.posted().items()}
+
+    def characters(self) -> int:
+        return len(self.title or "") + len(self.text or "")
+
+
+_POST_FIELDS, _OPTIONS = _keys(Post), _keys(Options)
 
 
 class Question(Options, Post):
+    elsewhere = _IN_THE_ADDRESS
     model_config = ConfigDict(json_schema_extra={"examples": [{"text": "My sourdough loaf is flat", "k": 3}]})
 
     @model_validator(mode="after")
@@ -98,12 +118,21 @@ class Question(Options, Post):
 class Batch(Options):
     posts: list[Post] = Field(max_length=limits.BATCH_POSTS, fail_fast=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            stray_keys.refuse_mistaken(given, _keys(cls), _IN_THE_ADDRESS)
+            stray_keys.refuse_any(given, _keys(cls), f"a batch takes {', '.join(_keys(cls))}")
+        return given
+
     @model_validator(mode="after")
     def _affordable(self) -> Self:
         return self._check_cost(self.posts)
 
 
 class Feedback(Post):
+    elsewhere = _IN_THE_ADDRESS | {"key": "send it as the header Idempotency-Key"}
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"text": "Flat loaf", "accepted": ["bread"], "rejected": ["cake"]}]}
     )

@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 from tagwright.data.posts import MEDIA_FIELDS
 from tagwright.server import limits
 from tagwright.server.problems import Problem
-from tagwright.server.shapes import Question
+from tagwright.server.shapes import UPLOAD, Question
 
 MEDIA_TYPE = "multipart/form-data"
 SCHEMA = {
@@ -37,16 +37,17 @@ async def uploaded(request: Request) -> AsyncIterator[tuple[Question, dict[str, 
     except ClientDisconnect:
         raise Problem(400, "the connection closed before the body had arrived") from None
     try:
-        yield _question(form), _files(form)
+        files = _files(form)
+        yield _question(form, UPLOAD if files else None), files
     finally:
         await form.close()
 
 
-def _question(form: FormData) -> Question:
+def _question(form: FormData, context: str | None) -> Question:
     texts = FormData([(key, value) for key, value in form.multi_items() if isinstance(value, str) and value])
     given: dict[str, Any] = {key: texts.getlist(key) if key in _LISTS else texts[key] for key in texts}
     try:
-        return Question.model_validate(given, strict=False)
+        return Question.model_validate(given, strict=False, context=context)
     except ValidationError as error:
         first = error.errors()[0]
         raise RequestValidationError([{**first, "loc": ("body", *first["loc"])}]) from None
