@@ -1,5 +1,6 @@
 """Where a pretrained encoder's files are: in a folder, or on Hugging Face."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,18 +11,24 @@ from transformers.utils import logging as transformers_logging
 
 from tagwright.errors import SettingsError
 
+logger = logging.getLogger(__name__)
+
 
 def locate(name: str, example: str) -> tuple[str, str]:
     """A folder's full path, or a name on the hub with its present commit: what finds it again later."""
     if (folder := Path(os.path.expanduser(name))).is_dir():  # noqa: PTH111
         return str(folder.resolve()), ""
     try:
-        return name, Path(hf_hub_download(name, "config.json")).parent.name
+        snapshot = Path(hf_hub_download(name, "config.json")).parent
     except Exception as error:  # The hub's client raises its own errors, and those of its HTTP library.
         raise SettingsError(
             f"the encoder {name!r} is neither a folder nor to be had from Hugging Face ({_gist(error)}); "
             f"give a folder, or a full name such as {example}"
         ) from None
+    if not any(snapshot.glob("*.safetensors")):
+        # A warning, since lesser notes wait until the stage is over.
+        logger.warning(f"Downloading the encoder {name} from Hugging Face, which is needed only once.")
+    return name, snapshot.name
 
 
 @contextmanager
