@@ -8,14 +8,17 @@ from tagwright.kernels.sparse import Csr
 from tests.kernels import twins
 
 
-def homes_of(rows, k, balanced):
+def homes_of(rows, k, balanced, sliced=False):
     local = Renumberer(rows).cut(np.arange(rows.height, dtype=np.int32))
-    return cluster(local, k, balanced, np.random.default_rng(0), lambda run, count: run(range(count)))
+    return cluster(local, k, balanced, np.random.default_rng(0), lambda run, count: run(range(count)), sliced)
 
 
+@pytest.mark.parametrize("sliced", [False, True])
 @pytest.mark.parametrize("k", [2, 7, 40])
-def test_balanced_clusters_differ_in_size_by_one_at_most(k):
-    sizes = np.bincount(homes_of(twins.random_rows(333, 200, 0.05), k, balanced=True), minlength=k)
+def test_balanced_clusters_differ_in_size_by_one_at_most(k, sliced):
+    sizes = np.bincount(
+        homes_of(twins.random_rows(333, 200, 0.05), k, balanced=True, sliced=sliced), minlength=k
+    )
     assert len(sizes) == k
     assert np.ptp(sizes) <= 1
 
@@ -26,6 +29,14 @@ def test_unbalanced_clusters_follow_planted_groups():
     rows = np.hstack([noise * (groups == 0)[:, None], noise * (groups == 1)[:, None]])
     homes = homes_of(Csr.from_scipy(rows), 2, balanced=False)
     assert np.array_equal(homes == homes[0], groups == 0)
+
+
+def test_sliced_clusters_follow_planted_groups():
+    groups = np.random.default_rng(0).integers(4, size=4000)
+    rows = twins.dense(twins.random_rows(4000, 160, 0.4)) * (np.arange(160) % 4 == groups[:, None])
+    homes = homes_of(Csr.from_scipy(rows), 4, balanced=True, sliced=True)
+    together = [np.bincount(homes[groups == group]).max() for group in range(4)]
+    assert sum(together) > 0.85 * 4000
 
 
 def test_a_centroid_is_the_unit_sum_of_its_strongest_features():

@@ -13,46 +13,71 @@ from tagwright.arrays import Floats, Ids, Offsets
 from tagwright.kernels.jit import kernel
 from tagwright.kernels.lanes import LANES, blocks_for, load, splat, square_root, store, zeroed_lanes
 from tagwright.kernels.local_rows import LocalRows
-from tagwright.kernels.solver import dot
+from tagwright.kernels.solver import dot_before
 from tagwright.kernels.sparse import span
 
 ROUNDS = 12
 _SETTLED_SHARE = 0.02
+_SLICES, _SLICED_ROUNDS = 32, 3
 
 ForChunks = Callable[[Callable[[range], None], int], object]
 """Calls a function on runs that together make `range(count)`, on any threads."""
 
 
 def cluster(
-    local: LocalRows, k: int, balanced: bool, random: np.random.Generator, for_chunks: ForChunks
+    local: LocalRows,
+    k: int,
+    balanced: bool,
+    random: np.random.Generator,
+    for_chunks: ForChunks,
+    sliced: bool = False,
 ) -> Ids:
-    """A cluster below `k` for each row. Balanced clusters differ in size by one at most."""
+    """A cluster below `k` for each row. Balanced clusters differ in size by one at most.
+
+    If `sliced`, the clusters are updated after each slice of the rows, and so need far fewer rounds. Each
+    slice is balanced by itself, so the rows must be many and in a random order.
+    """
     rows, blocks = local.shared.height, blocks_for(k)
     sums = zeroed_lanes(blocks * local.shared.width).reshape(blocks, local.shared.width, LANES)
     squares = np.zeros((blocks, LANES), np.float64)
     gains = zeroed_lanes(rows * blocks)
-    wish, regret = np.empty(rows, np.int32), np.empty(rows, np.float32)
+    regret = np.empty(rows, np.float32)
     current, wanted = np.full(rows, -1, np.int32), (random.permutation(rows) % k).astype(np.int32)
 
-    def score(chunk: range) -> None:
-        _score(local, chunk.start, chunk.stop, current, sums, squares.astype(np.float32), gains)
-        _find_wishes(gains.reshape(rows, -1), chunk.start, chunk.stop, k, wish, regret)
+    def choose(start: int, stop: int) -> None:
+        def score(chunk: range) -> None:
+            first, last = start + chunk.start, start + chunk.stop
+            _score(local, first, last, current, sums, squares.astype(np.float32), gains)
+            _find_wishes(gains.reshape(rows, -1), first, last, k, wanted, regret)
 
-    for _ in range(ROUNDS):
-        if _move(local, current, wanted, sums, squares) <= _SETTLED_SHARE * rows:
-            break
-        for_chunks(score, rows)
-        wanted = wish.copy()
+        for_chunks(score, stop - start)
         if balanced:
-            _share_out(gains.reshape(rows, -1), np.argsort(-regret, kind="stable"), k, wanted)
+            order = start + np.argsort(-regret[start:stop], kind="stable")
+            _share_out(gains.reshape(rows, -1), order, k, wanted)
+
+    if not sliced:
+        for _ in range(ROUNDS):
+            if _move(local, 0, rows, current, wanted, sums, squares) <= _SETTLED_SHARE * rows:
+                break
+            choose(0, rows)
+        return wanted
+    # The clusters start from one slice, and the others join them where they fit.
+    size = -(-rows // (_SLICES * k)) * k
+    for turn, start in enumerate(list(range(0, rows, size)) * _SLICED_ROUNDS):
+        stop = min(start + size, rows)
+        if turn:
+            choose(start, stop)
+        _move(local, start, stop, current, wanted, sums, squares)
     return wanted
 
 
 @kernel
-def _move(local: LocalRows, current: Ids, wanted: Ids, sums: Floats, squares: Any) -> int:
+def _move(
+    local: LocalRows, start: int, stop: int, current: Ids, wanted: Ids, sums: Floats, squares: Any
+) -> int:
     """Move rows to their wanted clusters, keeping each cluster's sum and its squared length true."""
     rows, moved = local.shared, 0
-    for row in range(len(current)):
+    for row in range(start, stop):
         if current[row] == wanted[row]:
             continue
         for target, sign in ((current[row], np.float32(-1)), (wanted[row], np.float32(1))):
@@ -80,7 +105,7 @@ def _score(
         table, square = sums[block], load(squares, block)
         length = square_root(square)
         for row in range(start, stop):
-            product = dot(local.shared, row, table)
+            product = dot_before(local.shared, row, min(row + 1, stop - 1), table)
             grown = square + product + product + splat(local.squares[row] + 1e-4)
             store(gains, row * blocks + block, square_root(grown) - length)
             if current[row] // LANES == block:

@@ -1,11 +1,11 @@
 """Some rows of a matrix with their features renumbered, so that a table with a row per feature is small."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tagwright.arrays import Floats, Ids, Offsets
-from tagwright.kernels.jit import kernel
+from tagwright.kernels.jit import inline, kernel
 from tagwright.kernels.lanes import lowest_bit, prefetch
 from tagwright.kernels.sparse import Csr, Indices, span
 
@@ -58,11 +58,20 @@ class Renumberer:
         return local
 
 
+@inline
+def _fetch_ahead(matrix: Csr, array: Any, rows: Ids, place: int) -> None:
+    """A later row's part of one of the matrix's arrays. The rows may lie anywhere in memory."""
+    prefetch(matrix.indptr, rows[min(place + 8, len(rows) - 1)])
+    row = rows[min(place + 3, len(rows) - 1)]
+    for entry in range(matrix.indptr[row], matrix.indptr[row + 1] + 15, 16):
+        prefetch(array, entry)
+
+
 @kernel
 def _count_features(matrix: Csr, rows: Ids, counts: Indices, seen: Offsets) -> tuple[int, int, int]:
     entries = present = shared = 0
     for place, row in enumerate(rows):
-        prefetch(matrix.indices, matrix.indptr[rows[min(place + 2, len(rows) - 1)]])
+        _fetch_ahead(matrix, matrix.indices, rows, place)
         entries += matrix.indptr[row + 1] - matrix.indptr[row]
         for entry in span(matrix.indptr, row):
             feature = matrix.indices[entry]
@@ -97,12 +106,14 @@ def _copy_entries(matrix: Csr, rows: Ids, slot_of: Indices, local: LocalRows) ->
     # Whether a feature is lone is unpredictable, so every entry is written both ways instead of branching.
     at = np.uint64(0)
     for place, row in enumerate(rows):
-        prefetch(matrix.values, matrix.indptr[rows[min(place + 2, len(rows) - 1)]])
+        _fetch_ahead(matrix, matrix.indices, rows, place)
+        _fetch_ahead(matrix, matrix.values, rows, place)
         square = lone_square = np.float32(0)
         for entry in span(matrix.indptr, row):
             slot, value = slot_of[matrix.indices[entry]], matrix.values[entry]
             local.shared.indices[at], local.shared.values[at] = slot, value
-            local.lone_rows[slot], local.lone_values[slot] = place, value
+            lone = np.uint32(max(slot + 1, local.shared.width) - 1)  # All shared ones go to one place.
+            local.lone_rows[lone], local.lone_values[lone] = place, value
             at += np.uint64(slot < local.shared.width)
             square += value * value
             lone_square += value * value * np.float32(slot >= local.shared.width)

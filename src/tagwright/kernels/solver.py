@@ -28,6 +28,8 @@ from tagwright.kernels.local_rows import LocalRows
 from tagwright.kernels.sparse import Csr, Indices, span
 
 MAX_FEATURES = 2**32 // LANES
+CACHED_ROWS = 1 << 14
+"""A table with no more rows (2 MB) stays in a core's cache, and fetching from it ahead only costs time."""
 _ALL_LANES = 2**LANES - 1
 _LARGEST_STEP = np.iinfo(np.int16).max
 
@@ -65,23 +67,48 @@ def dot(rows: Csr, row: Any, table: Floats) -> Any:
     return total
 
 
+@inline
+def dot_before(rows: Csr, row: Any, following: Any, table: Floats) -> Any:
+    """As `dot`. Meanwhile it fetches the parts of a large table that row `following` will need."""
+    total, ahead, last = splat(0), rows.indptr[following], rows.indptr[following + 1] - 1
+    if rows.width <= CACHED_ROWS or ahead > last:
+        return dot(rows, row, table)
+    for entry in span(rows.indptr, row):
+        _fetch_row(table, rows.indices[np.uint64(min(ahead, last))])
+        ahead += 1
+        total = total + splat(rows.values[entry]) * load(table, rows.indices[entry])
+    return total
+
+
+@inline
+def _fetch_row(table: Floats, row: Any) -> None:
+    prefetch(table, np.int64(row) * LANES)
+    prefetch(table, np.int64(row) * LANES + LANES // 2)
+
+
 @kernel
 def _descend(local: LocalRows, positives: Indices, lanes: int, order: Ids, ridge: Any, table: Floats) -> None:
     rows, bias = local.shared, splat(0)
     zero, one = splat(0), splat(1)
     in_use = maximum(signs(2**lanes - 1), zero)
     for turn, row in enumerate(order):
-        following = order[min(turn + 1, len(order) - 1)]
-        prefetch(rows.indptr, order[min(turn + 2, len(order) - 1)])
-        prefetch(table, (rows.width + following) * LANES)
-        prefetch(table, (rows.width + following) * LANES + LANES // 2)
-        for entry in range(rows.indptr[following], rows.indptr[following + 1], 16):
+        # Each step of a row's chain of addresses is fetched a turn before the next one needs it.
+        following, then = order[min(turn + 1, len(order) - 1)], order[min(turn + 2, len(order) - 1)]
+        prefetch(rows.indptr, order[min(turn + 4, len(order) - 1)])
+        _fetch_row(table, rows.width + then)
+        for entry in range(rows.indptr[then], rows.indptr[then + 1] + 15, 16):
             prefetch(rows.indices, entry)
             prefetch(rows.values, entry)
+        if rows.width > CACHED_ROWS:
+            prefetch(positives, then)
+            prefetch(local.squares, then)
+            prefetch(local.lone_squares, then)
 
         sign, dual = signs(positives[row]), load(table, rows.width + row)
         # A lone feature's weight is its value times this row's dual, so it needs no row in the table.
-        margin = dot(rows, row, table) + bias + dual * splat(local.lone_squares[row] + ridge)
+        margin = (
+            dot_before(rows, row, following, table) + bias + dual * splat(local.lone_squares[row] + ridge)
+        )
         step = (one - sign * margin) * splat(1 / (local.squares[row] + 1 + ridge))
         updated = sign * maximum(sign * dual + step, zero) * in_use
         change = updated - dual

@@ -37,14 +37,23 @@ def test_bonsais_depth_is_limited_and_its_clusters_are_uneven():
     assert np.ptp([len(child.tags) for child in root.children]) > 1
 
 
-def test_tags_that_occur_together_share_a_leaf():
-    dataset, root = shaped(TRAIN, Shape(branching=8, leaf_size=20, balanced=True, max_depth=2))
+def test_a_large_tree_fills_the_lanes_of_its_upper_nodes():
+    shape = Shape(branching=64, leaf_size=128, balanced=True, max_depth=32, large=True)
+    assert [shape.children_for(tags) for tags in (1_000_000, 31_250, 977)] == [32, 32, 8]
+
+
+@pytest.mark.parametrize("sliced", [False, True])
+def test_tags_that_occur_together_share_a_leaf(sliced, monkeypatch):
+    monkeypatch.setattr("tagwright.methods.extreme.tree_shape._FEWEST_PER_CLUSTER_TO_SLICE", 1)
+    monkeypatch.setattr("tagwright.kernels.clustering._SLICES", 3)
+    monkeypatch.setattr("tagwright.kernels.clustering._SLICED_ROUNDS", 12)
+    dataset, root = shaped(TRAIN, Shape(branching=8, leaf_size=20, balanced=True, max_depth=2, large=sliced))
     leaf_of = np.empty(len(dataset.vocabulary), int)
     for number, leaf in enumerate(root.children):
         leaf_of[leaf.tags] = number
     pairs = leaf_of[dataset.tags.indices.reshape(-1, 2)]
     # Chance is 1 in 8, and leaves of 18 or 19 tags must cut through some of the topics of 5.
-    assert np.mean(pairs[:, 0] == pairs[:, 1]) > 0.7
+    assert np.mean(pairs[:, 0] == pairs[:, 1]) > (0.5 if sliced else 0.7)
 
 
 @pytest.mark.parametrize("settings", [{"branching": 2}, {"branching": 40, "leaf_size": 3}, {"trees": 3}])

@@ -24,6 +24,8 @@ from tagwright.methods.summaries import tag_vectors
 _LEAF_SIZE = 128
 _WORTH_A_TREE = 1024
 """Each level loses some accuracy, and this many tags train quickly enough without one."""
+_LARGE_TREE = 1 << 16
+"""In tags. Fewer are cheap to cluster in whole rounds, which are a little more accurate."""
 
 
 class LabelTreeSettings(Settings):
@@ -69,6 +71,8 @@ class LabelTree(Method):
             "In the spherical k-means, a tag's vector keeps its 256 strongest features, and a tag is "
             "compared with its own cluster as if it were not in it.",
             "More than 128 clusters are found in two stages, a few within each of some larger ones.",
+            "With over 65,536 tags, the upper nodes' children come in multiples of 32, and their k-means "
+            "makes three rounds, updating the clusters after each 32nd of the tags.",
             "The solver of the squared hinge loss makes a fixed number of `passes`.",
             "Unless `cost` is set, a node with `n` posts has the cost `min(3, (20000 / n)^(1/3))`.",
             "A tag's score is the product of `exp(-max(0, 1 - margin)^3)` along its path, with the corner "
@@ -88,7 +92,8 @@ class LabelTree(Method):
         features, posts_of_tag = dataset.views["tfidf"], dataset.tags.transpose()
         used = np.flatnonzero(posts_of_tag.lengths()).astype(np.int32)
         leaf_size = settings.leaf_size or (_LEAF_SIZE if len(used) > _WORTH_A_TREE else _WORTH_A_TREE)
-        shape = Shape(settings.branching, leaf_size, settings.balanced, settings.max_depth)
+        large = len(used) > _LARGE_TREE
+        shape = Shape(settings.branching, leaf_size, settings.balanced, settings.max_depth, large)
         solving = Solving(settings.cost, settings.passes, settings.prune)
         runtimes = [runtime.branch(tree) for tree in range(settings.trees)]
 

@@ -12,12 +12,13 @@ from tagwright.jobs.ledger import Ledger, Run
 from tagwright.jobs.portable import run_portable
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.clustering import cluster
-from tagwright.kernels.lanes import blocks_for
+from tagwright.kernels.lanes import LANES, blocks_for
 from tagwright.kernels.local_rows import Renumberer
 from tagwright.kernels.sparse import Csr
 
 _MOST_JOBS = 1024
 _MOST_CLUSTERS_AT_ONCE = 128
+_FEWEST_PER_CLUSTER_TO_SLICE = 512
 
 _Group = tuple[Ids, int]
 """Tags, and how many clusters to cut them into."""
@@ -43,6 +44,8 @@ class Shape:
     leaf_size: int
     balanced: bool
     max_depth: int
+    large: bool = False
+    """Its upper nodes outgrow the processor's cache, so they are cut finer, and clustered in slices."""
 
     def children_for(self, tags: int) -> int:
         """A balanced tree has the fewest levels that `branching` allows, and they branch alike."""
@@ -50,7 +53,9 @@ class Shape:
         if not self.balanced:
             return min(self.branching, leaves)
         levels = next(levels for levels in count(1) if self.branching**levels >= leaves)
-        return next(children for children in count(2) if children**levels >= leaves)
+        children = next(children for children in count(2) if children**levels >= leaves)
+        # A block's empty lanes cost as much as its used ones.
+        return min(blocks_for(children) * LANES, self.branching) if self.large and levels > 1 else children
 
     def stages_for(self, tags: int) -> tuple[int, int]:
         """How many clusters to make, and how many of each of those. Time and memory follow their sum."""
@@ -73,7 +78,7 @@ def grow(tags: Ids, vectors: Csr, shape: Shape, run: Run, runtime: Runtime) -> N
         across, within = (replace(runtime, threads=1), runtime.threads) if few else (runtime, 1)
         step = -(-len(groups) // _MOST_JOBS)
         jobs = [
-            Clustering(groups[at : at + step], vectors, shape.balanced, runtime.seed, turn, at, within)
+            Clustering(groups[at : at + step], vectors, shape, runtime.seed, turn, at, within)
             for at in range(0, len(groups), step)
         ]
         ledger = Ledger(run, f"clusters-{runtime.seed}-{turn}", Homes)
@@ -113,7 +118,7 @@ class Clustering:
 
     groups: list[_Group]
     vectors: Csr
-    balanced: bool
+    shape: Shape
     seed: int
     turn: int
     first: int
@@ -128,7 +133,12 @@ class Clustering:
 
         for number, (tags, k) in enumerate(self.groups, self.first):
             random = runtime.random(self.turn, number)
-            homes.append(cluster(renumberer.cut(tags), k, self.balanced, random, for_chunks))
+            sliced = self.shape.large and len(tags) >= k * _FEWEST_PER_CLUSTER_TO_SLICE
+            order = random.permutation(len(tags)) if sliced else slice(None)
+            homes.append(np.empty_like(tags))
+            homes[-1][order] = cluster(
+                renumberer.cut(tags[order]), k, self.shape.balanced, random, for_chunks, sliced
+            )
         return Homes(np.concatenate(homes))
 
     def packed(self) -> Self:
