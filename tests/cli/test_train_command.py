@@ -7,7 +7,7 @@ import signal
 import pytest
 
 import tagwright
-from tagwright.cli.train import _forecast
+from tagwright.cli.output import accuracy_line
 from tagwright.storage import model
 
 
@@ -141,7 +141,7 @@ def test_train_and_info_give_the_accuracy_to_expect(cli, examples, tmp_path):
         f"nDCG@5 {about['held_out']['nDCG@5']:.0%}. Measured on {about['held_out']['posts']} of the posts"
     )
     assert expected in trained.err.splitlines()[-1]
-    assert f"{about['held_out']['posts']} held-out posts" in cli("info", model).out
+    assert f"Measured on {about['held_out']['posts']} of the posts" in cli("info", model).out
     assert about["settings"]["include"] == ["one-vs-all"]
 
 
@@ -169,7 +169,7 @@ def test_the_accuracy_of_a_denoised_model_comes_with_a_caveat(cli, examples, coo
     ],
 )
 def test_the_accuracy_has_a_margin_that_never_vanishes(posts, right, words):
-    assert words in _forecast({"posts": posts, "P@1": right, "R@5": 0.5}, False)
+    assert words in accuracy_line({"posts": posts, "P@1": right, "R@5": 0.5}, False)
 
 
 def test_only_a_model_or_an_empty_file_is_replaced(cli, train, jsonl, own_model):

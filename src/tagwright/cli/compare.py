@@ -97,7 +97,7 @@ def compare(
     rarity = None if propensity is None else options.propensity(propensity)
     conditions = Conditions.checked(options.ks(k or []), metric, reveal, rarity, runtime)
     contenders = contenders_of(options.listed(methods), options.pairs("--set", settings))
-    inputs = [*data, *(test or ()), vocabulary]
+    inputs = [*data, *(test or ()), *(vocabulary or ())]
     if output:
         options.refuse_overwriting(output, inputs)
         check_table_path(output)

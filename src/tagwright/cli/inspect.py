@@ -16,9 +16,7 @@ def inspect(
     test: Annotated[
         Path | None, Option(metavar="FILE", help="Test posts, to look for among the others.")
     ] = None,
-    vocabulary: Annotated[
-        Path | None, Option(metavar="FILE", help="A vocabulary, to compare the posts' tags with.")
-    ] = None,
+    vocabulary: options.Vocabulary = None,
     as_json: options.Json = False,
     columns: options.Columns = None,
     tag_separator: options.TagSeparator = None,

@@ -39,7 +39,10 @@ SkipBadRows = Annotated[
 Language = Annotated[
     str | None, Option(metavar="L", help="Name the vocabulary's tags in this language, such as en.")
 ]
-Vocabulary = Annotated[Path | None, Option(metavar="FILE", help="The tags' ids, aliases and texts.")]
+Vocabulary = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="The tags' ids, aliases and texts. Repeatable: the files are merged."),
+]
 Include = Annotated[
     list[str] | None,
     Option("--with", metavar="NAME,...", help="Further methods whose evidence auto is to weigh."),

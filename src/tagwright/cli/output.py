@@ -1,6 +1,7 @@
 """Results to standard output and notes to standard error, with no way for a tag to steer the terminal."""
 
 import json
+import math
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -34,9 +35,16 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def accuracy_line(held_out: dict[str, float], denoised: bool) -> str:
-    metrics = ", ".join(f"{key} {value:.1%}" for key, value in held_out.items() if "@" in key)
-    caveat = " without their doubtful tags, which flatters the model" * denoised
-    return f"{metrics} on {held_out['posts']:,} held-out posts{caveat}"
+    posts = held_out["posts"]
+    # Agresti and Coull's 95% interval, which unlike the usual one does not vanish where all or none is right.
+    share = (held_out["P@1"] * posts + 2) / (posts + 4)
+    margin = max(200 * math.sqrt(share * (1 - share) / (posts + 4)), 1)
+    others = ", ".join(f"{key} {value:.0%}" for key, value in held_out.items() if key not in ("posts", "P@1"))
+    caveat = ", and judged without their doubtful tags, which flatters the model" * denoised
+    return (
+        f"P@1 {held_out['P@1']:.0%} (give or take {margin:.0f}), {others}. "
+        f"Measured on {posts:,} of the posts, each tagged by a trial model trained without it{caveat}."
+    )
 
 
 def note(message: str) -> None:

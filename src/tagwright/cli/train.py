@@ -1,6 +1,5 @@
 """`tagwright train`."""
 
-import math
 import time
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +10,7 @@ from typer import Argument, Option
 
 import tagwright
 from tagwright.cli import options
-from tagwright.cli.output import note
+from tagwright.cli.output import accuracy_line, note
 from tagwright.cli.progress import progress_bar
 
 
@@ -37,10 +36,7 @@ def train(
         str | None, Option(metavar="NAME", help="One of those that `tagwright methods` lists.")
     ] = None,
     include: options.Include = None,
-    vocabulary: Annotated[
-        list[Path] | None,
-        Option(metavar="FILE", help="The tags' ids, aliases and texts. Repeatable: the files are merged."),
-    ] = None,
+    vocabulary: options.Vocabulary = None,
     encoder: Annotated[
         str | None, Option(metavar="NAME", help="A pretrained encoder: a name on Hugging Face, or a folder.")
     ] = None,
@@ -87,25 +83,12 @@ def train(
         f"in {time.perf_counter() - started:.1f} s. Wrote {output} ({about['bytes'] / 1e6:.2f} MB)."
     )
     if about["held_out"]:
-        note(_forecast(about["held_out"], about["settings"]["denoise"]))
+        note("Accuracy to expect: " + accuracy_line(about["held_out"], about["settings"]["denoise"]))
     if source is None and FeedbackLog.beside(output).exists():
         note(
             f"The feedback and tag edits in {output}{SUFFIX} apply on top of this model. "
             f"To learn from them, add --from {output}; to start afresh, delete that file."
         )
-
-
-def _forecast(held_out: dict[str, float], denoised: bool) -> str:
-    posts = held_out["posts"]
-    # Agresti and Coull's 95% interval, which unlike the usual one does not vanish where all or none is right.
-    share = (held_out["P@1"] * posts + 2) / (posts + 4)
-    margin = max(200 * math.sqrt(share * (1 - share) / (posts + 4)), 1)
-    others = ", ".join(f"{key} {value:.0%}" for key, value in held_out.items() if key not in ("posts", "P@1"))
-    caveat = ", and judged without their doubtful tags, which flatters the model" * denoised
-    return (
-        f"Accuracy to expect: P@1 {held_out['P@1']:.0%} (give or take {margin:.0f}), {others}. "
-        f"Measured on {posts:,} of the posts, each tagged by a trial model trained without it{caveat}."
-    )
 
 
 def _trainer(source: Path | None, output: Path) -> Callable[..., "tagwright.Tagger"]:

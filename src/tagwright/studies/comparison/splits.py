@@ -35,7 +35,7 @@ def read_splits(
     data: Sequence[Path],
     test: Sequence[Path],
     folds: int | None,
-    vocabulary: Path | None,
+    vocabulary: Sequence[Path] | None,
     options: ReadOptions,
     runtime: Runtime,
 ) -> Splits:

@@ -14,9 +14,12 @@ from tagwright.studies.inspection.tag_findings import tag_findings, unseen_tags
 
 
 def inspection_of(
-    paths: Sequence[Path], reading: ReadOptions, test: Path | None = None, listed: Path | None = None
+    paths: Sequence[Path],
+    reading: ReadOptions,
+    test: Path | None = None,
+    listed: Sequence[Path] | None = None,
 ) -> dict[str, Any]:
-    """Bad rows among the posts are listed, not refused. `listed` is a vocabulary file."""
+    """Bad rows among the posts are listed, not refused. `listed` are vocabulary files."""
     entries = read_vocabulary(listed, reading) if listed else []
     reading = replace(reading, skip_bad_rows=True)
     files = Files(*read_posts_with_accounts(paths, reading))

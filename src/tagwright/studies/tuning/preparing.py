@@ -19,7 +19,7 @@ from tagwright.tagger.training import read_material
 
 def prepare_search(
     data: Sequence[Path],
-    vocabulary: Path | None,
+    vocabulary: Sequence[Path] | None,
     options: ReadOptions,
     space: Space,
     metric: Metric,
