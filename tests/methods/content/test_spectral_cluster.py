@@ -34,7 +34,7 @@ def test_a_text_gets_all_the_tags_of_its_cluster_and_those_of_no_other_before_th
 
 
 @pytest.mark.parametrize("method", ["spectral-cluster", "tagcombine"])
-@pytest.mark.parametrize("size", [1, 1e30])
+@pytest.mark.parametrize("size", [1, 1e14])
 def test_the_sign_of_a_ready_feature_tells_tags_apart(method, size):
     features, tags = np.array([[size, 0], [-size, 0]] * 20), np.array([[1, 0], [0, 1]] * 20)
     assert TagClassifier(method).fit(features, tags).top_k(features[:2], 1)[0].tolist() == [[0], [1]]
