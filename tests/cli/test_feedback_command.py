@@ -158,6 +158,15 @@ def test_data_without_tags_does_not_replace_a_model(cli, model, cooking_model, j
     assert model.read_bytes() == cooking_model.read_bytes()
 
 
+def test_feedback_may_give_the_data_all_its_tags(cli, jsonl, tmp_path):
+    data, model = jsonl([{"id": "1", "text": "flat loaf"}]), tmp_path / "a.model"
+    cli("train", data, "--vocabulary", jsonl([{"tag": "bread"}], "tags.jsonl"), "-o", model)
+    assert cli("train", "--from", model, data, "-o", model).status == 0
+    tagwright.load(model).learn({"id": "1"}, ["bread"])
+    for _ in range(2):
+        assert "on 1 posts" in cli("train", "--from", model, data, "-o", model).err
+
+
 def test_far_fewer_posts_than_before_are_warned_of(cli, model, data, jsonl):
     assert "earlier data" not in cli("train", "--from", model, data, "-o", model).err
     few = jsonl([{"text": "flat loaf", "tags": ["bread"]}] * 3)

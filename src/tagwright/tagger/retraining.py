@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
@@ -63,13 +63,13 @@ def retrain(
     stored = old.record()["settings"] if method_type.name == old.method.name else {}
     parsed = settings_of(method_type, *_over(stored, as_tags(include), with_encoder(encoder, settings or {})))
     data, entries = read_material(posts, vocabulary, ReadOptions(**reading), runtime)
-    if data is not None:
-        _check_data(data, old, source)
     if vocabulary is None:
         entries = _entries(old.vocabulary)
     else:
         warn_of_replacement(_entries(old.vocabulary), entries)
     everything, learnt = _joined(data or Posts(0), entries, _history(old, source, output))
+    if data is not None:
+        _check_data(data, everything, old, source)
     model = fitted(Material(everything or data, entries), method_type, parsed, runtime)
     return Tagger(replace(model, learnt=learnt), runtime, FeedbackLog.beside(source, learnt.watermark))
 
@@ -82,20 +82,23 @@ def _check_without_data(old: Model, source: Path, output: Path) -> None:
         logger.warning(f"With no DATA, only feedback is learnt: {problem}.")
 
 
-def _check_data(data: Posts, old: Model, source: Path) -> None:
+def _check_data(data: Posts, everything: Posts, old: Model, source: Path) -> None:
     """Feedback or a vocabulary would let the training go on, and pass for a success."""
     if not len(data):
         raise DataError(f"DATA has no posts; give all the posts to learn from, since {source} keeps none")
-    if not (tagged := sum(map(bool, data.tag_lists()))):
+    # Feedback may be what gives the data's posts their tags.
+    tagged, own = sum(map(bool, islice(everything.tag_lists(), len(data)))), old.posts - old.learnt.posts
+    if 2 * tagged >= own:
+        return
+    if not any(data.tag_lists()):
         raise DataError(
             f"no post of DATA has tags, and {source} keeps neither its posts nor how they were read; "
             f"{how_to_give_tags(data.has_media())}"
         )
-    if 2 * tagged < (own := old.posts - old.learnt.posts):
-        logger.warning(
-            f"DATA has {tagged:,} tagged posts, but {source} learnt from {own:,}, which it does not keep. "
-            "To add to them, name the earlier data too."
-        )
+    logger.warning(
+        f"DATA has {tagged:,} tagged posts, but {source} learnt from {own:,}, which it does not keep. "
+        "To add to them, name the earlier data too."
+    )
 
 
 def _over(
