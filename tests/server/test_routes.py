@@ -100,6 +100,7 @@ def test_several_models(connect, model, other_model, problem):
         ("/suggest", {"\ud800" + " " * 99 + SECRET: 1}, "is not known"),
         ("/suggest-batch", {"posts": [{}, {"id": 1, "body": SECRET}]}, "posts.1: the key 'body'"),
         ("/suggest-batch", {"posts": [{"text": "a", "k": 3}]}, "for the whole batch"),
+        ("/suggest-batch", {"posts": [{"text": "a", "language": "de"}]}, "own language is 'lang'"),
         ("/suggest-batch", {"post": []}, "did you mean 'posts'?"),
         ("/suggest-batch", {"posts": [], "user": SECRET}, "'user' is not known here; a batch takes"),
         ("/feedback", {"body": SECRET, "accepted": ["a"]}, "did you mean 'text'?"),
@@ -114,7 +115,7 @@ def test_a_refusal_names_the_place_and_does_not_echo(client, problem, path, body
 
 
 def test_a_posts_own_keys_are_ignored(client):
-    row = LOAF | {"tags": ["bread"], "views": 3, "description": "Eggs", "image": None}
+    row = LOAF | {"tags": ["bread"], "views": 3, "uid": "a7", "description": "Eggs", "image": None}
     alone = client.post("/suggest", json=LOAF).json()
     assert client.post("/suggest", json=row).json() == alone
     assert client.post("/suggest-batch", json={"posts": [row]}).json() == {"results": [alone]}

@@ -57,9 +57,11 @@ class Options(Strict):
 
 
 class Post(Strict):
-    elsewhere: ClassVar[dict[str, str]] = _IN_THE_ADDRESS | dict.fromkeys(
-        _keys(Options), "give it beside posts, for the whole batch"
-    )
+    elsewhere: ClassVar[dict[str, str]] = {
+        **_IN_THE_ADDRESS,
+        **dict.fromkeys(_keys(Options), "give it beside posts, for the whole batch"),
+        "language": "a post's own language is 'lang', and that of the tags' labels goes beside posts",
+    }
 
     id: Name | int | None = None
     """Echoed as a string, and never evidence."""

@@ -44,7 +44,8 @@ def _meant(key: str, known: tuple[str, ...]) -> str | None:
     for each in (name, field):
         if each in known:
             return each
-    alike = [each for each in known if abs(len(each) - len(name)) < 2]  # A longer word is no slip of the pen.
+    # A longer word is no slip of the pen, and nor is `uid` one for `id`.
+    alike = [each for each in known if len(each) > 2 and abs(len(each) - len(name)) < 2]
     return next(iter(get_close_matches(name, alike, n=1, cutoff=0.8)), None)
 
 
