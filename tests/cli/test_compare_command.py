@@ -305,3 +305,7 @@ def test_a_table_holds_every_metric_at_every_k(compare, tmp_path):
 def test_a_table_of_unknown_format_is_refused_before_any_run(compare, measured, tmp_path):
     assert ".csv, .md or .tex" in compare("--method", "mp", "-o", tmp_path / "t.xlsx").refusal()
     assert not measured()
+
+
+def test_a_table_may_go_to_a_device_without_a_suffix(compare):
+    assert f"Wrote {os.devnull}" in compare("--method", "mp", "--folds", 2, "-o", os.devnull).err

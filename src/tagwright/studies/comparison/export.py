@@ -12,12 +12,13 @@ from tagwright.tagger.evaluation import is_share
 
 def check_table_path(path: Path) -> None:
     check_place(path, "table.csv")
-    if path.suffix.lower() not in _FORMATS:
+    is_pipe = path.exists() and not path.is_file()
+    if path.suffix.lower() not in _FORMATS and not is_pipe:
         raise SettingsError(f"cannot tell which table to write to {path}; end its name in .csv, .md or .tex")
 
 
 def write_table(path: Path, comparison: Comparison) -> None:
-    lines = _FORMATS[path.suffix.lower()](comparison.finished)
+    lines = _FORMATS.get(path.suffix.lower(), _csv)(comparison.finished)
     with writing(path) as file:
         file.write("".join(f"{line}\n" for line in lines).encode())
 
