@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 
 from tagwright.kernels.centroids import centroids
-from tagwright.kernels.clustering import cluster
+from tagwright.kernels.clustering import cluster, in_one_chunk
 from tagwright.kernels.local_rows import Renumberer
 from tagwright.kernels.sparse import Csr
 from tests.kernels import twins
 
 
-def homes_of(rows, k, balanced, sliced=False):
+def homes_of(rows, k, balanced, sliced=False, for_chunks=in_one_chunk):
     local = Renumberer(rows).cut(np.arange(rows.height, dtype=np.int32))
-    return cluster(local, k, balanced, np.random.default_rng(0), lambda run, count: run(range(count)), sliced)
+    return cluster(local, k, balanced, np.random.default_rng(0), for_chunks, sliced)
 
 
 @pytest.mark.parametrize("sliced", [False, True])
@@ -21,6 +21,16 @@ def test_balanced_clusters_differ_in_size_by_one_at_most(k, sliced):
     )
     assert len(sizes) == k
     assert np.ptp(sizes) <= 1
+
+
+@pytest.mark.parametrize("sliced", [False, True])
+def test_no_home_depends_on_how_the_work_is_shared_out(sliced):
+    def one_by_one(run, count, fewest):
+        for at in reversed(range(count)):
+            run(range(at, at + 1))
+
+    rows = twins.random_rows(333, 200, 0.05)
+    assert np.array_equal(homes_of(rows, 40, True, sliced, one_by_one), homes_of(rows, 40, True, sliced))
 
 
 def test_unbalanced_clusters_follow_planted_groups():

@@ -11,7 +11,16 @@ import numpy as np
 
 from tagwright.arrays import Floats, Ids, Offsets
 from tagwright.kernels.jit import kernel
-from tagwright.kernels.lanes import LANES, blocks_for, load, splat, square_root, store, zeroed_lanes
+from tagwright.kernels.lanes import (
+    CACHE_LINE,
+    LANES,
+    blocks_for,
+    load,
+    splat,
+    square_root,
+    store,
+    zeroed_lanes,
+)
 from tagwright.kernels.local_rows import LocalRows
 from tagwright.kernels.solver import dot_before
 from tagwright.kernels.sparse import span
@@ -20,8 +29,16 @@ ROUNDS = 12
 _SETTLED_SHARE = 0.02
 _SLICES, _SLICED_ROUNDS = 32, 3
 
-ForChunks = Callable[[Callable[[range], None], int], object]
-"""Calls a function on runs that together make `range(count)`, on any threads."""
+_ROWS_PER_CHUNK = 1024
+_LANES_PER_LINE = CACHE_LINE // 4
+
+ForChunks = Callable[[Callable[[range], None], int, int], object]
+"""Calls a function on runs that together make `range(count)`, on any threads. The last number is the fewest
+that are worth a run."""
+
+
+def in_one_chunk(run: Callable[[range], None], count: int, fewest: int) -> None:
+    run(range(count))
 
 
 def cluster(
@@ -50,14 +67,25 @@ def cluster(
             _score(local, first, last, current, sums, squares.astype(np.float32), gains)
             _find_wishes(gains.reshape(rows, -1), first, last, k, wanted, regret)
 
-        for_chunks(score, stop - start)
+        for_chunks(score, stop - start, _ROWS_PER_CHUNK)
         if balanced:
             order = start + np.argsort(-regret[start:stop], kind="stable")
             _share_out(gains.reshape(rows, -1), order, k, wanted)
 
+    def move(start: int, stop: int) -> int:
+        # A cluster's sum is one thread's work, so no bit depends on the threads, and no cache line is shared.
+        def update(lines: range) -> None:
+            low, high = lines.start * _LANES_PER_LINE, lines.stop * _LANES_PER_LINE
+            _move(local, start, stop, low, high, current, wanted, sums, squares)
+
+        for_chunks(update, -(-k // _LANES_PER_LINE), 1)
+        moved = np.count_nonzero(current[start:stop] != wanted[start:stop])
+        current[start:stop] = wanted[start:stop]
+        return int(moved)
+
     if not sliced:
         for _ in range(ROUNDS):
-            if _move(local, 0, rows, current, wanted, sums, squares) <= _SETTLED_SHARE * rows:
+            if move(0, rows) <= _SETTLED_SHARE * rows:
                 break
             choose(0, rows)
         return wanted
@@ -67,21 +95,29 @@ def cluster(
         stop = min(start + size, rows)
         if turn:
             choose(start, stop)
-        _move(local, start, stop, current, wanted, sums, squares)
+        move(start, stop)
     return wanted
 
 
 @kernel
 def _move(
-    local: LocalRows, start: int, stop: int, current: Ids, wanted: Ids, sums: Floats, squares: Any
-) -> int:
-    """Move rows to their wanted clusters, keeping each cluster's sum and its squared length true."""
-    rows, moved = local.shared, 0
+    local: LocalRows,
+    start: int,
+    stop: int,
+    low: int,
+    high: int,
+    current: Ids,
+    wanted: Ids,
+    sums: Floats,
+    squares: Any,
+) -> None:
+    """Bring the sums and squared lengths of the clusters from `low` to below `high` in line with `wanted`."""
+    rows = local.shared
     for row in range(start, stop):
         if current[row] == wanted[row]:
             continue
         for target, sign in ((current[row], np.float32(-1)), (wanted[row], np.float32(1))):
-            if target < 0:
+            if not low <= target < high:
                 continue
             block, lane = np.uint32(target // LANES), np.uint32(target % LANES)
             growth = sign * local.lone_squares[row]
@@ -90,9 +126,6 @@ def _move(
                 sums[block, rows.indices[entry], lane] = before + step
                 growth += step * (before + before + step)
             squares[block, lane] = max(squares[block, lane] + growth, 0)
-        current[row] = wanted[row]
-        moved += 1
-    return moved
 
 
 @kernel

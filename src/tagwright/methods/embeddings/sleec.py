@@ -11,7 +11,7 @@ from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.blas import one_blas_thread
 from tagwright.jobs.runtime import Runtime
-from tagwright.kernels.clustering import cluster
+from tagwright.kernels.clustering import cluster, in_one_chunk
 from tagwright.kernels.embedded import Atlas, Packed
 from tagwright.kernels.lanes import LANES
 from tagwright.kernels.local_rows import Renumberer
@@ -153,7 +153,7 @@ def _clusters(features: Csr, count: int, random: np.random.Generator) -> list[Id
     if count == 1:
         return [posts]
     local = Renumberer(features).cut(posts)
-    chosen = cluster(local, count, balanced=True, random=random, for_chunks=lambda run, n: run(range(n)))
+    chosen = cluster(local, count, balanced=True, random=random, for_chunks=in_one_chunk)
     return [posts[chosen == each] for each in np.unique(chosen)]
 
 

@@ -128,8 +128,8 @@ class Clustering:
     def __call__(self) -> Homes:
         renumberer, runtime, homes = Renumberer(self.vectors), Runtime(self.threads, self.seed), []
 
-        def for_chunks(run: Callable[[range], None], rows: int) -> None:
-            runtime.map(run, runtime.chunks(rows, largest=rows, smallest=1024))
+        def for_chunks(run: Callable[[range], None], count: int, fewest: int) -> None:
+            runtime.map(run, runtime.chunks(count, largest=count, smallest=fewest))
 
         for number, (tags, k) in enumerate(self.groups, self.first):
             random = runtime.random(self.turn, number)
