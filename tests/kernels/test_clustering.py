@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tagwright.kernels.centroids import centroids
+from tagwright.kernels.centroids import centroids, damp_common_features
 from tagwright.kernels.clustering import cluster, in_one_chunk
 from tagwright.kernels.local_rows import Renumberer
 from tagwright.kernels.sparse import Csr
@@ -47,6 +47,13 @@ def test_sliced_clusters_follow_planted_groups():
     homes = homes_of(Csr.from_scipy(rows), 4, balanced=True, sliced=True)
     together = [np.bincount(homes[groups == group]).max() for group in range(4)]
     assert sum(together) > 0.85 * 4000
+
+
+def test_damping_weighs_a_feature_by_the_rows_that_have_it():
+    rows = np.zeros((91, 2), np.float32)
+    rows[:, 0], rows[:6, 1] = 1, 1
+    damp_common_features(damped := Csr.from_scipy(rows))
+    np.testing.assert_allclose(twins.dense(damped)[[0, 90]], [[6, 11] / np.hypot(6, 11), [1, 0]], rtol=1e-5)
 
 
 def test_a_centroid_is_the_unit_sum_of_its_strongest_features():

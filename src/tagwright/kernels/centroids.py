@@ -10,6 +10,8 @@ from tagwright.kernels.lanes import prefetch
 from tagwright.kernels.sparse import Csr, Indices, span
 
 _BISECTIONS = 10
+_FEW_ROWS = 30
+"""Features in fewer rows than about this weigh alike."""
 
 
 def centroids(rows: Csr, groups: Csr, features: int) -> Csr:
@@ -17,6 +19,12 @@ def centroids(rows: Csr, groups: Csr, features: int) -> Csr:
     result = strongest_sums(rows, groups, features)
     _normalise(result)
     return result
+
+
+def damp_common_features(directions: Csr) -> None:
+    """In place, and back to unit length. Undamped, the commonest words decide which directions are alike."""
+    _weigh_columns(directions, (1 / np.sqrt(directions.column_counts() + _FEW_ROWS)).astype(np.float32))
+    _normalise(directions)
 
 
 def strongest_sums(rows: Csr, groups: Csr, features: int) -> Csr:
@@ -72,6 +80,12 @@ def _append_strongest(indices: Indices, values: Floats, most: int, result: Csr, 
         at += np.uint64((size > high) | tied)
         spare -= tied
     result.indptr[row + 1] = at
+
+
+@kernel
+def _weigh_columns(matrix: Csr, weights: Floats) -> None:
+    for entry in range(len(matrix.indices)):
+        matrix.values[entry] *= weights[matrix.indices[entry]]
 
 
 @kernel

@@ -3,6 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.synthetic import World
+from tagwright import TagClassifier
 from tagwright.jobs.ledger import Run
 from tagwright.jobs.runtime import Runtime
 from tagwright.methods.extreme.tree_shape import Shape, grow
@@ -64,6 +66,20 @@ def test_a_beam_over_all_leaves_equals_scoring_every_tag(settings):
     ranking = rank(model, QUERIES, tags)
     assert np.all(ranking.tags >= 0)
     np.testing.assert_allclose(ranking.scores, np.take_along_axis(expected, ranking.tags, 1), rtol=1e-3)
+
+
+def test_a_large_tree_finds_topics_that_common_words_would_hide(monkeypatch):
+    world = World.extreme(20_000)
+    features, tags, queries, truth = (
+        each.to_scipy() for each in (*world.posts(20_000), *world.posts(500, 1))
+    )
+
+    def hits():
+        return TagClassifier(threads=1).fit(features, tags).predict(queries, k=5).multiply(truth).sum()
+
+    plain = hits()
+    monkeypatch.setattr("tagwright.methods.extreme.label_tree._LARGE_TREE", 0)
+    assert hits() > 1.2 * plain
 
 
 def test_a_narrow_beam_reaches_only_its_leaves():

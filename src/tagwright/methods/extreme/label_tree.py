@@ -12,6 +12,7 @@ from tagwright.data.ranking import Ranking
 from tagwright.jobs.ledger import resumable
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.beam import Tree
+from tagwright.kernels.centroids import damp_common_features
 from tagwright.methods.card import Card
 from tagwright.methods.extreme.tree_search import score_forest, search_forest
 from tagwright.methods.extreme.tree_shape import Node, Shape, grow
@@ -25,7 +26,7 @@ _LEAF_SIZE = 128
 _WORTH_A_TREE = 1024
 """Each level loses some accuracy, and this many tags train quickly enough without one."""
 _LARGE_TREE = 1 << 16
-"""In tags. Fewer are cheap to cluster in whole rounds, which are a little more accurate."""
+"""In tags. The card says what is done otherwise beyond it."""
 
 
 class LabelTreeSettings(Settings):
@@ -49,7 +50,9 @@ class LabelTreeSettings(Settings):
         le=1e4,
         description="The weight of errors against large weights. Unset: by a node's posts.",
     )
-    passes: int = Field(6, ge=1, le=200, description="How often the solver visits each post.")
+    passes: int = Field(
+        6, ge=1, le=200, description="How often the solver visits each post; less atop a large tree."
+    )
     prune: Annotated[float, Between(0.02, 0.3, log=True)] = Field(
         0.1, ge=0, description="Weights smaller than this are dropped."
     )
@@ -71,8 +74,10 @@ class LabelTree(Method):
             "In the spherical k-means, a tag's vector keeps its 256 strongest features, and a tag is "
             "compared with its own cluster as if it were not in it.",
             "More than 128 clusters are found in two stages, a few within each of some larger ones.",
-            "With over 65,536 tags, the upper nodes' children come in multiples of 32, and their k-means "
-            "makes three rounds, updating the clusters after each 32nd of the tags.",
+            "A tree of over 65,536 tags is large. A feature in `m` tags' vectors then weighs "
+            "`1 / sqrt(m + 30)` in them. The upper nodes' children come in multiples of 32, and their "
+            "k-means makes three rounds, updating the clusters after each 32nd of the tags. A node with "
+            "over 32,768 posts makes a third fewer passes.",
             "The solver of the squared hinge loss makes a fixed number of `passes`.",
             "Unless `cost` is set, a node with `n` posts has the cost `min(3, (20000 / n)^(1/3))`.",
             "A tag's score is the product of `exp(-max(0, 1 - margin)^3)` along its path, with the corner "
@@ -94,13 +99,15 @@ class LabelTree(Method):
         leaf_size = settings.leaf_size or (_LEAF_SIZE if len(used) > _WORTH_A_TREE else _WORTH_A_TREE)
         large = len(used) > _LARGE_TREE
         shape = Shape(settings.branching, leaf_size, settings.balanced, settings.max_depth, large)
-        solving = Solving(settings.cost, settings.passes, settings.prune)
+        solving = Solving(settings.cost, settings.passes, settings.prune, large)
         runtimes = [runtime.branch(tree) for tree in range(settings.trees)]
 
         with resumable(cls.name, shape, solving, runtime.seed, *features, *posts_of_tag) as run:
             roots = [Node(used)] * settings.trees
             if len(used) > leaf_size:
                 vectors = tag_vectors(features, posts_of_tag, runtime)
+                if large:
+                    damp_common_features(vectors)
                 roots = [grow(used, vectors, shape, run, each) for each in runtimes]
                 del vectors  # They are as large as the features.
             trees = (

@@ -25,6 +25,7 @@ _WORK_PER_JOB = 1 << 17
 _MOST_BLOCKS_PER_TASK = 4
 _POSTS_AT_UNIT_COST = 20_000
 _MOST_COST = 3.0
+_POSTS_FOR_FEWER_PASSES = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,11 @@ class Solving:
     cost: float | None
     passes: int
     prune: float
+    large: bool = False
+
+    def passes_for(self, posts: int) -> int:
+        """Atop a large tree a pass waits for memory, and the last ones add about 0.2 points of P@1."""
+        return self.passes - self.passes // 3 * (self.large and posts > _POSTS_FOR_FEWER_PASSES)
 
     def cost_for(self, posts: int) -> float:
         """The errors of all posts are summed, so few posts need a higher cost to outweigh the regulariser."""
@@ -104,7 +110,9 @@ class Fitting:
         else:
             rows, places = np.unique(posts.indices, return_inverse=True)
         local, cost = renumberer.cut(rows.view(np.int32)), self.solving.cost_for(len(rows))
-        order = _visiting_order(len(rows), self.solving.passes, Runtime(1, self.seed).random(task.number))
+        order = _visiting_order(
+            len(rows), self.solving.passes_for(len(rows)), Runtime(1, self.seed).random(task.number)
+        )
         for block in task.blocks:
             starts = posts.indptr[task.child_tags[block * LANES : (block + 1) * LANES + 1]]
             bits = np.repeat(1 << np.arange(len(starts) - 1, dtype=np.uint32), np.diff(starts))
