@@ -82,7 +82,10 @@ def test_workers_share_feedback_swaps_and_metrics(model, other_model, tmp_path):
             with server.only(worker):
                 hits = server.ask("/suggest", {"text": "mouldy scoby"})[1]["tags"]
                 assert "kombucha" in [hit["tag"] for hit in hits]
-        assert counted(server, "tagwright_requests_total", route="/suggest", status="2xx") == 2
+        # A request is counted after its reply has gone out.
+        wait_until(
+            lambda: counted(server, "tagwright_requests_total", route="/suggest", status="2xx") == 2, PATIENCE
+        )
         assert counted(server, "tagwright_feedback_tags_total", model="cooking", verdict="accepted") == 3
         shutil.copyfile(other_model, model)
         for worker in workers:
