@@ -17,6 +17,9 @@ DataPaths = Annotated[
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace an existing file even if it may hold data or someone's edits.")
+]
 Threads = Annotated[int | None, Option(metavar="N", help="How many threads to use.  [default: all cores]")]
 Device = Annotated[
     str | None,

@@ -1,31 +1,45 @@
 """Writing a file so that it is either the old one or the new one, whole, whatever happens meanwhile."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 from tagwright.errors import DataError, SettingsError
 
+_DESCRIPTOR = re.compile(r"/(?:dev|proc/self)/fd/(\d+)")
+_STANDARD_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
+
+
+def is_stream(path: Path) -> bool:
+    """Whether `path` is a pipe, a device or an open descriptor, which is written to and never replaced."""
+    return path.exists() and (not path.is_file() or _descriptor(path) is not None)
+
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def replacing(path: str | os.PathLike[str], *, private: bool = False) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` once the block has ended without an exception.
 
+    It keeps the old file's permissions, unless it is to be `private`: readable by its owner alone.
     A failure to write is an `OSError`, for the caller to put into its own words.
     """
-    if Path(path).exists() and not Path(path).is_file():
-        with Path(path).open("wb") as file:  # A pipe or /dev/null is written to, never replaced.
+    if is_stream(Path(path)):
+        # Opening /dev/stdout anew would empty a file that the shell is appending to.
+        descriptor = _descriptor(Path(path))
+        with open(path if descriptor is None else os.dup(descriptor), "wb") as file:  # noqa: PTH123
             yield file
         return
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
     try:
-        with draft.open("xb") as file:
-            with suppress(OSError):  # There may be no old file, or no permissions on this kind of disk.
-                shutil.copymode(target, draft)
+        with open(draft, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
+            if not private:
+                with suppress(OSError):  # There may be no old file, or no permissions on this kind of disk.
+                    shutil.copymode(target, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -33,6 +47,11 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def _descriptor(path: Path) -> int | None:
+    numbered = _DESCRIPTOR.fullmatch(path.as_posix())
+    return int(numbered[1]) if numbered else _STANDARD_STREAMS.get(path.as_posix())
 
 
 @contextmanager

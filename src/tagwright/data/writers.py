@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,6 +23,7 @@ Results = Iterable[Mapping[str, Any]]
 
 _COLUMNS = ["id", "tags", "scores", "tag_ids"]
 _BATCH = 10_000
+_LONGEST_LINE = 1 << 27
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -46,9 +48,23 @@ def write_results(
         _writer_for(Path(path))(file, results, fields)
 
 
+def write_json_lines(file: BinaryIO, rows: Iterable[Mapping[str, Any]]) -> None:
+    for row in rows:
+        file.write(_encoded(_as_json(row) + "\n"))
+
+
+def holds_json_lines(path: Path, is_row: Callable[[dict[str, Any]], bool]) -> bool:
+    """Whether each line is an object that `is_row` accepts, spelt exactly as `write_json_lines` spells it."""
+    with path.open("rb") as file:
+        for line in iter(partial(file.readline, _LONGEST_LINE), b""):
+            row = json.loads(line)
+            if not (isinstance(row, dict) and is_row(row) and _encoded(_as_json(row) + "\n") == line):
+                return False
+    return True
+
+
 def _write_jsonl(file: BinaryIO, results: Results, fields: Sequence[str]) -> None:
-    for result in results:
-        file.write(_encoded(_as_json(result) + "\n"))
+    write_json_lines(file, results)
 
 
 def _write_csv(file: BinaryIO, results: Results, fields: Sequence[str]) -> None:
