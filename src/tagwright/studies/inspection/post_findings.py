@@ -11,9 +11,9 @@ from typing import Any
 from tagwright.data.media.files import is_there
 from tagwright.data.posts import MEDIA_FIELDS, Posts
 from tagwright.data.readers import Account
+from tagwright.data.repeats import Keys, content_keys, content_name, repeated, shared
 from tagwright.data.vocabulary import tag_key
 from tagwright.studies.inspection.findings import Example, Finding, finding
-from tagwright.studies.repeats import Keys, content_keys, content_name, repeated, shared
 
 _MOST_NAMED = 10
 """Of one post's repeats."""

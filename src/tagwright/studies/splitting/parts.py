@@ -12,9 +12,9 @@ from tagwright.data import splits
 from tagwright.data.cores import core
 from tagwright.data.posts import EXCLUDED, STRING_FIELDS, Posts, how_to_give_tags
 from tagwright.data.readers import ReadOptions, read_posts, read_posts_with_accounts
+from tagwright.data.repeats import content_keys, content_name, shared
 from tagwright.errors import DataError
 from tagwright.studies.counts import distinct
-from tagwright.studies.repeats import content_keys, content_name, shared
 from tagwright.studies.splitting.plan import CORE_FIELDS, Plan
 from tagwright.studies.splitting.sampling import sampled
 
