@@ -4,11 +4,15 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import tagwright
 from tagwright.data.media.sidecars import add_keywords
 from tagwright.data.readers import read_posts
+from tagwright.methods.auto.auto import Auto
+from tagwright.metrics.held_out import HeldOut
+from tagwright.tagger.keywording import sure_threshold
 from tests.media import media_for, recording, tiny_vision_encoder, tone
 
 TAGS = ("lake", "forest", "city")
@@ -70,6 +74,43 @@ def test_sidecars(cli, model, new):
     assert {path: path.read_bytes() for path in before} == before
     assert read_posts(new).tag_lists() == [(), (), ("forest",)]
     assert "of 0 of 3 files" in cli("suggest", model, "--input", new, "--sidecars", "-k", 1).err
+
+
+def test_by_default_sidecars_get_only_the_sure_tags(cli, model, new):
+    done = cli("suggest", model, "--input", new / "city.png", "--sidecars")
+    assert [hit["tag"] for hit in done.json()["tags"]] == ["lake"]
+    assert read_posts(new).tag_lists() == [(), ("lake",), ()]
+    assert "Kept only the sure tags" in done.err
+    done = cli("suggest", model, "--input", new / "city.png", "--sidecars", "--threshold", 0)
+    assert set(read_posts(new).tag_lists()[1]) == set(TAGS)
+    assert "sure" not in done.err
+
+
+def test_a_model_that_cannot_be_sure_writes_sidecars_only_at_a_given_threshold(cli, photos, new, tmp_path):
+    settings = {"vision_encoder": tiny_vision_encoder()}
+    tagwright.train(photos, method="picture-neighbours", settings=settings).save(tmp_path / "m")
+    command = ("suggest", tmp_path / "m", "--input", new / "city.png", "--sidecars")
+    done = cli(*command)
+    assert done.json()["tags"][0]["tag"] == "lake"
+    assert "Choose a --threshold" in done.err
+    assert not list(new.glob("*.xmp"))
+    assert "of 1 of 1 files" in cli(*command, "--threshold", 0.1).err
+
+
+@pytest.mark.parametrize(
+    ("scores", "right", "threshold"),
+    [
+        ([0.875, 0.75, 0.625], [True, True, False], 0.75),
+        ([0.875] * 9 + [0.125], [True] * 9 + [False], 0.5),
+        ([0.875, 0.75], [False, True], None),
+    ],
+)
+def test_a_sure_tag_has_the_precision_and_is_likelier_right_than_wrong(
+    model, monkeypatch, scores, right, threshold
+):
+    held_out = HeldOut(np.float32(scores)[:, None], np.array(right)[:, None], np.ones(len(right), np.int32))
+    monkeypatch.setattr(Auto, "held_out", lambda self: held_out)
+    assert sure_threshold(tagwright.load(model), 5) == threshold
 
 
 def test_no_sidecar_gets_a_guess(cli, model, tmp_path, monkeypatch):

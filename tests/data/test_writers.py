@@ -86,7 +86,7 @@ def test_an_interruption_leaves_the_old_file(saved):
 
     path = saved("old", "out.csv")
     with pytest.raises(KeyboardInterrupt):
-        write_results(path, interrupted())
+        write_results(path, interrupted(), overwrite=True)
     assert path.read_text() == "old"
 
 

@@ -1,6 +1,5 @@
 """`tagwright audit`."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -29,14 +28,13 @@ Apply = Annotated[
 Include = Annotated[
     list[str] | None, Option("--with", metavar="NAME,...", help="Further methods to hear, such as fpml.")
 ]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace the file that -o names, if there is one.")]
 Seed = Annotated[int, Option(metavar="N", help="The same data and seed give the same findings.")]
 
 
 def audit(
     data: options.DataPaths,
     output: Output = None,
-    overwrite: Overwrite = False,
+    overwrite: options.Overwrite = False,
     every_tag: EveryTag = False,
     report: Report = None,
     apply: Apply = None,
@@ -50,30 +48,16 @@ def audit(
 ) -> None:
     """Find tags that are probably wrong or missing, and correct a copy of the data."""
     from tagwright.data.readers import ReadOptions
-    from tagwright.upkeep.audit.findings_file import check_findings_path
 
     reading = ReadOptions(**options.reading(columns, tag_separator, encoding, skip_bad_rows))
-    if output:
-        options.refuse_overwriting(output, [*data, apply])
-        if not apply:
-            check_findings_path(output)
-        if not overwrite:
-            _refuse_replacing(output)
     if not apply:
-        _find(data, reading, output, report, every_tag, include or [], threads, seed)
+        _find(data, reading, output, report, overwrite, every_tag, include or [], threads, seed)
     elif every_tag or report or include:
         raise SettingsError("--all, --report and --with are for making findings; leave them out with --apply")
     elif not output:
         raise SettingsError("--apply writes a corrected copy; name it with -o")
     else:
-        _apply(data, reading, apply, output)
-
-
-def _refuse_replacing(output: Path) -> None:
-    if os.path.isfile(output) and output.stat().st_size:  # noqa: PTH113 (Path's raises on a bad name.)
-        raise SettingsError(
-            f"{output} exists, and may hold someone's review; choose another name, or add --overwrite"
-        )
+        _apply(data, reading, apply, output, overwrite)
 
 
 def _find(
@@ -81,28 +65,30 @@ def _find(
     reading: "ReadOptions",
     output: Path | None,
     report: Path | None,
+    overwrite: bool,
     every_tag: bool,
     include: list[str],
     threads: int | None,
     seed: int,
 ) -> None:
-    from tagwright.studies.report.page import check_report_path
+    from tagwright.data.outputs import check_output
     from tagwright.tagger.options import runtime_of
     from tagwright.upkeep.audit.auditing import audit_of
-    from tagwright.upkeep.audit.findings_file import csv_lines, write_findings
-    from tagwright.upkeep.audit.page import write_audit_page
+    from tagwright.upkeep.audit.findings_file import check_findings_path, csv_lines, write_findings
+    from tagwright.upkeep.audit.page import AUDIT_PAGE, write_audit_page
 
+    if output:
+        check_findings_path(output, overwrite, data)
     if report:
-        options.refuse_overwriting(report, data, "--report")
-        check_report_path(report)
+        check_output(report, AUDIT_PAGE, overwrite=overwrite, inputs=data)
         options.refuse_sharing(output, report, "--report")
     found = audit_of(data, reading, every_tag, include, runtime_of(threads, seed, progress_bar))
     if output:
-        write_findings(output, found.findings)
+        write_findings(output, found.findings, overwrite)
     else:
         write_lines(csv_lines(found.findings))
     if report:
-        write_audit_page(report, found, [path.name for path in data])
+        write_audit_page(report, found, [path.name for path in data], overwrite)
     release_notes()
     written = " and ".join(str(path) for path in (output, report) if path)
     note(_summary(found) + (f" Wrote {written}." if written else ""))
@@ -118,10 +104,10 @@ def _summary(found: "Audit") -> str:
     )
 
 
-def _apply(data: list[Path], reading: "ReadOptions", findings: Path, output: Path) -> None:
+def _apply(data: list[Path], reading: "ReadOptions", findings: Path, output: Path, overwrite: bool) -> None:
     from tagwright.upkeep.audit.applying import apply_findings
 
-    applied = apply_findings(data, findings, output, reading)
+    applied = apply_findings(data, findings, output, reading, overwrite)
     release_notes()
     note(
         f"Wrote {output}. Tags removed: {applied.removed:,}; added: {applied.added:,}; "

@@ -72,6 +72,7 @@ def compare(
     cache: Cache = None,
     output: Output = None,
     report: Report = None,
+    overwrite: options.Overwrite = False,
     as_json: options.Json = False,
     threads: options.Threads = None,
     seed: Seed = 0,
@@ -99,14 +100,13 @@ def compare(
     contenders = contenders_of(options.listed(methods), options.pairs("--set", settings))
     inputs = [*data, *(test or ()), *(vocabulary or ())]
     if output:
-        options.refuse_overwriting(output, inputs)
-        check_table_path(output)
+        check_table_path(output, overwrite, inputs)
         options.refuse_sharing(output, report, "--report")
     if report:
-        from tagwright.studies.report.page import check_report_path
+        from tagwright.data.outputs import check_output
+        from tagwright.studies.report.comparison_page import COMPARISON_PAGE, write_comparison
 
-        options.refuse_overwriting(report, inputs, "--report")
-        check_report_path(report)
+        check_output(report, COMPARISON_PAGE, overwrite=overwrite, inputs=inputs)
     reading = ReadOptions(**options.reading(columns, tag_separator, encoding, skip_bad_rows, language))
     splits = read_splits(data, test or (), folds, vocabulary, reading, runtime)
     release_notes()
@@ -128,12 +128,10 @@ def compare(
     if not as_json:
         write_lines(_lines(comparison))
     if output:
-        write_table(output, comparison)
+        write_table(output, comparison, overwrite)
         note(f"Wrote {output}.")
     if report:
-        from tagwright.studies.report.comparison_page import write_comparison
-
-        write_comparison(report, comparison, [path.name for path in (*data, *(test or ()))])
+        write_comparison(report, comparison, [path.name for path in (*data, *(test or ()))], overwrite)
         note(f"Wrote {report}.")
 
 

@@ -31,6 +31,7 @@ def consensus(
     users_path: Annotated[
         Path | None, Option("--user-table", metavar="FILE", help="Also write the table of users, as CSV.")
     ] = None,
+    overwrite: options.Overwrite = False,
     as_json: options.Json = False,
     columns: options.Columns = None,
     tag_separator: options.TagSeparator = None,
@@ -46,16 +47,16 @@ def consensus(
     merge = find_method(method)
     if threshold is not None and not 0 <= threshold <= 1:
         raise SettingsError(f"--threshold takes a score from 0 to 1, not {threshold}")
-    _check_outputs(output, users_path, data)
+    _check_outputs(output, users_path, data, overwrite)
     reading = ReadOptions(**options.reading(columns, tag_separator, encoding, skip_bad_rows))
     with progress_bar("Reading", None):
         answers = read_answers(data, reading)
     with progress_bar("Weighing the answers", None):
         agreement = agree(answers, merge, threshold)
     users = agreement.users()
-    files.write_agreed(output, agreement)
+    files.write_agreed(output, agreement, overwrite)
     if users_path:
-        files.write_users(users_path, users)
+        files.write_users(users_path, users, overwrite)
     if as_json:
         write_json([[row._asdict() for row in users]])
     else:
@@ -63,15 +64,13 @@ def consensus(
     note(_summary(agreement, output))
 
 
-def _check_outputs(output: Path, users_path: Path | None, data: list[Path]) -> None:
+def _check_outputs(output: Path, users_path: Path | None, data: list[Path], overwrite: bool) -> None:
     from tagwright.data.writers import check_output_path
-    from tagwright.upkeep.consensus.files import check_users_path
+    from tagwright.upkeep.consensus.files import AGREED_TAGS, check_users_path
 
-    options.refuse_overwriting(output, data)
-    check_output_path(output)
+    check_output_path(output, AGREED_TAGS, overwrite=overwrite, inputs=data)
     if users_path:
-        options.refuse_overwriting(users_path, data, "--user-table")
-        check_users_path(users_path)
+        check_users_path(users_path, overwrite, data)
         options.refuse_sharing(output, users_path, "--user-table")
 
 

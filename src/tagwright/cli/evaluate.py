@@ -20,6 +20,7 @@ def evaluate(
     report: Annotated[
         Path | None, Option(metavar="OUT.html", help="Also write a page of charts, worst tags and errors.")
     ] = None,
+    overwrite: options.Overwrite = False,
     propensity: options.Propensity = None,
     as_json: options.Json = False,
     threads: options.Threads = None,
@@ -39,14 +40,14 @@ def evaluate(
     if propensity is not None:
         given["propensity"] = options.propensity(propensity)
     if report:
-        from tagwright.studies.report.page import check_report_path, write_report
+        from tagwright.data.outputs import check_output
+        from tagwright.studies.report.page import EVALUATION_PAGE, write_report
 
-        options.refuse_overwriting(report, [model, *data], "--report")
-        check_report_path(report)
+        check_output(report, EVALUATION_PAGE, overwrite=overwrite, inputs=[model, *data])
     tagger = tagwright.load(model, threads=threads, device=device, progress=progress_bar)
     evaluation = evaluation_of(tagger, data, reveal=reveal, seed=seed, **given)
     if report:
-        write_report(report, evaluation, model.name, [path.name for path in data])
+        write_report(report, evaluation, model.name, [path.name for path in data], overwrite)
         note(f"Wrote {report}.")
     metrics = evaluation.metrics()
     if as_json:

@@ -41,7 +41,6 @@ Seed = Annotated[int | None, Option(metavar="N", help="The same data and seed gi
 Check = Annotated[
     Path | None, Option(metavar="MANIFEST", help="Split as a manifest says, and confirm the result.")
 ]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier split in the folder.")]
 
 
 def split(
@@ -58,7 +57,7 @@ def split(
     core: Core = None,
     seed: Seed = None,
     check: Check = None,
-    overwrite: Overwrite = False,
+    overwrite: options.Overwrite = False,
     as_json: options.Json = False,
     columns: options.Columns = None,
     tag_separator: options.TagSeparator = None,
@@ -92,7 +91,7 @@ def split(
     else:
         made = Split.make(data, ReadOptions(**reading), Plan(per_user=per_user, **chosen), way)
     if output:
-        made.write(output)
+        made.write(output, overwrite)
     release_notes()
     if as_json:
         write_json([made.manifest.model_dump(mode="json")])

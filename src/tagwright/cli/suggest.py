@@ -70,8 +70,10 @@ def suggest(
             "--output", "-o", metavar="OUT", help="Where --input's results go.  [default: standard output]"
         ),
     ] = None,
+    overwrite: options.Overwrite = False,
     sidecars: Annotated[
-        bool, Option("--sidecars", help="Add the tags to XMP sidecars, beside the media of --input's folder.")
+        bool,
+        Option("--sidecars", help="Add the sure tags to XMP sidecars, beside the media of --input's folder."),
     ] = False,
     threads: options.Threads = None,
     device: options.Device = None,
@@ -96,7 +98,7 @@ def suggest(
         return
     from tagwright.tagger.keywording import check_originals, results_with_sidecars
 
-    _check_many(post, output, [model, data], explain)
+    _check_many(post, output, [model, data], explain, overwrite)
     reading = options.reading(columns, tag_separator, encoding, skip_bad_rows)
     if sidecars:
         check_originals(data, reading["columns"])
@@ -106,7 +108,7 @@ def suggest(
     suggesting = partial(results_with_sidecars, tagger) if sidecars else tagger.iter_results
     results = suggesting(data, **choice, **reading)
     _warn_of_unheeded(tagger, known, exclude, language)
-    _write_many(results, output, for_excel=data.suffix.lower() == ".xlsx" or bool(encoding))
+    _write_many(results, output, overwrite, for_excel=data.suffix.lower() == ".xlsx" or bool(encoding))
 
 
 def _check_one(post: dict[str, Any], output: Path | None, sidecars: bool, cluster: str | None) -> None:
@@ -142,7 +144,9 @@ def _warn_of_unheeded(
         note(line)
 
 
-def _check_many(post: dict[str, Any], output: Path | None, inputs: list[Path], explain: bool) -> None:
+def _check_many(
+    post: dict[str, Any], output: Path | None, inputs: list[Path], explain: bool, overwrite: bool
+) -> None:
     from tagwright.data.writers import check_output_path
 
     if any(value is not None for value in post.values()):
@@ -150,8 +154,7 @@ def _check_many(post: dict[str, Any], output: Path | None, inputs: list[Path], e
             "--input reads every field from its file; leave out TEXT and such options as --title"
         )
     if output:
-        options.refuse_overwriting(output, inputs)
-        check_output_path(output)
+        check_output_path(output, overwrite=overwrite, inputs=inputs)
         if explain and output.suffix.lower() not in ("", ".jsonl"):
             raise SettingsError(
                 f"{output} has no place for explanations; with --explain, write a .jsonl file"
@@ -178,11 +181,13 @@ def _write_one(suggestions: "list[tagwright.Suggestion]", as_json: bool) -> None
         write_lines(line for hit in suggestions for line in suggestion_lines(hit))
 
 
-def _write_many(results: Iterable[dict[str, Any]], output: Path | None, for_excel: bool) -> None:
+def _write_many(
+    results: Iterable[dict[str, Any]], output: Path | None, overwrite: bool, for_excel: bool
+) -> None:
     from tagwright.data.writers import write_results
 
     if output:
-        write_results(output, results, marked=for_excel)
+        write_results(output, results, marked=for_excel, overwrite=overwrite)
         release_notes()
         note(f"Wrote {output}, with a row for each post, in the input's order.")
     else:

@@ -1,6 +1,5 @@
 """`tagwright synonyms`."""
 
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +16,7 @@ def synonyms(
         Path | None,
         Option("--output", "-o", metavar="OUT", help="A .csv or .jsonl file.  [default: CSV, printed]"),
     ] = None,
+    overwrite: options.Overwrite = False,
     threshold: Annotated[float, Option(metavar="P", help="The lowest score to list.")] = 0.1,
     threads: options.Threads = None,
     columns: options.Columns = None,
@@ -28,17 +28,18 @@ def synonyms(
     from tagwright.data.readers import ReadOptions, read_posts
     from tagwright.jobs.runtime import Runtime, available_threads
     from tagwright.upkeep.synonyms.finding import check_threshold, find_synonyms
-    from tagwright.upkeep.synonyms.review_file import csv_lines, writing_groups
+    from tagwright.upkeep.synonyms.review_file import check_groups_path, csv_lines, write_groups
 
     check_threshold(threshold)
     runtime = Runtime(available_threads() if threads is None else threads, progress=progress_bar)
     reading = ReadOptions(**options.reading(columns, tag_separator, encoding, skip_bad_rows))
     if output:
-        options.refuse_overwriting(output, data)
-    printing = nullcontext(lambda groups: write_lines(csv_lines(groups)))
-    with writing_groups(output, marked=bool(encoding)) if output else printing as write:
-        groups = find_synonyms(read_posts(data, reading), threshold, runtime)
-        write(groups)
+        check_groups_path(output, overwrite, data)
+    groups = find_synonyms(read_posts(data, reading), threshold, runtime)
+    if output:
+        write_groups(output, groups, bool(encoding), overwrite)
+    else:
+        write_lines(csv_lines(groups))
     if groups:
         found = f"{len(groups):,} group{'s' * (len(groups) > 1)}"
         note(f"Found {found}. Delete the wrong ones, then use `train --vocabulary` or `tags MODEL apply`.")

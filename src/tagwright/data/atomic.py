@@ -2,17 +2,18 @@
 
 import os
 import re
-import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from tagwright.errors import DataError, SettingsError
+from tagwright.data.temporary import removing
 
 _DESCRIPTOR = re.compile(r"/(?:dev|proc/self)/fd/(\d+)")
 _STANDARD_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
+_OPEN_FILES = Path("/proc/self/fd")
 
 
 def is_stream(path: Path) -> bool:
@@ -25,7 +26,8 @@ def replacing(path: str | os.PathLike[str], *, private: bool = False) -> Iterato
     """Yield a file that takes the place of `path` once the block has ended without an exception.
 
     It keeps the old file's permissions, unless it is to be `private`: readable by its owner alone.
-    A failure to write is an `OSError`, for the caller to put into its own words.
+    A failure to write is an `OSError`, for the caller to put into its own words. This replaces any file, so a
+    path that a user has named goes through `outputs.open_output`.
     """
     if is_stream(Path(path)):
         # Opening /dev/stdout anew would empty a file that the shell is appending to.
@@ -33,49 +35,30 @@ def replacing(path: str | os.PathLike[str], *, private: bool = False) -> Iterato
         with open(path if descriptor is None else os.dup(descriptor), "wb") as file:  # noqa: PTH123
             yield file
         return
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
-    try:
-        with open(draft, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
+    target, mode = Path(os.path.realpath(path)), 0o600 if private else 0o666
+    with removing(target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")) as draft:
+        unnamed = _unnamed_file(target.parent, mode)
+        with unnamed or open(draft, "xb", opener=partial(os.open, mode=mode)) as file:
             if not private:
                 with suppress(OSError):  # There may be no old file, or no permissions on this kind of disk.
-                    shutil.copymode(target, draft)
+                    os.chmod(file.fileno() if unnamed else draft, stat.S_IMODE(target.stat().st_mode))  # noqa: PTH101
             yield file
             file.flush()
             os.fsync(file.fileno())
+            if unnamed:
+                # Python follows the link only if it is given a folder, which it ignores for an absolute path.
+                os.link(_OPEN_FILES / str(file.fileno()), draft, src_dir_fd=file.fileno())
         draft.replace(target)
-    finally:
-        with suppress(OSError):
-            draft.unlink()
+
+
+def _unnamed_file(folder: Path, mode: int) -> BinaryIO | None:
+    """Open a file that has no name yet, so that not even SIGKILL leaves it behind. Only Linux has these."""
+    if hasattr(os, "O_TMPFILE") and _OPEN_FILES.is_dir():
+        with suppress(OSError):  # Some file systems have none.
+            return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_RDWR, mode), "wb")
+    return None
 
 
 def _descriptor(path: Path) -> int | None:
     numbered = _DESCRIPTOR.fullmatch(path.as_posix())
     return int(numbered[1]) if numbered else _STANDARD_STREAMS.get(path.as_posix())
-
-
-@contextmanager
-def writing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """`replacing`, with a failure put into the usual words."""
-    try:
-        with replacing(path) as file:
-            yield file
-    except BrokenPipeError:
-        raise  # Whoever was reading has had enough, which is not the user's mistake.
-    except OSError as error:
-        raise unwritable(Path(path), error) from None
-
-
-def check_place(path: Path, example: str) -> None:
-    """Refuse now, and not after the work, a place where no file can be. `example` is a fitting name."""
-    try:
-        if path.is_dir():
-            raise SettingsError(f"{path} is a folder; name a file, such as {path / example}")
-        if not path.parent.is_dir():
-            raise SettingsError(f"cannot write {path}: there is no folder {path.parent}; create it first")
-    except OSError as error:
-        raise unwritable(path, error) from None
-
-
-def unwritable(path: Path, error: OSError) -> DataError:
-    return DataError(f"cannot write {path}: {error.strerror or error}; choose another place")

@@ -4,10 +4,11 @@ An output replaces only an empty file, or an earlier output of its own kind that
 else needs `overwrite`. An input of the same command, and a model's feedback log, are never replaced.
 """
 
+import hashlib
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -18,6 +19,7 @@ from tagwright.errors import DataError, SettingsError
 
 _LOG_NAME = re.compile(r"(.+)\.feedback(-wal|-shm|-journal)?", re.DOTALL)
 _LARGE_BYTES = 1 << 20
+_CHECKSUM = "user.tagwright.sha256"
 
 
 class Kind(NamedTuple):
@@ -29,12 +31,15 @@ class Kind(NamedTuple):
         recognises: Tells from its content whether a file is an unedited output of this kind. It may raise
             ValueError to say no. It is None for a kind that people edit, which always needs `overwrite`.
         private: Whether only the owner may read the file.
+        checksummed: Whether to note the file's checksum in an extended attribute, where the disk has those.
+            That reveals an edit which keeps the file's form, such as a deleted row.
     """
 
     name: str
     example: str
     recognises: Callable[[Path], bool] | None = None
     private: bool = False
+    checksummed: bool = False
 
 
 def check_output(
@@ -67,6 +72,9 @@ def open_output(path: str | os.PathLike[str], kind: Kind, *, overwrite: bool = F
     with _reporting_failure(Path(path)), replacing(path, private=kind.private) as file:
         yield file
         _refuse_loss(Path(path), kind, overwrite)  # Someone may have saved a file there meanwhile.
+    if kind.checksummed and hasattr(os, "setxattr") and not is_stream(Path(path)):
+        with suppress(OSError):
+            os.setxattr(path, _CHECKSUM, _checksum(Path(path)))
 
 
 def _refuse_input(path: Path, inputs: Iterable[Path | None]) -> None:
@@ -88,7 +96,7 @@ def _refuse_loss(path: Path, kind: Kind, overwrite: bool) -> None:
     # A large file is read once, however often it is checked.
     judge = _is_earlier_output if status.st_size > _LARGE_BYTES else _is_earlier_output.__wrapped__
     if not judge(path, kind, (status.st_ino, status.st_size, status.st_ctime_ns)):
-        why = f"is not {kind.name}" if kind.recognises else "may hold someone's review"
+        why = f"is not {kind.name}" if kind.recognises else "may hold someone's work"
         raise SettingsError(f"{path} exists, and {why}; choose another name, or add --overwrite")
 
 
@@ -96,9 +104,22 @@ def _refuse_loss(path: Path, kind: Kind, overwrite: bool) -> None:
 def _is_earlier_output(path: Path, kind: Kind, version: tuple[int, ...]) -> bool:
     """`version` changes whenever the file does, and serves only as a part of the cache's key."""
     try:
-        return bool(kind.recognises and kind.recognises(path))
+        return bool(kind.recognises and kind.recognises(path)) and not (kind.checksummed and _is_edited(path))
     except (ValueError, RecursionError, PermissionError):
         return False
+
+
+def _is_edited(path: Path) -> bool:
+    """Whether the file differs from its checksum. One that has none is judged by its form alone."""
+    if hasattr(os, "getxattr"):
+        with suppress(OSError):
+            return os.getxattr(path, _CHECKSUM) != _checksum(path)
+    return False
+
+
+def _checksum(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest().encode()
 
 
 @contextmanager

@@ -8,9 +8,18 @@ from typing import Any
 from tagwright.data.media.faults import Faults
 from tagwright.data.media.files import Unreadable, field_of
 from tagwright.errors import SettingsError
-from tagwright.tagger.tagger import Tagger, noting_media
+from tagwright.tagger.tagger import Tagger, noting_media, standing_of
 
 logger = logging.getLogger(__name__)
+
+SURE_PRECISION = 0.8
+_LOWEST_SURE_SCORE = 0.5
+"""Many easy posts can hold the precision up at a threshold where a tag is more likely wrong than right."""
+_ONLY_SURE = "Kept only the sure tags, which score {:.3f} or more. For others, give --threshold."
+_NEVER_SURE = (
+    f"No sidecar was written, since no held-out posts show a score at which {SURE_PRECISION:.0%} of "
+    "this model's tags are right. Choose a --threshold from the results, or train auto on more files."
+)
 
 
 def check_originals(source: Path, columns: Mapping[str, str]) -> None:
@@ -26,10 +35,35 @@ def check_originals(source: Path, columns: Mapping[str, str]) -> None:
     raise SettingsError(f"--sidecars is for a folder of pictures, clips or sounds, which {source} is not")
 
 
-def results_with_sidecars(tagger: Tagger, source: Path, **options: Any) -> Iterator[dict[str, Any]]:
-    """Those of `iter_results`, whose ids are the files' paths in the folder."""
+def sure_threshold(tagger: Tagger, k: int) -> float | None:
+    """The lowest score that the model is sure of, or None if held-out posts do not show that it ever is."""
+    chooser = standing_of(tagger).chooser
+    try:
+        return max(chooser.choose(k, precision=SURE_PRECISION).threshold, _LOWEST_SURE_SCORE)
+    except SettingsError:
+        return None
+
+
+def results_with_sidecars(tagger: Tagger, source: Path, k: int, **options: Any) -> Iterator[dict[str, Any]]:
+    """Yield the results of `iter_results`, and add each one's tags to the sidecars of its file.
+
+    Without a `threshold` or a `precision`, only the tags that the model is sure of are suggested. If there
+    is no telling which those are, all are suggested and no sidecar is written.
+    """
+    by_default = options.get("threshold") is None and options.get("precision") is None
+    if by_default:
+        options["threshold"] = sure_threshold(tagger, k)
+        if options["threshold"] is None:
+            return _then_noting(tagger.iter_results(source, k, **options), _NEVER_SURE)
     read: set[str | bytes] = set()
-    return _written(source, noting_media(tagger, read).iter_results(source, **options), read)
+    results = _written(source, noting_media(tagger, read).iter_results(source, k, **options), read)
+    return _then_noting(results, _ONLY_SURE.format(options["threshold"])) if by_default else results
+
+
+def _then_noting(results: Iterator[dict[str, Any]], note: str) -> Iterator[dict[str, Any]]:
+    """The note comes last, where the results have not scrolled it away."""
+    yield from results
+    logger.warning(note)
 
 
 def _written(

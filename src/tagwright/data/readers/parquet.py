@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from tagwright.data.readers.fields import Schema
@@ -10,6 +9,7 @@ from tagwright.data.readers.file import File
 from tagwright.data.readers.limits import TOO_PACKED, too_packed
 from tagwright.data.readers.memory import polars_rows
 from tagwright.data.readers.source import Records
+from tagwright.data.temporary import temporary_folder
 from tagwright.memory import using_temporary_files
 
 _BYTES_AT_ONCE, _ROWS_AT_ONCE = 1 << 24, 50_000
@@ -24,8 +24,8 @@ def claims(file: File) -> bool:
 def records(file: File, schema: Schema) -> Records:
     file.account.unit = "row"
     # Its index is at its end, and the file may be a pipe.
-    with TemporaryDirectory() as folder:
-        path, size = Path(folder, "copy.parquet"), 0
+    with temporary_folder() as folder:
+        path, size = folder / "copy.parquet", 0
         while piece := file.stream.read(_BYTES_AT_ONCE):
             with using_temporary_files(), path.open("ab") as copy:
                 size += copy.write(piece)

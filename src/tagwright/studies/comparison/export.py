@@ -1,25 +1,49 @@
 """A comparison as one table in a file: a row for each method that finished, with every metric at every k."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from tagwright.data.atomic import check_place, writing
+from tagwright.data.atomic import is_stream
+from tagwright.data.outputs import Kind, check_output, open_output
 from tagwright.data.spreadsheet import guarded_row
 from tagwright.errors import SettingsError
 from tagwright.studies.comparison.summary import Comparison, Result
 from tagwright.tagger.evaluation import is_share
 
+_HEADING = r"(?:cold )?\w+@\d+(?: sd)?(?: \(\\?%\))?"
+_FIGURE = r"\d+\.\d\d(?:\d\d)?"
+_CELL = rf"{_FIGURE}(?: (?:±|\$\\pm\$) {_FIGURE})?"
+_LABEL = r"[\w+\\'-]+"
+_FORMS = {
+    ".csv": rf"method(?:,{_HEADING})+\n(?:{_LABEL}(?:,{_CELL})+\n)+",
+    ".md": rf"\| method \|(?: {_HEADING} \|)+\n\| --- \|(?: ---: \|)+\n(?:\| {_LABEL} \|(?: {_CELL} \|)+\n)+",
+    ".tex": rf"\\begin\{{tabular\}}\{{lr+\}}\n\\hline\nmethod(?: & {_HEADING})+ \\\\\n\\hline\n"
+    rf"(?:{_LABEL}(?: & {_CELL})+ \\\\\n)+\\hline\n\\end\{{tabular\}}\n",
+}
+_LARGEST_TABLE = 1 << 24
 
-def check_table_path(path: Path) -> None:
-    check_place(path, "table.csv")
-    is_pipe = path.exists() and not path.is_file()
-    if path.suffix.lower() not in _FORMATS and not is_pipe:
+
+def _holds_table(path: Path) -> bool:
+    with path.open(encoding="utf-8", newline="") as file:
+        text = file.read(_LARGEST_TABLE)
+    # A table that someone made by hand has only a few of the metrics.
+    has_all = all(f"{name}@" in text for name in ("F1", "PSP", "PSnDCG"))
+    return has_all and bool(re.fullmatch(_FORMS.get(path.suffix.lower(), ""), text))
+
+
+_TABLE = Kind("an unedited table of a comparison", "table.csv", _holds_table, checksummed=True)
+
+
+def check_table_path(path: Path, overwrite: bool, inputs: Iterable[Path]) -> None:
+    check_output(path, _TABLE, overwrite=overwrite, inputs=inputs)
+    if path.suffix.lower() not in _FORMATS and not is_stream(path):
         raise SettingsError(f"cannot tell which table to write to {path}; end its name in .csv, .md or .tex")
 
 
-def write_table(path: Path, comparison: Comparison) -> None:
+def write_table(path: Path, comparison: Comparison, overwrite: bool) -> None:
     lines = _FORMATS.get(path.suffix.lower(), _csv)(comparison.finished)
-    with writing(path) as file:
+    with open_output(path, _TABLE, overwrite=overwrite) as file:
         file.write("".join(f"{line}\n" for line in lines).encode())
 
 

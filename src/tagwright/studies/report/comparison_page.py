@@ -5,12 +5,14 @@ from pathlib import Path
 from tagwright.studies.comparison import tables
 from tagwright.studies.comparison.summary import Comparison
 from tagwright.studies.report.comparison_charts import depth_chart, difference_chart, time_chart
-from tagwright.studies.report.page import template, write_page
+from tagwright.studies.report.page import page_kind, template, write_page
+
+COMPARISON_PAGE = page_kind("comparison")
 
 _KS_FOR_A_CURVE = 4
 
 
-def write_comparison(path: Path, comparison: Comparison, data_names: list[str]) -> None:
+def write_comparison(path: Path, comparison: Comparison, data_names: list[str], overwrite: bool) -> None:
     results, metric, ks = comparison.finished, comparison.metric, comparison.conditions.ks
     page = template("comparison.html").render(
         data_names=data_names,
@@ -27,4 +29,4 @@ def write_comparison(path: Path, comparison: Comparison, data_names: list[str]) 
         depth_chart=depth_chart(results, metric, ks) if len(ks) >= _KS_FOR_A_CURVE else None,
         difference_chart=difference_chart(results, metric) if len(results) > 1 else None,
     )
-    write_page(path, page)
+    write_page(path, page, COMPARISON_PAGE, overwrite)

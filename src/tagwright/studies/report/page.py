@@ -1,27 +1,48 @@
 """The findings, put into the template and written to a file."""
 
+import re
 from pathlib import Path
 
 import jinja2
 
-from tagwright.data.atomic import check_place, writing
+from tagwright.data.outputs import Kind, open_output
 from tagwright.metrics.calibration import BINS, Reliability
 from tagwright.studies.report import charts
 from tagwright.studies.report.findings import Tallies, by_threshold
 from tagwright.studies.report.samples import sample_errors
 from tagwright.tagger.evaluation import Evaluation, as_grid
 
-
-def check_report_path(path: Path) -> None:
-    check_place(path, "report.html")
-
-
-def write_report(path: Path, evaluation: Evaluation, model_name: str, data_names: list[str]) -> None:
-    write_page(path, _render(evaluation, model_name, data_names))
+_OPENING = b'<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
+_ENDING = b"</body>\n</html>"
+_ADDED_BY_A_PERSON = re.compile(rb"<!--|<input [^>\"]*(\"[^\"]*\"[^>\"]*)*\bchecked")
 
 
-def write_page(path: Path, page: str) -> None:
-    with writing(path) as file:
+def page_kind(subject: str) -> Kind:
+    """The kind of report whose page is headed "tagwright `subject`"."""
+    heading = f'<main>\n<header>\n<span class="kicker">tagwright {subject}</span>\n'.encode()
+
+    def recognises(path: Path) -> bool:
+        # A browser or an HTML editor spells the opening otherwise when it saves a page.
+        with path.open("rb") as file:
+            if file.read(len(_OPENING)) != _OPENING:
+                return False
+            page = file.read().rstrip()
+        return heading in page and page.endswith(_ENDING) and not _ADDED_BY_A_PERSON.search(page)
+
+    return Kind(f"an unedited {subject} report", "report.html", recognises, checksummed=True)
+
+
+EVALUATION_PAGE = page_kind("evaluation")
+
+
+def write_report(
+    path: Path, evaluation: Evaluation, model_name: str, data_names: list[str], overwrite: bool = False
+) -> None:
+    write_page(path, _render(evaluation, model_name, data_names), EVALUATION_PAGE, overwrite)
+
+
+def write_page(path: Path, page: str, kind: Kind, overwrite: bool) -> None:
+    with open_output(path, kind, overwrite=overwrite) as file:
         file.write(page.encode("utf-8", "replace"))  # Half of a surrogate pair has no UTF-8.
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from tagwright.data.atomic import replacing
 from tagwright.data.media.files import Medium
+from tagwright.data.outputs import Kind, check_output, open_output
 from tagwright.data.post_files import SUFFIXES, format_for
 from tagwright.data.posts import MEDIA_FIELDS, Posts
 from tagwright.data.readers import ReadOptions
@@ -20,6 +20,8 @@ from tagwright.studies.splitting.parts import NAMES, make_parts
 from tagwright.studies.splitting.plan import Plan
 
 _RESULT_NAMES = (*(name + suffix for name in NAMES.values() for suffix in SUFFIXES), FILE_NAME)
+_SPLIT_FILE = Kind("a file of a split", "train.jsonl")
+"""An earlier split is data that models and figures rest on, so it is not replaced unasked."""
 
 
 @dataclass(frozen=True)
@@ -61,14 +63,14 @@ class Split:
             files,
         )
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: Path, overwrite: bool = False) -> None:
         """No file takes its place until all are written, and the manifest is the last to do so."""
         try:
             folder.mkdir(parents=True, exist_ok=True)
             stale = [path for path in _earlier_results(folder) if path.name not in self.files]
             with ExitStack() as drafts:
                 for name, contents in {FILE_NAME: self.manifest.as_bytes(), **self.files}.items():
-                    draft = drafts.enter_context(replacing(folder / name))
+                    draft = drafts.enter_context(open_output(folder / name, _SPLIT_FILE, overwrite=overwrite))
                     draft.write(contents)
                     draft.flush()
             for path in stale:
@@ -107,8 +109,9 @@ def check_folder(folder: Path, inputs: Sequence[Path], overwrite: bool) -> None:
     for result in (path for name in _RESULT_NAMES if (path := folder / name).exists()):
         if any(path.exists() and result.samefile(path) for path in inputs):
             raise SettingsError(f"-o {folder} holds the input {result.name}; choose another folder")
-        if not overwrite:
-            raise SettingsError(f"{result} exists; choose another folder, or give --overwrite")
+        if result.is_dir():
+            raise SettingsError(f"cannot write {result}: it is a folder; move it, or choose another -o")
+        check_output(result, _SPLIT_FILE, overwrite=overwrite)
 
 
 def way_to_media(folder: Path, inputs: Sequence[Path]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tagwright.data.atomic import check_place, writing
+from tagwright.data.outputs import Kind, check_output, open_output
 from tagwright.data.readers import ReadOptions
 from tagwright.data.readers.source import shown
 from tagwright.errors import DataError, SettingsError
@@ -24,8 +24,11 @@ class Applied(NamedTuple):
     left_untagged: int
 
 
-def apply_findings(data: Sequence[Path], findings: Path, output: Path, options: ReadOptions) -> Applied:
-    check_place(output, f"corrected{data[0].suffix}")
+def apply_findings(
+    data: Sequence[Path], findings: Path, output: Path, options: ReadOptions, overwrite: bool = False
+) -> Applied:
+    kind = Kind("a corrected copy", f"corrected{data[0].suffix}")
+    check_output(output, kind, overwrite=overwrite, inputs=[*data, findings])
     if folder := next((path for path in data if path.resolve() in output.resolve().parents), None):
         raise SettingsError(f"-o {output} is inside the input {folder}; choose another place")
     kept, added_columns = read_kept_rows(findings, options.encoding)
@@ -36,7 +39,7 @@ def apply_findings(data: Sequence[Path], findings: Path, output: Path, options: 
     copier = copier_for(data, options, output)
     changes = changes_from(kept, copier.posts)
     content = copier.corrected(changes)
-    with writing(output) as file:
+    with open_output(output, kind, overwrite=overwrite) as file:
         file.write(gzip.compress(content, 6, mtime=0) if output.suffix.lower() == ".gz" else content)
     if sound := [row.place for row in kept if row.sound]:
         logger.warning(

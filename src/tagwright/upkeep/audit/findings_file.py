@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from tagwright.data.atomic import check_place, writing
+from tagwright.data.atomic import is_stream
+from tagwright.data.outputs import Kind, check_output, open_output
 from tagwright.data.readers import ReadOptions, delimited, xlsx
 from tagwright.data.readers.fields import Schema
 from tagwright.data.readers.file import File
@@ -21,6 +22,7 @@ from tagwright.upkeep.audit.reasons import SOUND
 COLUMNS = ("id", "tag", "finding", "score", "reason")
 DOUBTFUL, MISSING = "doubtful", "missing"
 
+_FINDINGS = Kind("a file of findings", "findings.csv")
 _REMEDY = "give the CSV file that `tagwright audit -o` wrote, with its columns id, tag and finding"
 _SCHEMA = Schema({name: (name,) for name in COLUMNS}, _REMEDY)
 _OTHER_FILES = (b"\xd0\xcf\x11\xe0", b"PAR1", b"%PDF", b"<", b"{")
@@ -53,15 +55,15 @@ class KeptRow(NamedTuple):
     """The tag's, likewise."""
 
 
-def check_findings_path(path: Path) -> None:
-    check_place(path, "findings.csv")
-    if path.suffix.lower() != ".csv" and (path.is_file() or not path.exists()):
+def check_findings_path(path: Path, overwrite: bool, inputs: Iterable[Path]) -> None:
+    check_output(path, _FINDINGS, overwrite=overwrite, inputs=inputs)
+    if path.suffix.lower() != ".csv" and not is_stream(path):
         raise SettingsError(f"findings are written as CSV, so -o {path} must end in .csv")
 
 
-def write_findings(path: Path, findings: Iterable[Finding]) -> None:
+def write_findings(path: Path, findings: Iterable[Finding], overwrite: bool) -> None:
     text = "".join(f"{line}\r\n" for line in csv_lines(findings))
-    with writing(path) as file:
+    with open_output(path, _FINDINGS, overwrite=overwrite) as file:
         file.write(text.encode("utf-8", "backslashreplace"))
 
 

@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 import jinja2
 
-from tagwright.studies.report.page import template, write_page
+from tagwright.studies.report.page import page_kind, template, write_page
 from tagwright.upkeep.audit.auditing import Audit
 from tagwright.upkeep.audit.findings_file import COLUMNS, DOUBTFUL, Finding, csv_line
+
+AUDIT_PAGE = page_kind("audit")
 
 _MOST_POSTS = 1000
 _OPENING = 500
@@ -28,7 +30,7 @@ class _Card(NamedTuple):
     findings: list[Finding]
 
 
-def write_audit_page(path: Path, audit: Audit, data_names: list[str]) -> None:
+def write_audit_page(path: Path, audit: Audit, data_names: list[str], overwrite: bool) -> None:
     findings = audit.worth_a_look()
     by_row = defaultdict(list)
     for finding in findings:
@@ -49,7 +51,7 @@ def write_audit_page(path: Path, audit: Audit, data_names: list[str]) -> None:
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )
-    write_page(path, rendered)
+    write_page(path, rendered, AUDIT_PAGE, overwrite)
 
 
 def _card(audit: Audit, row: int, findings: list[Finding]) -> _Card:

@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 Method = Callable[[Ballots], Verdict]
 METHODS: dict[str, Method] = {"dawid-skene": dawid_skene, "ml-jmf": ml_jmf, "majority": majority}
-_DIGITS = 4
+DIGITS = 4
 
 
 class UserRow(NamedTuple):
@@ -84,9 +84,9 @@ def agree(answers: Answers, method: Method, threshold: float | None = None) -> A
         logger.warning("The users share fewer than two items and cannot be weighed, so the majority decides.")
         method = majority
     verdict = method(answers.ballots)
-    scores = verdict.scores.round(_DIGITS)
+    scores = verdict.scores.round(DIGITS)
     return Agreement(answers, verdict, scores > 0.5 if threshold is None else scores >= threshold)
 
 
 def _figure(value: float) -> float | None:
-    return None if math.isnan(value) else float(np.round(value, _DIGITS))
+    return None if math.isnan(value) else float(np.round(value, DIGITS))

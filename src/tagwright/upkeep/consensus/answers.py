@@ -19,7 +19,7 @@ from tagwright.upkeep.consensus.ballots import Ballots
 
 logger = logging.getLogger(__name__)
 
-_OF_THE_ITEM = ("title", "text", "lang", "category")
+ITEM_FIELDS = ("title", "text", "lang", "category")
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +100,7 @@ def _one_answer_each(posts: Posts) -> tuple[list[int], list[Sequence[str]]]:
 def _described(posts: Posts, item: Offsets, names: list[str]) -> Posts:
     """Each item with its first title, text and so on that is not empty, and its earliest time."""
     columns: dict[str, Sequence[Any]] = {"id": names}
-    for field in _OF_THE_ITEM:
+    for field in ITEM_FIELDS:
         cells = reversed(list(zip(item.tolist(), posts.strings(field), strict=True)))
         if first := {number: cell for number, cell in cells if cell}:
             columns[field] = [first.get(number, "") for number in range(len(names))]

@@ -2,15 +2,16 @@
 
 import codecs
 import json
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from tagwright.data.atomic import check_place, writing
+from tagwright.data.atomic import is_stream
+from tagwright.data.outputs import Kind, check_output, open_output
 from tagwright.data.spreadsheet import guarded_row
 from tagwright.errors import SettingsError
 from tagwright.upkeep.synonyms.finding import Group
 
+_GROUPS = Kind("a file of synonyms", "synonyms.csv")
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -21,22 +22,19 @@ def csv_lines(groups: Iterable[Group]) -> Iterator[str]:
         yield guarded_row((tag, _as_json(aliases), f"{score:.3f}", evidence))
 
 
-@contextmanager
-def writing_groups(path: Path, marked: bool) -> Iterator[Callable[[Iterable[Group]], None]]:
-    """Opens the file at once, so that a place that cannot be written is refused before the work.
-
-    `marked` adds a byte-order mark, without which `train` would read the file in the data's `--encoding`.
-    """
-    check_place(path, "synonyms.csv")
-    suffix, is_pipe = path.suffix.lower(), path.exists() and not path.is_file()
-    if suffix not in (".csv", ".jsonl") and not is_pipe:
+def check_groups_path(path: Path, overwrite: bool, inputs: Iterable[Path]) -> None:
+    """Refuse now what `write_groups` would refuse after the work is done."""
+    check_output(path, _GROUPS, overwrite=overwrite, inputs=inputs)
+    if path.suffix.lower() not in (".csv", ".jsonl") and not is_stream(path):
         raise SettingsError(f"cannot tell which format to write to {path}; end its name in .csv or .jsonl")
-    lines = _json_lines if suffix == ".jsonl" else csv_lines
-    with writing(path) as file:
+
+
+def write_groups(path: Path, groups: Iterable[Group], marked: bool, overwrite: bool) -> None:
+    """`marked` adds a byte-order mark, without which `train` would read the file in the data's encoding."""
+    lines = _json_lines if path.suffix.lower() == ".jsonl" else csv_lines
+    with open_output(path, _GROUPS, overwrite=overwrite) as file:
         file.write(codecs.BOM_UTF8 * marked)
-        yield lambda groups: file.writelines(
-            f"{line}\n".encode("utf-8", "backslashreplace") for line in lines(groups)
-        )
+        file.writelines(f"{line}\n".encode("utf-8", "backslashreplace") for line in lines(groups))
 
 
 def _json_lines(groups: Iterable[Group]) -> Iterator[str]:
