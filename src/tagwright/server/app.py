@@ -71,3 +71,4 @@ def _add_middleware(app: FastAPI, settings: Settings) -> None:
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     with watching(list(app.state.models.values())):
         yield
+    app.state.models.clear()  # The copies must be unmapped before their folder is deleted.

@@ -1,5 +1,6 @@
 """The server's private folder under TMPDIR. A killed server leaves its own, which the next one clears."""
 
+import gc
 import os
 import shutil
 import sys
@@ -16,10 +17,14 @@ _MARK = "locked"
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     _clear_abandoned()
-    with tempfile.TemporaryDirectory(prefix=_PREFIX) as name, _locked(Path(name)) as locked:
+    folder = tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True)
+    with folder as name, _locked(Path(name)) as locked:
         if locked:
             Path(name, _MARK).touch()
-        yield Path(name)
+        try:
+            yield Path(name)
+        finally:
+            gc.collect()  # It unmaps the models that are no longer used, so that Windows can delete them.
 
 
 def _clear_abandoned() -> None:

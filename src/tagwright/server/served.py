@@ -6,8 +6,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from tagwright.errors import ModelFileError
 from tagwright.server import metrics
-from tagwright.server.snapshots import stamp_of
+from tagwright.server.mapped import still_mapped
+from tagwright.server.snapshots import newest_copy, stamp_of
 from tagwright.server.warming import warmed
 from tagwright.storage.feedback_log import FeedbackLog
 from tagwright.storage.model import Model
@@ -21,14 +23,19 @@ class Served:
     def __init__(self, name: str, source: Path, copy: Path, threads: int) -> None:
         self.name = name
         self._source = source
-        self._copy = copy
+        self._first_copy = copy
         self._threads = threads
-        self._open()
+        self._earlier: set[Path] = set()
+        self._open_newest()
 
     def refresh(self) -> None:
-        if stamp_of(self._copy) not in (self._tried, None):
-            self._open()
-            gc.collect()  # The old model's caches refer to themselves, and would keep it mapped.
+        if newest_copy(self._first_copy) not in (self._tried, self._first_copy):
+            earlier = self._copy
+            self._open_newest()
+            self._earlier.add(earlier)
+        if self._earlier:  # Until the last request that uses an earlier model has ended.
+            gc.collect()  # That model's caches refer to themselves, and would keep it mapped.
+            self._earlier = still_mapped(self._earlier)
 
     def learn(self, post: dict[str, Any], accepted: list[str], rejected: list[str], key: str | None) -> bool:
         recorded = self.tagger.learn(post, accepted, rejected, key=key)
@@ -43,12 +50,20 @@ class Served:
         found = stamp_of(self._source)
         return bool(found and (found.modified_ns, found.size) == (self._file.st_mtime_ns, self._file.st_size))
 
-    def _open(self) -> None:
-        self._tried, file = stamp_of(self._copy), self._copy.stat()
-        model = Model.load(self._copy)
+    def _open_newest(self) -> None:
+        self._tried = newest_copy(self._first_copy)
+        try:
+            self._open(self._tried)
+        except (ModelFileError, FileNotFoundError):
+            if newest_copy(self._first_copy) == self._tried:
+                raise
+            self._open_newest()  # A newer copy came, and this one was deleted, before it could be mapped.
+
+    def _open(self, copy: Path) -> None:
+        file, model = copy.stat(), Model.load(copy)
         log = FeedbackLog.beside(self._source, model.learnt.watermark)
         runtime = replace(runtime_of(self._threads), caching=False)
         if model.views.media:
             model.views.media.warm(runtime)
         self.tagger = warmed(Tagger(model, runtime, log))
-        self.model, self._file = model, file
+        self.model, self._copy, self._file = model, copy, file
