@@ -18,6 +18,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Self
 
+from benchmarks import ROOT, BenchmarkError
 from benchmarks.corpus import Corpus, Post, read_posts
 from benchmarks.processes import execute
 from benchmarks.report import duration, megabytes, say, table
@@ -29,6 +30,7 @@ SWAPS = 3
 
 
 def add_options(command: ArgumentParser) -> None:
+    command.add_argument("--only", choices=["speed", "kills"], help="run one part (default: both)")
     command.add_argument("--set", default="se-cooking", help="the data set (default: se-cooking)")
     command.add_argument("--model", type=Path, help="a model of that set, to spare the training")
     command.add_argument("--seconds", type=float, default=15, help="of each load (default: 15)")
@@ -36,20 +38,29 @@ def add_options(command: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> Iterator[str]:
-    corpus = Corpus(options.data / options.set)
-    posts = read_posts(corpus.file("test"))
     with tempfile.TemporaryDirectory() as scratch:
-        model = Path(scratch, "served.model")
-        if options.model:
-            shutil.copyfile(options.model, model)
-        else:
-            say(f"Training on {options.set}")
-            execute([*TAGWRIGHT, "train", corpus.file("train"), "-o", model], options.threads)
-        yield f"{options.set}: its test posts to /suggest, on kept-alive connections."
-        yield from _speed(model, posts, options.seconds, max(2, options.threads))
-        say(f"Killing the server {options.kills} times")
-        acknowledged, lost, repeated = survive_kills(model, options.kills)
-        yield f"{options.kills} kills: {acknowledged:,} rows acknowledged, {lost} lost, {repeated} doubled."
+        if options.only != "kills":
+            corpus = Corpus(options.data / options.set)
+            posts = read_posts(corpus.file("test"))
+            model = _model(Path(scratch, "served.model"), options, corpus.file("train"))
+            yield f"{options.set}: its test posts to /suggest, on kept-alive connections."
+            yield from _speed(model, posts, options.seconds, max(2, options.threads))
+        if options.only != "speed":
+            # Each kill costs a start, so the model is small. The log is written alike for any model.
+            posts_file = ROOT / "examples" / "cooking.jsonl"
+            model = _model(Path(scratch, "killed.model"), options, posts_file, "--method", "label-tree")
+            say(f"Killing the server {options.kills} times")
+            rows, lost, repeated = survive_kills(model, options.kills)
+            yield f"{options.kills} kills: {rows:,} rows acknowledged, {lost} lost, {repeated} doubled."
+
+
+def _model(path: Path, options: Namespace, posts: Path, *arguments: str) -> Path:
+    if options.model:
+        shutil.copyfile(options.model, path)
+    else:
+        say(f"Training on {posts}")
+        execute([*TAGWRIGHT, "train", posts, "-o", path, *arguments], options.threads)
+    return path
 
 
 class Load:
@@ -78,7 +89,7 @@ class Load:
         self.rate = len(self.seconds) / (time.perf_counter() - self._start)
 
     def _send(self, server: Server, posts: Iterator[Post]) -> None:
-        with closing(Client(server.port)) as client:
+        with closing(server.client()) as client:
             while not self._stop.is_set():
                 start, status = time.perf_counter(), 0
                 with suppress(OSError, HTTPException):
@@ -92,16 +103,24 @@ class Load:
 def survive_kills(model: Path, kills: int) -> tuple[int, int, int]:
     """The rows acknowledged, lost and stored twice. The row under way at a kill is sent again."""
     acknowledged, draw = 0, random.Random(0)
+
+    def send(client: Client) -> None:
+        nonlocal acknowledged
+        row = {"id": str(acknowledged), "text": "flat loaf", "accepted": ["bread"]}
+        status, reply = client.ask("/feedback", row, key=row["id"])
+        if status != 200:
+            raise BenchmarkError(f"the server refused feedback: {reply['detail']}")
+        acknowledged += 1
+
     for _ in range(kills):
         # The last server that is killed leaves its copy of the model behind.
-        with Server(model, TMPDIR=model.parent) as server, closing(Client(server.port)) as client:
-            client.ask("/health")
-            killer = threading.Timer(draw.uniform(0.2, 0.7), server.kill)
+        with Server(model, TMPDIR=model.parent) as server, closing(server.client()) as client:
+            send(client)  # Before the clock starts, so that every kill comes while rows are being written.
+            killer = threading.Timer(draw.uniform(0.02, 0.3), server.kill)
             killer.start()
             with suppress(OSError, HTTPException):
                 while True:
-                    row = {"id": str(acknowledged), "text": "flat loaf", "accepted": ["bread"]}
-                    acknowledged += client.ask("/feedback", row, key=row["id"])[0] == 200
+                    send(client)
             killer.join()
     exported = model.with_name("feedback.jsonl")
     execute([*TAGWRIGHT, "feedback", model, "-o", exported])

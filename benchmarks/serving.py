@@ -24,12 +24,15 @@ PATIENCE = 300
 class Client:
     """One kept-alive connection."""
 
-    def __init__(self, port: int) -> None:
+    def __init__(self, port: int, token: str = "") -> None:
+        self._headers = {"Content-Type": "application/json"}
+        if token:
+            self._headers["Authorization"] = f"Bearer {token}"
         self._connection = HTTPConnection(HOST, port, timeout=PATIENCE)
         self.close = self._connection.close
 
     def ask(self, path: str, body: Any = None, key: str = "") -> tuple[int, Any]:
-        headers = {"Content-Type": "application/json"} | ({"Idempotency-Key": key} if key else {})
+        headers = self._headers | ({"Idempotency-Key": key} if key else {})
         content = None if body is None else json.dumps(body).encode()
         self._connection.request("GET" if body is None else "POST", path, content, headers)
         reply = self._connection.getresponse()
@@ -55,7 +58,8 @@ class Server:
         wait_until(lambda: self._announced() or self.has_ended())
         if not (announced := self._announced()):
             raise BenchmarkError(f"the server did not start:\n{''.join(self.log)}")
-        self.url, self.port = announced[0], int(announced[1])
+        self.link, self.url, self.port = announced[0], announced[1], int(announced[2])
+        self.token = announced[3] or environment["TAGWRIGHT_TOKEN"]
 
     def __enter__(self) -> Self:
         return self
@@ -77,9 +81,12 @@ class Server:
         """With all its workers, each of which holds the log open."""
         return not self._reader.is_alive()
 
+    def client(self) -> Client:
+        """A new connection, which any worker may take. It sends the token."""
+        return Client(self.port, self.token)
+
     def ask(self, path: str, body: Any = None, key: str = "") -> tuple[int, Any]:
-        """On a new connection, which any worker may take."""
-        with closing(Client(self.port)) as client:
+        with closing(self.client()) as client:
             return client.ask(path, body, key)
 
     def workers(self, count: int) -> list[int]:
@@ -112,7 +119,7 @@ class Server:
                 os.kill(pid, signal.SIGCONT)
 
     def _announced(self) -> re.Match[str] | None:
-        return re.search(rf"http://{re.escape(HOST)}:(\d+)/", "".join(self.log))
+        return re.search(rf"(http://{re.escape(HOST)}:(\d+)/)(?:#token=(\S+))?", "".join(self.log))
 
     def _read_log(self) -> None:
         assert self.process.stdout

@@ -28,13 +28,17 @@ def other_model(tmp_path_factory):
 
 @pytest.fixture
 def connect(model):
-    """A client of the application in this process. Whatever the `host`, nothing listens."""
+    """A client of the application in this process. Whatever the `host`, nothing listens.
+
+    It sends the token, `sesame`, unless it is `anonymous`.
+    """
     with ExitStack() as stack:
 
-        def call(*paths, **settings):
+        def call(*paths, anonymous=False, **settings):
             models = named_models(paths or [model])
-            app = create_app(Settings(models, **settings), copies=models)
-            return stack.enter_context(TestClient(app, "http://127.0.0.1:8000"))
+            app = create_app(Settings(models, **{"token": "sesame"} | settings), copies=models)
+            headers = {} if anonymous else {"Authorization": "Bearer sesame"}
+            return stack.enter_context(TestClient(app, "http://127.0.0.1:8000", headers=headers))
 
         yield call
 

@@ -6,6 +6,7 @@ from tagwright.server.settings import Settings, as_origin
 ROW = {"text": "flat loaf", "accepted": ["bread"]}
 BEARER = {"Authorization": "Bearer sesame"}
 SITE = "https://forum.example"
+MADE = {"token_was_made": True}
 
 
 def statuses(client, **request):
@@ -16,32 +17,30 @@ def statuses(client, **request):
 @pytest.mark.parametrize(
     ("settings", "headers", "expected"),
     [
-        ({}, {}, (200, 200)),
-        ({}, {"Host": "localhost:8000", "Origin": "http://localhost:8000"}, (200, 200)),
-        ({}, {"Host": "[::1]:8000"}, (200, 200)),
-        ({}, {"Origin": SITE}, (200, 403)),
-        ({}, {"Origin": "null"}, (200, 403)),
-        ({}, {"Origin": "http://127.0.0.1:9000"}, (200, 403)),
-        ({"origins": (SITE,)}, {"Origin": SITE}, (200, 200)),
-        ({}, {"Host": "forum.example", "Origin": "http://forum.example"}, (403, 403)),
-        ({}, {"X-Forwarded-For": "192.0.2.1"}, (200, 403)),
-        ({"host": "0.0.0.0"}, {}, (200, 403)),
-        ({"host": "0.0.0.0"}, BEARER | {"Host": "forum.example"}, (200, 403)),
-        ({"host": "0.0.0.0", "token": "sesame"}, BEARER, (200, 200)),
-        ({"token": "sesame"}, {"Host": "forum.example"}, (200, 401)),
-        ({"token": "sesame"}, {"Authorization": "Bearer barley"}, (200, 401)),
-        ({"token": "sesame"}, {"Authorization": "Basic ?"}, (200, 401)),
-        ({"token": "sesame", "private": True}, {}, (401, 401)),
-        ({"token": "sesame", "private": True}, BEARER, (200, 200)),
+        (MADE, {}, (200, 401)),
+        (MADE, BEARER, (200, 200)),
+        (MADE, {"Host": "localhost:8000", "Origin": "http://localhost:8000"}, (200, 401)),
+        (MADE, {"Host": "[::1]:8000"}, (200, 401)),
+        (MADE | {"origins": (SITE,)}, {"Origin": SITE}, (200, 401)),
+        (MADE, {"Host": "forum.example", "Origin": "http://forum.example"}, (403, 401)),
+        (MADE, BEARER | {"Host": "forum.example"}, (200, 200)),
+        (MADE | {"host": "0.0.0.0"}, {"Host": "forum.example"}, (200, 401)),
+        ({"host": "0.0.0.0"}, BEARER, (200, 200)),
+        ({}, {"Host": "forum.example"}, (200, 401)),
+        ({}, {"Authorization": "Bearer barley"}, (200, 401)),
+        ({}, {"Authorization": "Basic ?"}, (200, 401)),
+        ({"token": ""}, {"Authorization": "Bearer "}, (200, 401)),
+        ({"private": True}, {}, (401, 401)),
+        ({"private": True}, BEARER, (200, 200)),
     ],
 )
 def test_who_may_read_and_write(connect, model, settings, headers, expected):
-    assert statuses(connect(**settings), headers=headers) == expected
+    assert statuses(connect(anonymous=True, **settings), headers=headers) == expected
     assert model.with_name("cooking.model.feedback").exists() == (expected[1] == 200)
 
 
 def test_a_private_server_guards_every_route_but_health(connect):
-    client = connect(token="sesame", private=True)
+    client = connect(anonymous=True, private=True)
     answered = [
         path
         for path, verbs in client.get("/openapi.json").json()["paths"].items()
@@ -74,7 +73,5 @@ def test_origins_are_taken_as_people_type_them():
 
 
 def test_unusable_tokens():
-    with pytest.raises(SettingsError, match="--private needs a token"):
-        Settings({}, private=True)
     with pytest.raises(SettingsError, match="ASCII"):
         Settings({}, token="sésame")

@@ -32,6 +32,7 @@ def test_the_client_finds_projects(annif):
     assert annif.api_info == {"title": "Annif REST API", "version": tagwright.__version__}
     assert annif.projects == [annif.get_project("cooking")]
     assert annif.projects[0]["backend"] == {"backend_id": "label-tree"}
+    assert annif.projects[0]["metadata_fields"] == ["title", "user"]
     with pytest.raises(ValueError, match="no such project"):
         annif.get_project("other")
 
@@ -45,7 +46,7 @@ def test_the_client_gets_suggestions(annif):
     assert annif.suggest("cooking", "loaf", limit=0) == []
     documents = [{"text": "my sourdough loaf is flat", "document_id": "a"}, {"text": ""}]
     first, second = annif.suggest_batch("cooking", documents, limit=3)
-    assert (first, second["document_id"]) == ({"results": hits, "document_id": "a"}, None)
+    assert (first, second) == ({"results": hits, "document_id": "a"}, {"results": [], "document_id": None})
     with pytest.raises(HTTPError, match="400"):
         annif.suggest_batch("cooking", documents * 17)
 
@@ -54,6 +55,62 @@ def test_the_client_detects_a_language(annif):
     results = annif.detect_language("Miksi hapanjuurileipäni ei nouse uunissa?", ["en", "fi"])["results"]
     assert results[0]["language"] == "fi"
     assert sum(each["score"] for each in results) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("text", "languages", "best"),
+    [
+        ("example text", ["en", "fi", "sv"], "en"),
+        ("Dette er en tekst om norsk historie", ["nn", "nb"], "nb"),
+        ("Ovo je tekst o povijesti kruha", ["en", "hbs"], "hbs"),
+        ("Это текст о хлебе", ["en", "fi"], None),
+        ("", ["en"], None),
+        (" 1234! ", ["en", "en"], None),
+    ],
+)
+def test_a_score_of_one_is_shared_among_the_languages_asked_about(annif, text, languages, best):
+    scores = {each["language"]: each["score"] for each in annif.detect_language(text, languages)["results"]}
+    assert (next(iter(scores)), scores[None]) == (best, best is None)
+    assert sum(scores.values()) == pytest.approx(1)
+
+
+def test_a_text_that_says_nothing_to_the_model_gets_no_suggestions(client):
+    def labels(text):
+        reply = client.post("/v1/projects/cooking/suggest", data={"text": text})
+        return [hit["label"] for hit in reply.json()["results"]]
+
+    assert [labels(text) for text in ("", " \n", "<p></p>", "zzzz qqqq")] == [[]] * 4
+    client.post("/feedback", json={"text": "zzzz qqqq", "accepted": ["sleep"]})
+    assert labels("zzzz qqqq")[0] == "sleep"
+
+
+def test_a_tag_that_is_a_uri_is_its_own_uri(tmp_path, connect):
+    def best(text, **form):
+        return client.post("/v1/projects/bare/suggest", data={"text": text} | form).json()["results"][0]
+
+    def learn(text, uri):
+        documents = [{"text": text, "subjects": [{"uri": uri}]}]
+        assert client.post("/v1/projects/bare/learn", json=documents).status_code == 204
+
+    tags = {"flat loaf": BREAD, "old book": "urn:isbn:1", "slow code": "std::map", "green tea": "tea"}
+    posts = [{"text": text, "tags": [tag]} for text, tag in tags.items()]
+    vocabulary = [{"tag": "tea", "labels": {"en": "tea", "fi": "tee"}}]
+    tagwright.train(posts * 5, "label-tree", vocabulary=vocabulary).save(tmp_path / "bare.model")
+    client = connect(tmp_path / "bare.model")
+    uris = [BREAD, "urn:isbn:1", "urn:tagwright:tag:std%3A%3Amap", "urn:tagwright:tag:tea"]
+    assert [best(text)["uri"] for text in tags] == uris
+    assert best("green tea", language="fi") == best("green tea") | {"label": "tee"}
+    client.post("/feedback", json={"text": "sour espresso", "accepted": [COFFEE]})
+    for number, uri in enumerate([*uris, COFFEE]):
+        learn(f"lesson{number}", uri)
+        assert best(f"lesson{number}")["uri"] == uri
+
+
+def test_the_api_describes_itself_under_v1(client):
+    api = client.get("/v1/openapi.json").json()
+    assert api["servers"] == [{"url": "/v1"}]
+    of_a_project = {f"/projects/{{project_id}}{end}" for end in ("", "/suggest", "/suggest-batch", "/learn")}
+    assert api["paths"].keys() == {"/", "/vocabs", "/projects", "/detect-language", *of_a_project}
 
 
 def test_the_client_teaches_with_the_token_in_its_address(model):

@@ -1,5 +1,6 @@
 """The page and the embedded tag box, in headless Chromium."""
 
+import hmac
 import json
 import shutil
 import threading
@@ -83,7 +84,7 @@ def chosen(page):
 def test_writing_accepting_rejecting_and_asking_why(page, server):
     requests = []
     page.on("request", lambda request: requests.append(request))
-    page.goto(server.url)
+    page.goto(server.link)
     page.get_by_label("Title").fill(LOAF)
     expect(button(page, "Add sourdough")).to_be_visible()
     assert not any("explain" in (request.post_data or "") for request in requests)
@@ -101,6 +102,32 @@ def test_writing_accepting_rejecting_and_asking_why(page, server):
         button(page, "Save tags").click()
     assert again.value.json() == {"recorded": False}
     assert all(request.url.startswith(server.url) for request in requests)
+
+
+def test_the_link_s_token_leaves_the_address_and_outlasts_a_reload(page, server):
+    requests = []
+    page.on("request", lambda request: requests.append(request))
+    page.goto(server.link)
+    expect(page).to_have_url(server.url)
+    page.reload()
+    page.get_by_role("combobox", name="Tags").fill("rye")
+    button(page, "Save tags").click()
+    expect(page.locator("#outcome")).to_have_text("Saved and learned.")
+    assert not any(server.token in each.url + each.headers.get("referer", "") for each in requests)
+
+
+def test_the_box_s_user_counts_with_a_signature(page, server):
+    for day in range(3):
+        server.ask("/feedback", {"text": f"day {day}", "user": "alice", "accepted": ["diary"]})
+    page.goto(server.url)
+    page.get_by_label("Title").fill("something else")
+    with page.expect_console_message(lambda line: "user was ignored" in line.text):
+        page.locator("#user").fill("alice")
+    expect(page.get_by_role("list", name="Suggested tags").get_by_role("listitem")).to_have_count(6)
+    expect(button(page, "Add diary")).to_have_count(0)
+    signature = hmac.new(server.token.encode(), b"user:alice", "sha256").hexdigest()
+    page.locator("tagwright-box").evaluate("(box, it) => box.setAttribute('user-signature', it)", signature)
+    expect(button(page, "Add diary")).to_be_visible()
 
 
 def test_by_keyboard_alone(page, server):
@@ -214,7 +241,7 @@ def test_a_dropped_picture_or_clip(page, media_model, tmp_path):
         )
 
     with Server(shutil.copy(media_model, tmp_path)) as server:
-        page.goto(server.url)
+        page.goto(server.link)
         best = page.get_by_role("list", name="Suggested tags").locator("bdi").first
         drop(media_for("lake")["image"], "a.png", "image/png")
         expect(best).to_have_text("lake")

@@ -21,6 +21,18 @@ from benchmarks.serving import Server, wait_until
 
 LOAF = {"text": "flat sourdough loaf", "k": 1}
 PATIENCE = 30
+AS_ON_WINDOWS = """
+import os, sys, psutil
+
+def report(event, arguments):
+    if event in ("os.rename", "os.remove") and "cooking." in str(arguments[0]):
+        name = os.sep + os.path.basename(arguments[0])
+        processes = [psutil.Process(), *psutil.Process().children()]
+        paths = [region.path for process in processes for region in process.memory_maps()]
+        print("MAPPED" if any(path.endswith(name) for path in paths) else "Deleting", name, flush=True)
+
+sys.addaudithook(report)
+"""
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="workers are found in /proc")
 
@@ -111,6 +123,45 @@ def test_a_dead_worker_returns_with_the_last_good_model_and_none_outlives_the_se
         wait_until(server.has_ended, PATIENCE)
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+def test_no_mapped_file_is_renamed_or_deleted_and_no_copy_is_left(model, other_model, tmp_path, workers):
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    (tmp_path / "sitecustomize.py").write_text(AS_ON_WINDOWS)
+    path = os.pathsep.join([str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])])
+
+    def copies():
+        return {file.name for file in scratch.glob("*/cooking.*")}
+
+    with Server(model, "--workers", workers, TMPDIR=scratch, PYTHONPATH=path) as server:
+        with Load(server, [LOAF | {"explain": True}], clients=1) as load:
+            wait_until(lambda: load.seconds, PATIENCE)
+            model.write_bytes(model.read_bytes()[:-1])
+            wait_until(lambda: "Still serving" in "".join(server.log), PATIENCE)
+            shutil.copyfile(other_model, model)
+            wait_until(lambda: len(copies()) == 2 and "cooking.model" not in copies(), PATIENCE)
+        assert (best(server), load.failures) == ("Brot", 0)
+    assert "Deleting" in "".join(server.log)
+    assert "MAPPED" not in "".join(server.log)
+    assert not list(scratch.iterdir())
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_an_inherited_folder_of_metrics_is_neither_read_nor_written(model, tmp_path, workers):
+    theirs = tmp_path / "theirs"
+    theirs.mkdir()
+    variables = {"PROMETHEUS_MULTIPROC_DIR": theirs, "prometheus_multiproc_dir": theirs}
+    counting = "from prometheus_client import Counter; Counter('orders', '').inc()"
+    subprocess.run([sys.executable, "-c", counting], env=os.environ | variables, check=True)
+    before = list(theirs.iterdir())
+    with Server(model, "--workers", workers, **variables) as server:
+        server.ask("/feedback", {"text": "flat loaf", "accepted": ["bread"]})
+        assert counted(server, "tagwright_feedback_rows_total", model="cooking") == 1
+        with urlopen(f"{server.url}metrics") as reply:
+            assert b"orders" not in reply.read()
+    assert list(theirs.iterdir()) == before
+
+
 def test_acknowledged_feedback_outlives_a_kill(model):
     acknowledged, lost, repeated = survive_kills(model, kills=2)
     assert acknowledged
@@ -156,7 +207,8 @@ def test_what_users_write_reaches_neither_the_log_nor_the_metrics(model, tmp_pat
         with urlopen(f"{server.url}metrics") as reply:
             assert b"xyzzy" not in reply.read()
         assert counted(server, "tagwright_requests_total", route="other", status="4xx") == 1
-    assert server.log == [f"Serving cooking at {server.url}\n"]
+    kept = f"The token that writing needs is kept in {model}.token\n"
+    assert server.log == [kept, f"Serving cooking at {server.link}\n"]
     assert (server.process.returncode, list(scratch.iterdir())) == (0, [])
 
 

@@ -11,6 +11,7 @@ def test_schemathesis_finds_no_error_and_no_reply_outside_the_schema(server, tmp
     )
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}openapi.json"]
     command += ["--checks", CHECKS, "--seed", "1", "--max-examples", "25", "--phases", "examples,fuzzing"]
+    command += ["--header", f"Authorization: Bearer {server.token}"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Tested: 14" in done.stdout

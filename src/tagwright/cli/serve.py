@@ -25,7 +25,8 @@ def serve(
 ) -> None:
     """Serve suggestions, completion and feedback over HTTP, with a page to try them.
 
-    Feedback needs the token in TAGWRIGHT_TOKEN, if that is set. Without one, only this machine may send it.
+    Feedback needs the token in TAGWRIGHT_TOKEN. If that is not set, the server makes one, keeps it in
+    MODEL.token, and prints a link to the page that carries it.
     """
     from tagwright.server.settings import TOKEN_VARIABLE, Settings, as_origin, named_models
 

@@ -1,8 +1,4 @@
-"""Who may read and who may write.
-
-With no token, being on this machine is the only credential. A browser is on this machine too, so a page from
-elsewhere must not borrow it: neither by posting here (`Origin`) nor by pointing its own name here (`Host`).
-"""
+"""Who may read, who may write, and who may ask as a user."""
 
 import base64
 import hmac
@@ -14,42 +10,44 @@ from fastapi import Request
 from tagwright.server.problems import Problem, is_annif
 from tagwright.server.settings import TOKEN_VARIABLE, Settings, is_loopback
 
-_SET_A_TOKEN = f"start the server with {TOKEN_VARIABLE} set"
-_SIGNS_OF_A_PROXY = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
-
 
 async def may_read(request: Request) -> None:
     settings: Settings = request.app.state.settings
-    if settings.private and not _has_token(request, settings):
+    if has_token(request):
+        return
+    if settings.private:
         raise _unauthorized()
-    if not settings.token and is_loopback(settings.host) and not _names_loopback(request):
-        raise Problem(403, f"this server answers only as localhost; for another name, {_SET_A_TOKEN}")
+    # A server that nobody has set up for other machines must not answer a page from elsewhere that points
+    # its own name at this one (DNS rebinding).
+    if settings.token_was_made and is_loopback(settings.host) and not _names_loopback(request):
+        raise Problem(
+            403,
+            f"this server answers only as localhost; for another name, start it with {TOKEN_VARIABLE} set",
+        )
 
 
 async def may_write(request: Request) -> None:
-    if refusal := _refusal_to_write(request, request.app.state.settings):
+    if not has_token(request):
+        refusal = _unauthorized()
         raise Problem(403, refusal.detail, "Learning not allowed") if is_annif(request) else refusal
 
 
-def _refusal_to_write(request: Request, settings: Settings) -> Problem | None:
-    if settings.token:
-        return None if _has_token(request, settings) else _unauthorized()
-    proxied = any(header in request.headers for header in _SIGNS_OF_A_PROXY)
-    if proxied or not is_loopback(settings.host) or not _names_loopback(request):
-        return Problem(403, f"feedback needs a token where other machines can send it; {_SET_A_TOKEN}")
-    if request.headers.get("origin") not in (None, f"http://{request.headers['host']}", *settings.origins):
-        return Problem(403, "another site's page may not send feedback; list the site with --allow-origin")
-    return None
+def has_token(request: Request) -> bool:
+    token: str = request.app.state.settings.token
+    return bool(token) and hmac.compare_digest(_credential(request), token.encode())
+
+
+def is_signed(request: Request, user: str, signature: str) -> bool:
+    """Whether `signature` is the HMAC-SHA256 of `user:` and the name, in hex, with the token as its key."""
+    token: str = request.app.state.settings.token
+    expected = hmac.digest(token.encode(), f"user:{user}".encode(errors="surrogatepass"), "sha256").hex()
+    return bool(token) and signature.isascii() and hmac.compare_digest(signature.lower(), expected)
 
 
 def _names_loopback(request: Request) -> bool:
     with suppress(ValueError):
         return is_loopback(urlsplit(f"//{request.headers.get('host', '')}").hostname or "")
     return False
-
-
-def _has_token(request: Request, settings: Settings) -> bool:
-    return hmac.compare_digest(_credential(request), settings.token.encode())
 
 
 def _credential(request: Request) -> bytes:

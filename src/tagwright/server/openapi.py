@@ -6,7 +6,8 @@ from typing import Any
 from tagwright.server import problems, uploads
 from tagwright.server.settings import TOKEN_VARIABLE
 
-_TOKEN = {"type": "http", "scheme": "bearer", "description": f"The value of {TOKEN_VARIABLE}, if it is set."}
+_TOKEN = {"type": "http", "scheme": "bearer", "description": f"{TOKEN_VARIABLE}, or else MODEL.token."}
+_WRITING = ("feedback", "annif_learn")
 
 
 def describe(derive: Callable[[], dict[str, Any]]) -> dict[str, Any]:
@@ -25,5 +26,16 @@ def describe(derive: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         if "application/json" in responses.get("422", {}).get("content", ()):
             del responses["422"]
         if "403" in responses:
-            operation["security"] = [{}, {"token": []}]
+            writes = operation["operationId"] in _WRITING
+            operation["security"] = [{"token": []}] if writes else [{}, {"token": []}]
     return document
+
+
+def part_under(prefix: str, document: dict[str, Any]) -> dict[str, Any]:
+    """Describe only the routes under `prefix`, with paths relative to it, as Annif's document has them."""
+    paths = {
+        path.removeprefix(prefix): operations
+        for path, operations in document["paths"].items()
+        if path.startswith(f"{prefix}/")
+    }
+    return document | {"servers": [{"url": prefix}], "paths": paths}

@@ -27,9 +27,7 @@ router = APIRouter(include_in_schema=False)
 def page(request: Request) -> Response:
     state = request.app.state
     media = any(served.model.views.media for served in state.models.values())
-    return _rendered(
-        "page.html", models=list(state.models), reads_media=media, token_is_set=bool(state.settings.token)
-    )
+    return _rendered("page.html", models=list(state.models), reads_media=media)
 
 
 @router.get("/docs")

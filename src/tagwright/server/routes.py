@@ -14,6 +14,7 @@ from starlette.requests import ClientDisconnect
 
 from tagwright.server import limits, shapes, uploads, work
 from tagwright.server.access import may_read, may_write
+from tagwright.server.privacy import permitted
 from tagwright.server.problems import Problem, documented
 from tagwright.server.served import Served
 from tagwright.tagger.suggestion import as_result
@@ -39,18 +40,21 @@ async def _chosen(
 Chosen = Annotated[Served, Depends(_chosen)]
 
 
-async def suggest(question: shapes.Question, served: Chosen) -> JSONResponse:
+async def suggest(request: Request, question: shapes.Question, served: Chosen) -> JSONResponse:
     """The best tags for one post. As a form, it may have a picture, a clip or a sound."""
-    ask = partial(_answer, question, {}, served)
+    ask = partial(_answer, request, question, {}, served)
     return ask() if work.is_quick(question) else await work.run(ask)
 
 
-def _answer(question: shapes.Question, files: Mapping[str, UploadFile], served: Served) -> JSONResponse:
+def _answer(
+    request: Request, question: shapes.Question, files: Mapping[str, UploadFile], served: Served
+) -> JSONResponse:
     if files and not (question.title or question.text or question.item):
         _check_learnt(files, served.model.views.media_fields())
-    post: dict[str, Any] = question.fields() | {field: upload.file.read() for field, upload in files.items()}
+    asked = permitted(request, question.fields(), question.user_signature)
+    post: dict[str, Any] = asked.fields | {field: upload.file.read() for field, upload in files.items()}
     post_id = post.pop("id", "")
-    return JSONResponse(as_result(post_id, served.tagger.suggest(**post, **question.options())))
+    return JSONResponse(asked.shown(as_result(post_id, served.tagger.suggest(**post, **question.options()))))
 
 
 def _check_learnt(sent: Collection[str], learnt: list[str]) -> None:
@@ -75,10 +79,10 @@ class _SuggestRoute(APIRoute):
             if _media_type(request) == uploads.MEDIA_TYPE:
                 served = await chosen()
                 async with uploads.uploaded(request) as (asked, files):
-                    return await work.run(partial(_answer, asked, files, served))
+                    return await work.run(partial(_answer, request, asked, files, served))
             if (question := await _question_in(request)) is None:
                 return await usual(request)
-            return await suggest(question, await chosen())
+            return await suggest(request, question, await chosen())
 
         return handle
 
@@ -114,13 +118,16 @@ router.add_api_route(
     responses=documented(*_OF_A_BODY),
     dependencies=[Depends(may_read)],
 )
-async def suggest_batch(batch: shapes.Batch, served: Chosen) -> JSONResponse:
+async def suggest_batch(request: Request, batch: shapes.Batch, served: Chosen) -> JSONResponse:
     """The best tags for each of many posts."""
+    return await work.run(partial(_answer_batch, request, batch, served))
+
+
+def _answer_batch(request: Request, batch: shapes.Batch, served: Served) -> JSONResponse:
+    asked = [permitted(request, post.fields(), post.user_signature) for post in batch.posts]
     # A text for each, since the readers take a table with no known column for a mistake.
-    posts = [{"text": ""} | post.fields() for post in batch.posts]
-    return await work.run(
-        lambda: JSONResponse({"results": list(served.tagger.iter_results(posts, **batch.options()))})
-    )
+    results = served.tagger.iter_results([{"text": ""} | post.fields for post in asked], **batch.options())
+    return JSONResponse({"results": [post.shown(each) for post, each in zip(asked, results, strict=True)]})
 
 
 @router.get(

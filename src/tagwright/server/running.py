@@ -1,7 +1,7 @@
 """The first process: it takes the port, keeps the snapshots, and runs the workers or is the only one."""
 
 import gc
-import logging
+import logging.config
 import multiprocessing
 import os
 import signal
@@ -9,24 +9,28 @@ import socket
 import sys
 import threading
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import uvicorn
 from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
 from tagwright.errors import SettingsError
-from tagwright.server.app import create_app
 from tagwright.server.scratch import scratch_folder
-from tagwright.server.settings import METRICS_VARIABLE, TOKEN_VARIABLE, Settings, is_loopback
+from tagwright.server.settings import METRICS_VARIABLE, Settings
 from tagwright.server.snapshots import Snapshot
+from tagwright.server.token_file import kept_token, token_path
 from tagwright.server.watching import watching
 
 _SECONDS_TO_FINISH = 10
 """For the requests under way, after a signal to stop."""
 _SECONDS_UNTIL_HUNG = 60
+_LOOPBACK_OF = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
+"""A browser cannot open the address that stands for all of them."""
 
 logger = logging.getLogger(__name__)
 
@@ -35,9 +39,14 @@ def serve(settings: Settings) -> None:
     """Until Ctrl-C or SIGTERM. A client that connects early waits until the models are warm."""
     # uvicorn raises the signal again once it has stopped, which by default would skip the clearing up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    # prometheus-client would count in another program's folder, and publish what it found there.
+    for spelling in (METRICS_VARIABLE, METRICS_VARIABLE.lower()):
+        os.environ.pop(spelling, None)
     with _listen(settings) as listener, scratch_folder() as folder:
         copies = {name: folder / f"{name}.model" for name in settings.models}
         snapshots = [Snapshot(source, copies[name]) for name, source in settings.models.items()]
+        logging.config.dictConfig(_logging())
+        settings = _with_token(settings)
         config = _config(settings, copies)
         if settings.workers == 1:
             config.load()
@@ -48,6 +57,13 @@ def serve(settings: Settings) -> None:
             else:
                 os.environ[METRICS_VARIABLE] = str(folder)
                 _Supervisor(config, [listener]).run()
+
+
+def _with_token(settings: Settings) -> Settings:
+    if settings.token:
+        return settings
+    first_model = next(iter(settings.models.values()))
+    return replace(settings, token=kept_token(token_path(first_model)), token_was_made=True)
 
 
 class _Supervisor(Multiprocess):
@@ -87,6 +103,9 @@ def _config(settings: Settings, copies: Mapping[str, Path]) -> uvicorn.Config:
 
 
 def _start_worker(settings: Settings, copies: Mapping[str, Path]) -> FastAPI:
+    # Not imported before now, because prometheus-client reads its variable when it is imported.
+    from tagwright.server.app import create_app
+
     if settings.workers > 1:
         threading.Thread(target=_stop_with_parent, daemon=True).start()
     # What has been imported stays for good. A full collection, as after each swap, need not go through it.
@@ -122,7 +141,10 @@ def _logging() -> dict[str, Any]:
 
 
 def _announce(settings: Settings, port: int) -> None:
-    host = f"[{settings.host}]" if ":" in settings.host else settings.host
-    logger.info(f"Serving {', '.join(settings.models)} at http://{host}:{port}/")
-    if not settings.token and not is_loopback(settings.host):
-        logger.warning(f"Feedback is refused, since other machines can connect; set {TOKEN_VARIABLE}.")
+    host = _LOOPBACK_OF.get(settings.host, settings.host)
+    link = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+    if settings.token_was_made:
+        # A browser sends no fragment to a server, in a request or in a referrer.
+        link += f"#token={quote(settings.token, safe='')}"
+    everywhere = " on every address of this machine," if settings.host in _LOOPBACK_OF else ""
+    logger.info(f"Serving {', '.join(settings.models)}{everywhere} at {link}")

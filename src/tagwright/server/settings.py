@@ -10,6 +10,7 @@ from pathlib import Path
 from tagwright.errors import SettingsError
 
 TOKEN_VARIABLE = "TAGWRIGHT_TOKEN"
+TOKEN_PATTERN = r"[!-~]+"
 METRICS_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 
 _ORIGIN = re.compile(r"(https?)://([a-z0-9_.-]+|\[[0-9a-f:]+\])(:\d+)?/?")
@@ -25,13 +26,13 @@ class Settings:
     workers: int = 1
     origins: tuple[str, ...] = ()
     token: str = field(default="", repr=False)
+    """Empty until the server has made one, where the operator has set none."""
+    token_was_made: bool = False
     private: bool = False
     """Whether reading needs the token too."""
 
     def __post_init__(self) -> None:
-        if self.private and not self.token:
-            raise SettingsError(f"--private needs a token; set {TOKEN_VARIABLE} to a long random string")
-        if not re.fullmatch(r"[!-~]*", self.token):
+        if self.token and not re.fullmatch(TOKEN_PATTERN, self.token):
             raise SettingsError(f"{TOKEN_VARIABLE} must fit in a header; use ASCII without spaces")
 
 

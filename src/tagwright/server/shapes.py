@@ -47,7 +47,7 @@ class Options(Strict):
     def options(self) -> dict[str, Any]:
         return {option: getattr(self, option) for option in _OPTIONS}
 
-    def _check_cost(self, posts: list["Post"]) -> Self:
+    def _check_cost(self, posts: list["SignedPost"]) -> Self:
         most = limits.EXPLAINED_HITS if self.explain else limits.BATCH_HITS
         if len(posts) * self.k > most:
             raise ValueError(f"posts times k may be at most {most:,}{' with explain' * self.explain}")
@@ -108,7 +108,12 @@ class Post(Strict):
 _POST_FIELDS, _OPTIONS = _keys(Post), _keys(Options)
 
 
-class Question(Options, Post):
+class SignedPost(Post):
+    user_signature: Name | None = None
+    """Makes `user` count without the token: the hex HMAC-SHA256 of `user:NAME`, keyed with the token."""
+
+
+class Question(Options, SignedPost):
     elsewhere = _IN_THE_ADDRESS
     model_config = ConfigDict(json_schema_extra={"examples": [{"text": "My sourdough loaf is flat", "k": 3}]})
 
@@ -118,7 +123,7 @@ class Question(Options, Post):
 
 
 class Batch(Options):
-    posts: list[Post] = Field(max_length=limits.BATCH_POSTS, fail_fast=True)
+    posts: list[SignedPost] = Field(max_length=limits.BATCH_POSTS, fail_fast=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -158,6 +163,8 @@ class Result(Strict):
     id: str | None
     tags: list[Hit]
     """Best first."""
+    notice: str = Field(default_factory=str)
+    """Present where the `user` was ignored, or similar posts were left out, for want of the token."""
 
 
 class Results(Strict):

@@ -7,15 +7,25 @@ from tagwright.server.annif.shapes import LanguageHit, LanguageQuestion
 from tagwright.server.problems import Problem
 
 _CHARACTERS_READ = 10_000
+_OTHER_CODES = {"nb": ("no",), "hbs": ("bs", "hr", "sr")}
+"""Codes that Annif takes, for languages that py3langid calls something else."""
+_LEAST_ODDS = 0.1
+"""A text is in none of the languages asked about if each is less likely than this, beside the likeliest."""
 
 
 def detect(question: LanguageQuestion) -> list[LanguageHit]:
-    chances = dict(_identifier().rank(question.text[:_CHARACTERS_READ]))
+    """Share a score of 1 among the languages asked about, or give it to `None` if the text is in none."""
+    text = question.text[:_CHARACTERS_READ]
+    chances = dict(_identifier().rank(text))
+    chances |= {code: max(chances[each] for each in others) for code, others in _OTHER_CODES.items()}
     if not chances.keys() >= set(question.languages):
         raise Problem(400, f"languages: one cannot be detected; choose from {', '.join(sorted(chances))}")
-    scores: dict[str | None, float] = {language: chances[language] for language in question.languages}
-    scores[None] = max(0.0, 1 - sum(scores.values()))
-    hits = [LanguageHit(language=language, score=score) for language, score in scores.items()]
+    if not any(map(str.isalpha, text)):
+        return [LanguageHit(language=None, score=1)]
+    asked = {language: chances[language] for language in question.languages}
+    fits, total = max(asked.values()) >= _LEAST_ODDS * max(chances.values()), sum(asked.values())
+    hits = [LanguageHit(language=code, score=chance / total if fits else 0) for code, chance in asked.items()]
+    hits.append(LanguageHit(language=None, score=0 if fits else 1))
     return sorted(hits, key=lambda hit: -hit.score)
 
 

@@ -1,6 +1,6 @@
 """The routes under /v1."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Form, Query, Request
 
@@ -8,6 +8,8 @@ import tagwright
 from tagwright.server import limits, work
 from tagwright.server.access import may_read, may_write
 from tagwright.server.annif import detection, projects, shapes
+from tagwright.server.openapi import part_under
+from tagwright.server.privacy import permitted
 from tagwright.server.problems import Problem, documented
 from tagwright.server.served import Served
 
@@ -33,6 +35,11 @@ def annif_info() -> shapes.ApiInfo:
     return shapes.ApiInfo(title="Annif REST API", version=tagwright.__version__)
 
 
+@router.get("/openapi.json", include_in_schema=False)
+def annif_openapi(request: Request) -> dict[str, Any]:
+    return part_under(router.prefix, request.app.openapi())
+
+
 @router.get("/projects", dependencies=_READING)
 def annif_projects(request: Request) -> shapes.Projects:
     """Each model, as a project."""
@@ -51,28 +58,50 @@ def annif_vocabs(request: Request) -> shapes.Vocabs:
     return shapes.Vocabs(vocabs=[project.vocab for project in annif_projects(request).projects])
 
 
-@router.post("/projects/{project_id}/suggest", responses=_OF_SUGGESTING, dependencies=_READING)
+@router.post(
+    "/projects/{project_id}/suggest",
+    responses=_OF_SUGGESTING,
+    dependencies=_READING,
+    response_model_exclude_unset=True,
+)
 async def annif_suggest(
     request: Request, served: Chosen, form: Annotated[shapes.SuggestForm, Form()]
 ) -> shapes.SubjectHits:
     """Subjects for one text."""
     if "text" not in await request.form():  # FastAPI would take an empty field for a missing one.
         raise Problem(400, "text: send it as a field of a URL-encoded form")
-    post = {"text": form.text, "title": form.metadata_title, "user": form.metadata_user}
-    (hits,) = await work.run(lambda: projects.subjects(served, [post], form))
-    return shapes.SubjectHits(results=hits)
+    (reply,) = await work.run(lambda: _replies(request, served, [form.document()], form))
+    return shapes.SubjectHits(**reply)
 
 
-@router.post("/projects/{project_id}/suggest-batch", responses=_OF_SUGGESTING, dependencies=_READING)
+@router.post(
+    "/projects/{project_id}/suggest-batch",
+    responses=_OF_SUGGESTING,
+    dependencies=_READING,
+    response_model_exclude_unset=True,
+)
 async def annif_suggest_batch(
-    served: Chosen, batch: shapes.Documents, options: Annotated[shapes.SubjectOptions, Query()]
+    request: Request,
+    served: Chosen,
+    batch: shapes.Documents,
+    options: Annotated[shapes.SubjectOptions, Query()],
 ) -> list[shapes.DocumentHits]:
     """Subjects for each of several documents."""
-    posts = [document.post() for document in batch.documents]
-    rows = await work.run(lambda: projects.subjects(served, posts, options))
+    replies = await work.run(lambda: _replies(request, served, batch.documents, options))
     return [
-        shapes.DocumentHits(results=hits, document_id=document.document_id)
-        for hits, document in zip(rows, batch.documents, strict=True)
+        shapes.DocumentHits(**reply, document_id=document.document_id)
+        for reply, document in zip(replies, batch.documents, strict=True)
+    ]
+
+
+def _replies(
+    request: Request, served: Served, documents: list[shapes.Document], options: shapes.SubjectOptions
+) -> list[dict[str, Any]]:
+    asked = [permitted(request, each.post(), each.metadata.user_signature) for each in documents]
+    rows = projects.subjects(served, [post.fields for post in asked], options)
+    return [
+        {"results": hits} | ({"notice": post.notice} if post.notice else {})
+        for post, hits in zip(asked, rows, strict=True)
     ]
 
 

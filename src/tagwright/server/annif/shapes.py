@@ -22,11 +22,18 @@ class SuggestForm(SubjectOptions):
     """It must be sent, but may be empty."""
     metadata_title: Title = ""
     metadata_user: Name = ""
+    metadata_user_signature: Name = ""
+
+    def document(self) -> "Document":
+        metadata = {field: getattr(self, f"metadata_{field}") for field in Metadata.model_fields}
+        return Document(text=self.text, metadata=Metadata(**metadata))
 
 
 class Metadata(Strict):
     title: Title = ""
     user: Name = ""
+    user_signature: Name = ""
+    """Makes `user` count without the token."""
 
 
 class Document(Strict):
@@ -35,7 +42,9 @@ class Document(Strict):
     metadata: Metadata = Field(default_factory=Metadata)
 
     def post(self) -> dict[str, Any]:
-        return {"text": self.text} | self.metadata.model_dump(exclude_defaults=True)
+        return {"text": self.text} | self.metadata.model_dump(
+            exclude_defaults=True, exclude={"user_signature"}
+        )
 
 
 class Documents(Strict):
@@ -85,6 +94,7 @@ class Project(Strict):
     vocab_language: str
     is_trained: bool
     modification_time: str
+    metadata_fields: list[str]
 
 
 class Projects(Strict):
@@ -100,6 +110,8 @@ class SubjectHit(Strict):
 
 class SubjectHits(Strict):
     results: list[SubjectHit]
+    notice: str = Field(default_factory=str)
+    """Present where the `user` was ignored, for want of the token or a signature."""
 
 
 class DocumentHits(SubjectHits):
@@ -108,7 +120,7 @@ class DocumentHits(SubjectHits):
 
 class LanguageHit(Strict):
     language: str | None
-    """Null stands for all the languages that were not asked about."""
+    """Null scores 1 where the text is in none of the languages asked about, and otherwise 0."""
     score: float
 
 

@@ -3,9 +3,24 @@ const [form, box, outcome, address, user, model, token, media, file, preview] = 
 ].map((id) => document.getElementById(id));
 
 function tellTheBox() {
-  box.token = token.value.trim(); // A property, so that it is in no attribute, address or storage.
+  box.token = token.value.trim(); // A property, so that it is in no attribute.
   box.setAttribute("user", user.value);
   box.setAttribute("model", model.value);
+}
+
+/** The link that the server prints ends in #token=…, which must not stay in the address bar or the tab's history. */
+function takeTheLinksToken() {
+  const linked = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (linked) history.replaceState(null, "", location.pathname + location.search);
+  token.value = linked ?? token.value;
+  try {
+    // Kept until the tab closes, so that a reload needs no link.
+    if (linked) sessionStorage.setItem("token", linked);
+    token.value ||= sessionStorage.getItem("token") ?? "";
+  } catch {
+    // The browser blocks storage.
+  }
+  tellTheBox();
 }
 
 function report(message, failed = false) {
@@ -53,4 +68,5 @@ for (const kind of ["input", "change"]) form.addEventListener(kind, () => report
 form.addEventListener("submit", save);
 form.addEventListener("reset", () => report(""));
 address.textContent = new URL("tagwright.js", location.href);
-tellTheBox();
+addEventListener("hashchange", takeTheLinksToken);
+takeTheLinksToken();

@@ -9,7 +9,7 @@ const identity = (hit) => hit.id ?? hit.tag;
 /** A form field for tags. docs/tag-box.md describes its attributes. */
 class TagwrightBox extends HTMLElement {
   static formAssociated = true;
-  static observedAttributes = ["value", "name", "required", "user", "model", "language", "k", "server"];
+  static observedAttributes = ["value", "name", "required", "user", "user-signature", "model", "language", "k", "server"];
 
   #internals = this.attachInternals();
   #service = new Service(this);

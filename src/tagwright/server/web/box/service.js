@@ -21,9 +21,13 @@ class Service {
   }
 
   async suggest(question, file, signal) {
-    const fields = { ...question, ...this.#attributes("language") };
+    const signature = this.#box.getAttribute("user-signature");
+    const fields = { ...question, ...this.#attributes("language"), ...(signature && { user_signature: signature }) };
     const body = file ? upload(fields, file) : JSON.stringify(fields);
-    return (await this.#fetch(this.#url("suggest"), { method: "POST", body, signal })).tags;
+    const { tags, notice } = await this.#fetch(this.#url("suggest"), { method: "POST", body, signal });
+    // For the site's developer: a visitor can do nothing about a missing signature.
+    if (notice && !question.explain) console.warn(`tagwright: ${notice}`);
+    return tags;
   }
 
   async complete(q, signal) {
