@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 
@@ -61,8 +62,12 @@ def test_the_programs_handling_of_signals_is_kept(own):
 
 
 @pytest.mark.parametrize(("private", "mode"), [(False, 0o640), (True, 0o600)])
-def test_a_system_without_unnamed_files(tmp_path, monkeypatch, private, mode):
-    monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+@pytest.mark.parametrize("lacking", ["unnamed files", "links"])
+def test_a_system_that_lacks_something(tmp_path, monkeypatch, private, mode, lacking):
+    if lacking == "links":
+        monkeypatch.setattr(os, "link", Mock(side_effect=PermissionError))
+    else:
+        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
     (path := tmp_path / "out").touch(0o640)
     with replacing(path, private=private) as file:
         file.write(b"new")

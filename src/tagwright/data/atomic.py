@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -46,8 +47,7 @@ def replacing(path: str | os.PathLike[str], *, private: bool = False) -> Iterato
             file.flush()
             os.fsync(file.fileno())
             if unnamed:
-                # Python follows the link only if it is given a folder, which it ignores for an absolute path.
-                os.link(_OPEN_FILES / str(file.fileno()), draft, src_dir_fd=file.fileno())
+                _name(file.fileno(), draft)
         draft.replace(target)
 
 
@@ -57,6 +57,21 @@ def _unnamed_file(folder: Path, mode: int) -> BinaryIO | None:
         with suppress(OSError):  # Some file systems have none.
             return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_RDWR, mode), "wb")
     return None
+
+
+def _name(descriptor: int, path: Path) -> None:
+    """Give an unnamed file a name or, where links are not allowed, copy it to that name."""
+    try:
+        # Python follows the link only if it is given a folder, which it ignores for an absolute path.
+        os.link(_OPEN_FILES / str(descriptor), path, src_dir_fd=descriptor)
+    except OSError:
+        path.touch(0o600, exist_ok=False)
+        with open(descriptor, "rb", closefd=False) as source, path.open("wb") as copy:
+            source.seek(0)
+            shutil.copyfileobj(source, copy)
+            copy.flush()
+            os.fsync(copy.fileno())
+        path.chmod(stat.S_IMODE(os.fstat(descriptor).st_mode))
 
 
 def _descriptor(path: Path) -> int | None:
