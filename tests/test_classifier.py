@@ -2,15 +2,18 @@ import json
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import f1_score
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MultiLabelBinarizer
+from sklearn.preprocessing import MultiLabelBinarizer, StandardScaler
+from sklearn.utils import estimator_checks
 
 from tagwright import DataError, SettingsError, TagClassifier
 
@@ -117,6 +120,10 @@ def with_index(index):
         (X, Y.argmax(1), "MultiLabelBinarizer"),
         (X, [[0, 2], [1]] * 15, "MultiLabelBinarizer"),
         (X, [[0, 2], [1, 3]] * 15, "0 and 1"),
+        (X, Y.argmax(1)[:, None] + 0.5, "tag numbers.*holds 0.5"),
+        (X, Y.argmax(1)[:, None] - 1, "tag numbers.*holds -1"),
+        (X, None, "requires y"),
+        (X.astype(np.float64) * 1e-60, Y, "row 0 of X has no number above"),
         (X, 0 * Y, "nothing to learn"),
         (X[:, :0], Y, "nothing to learn"),
     ],
@@ -140,9 +147,80 @@ def test_wrong_parameters_are_refused_by_fit(parameters):
         classifier.fit(X, Y)
 
 
-@pytest.mark.parametrize(("method", "scale"), [("label-tree", 1000), ("one-vs-all", 0.01)])
-def test_rows_far_from_unit_length_get_a_warning(method, scale, recwarn):
-    TagClassifier(method).fit(np.vstack([X, 0 * X, 0 * X]), np.vstack([Y] * 3))
-    assert not recwarn
-    with pytest.warns(UserWarning, match=f"median length of {scale},.*Normalizer"):
-        TagClassifier(method).fit(scale * X, Y)
+def test_the_target_is_named_y():
+    assert TagClassifier(threads=1).fit(X, y=Y).score(X, y=Y) == 1
+
+
+def test_a_column_of_tag_numbers_is_predicted_as_one(fitted):
+    numbers = Y.argmax(1)[:, None]
+    classifier = TagClassifier(threads=1).fit(X, numbers)
+    np.testing.assert_array_equal(classifier.predict(X), numbers)
+    assert classifier.predict(X[:2], k=2, threshold=0.5).tolist() == [[0, -1], [1, -1]]
+    assert classifier.score(X[:2], numbers[:2]) == 1
+    assert classifier.score(X[:2], [[0], [9]]) == 0.5
+
+
+def test_a_frames_columns_must_be_those_of_training():
+    frame = pd.DataFrame(X, columns=list("abcdef"))
+    classifier = TagClassifier(threads=1).fit(frame, Y)
+    assert classifier.score(frame, Y) == 1
+    for call in (classifier.top_k, classifier.predict, classifier.predict_scores):
+        with pytest.raises(DataError, match="same order"):
+            call(frame[list("fedcba")])
+    with pytest.warns(UserWarning, match="does not have valid feature names"):
+        classifier.top_k(X)
+    estimator_checks.check_dataframe_column_names_consistency("TagClassifier", TagClassifier(threads=1))
+
+
+def test_a_fit_that_fails_leaves_no_model():
+    classifier = TagClassifier(threads=1).fit(X, Y)
+    with pytest.raises(DataError):
+        classifier.fit(0 * X[:, :3], Y)
+    with pytest.raises(NotFittedError):
+        classifier.top_k(X[:, :3])
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_pipelines_and_searches_work_with_and_without_metadata_routing(routing):
+    with config_context(enable_metadata_routing=routing):
+        pipeline = make_pipeline(StandardScaler(), TagClassifier(threads=1))
+        assert pipeline.fit(X, Y).score(X, Y) == 1
+        grid = {"tagclassifier__settings__cost": [1, 2]}
+        assert GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(X, Y).score(X, Y) == 1
+        assert cross_validate(pipeline, X, Y, cv=2, error_score="raise")["test_score"].tolist() == [1, 1]
+
+
+def test_k_and_weights_are_routed_to_those_who_ask():
+    # Every fifth row has a tag that its features speak against.
+    noisy = np.arange(30) % 5 == 0
+    tags = np.where(noisy[:, None], np.roll(Y, 1, axis=1), Y)
+    with config_context(enable_metadata_routing=True):
+        classifier = TagClassifier(threads=1).set_score_request(k=True, sample_weight=True)
+        pipeline = make_pipeline(classifier.set_predict_request(k=True)).fit(X, tags)
+        assert pipeline.predict(X, k=3).sum() == 90
+        assert pipeline.score(X, tags, k=1) == pytest.approx(0.8)
+        everything, params = [(np.arange(30),) * 2], {"k": 1, "sample_weight": ~noisy}
+        assert cross_validate(pipeline, X, tags, cv=everything, params=params)["test_score"].tolist() == [1]
+    with pytest.raises(DataError, match="sample_weight must be 30 numbers"):
+        classifier.score(X, tags, sample_weight=[1, 2])
+
+
+ONE_LABEL = "it needs a y of one dimension, which a multi-label classifier does not take"
+SPARSE_RESULT = "it needs a dense indicator from predict, which is too large for very many tags"
+CHECKS_THAT_DO_NOT_APPLY = {
+    "check_classifiers_one_label": ONE_LABEL,
+    "check_classifiers_classes": ONE_LABEL,
+    "check_classifiers_train": ONE_LABEL,
+    "check_classifiers_multilabel_representation_invariance": SPARSE_RESULT,
+    "check_classifiers_multilabel_output_format_predict": SPARSE_RESULT,
+    "check_classifiers_multilabel_output_format_predict_proba": "it has no dense predict_proba",
+    "check_classifiers_multilabel_output_format_decision_function": "it has no dense decision_function",
+    "check_array_api_input": "it takes NumPy's and SciPy's arrays only",
+}
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_every_check_of_scikit_learn_that_applies_passes():
+    results = estimator_checks.check_estimator(TagClassifier(threads=1), on_fail=None)
+    others = {each["check_name"]: each["exception"] for each in results if each["status"] != "passed"}
+    assert others.keys() == CHECKS_THAT_DO_NOT_APPLY.keys(), others
