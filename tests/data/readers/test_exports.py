@@ -1,9 +1,12 @@
 """Files in the shapes that other programs give them."""
 
+import gzip
+
 import pandas as pd
 import pytest
 
 from tagwright.data.readers import read_posts, read_posts_with_accounts, read_vocabulary
+from tagwright.data.readers.options import ReadOptions
 from tagwright.errors import DataError
 
 
@@ -34,9 +37,25 @@ def test_a_spare_field_that_is_not_text_names_the_way_round_it():
         read_posts([{"text": "loaf", "category": ["a", "b"]}])
 
 
-def test_a_row_of_totals_is_pointed_out(saved):
-    _, [account] = read_posts_with_accounts(saved("id,text,tags\n1,loaf,rye\nTotal,,1\n"))
-    assert account.notes == ["line 3 is read as a post; if it is the table's total, delete it"]
+def test_the_count_in_a_row_of_totals_is_no_tag(saved):
+    posts, [account] = read_posts_with_accounts(saved("id,text,tags\n1,loaf,rye\nTotal,,1\n"))
+    assert posts.tag_lists() == [("rye",), ()]
+    assert account.notes == ["line 3 is the table's total, so its count is not read as a tag"]
+
+
+@pytest.mark.parametrize("rows", ["Rye,,3\nTotal,,7", "Rye,,rye\nTotal,an oil co,7", "Rye,,rye\nTotal,,oil"])
+def test_a_post_that_is_named_total_keeps_its_tags(saved, rows):
+    assert read_posts(saved(f"title,text,tags\n{rows}\n")).tag_lists()[1] == (rows.rpartition(",")[2],)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize(("encoding", "tag"), [("cp1252", "café"), ("cp1251", "чай"), ("gbk", "面包")])
+def test_a_utf8_file_is_not_read_in_the_encoding_of_another(tmp_path, pack, encoding, tag):
+    content = "text,tags\n" + "plain,x\n" * 10_000 + f"last,{tag}\n"
+    paths = [tmp_path / "old.csv", tmp_path / "new.csv"]
+    for path, own in zip(paths, (encoding, "utf-8"), strict=True):
+        path.write_bytes(pack(content.encode(own)))
+    assert set(read_posts(paths, ReadOptions(encoding=encoding)).tag_lists()) == {("x",), (tag,)}
 
 
 def test_movielens_triples(saved):

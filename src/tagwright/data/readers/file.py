@@ -73,7 +73,22 @@ class File(Source):
     def encoding(self) -> str:
         # One option serves all of a run's files, so a file that states its own encoding is believed.
         given = None if self.head.startswith(_MARKS) else self.options.encoding
-        return given or json.detect_encoding(self.head)
+        return given if given and not self._is_utf8 else json.detect_encoding(self.head)
+
+    @cached_property
+    def _is_utf8(self) -> bool:
+        """Whether the whole file is valid UTF-8 and not just ASCII, which other text hardly ever is.
+
+        A pipe cannot be read twice, so it is taken to be in the encoding that was given.
+        """
+        if self.path == _STANDARD_INPUT or not self.path.is_file() or b"\0" in self.head:
+            return False
+        with self.path.open("rb") as raw:
+            text = io.TextIOWrapper(unpacked(raw)[0], "utf-8")
+            try:
+                return sum(not part.isascii() for part in iter(lambda: text.read(_HEAD), "")) > 0
+            except UnicodeDecodeError:
+                return False
 
     def opening(self) -> str:
         """The text's start, from the first character that is not blank, to tell the format by."""

@@ -52,9 +52,23 @@ def as_posts(source: Source, lines: list[int], columns: Mapping[str, Any]) -> Po
     if triples.are_triples(source):
         lines, columns = triples.grouped(source, lines, dict(columns))
     source.finish(lines)
-    if lines and any(columns[field][-1] in _TOTALS for field in ("id", "title", "text") if field in columns):
-        source.note(f"{source.place(lines[-1])} is read as a post; if it is the table's total, delete it")
+    if lines and _ends_with_totals(columns):
+        source.note(f"{source.place(lines[-1])} is the table's total, so its count is not read as a tag")
+        columns = {**columns, "tags": [*columns["tags"][:-1], ()]}
     return Posts(len(lines), columns)
+
+
+def _ends_with_totals(columns: Mapping[str, Any]) -> bool:
+    """Whether the last row holds only `Total` and numbers, in a table whose tags are not numbers."""
+    cells = [columns[field][-1] for field in ("id", "title", "text") if field in columns]
+    if "tags" not in columns or not any(cell in _TOTALS for cell in cells):
+        return False
+    *others, last = columns["tags"]
+    return (
+        all(cell in _TOTALS or not cell or cell.isdecimal() for cell in cells)
+        and "".join(last).isdecimal()
+        and 2 * sum("".join(tags).isdecimal() for tags in others) < sum(map(bool, others))
+    )
 
 
 def entries_from(source: Source, records: Records) -> list[TagEntry]:
