@@ -2,6 +2,7 @@ import json
 import socket
 from contextlib import contextmanager
 
+import dask
 import numpy as np
 import pytest
 
@@ -155,3 +156,18 @@ def test_an_address_without_a_host_and_port_is_refused_unopened(train, address, 
     monkeypatch.setattr(clusters, "Client", lambda *_, **__: pytest.fail("it was opened"))
     with pytest.raises(tagwright.SettingsError, match="host and port"):
         train(cluster=address)
+
+
+@pytest.mark.parametrize("address", ["head:8786", "10.0.0.1:8786", "[fd00::1]:8786"])
+def test_another_machine_is_not_reached_unencrypted_unless_that_is_asked_for(address):
+    # This only rewrites the address; nothing is looked up or opened.
+    with pytest.raises(tagwright.SettingsError, match="unencrypted"):
+        clusters.with_scheme(address)
+    assert clusters.with_scheme(f"tcp://{address}") == f"tcp://{address}"
+    with dask.config.set({"distributed.comm.tls.ca-file": "cluster.pem"}):
+        assert clusters.with_scheme(address) == f"tls://{address}"
+
+
+@pytest.mark.parametrize("address", ["localhost:8786", "127.0.0.1:8786", "[::1]:8786"])
+def test_this_machine_needs_no_encryption(address):
+    assert clusters.with_scheme(address) == f"tcp://{address}"

@@ -5,12 +5,13 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import PackageNotFoundError, version
+from ipaddress import ip_address
 from itertools import islice
 from typing import Any, TypeVar
 
-from distributed import Client, KilledWorker, wait
+from distributed import Client, KilledWorker, Security, wait
 
 from tagwright.errors import SettingsError
 
@@ -105,12 +106,33 @@ def check_cluster(address: str) -> None:
                 raise SettingsError(f"the worker at {worker} has {has}; install tagwright {own} there")
 
 
+def with_scheme(address: str) -> str:
+    """Return the address to connect to. Another machine is reached by TLS unless `tcp://` is written.
+
+    Posts and feedback travel to the workers, and Dask unpickles what comes back, so anyone who can read or
+    alter a plain connection can read the posts or run code here.
+    """
+    if "://" in address:
+        return address
+    host = address.rpartition(":")[0].strip("[]")
+    with suppress(ValueError):  # A name is not an IP address.
+        if host == "localhost" or ip_address(host).is_loopback:
+            return f"tcp://{address}"
+    if Security().tls_ca_file:
+        return f"tls://{address}"
+    raise SettingsError(
+        f"the posts would travel to {address} unencrypted; set up Dask's TLS as docs/scale.md shows, "
+        f"or write tcp://{address} if you trust everyone on that network"
+    )
+
+
 def _client(address: str) -> Any:
     # Given a wildcard or no host, Dask would look outward to learn its own address.
     if not _ADDRESS.fullmatch(address):
         raise SettingsError(f"--cluster takes a scheduler's host and port, as in head:8786, not {address!r}")
+    full_address = with_scheme(address)
     try:
-        return Client(address, timeout=PATIENCE, set_as_default=False)
+        return Client(full_address, timeout=PATIENCE, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise SettingsError(
             f"cannot reach a Dask scheduler at {address} ({error}); check the address, "

@@ -30,7 +30,7 @@ class Run:
         for part in decisive:
             is_array = isinstance(part, np.ndarray)
             digest.update(np.ascontiguousarray(part).data if is_array else repr(part).encode())
-        self.folder = cache_folder("checkpoints") / digest.hexdigest()
+        self.folder = cache_folder("checkpoints", create=False) / digest.hexdigest()
         self._started = time.monotonic()
         self._unwritten: dict[str, Any] = {}
         self._lock = threading.Lock()
@@ -63,6 +63,7 @@ class Run:
         return None
 
     def _write(self) -> None:
+        cache_folder("checkpoints")  # Makes the private folder around this run's.
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             for name, record in self._unwritten.items():

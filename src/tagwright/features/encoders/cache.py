@@ -19,7 +19,7 @@ class VectorCache:
     """Of one encoder, for any number of threads and processes. If it fails, the work goes on without it."""
 
     def __init__(self, encoder: str, wanted: bool) -> None:
-        self._path = cache_folder("vectors") / f"{encoder}.sqlite"
+        self._path = cache_folder("vectors", create=wanted) / f"{encoder}.sqlite"
         self._lock = threading.Lock()
         self._database: sqlite3.Connection | None = None
         if wanted:
