@@ -88,6 +88,17 @@ def test_real_measurements_need_no_scaler():
     assert classifier.score(features[1::2], np.eye(3)[classes[1::2]], k=1) > 0.93
 
 
+def test_dense_rows_that_say_little_do_not_drown_a_common_tag():
+    random = np.random.default_rng(0)
+    features, tags = random.normal(size=(900, 40)), random.random((900, 8)) < [0.75, *[0.4] * 7]
+
+    def first_is_common(**settings):
+        classifier = TagClassifier(threads=1, settings=settings).fit(features[:600], tags[:600])
+        return np.mean(classifier.top_k(features[600:], 1)[0] == 0)
+
+    assert first_is_common(cost=4) < 0.7 < first_is_common()
+
+
 def test_unit_tfidf_rows_reach_the_method_unchanged_and_uncopied():
     features = Csr.from_scipy(TfidfTransformer().fit_transform(COUNTS))
     assert Scaling.fit(features, Csr.from_scipy(TAGS)).apply(features) is features
