@@ -146,3 +146,18 @@ def test_a_mistake_is_one_line_and_writes_nothing(cli, tmp_path, monkeypatch, ar
     (tmp_path / "empty.csv").write_text("item,user,tags\n")
     assert words in cli("consensus", *arguments.split()).refusal()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["answers.csv", "empty.csv"]
+
+
+@pytest.mark.parametrize(
+    ("column", "times", "agreed"),
+    [
+        ("tags", ["2024-02-01", "2024-01-01", "2024-01-01"], ["cat"]),
+        ("tags", ["2024-01-01", "2024-02-01", "2024-02-01"], ["dog", "pet"]),
+        ("tags", ["", "", ""], ["cat", "dog", "pet"]),
+        ("tag", ["2024-01-01", "2024-02-01", "2024-03-01"], ["cat", "dog", "pet"]),
+    ],
+)
+def test_a_later_answer_of_one_tag_replaces_an_earlier_one(merge, tmp_path, column, times, agreed):
+    rows = (f"q1,u1,A photo,{tag},{time}\n" for tag, time in zip(["cat", "dog", "pet"], times, strict=True))
+    (tmp_path / "answers.csv").write_text(f"item,user,text,{column},time\n" + "".join(rows))
+    assert sorted(merge(tmp_path / "answers.csv")[0]["q1"]) == agreed

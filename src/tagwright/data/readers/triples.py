@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from tagwright.data.readers.account import Account
 from tagwright.data.readers.columns import Columns
 from tagwright.data.readers.fields import plain
 from tagwright.data.readers.source import Source
@@ -13,7 +14,12 @@ _ONE_TAG = ("tag", "tagid")
 def are_triples(source: Source) -> bool:
     """Only the column's name tells: `tag`, where a table of posts has `tags`."""
     found = source.account.columns
-    return {"user", "item"} <= found.keys() and "text" not in found and plain(found.get("tags")) in _ONE_TAG
+    return {"user", "item"} <= found.keys() and "text" not in found and has_one_tag_a_row(source.account)
+
+
+def has_one_tag_a_row(account: Account) -> bool:
+    """Return whether the column of tags has a singular name, such as `tag`."""
+    return plain(account.columns.get("tags")) in _ONE_TAG
 
 
 def grouped(source: Source, lines: list[int], columns: Columns) -> tuple[list[int], Columns]:

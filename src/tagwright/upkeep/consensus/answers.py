@@ -13,6 +13,7 @@ from tagwright.arrays import Offsets
 from tagwright.data.posts import Posts
 from tagwright.data.readers import Account, ReadOptions, read_posts_with_accounts
 from tagwright.data.readers.source import shown
+from tagwright.data.readers.triples import has_one_tag_a_row
 from tagwright.data.vocabulary import Vocabulary
 from tagwright.errors import DataError
 from tagwright.upkeep.consensus.ballots import Ballots
@@ -20,6 +21,8 @@ from tagwright.upkeep.consensus.ballots import Ballots
 logger = logging.getLogger(__name__)
 
 ITEM_FIELDS = ("title", "text", "lang", "category")
+_TRIPLE = "triple"
+"""A column that is true where a row gives one tag of an answer, and not the whole answer."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,8 @@ class Answers:
 
 def read_answers(source: Any, options: ReadOptions) -> Answers:
     posts, accounts = read_posts_with_accounts(source, options)
+    triples = np.repeat(list(map(has_one_tag_a_row, accounts)), [account.rows for account in accounts])
+    posts = Posts(len(posts), {**posts.columns, _TRIPLE: triples.tolist()})
     posts = _complete_rows(posts, accounts, options.skip_bad_rows)
     (item, items), (user, users) = _numbered(posts.strings("item")), _numbered(posts.strings("user"))
     rows, tag_lists = _one_answer_each(posts)
@@ -86,15 +91,19 @@ def _one_answer_each(posts: Posts) -> tuple[list[int], list[Sequence[str]]]:
         groups.setdefault(pair, []).append(row)
     tag_lists, times = posts.tag_lists(), np.nan_to_num(posts.times(), nan=-np.inf).tolist()
     latest = [max(reversed(rows), key=times.__getitem__) for rows in groups.values()]
-    if repeats := len(posts) - len(groups):
-        # The readers join such rows only under a column named `tag`, and only where there is no text.
-        if max(map(len, tag_lists)) <= 1:
-            logger.warning(
-                f"No row has two tags, so {len(posts):,} rows are joined into {len(groups):,} answers."
-            )
-            return latest, [[tag for row in rows for tag in tag_lists[row]] for rows in groups.values()]
-        logger.warning(f"Left out {repeats:,} of {len(posts):,} answers, since their users answered again.")
-    return latest, [tag_lists[row] for row in latest]
+    answers, triples = [[row] for row in latest], posts.columns[_TRIPLE]
+    if max(map(len, tag_lists)) <= 1:
+        # Such rows may each be a part of an answer, unless a later time shows that the user answered again.
+        answers = [
+            [row for row in rows if times[row] == times[last] or (triples[row] and triples[last])]
+            for rows, last in zip(groups.values(), latest, strict=True)
+        ]
+    kept = sum(map(len, answers))
+    if kept > len(answers):
+        logger.warning(f"No row has two tags, so {kept:,} rows are joined into {len(answers):,} answers.")
+    if replaced := len(posts) - kept:
+        logger.warning(f"Left out {replaced:,} of {len(posts):,} answers, since their users answered again.")
+    return latest, [[tag for row in rows for tag in tag_lists[row]] for rows in answers]
 
 
 def _described(posts: Posts, item: Offsets, names: list[str]) -> Posts:
