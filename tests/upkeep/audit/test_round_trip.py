@@ -50,7 +50,7 @@ TRIPS = {
     "european": lambda rows: as_csv(
         [[cell.replace("0.75", "0,75") for cell in row] for row in rows], "cp1252", delimiter=";"
     ),
-    "rearranged": lambda rows: as_csv([["note", *row[::-1]] for row in (rows[0], *rows[:0:-1])]),
+    "rearranged": lambda rows: as_csv([["note", *rows[0][::-1]], *(["", *row[::-1]] for row in rows[:0:-1])]),
     "guards dropped": lambda rows: as_csv([[cell.removeprefix("'") for cell in row] for row in rows]),
     "curled and decomposed": lambda rows: as_csv(
         [[*row[:4], normalize("NFD", row[4].replace("'", "’"))] for row in rows]
@@ -194,10 +194,37 @@ def test_other_files_are_not_findings(apply, tmp_path, content, words):
         apply(POSTS, tmp_path / "back.csv")
 
 
-def test_a_column_of_verdicts_is_said_to_have_had_no_effect(apply, tmp_path, caplog):
-    (tmp_path / "back.csv").write_text("id,tag,finding,keep\n1,tea,missing,no\n")
-    apply(POSTS, tmp_path / "back.csv")
-    assert "Every row was applied, whatever is in 'keep'" in caplog.text
+@pytest.mark.parametrize(
+    ("names", "cells", "words"),
+    [("keep", "no", "'no' in the added column 'keep'"), (",", "x,", "'x' in a column with no name")],
+)
+def test_a_column_that_may_hold_verdicts_is_refused(apply, tmp_path, names, cells, words):
+    (tmp_path / "back.csv").write_text(f"id,tag,finding,{names}\n1,tea,missing,{cells}\n")
+    with pytest.raises(DataError, match=f"line 2: has {words}.*delete the rows"):
+        apply(POSTS, tmp_path / "back.csv")
+    assert not (tmp_path / "copy-posts.jsonl").exists()
+
+
+def test_an_added_column_that_is_empty_does_no_harm(apply, tmp_path):
+    (tmp_path / "back.csv").write_text("id,tag,finding,keep,,\n1,tea,missing,,,\n")
+    assert tags_in(apply(POSTS, tmp_path / "back.csv")) == [["rye", "tea"], ["tea"]]
+
+
+@pytest.mark.parametrize("mark", ["hidden", "struck through", None])
+def test_a_row_that_is_hidden_or_struck_through_is_refused(apply, tmp_path, mark):
+    with xlsxwriter.Workbook(tmp_path / "back.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["id", "tag", "finding"])
+        sheet.write_row(1, 0, ["1", "tea", "missing"], book.add_format({"bold": True}))
+        style = book.add_format({"font_strikeout": mark == "struck through"})
+        sheet.write_row(2, 0, ["2", "rye", "missing"], style)
+        sheet.set_row(2, options={"hidden": mark == "hidden"})
+        sheet.set_row(3, options={"hidden": True})
+    if mark:
+        with pytest.raises(DataError, match=f"row 3: is {mark}"):
+            apply(POSTS, tmp_path / "back.xlsx")
+    else:
+        assert tags_in(apply(POSTS, tmp_path / "back.xlsx")) == [["rye", "tea"], ["tea", "rye"]]
 
 
 @pytest.mark.parametrize("tag", ["2024", "why?", "1-2"])

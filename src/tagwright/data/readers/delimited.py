@@ -104,7 +104,7 @@ class _Rows:
 
 class _RowReader:
     def __init__(self, header: Header, schema: Schema) -> None:
-        self._names = header.names
+        self._names, self._record = header.names, header.record
         self._delimiter = header.delimiter
         self._width = max(at for at, name in enumerate(header.names, 1) if name)
         self._id_first = schema.match(header.names).get("id") == header.names[0]
@@ -114,7 +114,7 @@ class _RowReader:
             raise self._miscount(cells, f"put quotes round a cell that holds {self._delimiter!r}")
         if len(cells) < self._width:
             raise self._miscount(cells, "add the missing cells, or quote a cell of several lines")
-        return dict(zip(self._names, map(unguarded, cells), strict=False))
+        return self._record(list(map(unguarded, cells)))
 
     def _miscount(self, cells: list[str], remedy: str) -> BadRow:
         problem = f"has {len(cells)} cell{'s' * (len(cells) > 1)}, but the header has {self._width}; {remedy}"

@@ -28,6 +28,15 @@ class Header:
         """Whether a row holds anything, but for the header again, as where files have been joined."""
         return any(cells) and (cells != self.names or len(cells) == 1)
 
+    def record(self, cells: list[str]) -> dict[str, str]:
+        """Return a row's cells by name. Under the name "" is the first filled cell of the unnamed columns."""
+        record = dict(zip(self.names, cells, strict=False))
+        if record.get("") == "":
+            record[""] = next(
+                (cell for name, cell in zip(self.names, cells, strict=False) if cell and not name), ""
+            )
+        return record
+
 
 def find_header(source: Source, readings: list[Header], schema: Schema) -> Header:
     """Choose among the top rows, each read as if it were the header."""

@@ -41,7 +41,7 @@ def records(file: File, schema: Schema) -> Records:
     header = find_header(file, tops[name], schema)
     for number, cells in _rows(sheets[name]):
         if number > header.line and header.is_above(cells):
-            yield number, dict(zip(header.names, cells, strict=True))
+            yield number, header.record(cells)
 
 
 def _top(sheet: "DataFrame", schema: Schema) -> list[Header]:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from tagwright.data.outputs import Kind, check_output, open_output
 from tagwright.data.readers import ReadOptions
-from tagwright.data.readers.source import shown
 from tagwright.errors import DataError, SettingsError
 from tagwright.upkeep.audit.copies import copier_for
 from tagwright.upkeep.audit.corrections import changes_from
@@ -31,7 +30,7 @@ def apply_findings(
     check_output(output, kind, overwrite=overwrite, inputs=[*data, findings])
     if folder := next((path for path in data if path.resolve() in output.resolve().parents), None):
         raise SettingsError(f"-o {output} is inside the input {folder}; choose another place")
-    kept, added_columns = read_kept_rows(findings, options.encoding)
+    kept = read_kept_rows(findings, options.encoding)
     if not kept:
         raise DataError(
             f"{findings} has no findings, so there is nothing to apply; keep the rows that are right"
@@ -45,8 +44,6 @@ def apply_findings(
         logger.warning(
             f"Tags removed although the audit took them to be right: {len(sound):,}, from {sound[0]}."
         )
-    if added_columns:
-        logger.warning(f"Every row was applied, whatever is in {', '.join(map(shown, added_columns))}.")
     given = copier.posts.tag_lists()
     return Applied(
         sum(len(change.removed) for change in changes.values()),

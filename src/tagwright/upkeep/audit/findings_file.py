@@ -17,6 +17,7 @@ from tagwright.data.spreadsheet import guarded_row, unguarded
 from tagwright.errors import SettingsError
 from tagwright.upkeep.audit.files import Loaded
 from tagwright.upkeep.audit.mangling import is_fragile
+from tagwright.upkeep.audit.marks import marked_rows
 from tagwright.upkeep.audit.reasons import SOUND
 
 COLUMNS = ("id", "tag", "finding", "score", "reason")
@@ -25,6 +26,7 @@ DOUBTFUL, MISSING = "doubtful", "missing"
 _FINDINGS = Kind("a file of findings", "findings.csv")
 _REMEDY = "give the CSV file that `tagwright audit -o` wrote, with its columns id, tag and finding"
 _SCHEMA = Schema({name: (name,) for name in COLUMNS}, _REMEDY)
+_TURN_DOWN = "but every row in the file would be applied; delete the rows that you turn down"
 _OTHER_FILES = (b"\xd0\xcf\x11\xe0", b"PAR1", b"%PDF", b"<", b"{")
 
 
@@ -80,25 +82,37 @@ def csv_line(finding: Finding) -> str:
     return guarded_row((finding.address, finding.tag, finding.kind, f"{finding.score:.6g}", reason))
 
 
-def read_kept_rows(path: Path, encoding: str | None) -> tuple[list[KeptRow], list[str]]:
-    """Also the names of the columns that the reviewer has added. `encoding` serves where UTF-8 does not."""
-    file = _opened(path, encoding)
-    rows, added = [], []
-    for line, record in (xlsx if xlsx.claims(file) else delimited).records(file, _SCHEMA):
+def read_kept_rows(path: Path, encoding: str | None) -> list[KeptRow]:
+    """Read the findings that a reviewer left in the file. `encoding` serves where UTF-8 does not.
+
+    A row that is marked in any way is refused. A mark such as "x" or "keep" may mean either verdict.
+    """
+    loaded = Loaded.read(path, ReadOptions())
+    file, rows = _opened(loaded, encoding), []
+    is_workbook = xlsx.claims(file)
+    # The workbook is read first, because that checks it for damage.
+    records = list((xlsx if is_workbook else delimited).records(file, _SCHEMA))
+    marks = marked_rows(loaded.content) if is_workbook else {}
+    for line, record in records:
         columns = _SCHEMA.match(record)
         if lacking := [name for name in COLUMNS[:3] if name not in columns]:
             raise file.error(f"has no column {lacking[0]}; {_REMEDY}")
-        added = [name for name in record if name and name not in columns.values()]
         cells = {name: record[column] for name, column in columns.items()}
-        if xlsx.claims(file):
+        if is_workbook:
             cells = {name: unguarded(cell) for name, cell in cells.items()}
-        if any(cells.values()):
-            rows.append(_kept_row(file, line, cells))
-    return rows, added
+        if not any(cells.values()):
+            continue
+        if line in marks:
+            raise file.error(f"is {marks[line]}, {_TURN_DOWN}, and restore the others", line)
+        for name, cell in record.items():
+            if cell and name not in columns.values():
+                column = f"the added column {shown(name)}" if name else "a column with no name"
+                raise file.error(f"has {shown(cell)} in {column}, {_TURN_DOWN}, and then that column", line)
+        rows.append(_kept_row(file, line, cells))
+    return rows
 
 
-def _opened(path: Path, encoding: str | None) -> File:
-    loaded = Loaded.read(path, ReadOptions())
+def _opened(loaded: Loaded, encoding: str | None) -> File:
     if loaded.content.startswith(_OTHER_FILES):
         raise loaded.open().error(f"is neither CSV nor xlsx; {_REMEDY}")
     try:
