@@ -77,3 +77,16 @@ def test_ready_features_stand_in_for_counts_as_they_are():
     assert matrices[COUNTS].to_scipy().toarray().tolist() == [[3, 0, 4]]
     with pytest.raises(DataError, match="trained on ready features"):
         views.compute(TEXTS, RUNTIME)
+
+
+def test_features_that_need_only_unit_rows_store_no_scaling():
+    assert fit(ready(np.eye(5) * 7))[0].scaling is None
+
+
+def test_scaled_queries_take_the_width_of_the_training_data():
+    rows = np.random.default_rng(0).random((50, 3)) * [1, 1e3, 1e6]
+    views, matrices = fit(ready(rows))
+    assert views.scaling is not None
+    wider, narrower = np.c_[rows, np.ones(50)], rows[:, :2]
+    np.testing.assert_array_equal(dense(views.compute(ready(wider), RUNTIME)), dense(matrices))
+    assert dense(views.compute(ready(narrower), RUNTIME)).shape == dense(matrices).shape

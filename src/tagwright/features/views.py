@@ -1,7 +1,7 @@
 """The views of posts that a method reads: fitted once, stored with the model, computed once a batch."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -17,6 +17,7 @@ from tagwright.features.encoders.static import Static
 from tagwright.features.encoders.texts import tag_texts
 from tagwright.features.media.choice import FIELDS as MEDIA
 from tagwright.features.media.views import MediaViews
+from tagwright.features.scaling import Scaling
 from tagwright.features.tfidf import Recipe, Tfidf
 from tagwright.features.tokens import Tokens
 from tagwright.jobs.runtime import Runtime
@@ -37,6 +38,8 @@ class Plan(NamedTuple):
     encoder: EncoderChoice | None = None
     """Unless `dense` is among the names, its vectors become further columns of `tfidf`."""
     vision_encoder: str = ""
+    counted: bool = False
+    """Whether the method only asks which features a post has."""
 
 
 @dataclass(frozen=True)
@@ -52,9 +55,13 @@ class Views:
     joined: bool | None = None
     """Set where an encoder's vectors are columns of `tfidf`."""
     media: MediaViews | None = None
+    scaling: Scaling | None = None
+    """Set where ready features need more than rows of unit length."""
 
     @classmethod
-    def fit(cls, posts: Posts, names: Collection[str], runtime: Runtime) -> tuple[Self, dict[str, Any]]:
+    def fit(
+        cls, posts: Posts, names: Collection[str], runtime: Runtime, counted: bool = False
+    ) -> tuple[Self, dict[str, Any]]:
         """The named views of words or ready features, and the posts' own by name."""
         if unknown := set(names) - {TFIDF, COUNTS, TOKENS, DENSE, *MEDIA}:
             raise ValueError(f"unknown views: {', '.join(sorted(unknown))}")
@@ -62,7 +69,8 @@ class Views:
             counts=Counts() if COUNTS in names else None, tokens=Tokens() if TOKENS in names else None
         )
         if names and posts.features is not None:
-            views = replace(views, ready_width=posts.features.width)
+            scaling = _fit_scaling(posts.features, posts.tag_lists(), counted)
+            views = replace(views, ready_width=posts.features.width, scaling=scaling)
         matrices = views.compute(posts, runtime)
         if TFIDF in names and posts.features is None:
             tfidf, matrices[TFIDF] = Tfidf.fit(posts, Recipe(), runtime)
@@ -73,7 +81,11 @@ class Views:
         """The posts' views by name. A row depends on its post alone."""
         if self.ready_width is not None:
             rows = _ready_rows(posts, self.ready_width)
-            matrices = {TFIDF: unit_rows(rows, self.ready_width)} | ({COUNTS: rows} if self.counts else {})
+            if self.scaling:
+                rows = scaled = self.scaling.apply(_with_width(rows, self.ready_width))
+            else:
+                scaled = unit_rows(rows, self.ready_width)
+            matrices = {TFIDF: scaled} | ({COUNTS: rows} if self.counts else {})
             return matrices | ({TOKENS: self.tokens.compute(posts, runtime)} if self.tokens else {})
         fitted = ((TFIDF, self.tfidf), (COUNTS, self.counts), (TOKENS, self.tokens))
         of_words, encoder = {name: view for name, view in fitted if view}, self.pretrained or self.static
@@ -105,7 +117,7 @@ def training_set(
     posts: Posts, entries: list[TagEntry], plan: Plan, runtime: Runtime
 ) -> tuple[Views, Dataset]:
     """The fitted views, and the posts as a method is to see them."""
-    views, matrices = Views.fit(posts, plan.names, runtime)
+    views, matrices = Views.fit(posts, plan.names, runtime, plan.counted)
     media, records = MediaViews.fit(posts, plan.names, plan.vision_encoder, runtime)
     views, matrices = replace(views, media=media), matrices | records
     dataset = Dataset.encode(posts, Vocabulary.build(posts.tag_lists(), entries), matrices)
@@ -124,6 +136,19 @@ def training_set(
     else:
         views = replace(views, joined=True)
     return views, replace(dataset, views=views._with_vectors(matrices, dense))
+
+
+def _fit_scaling(features: Csr, tag_lists: Sequence[Sequence[str]], counted: bool) -> Scaling | None:
+    """Return None where rows of unit length are enough."""
+    if not len(features.indices):
+        return None
+    scaling = Scaling.fit(features, Vocabulary.build(tag_lists).encode(tag_lists), counted)
+    is_plain = scaling.column_sizes is None and scaling.means is None and not scaling.splits_signs
+    return None if is_plain else scaling
+
+
+def _with_width(rows: Csr, width: int) -> Csr:
+    return (rows.where(rows.indices < width) if rows.width > width else rows)._replace(width=width)
 
 
 def _ready_rows(posts: Posts, width: int) -> Csr:
