@@ -105,6 +105,19 @@ def test_the_manifest_accounts_for_every_post(cli, jsonl, out):
         assert output["sha256"] == hashlib.sha256((out / name).read_bytes()).hexdigest()
 
 
+def test_repeats_stay_on_one_side_of_a_random_split(cli, jsonl, out):
+    copies = [row | {"id": str(100 + n), "text": row["text"].upper() + "!"} for n, row in enumerate(ROWS)]
+    assert "repeat an earlier one" in cli("split", jsonl(ROWS + copies), "-o", out).err
+    train, test = ({n % 100 for n in ids(out / f"{name}.jsonl")} for name in ("train", "test"))
+    assert (len(train), len(test), train & test) == (16, 4, set())
+
+
+def test_a_newer_copy_of_a_training_post_is_not_tested_on(cli, jsonl, out):
+    data = jsonl([*ROWS, ROWS[0] | {"id": "100", "time": "2025-01-01"}])
+    manifest = cli("split", data, "-o", out, "--by", "time", "--test-size", 3, "--json").json()
+    assert (ids(out / "test.jsonl"), manifest["posts"]["repeated"]) == ([18, 19], 1)
+
+
 def test_another_process_and_folder_give_the_same_bytes(cli, process, data, out):
     options = ["--group", "user", "--core", 2, "--seed", 5]
     cli("split", data, "-o", out, *options)
@@ -134,7 +147,7 @@ def test_a_check_names_what_differs(cli, data, jsonl, out):
 
 
 @pytest.mark.parametrize(
-    ("text", "words"), [("[", "not a split's manifest"), ("{}", "version"), ('{"version": 2}', "upgrade")]
+    ("text", "words"), [("[", "not a split's manifest"), ("{}", "version"), ('{"version": 3}', "upgrade")]
 )
 def test_a_wrong_manifest(cli, data, tmp_path, text, words):
     (tmp_path / "m.json").write_text(text)

@@ -152,12 +152,17 @@ def test_a_vocabulary_and_no_data(cli, jsonl, tmp_path):
     assert "needs tagged posts" in cli(*command, "--method", "label-tree").refusal()
 
 
-def test_the_accuracy_of_a_denoised_model_comes_with_a_caveat(cli, examples, cooking_model, tmp_path):
-    model, caveat = tmp_path / "m.model", "without their doubtful tags"
-    outcome = cli("train", examples / "cooking.jsonl", "--set", "denoise=true", "--threads", 1, "-o", model)
-    assert caveat in outcome.err
-    assert caveat in cli("info", model).out
-    assert caveat not in cli("info", cooking_model).out
+def test_retraining_inherits_what_untagged_means_and_accepts_another(cli, examples, jsonl, tmp_path):
+    model, data = tmp_path / "m.model", [examples / "cooking.jsonl", jsonl([{"text": "my bicycle squeaks"}])]
+
+    def train(*options):
+        err = cli("train", *data, "-o", model, "--threads", 1, *options).err
+        return cli("info", model, "--json").json()["settings"]["untagged"], "Learning when no tag fits" in err
+
+    assert train("--method", "label-tree", "--untagged", "none") == ("none", True)
+    assert train("--from", model) == ("none", True)
+    assert train("--from", model, "--untagged", "auto") == ("auto", False)
+    assert "auto, unknown or none" in cli("train", *data, "-o", model, "--untagged", "no").refusal()
 
 
 @pytest.mark.parametrize(
@@ -169,7 +174,7 @@ def test_the_accuracy_of_a_denoised_model_comes_with_a_caveat(cli, examples, coo
     ],
 )
 def test_the_accuracy_has_a_margin_that_never_vanishes(posts, right, words):
-    assert words in accuracy_line({"posts": posts, "P@1": right, "R@5": 0.5}, False)
+    assert words in accuracy_line({"posts": posts, "P@1": right, "R@5": 0.5})
 
 
 def test_only_a_model_or_an_empty_file_is_replaced(cli, train, jsonl, own_model):

@@ -45,3 +45,30 @@ def test_held_out_accuracy_and_cuts():
     )
     assert held_out.cuts(1).kept.tolist() == [1, 2]
     assert held_out.cuts(100).kept.tolist() == [1, 2, 3]
+
+
+def held_out_with(*runs, untagged_weight=None):
+    """From (score, right, wrong) counts, with one suggestion a post. The wrong ones' posts have no tags."""
+    scores = np.concatenate([np.full(right + wrong, score, np.float32) for score, right, wrong in runs])
+    hits = np.concatenate([np.arange(right + wrong) < right for _, right, wrong in runs])
+    return HeldOut(scores[:, None], hits[:, None], hits.astype(np.int32), untagged_weight)
+
+
+@pytest.mark.parametrize(
+    ("runs", "threshold"),
+    [
+        ([(0.5, 950, 50)], 0.5),
+        ([(0.5, 5, 0)], 0.9),  # Five right ones prove little, so the scores must reach the precision.
+        ([(0.96875, 5, 0), (0.9375, 5, 5)], 0.96875),
+        ([(0.9375, 7, 1)], 0.9),  # One wrong one does not refute the scores.
+        ([(0.9375, 70, 30)], None),
+    ],
+)
+def test_a_threshold_does_not_rest_on_luck(runs, threshold):
+    assert held_out_with(*runs).threshold_for(0.9, 1) == pytest.approx(threshold)
+
+
+def test_a_post_that_no_tag_fits_counts_for_all_that_it_stands_for():
+    held_out = held_out_with((0.5, 90, 10), untagged_weight=9.0)
+    assert held_out.cuts(1).precisions.tolist() == [0.5]
+    assert (held_out.accuracy()["posts"], held_out.accuracy()["P@1"]) == (90, 1)

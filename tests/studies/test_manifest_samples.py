@@ -7,12 +7,15 @@ import pytest
 from tagwright.studies.splitting.manifest import Manifest
 from tagwright.studies.splitting.split import Split
 
-SAMPLES = Path(__file__).parent / "samples" / "v1"
+SAMPLES = Path(__file__).parent / "samples"
 
 
-@pytest.mark.parametrize("name", ["random", "time", "group", "per-user", "features"])
+@pytest.mark.parametrize(
+    "name", ["v1/random", "v1/time", "v1/group", "v1/per-user", "v1/features", "v1/repeats", "v2/repeats"]
+)
 def test_a_stored_manifest_is_made_again(name):
-    stored = Manifest.read(SAMPLES / f"{name}.json")
-    made = Split.make([SAMPLES / file.name for file in stored.inputs], stored.reading, stored.plan)
+    path = SAMPLES / f"{name}.json"
+    stored = Manifest.read(path)
+    made = Split.make([path.parent / file.name for file in stored.inputs], stored.reading, stored.plan)
     assert made.manifest.outputs == stored.outputs
     assert made.manifest.posts == stored.posts

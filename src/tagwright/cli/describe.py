@@ -27,9 +27,7 @@ def info(model: options.ModelPath, as_json: options.Json = False) -> None:
     if not settings["encoder"]:
         settings = {key: value for key, value in settings.items() if key not in ENCODER_SETTINGS}
     held_out = about.pop("held_out")
-    about["accuracy"] = (
-        accuracy_line(held_out, settings["denoise"]) if held_out else "unknown, since no posts were held out"
-    )
+    about["accuracy"] = accuracy_line(held_out) if held_out else "unknown, since no posts were held out"
     about["feedback"] = (
         "unknown" if about["feedback"] is None else f"{about['feedback']:,} rows since training"
     )

@@ -40,6 +40,14 @@ def train(
     encoder: Annotated[
         str | None, Option(metavar="NAME", help="A pretrained encoder: a name on Hugging Face, or a folder.")
     ] = None,
+    untagged: Annotated[
+        str | None,
+        Option(
+            metavar="auto|unknown|none",
+            help="What a post without tags means: not tagged yet (unknown), or that no tag fits (none). "
+            "By default, auto tells from the data.",
+        ),
+    ] = None,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the method. Repeatable.")
     ] = None,
@@ -58,6 +66,7 @@ def train(
     """Learn from tagged posts and write a model."""
     from tagwright.storage.feedback_log import SUFFIX, FeedbackLog
     from tagwright.storage.model import check_model_path
+    from tagwright.tagger.training import with_untagged
 
     started = time.perf_counter()
     options.refuse_overwriting(output, [*(data or ()), *(vocabulary or ())])
@@ -70,7 +79,7 @@ def train(
         encoder=encoder,
         device=device,
         cluster=cluster,
-        settings=options.pairs("--set", settings),
+        settings=with_untagged(untagged, options.pairs("--set", settings)),
         threads=threads,
         progress=progress_bar,
         **{key: value for key, value in chosen.items() if value is not None},
@@ -83,7 +92,7 @@ def train(
         f"in {time.perf_counter() - started:.1f} s. Wrote {output} ({about['bytes'] / 1e6:.2f} MB)."
     )
     if about["held_out"]:
-        note("Accuracy to expect: " + accuracy_line(about["held_out"], about["settings"]["denoise"]))
+        note("Accuracy to expect: " + accuracy_line(about["held_out"]))
     if source is None and FeedbackLog.beside(output).exists():
         note(
             f"The feedback and tag edits in {output}{SUFFIX} apply on top of this model. "

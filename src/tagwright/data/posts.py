@@ -1,7 +1,7 @@
 """Posts as they are read: columns of plain values, with tags still as strings."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,8 @@ EXCLUDED = "excluded"
 """A tag column that only a benchmark's filter file fills: what must not be suggested for each post."""
 SKIPPED = "skipped"
 """A column that is true where a post only keeps the place of a row that could not be read."""
+ROW = "row"
+"""A column of the posts' rows among the tagged training posts. It is there once some have been left out."""
 LARGEST_FEATURE = 1e15
 """Of ready features. Methods sum their squares in 32 bits, which overflow from about 1e18."""
 
@@ -104,3 +106,8 @@ class Posts:
         if name == "time":
             return list(self.times())
         return self.tag_lists(name) if name in (*TAG_FIELDS, EXCLUDED) else self.strings(name)
+
+
+def numbered_rows(posts: Posts) -> Posts:
+    """Add the `ROW` column, unless the posts have it already."""
+    return replace(posts, columns={ROW: range(len(posts)), **posts.columns})

@@ -2,6 +2,8 @@
 
 import logging
 
+import numpy as np
+
 from tagwright.data.dataset import Dataset
 from tagwright.extras import require
 from tagwright.features.media.choice import SEEN
@@ -32,6 +34,8 @@ def views_to_fit(method: type[Method], settings: Settings) -> Plan:
 
 def fit_method(method: type[Method], dataset: Dataset, settings: Settings, runtime: Runtime) -> Method:
     """`dataset` has the `views_to_fit`."""
+    if settings.untagged == "unknown" and not dataset.tags.lengths().all():
+        dataset = dataset.take(np.flatnonzero(dataset.tags.lengths()))  # Only ready features get here.
     check_fit(method, dataset, settings, runtime)
     if runtime.cluster and not method.portable:
         logger.warning(f"The cluster is left out, since {method.name} trains on one machine.")
@@ -40,4 +44,4 @@ def fit_method(method: type[Method], dataset: Dataset, settings: Settings, runti
         from tagwright.methods.noisy.denoising import denoised
 
         dataset = denoised(dataset, method.most_doubt, runtime)
-    return method.fit(dataset, settings, runtime)
+    return method.fit(dataset if method.holds_out else dataset.learnable(), settings, runtime)

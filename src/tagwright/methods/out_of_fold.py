@@ -11,6 +11,7 @@ from xxhash import xxh3_64_intdigest
 from tagwright.arrays import Array, Ids, Offsets
 from tagwright.data.dataset import Dataset
 from tagwright.data.posts import Posts
+from tagwright.features.near_copies import first_equal, repeat_groups, row_hashes
 from tagwright.features.views import DENSE, Views
 from tagwright.jobs.runtime import Runtime
 from tagwright.methods.groups import number_values, shares_items
@@ -34,15 +35,22 @@ class Fold(NamedTuple):
 
 
 def plan_folds(posts: Posts, wanted: int, runtime: Runtime) -> list[Fold]:
-    """Folds that hold out about `wanted` posts between them, or as many as they can."""
+    """Folds that hold out about `wanted` posts between them, or as many as they can.
+
+    No held-out post repeats a post that its fold learns from.
+    """
     users, times, random = number_values(posts, "user")[1], posts.times(), runtime.random()
     enough = max(min(wanted, len(posts) / _FOLDS), min(2 * _LEAST_HELD_BY_USER, len(posts))) / 2
+    groups = repeat_groups(posts)
     if shares_items(posts) and _held_by_user(users) >= enough:
         folds = _by_user(users, times, random)
     elif len(posts) >= _POSTS_FOR_TIME_FOLDS and len(np.unique(times[~np.isnan(times)])) > 365:
         folds = _by_time(times, wanted)
     else:
-        folds = _by_content(posts, wanted, runtime.seed)
+        folds = _by_content(posts, groups, wanted, runtime.seed)
+    folds = [
+        fold._replace(held=fold.held[~np.isin(groups[fold.held], groups[fold.learnt])]) for fold in folds
+    ]
     folds = [fold for fold in folds if len(fold.learnt) and len(fold.held)]
     before = np.cumsum([0, *(len(fold.held) for fold in folds)])
     return [
@@ -55,10 +63,16 @@ def plan_folds(posts: Posts, wanted: int, runtime: Runtime) -> list[Fold]:
 def partition(posts: Posts, count: int, runtime: Runtime) -> list[Fold]:
     """Folds that hold out every post once. Another user's tags for the same text may speak for a post."""
     leads = [lead and lead + user for lead, user in zip(_leads(posts), posts.strings("user"), strict=True)]
-    parts = _parts_by(leads, count, runtime.seed)
+    firsts = first_equal(row_hashes(repeat_groups(posts).tolist(), posts.strings("user")))
+    parts = _parts_by(leads, count, runtime.seed)[firsts]
     if len(np.unique(parts)) < 2:
         parts = np.arange(len(posts)) % count
     return [_fold(parts != part, parts == part) for part in np.unique(parts)]
+
+
+def one_of_each(groups: Offsets, rows: Offsets) -> Offsets:
+    """Keep the first of the `rows` in each group of repeats, so that a margin of error stays true."""
+    return rows[np.sort(np.unique(groups[rows], return_index=True)[1])]
 
 
 @dataclass(frozen=True)
@@ -116,8 +130,8 @@ def _by_time(times: Array, wanted: int) -> list[Fold]:
     return [_fold(blocks > block, blocks == block) for block in range(_MOST_TIME_FOLDS)]
 
 
-def _by_content(posts: Posts, wanted: int, seed: int) -> list[Fold]:
-    parts = _parts_by(_leads(posts), max(_FOLDS, len(posts) // wanted), seed)
+def _by_content(posts: Posts, groups: Offsets, wanted: int, seed: int) -> list[Fold]:
+    parts = _parts_by(_leads(posts), max(_FOLDS, len(posts) // wanted), seed)[groups]
     return [_fold(parts != part, parts == part) for part in range(_FOLDS)]
 
 

@@ -4,7 +4,7 @@ import difflib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -24,6 +24,8 @@ from tagwright.metrics.held_out import HeldOut
 
 ENCODER_SETTINGS = ("encoder", "static", "finetune", "encoder_tokens")
 
+Untagged = Literal["auto", "unknown", "none"]
+
 
 class Settings(BaseModel):
     """A method's settings. Every field is public: `--set` accepts it and `tagwright methods` describes it."""
@@ -31,6 +33,10 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     denoise: bool = Field(False, description="Whether to give no weight to tags that an audit doubts.")
+    untagged: Untagged = Field(
+        "auto",
+        description="What a post without tags means: unknown (not tagged yet), none (no tag fits), or auto.",
+    )
     encoder: str = Field("", description="A pretrained encoder: a name on Hugging Face, or a folder.")
     static: bool = Field(False, description="Whether to use the encoder's static form, which is far faster.")
     finetune: bool = Field(False, description="Whether to fine-tune the encoder's top layers on the tags.")
@@ -114,6 +120,8 @@ class Method(ABC):
     """True where it asks which features a post has, which is futile with an encoder's: each post has all."""
     portable: ClassVar[bool] = False
     """True where some of its training can go to a cluster."""
+    holds_out: ClassVar[bool] = False
+    """True where it measures itself on held-out posts. It then gets every post, with `Dataset.raw_tags`."""
     extra: ClassVar[str] = ""
     """The optional libraries that it trains with."""
     most_doubt: ClassVar[float] = 0.08

@@ -8,6 +8,7 @@ import numpy as np
 
 from tagwright.arrays import Doubles, Floats, Ids
 from tagwright.data.dataset import Dataset
+from tagwright.data.posts import ROW
 from tagwright.data.ranking import Ranking
 from tagwright.data.strings import KeyIndex, Strings
 from tagwright.jobs.runtime import Runtime
@@ -32,13 +33,21 @@ class Voting(Source):
     users: KeyIndex
     authors: Ids
     times: Doubles
+    rows: Ids | None
+    """Each one's row among the tagged posts as they were given, if some of those were left out."""
 
     @staticmethod
     def voters_in(dataset: Dataset) -> dict[str, Any]:
         """The fields above."""
         posts, (users, authors) = dataset.posts, number_values(dataset.posts, "user")
-        ids = Strings.build(posts.strings("id"))
-        return {"tags": dataset.tags, "ids": ids, "users": users, "authors": authors, "times": posts.times()}
+        return {
+            "tags": dataset.tags,
+            "ids": Strings.build(posts.strings("id")),
+            "users": users,
+            "authors": authors,
+            "times": posts.times(),
+            "rows": np.array(posts.columns[ROW], np.int32) if posts.has(ROW) else None,
+        }
 
     @abstractmethod
     def similar_posts(self, queries: Dataset) -> Ranking:
@@ -77,8 +86,12 @@ class Voting(Source):
     def grounds(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[Grounds]:
         similar = self.similar_posts(query)
         found = zip(similar.tags[0].tolist(), similar.scores[0].tolist(), strict=True)
-        voters = [SimilarPost(self.ids[row], row, cosine) for row, cosine in found if row >= 0]
-        return [Grounds(tuple(post for post in voters if tag in self.tags.row(post.row))) for tag in tags]
+        voters = {
+            row: SimilarPost(self.ids[row], row if self.rows is None else int(self.rows[row]), cosine)
+            for row, cosine in found
+            if row >= 0
+        }
+        return [Grounds(tuple(voters[row] for row in voters if tag in self.tags.row(row))) for tag in tags]
 
     def _tag_counts(self, voters: Ids) -> Floats:
         counts: Floats = (self.tags.indptr[voters + 1] - self.tags.indptr[voters]).astype(np.float32)

@@ -39,12 +39,19 @@ class Cuts:
     precisions: Doubles
 
     @classmethod
-    def of(cls, scores: Floats, hits: Mask) -> Self:
+    def of(cls, scores: Floats, hits: Mask, weights: Doubles | None = None) -> Self:
+        """A wrong suggestion may have a weight: how many such suggestions it stands for."""
         negated, places, counts = np.unique(-scores, return_inverse=True, return_counts=True)
-        kept = counts.cumsum()
-        return cls(-negated, kept, np.bincount(places, hits).cumsum() / kept)
+        precisions = np.bincount(places, hits).cumsum() / np.bincount(places, weights).cumsum()
+        return cls(-negated, counts.cumsum(), precisions)
 
     def lowest_with(self, precision: float) -> int | None:
         """The place of the lowest threshold that gives this precision or more."""
         enough = np.flatnonzero(self.precisions >= precision)
         return int(enough[-1]) if len(enough) else None
+
+    def bounds(self, z: float) -> Doubles:
+        """Wilson's bound on each precision, `z` standard errors above it, or below it for a negative `z`."""
+        spread = np.sqrt(self.precisions * (1 - self.precisions) / self.kept + z * z / (4 * self.kept**2))
+        bounds: Doubles = (self.precisions + z * z / (2 * self.kept) + z * spread) / (1 + z * z / self.kept)
+        return bounds

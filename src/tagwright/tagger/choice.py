@@ -94,14 +94,15 @@ class Chooser:
                 f"precision needs held-out posts, and this {self._model.method.name} model has none; "
                 "give a threshold, or train auto on more posts"
             )
-        cuts = held_out.cuts(k)
-        place = cuts.lowest_with(precision)
-        if place is None:
+        cuts, threshold = held_out.cuts(k), held_out.threshold_for(precision, k)
+        if threshold is None:
             best = np.floor(100 * cuts.precisions.max(initial=0)) / 100
             remedy = f"ask for {best:g} or less" if best else "give a threshold"
             raise SettingsError(f"no threshold gave precision {precision:g} on the held-out posts; {remedy}")
-        logger.info(
-            f"Threshold {cuts.thresholds[place]:.3f}: on {len(held_out.scores):,} held-out posts it kept "
-            f"{cuts.kept[place]:,} suggestions, of which {cuts.precisions[place]:.1%} were right."
-        )
-        return float(cuts.thresholds[place])
+        note = f"Threshold {threshold:.3f}: on {len(held_out.scores):,} held-out posts it kept"
+        if above := np.count_nonzero(cuts.thresholds >= threshold):
+            kept, right = cuts.kept[above - 1], cuts.precisions[above - 1]
+            logger.info(f"{note} {kept:,} suggestions, of which {right:.1%} were right.")
+        else:
+            logger.warning(f"{note} no suggestion. To get some, ask for less, or train on more posts.")
+        return threshold

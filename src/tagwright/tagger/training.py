@@ -4,22 +4,22 @@ import logging
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple, Unpack, get_args
 
 from tagwright.data.posts import Posts
 from tagwright.data.readers import ReadOptions, read_shelved, read_vocabulary
 from tagwright.data.vocabulary import TagEntry
 from tagwright.errors import DataError, SettingsError
-from tagwright.features.views import training_set
 from tagwright.jobs.runtime import Progress, Runtime
 from tagwright.methods.fitting import fit_method, views_to_fit
-from tagwright.methods.protocol import Method, Settings
+from tagwright.methods.protocol import Method, Settings, Untagged
 from tagwright.methods.registry import DEFAULT_METHOD, find_method
 from tagwright.methods.setting_paths import anchored
 from tagwright.storage.model import Model
 from tagwright.tagger.options import Reading, as_tags, runtime_of
-from tagwright.tagger.tagged import tagged_only
+from tagwright.tagger.tagged import check_tagged
 from tagwright.tagger.tagger import Tagger
+from tagwright.tagger.training_data import training_data
 from tagwright.tagger.vocabulary_notes import warn_of_unknown_parents, warn_of_unlisted_tags
 
 logger = logging.getLogger(__name__)
@@ -38,6 +38,7 @@ def train(
     vocabulary: Any = None,
     include: Iterable[str] | None = None,
     encoder: str | os.PathLike[str] | None = None,
+    untagged: str | None = None,
     settings: Mapping[str, Any] | None = None,
     threads: int | None = None,
     seed: int = 0,
@@ -53,11 +54,13 @@ def train(
     `auto` can do with a vocabulary alone, and also weighs the evidence of the methods named in `include`.
     `settings` are the method's own, which `tagwright methods` lists. `threads` defaults to all cores.
     `encoder` is a name on Hugging Face or a folder. It and networks train on `device`, by default the CPU.
+    `untagged` says what a post without tags means: `"unknown"` (it is not tagged yet), `"none"` (no tag
+    fits it), or by default `"auto"`, which tells from the data.
     `cluster` is the address of a Dask scheduler, whose workers train label trees.
     """
     runtime = runtime_of(threads, seed, progress, device, cluster)
     method_type = find_method(method)
-    parsed = settings_of(method_type, include, with_encoder(encoder, settings or {}))
+    parsed = settings_of(method_type, include, with_untagged(untagged, with_encoder(encoder, settings or {})))
     material = read_material(posts, vocabulary, ReadOptions(**reading), runtime)
     return Tagger(fitted(material, method_type, parsed, runtime), replace(runtime, cluster=""))
 
@@ -74,6 +77,16 @@ def with_encoder(encoder: str | os.PathLike[str] | None, settings: Mapping[str, 
     return {**settings, "encoder": str(encoder)}
 
 
+def with_untagged(untagged: str | None, settings: Mapping[str, Any]) -> Mapping[str, Any]:
+    if untagged is None:
+        return settings
+    if untagged not in get_args(Untagged):
+        raise SettingsError(f"--untagged takes auto, unknown or none, not {untagged!r}")
+    if "untagged" in settings:
+        raise SettingsError("--untagged and the setting untagged are the same thing; give one of them")
+    return {**settings, "untagged": untagged}
+
+
 def read_material(source: Any, listed: Any, options: ReadOptions, runtime: Runtime) -> Material:
     if options.language and listed is None:
         logger.warning("--language has no effect without --vocabulary, among whose labels it chooses.")
@@ -83,13 +96,19 @@ def read_material(source: Any, listed: Any, options: ReadOptions, runtime: Runti
 
 
 def fitted(material: Material, method: type[Method], settings: Settings, runtime: Runtime) -> Model:
-    posts = _tagged(material.posts, bool(material.entries), method)
-    views, dataset = training_set(posts, material.entries, views_to_fit(method, settings), runtime)
-    counts = dataset.tags.column_counts()
+    posts = _checked(material.posts, bool(material.entries), method)
+    plan = views_to_fit(method, settings)
+    views, dataset, notes = training_data(posts, material.entries, plan, settings.untagged, runtime)
+    for note in notes:
+        logger.warning(note)
+    # A model counts the tagged posts as they were given, repeats included.
+    tagged = len(posts) if posts.features is not None else sum(map(bool, posts.tag_lists()))
+    whole = len(dataset) == tagged and not dataset.untagged_weight
+    counts = (dataset.tags if whole else dataset.vocabulary.encode(posts.tag_lists())).column_counts()
     warn_of_unknown_parents(material.entries, dataset.vocabulary)
     warn_of_unlisted_tags(material.entries, dataset.vocabulary, counts)
     learnt = fit_method(method, dataset, settings, runtime)
-    return Model(dataset.vocabulary, views, learnt, counts, len(dataset), runtime.seed)
+    return Model(dataset.vocabulary, views, learnt, counts, tagged, runtime.seed)
 
 
 def _including(
@@ -104,10 +123,11 @@ def _including(
     return {**settings, "include": names}
 
 
-def _tagged(posts: Posts | None, listed: bool, method: type[Method]) -> Posts:
+def _checked(posts: Posts | None, listed: bool, method: type[Method]) -> Posts:
     """No posts at all where there is none to learn from, and the method can do with the `listed` tags."""
     if posts is not None and (any(posts.tag_lists()) or not listed or method.needs_posts):
-        return tagged_only(posts, "training")
+        check_tagged(posts, "training")
+        return posts
     if not listed:
         raise DataError("there is nothing to learn from; give tagged posts, a vocabulary, or both")
     if method.needs_posts:

@@ -131,7 +131,8 @@ def test_a_mixture_finds_its_share(share):
 
 
 def test_denoising_drops_the_wrong_tags_and_spares_clean_data(noisy):
-    kept = denoised(noisy, 0.08, Runtime(1))
+    kept = denoised(noisy, 0.08, Runtime(1)).learnable()
+    assert kept.tags.lengths().all()
     rows = np.array([int(name.split("-")[1]) for name in kept.posts.strings("id")])
     right = are_true(kept, rows[kept.tags.row_of_entries()], kept.tags.indices)
     assert right.mean() > 0.98
@@ -152,6 +153,14 @@ def test_the_setting_reaches_any_method_and_its_file(noisy, tmp_path):
     assert cleaned.info()["settings"]["denoise"] is True
     known = [noisy.vocabulary.name(int(noisy.tags.column_counts().argmax()))]
     assert len(cleaned.suggest(known=known, k=25)) < len(plain.suggest(known=known, k=25)) / 2
+
+
+def test_held_out_posts_are_judged_by_their_tags_as_given(noisy):
+    def true_counts(denoise):
+        tagger = tagwright.train(records(noisy)[:400], settings={"denoise": denoise}, threads=1)
+        return tagger._model.method.held_out().true_counts.tolist()
+
+    assert true_counts(True) == true_counts(False)
 
 
 def test_the_setting_reaches_a_classifier(noisy, caplog):

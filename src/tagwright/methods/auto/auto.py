@@ -37,6 +37,7 @@ class Auto(Method):
     views = ("tfidf", "dense", "picture", "frames", "sound")
     portable = True
     needs_posts = False
+    holds_out = True
     most_doubt = 0.5  # Its ranker shrugs off most noise, and learns from the tags that are hard to see.
 
     settings: AutoSettings
@@ -66,7 +67,7 @@ class Auto(Method):
 
         fit_panel = partial(Panel.fit, checked_roles(dataset, settings), settings)
         ranker, exam = train_ranker(dataset, fit_panel, _favour(dataset, settings.rare_tags), runtime)
-        panel = fit_panel(dataset, runtime)
+        panel = fit_panel(dataset.learnable(), runtime)
         return cls(settings.model_copy(update={"sources": panel.settings()}), panel, ranker, exam)
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:

@@ -34,17 +34,18 @@ _Named = tuple[list[str], Examples]
 def calibrate_blend(trials: list[Trial]) -> Ranker:
     logits = np.concatenate([Ranker().logits(trial.hearing) for trial in trials])
     right = np.concatenate([trial.right() for trial in trials])
+    weights = np.concatenate([trial.weights() for trial in trials])
     step = len(right) // _PAIRS_FOR_BLEND + 1
-    logits, right = logits[::step, None].astype(np.float64), right[::step]
+    logits, right, weights = logits[::step, None].astype(np.float64), right[::step], weights[::step]
     if right.all() or not right.any():
         return Ranker()
-    fitted = LogisticRegression(solver="newton-cholesky").fit(logits, right)
+    fitted = LogisticRegression(solver="newton-cholesky").fit(logits, right, weights)
     # Rounded, so that the order in which threads add leaves no trace.
     slope, intercept = round(fitted.coef_.item(), 4), round(fitted.intercept_.item(), 4)
     if slope > _LEAST_SLOPE:
         return Ranker(slope, intercept)
     # The blend says next to nothing, so the scores stay near the share of candidates that are right.
-    level = brentq(lambda level: expit(_LEAST_SLOPE * logits + level).mean() - right.mean(), -50, 50)
+    level = brentq(lambda level: weights @ (expit(_LEAST_SLOPE * logits[:, 0] + level) - right), -50, 50)
     return Ranker(_LEAST_SLOPE, round(level, 4))
 
 
@@ -75,7 +76,8 @@ def _sample(sitting: Sitting, ranker: Ranker, remit: Remit, runtime: Runtime) ->
         rates = np.where(right, 1, (chances(logits) / _ALWAYS_SAMPLED).clip(_LEAST_SAMPLED, 1))
         chosen = remit.covers(hearing, logits) & (runtime.random(at).random(len(rates)) < rates)
         names, table = hearing.table(logits, chosen)
-        return names, Examples(table, right[chosen], np.reciprocal(rates[chosen]), logits[chosen])
+        weights = np.reciprocal(rates[chosen]) * trials[at].weights()[chosen]
+        return names, Examples(table, right[chosen], weights, logits[chosen])
 
     return runtime.map(sample, range(len(trials)))
 

@@ -4,16 +4,20 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from tagwright.arrays import Mask
+import numpy as np
+
+from tagwright.arrays import Floats, Mask
 from tagwright.data.dataset import Dataset
+from tagwright.features.near_copies import first_equal, repeat_groups, with_groups
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.auto.hearing import Hearing
 from tagwright.methods.auto.panel import Panel
 from tagwright.methods.auto.variations import with_known_tags, with_less_to_go_by
-from tagwright.methods.out_of_fold import Fold, Rehearsal, plan_folds
+from tagwright.methods.out_of_fold import Fold, Rehearsal, one_of_each, plan_folds
 from tagwright.methods.source import in_jobs
 
+POSTS_FOR_TREES = 200
 _HELD_OUT_POSTS = 20_000
 _POSTS_WITH_KNOWN_TAGS = 10_000
 _EXAM_SHARE = 0.15
@@ -24,6 +28,14 @@ FitPanel = Callable[[Dataset, Runtime], Panel]
 class Trial(NamedTuple):
     hearing: Hearing
     truth: Csr
+    raw_truth: Csr
+    """The tags as they were given, before `denoise`. Accuracy is measured by these."""
+    untagged_weight: float | None
+
+    def weights(self) -> Floats:
+        """Return how many posts each pair's query stands for."""
+        weights = np.where(self.raw_truth.lengths(), 1, self.untagged_weight or 1).astype(np.float32)
+        return weights[self.hearing.pairs.rows]
 
     def right(self) -> Mask:
         return self.hearing.pairs.found_in(self.truth)
@@ -47,14 +59,19 @@ class Trials:
 
 
 def hold_trials(dataset: Dataset, fit_panel: FitPanel, runtime: Runtime) -> Trials:
-    trials, folds = Trials(), _folds(dataset, runtime)
+    trials, groups = Trials(), repeat_groups(dataset.posts)
+    folds = _folds(replace(dataset, posts=with_groups(dataset.posts, groups)), runtime)
     known_share = _POSTS_WITH_KNOWN_TAGS / max(sum(len(fold.held) for fold in folds), 1)
     with runtime.progress("Trying the sources on held-out posts", len(folds)) as advance:
         for number, fold in enumerate(folds):
             own = runtime.quiet().branch(number)
             try_posts, random = _prepare(dataset, fold, fit_panel, own), own.random()
             in_exam = random.permutation(len(fold.held)) < _EXAM_SHARE * len(fold.held)
-            for sitting, rows in ((trials.lessons, fold.held[~in_exam]), (trials.exam, fold.held[in_exam])):
+            in_exam = in_exam[first_equal(groups[fold.held] + 1)]  # Repeats stay on one side.
+            exam, lessons = one_of_each(groups, fold.held[in_exam]), fold.held[~in_exam]
+            if len(dataset) < POSTS_FOR_TREES:  # Then accuracy is measured on these too.
+                lessons = one_of_each(groups, lessons)
+            for sitting, rows in ((trials.lessons, lessons), (trials.exam, exam)):
                 held = replace(dataset.take(rows), known=Csr.empty(len(rows), dataset.tags.width))
                 sitting.plain += try_posts([held])
                 sitting.with_less += try_posts(with_less_to_go_by(held, random))
@@ -75,11 +92,13 @@ def _prepare(
     dataset: Dataset, fold: Fold, fit_panel: FitPanel, runtime: Runtime
 ) -> Callable[[Iterable[Dataset]], list[Trial]]:
     rehearsal = Rehearsal.of(dataset, fold, list(dataset.views), runtime)
-    panel, eligible = fit_panel(rehearsal.learnt, runtime), _eligible(dataset, rehearsal.learnt)
+    learnt = rehearsal.learnt.learnable()
+    panel, eligible = fit_panel(learnt, runtime), _eligible(dataset, learnt)
 
     def hear(job: Dataset, alone: Runtime) -> Trial:
+        hearing = panel.hear(rehearsal.as_seen(job, alone).as_queries(), alone, eligible=eligible)
         return Trial(
-            panel.hear(rehearsal.as_seen(job, alone).as_queries(), alone, eligible=eligible), job.tags
+            hearing, job.tags, job.tags if job.raw_tags is None else job.raw_tags, job.untagged_weight
         )
 
     return lambda sets: [trial for posts in sets if len(posts) for trial in in_jobs(hear, posts, runtime)]

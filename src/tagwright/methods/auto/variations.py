@@ -99,4 +99,6 @@ def _gibberish(posts: Dataset, random: np.random.Generator) -> Dataset:
         "text": [text[len(title) :] for title, text in zip(titles, texts, strict=True)],
     }
     nothing = Csr.empty(len(posts), posts.tags.width)
-    return replace(_without(posts, FIELDS), posts=Posts(len(posts), columns), tags=nothing, known=nothing)
+    return Dataset(
+        Posts(len(posts), columns), posts.vocabulary, nothing, nothing, _without(posts, FIELDS).views
+    )

@@ -14,6 +14,7 @@ logger = logging.getLogger(__name__)
 
 
 def denoised(dataset: Dataset, most_doubt: float, runtime: Runtime) -> Dataset:
+    """Take out the doubtful tags, but keep every post. A method learns from the result's `learnable()`."""
     if np.count_nonzero(dataset.tags.lengths()) < FEWEST_POSTS:
         logger.warning(f"denoise has no effect on fewer than {FEWEST_POSTS} tagged posts.")
         return dataset
@@ -23,7 +24,4 @@ def denoised(dataset: Dataset, most_doubt: float, runtime: Runtime) -> Dataset:
         logger.warning("denoise has no effect, because the posts say too little to judge their tags by.")
         return dataset
     logger.info(f"Left out as doubtful: {np.count_nonzero(~kept):,} of {len(kept):,} given tags.")
-    tags = dataset.tags.where(kept)
-    # A post that lost every tag would teach that none applies.
-    emptied = (tags.lengths() == 0) & (dataset.tags.lengths() > 0)
-    return replace(dataset, tags=tags).take(np.flatnonzero(~emptied))
+    return replace(dataset, tags=dataset.tags.where(kept), raw_tags=dataset.tags)

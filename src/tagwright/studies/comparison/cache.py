@@ -40,7 +40,8 @@ class Cache:
         train = _digest(_contents(splits.train))
         test = train if splits.test is splits.train else _digest(_contents(splits.test))
         entries = _digest(ascii(entry).encode() for entry in splits.entries)
-        common = json.dumps([train, test, entries, asdict(conditions)]).encode()
+        untagged = _digest(_contents(splits.untagged))
+        common = json.dumps([train, test, untagged, entries, asdict(conditions)]).encode()
         self._splits = [_digest(iter([common, *(rows.tobytes() for rows in fold)])) for fold in splits.folds]
 
     def run(self, contender: Contender, split: int) -> Run | None:

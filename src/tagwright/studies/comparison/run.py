@@ -18,7 +18,7 @@ from tagwright.metrics.propensity import DEFAULT_PROPENSITY, inverse_propensitie
 from tagwright.studies.comparison.contenders import Contender
 from tagwright.studies.comparison.splits import Splits
 from tagwright.studies.running.clock import clock
-from tagwright.studies.running.folds import numbered, numbers_of
+from tagwright.studies.running.folds import numbered, numbers_of, with_untagged_posts
 from tagwright.tagger.choice import Choice
 from tagwright.tagger.evaluation import Evaluation
 from tagwright.tagger.options import checked_ks
@@ -74,7 +74,7 @@ class Run:
 
 def measure(splits: Splits, fold: Fold, contender: Contender, conditions: Conditions) -> Run:
     runtime, ks = conditions.runtime(), conditions.ks
-    material = Material(splits.train.take(fold.learnt), splits.entries)
+    material = Material(with_untagged_posts(splits.train.take(fold.learnt), splits.untagged), splits.entries)
     started = clock.now()
     model = fitted(material, contender.method, contender.settings, runtime)
     seconds = clock.now() - started
@@ -94,7 +94,8 @@ def warm_up(splits: Splits, contender: Contender, conditions: Conditions) -> Non
     """A small run that is thrown away, and with it the time of imports and of loading kernels."""
     learnt, held = splits.folds[0]
     sample = np.sort(conditions.runtime().random().permutation(learnt)[:_WARMING_POSTS])
-    few = replace(splits, entries=splits.entries[:_WARMING_POSTS])
+    untagged = splits.untagged.take(range(min(len(splits.untagged), _WARMING_POSTS)))
+    few = replace(splits, entries=splits.entries[:_WARMING_POSTS], untagged=untagged)
     with suppress(Exception):  # A sample may lack what the split has. A real fault will show again.
         measure(few, Fold(sample, held[: _WARMING_POSTS // 10]), contender, conditions)
 

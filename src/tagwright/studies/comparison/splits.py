@@ -1,7 +1,8 @@
 """The splits that every method of a comparison gets."""
 
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -9,14 +10,18 @@ import numpy as np
 from tagwright.data.posts import Posts
 from tagwright.data.readers import ReadOptions, read_posts
 from tagwright.data.readers.xc_layouts import is_split_file
+from tagwright.data.repeats import content_keys, shared
 from tagwright.data.vocabulary import TagEntry
 from tagwright.errors import DataError, SettingsError
+from tagwright.features.near_copies import repeat_groups
 from tagwright.jobs.runtime import Runtime
 from tagwright.methods.out_of_fold import Fold
 from tagwright.studies.comparison.split_files import read_split_files
-from tagwright.studies.running.folds import future_like_folds
+from tagwright.studies.running.folds import future_like_folds, tagged_and_untagged
 from tagwright.tagger.tagged import tagged_only
 from tagwright.tagger.training import read_material
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,8 @@ class Splits:
     folds: list[Fold]
     """Rows of `train` to learn from, and rows of `test` to be judged on."""
     entries: list[TagEntry]
+    untagged: Posts = field(default_factory=lambda: Posts(0))
+    """These are never held out. Each training is given them, as `train` would be."""
 
 
 def read_splits(
@@ -49,19 +56,25 @@ def read_splits(
         if paired and "split" not in (options.columns or ()):
             posts, columns = read_split_files(data[0], test[0], options)
             return Splits("split-files", tagged_only(posts, "training"), posts, columns, entries)
-        posts = tagged_only(read_posts(data, options), "training")
+        posts, untagged = tagged_and_untagged(read_posts(data, options), "training")
         if test:
             held = tagged_only(read_posts(test, options), "evaluation")
             if (posts.features is None) != (held.features is None):
                 raise DataError("some files hold ready features and others hold text; give files of one kind")
-            return Splits("test", posts, held, [Fold(np.arange(len(posts)), np.arange(len(held)))], entries)
+            if posts.features is None and (seen := shared(content_keys(held), content_keys(posts))):
+                logger.warning(f"Test posts that are also among the training posts: {len(seen):,}.")
+            whole = Fold(np.arange(len(posts)), np.arange(len(held)))
+            return Splits("test", posts, held, [whole], entries, untagged)
     if folds:
-        return Splits("folds", posts, posts, _at_random(len(posts), folds, runtime), entries)
-    return Splits("held-out", posts, posts, future_like_folds(posts, runtime), entries)
+        return Splits("folds", posts, posts, _at_random(posts, folds, runtime), entries, untagged)
+    return Splits("held-out", posts, posts, future_like_folds(posts, runtime), entries, untagged)
 
 
-def _at_random(posts: int, folds: int, runtime: Runtime) -> list[Fold]:
-    if folds > posts:
-        raise DataError(f"the posts ({posts:,}) are too few for {folds:,} folds; give a smaller --folds")
-    parts = runtime.random().permutation(posts) % folds
-    return [Fold(np.flatnonzero(parts != part), np.flatnonzero(parts == part)) for part in range(folds)]
+def _at_random(posts: Posts, folds: int, runtime: Runtime) -> list[Fold]:
+    """Repeats stay in one fold, except among ready features, whose published folds take each row alone."""
+    groups = repeat_groups(posts) if posts.features is None else np.arange(len(posts))
+    distinct, numbers = np.unique(groups, return_inverse=True)
+    if folds > (count := len(distinct)):
+        raise DataError(f"the posts ({count:,}) are too few for {folds:,} folds; give a smaller --folds")
+    parts = runtime.random().permutation(count) % folds
+    return [Fold(np.flatnonzero(parts[numbers] != part), distinct[parts == part]) for part in range(folds)]

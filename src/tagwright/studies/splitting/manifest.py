@@ -1,6 +1,7 @@
 """The record of a split. It holds no full path and no date, so the same split has the same bytes anywhere."""
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Self
 
@@ -35,7 +36,7 @@ class Output(Record):
 
 
 class Manifest(Record):
-    version: Literal[1]
+    version: Literal[1, 2]
     inputs: list[Input]
     reading: ReadOptions
     plan: Plan
@@ -50,13 +51,15 @@ class Manifest(Record):
     def read(cls, path: Path) -> Self:
         try:
             with path.open("rb") as file:
-                return cls.model_validate_json(file.read(_LARGEST).decode("utf-8-sig", "replace"))
+                read = cls.model_validate_json(file.read(_LARGEST).decode("utf-8-sig", "replace"))
+            plan = replace(read.plan, group_repeats=read.version > 1)
+            return read.model_copy(update={"plan": plan})
         except OSError as error:
             raise DataError(f"cannot read {path}: {error.strerror or error}; check the path") from None
         except ValidationError as error:
             fault = error.errors()[0]
             if fault["loc"] == ("version",) and fault["type"] == "literal_error":
-                raise DataError(f"{path} is not a manifest of version 1; upgrade tagwright") from None
+                raise DataError(f"{path} is not a manifest of version 1 or 2; upgrade tagwright") from None
             place = "".join(f"{part}: " for part in fault["loc"])
             raise DataError(
                 f"{path} is not a split's manifest ({place}{fault['msg']}); give an unedited {FILE_NAME}"

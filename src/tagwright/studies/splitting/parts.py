@@ -8,17 +8,20 @@ from pathlib import Path
 
 import numpy as np
 
+from tagwright.arrays import Offsets
 from tagwright.data import splits
 from tagwright.data.cores import core
 from tagwright.data.posts import EXCLUDED, STRING_FIELDS, Posts, how_to_give_tags
 from tagwright.data.readers import ReadOptions, read_posts, read_posts_with_accounts
 from tagwright.data.repeats import content_keys, content_name, shared
 from tagwright.errors import DataError
+from tagwright.features.near_copies import repeat_groups
 from tagwright.studies.counts import distinct
 from tagwright.studies.splitting.plan import CORE_FIELDS, Plan
 from tagwright.studies.splitting.sampling import sampled
 
 NAMES = {splits.TRAIN: "train", splits.DEV: "dev", splits.TEST: "test"}
+_LEFT_OUT = -1
 _GROUP = "group"
 """A column that travels with the posts until they are split."""
 
@@ -34,7 +37,10 @@ def make_parts(
         posts = replace(posts, columns={**posts.columns, _GROUP: _groups(posts, paths, reading, plan.group)})
     tagged = _tagged(posts)
     pruned = _pruned(tagged, plan)
-    sides = _sides(pruned, plan)
+    # A benchmark's published splits take each row alone.
+    grouping = plan.group_repeats and pruned.features is None
+    repeats = repeat_groups(pruned) if grouping else np.arange(len(pruned))
+    sides = _without_leaks(_sides(pruned, repeats, plan), repeats)
     parts = {
         name: pruned.take(np.flatnonzero(sides == side)).without(_GROUP)
         for side, name in NAMES.items()
@@ -49,6 +55,7 @@ def make_parts(
         "bad_rows": sum(len(account.skipped) for account in accounts),
         "untagged": len(posts) - len(tagged),
         "pruned": len(tagged) - len(pruned),
+        **({"repeated": left_out} if (left_out := int(np.count_nonzero(sides == _LEFT_OUT))) else {}),
     }
 
 
@@ -93,7 +100,7 @@ def _pruned(posts: Posts, plan: Plan) -> Posts:
     return pruned
 
 
-def _sides(posts: Posts, plan: Plan) -> splits.Sides:
+def _sides(posts: Posts, repeats: Offsets, plan: Plan) -> splits.Sides:
     times = posts.times() if plan.by == "time" else None
     if times is not None:
         _account_for(np.isnan(times).tolist(), "time", "--by time")
@@ -112,7 +119,17 @@ def _sides(posts: Posts, plan: Plan) -> splits.Sides:
         return splits.by_group(groups, plan.sizes, plan.seed)
     if times is not None:
         return splits.by_time(times, plan.sizes)
+    if found := np.count_nonzero(repeats != np.arange(len(posts))):
+        logger.info(f"Posts that repeat an earlier one, and stay on its side: {found:,}.")
+        return splits.by_group(list(map(str, repeats.tolist())), plan.sizes, plan.seed)
     return splits.at_random(len(posts), plan.sizes, plan.seed)
+
+
+def _without_leaks(sides: splits.Sides, repeats: Offsets) -> splits.Sides:
+    """Leave out the held-out posts that repeat one in train, and the test posts that repeat one in dev."""
+    earliest = sides.copy()
+    np.minimum.at(earliest, repeats, sides)
+    return np.where(sides > earliest[repeats], np.int8(_LEFT_OUT), sides)
 
 
 def _account_for(missing: list[bool], field: str, option: str) -> None:

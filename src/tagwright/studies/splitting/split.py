@@ -52,7 +52,7 @@ class Split:
         inputs = list(map(Input.of, paths))
         return cls(
             Manifest(
-                version=1,
+                version=2 if plan.group_repeats else 1,
                 inputs=inputs,
                 reading=reading,
                 plan=plan,

@@ -10,19 +10,26 @@ from tagwright.data.dataset import Dataset
 from tagwright.data.posts import Posts
 from tagwright.data.vocabulary import TagEntry
 from tagwright.errors import DataError
-from tagwright.features.views import Plan, Views, training_set
+from tagwright.features.views import Plan, Views
 from tagwright.jobs.runtime import Runtime
 from tagwright.methods.fitting import fit_method
 from tagwright.methods.out_of_fold import Fold
-from tagwright.methods.protocol import Method, Settings
+from tagwright.methods.protocol import Method, Settings, Untagged
 from tagwright.metrics.bootstrap import Marks
 from tagwright.metrics.propensity import inverse_propensities
 from tagwright.metrics.ranking import Judged
 from tagwright.storage.model import Model
 from tagwright.studies.running.clock import clock
-from tagwright.studies.running.folds import future_like_folds, numbered, numbers_of
+from tagwright.studies.running.folds import (
+    future_like_folds,
+    numbered,
+    numbers_of,
+    tagged_and_untagged,
+    with_untagged_posts,
+)
 from tagwright.tagger.choice import Choice
 from tagwright.tagger.selection import Selector
+from tagwright.tagger.training_data import training_data
 from tagwright.tagger.truth import Truth
 
 
@@ -41,7 +48,8 @@ class Paper:
         asked = truth.posts.without("tags")
         queries = Dataset.encode(asked, learnt.vocabulary, views.compute(asked, runtime))
         counts = np.pad(learnt.tags.column_counts(), (0, truth.tags.width - len(learnt.vocabulary)))
-        return cls(learnt, views, queries, truth, inverse_propensities(counts, len(learnt)))
+        tagged = int(np.count_nonzero(learnt.tags.lengths())) if learnt.untagged_weight else len(learnt)
+        return cls(learnt, views, queries, truth, inverse_propensities(counts, tagged))
 
     def sit(self, method: type[Method], settings: Settings, k: int, runtime: Runtime) -> Marks:
         learnt = self.learnt
@@ -62,10 +70,13 @@ class _ReadySelector(Selector):
 
 
 def set_papers(
-    posts: Posts, entries: list[TagEntry], views: Plan, reveal: float, runtime: Runtime
+    posts: Posts, entries: list[TagEntry], views: Plan, untagged: Untagged, reveal: float, runtime: Runtime
 ) -> list[Paper]:
+    posts, others = tagged_and_untagged(posts, "tuning")
+
     def paper(fold: Fold) -> Paper | None:
-        fitted, learnt = training_set(posts.take(fold.learnt), entries, views, runtime)
+        offered = with_untagged_posts(posts.take(fold.learnt), others)
+        fitted, learnt, _ = training_data(offered, entries, views, untagged, runtime)
         truth = Truth.of(numbered(posts, fold.held), learnt.vocabulary)
         if reveal:
             several: Offsets = fold.held[truth.tags.lengths() > 1]

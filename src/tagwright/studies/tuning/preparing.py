@@ -13,7 +13,6 @@ from tagwright.studies.running.known_tags import NONE_KNOWN, lacks_known_tags
 from tagwright.studies.tuning.exam import set_papers
 from tagwright.studies.tuning.search import Search
 from tagwright.studies.tuning.space import Space
-from tagwright.tagger.tagged import tagged_only
 from tagwright.tagger.training import read_material
 
 
@@ -28,9 +27,10 @@ def prepare_search(
 ) -> Search:
     posts, entries = read_material(data, vocabulary, options, runtime)
     assert posts is not None
-    views = views_to_fit(space.method, space.settings({}))
-    papers = set_papers(tagged_only(posts, "tuning"), entries, views, reveal, runtime)
-    check_needs(space.method, papers[0].learnt, space.settings({}))  # No settings would help.
+    settings = space.settings({})
+    views = views_to_fit(space.method, settings)
+    papers = set_papers(posts, entries, views, settings.untagged, reveal, runtime)
+    check_needs(space.method, papers[0].learnt, settings)  # No settings would help.
     if lacks_known_tags(space.method, (paper.truth.posts for paper in papers)):
         raise SettingsError(f"{space.method.name} {NONE_KNOWN}")
     return Search(space, papers, metric, runtime)

@@ -1,0 +1,64 @@
+import random
+
+import numpy as np
+import pytest
+
+from tagwright.data.posts import Posts
+from tagwright.data.repeats import content_hashes
+from tagwright.features.near_copies import find_repeats
+
+_draw = random.Random(0)
+TEXTS = [" ".join(f"w{_draw.randrange(5000)}" for _ in range(30)) for _ in range(60)]
+TEMPLATE = " ".join(f"form{number}" for number in range(200))
+
+
+def groups_of(texts, **columns):
+    return find_repeats(Posts(len(texts), {"text": texts, **columns})).groups.tolist()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        str.upper,
+        lambda text: text.replace(" ", "\n  "),
+        lambda text: f"**{text.replace(' ', ', ')}**",
+        lambda text: text.replace(text.split()[15], "edited"),
+        lambda text: f"{TEMPLATE} {text}",
+        lambda text: f"{text} {TEMPLATE}",
+    ],
+)
+def test_a_changed_copy_is_found(change):
+    assert groups_of(TEXTS + list(map(change, TEXTS))) == [*range(60)] * 2
+
+
+@pytest.mark.parametrize("count", [3, 10, 60])
+def test_a_shared_template_makes_no_copies(count):
+    assert groups_of([f"{TEMPLATE} {text}" for text in TEXTS[:count]]) == [*range(count)]
+
+
+def test_posts_without_content_repeat_nothing():
+    assert groups_of(["", "", "?", "!"]) == [0, 1, 2, 3]
+    assert groups_of([]) == []
+
+
+def test_users_of_one_item_give_votes_and_not_copies():
+    assert groups_of([TEXTS[0]] * 3, item=["i"] * 3, user=["a", "b", "a"]) == [0, 1, 0]
+    assert groups_of(["photo"] * 3, item=["i", "j", "i"]) == [0, 1, 0]
+
+
+def test_a_stock_text_with_many_sets_of_tags_is_no_repeat():
+    assert groups_of(["Annual report"] * 20, tags=[(str(n),) for n in range(20)]) == [*range(20)]
+    assert groups_of(["Annual report"] * 20, tags=[("report",)] * 20) == [0] * 20
+
+
+def test_media_are_compared_by_their_bytes(tmp_path):
+    paths = [str(tmp_path / name) for name in "abc"]
+    for name, contents in zip("abc", (b"one", b"one", b"two"), strict=True):
+        (tmp_path / name).write_bytes(contents)
+    hashes = content_hashes(Posts(4, {"image": [*paths, str(tmp_path / "missing")]}))
+    assert hashes[0] == hashes[1] != hashes[2]
+    assert hashes[3] == 0
+    assert groups_of([TEXTS[0]] * 3, image=paths) == [0, 0, 2]
+    captioned = find_repeats(Posts(3, {"text": TEXTS[:3], "image": paths}))
+    assert (captioned.copies.tolist(), captioned.groups.tolist()) == ([0, 1, 2], [0, 0, 2])
+    assert np.array_equal(groups_of(TEXTS, image=[paths[0]] * 60), range(60))  # A stock picture.
