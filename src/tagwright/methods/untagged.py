@@ -137,7 +137,7 @@ def _hidden_chances(scores: Floats, is_tagged: Mask, tagged_per_untagged: float)
     for share in _TOP_SHARES:
         reaching = scores >= np.quantile(scores[is_tagged], 1 - share)
         tagged, untagged = (reaching & is_tagged).sum(), max((reaching & ~is_tagged).sum(), 0.5)
-        if tagged / (untagged + 2 * np.sqrt(untagged)) > top_odds:
+        if tagged / untagged * np.exp(-2 * np.sqrt(1 / tagged + 1 / untagged)) > top_odds:
             top, top_odds = reaching, tagged / untagged
     shares = IsotonicRegression().fit_transform(scores.astype(np.float64), is_tagged)
     chances = np.where(top, 1, np.minimum(shares / np.maximum(1 - shares, 1e-9) / top_odds, 1))
