@@ -20,7 +20,8 @@ _OPENING = """\
 Choose one with `--method NAME`, or add its evidence to `auto`'s with `--with NAME`. Change a setting with
 `--set KEY=VALUE`. [`compare` and `tune`](comparing.md) measure methods on your data, and
 [Benchmarks](benchmarks.md#the-published-methods) has their figures on public sets. Every method also has the
-setting [`denoise`](audit.md#training-despite-wrong-tags), and those of an [encoder](encoders.md#settings).
+settings [`untagged`](auto.md#untagged-posts) and [`denoise`](audit.md#training-despite-wrong-tags), and
+those of an [encoder](encoders.md#settings).
 
 Scores lie in [0, 1], but only `auto`'s are probabilities. A method is refused before it starts if the data
 lacks what it needs, or if its estimate of its memory exceeds what is free."""

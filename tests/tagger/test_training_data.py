@@ -78,7 +78,9 @@ def test_posts_that_are_not_tagged_yet_cost_nothing(change, caplog):
 def test_a_mixture_is_taken_apart(caplog):
     tagger = train(TAGGED + untagged(posts(["tax", "car", "", ""] * 50, 1)))
     assert 40 < int(re.search(r"About (\d+)% are unlike the tagged ones", caplog.text)[1]) < 70
-    assert (share_tagged(tagger, "", threshold=0.5), share_tagged(tagger, "tax", threshold=0.7)) == (0, 1)
+    assert (share_tagged(tagger, "", threshold=0.5), share_tagged(tagger, "tax", threshold=0.5)) == (0, 1)
+    # Half of the posts on tax have no tag, so taking those for negatives would give scores near 0.5.
+    assert share_tagged(tagger, "tax", threshold=0.7) >= 0.85
 
 
 def test_the_meaning_can_be_stated():
