@@ -14,8 +14,8 @@ from tagwright.tagger.options import Choosing, Reading
 
 # Whatever was released stays: these tables only grow.
 CALLS = {
-    "train": "posts=None, method='auto', *, vocabulary=None, include=None, encoder=None, settings=None, "
-    "threads=None, seed=0, device=None, cluster=None, progress=None, **reading",
+    "train": "posts=None, method='auto', *, vocabulary=None, include=None, encoder=None, untagged=None, "
+    "settings=None, threads=None, seed=0, device=None, cluster=None, progress=None, **reading",
     "load": "path, *, threads=None, device=None, cluster=None, progress=None",
     "Tagger.suggest": "text=None, *, title=None, known=None, user=None, item=None, time=None, lang=None, "
     "category=None, image=None, video=None, audio=None, k=5, **choosing",
@@ -24,25 +24,25 @@ CALLS = {
     "Tagger.evaluate": "posts, k=(1, 3, 5), *, reveal=None, seed=0, propensity=(0.55, 1.5), **reading",
     "Tagger.learn": "post, accepted, rejected=(), *, key=None",
     "Tagger.complete": "prefix, k=10, *, language=None",
-    "Tagger.save": "path",
+    "Tagger.save": "path, *, overwrite=False",
     "Tagger.info": "",
     "TagClassifier": "method='label-tree', threads=None, seed=0, settings=None",
-    "TagClassifier.fit": "X, Y",
+    "TagClassifier.fit": "X, y",
     "TagClassifier.top_k": "X, k=5",
     "TagClassifier.predict": "X, k=None, threshold=None",
     "TagClassifier.predict_scores": "X, k=None, threshold=None",
-    "TagClassifier.score": "X, Y, k=5",
+    "TagClassifier.score": "X, y, k=5, sample_weight=None",
 }
 READING = "--column --tag-separator --encoding --skip-bad-rows"
 COMMANDS = {
     "train": "--output -o --from --method --with --vocabulary --encoder --set --threads --seed --device "
-    f"--cluster --language {READING}",
+    f"--cluster --overwrite --untagged --language {READING}",
     "suggest": "--title --user --item --time --post-lang --category --image --video --audio --known -k "
     "--threshold --precision --only --exclude --language --explain --json --input --output -o --sidecars "
-    f"--threads --device --cluster {READING}",
-    "evaluate": f"-k --reveal --seed --report --propensity --json --threads --device {READING}",
+    f"--overwrite --threads --device --cluster {READING}",
+    "evaluate": f"-k --reveal --seed --overwrite --report --propensity --json --threads --device {READING}",
     "compare": "--method --set --test --folds --vocabulary -k --metric --reveal --propensity --timeout "
-    f"--cache --output -o --report --json --threads --seed --device --language {READING}",
+    f"--cache --overwrite --output -o --report --json --threads --seed --device --language {READING}",
     "tune": "--method --with --set --budget --trials --metric --reveal --vocabulary --json --threads --seed "
     f"--device --language {READING}",
     "info": "--json",
@@ -51,9 +51,9 @@ COMMANDS = {
     "split": "--output -o --by --group --per-user --test-size --dev-size --top-tags --users --max-habit "
     f"--core --seed --check --overwrite --json {READING}",
     "audit": f"--output -o --overwrite --all --report --apply --with --threads --seed {READING}",
-    "consensus": f"--output -o --method --threshold --user-table --json {READING}",
-    "synonyms": f"--output -o --threshold --threads {READING}",
-    "feedback": "--output -o --erase-user",
+    "consensus": f"--output -o --method --threshold --overwrite --user-table --json {READING}",
+    "synonyms": f"--output -o --overwrite --threshold --threads {READING}",
+    "feedback": "--output -o --overwrite --erase-user",
     "tags": "--json",
     "serve": "--host --port --workers --allow-origin --private",
 }

@@ -60,6 +60,21 @@ def test_erasing_a_user(cli, model):
     assert "air-fryer" not in cli("suggest", model, "soggy chips").out
 
 
+def test_an_export_is_private_and_replaces_only_an_export(cli, model, jsonl, tmp_path):
+    out, mine = tmp_path / "out.jsonl", jsonl([{"text": "mine", "tags": ["bread"]}])
+    assert [cli("feedback", model, "-o", out).status for _ in range(2)] == [0, 0]
+    assert out.stat().st_mode & 0o777 == 0o600
+    assert "--overwrite" in cli("feedback", model, "-o", mine).refusal()
+    model.with_name("own.model.feedback").unlink()
+    assert "--overwrite" in cli("feedback", model, "-o", out).refusal()
+
+
+def test_a_log_without_its_model_can_be_exported_and_erased_from(cli, model):
+    model.unlink()
+    assert "Erased 1 row" in cli("feedback", model, "--erase-user", "7").err
+    assert cli("feedback", f"{model}.feedback").json_lines() == [ROWS[0], ROWS[2]]
+
+
 def test_mistakes(cli, model, tmp_path):
     assert "no such file" in cli("feedback", tmp_path / "absent.model").refusal()
     assert ".jsonl" in cli("feedback", model, "-o", model).refusal()

@@ -106,6 +106,44 @@ def test_every_edit_prints_json(cli, own_model, jsonl):
         assert cli("tags", own_model, *words, "--json").json() == {"action": words[0], **done}
 
 
+@pytest.mark.parametrize("edit", ["merge bread pizza pasta", "rename bread loaves", "block bread eggs"])
+@pytest.mark.parametrize("retrain", [False, True])
+def test_undo_gives_back_what_there_was(cli, own_model, examples, edit, retrain):
+    before = scores(tagwright.load(own_model)), listed(cli, own_model)
+    cli("tags", own_model, *edit.split())
+    if retrain:
+        assert cli("train", examples / "cooking.jsonl", "--from", own_model, "-o", own_model).status == 0
+    running = tagwright.load(own_model)
+    assert scores(running) != before[0]
+    assert cli("tags", own_model, "undo", "--json").json()["undone"] == edit.split()[0]
+    assert (scores(running), listed(cli, own_model)) == before
+    assert "no edit" in cli("tags", own_model, "undo").refusal()
+
+
+def test_feedback_under_a_new_name_stays_with_the_tag_when_that_is_undone(cli, own_model, examples):
+    posts = listed(cli, own_model)["bread"]["posts"]
+    cli("tags", own_model, "rename", "bread", "loaves")
+    tagwright.load(own_model).learn("rye", ["loaves"])
+    cli("tags", own_model, "undo")
+    for _ in range(2):
+        assert listed(cli, own_model)["bread"]["posts"] == posts + 1
+        assert "loaves" not in listed(cli, own_model)
+        cli("train", examples / "cooking.jsonl", "--from", own_model, "-o", own_model)
+
+
+@pytest.mark.parametrize("edit", ["merge pizza bread", "rename pizza flatbread"])
+def test_blocking_a_former_name_does_not_block_the_tag_that_it_leads_to(cli, own_model, edit):
+    cli("tags", own_model, *edit.split())
+    assert repr(edit.split()[-1]) in cli("tags", own_model, "block", "pizza").refusal()
+    assert edit.split()[-1] in scores(tagwright.load(own_model))
+
+
+def test_an_edit_by_a_former_name_says_which_tag_it_changed(cli, own_model):
+    cli("tags", own_model, "merge", "pizza", "bread")
+    assert "Merged 'bread' into 'eggs'" in cli("tags", own_model, "merge", "pizza", "eggs").err
+    assert "Renamed 'eggs' to 'x'" in cli("tags", own_model, "rename", "pizza", "x").err
+
+
 def test_the_target_of_a_merge_is_plain_before_and_after(cli, own_model):
-    assert "into the LAST one named. It cannot be undone" in cli("tags", "--help").out
+    assert "into the LAST one named" in cli("tags", "--help").out
     assert "'bread', 'pizza' into 'pasta'" in cli("tags", own_model, "merge", "bread", "pizza", "pasta").err

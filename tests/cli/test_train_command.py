@@ -110,7 +110,7 @@ def test_a_disk_that_fills_midway_leaves_the_old_model(process, train, own_model
     outcome = process(
         *train, "-o", own_model, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
     )
-    assert "cannot write the model" in outcome.refusal()
+    assert f"cannot write {own_model}" in outcome.refusal()
     assert_untouched(own_model, cooking_model)
 
 
@@ -119,7 +119,7 @@ def test_a_disk_found_full_at_the_end_leaves_the_old_model(cli, train, own_model
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     monkeypatch.setattr(os, "fsync", full)
-    assert "no space left" in cli(*train, "--seed", 1, "-o", own_model).refusal()
+    assert "No space left" in cli(*train, "--seed", 1, "-o", own_model).refusal()
     assert_untouched(own_model, cooking_model)
 
 

@@ -5,7 +5,6 @@ import pytest
 import tagwright
 from tagwright import ModelFileError
 from tagwright.methods.registry import method_names
-from tagwright.storage.model import check_model_path
 from tagwright.storage.tensor_file import read_tensors, write_tensors
 from tests.every_method import with_media
 
@@ -42,10 +41,14 @@ def test_a_method_or_setting_of_a_later_release_asks_for_an_upgrade(change, cook
 
 
 def test_saving_into_a_missing_folder(cooking_model, tmp_path):
-    with pytest.raises(ModelFileError, match=r"absent.*no such file"):
+    with pytest.raises(ModelFileError, match=r"no folder .*absent"):
         tagwright.load(cooking_model).save(tmp_path / "absent" / "a.model")
 
 
-def test_checking_a_path_leaves_nothing_behind(tmp_path):
-    check_model_path(tmp_path / "a.model")
-    assert list(tmp_path.iterdir()) == []
+def test_saving_replaces_no_other_file_unless_told_to(cooking_model, tmp_path):
+    (path := tmp_path / "posts.jsonl").write_text("mine")
+    with pytest.raises(ModelFileError, match="not a tagwright model"):
+        tagwright.load(cooking_model).save(path)
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["mine"]
+    tagwright.load(cooking_model).save(path, overwrite=True)
+    assert path.read_bytes() == cooking_model.read_bytes()

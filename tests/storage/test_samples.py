@@ -14,8 +14,13 @@ HOW_TO_WRITE = "run python -m tests.storage.samples.write"
 
 
 @pytest.mark.parametrize("method", method_names())
-def test_every_method_has_a_sample_in_todays_format(method):
-    assert (SAMPLES / f"v{FORMAT_VERSION}" / f"{method}.model").is_file(), HOW_TO_WRITE
+def test_every_method_has_a_sample(method):
+    assert any(SAMPLES.glob(f"v*/{method}.model")), HOW_TO_WRITE
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_every_format_has_a_sample(version):
+    assert (SAMPLES / f"v{version}" / "auto.model").is_file(), HOW_TO_WRITE
 
 
 @pytest.mark.parametrize(

@@ -58,8 +58,8 @@ def test_scores_ids_and_labels(learner):
 
 def test_feedback_counts(learner):
     assert completed(learner, "sou", 1) == ["sourdough-starter"]
-    for _ in range(2):
-        learner.learn("x", ["Sour Cream", "soup"], ["souffle"])
+    for text in "xy":
+        learner.learn(text, ["Sour Cream", "soup"], ["souffle"])
         learner.complete("")
     assert learner.complete("sou") == [
         ("sour cream", 5 / 19),

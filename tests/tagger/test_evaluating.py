@@ -28,6 +28,32 @@ def test_untagged_posts_do_not_count(tagger):
     assert (metrics["posts"], metrics["P@1"]) == (1, 1)
 
 
+def test_it_says_how_often_untagged_posts_get_a_tag(tagger):
+    posts = [{"text": "an espresso", "tags": ["coffee"]}, {"text": "loaf"}, *[{"text": "zebra"}] * 3]
+    sure = [bool(hits) for hits in tagger.suggest_many(posts[1:], threshold=0.5)]
+    metrics = tagger.evaluate(posts)
+    assert (metrics["untagged"], metrics["untagged given a tag"]) == (4, sum(sure) / 4)
+    assert sure[0]
+    assert "untagged" not in tagger.evaluate(posts[:1])
+
+
+@pytest.mark.parametrize("row", [{"id": 1}, {"text": " <p>Sour  SHOT</p>", "user": "u1"}])
+def test_posts_that_were_fed_back_are_left_out_and_counted(learner, row):
+    posts = [{"id": "1", "text": "sour shot", "tags": ["x"]}, {"text": "flat loaf", "tags": ["bread"]}]
+    learner.learn(row, ["x"])
+    metrics = learner.evaluate(posts)
+    assert (metrics["posts"], metrics["fed back"]) == (1, 1)
+    with pytest.raises(DataError, match="given to this model as feedback"):
+        learner.evaluate(posts[:1])
+
+
+def test_it_says_when_the_posts_were_trained_on(tagger, caplog):
+    posts = [{"text": text, "tags": ["coffee"]} for text in ("Espresso", "a new espresso")]
+    assert "trained on" not in tagger.evaluate(posts[1:])
+    assert tagger.evaluate(posts)["trained on"] == 1
+    assert "trained on 1 of these 2 posts" in caplog.text
+
+
 def test_wrong_suggestions_score_nothing(tagger):
     metrics = tagger.evaluate([{"text": "espresso", "tags": ["bread"]}], k=1)
     assert {value for key, value in metrics.items() if "@" in key and key != "ECE@1"} == {0}

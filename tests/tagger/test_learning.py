@@ -8,6 +8,7 @@ import tagwright
 from tagwright import DataError, FeedbackError
 from tagwright.methods.registry import method_names
 from tagwright.storage.feedback_log import FeedbackLog
+from tagwright.tagger.erasing import erase_user
 from tagwright.tagger.feedback import follower
 from tagwright.tagger.feedback.memory import Memory
 
@@ -105,7 +106,7 @@ def test_old_rows_leave_but_new_tags_stay_and_workers_agree(path, learner, monke
 
 def test_an_erased_user_or_a_deleted_log_is_forgotten_at_once(path, learner):
     before = learner.suggest(SCOBY)
-    for forget in (lambda: FeedbackLog.beside(path).erase("u1"), Path(f"{path}.feedback").unlink):
+    for forget in (lambda: erase_user(path, "u1"), Path(f"{path}.feedback").unlink):
         teach(learner, user="u1")
         assert learner.complete("komb")
         forget()

@@ -31,7 +31,7 @@ def evaluate(
     skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
     """Measure a model on tagged posts that it was not trained on."""
-    from tagwright.tagger.evaluation import as_grid
+    from tagwright.tagger.evaluation import UNTAGGED_THRESHOLD, as_grid
     from tagwright.tagger.tagger import evaluation_of
 
     given: dict[str, Any] = options.reading(columns, tag_separator, encoding, skip_bad_rows)
@@ -54,3 +54,6 @@ def evaluate(
         write_json([metrics])
     else:
         write_lines([f"{metrics['posts']:,} posts", *table(as_grid(metrics))])
+        if untagged := metrics.get("untagged"):
+            share = f"{metrics['untagged given a tag']:.1%} of {untagged:,} untagged posts"
+            write_lines([f"{share} got a tag with a score of {UNTAGGED_THRESHOLD} or more."])

@@ -1,47 +1,90 @@
 """`tagwright feedback`."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from tagwright.cli import options
 from tagwright.cli.output import note, write_json
 from tagwright.errors import SettingsError
 
+if TYPE_CHECKING:
+    from tagwright.storage.feedback_log import FeedbackLog
+
 
 def feedback(
-    model: options.ModelPath,
+    model: Annotated[
+        Path,
+        Argument(metavar="MODEL", help="A file that `tagwright train` wrote, or a log that was set aside."),
+    ],
     output: Annotated[
         Path | None,
         Option("--output", "-o", metavar="OUT", help="A .jsonl file to write, in place of standard output."),
     ] = None,
+    overwrite: options.Overwrite = False,
     erase_user: Annotated[
-        str | None, Option(metavar="U", help="Delete this user's rows from the log, for good.")
+        str | None, Option(metavar="U", help="Delete this user's rows, history and own tags, for good.")
     ] = None,
 ) -> None:
-    """Export a model's feedback as it was posted, or erase one user's."""
-    from tagwright.data.writers import write_results
-    from tagwright.storage.feedback_log import FeedbackLog
-    from tagwright.storage.model import Model
-    from tagwright.tagger.feedback.checking import storable
-
+    """Export a model's feedback as it was posted, or erase one user."""
     if erase_user is not None and (output or not erase_user):
         raise SettingsError("--erase-user takes a user's name, and no -o; export in a command of its own")
-    if output and output.suffix.lower() != ".jsonl" and (output.is_file() or not output.exists()):
-        raise SettingsError(f"feedback is exported as JSON lines; end the name of {output} in .jsonl")
-    log = FeedbackLog.beside(model)
-    if not log.exists():
-        Model.load(model)  # A mistyped name must not pass for a model without feedback.
     if erase_user:
-        count = log.erase(storable(erase_user, "--erase-user"))
-        retrain = " A model that has learnt from them does so until `train --from`." if count else ""
-        note(f"Erased {count:,} rows of the user {erase_user!r}.{retrain}")
+        _erase(model, erase_user)
+    elif output:
+        _export(model, output, overwrite)
+    else:
+        write_json(_rows(model))
+
+
+def _erase(model: Path, user: str) -> None:
+    from tagwright.tagger.erasing import erase_from_log, erase_user
+    from tagwright.tagger.feedback.checking import storable
+
+    user = storable(user, "--erase-user")
+    if log := _log_without_model(model):
+        note(f"Erased {erase_from_log(log, user):,} rows of the user {user!r}.")
         return
-    with log.reading() as reader:
-        rows = (row.posted for _, _, row in reader.everything()) if reader else ()
-        if output is None:
-            write_json(rows)
-        else:
-            write_results(output, rows)
-            note(f"Wrote {reader.count(0) if reader else 0:,} rows to {output}.")
+    rows, tags = erase_user(model, user)
+    note(
+        f"Erased {rows:,} rows of the user {user!r}, their history in the model, and {tags:,} of its tags "
+        "that only they had used. The next `train --from` clears its weights of their posts."
+    )
+
+
+def _export(model: Path, output: Path, overwrite: bool) -> None:
+    from tagwright.data.atomic import is_stream
+    from tagwright.data.outputs import Kind, check_output, open_output
+    from tagwright.data.writers import holds_json_lines, write_json_lines
+
+    if output.suffix.lower() != ".jsonl" and not is_stream(output):
+        raise SettingsError(f"feedback is exported as JSON lines; end the name of {output} in .jsonl")
+    rows = _rows(model)
+    # An export may be the only copy of a lost log's rows, so an empty one does not replace it.
+    is_export = partial(holds_json_lines, is_row=lambda row: {"accepted", "rejected"} <= row.keys())
+    name = "an unedited export of feedback"
+    kind = Kind(name, "feedback.jsonl", is_export if rows else None, private=True, checksummed=True)
+    check_output(output, kind, overwrite=overwrite, inputs=[model])
+    with open_output(output, kind, overwrite=overwrite) as file:
+        write_json_lines(file, rows)
+    note(f"Wrote {len(rows):,} rows to {output}.")
+
+
+def _rows(path: Path) -> list[dict[str, Any]]:
+    from tagwright.storage.model import Model
+    from tagwright.storage.model_log import ModelLog
+
+    log = _log_without_model(path) or ModelLog(Model.load(path), path)
+    with log.copy_in_memory().reading() as reader:
+        return [row.posted for _, _, row in reader.everything()] if reader else []
+
+
+def _log_without_model(path: Path) -> "FeedbackLog | None":
+    """Return the log that `path` names, itself or by its model's name, if that model is gone."""
+    from tagwright.storage.feedback_log import SUFFIX, FeedbackLog
+
+    model = path.with_suffix("") if path.suffix == SUFFIX else path
+    log = FeedbackLog.beside(model)
+    return log if log.exists() and not model.exists() else None

@@ -1,6 +1,5 @@
 """The arguments and options that several commands share."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -108,13 +107,6 @@ def reading(
         "skip_bad_rows": skip_bad_rows,
     }
     return given if language is None else given | {"language": language}
-
-
-def refuse_overwriting(output: Path, inputs: Iterable[Path | None], option: str = "-o") -> None:
-    for path in inputs:
-        source = Path("/dev/stdin") if path == Path("-") else path  # It may be redirected from a file.
-        if source and source.is_file() and output.is_file() and output.samefile(source):
-            raise SettingsError(f"{option} {output} would overwrite the input {path}; choose another name")
 
 
 def refuse_sharing(output: Path | None, other: Path | None, option: str) -> None:

@@ -1,5 +1,6 @@
 """`tagwright tags`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +10,7 @@ from tagwright.cli import options
 from tagwright.cli.output import note, write_json, write_lines
 from tagwright.errors import SettingsError
 
-_ACTIONS = "list, rename OLD NEW, merge TAG... INTO, apply FILE, block TAG... or unblock TAG..."
+_ACTIONS = "list, rename OLD NEW, merge TAG... INTO, apply FILE, block TAG..., unblock TAG... or undo"
 
 
 def tags(
@@ -24,10 +25,11 @@ def tags(
     \b
     list               Every tag, the commonest first. This is the default.
     rename OLD NEW     Give a tag another name.
-    merge TAG... INTO  Merge tags into the LAST one named. It cannot be undone.
-    apply FILE         Merge each group that `synonyms` wrote, also for good.
+    merge TAG... INTO  Merge tags into the LAST one named.
+    apply FILE         Merge each group that `synonyms` wrote.
     block TAG...       Never suggest these tags.
     unblock TAG...     Suggest them again.
+    undo               Take back the latest edit. Repeat it to go further back.
     """
     from tagwright.tagger.editing import Editor
 
@@ -48,11 +50,12 @@ def _edit(model: Path, words: list[str]) -> tuple[dict[str, Any], str]:
 
     match words:
         case ["rename", old, new]:
-            Editor(model).rename(old, new)
-            return {"tags": [old], "into": new}, f"Renamed {old!r} to {new!r}."
+            (editor := Editor(model)).rename(old, new)
+            return {"tags": [old], "into": new}, f"Renamed {editor.current_name(old)!r} to {new!r}."
         case ["merge", *names, into] if names:
-            Editor(model).merge(names, into)
-            return {"tags": names, "into": into}, f"Merged {_quoted(names)} into {into!r}."
+            (editor := Editor(model)).merge(names, into)
+            merged, target = map(editor.current_name, names), editor.current_name(into)
+            return {"tags": names, "into": into}, f"Merged {_quoted(merged)} into {target!r}."
         case ["apply", file]:
             count = _apply(model, Path(file))
             return {"merged": count}, f"Merged {count:,} tag{'s' * (count != 1)}."
@@ -60,8 +63,12 @@ def _edit(model: Path, words: list[str]) -> tuple[dict[str, Any], str]:
             Editor(model).block(names)
             return {"tags": names}, f"Blocked {_quoted(names)}."
         case ["unblock", *names] if names:
-            Editor(model).unblock(names)
-            return {"tags": names}, f"Unblocked {_quoted(names)}."
+            (editor := Editor(model)).unblock(names)
+            return {"tags": names}, f"Unblocked {_quoted(map(editor.current_name, names))}."
+        case ["undo"]:
+            edits = Editor(model).undo()
+            action, names = edits[0].action, [edit.tag for edit in edits]
+            return {"undone": action, "tags": names}, f"Undid the {action} of {_quoted(names)}."
     raise SettingsError(f"after MODEL, give {_ACTIONS}, and quote a tag that has spaces")
 
 
@@ -86,5 +93,5 @@ def _line(tag: dict[str, Any]) -> str:
     return f"{tag['posts']:>7}  {tag['tag']}{identifier}" + (f"  ({'; '.join(remarks)})" if remarks else "")
 
 
-def _quoted(names: list[str]) -> str:
+def _quoted(names: Iterable[str]) -> str:
     return ", ".join(map(repr, names))

@@ -51,6 +51,7 @@ def train(
     settings: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the method. Repeatable.")
     ] = None,
+    overwrite: options.Overwrite = False,
     threads: options.Threads = None,
     seed: Annotated[
         int | None, Option(metavar="N", help="The same data and seed give the same model.  [default: 0]")
@@ -64,13 +65,14 @@ def train(
     language: options.Language = None,
 ) -> None:
     """Learn from tagged posts and write a model."""
-    from tagwright.storage.feedback_log import SUFFIX, FeedbackLog
-    from tagwright.storage.model import check_model_path
+    from tagwright.data.outputs import check_output
+    from tagwright.storage.feedback_log import FeedbackLog
+    from tagwright.storage.model import MODEL_FILE
     from tagwright.tagger.training import with_untagged
 
     started = time.perf_counter()
-    options.refuse_overwriting(output, [*(data or ()), *(vocabulary or ())])
-    check_model_path(output)
+    check_output(output, MODEL_FILE, overwrite=overwrite, inputs=[*(data or ()), *(vocabulary or ())])
+    replaces = output.is_file()
     chosen: dict[str, Any] = {"method": method, "seed": seed}
     tagger = _trainer(source, output)(
         data or None,
@@ -85,7 +87,7 @@ def train(
         **{key: value for key, value in chosen.items() if value is not None},
         **options.reading(columns, tag_separator, encoding, skip_bad_rows, language),
     )
-    tagger.save(output)
+    tagger.save(output, overwrite=overwrite)
     about = tagger.info()
     note(
         f"Trained {about['method']} on {about['posts']:,} posts with {about['tags']:,} tags "
@@ -93,10 +95,10 @@ def train(
     )
     if about["held_out"]:
         note("Accuracy to expect: " + accuracy_line(about["held_out"]))
-    if source is None and FeedbackLog.beside(output).exists():
+    if source is None and replaces and FeedbackLog.beside(output).exists():
         note(
-            f"The feedback and tag edits in {output}{SUFFIX} apply on top of this model. "
-            f"To learn from them, add --from {output}; to start afresh, delete that file."
+            f"The feedback and tag edits of the earlier {output} apply on top of this model. "
+            f"To learn from them, add --from {output}; to start afresh, delete the model and train again."
         )
 
 

@@ -43,6 +43,9 @@ def replacing(path: str | os.PathLike[str], *, private: bool = False) -> Iterato
             if not private:
                 with suppress(OSError):  # There may be no old file, or no permissions on this kind of disk.
                     os.chmod(file.fileno() if unnamed else draft, stat.S_IMODE(target.stat().st_mode))  # noqa: PTH101
+            if hasattr(os, "fchown"):
+                with suppress(OSError):  # Or else a command run as root would take a service's file from it.
+                    os.fchown(file.fileno(), (old := target.stat()).st_uid, old.st_gid)
             yield file
             file.flush()
             os.fsync(file.fileno())

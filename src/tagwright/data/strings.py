@@ -1,7 +1,7 @@
 """Strings kept as arrays, so that a model file maps a million of them with no work for each."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, SupportsIndex
 
 import numpy as np
@@ -60,7 +60,7 @@ class KeyIndex:
     @classmethod
     def build(cls, keys: Sequence[str], numbers: Any = None) -> Self:
         """Map each key to its number, by default its position. Of equal keys, the first counts."""
-        hashes, first = np.unique(_hash_all(keys), return_index=True)
+        hashes, first = np.unique(hash_all(keys), return_index=True)
         return cls(hashes, (first if numbers is None else np.asarray(numbers)[first]).astype(np.int32))
 
     def __len__(self) -> int:
@@ -74,11 +74,23 @@ class KeyIndex:
         """Each key's number, or -1."""
         if not len(self):
             return np.full(len(keys), UNKNOWN, np.int32)
-        wanted = _hash_all(keys)
+        wanted = hash_all(keys)
         at = np.minimum(self.hashes.searchsorted(wanted), len(self) - 1)
         return np.where(self.hashes[at] == wanted, self.numbers[at], np.int32(UNKNOWN))
 
+    def without(self, hashes: Hashes) -> Self:
+        """Return an index that no longer finds the keys with these hashes. The others keep their numbers.
 
-def _hash_all(keys: Sequence[str]) -> Hashes:
+        Callers size their tables by the length of an index, so each such hash is replaced by one that stands
+        for no key: the successor of the hash before it.
+        """
+        kept = self.hashes.copy()
+        for place in np.flatnonzero(np.isin(kept, hashes)).tolist():
+            kept[place] = kept[place - 1] + np.uint64(1) if place else 0
+        return replace(self, hashes=kept)
+
+
+def hash_all(keys: Sequence[str]) -> Hashes:
+    """Return the 64-bit hash of each string, as a `KeyIndex` stores it."""
     hashes = (xxh3_64_intdigest(key.encode("utf-8", _LOSSLESS)) for key in keys)
     return np.fromiter(hashes, np.uint64, len(keys))

@@ -165,6 +165,17 @@ class Vocabulary:
         """(rows, tags), with a one for each tag of a row. Unknown tags are left out."""
         return self.index.encode(tag_lists, len(self))
 
+    def without(self, tags: Ids) -> Self:
+        """Return a vocabulary in which these unlisted tags have no name and are never suggested.
+
+        They keep their numbers, since a method's weights refer to those.
+        """
+        gone, deprecated = set(tags.tolist()), self.deprecated.copy()
+        deprecated[tags] = True
+        folded = self.index.folded.without(self.index.folded.hashes[np.isin(self.index.folded.numbers, tags)])
+        names = Strings.build("" if tag in gone else name for tag, name in enumerate(self.names))
+        return replace(self, names=names, index=replace(self.index, folded=folded), deprecated=deprecated)
+
     def _details(self, tag: int) -> Any:
         return json.loads(self.details[tag]) if tag < self.listed else {}
 

@@ -11,7 +11,6 @@ from tagwright.server import metrics
 from tagwright.server.mapped import still_mapped
 from tagwright.server.snapshots import newest_copy, stamp_of
 from tagwright.server.warming import warmed
-from tagwright.storage.feedback_log import FeedbackLog
 from tagwright.storage.model import Model
 from tagwright.tagger.options import runtime_of
 from tagwright.tagger.tagger import Tagger
@@ -61,9 +60,8 @@ class Served:
 
     def _open(self, copy: Path) -> None:
         file, model = copy.stat(), Model.load(copy)
-        log = FeedbackLog.beside(self._source, model.learnt.watermark)
         runtime = replace(runtime_of(self._threads), caching=False)
         if model.views.media:
             model.views.media.warm(runtime)
-        self.tagger = warmed(Tagger(model, runtime, log))
+        self.tagger = warmed(Tagger(model, runtime, self._source))
         self.model, self._copy, self._file = model, copy, file

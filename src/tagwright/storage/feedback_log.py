@@ -1,25 +1,28 @@
-"""The feedback log: rows of feedback and tag edits, in an SQLite file beside the model."""
+"""The feedback log's file: its tables, and its migration from earlier formats."""
 
-import json
+import logging
 import os
 import sqlite3
-import time
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
+from tagwright.data.atomic import replacing
 from tagwright.storage.database import Database
-from tagwright.storage.feedback_rows import Action, Edit, Feedback
 from tagwright.storage.log_reader import LogReader
+from tagwright.storage.log_repair import copy_whole_rows, is_torn
+from tagwright.storage.log_writer import LogWriter
 
-LOG_VERSION = 1
+logger = logging.getLogger(__name__)
+
+LOG_VERSION = 2
 SUFFIX = ".feedback"
 
 _APPLICATION = int.from_bytes(b"tagw")
-_SCHEMA = (
+_FORMAT_1 = (
     f"PRAGMA application_id = {_APPLICATION}",
-    f"PRAGMA user_version = {LOG_VERSION}",
     "CREATE TABLE state (epoch INTEGER NOT NULL, stamp INTEGER NOT NULL)",
     "INSERT INTO state VALUES (random(), 0)",
     """CREATE TABLE feedback (
@@ -30,84 +33,111 @@ _SCHEMA = (
     """CREATE TABLE edits (
         stamp INTEGER, action TEXT, tag TEXT, target TEXT, PRIMARY KEY (stamp, action, tag, target))""",
 )
+_TABLES_OF_FORMAT_2 = (
+    "posts (number INTEGER PRIMARY KEY, id INTEGER, content INTEGER)",
+    "erasures (stamp INTEGER NOT NULL, user TEXT NOT NULL, tags TEXT NOT NULL)",
+    "model (file TEXT NOT NULL)",
+    "model_tags (hash TEXT NOT NULL)",
+)
+_FORMAT_2 = (
+    *(f"CREATE TABLE {table}" for table in _TABLES_OF_FORMAT_2),
+    "CREATE INDEX posts_by_id ON posts (id)",
+    "CREATE INDEX posts_by_content ON posts (content)",
+    "CREATE INDEX feedback_by_stamp ON feedback (stamp)",
+    "UPDATE state SET epoch = random()",
+    "PRAGMA user_version = 2",
+)
 
 
 class FeedbackLog:
-    def __init__(self, path: Path | None = None, watermark: int = 0) -> None:
-        """Without a path it is kept in memory. What it writes comes after the model's `watermark`."""
+    """One log, whichever model it belongs to. `ModelLog` ties it to a model."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        """Without a path, the log is kept in memory."""
         self.path = path
         self._database = Database(path)
-        self._watermark = watermark
+        self._checked: int | None = None
+        """The inode of the file that was last found whole."""
 
     @classmethod
-    def beside(cls, model: str | os.PathLike[str], watermark: int = 0) -> Self:
+    def beside(cls, model: str | os.PathLike[str]) -> Self:
         """A link to a model is not followed, so that the log stays when the link is pointed elsewhere."""
-        return cls(Path(os.fspath(model) + SUFFIX).absolute(), watermark)
+        return cls(Path(os.fspath(model) + SUFFIX).absolute())
 
     def exists(self) -> bool:
         return self._database.exists()
 
     @contextmanager
     def reading(self) -> Iterator[LogReader | None]:
-        """None while nothing has been written."""
+        """Yield a reader, or None while nothing has been written. It does not migrate the file."""
         if not self.exists():
             yield None
             return
+        self._repair_if_torn()
         with self._database.reading() as connection:
-            yield LogReader(connection) if self._is_set_up(connection, "read") else None
-
-    def append(self, row: Feedback, key: str | None = None) -> bool:
-        """False if a row with this idempotency key is there already."""
-        with self._writing() as connection:
-            return _insert(
-                connection, self._stamp(connection), os.urandom(16).hex() if key is None else key, row
-            )
-
-    def edit(self, action: Action, tags: list[str], target: str = "") -> None:
-        self.edit_all(action, [(tag, target) for tag in tags])
-
-    def edit_all(self, action: Action, tags_and_targets: list[tuple[str, str]]) -> None:
-        """All or none."""
-        with self._writing() as connection:
-            edits = [Edit(self._stamp(connection), action, *each) for each in tags_and_targets]
-            _insert_edits(connection, edits)
-            _new_epoch(connection)
-
-    def erase(self, user: str) -> int:
-        """Delete a user's rows, and every trace of them in the log's files. Returns how many there were."""
-        if not self.exists():
-            return 0
-        with self._writing() as connection:
-            theirs = "FROM feedback WHERE user = ?"
-            connection.execute(f"DELETE FROM uses WHERE number IN (SELECT number {theirs})", (user,))
-            count = connection.execute(f"DELETE {theirs}", (user,)).rowcount
-            _new_epoch(connection)
-        self._database.scrub()
-        return count
-
-    def copy_to(self, other: "FeedbackLog") -> None:
-        """Add to the other log the rows and edits that it lacks. They keep their keys and stamps."""
-        if self.path and other.path and os.path.realpath(self.path) == os.path.realpath(other.path):
-            return
-        with self.reading() as reader:
-            if reader is None:
-                return
-            with other._writing() as connection:
-                for stamp, key, row in reader.everything():
-                    _insert(connection, stamp, key, row)
-                _insert_edits(connection, reader.edits())
-                connection.execute("UPDATE state SET stamp = max(stamp, ?)", (reader.stamp(),))
-                _new_epoch(connection)
+            if (version := self._version(connection, "read")) == 1:
+                for table in _TABLES_OF_FORMAT_2:  # They are empty, and go when the transaction ends.
+                    connection.execute(f"CREATE TEMP TABLE {table}")
+            yield LogReader(connection) if version else None
 
     @contextmanager
-    def _writing(self) -> Iterator[sqlite3.Connection]:
+    def writing(self) -> Iterator[LogWriter]:
+        """Yield a writer, all or none of whose writes are on disk when the block ends."""
+        self._repair_if_torn()
         with self._database.writing() as connection:
-            if not self._is_set_up(connection, "write"):
-                for statement in _SCHEMA:
-                    connection.execute(statement)
-            yield connection
+            if (version := self._version(connection, "write")) < LOG_VERSION:
+                self._migrate(connection, version)
+            yield LogWriter(connection)
 
-    def _is_set_up(self, connection: sqlite3.Connection, verb: str) -> bool:
+    def copy_in_memory(self) -> "FeedbackLog":
+        """Return a copy, which can be read at leisure without holding up any writer."""
+        copy = FeedbackLog()
+        with self.reading() as reader:  # This also refuses a file that is not a log.
+            is_empty = reader is None
+        if not is_empty:
+            copy._database = self._database.copy_in_memory()
+        return copy
+
+    def merge(self, other: "FeedbackLog") -> None:
+        """Add the rows, edits and erasures of another log."""
+        with other.copy_in_memory().reading() as reader:
+            if reader:
+                with self.writing() as writer:
+                    writer.merge(reader)
+
+    def scrub(self) -> None:
+        """Leave no trace of deleted rows in the file."""
+        self._database.scrub()
+
+    def _repair_if_torn(self) -> None:
+        if not self.path or (inode := self._database.inode()) in (None, self._checked):
+            return
+        with self._database.reading() as connection:
+            torn = is_torn(connection) and self._version(connection, "read") == LOG_VERSION
+        if torn:
+            with self._database.failing_to("read"), closing(sqlite3.connect(":memory:")) as whole:
+                with whole:
+                    self._migrate(whole, 0)
+                    copy_whole_rows(self.path, whole)
+                    LogWriter(whole).index_rows()
+                if self._database.inode() == inode:  # Or else another process has repaired it meanwhile.
+                    with replacing(self.path, private=True) as file:
+                        file.write(whole.serialize())
+            logger.warning(
+                f"{self.path} was copied in mid-write. It was repaired, with every row from before."
+            )
+        self._checked = inode
+
+    def _migrate(self, connection: sqlite3.Connection, version: int) -> None:
+        for statement in _FORMAT_2 if version else _FORMAT_1 + _FORMAT_2:
+            connection.execute(statement)
+        LogWriter(connection).index_rows()
+        with suppress(OSError):  # Only its owner may change the file's permissions.
+            if self.path and self.path.stat().st_mode & stat.S_IROTH:
+                self.path.chmod(0o600)
+
+    def _version(self, connection: sqlite3.Connection, verb: str) -> int:
+        """Return the log's format, or 0 for an empty file."""
         (version,) = connection.execute("PRAGMA user_version").fetchone()
         (application,) = connection.execute("PRAGMA application_id").fetchone()
         if application != _APPLICATION and connection.execute("SELECT 1 FROM sqlite_master").fetchone():
@@ -115,33 +145,4 @@ class FeedbackLog:
         if version > LOG_VERSION:
             problem = f"it has format {version}, and this tagwright reads up to {LOG_VERSION}"
             raise self._database.failure(verb, f"{problem}; upgrade tagwright")
-        return bool(version)
-
-    def _stamp(self, connection: sqlite3.Connection) -> int:
-        """The time, which orders rows across a log's copies and backups; later, if the clock went back."""
-        earliest = max(time.time_ns() // 1000, self._watermark + 1)
-        connection.execute("UPDATE state SET stamp = max(stamp + 1, ?)", (earliest,))
-        return LogReader(connection).stamp()
-
-
-def _insert(connection: sqlite3.Connection, stamp: int, key: str, row: Feedback) -> bool:
-    if connection.execute("SELECT 1 FROM feedback WHERE key = ?", (key,)).fetchone():
-        return False
-    # Half of a surrogate pair has no UTF-8, and is stored as the escape that JSON has for it.
-    posted = json.dumps(row.posted, ensure_ascii=False).encode("utf-8", "backslashreplace").decode()
-    number = connection.execute(
-        "INSERT INTO feedback VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-        (stamp, key, row.user, row.item, row.time, posted),
-    ).lastrowid
-    connection.executemany(
-        "INSERT INTO uses VALUES (?, ?, ?)", [(tag, number, stamp) for tag in set(row.accepted)]
-    )
-    return True
-
-
-def _insert_edits(connection: sqlite3.Connection, edits: list[Edit]) -> None:
-    connection.executemany("INSERT OR IGNORE INTO edits VALUES (?, ?, ?, ?)", edits)
-
-
-def _new_epoch(connection: sqlite3.Connection) -> None:
-    connection.execute("UPDATE state SET epoch = random()")
+        return int(version)

@@ -1,11 +1,44 @@
 """What a feedback log holds. Tags are strings, so that they mean the same to every model."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-Action = Literal["rename", "merge", "block", "unblock"]
+from xxhash import xxh3_64_intdigest
+
+from tagwright.data.markup import plain_text
+from tagwright.data.posts import MEDIA_FIELDS, STRING_FIELDS
+
+Action = Literal["rename", "merge", "block", "unblock", "undo"]
+
+CONTENT_FIELDS = ("title", "text", *MEDIA_FIELDS)
 
 
-class Feedback(NamedTuple):
+class PostKeys(NamedTuple):
+    """Two hashes, either of which shows that two rows are about the same post. None matches nothing."""
+
+    id: int | None
+    content: int | None
+
+    @classmethod
+    def of(cls, post: Mapping[str, str]) -> "PostKeys":
+        """Many users may tag one item, so each user's tags for an item are a post of their own."""
+        words = " ".join(f"{post['title']} {post['text']}".casefold().split())
+        content = [post["item"] and post["user"], post["item"], words, *map(post.__getitem__, MEDIA_FIELDS)]
+        return cls(
+            _signed_hash(f"id\0{post['id']}") if post["id"] else None,
+            _signed_hash("\0".join(content)) if any(content) else None,
+        )
+
+    def present(self) -> list[int]:
+        return [key for key in self if key is not None]
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """One row of feedback."""
+
     posted: dict[str, Any]
     """A post's fields as they were given, with `accepted` and `rejected`."""
     user: str
@@ -13,6 +46,8 @@ class Feedback(NamedTuple):
     item: str
     time: float
     """The post's own, or else when it arrived, in seconds since 1970."""
+    inherited: dict[str, Any] = field(default_factory=dict)
+    """For a row that names its post by `id` alone: the content that an earlier row gave that post."""
 
     @property
     def accepted(self) -> list[str]:
@@ -22,9 +57,37 @@ class Feedback(NamedTuple):
     def rejected(self) -> list[str]:
         return list(self.posted["rejected"])
 
+    @property
+    def known(self) -> list[str]:
+        return list(self.posted.get("known", ()))
+
+    @property
+    def content(self) -> dict[str, Any]:
+        """The title, text and media that the row itself has."""
+        return {name: self.posted[name] for name in CONTENT_FIELDS if self.posted.get(name)}
+
+    @property
+    def is_revision(self) -> bool:
+        """Whether the row gives a post whole, with all its tags. Any other row only corrects some tags."""
+        return bool(self.accepted and self.content)
+
+    @cached_property
+    def post(self) -> dict[str, str]:
+        """Every text field, as reading the post from a file would give it."""
+        given = self.posted | self.inherited
+        post = {name: _as_text(given.get(name, "")) for name in (*STRING_FIELDS, *MEDIA_FIELDS)}
+        return post | {"text": plain_text(post["text"]), "user": self.user, "item": self.item}
+
+    @cached_property
+    def keys(self) -> PostKeys:
+        return PostKeys.of(self.post)
+
 
 class Edit(NamedTuple):
-    """Edits apply in the order of their stamps, to any model, even one that was trained after them."""
+    """A change to one tag. Edits apply in the order of their stamps, to any model.
+
+    The edits of one command share a stamp. For `undo`, `tag` holds the stamp of the command that it undoes.
+    """
 
     stamp: int
     action: Action
@@ -32,21 +95,15 @@ class Edit(NamedTuple):
     target: str
 
 
-class Learnt(NamedTuple):
-    """What a model took from a log when it was trained."""
+class Erasure(NamedTuple):
+    """The record that a user was erased. It is kept so that no copy of a log can bring the rows back."""
 
-    watermark: int = 0
-    """The stamp of the last row. Stamps are microseconds since 1970, and rise within a log."""
-    posts: int = 0
-    """How many of the training posts came from feedback alone."""
-    edits: tuple[Edit, ...] = ()
-
-    @classmethod
-    def from_json(cls, record: dict[str, Any]) -> "Learnt":
-        return cls(record["watermark"], record["posts"], tuple(Edit(*edit) for edit in record["edits"]))
-
-
-NOTHING_LEARNT = Learnt()
+    stamp: int
+    """The user's rows up to this stamp are erased. Later ones are new feedback."""
+    user: int
+    """A hash of the user's name."""
+    tags: tuple[int, ...] = ()
+    """Hashes of the tags that only this user had used, for a model that cannot tell that itself."""
 
 
 class Position(NamedTuple):
@@ -56,3 +113,12 @@ class Position(NamedTuple):
     """Changes with anything but a new row: an edit, an erasure, another log."""
     last: int = 0
     """The number of the newest row."""
+
+
+def _as_text(value: Any) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _signed_hash(text: str) -> int:
+    """SQLite's integers have 64 bits with a sign."""
+    return xxh3_64_intdigest(text.encode("utf-8", "surrogatepass")) >> 1

@@ -3,11 +3,13 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from tagwright.storage.feedback_rows import Edit, Feedback, Position
+from tagwright.storage.feedback_rows import Edit, Erasure, Feedback, Position
 
 _ROW = "posted, user, item, time"
+_PENDING = "(stamp > :watermark OR stamp IN (SELECT value FROM json_each(:earlier)))"
 # Hops from each tag to the next, where DISTINCT would read every use.
 _TAGS = """
     WITH RECURSIVE hop (tag) AS (
@@ -15,52 +17,107 @@ _TAGS = """
         UNION ALL SELECT (SELECT min(tag) FROM uses WHERE tag > hop.tag) FROM hop WHERE tag IS NOT NULL)
     SELECT tag FROM hop WHERE tag IS NOT NULL
     ORDER BY (SELECT min(number) FROM uses WHERE tag = hop.tag), tag"""
+_EXAMPLES = """
+    SELECT number FROM uses LEFT JOIN posts AS own USING (number) WHERE tag = :tag AND number <= :last
+        AND NOT EXISTS (SELECT 1 FROM posts WHERE id = own.id AND number BETWEEN own.number + 1 AND :last)
+        AND NOT EXISTS (
+            SELECT 1 FROM posts WHERE content = own.content AND number BETWEEN own.number + 1 AND :last)
+    ORDER BY uses.number DESC LIMIT :each"""
+_EARLIER_CONTENT = """
+    SELECT number FROM posts WHERE id = ? AND number < ? AND content IS NOT NULL
+    ORDER BY number DESC LIMIT 1"""
+
+
+class Pending(NamedTuple):
+    """Which rows a model has not been trained on."""
+
+    watermark: int = 0
+    """Every row with a later stamp."""
+    earlier: str = "[]"
+    """A JSON list of further stamps: rows that the log got from elsewhere than the model did."""
 
 
 class LogReader:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._ask = connection.execute
+        self.pending = Pending()
+        """`rows`, `count` and `uses` see only these rows. By default that is all of them."""
 
     def position(self) -> Position:
         query = "SELECT epoch, coalesce((SELECT max(number) FROM feedback), 0) FROM state"
         return Position(*self._ask(query).fetchone())
 
     def stamp(self) -> int:
-        """The latest that was given out."""
+        """Return the latest stamp that was given out."""
         return int(self._ask("SELECT stamp FROM state").fetchone()[0])
 
-    def rows(self, number: int, watermark: int) -> dict[int, Feedback]:
-        """Those after both, by number, oldest first."""
-        query = f"SELECT number, {_ROW} FROM feedback WHERE number > ? AND stamp > ? ORDER BY number"
-        return {own: _feedback(*row) for own, *row in self._ask(query, (number, watermark))}
+    def stamps(self) -> set[int]:
+        """Return the stamps of all the rows."""
+        return {stamp for (stamp,) in self._ask("SELECT stamp FROM feedback")}
+
+    def rows(self, after: int) -> dict[int, Feedback]:
+        """Return the pending rows with a higher number than `after`, by number, oldest first."""
+        query = f"SELECT number, {_ROW} FROM feedback WHERE number > :after AND {_PENDING} ORDER BY number"
+        found = self._ask(query, {"after": after, **self.pending._asdict()})
+        return {number: self._with_content(number, _feedback(*row)) for number, *row in found}
 
     def row(self, number: int) -> Feedback:
-        return _feedback(*self._ask(f"SELECT {_ROW} FROM feedback WHERE number = ?", (number,)).fetchone())
+        found = self._ask(f"SELECT {_ROW} FROM feedback WHERE number = ?", (number,)).fetchone()
+        return self._with_content(number, _feedback(*found))
 
-    def count(self, watermark: int) -> int:
-        return int(self._ask("SELECT count(*) FROM feedback WHERE stamp > ?", (watermark,)).fetchone()[0])
+    def count(self) -> int:
+        """Count the pending rows."""
+        query = f"SELECT count(*) FROM feedback WHERE {_PENDING}"
+        return int(self._ask(query, self.pending._asdict()).fetchone()[0])
+
+    def uses(self) -> dict[str, int]:
+        """Count the pending rows that accept each spelling of a tag."""
+        query = f"SELECT tag, count(*) FROM uses WHERE {_PENDING} GROUP BY tag"
+        return dict(self._ask(query, self.pending._asdict()))
 
     def everything(self) -> Iterator[tuple[int, str, Feedback]]:
-        """Each row's stamp, its key and itself, oldest first."""
+        """Yield each row's stamp, its key and itself, oldest first."""
         for stamp, key, *row in self._ask(f"SELECT stamp, key, {_ROW} FROM feedback ORDER BY number"):
             yield stamp, key, _feedback(*row)
 
-    def edits(self) -> list[Edit]:
-        return [Edit(*edit) for edit in self._ask("SELECT * FROM edits")]
+    def has_lost_rows(self) -> bool:
+        """Whether any row was ever deleted."""
+        query = "SELECT (SELECT seq FROM sqlite_sequence) > count(*) FROM feedback"
+        return bool(self._ask(query).fetchone()[0])
+
+    def edits(self) -> set[Edit]:
+        return {Edit(*edit) for edit in self._ask("SELECT * FROM edits")}
+
+    def erasures(self) -> set[Erasure]:
+        found = self._ask("SELECT stamp, user, tags FROM erasures")
+        return {Erasure(stamp, int(user), tuple(json.loads(tags))) for stamp, user, tags in found}
+
+    def model_file(self) -> str | None:
+        """Return what identifies the file of the log's model, if the log knows it."""
+        return next((str(file) for (file,) in self._ask("SELECT file FROM model")), None)
+
+    def model_tags(self) -> set[int]:
+        """Return hashes of the commonest tags of the models that the log has belonged to."""
+        return {int(tag) for (tag,) in self._ask("SELECT hash FROM model_tags")}
 
     def tags(self) -> list[str]:
-        """Each spelling that was ever accepted, in the order of first use."""
+        """Return each spelling that was ever accepted, in the order of first use."""
         return [tag for (tag,) in self._ask(_TAGS)]
 
-    def uses(self, watermark: int) -> dict[str, int]:
-        """How many rows after the watermark accept each spelling."""
-        return dict(self._ask("SELECT tag, count(*) FROM uses WHERE stamp > ? GROUP BY tag", (watermark,)))
-
     def examples(self, tags: Iterable[str], last: int, each: int, most: int) -> list[int]:
-        """Up to `last`, the numbers of the latest rows that accept each of the tags, oldest first."""
-        query = "SELECT number FROM uses WHERE tag = ? AND number <= ? ORDER BY number DESC LIMIT ?"
-        numbers = sorted({number for tag in tags for (number,) in self._ask(query, (tag, last, each))})
-        return numbers[-most:]
+        """Return the numbers, rising, of the latest rows up to `last` that accept each of the tags.
+
+        A row is passed over if a later one up to `last` is about the same post, and may have corrected it.
+        """
+        found = (self._ask(_EXAMPLES, {"tag": tag, "last": last, "each": each}) for tag in tags)
+        return sorted({number for numbers in found for (number,) in numbers})[-most:]
+
+    def _with_content(self, number: int, row: Feedback) -> Feedback:
+        if row.keys.content is None and (
+            found := self._ask(_EARLIER_CONTENT, (row.keys.id, number)).fetchone()
+        ):
+            return replace(row, inherited=self.row(found[0]).content)
+        return row
 
 
 def _feedback(posted: str, *others: Any) -> Feedback:

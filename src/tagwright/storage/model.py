@@ -1,21 +1,26 @@
 """A model: all that suggesting and evaluating need, and its place in a file."""
 
 import os
-import tempfile
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
-from tagwright.arrays import Arrays, Offsets, from_arrays, prefixed, to_arrays, under
-from tagwright.data.atomic import replacing
+import numpy as np
+
+from tagwright.arrays import Arrays, Hashes, Ids, Offsets, from_arrays, prefixed, to_arrays, under
+from tagwright.data.outputs import Kind, open_output
 from tagwright.data.vocabulary import Vocabulary
-from tagwright.errors import ModelFileError, SettingsError
+from tagwright.errors import DataError, ModelFileError, SettingsError
 from tagwright.features.views import Views
 from tagwright.methods.protocol import Method
 from tagwright.methods.registry import find_method
-from tagwright.storage.feedback_rows import NOTHING_LEARNT, Learnt
+from tagwright.storage.feedback_rows import Edit, Erasure
+from tagwright.storage.provenance import Learnt, Provenance
 from tagwright.storage.tensor_file import read_tensors, starts_as_model, write_tensors
+
+MODEL_FILE = Kind("a tagwright model", "tags.model", starts_as_model)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +32,12 @@ class Model:
     """How many of the training posts have each tag."""
     posts: int
     seed: int
-    learnt: Learnt = NOTHING_LEARNT
+    provenance: Provenance = field(default_factory=Provenance)
+    learnt: Learnt = field(default_factory=Learnt)
+    edits: frozenset[Edit] = frozenset()
+    """They apply on top of the vocabulary, so that any of them can be undone."""
+    erasures: frozenset[Erasure] = frozenset()
+    """These users are gone from the model."""
 
     def record(self) -> dict[str, Any]:
         """What is not an array. It holds no time and no path, so that equal models are equal files."""
@@ -40,21 +50,78 @@ class Model:
             **prefixed("vocabulary", to_arrays(self.vocabulary)),
             **prefixed("views", to_arrays(self.views)),
             **prefixed("method", self.method.state()),
+            **prefixed("provenance", to_arrays(self.provenance)),
         }
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def learnt_stamps(self) -> set[int]:
+        """Return the stamps of the rows of feedback that it was trained on. Format 1 knows only the last."""
+        rows = self.provenance.learnt_rows
+        return set(rows.stamps.tolist()) if rows else {self.learnt.watermark} - {0}
+
+    def with_edits(self, edits: Iterable[Edit]) -> Self:
+        return replace(self, edits=self.edits.union(edits))
+
+    def with_erasures(self, erasures: Iterable[Erasure]) -> Self:
+        """Return the model without these users' history, and without the tags that only they had used."""
+        if not (new := set(erasures) - self.erasures):
+            return self
+        from tagwright.methods.user_history import (
+            without_users,
+        )  # Here, because a suggestion seldom needs it.
+
+        users = np.array([erasure.user for erasure in new], np.uint64)
+        rare, rows = self.provenance.rare_tag_users, self.provenance.learnt_rows
+        provenance = replace(
+            self.provenance,
+            rare_tag_users=rare and rare.without(users),
+            learnt_rows=rows and rows.without(users),
+        )
+        if rare and provenance.rare_tag_users:
+            tags = np.setdiff1d(rare.tags, provenance.rare_tag_users.tags)
+        else:
+            tags = self._unlisted_tags(np.array([tag for erasure in new for tag in erasure.tags], np.uint64))
+        counts = self.tag_counts.copy()
+        counts[tags] = 0
+        return replace(
+            self,
+            vocabulary=self.vocabulary.without(tags) if len(tags) else self.vocabulary,
+            method=without_users(self.method, users),
+            tag_counts=counts,
+            provenance=provenance,
+            erasures=self.erasures | new,
+        )
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        overwrite: bool = False,
+        last_check: Callable[[], None] | None = None,
+    ) -> None:
+        """Write the model file alone.
+
+        Args:
+            path: Where to write it.
+            overwrite: Whether a file there may be replaced even if it is not a model.
+            last_check: Called just before the new file replaces the old one. It may raise to prevent that.
+        """
         record = {"written_by": version("tagwright"), **self.record()}
-        if self.learnt != NOTHING_LEARNT:
-            record["feedback"] = self.learnt._asdict()
+        if self.learnt != Learnt() or self.edits or self.erasures:
+            changes = {"edits": sorted(self.edits), "erasures": sorted(self.erasures)}
+            record["feedback"] = self.learnt._asdict() | changes
         try:
-            with replacing(path) as file:
+            with open_output(path, MODEL_FILE, overwrite=overwrite) as file:
                 write_tensors(file, record, self.arrays())
-        except OSError as error:
-            raise _unwritable(path, error.strerror) from None
+                if last_check:
+                    file.flush()
+                    os.fsync(file.fileno())  # This is the slow step, so it must not come after the check.
+                    last_check()
+        except (DataError, SettingsError) as error:
+            raise ModelFileError(str(error)) from None
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        record, arrays = read_tensors(Path(path))
+    def load(cls, path: str | os.PathLike[str], mapped: bool = True) -> Self:
+        """Open a model file. It is read into memory unless it is `mapped`."""
+        record, arrays = read_tensors(Path(path), mapped)
         try:
             return cls.restore(record, arrays)
         except (SettingsError, KeyError) as error:
@@ -67,7 +134,7 @@ class Model:
 
     @classmethod
     def restore(cls, record: dict[str, Any], arrays: Arrays) -> Self:
-        method = find_method(record["method"])
+        method, feedback = find_method(record["method"]), record.get("feedback", {})
         return cls(
             from_arrays(Vocabulary, under("vocabulary", arrays)),
             from_arrays(Views, under("views", arrays)),
@@ -75,26 +142,13 @@ class Model:
             arrays["tag_counts"],
             record["posts"],
             record["seed"],
-            Learnt.from_json(record["feedback"]) if "feedback" in record else NOTHING_LEARNT,
+            from_arrays(Provenance, under("provenance", arrays)),
+            Learnt(feedback.get("watermark", 0), feedback.get("posts", 0)),
+            frozenset(Edit(*edit) for edit in feedback.get("edits", ())),
+            frozenset(Erasure(stamp, user, (*tags,)) for stamp, user, tags in feedback.get("erasures", ())),
         )
 
-
-def check_model_path(path: Path) -> None:
-    """Refuse now, and not after the training, a place where no model can be written, or none should."""
-    try:
-        if path.is_dir():
-            raise ModelFileError(f"{path} is a folder; name a file, such as {path / 'tags.model'}")
-        if path.is_file() and path.stat().st_size and not starts_as_model(path):
-            raise ModelFileError(
-                f"{path} is not a tagwright model, and would be lost; delete it, or give another -o"
-            )
-        if path.is_file() or not path.exists():
-            tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
-    except OSError as error:
-        raise _unwritable(path, error.strerror) from None
-
-
-def _unwritable(path: str | os.PathLike[str], reason: str | None) -> ModelFileError:
-    return ModelFileError(
-        f"cannot write the model {path}: {(reason or '').lower()}; choose a writable folder with room for it"
-    )
+    def _unlisted_tags(self, hashes: Hashes) -> Ids:
+        index = self.vocabulary.index.folded
+        tags = index.numbers[np.isin(index.hashes, hashes)]
+        return tags[tags >= self.vocabulary.listed]

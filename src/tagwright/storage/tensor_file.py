@@ -16,7 +16,7 @@ from xxhash import xxh3_64_intdigest
 from tagwright.arrays import Array, Arrays
 from tagwright.errors import ModelFileError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ALIGNMENT = 64
 
 _METADATA_KEY = "tagwright"
@@ -47,10 +47,13 @@ def write_tensors(file: BinaryIO, record: dict[str, Any], arrays: Arrays) -> Non
     file.write(checksums.tobytes())
 
 
-def read_tensors(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
-    """The record and the arrays of a file, every byte of which has been checked."""
+def read_tensors(path: Path, mapped: bool = True) -> tuple[dict[str, Any], dict[str, Array]]:
+    """Return the record and the arrays of a file, every byte of which has been checked.
+
+    The arrays are read into memory unless they are `mapped`. Windows cannot replace a file that is mapped.
+    """
     try:
-        header, body = _map(path)
+        header, body = _read(path, mapped)
         entries = json.loads(header[_LENGTH_BYTES:])
         record = json.loads(entries.pop("__metadata__")[_METADATA_KEY])
         _check_version(path, record.pop("format"))
@@ -92,7 +95,7 @@ def _header(record: dict[str, Any], tensors: Arrays) -> bytes:
     return len(text).to_bytes(_LENGTH_BYTES, "little") + text
 
 
-def _map(path: Path) -> tuple[bytes, Array]:
+def _read(path: Path, mapped: bool) -> tuple[bytes, Array]:
     if path.is_fifo():
         raise ModelFileError(f"{path} is a pipe, which cannot be mapped; save the model to a file first")
     with path.open("rb") as file:
@@ -102,8 +105,11 @@ def _map(path: Path) -> tuple[bytes, Array]:
         length = int.from_bytes(start[:_LENGTH_BYTES], "little")
         if length > min(_LONGEST_HEADER, os.fstat(file.fileno()).st_size - _LENGTH_BYTES):
             raise _damaged(path, "it is cut short within its header")
+        file.seek(0)
         # Copy-on-write, because Numba would compile every kernel again for read-only arrays.
-        content = np.memmap(file, np.uint8, mode="c").view(np.ndarray)
+        content = (
+            np.memmap(file, np.uint8, mode="c").view(np.ndarray) if mapped else np.fromfile(file, np.uint8)
+        )
     return content[: _LENGTH_BYTES + length].tobytes(), content[_LENGTH_BYTES + length :]
 
 

@@ -9,8 +9,8 @@ from itertools import islice
 import numpy as np
 
 from tagwright.data.vocabulary import Vocabulary
-from tagwright.storage.feedback_log import FeedbackLog
 from tagwright.storage.model import Model
+from tagwright.storage.model_log import ModelLog
 from tagwright.tagger.feedback.amended import Amended
 from tagwright.tagger.feedback.tally import Tally
 from tagwright.tagger.labels import Labels
@@ -26,15 +26,15 @@ class Completer:
         self._lock = threading.Lock()
         self._of_model = lru_cache(4)(self._index_model)
         self._of_log = lru_cache(4)(self._index_log)
-        self._tally = Tally(model.learnt.watermark)
+        self._tally = Tally()
 
     def commonest(
-        self, standing: Standing, log: FeedbackLog, prefix: str, k: int, language: str | None
+        self, standing: Standing, log: ModelLog, prefix: str, k: int, language: str | None
     ) -> tuple[dict[int, int], int]:
         """How many posts have each of the tags that fit, and how many there are in all."""
         vocabulary = standing.model.vocabulary
         with self._lock:
-            uses, touched = self._tally.of(vocabulary, log)
+            uses, touched = self._tally.of(standing, log)
             untouched = (
                 tag
                 for tag in self._of_model(language).matches(prefix)

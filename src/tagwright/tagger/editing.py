@@ -1,9 +1,9 @@
-"""Listing a model's tags, and renaming, merging and blocking them through its log."""
+"""Listing a model's tags, renaming, merging and blocking them, and undoing that."""
 
 import difflib
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from tagwright.data.strings import UNKNOWN
-from tagwright.data.vocabulary import TagEntry
+from tagwright.data.vocabulary import TagEntry, tag_key
 from tagwright.errors import SettingsError
-from tagwright.storage.feedback_log import FeedbackLog
-from tagwright.storage.feedback_rows import Action
+from tagwright.storage.feedback_rows import Action, Edit
 from tagwright.storage.model import Model
-from tagwright.tagger.feedback.amended import Amended
+from tagwright.storage.model_log import ModelLog
+from tagwright.storage.saving import write_changes_into_file
+from tagwright.tagger.feedback.amended import Amended, in_force
 from tagwright.tagger.feedback.checking import checked_tag
 from tagwright.tagger.feedback.follower import Follower
 from tagwright.tagger.feedback.tally import Tally
@@ -27,17 +28,20 @@ _SEARCHED_FOR_TYPOS = 20_000
 
 
 class Editor:
-    """Each command is checked as a whole, and then written as a whole."""
+    """Each command is checked as a whole, and then written as a whole, to the log and to the model file.
+
+    Running processes learn of an edit from the log. The file takes it along when it is copied or moved.
+    """
 
     def __init__(self, path: Path) -> None:
-        self._model = model = Model.load(path)
-        self._log = FeedbackLog.beside(path, model.learnt.watermark)
-        with self._log.reading() as reader:  # Unlike a suggestion, an edit must not go on without the log.
-            self._edits = [*model.learnt.edits, *(reader.edits() if reader else ())]
-        standing = Follower(model, self._log).standing()
+        self._path = path
+        self._log = ModelLog(Model.load(path, mapped=False), path)
+        self._model = model = self._log.updated_model()  # Unlike a suggestion, this fails without the log.
+        self._edits = in_force(model.edits)
+        standing = Follower(self._log).standing()
         self._tags = standing.overlay.vocabulary if standing.overlay else Amended.of(model.vocabulary, ())
         self._counts = standing.model.tag_counts.copy()
-        for tag, uses in Tally(model.learnt.watermark).of(self._tags, self._log)[0].items():
+        for tag, uses in Tally().of(standing, self._log)[0].items():
             self._counts[tag] += uses
 
     def listing(self) -> Iterator[dict[str, Any]]:
@@ -51,18 +55,22 @@ class Editor:
                 key: value for key, value in optional.items() if value
             }
 
+    def current_name(self, name: str) -> str:
+        """Return the name of the tag that this one leads to, as an alias or a former name does."""
+        return name if (tag := self._tags.find(name)) == UNKNOWN else self._tags.name(tag)
+
     def rename(self, old: str, new: str) -> None:
         tag = self._existing(old)
         if self._tags.find(checked_tag(new, "rename")) not in (tag, UNKNOWN):
             raise SettingsError(f"{new!r} is another tag already; to make the two one, use merge")
-        self._log.edit("rename", [self._stored(old)], new)
+        self._write("rename", [(old, new)])
 
     def merge(self, names: Sequence[str], into: str) -> None:
         target = self._target(into)
         for name in names:
             if self._existing(name) == target:
                 raise SettingsError(f"{name!r} and {into!r} are one tag already")
-        self._write("merge", names, self._stored(into))
+        self._write("merge", [(name, self._stored(into)) for name in names])
 
     def merge_aliases(self, entries: Sequence[TagEntry]) -> int:
         """Merge each entry's aliases into its tag, and count those that were not one with it already."""
@@ -75,16 +83,23 @@ class Editor:
                 if tag not in homes:
                     homes[tag] = entry.tag
                     if tag != target:
-                        merges.append((self._stored(name), self._stored(entry.tag)))
+                        merges.append((name, self._stored(entry.tag)))
                 elif self._tags.find(homes[tag]) != target:
                     groups = f"{homes[tag]!r} and {entry.tag!r}"
                     raise SettingsError(f"{name!r} is in the rows of both {groups}; keep it in one")
         if merges:
-            self._log.edit_all("merge", merges)
+            self._write("merge", merges)
         return len(merges)
 
     def block(self, names: Sequence[str]) -> None:
-        self._write("block", [checked_tag(name, "block") for name in names])
+        for name in names:
+            tag, current = self._tags.find(checked_tag(name, "block")), self.current_name(name)
+            if tag_key(name) != tag_key(current) and name != self._tags.identifier(tag):
+                raise SettingsError(
+                    f"{name!r} is another name for {current!r}, and is never suggested itself; "
+                    f"to block {current!r}, give that name"
+                )
+        self._write("block", [(name, "") for name in names])
         for name in self._tags.lacking(names):
             logger.warning(f"There is no tag {name!r} yet, but it is blocked if it comes{self._hint(name)}")
 
@@ -92,10 +107,33 @@ class Editor:
         for name in names:
             if self._existing(name) not in self._tags.blocked:
                 raise SettingsError(f"{name!r} is not blocked; `tagwright tags MODEL` marks those that are")
-        self._write("unblock", names)
+        self._write("unblock", [(name, "") for name in names])
 
-    def _write(self, action: Action, names: Sequence[str], target: str = "") -> None:
-        self._log.edit(action, list(map(self._stored, names)), target)
+    def undo(self) -> list[Edit]:
+        """Undo the latest command that is still in force, and return its edits."""
+        if not self._edits:
+            raise SettingsError(f"there is no edit of {self._path} to undo")
+        edits = [edit for edit in self._edits if edit.stamp == self._edits[-1].stamp]
+        with self._log.writing() as writer:
+            writer.add_edits([Edit(writer.next_stamp(), "undo", str(edits[0].stamp), "")])
+        write_changes_into_file(self._path)
+        merged = [
+            edit.tag
+            for edit in edits
+            if edit.action == "merge" and edit.stamp <= self._model.learnt.watermark
+        ]
+        for name in merged:
+            if self._model.vocabulary.find(name) == UNKNOWN:
+                logger.warning(f"This model was trained without {name!r}; it returns with `train --from`.")
+        return edits
+
+    def _write(self, action: Action, tags_and_targets: Iterable[tuple[str, str]]) -> None:
+        with self._log.writing() as writer:
+            stamp = writer.next_stamp()
+            writer.add_edits(
+                Edit(stamp, action, self._stored(tag), target) for tag, target in tags_and_targets
+            )
+        write_changes_into_file(self._path)
 
     def _target(self, name: str) -> int:
         if self._tags.deprecated[tag := self._existing(name)]:
@@ -108,10 +146,11 @@ class Editor:
         return tag
 
     def _stored(self, name: str) -> str:
-        """An alias is replaced by the tag's own name, which a later model is likelier to have."""
-        base = self._model.vocabulary
-        tag = base.find(name)
-        return base.name(tag) if tag != UNKNOWN and base.find(base.name(tag)) == tag else name
+        """Return the name that the tag is trained under, which a later model is likeliest to have."""
+        base, tag = self._model.vocabulary, self._tags.find(name)
+        if not 0 <= tag < len(base):
+            return self.current_name(name)
+        return base.name(tag) if base.find(base.name(tag)) == tag else name
 
     def _hint(self, name: str) -> str:
         names = map(self._tags.name, self._commonest_first()[:_SEARCHED_FOR_TYPOS])
@@ -123,7 +162,9 @@ class Editor:
         return [
             tag
             for tag in np.argsort(-self._counts, kind="stable").tolist()
-            if tag not in tags.index.merged and (tag < size or self._counts[tag] or tag in tags.blocked)
+            if tag not in tags.index.merged
+            and tags.name(tag)  # An erased user's own tags have none.
+            and (tag < size or self._counts[tag] or tag in tags.blocked)
         ]
 
     def _former_names(self) -> dict[int, list[str]]:

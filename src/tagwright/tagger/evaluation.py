@@ -15,11 +15,15 @@ from tagwright.metrics.propensity import inverse_propensities
 from tagwright.metrics.ranking import Judged
 from tagwright.storage.model import Model
 from tagwright.tagger.choice import Choice
+from tagwright.tagger.evaluation_posts import EvaluationPosts
 from tagwright.tagger.selection import Selector
 from tagwright.tagger.standing import Standing
 from tagwright.tagger.truth import Truth
 
 logger = logging.getLogger(__name__)
+
+UNTAGGED_THRESHOLD = 0.5
+"""An untagged post counts as getting a tag if its best one scores this much."""
 
 
 @dataclass(frozen=True)
@@ -36,18 +40,21 @@ class Evaluation:
     """Where tags were revealed: the ranking of a method that was not told, with those tags deleted."""
     left_out: int
     """How many posts had too few tags to reveal one."""
+    posts: EvaluationPosts
+    untagged_given_a_tag: float
+    """The share of the untagged posts that got a tag."""
 
     @classmethod
     def run(
         cls,
         standing: Standing,
-        posts: Posts,
+        chosen: EvaluationPosts,
         ks: list[int],
         reveal: float,
         propensity: tuple[float, float],
         runtime: Runtime,
     ) -> Self:
-        model = standing.model
+        model, posts = standing.model, chosen.tagged
         truth = Truth.of(posts, model.vocabulary)
         if reveal:
             truth = truth.revealing(reveal, runtime.random())
@@ -59,17 +66,19 @@ class Evaluation:
                 f"Counted as misses: {unseen:,} of {len(tags.indices):,} true tags, which the model lacks."
             )
 
-        def rank(cold: bool) -> Ranking:
-            selector, choice, rankings = Selector(model, standing.overlay, cold), Choice(ks[-1]), []
-            with runtime.progress("Suggesting", len(truth.posts)) as advance:
-                for batch in selector.batches(truth.posts, choice):
+        def rank(queries: Posts, k: int, cold: bool = False) -> Ranking:
+            selector, choice, rankings = Selector(model, standing.overlay, cold), Choice(k), []
+            with runtime.progress("Suggesting", len(queries)) as advance:
+                for batch in selector.batches(queries, choice):
                     rankings.append(selector.filtered(batch, choice, runtime.quiet()))
                     advance(len(batch))
             return Ranking.stack(rankings)
 
-        ranking, cold = rank(cold=False), Judged.of(rank(cold=True), tags, weights) if reveal else None
-        judged = Judged.of(ranking, tags, weights)
-        return cls(model, ks, truth, counts, judged, ranking.scores, cold, len(posts) - tags.height)
+        ranking = rank(truth.posts, ks[-1])
+        cold = Judged.of(rank(truth.posts, ks[-1], cold=True), tags, weights) if reveal else None
+        judged, left_out = Judged.of(ranking, tags, weights), len(posts) - tags.height
+        share = np.mean(rank(chosen.untagged, 1).scores >= UNTAGGED_THRESHOLD) if len(chosen.untagged) else 0
+        return cls(model, ks, truth, counts, judged, ranking.scores, cold, left_out, chosen, float(share))
 
     def metrics(self) -> dict[str, float]:
         metrics = {"posts": len(self.truth.posts), **self.judged.summary(self.ks)}
@@ -77,7 +86,10 @@ class Evaluation:
         if self.cold:
             metrics |= {f"cold R@{k}": self.cold.by_row(k)["R"].value() for k in self.ks}
             metrics["left out"] = self.left_out
-        return metrics
+        if untagged := len(self.posts.untagged):
+            metrics |= {"untagged": untagged, "untagged given a tag": self.untagged_given_a_tag}
+        seen = {"fed back": self.posts.fed_back, "trained on": self.posts.trained_on}
+        return metrics | {key: count for key, count in seen.items() if count}
 
     def pooled(self, k: int) -> tuple[Floats, Mask]:
         """The scores of all the posts' best `k` suggestions, and whether each was right."""

@@ -1,37 +1,35 @@
 """A new model from an old one's method, settings, vocabulary, feedback and tag edits."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Unpack
+
+import numpy as np
 
 from tagwright.data.posts import Posts, how_to_give_tags
 from tagwright.data.readers import ReadOptions
+from tagwright.data.strings import UNKNOWN, hash_all
 from tagwright.data.vocabulary import TagEntry, Vocabulary, tag_key
 from tagwright.errors import DataError
 from tagwright.jobs.runtime import Progress
 from tagwright.methods.protocol import ENCODER_SETTINGS
 from tagwright.methods.registry import find_method
-from tagwright.storage.feedback_log import FeedbackLog
-from tagwright.storage.feedback_rows import Edit, Feedback, Learnt
+from tagwright.storage.feedback_rows import Edit, Erasure
 from tagwright.storage.model import Model
+from tagwright.storage.provenance import Learnt, LearntRows, Provenance, RareTagUsers
 from tagwright.tagger.feedback.amended import Amended
-from tagwright.tagger.feedback.posts import with_feedback
+from tagwright.tagger.feedback.history import History, gather_history
+from tagwright.tagger.feedback.posts import Joined, with_feedback
 from tagwright.tagger.options import Reading, as_tags, runtime_of
 from tagwright.tagger.tagger import Tagger
 from tagwright.tagger.training import Material, fitted, read_material, settings_of, with_encoder
 from tagwright.tagger.vocabulary_notes import warn_of_replacement
 
 logger = logging.getLogger(__name__)
-
-
-class _History(NamedTuple):
-    watermark: int
-    rows: list[Feedback]
-    edits: tuple[Edit, ...]
 
 
 def retrain(
@@ -67,11 +65,16 @@ def retrain(
         entries = _entries(old.vocabulary)
     else:
         warn_of_replacement(_entries(old.vocabulary), entries)
-    everything, learnt = _joined(data or Posts(0), entries, _history(old, source, output))
+    history = gather_history(old, source, output)
+    if data is not None and data.features is not None:
+        history = history._replace(watermark=0, rows={})  # They have no such features, so they go on voting.
+    kept = _without_erased(data or Posts(0), history.erasures)
+    joined = _joined(kept, entries, history)
     if data is not None:
-        _check_data(data, everything, old, source)
-    model = fitted(Material(everything or data, entries), method_type, parsed, runtime)
-    return Tagger(replace(model, learnt=learnt), runtime, FeedbackLog.beside(source, learnt.watermark))
+        _check_data(data, len(kept), joined.posts, old, source)
+    del old  # Windows cannot replace a file that is mapped.
+    model = fitted(Material(joined.posts or (data and kept), entries), method_type, parsed, runtime)
+    return Tagger(_with_history(model, history, joined, len(joined.posts) - len(kept)), runtime, source)
 
 
 def _check_without_data(old: Model, source: Path, output: Path) -> None:
@@ -82,12 +85,12 @@ def _check_without_data(old: Model, source: Path, output: Path) -> None:
         logger.warning(f"With no DATA, only feedback is learnt: {problem}.")
 
 
-def _check_data(data: Posts, everything: Posts, old: Model, source: Path) -> None:
+def _check_data(data: Posts, kept: int, everything: Posts, old: Model, source: Path) -> None:
     """Feedback or a vocabulary would let the training go on, and pass for a success."""
     if not len(data):
         raise DataError(f"DATA has no posts; give all the posts to learn from, since {source} keeps none")
     # Feedback may be what gives the data's posts their tags.
-    tagged, own = sum(map(bool, islice(everything.tag_lists(), len(data)))), old.posts - old.learnt.posts
+    tagged, own = sum(map(bool, islice(everything.tag_lists(), kept))), old.posts - old.learnt.posts
     if 2 * tagged >= own:
         return
     if not any(data.tag_lists()):
@@ -114,44 +117,66 @@ def _over(
     return tuple(dict.fromkeys((*guests, *include))), stored | dict(given)
 
 
-def _history(old: Model, source: Path, output: Path) -> _History:
-    """The source's log as it is now. A log beside the output is about to join it, so that counts too."""
-    both = FeedbackLog()
-    FeedbackLog.beside(source).copy_to(both)
-    with both.reading() as reader:
-        watermark = reader.stamp() if reader else 0
-    if FeedbackLog.beside(output).path != FeedbackLog.beside(source).path:
-        FeedbackLog.beside(output).copy_to(both)
-    with both.reading() as reader:
-        stamped = sorted(reader.everything(), key=lambda each: each[0]) if reader else []
-        edits = {*old.learnt.edits, *(reader.edits() if reader else ())}
-    return _History(watermark, [row for stamp, _, row in stamped if stamp <= watermark], (*sorted(edits),))
+def _without_erased(data: Posts, erasures: Iterable[Erasure]) -> Posts:
+    """Leave out the posts of erased users, unless they are dated after the erasure."""
+    seconds = {erasure.user: erasure.stamp / 1e6 for erasure in sorted(erasures)}
+    if not seconds or not data.has("user"):
+        return data
+    erased_at = np.array([seconds.get(user, np.nan) for user in hash_all(data.strings("user")).tolist()])
+    kept = np.flatnonzero(np.isnan(erased_at) | (data.times() > erased_at))
+    if len(kept) < len(data):
+        logger.warning(f"Left out of training: {len(data) - len(kept):,} posts of users who were erased.")
+    return data.take(kept)
 
 
-def _joined(data: Posts, entries: list[TagEntry], history: _History) -> tuple[Posts, Learnt]:
-    """The data and the feedback, with one name for all the tags that were merged."""
-    if data.features is not None:
-        # Feedback has no such features, so it stays in the overlay.
-        history = history._replace(watermark=0, rows=[])
-    told = ((*row.accepted, *row.posted.get("known", ())) for row in history.rows)
-    base = Vocabulary.build(chain(data.tag_lists(), told), entries)
-    edited = Amended.of(base, history.edits)
-
-    @cache
-    def name(tag: str) -> str:
-        number = edited.find(tag)
-        if number == base.find(tag):
-            return tag
-        return _handle(base, number) if number < len(base) else edited.name(number)
-
-    same = cache(lambda tag: number if (number := edited.find(tag)) >= 0 else tag_key(tag))
-    posts = with_feedback(data, history.rows, same) if history.rows else data
-    if history.edits:
-        renamed = [tuple(map(name, tags)) for tags in posts.tag_lists()]
-        posts = replace(posts, columns={**posts.columns, "tags": renamed})
+def _joined(data: Posts, entries: list[TagEntry], history: History) -> Joined:
+    """Join the data and the feedback. Merged tags are trained apart, so that the merge can be undone."""
+    told = ((*row.accepted, *row.known) for row in history.rows.values())
+    edited = Amended.of(Vocabulary.build([*data.tag_lists(), *told], entries), history.edits)
+    identify = cache(lambda tag: number if (number := edited.find(tag)) >= 0 else tag_key(tag))
+    posts, uses, in_data = with_feedback(data, history.rows, history.in_data, identify)
     if history.rows:
         logger.info(f"{len(history.rows):,} rows of feedback gave {len(posts) - len(data):,} further posts.")
-    return posts, Learnt(history.watermark, len(posts) - len(data), history.edits)
+    if name := _first_names(history.edits, Vocabulary.build([], entries)):
+        renamed = [tuple(map(name, tags)) for tags in posts.tag_lists()]
+        posts = replace(posts, columns={**posts.columns, "tags": renamed})
+        uses = [(user, [*map(name, tags)]) for user, tags in uses]
+    return Joined(posts, uses, in_data)
+
+
+def _first_names(edits: Iterable[Edit], listed: Vocabulary) -> Callable[[str], str] | None:
+    """Return a function from any name of a renamed tag to its first, which it is trained under."""
+    first: dict[str, str] = {}
+    taken: set[str] = set()
+    for edit in sorted(edits):
+        taken.add(tag_key(edit.tag))
+        if (
+            edit.action == "rename"
+            and tag_key(edit.target) not in taken
+            and listed.find(edit.target) == UNKNOWN
+        ):
+            first.setdefault(tag_key(edit.target), first.get(tag_key(edit.tag), edit.tag))
+
+    def first_name(tag: str) -> str:
+        return first.get(tag_key(tag), tag)
+
+    return cache(first_name) if first else None
+
+
+def _with_history(model: Model, history: History, joined: Joined, new_posts: int) -> Model:
+    """Record in a new model what it has learnt from the feedback."""
+    provenance = Provenance.of(joined.posts, model.vocabulary)
+    model = replace(model, provenance=provenance, edits=history.edits, erasures=history.own_erasures)
+    if not history.rows:
+        return model
+    stamps = np.array([*history.rows], np.int64)
+    users = hash_all([row.user for row in history.rows.values()])
+    provenance = replace(
+        provenance,
+        rare_tag_users=RareTagUsers.of(joined.uses, model.vocabulary),
+        learnt_rows=LearntRows(stamps, users, np.isin(stamps, [*joined.in_data])),
+    )
+    return replace(model, provenance=provenance, learnt=Learnt(history.watermark, new_posts))
 
 
 def _entries(vocabulary: Vocabulary) -> list[TagEntry]:

@@ -16,7 +16,7 @@ from tagwright.tagger.selection import Selector
 from tagwright.tagger.suggestion import Suggestion, named
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Standing:
     model: Model
     """With the overlay's vocabulary, if there is one. Only the selector may ask its method for tags."""

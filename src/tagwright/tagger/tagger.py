@@ -1,7 +1,9 @@
 """A trained model with its verbs."""
 
 import os
+import threading
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from dataclasses import replace
 from datetime import date
@@ -11,18 +13,19 @@ from typing import Any, Unpack
 from tagwright.errors import SettingsError
 from tagwright.jobs.runtime import Progress, Runtime
 from tagwright.metrics.propensity import DEFAULT_PROPENSITY
-from tagwright.storage.feedback_log import FeedbackLog
 from tagwright.storage.model import Model
+from tagwright.storage.model_log import ModelLog
+from tagwright.storage.saving import save_with_log
 from tagwright.tagger.bulk import each_post
 from tagwright.tagger.completion import Completer
 from tagwright.tagger.evaluation import Evaluation
+from tagwright.tagger.evaluation_posts import choose_posts
 from tagwright.tagger.feedback.checking import checked_key, feedback_of
 from tagwright.tagger.feedback.follower import Follower
 from tagwright.tagger.one_post import File, one_post, with_media
 from tagwright.tagger.options import Choosing, Reading, ReadingAndChoosing, checked_ks, runtime_of
 from tagwright.tagger.standing import Standing
 from tagwright.tagger.suggestion import Suggestion, as_result
-from tagwright.tagger.tagged import tagged_only
 from tagwright.tagger.truth import checked_reveal
 
 DEFAULT_KS = (1, 3, 5)
@@ -31,9 +34,11 @@ DEFAULT_KS = (1, 3, 5)
 class Tagger:
     """Suggests tags. `tagwright.train` and `tagwright.load` make one; threads may share it."""
 
-    def __init__(self, model: Model, runtime: Runtime, log: FeedbackLog | None = None) -> None:
+    def __init__(self, model: Model, runtime: Runtime, path: Path | None = None) -> None:
+        """`path` is the model file whose feedback it follows. Without one, feedback is kept in memory."""
         self._model = model
-        self._follower = Follower(model, log or FeedbackLog())
+        self._follower = Follower(ModelLog(model, path))
+        self._first_save = threading.Lock()
         self._completer = Completer(model)
         self._runtime = runtime
         self._quiet = runtime.quiet()
@@ -100,6 +105,7 @@ class Tagger:
     ) -> dict[str, float]:
         """Each metric at each `k`, under keys such as `P@1`, and the number of `posts` that counted.
 
+        Posts that were given as feedback are left out, and counted under `fed back`.
         `reveal` makes some of each post's tags known, drawn by `seed`: a share, or from 1 up that many.
         """
         return evaluation_of(self, posts, k, reveal, seed, propensity, **reading).metrics()
@@ -116,7 +122,9 @@ class Tagger:
 
         It is on disk on return, once the model has a file. The result is False if `key` was counted before.
         """
-        return self._follower.append(feedback_of(post, accepted, rejected), checked_key(key))
+        row, key = feedback_of(post, accepted, rejected), checked_key(key)
+        with self._until_saved(), self._follower.log.writing() as writer:
+            return writer.append(row, key)
 
     def complete(self, prefix: str, k: int = 10, *, language: str | None = None) -> list[Suggestion]:
         """The commonest tags with a word that starts so, in name or alias, scored by their share of posts."""
@@ -127,14 +135,16 @@ class Tagger:
         counts, posts = self._completer.commonest(standing, self._follower.log, prefix, choice.k, language)
         return [standing.named(tag, count / max(posts, count, 1), language) for tag, count in counts.items()]
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model. A file that is already there stays whole until the new one is.
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the model, and add its feedback to the log beside it.
 
-        Any feedback and tag edits are added to the log beside it.
+        An earlier model at `path` stays whole until the new one is, and hands on its feedback and tag edits.
+        Any other file there is refused, unless it is empty or `overwrite` is true.
         """
-        self._model.save(path)
-        if Path(path).is_file():  # Not a pipe or /dev/null.
-            self._follower.save_beside(path)
+        with self._until_saved():
+            save_with_log(self._follower.log, Path(path), overwrite)
+            if self._follower.log.path is None and Path(path).is_file():  # Not a pipe or /dev/null.
+                self._follower = Follower(ModelLog(self._model, Path(path)))
 
     def info(self) -> dict[str, Any]:
         """The `method`, `settings` and `seed`; the numbers of `posts`, `tags` and `bytes`; and under
@@ -147,6 +157,10 @@ class Tagger:
             "held_out": held_out.accuracy() if held_out else None,
             "feedback": self._follower.waiting(),
         }
+
+    def _until_saved(self) -> AbstractContextManager[Any]:
+        """While feedback is in memory, no row may arrive between copying it to a file and following that."""
+        return self._first_save if self._follower.log.path is None else nullcontext()
 
     def _each(self, source: Any, k: int, options: dict[str, Any]) -> Iterator[tuple[str, list[Suggestion]]]:
         # Imported here, because a single suggestion reads no file.
@@ -171,9 +185,8 @@ def load(
     A pretrained encoder runs on `device`, by default the CPU. Given the address of a Dask scheduler as
     `cluster`, `suggest_many` and `iter_results` send their batches to its workers.
     """
-    model = Model.load(path)
-    log = FeedbackLog.beside(path, model.learnt.watermark)
-    return Tagger(model, runtime_of(threads, progress=progress, device=device, cluster=cluster), log)
+    runtime = runtime_of(threads, progress=progress, device=device, cluster=cluster)
+    return Tagger(Model.load(path), runtime, Path(path))
 
 
 def noting_media(tagger: Tagger, read: set[str | bytes]) -> Tagger:
@@ -202,6 +215,7 @@ def evaluation_of(
     ks, amount = checked_ks(k), checked_reveal(reveal)
     runtime = runtime_of(tagger._runtime.threads, seed, tagger._runtime.progress, tagger._runtime.device)
     with runtime.progress("Reading", None):
-        posts = tagged_only(read_posts(source, ReadOptions(**reading)), "evaluation")
+        posts = read_posts(source, ReadOptions(**reading))
     tagger._model.views.check_media(posts)
-    return Evaluation.run(tagger._follower.standing(), posts, ks, amount, propensity, runtime)
+    chosen = choose_posts(posts, tagger._follower.log)
+    return Evaluation.run(tagger._follower.standing(), chosen, ks, amount, propensity, runtime)

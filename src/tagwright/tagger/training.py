@@ -16,6 +16,7 @@ from tagwright.methods.protocol import Method, Settings, Untagged
 from tagwright.methods.registry import DEFAULT_METHOD, find_method
 from tagwright.methods.setting_paths import anchored
 from tagwright.storage.model import Model
+from tagwright.storage.provenance import Provenance
 from tagwright.tagger.options import Reading, as_tags, runtime_of
 from tagwright.tagger.tagged import check_tagged
 from tagwright.tagger.tagger import Tagger
@@ -62,7 +63,9 @@ def train(
     method_type = find_method(method)
     parsed = settings_of(method_type, include, with_untagged(untagged, with_encoder(encoder, settings or {})))
     material = read_material(posts, vocabulary, ReadOptions(**reading), runtime)
-    return Tagger(fitted(material, method_type, parsed, runtime), replace(runtime, cluster=""))
+    model = fitted(material, method_type, parsed, runtime)
+    model = replace(model, provenance=Provenance.of(material.posts or Posts(0), model.vocabulary))
+    return Tagger(model, replace(runtime, cluster=""))
 
 
 def settings_of(method: type[Method], include: Iterable[str] | None, given: Mapping[str, Any]) -> Settings:

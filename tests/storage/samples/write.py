@@ -1,4 +1,4 @@
-"""Writes a sample model, and what it suggests, for each method that has none in today's format.
+"""Writes a sample model, and what it suggests, for each method that has none, and for what today's format adds.
 
 Run `python -m tests.storage.samples.write`. A released sample is never changed or deleted.
 """
@@ -98,6 +98,8 @@ def write_sample(path):
     is_network = "word_width" in find_method(method).Settings.model_fields
     settings = SETTINGS.get(path.stem, NETWORK if is_network else None)
     queries = QUERIES
+    if path.stem.endswith("untagged"):
+        posts, settings = [*POSTS, *POSTS[:2], {"text": "Lost my keys", "user": "u1"}], {"untagged": "none"}
     if needs_media(method) or path.stem.endswith("media"):
         posts, queries = with_files(posts), with_files(QUERIES[:3]) + QUERIES[3:]
         settings = (settings or {}) | (
@@ -122,7 +124,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         for name in (ENCODER, VISION, MEDIA):
             shutil.copytree(HERE / name, name)
-        for name in (*method_names(), "auto-with-trees", *SETTINGS):
+        lacking = [name for name in (*method_names(), *SETTINGS) if not any(HERE.glob(f"v*/{name}.model"))]
+        for name in (*lacking, "auto", "auto-with-untagged"):
             if not (path := folder / f"{name}.model").exists():
                 write_sample(path)
                 print(f"Wrote {path}")

@@ -3,13 +3,13 @@
 Run `python tests/storage/samples/write_log.py`. A released sample is never changed or deleted.
 """
 
-import gc
 import json
 from pathlib import Path
 
 import tagwright
 from tagwright.storage.feedback_log import LOG_VERSION, FeedbackLog
 from tagwright.tagger.editing import Editor
+from tagwright.tagger.erasing import erase_user
 from tagwright.tagger.retraining import retrain
 
 # Model-written.
@@ -33,6 +33,10 @@ def write_sample(path):
     Editor(path).rename("cake", "cakes")
     Editor(path).block(["spam", "coffee"])
     Editor(path).unblock(["coffee"])
+    Editor(path).merge(["coffee"], "tea")
+    Editor(path).undo()
+    tagger.learn({"text": "a private matter", "user": "u2"}, ["secret"])
+    erase_user(path, "u2")
     with FeedbackLog.beside(path).reading() as reader:
         rows = [row.posted for _, _, row in reader.everything()]
     best = {
@@ -47,4 +51,3 @@ if __name__ == "__main__":
     if not folder.exists():
         folder.mkdir()
         write_sample(folder / "sample.model")
-        gc.collect()  # Closes the log, which folds its write-ahead file into it.

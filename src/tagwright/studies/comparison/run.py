@@ -21,6 +21,7 @@ from tagwright.studies.running.clock import clock
 from tagwright.studies.running.folds import numbered, numbers_of, with_untagged_posts
 from tagwright.tagger.choice import Choice
 from tagwright.tagger.evaluation import Evaluation
+from tagwright.tagger.evaluation_posts import EvaluationPosts
 from tagwright.tagger.options import checked_ks
 from tagwright.tagger.standing import Standing
 from tagwright.tagger.tagger import DEFAULT_KS
@@ -79,7 +80,9 @@ def measure(splits: Splits, fold: Fold, contender: Contender, conditions: Condit
     model = fitted(material, contender.method, contender.settings, runtime)
     seconds = clock.now() - started
     standing, posts = Standing.of(model, None), numbered(splits.test, fold.held)
-    evaluation = Evaluation.run(standing, posts, ks, conditions.reveal, conditions.propensity, runtime)
+    evaluation = Evaluation.run(
+        standing, EvaluationPosts(posts), ks, conditions.reveal, conditions.propensity, runtime
+    )
     costs = {
         "train_seconds": seconds,
         "latency_seconds": _latency(standing, evaluation.truth.posts, Choice(ks[-1]), runtime),

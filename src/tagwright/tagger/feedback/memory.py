@@ -1,7 +1,7 @@
 """The rows of feedback that have a say, as arrays, and which of them bear on a post."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -10,7 +10,6 @@ from xxhash import xxh3_64_intdigest
 
 from tagwright.arrays import Floats, Hashes, Mask, Offsets
 from tagwright.data.cell_keys import keys_of_entries
-from tagwright.data.markup import plain_text
 from tagwright.data.posts import Posts
 from tagwright.data.vocabulary import Vocabulary
 from tagwright.features.tfidf import Recipe, Tfidf
@@ -19,6 +18,7 @@ from tagwright.kernels.sparse import Csr
 from tagwright.kernels.term_table import ABSENT
 from tagwright.storage.feedback_rows import Feedback
 from tagwright.storage.model import Model
+from tagwright.tagger.feedback.verdicts import Verdict
 
 NOBODY = 0
 _CHARACTERS = 2000
@@ -37,6 +37,8 @@ class Memory:
     items: Hashes
     accepted: Csr
     rejected: Csr
+    withdrawn: Csr
+    """The tags that each row accepted, and that a later row has taken off the post again."""
 
     def __len__(self) -> int:
         return len(self.users)
@@ -44,10 +46,7 @@ class Memory:
     @classmethod
     def of(cls, numbered: Mapping[int, Feedback], vocabulary: Vocabulary, tfidf: Tfidf | None) -> Self:
         rows = numbered.values()
-        columns = {
-            "title": [row.posted.get("title", "") for row in rows],
-            "text": [plain_text(row.posted.get("text", "")[: 4 * _CHARACTERS]) for row in rows],
-        }
+        columns = {name: [row.post[name] for row in rows] for name in ("title", "text")}
         accepted = vocabulary.encode([row.accepted for row in rows])
         rejected = vocabulary.encode([row.rejected for row in rows])
         return cls(
@@ -58,6 +57,7 @@ class Memory:
             accepted,
             # A row may have preferred one of two tags that were merged since.
             rejected.where(~np.isin(keys_of_entries(rejected), keys_of_entries(accepted))),
+            Csr.empty(len(rows), accepted.width),
         )
 
     def followed_by(self, later: "Memory") -> "Memory":
@@ -68,6 +68,7 @@ class Memory:
             np.concatenate([self.items, later.items]),
             Csr.stack([self.accepted, later.accepted]),
             Csr.stack([self.rejected, later.rejected]),
+            Csr.stack([self.withdrawn, later.withdrawn]),
         )
 
     def only(self, kept: Mask) -> "Memory":
@@ -80,7 +81,26 @@ class Memory:
             self.items[rows],
             self.accepted.take(rows),
             self.rejected.take(rows),
+            self.withdrawn.take(rows),
         )
+
+    def without(self, overruled: Collection[Verdict]) -> "Memory":
+        """Return the memory without these verdicts, and without the made-up rows, which may rest on them."""
+        cells = np.array(
+            [each.row << 32 | each.tag for each in overruled if isinstance(each.tag, int)], np.int64
+        )
+
+        def is_overruled(matrix: Csr) -> Mask:
+            return np.isin(self.numbers[matrix.row_of_entries()] << 32 | matrix.indices, cells)
+
+        gone = is_overruled(self.accepted)
+        withdrawn = np.concatenate([keys_of_entries(self.withdrawn), keys_of_entries(self.accepted)[gone]])
+        return replace(
+            self,
+            accepted=self.accepted.where(~gone),
+            rejected=self.rejected.where(~is_overruled(self.rejected)),
+            withdrawn=Csr.counting(withdrawn >> 32, withdrawn & 0xFFFFFFFF, len(self), self.accepted.width),
+        ).only(self.numbers >= 0)
 
     def uses(self, tags: Offsets) -> Offsets:
         """How many rows accept each."""

@@ -1,0 +1,161 @@
+"""The feedback log of one model: which file that is, and whether it really is that model's."""
+
+import json
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from tagwright.data.strings import hash_all
+from tagwright.data.vocabulary import tag_key
+from tagwright.errors import FeedbackError
+from tagwright.storage.feedback_log import FeedbackLog
+from tagwright.storage.log_files import file_identity, log_of_renamed, set_aside
+from tagwright.storage.log_reader import LogReader, Pending
+from tagwright.storage.log_writer import LogWriter
+from tagwright.storage.model import Model
+
+logger = logging.getLogger(__name__)
+
+_RECORDED_TAGS = 64
+"""A log records this many of its model's commonest tags."""
+_UNRELATED = "was left by a model with other tags"
+
+
+class _Match(NamedTuple):
+    """How a log stands to the model. It holds until the log's epoch changes."""
+
+    epoch: int
+    is_own: bool
+    has_erased_rows: bool
+    """Whether the log may have rows that were erased from the model, as a restored backup would."""
+    pending: Pending
+
+
+class ModelLog:
+    """Reads and writes the log beside a model, unless that log is an unrelated model's.
+
+    A renamed model reads the log that it left behind, and copies it beside itself at its first write.
+    """
+
+    def __init__(self, model: Model, path: Path | None = None) -> None:
+        """`path` is the model's file. Without one, the log is kept in memory."""
+        self.model = model
+        self.path = path and path.absolute()
+        self._beside = FeedbackLog.beside(path) if path else FeedbackLog()
+        self._left_behind = log_of_renamed(path) if path and not self._beside.exists() else None
+        self._opened_file = path and file_identity(path)
+        self._lock = threading.Lock()
+        self._match: _Match | None = None
+        self._prepared_epoch: int | None = None
+
+    @property
+    def file(self) -> FeedbackLog:
+        """The log that is read."""
+        return self._left_behind if self._left_behind and not self._beside.exists() else self._beside
+
+    @contextmanager
+    def reading(self) -> Iterator[LogReader | None]:
+        """Yield a reader that knows which rows the model has learnt, or None if the model has no log."""
+        log = self.file
+        with log.reading() as reader:
+            if not reader or not (match := self._matched(reader)).is_own:
+                yield None
+                return
+            if not match.has_erased_rows:
+                reader.pending = match.pending
+                yield reader
+                return
+        with log.writing() as writer:
+            writer.erase(self.model.erasures)
+        log.scrub()
+        with self.reading() as reader:
+            yield reader
+
+    @contextmanager
+    def writing(self) -> Iterator[LogWriter]:
+        """Yield a writer of the log beside the model, which is created if need be."""
+        with self._lock:
+            if self.is_unrelated():
+                self._set_aside()
+            earlier = self.copy_in_memory() if self.file is self._left_behind else FeedbackLog()
+        with earlier.reading() as reader, self._beside.writing() as writer:
+            if reader:
+                writer.merge(reader)
+            if writer.position().epoch != self._prepared_epoch:
+                self.claim(writer)
+            if file := self.path and file_identity(self.path):
+                writer.set_model_file(file)
+            yield writer
+            epoch = writer.position().epoch
+        self._prepared_epoch = epoch
+
+    def claim(self, writer: LogWriter) -> None:
+        """Make a log this model's, and give it the model's edits and erasures."""
+        writer.add_model_tags(self._commonest_tags)
+        writer.add_edits(self.model.edits)
+        writer.erase(self.model.erasures)
+        writer.advance_to(self.model.learnt.watermark)
+
+    def is_unrelated(self) -> bool:
+        """Whether there is a log beside the model that is not the model's."""
+        if self._beside.exists():
+            with self._beside.reading() as reader:
+                return bool(reader and not self._matched(reader).is_own)
+        return False
+
+    def copy_in_memory(self) -> FeedbackLog:
+        """Return a copy of the log, which can be read at leisure. It is empty if the model has none."""
+        with self.reading() as reader:
+            is_empty = reader is None
+        return FeedbackLog() if is_empty else self.file.copy_in_memory()
+
+    def updated_model(self) -> Model:
+        """Return the model with the edits and erasures that the log has now."""
+        with self.reading() as reader:
+            edits, erasures = (reader.edits(), reader.erasures()) if reader else ((), ())
+        return self.model.with_edits(edits).with_erasures(erasures)
+
+    def _set_aside(self) -> None:
+        assert self.path
+        assert self._beside.path
+        if file_identity(self.path) != self._opened_file:
+            raise FeedbackError(f"{self.path} has been replaced by a model with other tags; load it again")
+        set_aside(self._beside.path, _UNRELATED)
+
+    def _matched(self, reader: LogReader) -> _Match:
+        match, epoch = self._match, reader.position().epoch
+        if match is None or match.epoch != epoch:
+            is_own = self._has_same_tags(reader.model_tags()) or bool(
+                self.model.learnt_stamps() & reader.stamps()
+            )
+            if not is_own and (match is None or match.is_own):
+                logger.warning(f"{self.file.path} {_UNRELATED}, so it does not apply to this one.")
+            has_erased_rows = not self.model.erasures <= reader.erasures()
+            match = self._match = _Match(epoch, is_own, has_erased_rows, self._pending(reader))
+        return match
+
+    def _has_same_tags(self, recorded: set[int]) -> bool:
+        """Whether half of either side's commonest tags are known to the other. Format 1 records none."""
+        known = np.isin(np.array([*recorded], np.uint64), self.model.vocabulary.index.folded.hashes)
+        own = self._commonest_tags
+        return 2 * int(known.sum()) >= len(recorded) or 2 * len(own & recorded) >= len(own)
+
+    def _pending(self, reader: LogReader) -> Pending:
+        watermark, learnt = self.model.learnt.watermark, self.model.provenance.learnt_rows
+        if learnt is None:
+            return Pending(watermark)
+        unlearnt = reader.stamps().difference(learnt.stamps.tolist())
+        return Pending(watermark, json.dumps([stamp for stamp in unlearnt if stamp <= watermark]))
+
+    @cached_property
+    def _commonest_tags(self) -> set[int]:
+        tags = np.argsort(-self.model.tag_counts, kind="stable")[:_RECORDED_TAGS].tolist()
+        return set(
+            hash_all([tag_key(name) for name in map(self.model.vocabulary.name, tags) if name]).tolist()
+        )

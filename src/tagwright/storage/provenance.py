@@ -1,0 +1,96 @@
+"""What a model records about the posts and the feedback that it was trained on. It holds no text."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from tagwright.arrays import Hashes, Ids, Mask, Offsets
+from tagwright.data.posts import Posts
+from tagwright.data.strings import hash_all
+from tagwright.data.vocabulary import Vocabulary
+
+_MOST_USERS = 16
+"""A tag that more users than this have used is nobody's own, even if all of them are erased."""
+
+
+@dataclass(frozen=True, eq=False)
+class RareTagUsers:
+    """Who has used each of the tags that few users have: a (tag, user) pair in each place of two arrays."""
+
+    tags: Ids
+    users: Hashes
+
+    @classmethod
+    def of(cls, uses: Iterable[tuple[str, Sequence[str]]], vocabulary: Vocabulary) -> Self:
+        """Collect the pairs from each post's user and tags.
+
+        A tag that is in a vocabulary file, or on a post with no user, is nobody's own.
+        """
+        by_spelling: dict[str, set[str]] = defaultdict(set)
+        for user, tags in uses:
+            for tag in tags:
+                if len(users := by_spelling[tag]) <= _MOST_USERS:
+                    users.add(user)
+        by_tag: dict[int, set[str]] = defaultdict(set)
+        for number, users in zip(
+            vocabulary.index.find_all([*by_spelling]), by_spelling.values(), strict=True
+        ):
+            by_tag[number] |= users
+        pairs = sorted(
+            (number, user)
+            for number, users in by_tag.items()
+            if number >= vocabulary.listed and len(users) <= _MOST_USERS and "" not in users
+            for user in users
+        )
+        return cls(np.array([number for number, _ in pairs], np.int32), hash_all([user for _, user in pairs]))
+
+    def without(self, users: Hashes) -> Self:
+        kept = ~np.isin(self.users, users)
+        return type(self)(self.tags[kept], self.users[kept])
+
+
+class LearntRows(NamedTuple):
+    """The rows of feedback that a model was trained on: a place in each array for each row."""
+
+    stamps: Offsets
+    users: Hashes
+    in_data: Mask
+    """Whether the data had the row's post with just the tags that feedback gave it.
+
+    From then on the data has the later word, so that a tag which is removed there stays removed.
+    """
+
+    def without(self, users: Hashes) -> "LearntRows":
+        kept = ~np.isin(self.users, users)
+        return LearntRows(self.stamps[kept], self.users[kept], self.in_data[kept])
+
+
+@dataclass(frozen=True, eq=False)
+class Provenance:
+    """A model of format 1 has none of these, and one that learnt no feedback has no `learnt_rows`."""
+
+    post_hashes: Hashes | None = None
+    """The distinct content hashes of the training posts, rising."""
+    rare_tag_users: RareTagUsers | None = None
+    learnt_rows: LearntRows | None = None
+
+    @classmethod
+    def of(cls, posts: Posts, vocabulary: Vocabulary) -> Self:
+        """Record the training posts. Those without tags told the model none, and do not count."""
+        from tagwright.data.repeats import content_hashes  # Here, because a suggestion does not need it.
+
+        hashes = content_hashes(posts)[np.fromiter(map(bool, posts.tag_lists()), np.bool_, len(posts))]
+        uses = zip(posts.strings("user"), posts.tag_lists(), strict=True) if posts.has("user") else ()
+        return cls(np.setdiff1d(hashes, np.zeros(1, np.uint64)), RareTagUsers.of(uses, vocabulary))
+
+
+class Learnt(NamedTuple):
+    """How much a model took from a feedback log when it was trained."""
+
+    watermark: int = 0
+    """The log's latest stamp at that time. Stamps are microseconds since 1970, and rise within a log."""
+    posts: int = 0
+    """How many of the training posts came from feedback alone."""

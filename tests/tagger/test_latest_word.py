@@ -1,0 +1,97 @@
+"""Where several rows are about one post, the latest wins, both at once and at retraining."""
+
+import pytest
+
+import tagwright
+from tagwright.storage.model import Model
+from tagwright.tagger.feedback import follower
+from tagwright.tagger.retraining import retrain
+
+DATA = [{"text": "flat loaf", "tags": ["bread"]}, {"text": "sour espresso", "tags": ["coffee"]}]
+TEXT = "mouldy fizzy scoby"
+POST, BY_ID = {"id": 7, "text": TEXT}, {"id": "7"}
+
+
+@pytest.fixture
+def path(tmp_path):
+    tagwright.train(DATA, "centroid").save(tmp_path / "a.model")
+    return tmp_path / "a.model"
+
+
+def sure(tagger, text=TEXT):
+    return {hit.tag for hit in tagger.suggest(text, threshold=0.5)}
+
+
+def retrained(path, *posts):
+    retrain(path, path, [*DATA, *posts]).save(path)
+    return sure(tagwright.load(path))
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ([(POST, "ab", ""), (BY_ID, "", "b")], "a"),
+        ([(POST, "a", ""), (BY_ID, "b", "")], "ab"),
+        ([(POST, "a", ""), (POST, "b", "")], "b"),
+        ([({"text": TEXT}, "a", ""), ({"text": TEXT.upper()}, "b", "")], "b"),
+        ([({"id": 7, "text": "a draft"}, "a", ""), (POST, "b", "")], "b"),
+        ([(POST, "a", ""), (POST | {"known": ["a"]}, "b", "")], "ab"),
+        ([(POST, "", "a"), (POST, "a", "")], "a"),
+        ([(POST, "a", ""), (BY_ID, "", "a"), (BY_ID, "a", "")], "a"),
+        ([(POST | {"user": "ann"}, "ab", ""), (BY_ID | {"user": "mod"}, "c", "b")], "ac"),
+        ([(POST | {"user": "ann"}, "a", ""), (POST | {"user": "bob"}, "b", "")], "ab"),
+    ],
+)
+def test_the_tags_of_a_post(path, rows, expected):
+    tagger = tagwright.load(path)
+    for post, accepted, rejected in rows:
+        tagger.learn(post, [*accepted], [*rejected])
+        tagger.suggest(TEXT)
+    assert sure(tagger) == sure(tagwright.load(path)) == {*expected}
+    assert {hit.tag for hit in tagger.complete("")} == {"bread", "coffee", *expected}
+    assert retrained(path) == {*expected}
+
+
+def test_accepting_after_rejecting_is_like_accepting(path):
+    tagger, other = tagwright.load(path), tagwright.train(DATA, "centroid")
+    tagger.learn("flat loaf", [], ["bread"])
+    for each in (tagger, other):
+        each.learn("flat loaf", ["bread"])
+    assert tagger.suggest("a flat loaf") == other.suggest("a flat loaf")
+
+
+@pytest.mark.parametrize("in_data", [{}, {"user": "ann"}, {"item": "i1"}])
+@pytest.mark.parametrize("in_row", [{}, {"user": "mod"}])
+def test_a_rejection_reaches_the_datas_post_whoever_sends_it(path, in_data, in_row):
+    row = {"text": TEXT} | in_data | in_row
+    tagwright.load(path).learn(row, [], ["b"])
+    assert retrained(path, {"text": TEXT, "tags": ["a", "b"]} | in_data) == {"a"}
+    assert Model.load(path).posts == 3
+
+
+def test_users_of_a_shared_item_keep_their_own_tags(path):
+    tagger = tagwright.load(path)
+    for user, accepted, rejected in (("ann", "a", ""), ("ann", "b", ""), ("bob", "c", "a")):
+        tagger.learn({"user": user, "item": "i1"}, [*accepted], [*rejected])
+    retrained(path)
+    model = Model.load(path)
+    assert (model.posts, {*model.vocabulary.names}) == (4, {"bread", "coffee", "a", "b", "c"})
+
+
+def test_once_the_data_has_agreed_it_has_the_later_word(path):
+    tagwright.load(path).learn(POST, ["a"])
+    assert retrained(path, POST | {"tags": ["a"]}) == {"a"}
+    for _ in range(2):
+        assert retrained(path, POST | {"tags": ["b"]}) == {"b"}
+
+
+def test_a_withdrawn_tag_does_not_return_when_its_rows_grow_old(path, monkeypatch):
+    monkeypatch.setattr(follower, "WINDOW", 4)
+    monkeypatch.setattr(follower, "_STEP", 2)
+    tagger = tagwright.load(path)
+    tagger.learn(POST, ["spam"])
+    tagger.learn(BY_ID, [], ["spam"])
+    for number in range(12):
+        tagger.learn(f"loaf {number}", ["bread"])
+        assert tagger.suggest(TEXT) == tagwright.load(path).suggest(TEXT)
+        assert "spam" not in dict(tagger.suggest(TEXT))
