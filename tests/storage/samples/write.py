@@ -1,4 +1,4 @@
-"""Writes a sample model, and what it suggests, for each method that has none, and for what today's format adds.
+"""Writes a sample model, and what it suggests, for each method that has none and for today's format.
 
 Run `python -m tests.storage.samples.write`. A released sample is never changed or deleted.
 """
