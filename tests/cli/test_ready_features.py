@@ -33,7 +33,38 @@ def precision(cli, tmp_path):
     return call
 
 
-@pytest.mark.parametrize("method", ["label-tree", "neighbours"])
+@pytest.mark.parametrize("method", ["label-tree", "neighbours", "triggers"])
 def test_a_large_column_does_not_drown_small_ones(precision, tmp_path, method):
     train, test = (write_arff(tmp_path / f"{seed}.arff", *measurements(seed)) for seed in (0, 1))
     assert precision([train], test, method) > 0.95
+
+
+def swapped(seed):
+    """The same measurements, with the two columns that tell the tag in each other's place."""
+    columns, tags = measurements(seed)
+    return {name: columns[name] for name in ("b", "a", "noise", "same")}, tags
+
+
+def test_attributes_may_come_in_any_order(precision, tmp_path):
+    plain = write_arff(tmp_path / "plain.arff", *measurements(0))
+    other = write_arff(tmp_path / "other.arff", *swapped(1))
+    columns, tags = swapped(2)
+    test = write_arff(tmp_path / "test.arff", {"further": tags, **columns}, tags)
+    assert precision([plain], test) > 0.95
+    assert precision([plain, other], test) > 0.95
+
+
+def test_the_files_of_a_split_keep_the_names(cli, precision, tmp_path):
+    assert cli("split", write_arff(tmp_path / "all.arff", *measurements(0)), "-o", tmp_path).status == 0
+    assert precision([tmp_path / "train.arff"], write_arff(tmp_path / "other.arff", *swapped(1))) > 0.95
+
+
+def test_a_file_that_lacks_a_feature_is_refused(cli, precision, tmp_path):
+    columns, tags = measurements(0)
+    whole = write_arff(tmp_path / "whole.arff", columns, tags)
+    lacking = write_arff(tmp_path / "lacking.arff", {"a": columns["a"]}, tags)
+    precision([whole], whole)
+    for command in (["evaluate", tmp_path / "ready.model"], ["train", "-o", tmp_path / "new.model", whole]):
+        refused = cli(*command, lacking)
+        assert refused.status == 2
+        assert "the feature 'b' is in" in refused.err

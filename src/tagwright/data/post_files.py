@@ -10,6 +10,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
+from tagwright.data.feature_names import placeholder_names
 from tagwright.data.markup import plain_text
 from tagwright.data.posts import FIELDS, MEDIA_FIELDS, Posts
 from tagwright.errors import DataError
@@ -74,7 +75,8 @@ def _arff(posts: Posts, tags: list[str]) -> Iterator[str]:
     number_of = {tag: number for number, tag in enumerate(tags)}
     yield f"@relation 'posts: -C {len(tags)}'"
     yield from (f"@attribute {_quoted(tag)} {{0,1}}" for tag in tags)
-    yield from (f"@attribute feature:{column} numeric" for column in range(posts.features.width))
+    names = list(map(_quoted, posts.feature_names)) or placeholder_names(posts.features.width)
+    yield from (f"@attribute {name} numeric" for name in names)
     yield "@data"
     for row, given in enumerate(posts.tag_lists()):
         cells = [f"{number} 1" for number in sorted({number_of[tag] for tag in given})]

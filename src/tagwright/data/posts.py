@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tagwright.arrays import Doubles
+from tagwright.data.feature_names import in_order
 from tagwright.data.media.files import Medium
 from tagwright.data.shelved import ShelvedTexts
 from tagwright.errors import DataError
@@ -47,6 +48,8 @@ class Posts:
     columns: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     features: Csr | None = None
     """Ready sparse features, as the benchmark formats give them in place of text."""
+    feature_names: tuple[str, ...] = ()
+    """The names of those columns, where the format has them."""
 
     def __len__(self) -> int:
         return self.size
@@ -79,18 +82,24 @@ class Posts:
             name: column.take(picked) if isinstance(column, ShelvedTexts) else [column[row] for row in picked]
             for name, column in self.columns.items()
         }
-        return Posts(len(picked), columns, None if self.features is None else self.features.take(picked))
+        features = None if self.features is None else self.features.take(picked)
+        return Posts(len(picked), columns, features, self.feature_names)
 
     def without(self, *names: str) -> "Posts":
         kept = {name: column for name, column in self.columns.items() if name not in names}
-        return Posts(self.size, kept, self.features)
+        return replace(self, columns=kept)
 
     @staticmethod
     def concatenate(parts: Sequence["Posts"], shelf: Shelf | None = None) -> "Posts":
         """With a `shelf`, the titles and texts of several parts go on it."""
         if len(parts) == 1:
             return parts[0]
-        features = [part.features for part in parts if part.features is not None]
+        names = max((part.feature_names for part in parts), key=len, default=())
+        features = [
+            in_order(part.features, part.feature_names, names, "one file")
+            for part in parts
+            if part.features is not None
+        ]
         if features and len(features) < len(parts):
             raise DataError("some files hold ready features and others hold text; give files of one kind")
         columns = {
@@ -100,7 +109,10 @@ class Posts:
             for name in (*FIELDS, EXCLUDED)
             if any(part.has(name) for part in parts)
         }
-        return Posts(sum(map(len, parts)), columns, Csr.stack(features) if features else None)
+        stacked = Csr.stack(features) if features else None
+        # A file without names may be wider, and then some columns have none.
+        named = stacked is not None and stacked.width == len(names)
+        return Posts(sum(map(len, parts)), columns, stacked, names if named else ())
 
     def _column(self, name: str) -> Sequence[Any]:
         if name == "time":

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 from tagwright.data.dataset import Dataset
+from tagwright.data.feature_names import in_order
 from tagwright.data.posts import MEDIA_FIELDS, Posts
+from tagwright.data.strings import Strings
 from tagwright.data.vocabulary import TagEntry, Vocabulary
 from tagwright.errors import DataError
 from tagwright.features.counts import Counts
@@ -57,6 +59,8 @@ class Views:
     media: MediaViews | None = None
     scaling: Scaling | None = None
     """Set where ready features need more than rows of unit length."""
+    feature_names: Strings | None = None
+    """Set where ready features have names, by which those of any other file are matched."""
 
     @classmethod
     def fit(
@@ -70,7 +74,8 @@ class Views:
         )
         if names and posts.features is not None:
             scaling = _fit_scaling(posts.features, posts.tag_lists(), counted)
-            views = replace(views, ready_width=posts.features.width, scaling=scaling)
+            named = Strings.build(posts.feature_names) if posts.feature_names else None
+            views = replace(views, ready_width=posts.features.width, scaling=scaling, feature_names=named)
         matrices = views.compute(posts, runtime)
         if TFIDF in names and posts.features is None:
             tfidf, matrices[TFIDF] = Tfidf.fit(posts, Recipe(), runtime)
@@ -81,6 +86,8 @@ class Views:
         """The posts' views by name. A row depends on its post alone."""
         if self.ready_width is not None:
             rows = _ready_rows(posts, self.ready_width)
+            if self.feature_names and posts.feature_names:
+                rows = in_order(rows, posts.feature_names, tuple(self.feature_names), "the training data")
             if self.scaling:
                 rows = scaled = self.scaling.apply(_with_width(rows, self.ready_width))
             else:

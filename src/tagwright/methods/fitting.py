@@ -29,7 +29,7 @@ def views_to_fit(method: type[Method], settings: Settings) -> Plan:
         logger.warning(f"The vision encoder is left out, since {method.name} does not read its vectors.")
     if settings.denoise:
         names = tuple(dict.fromkeys((*names, TFIDF)))
-    return Plan(names, encoder, settings.vision_encoder)
+    return Plan(names, encoder, settings.vision_encoder, method.counts_features)
 
 
 def fit_method(method: type[Method], dataset: Dataset, settings: Settings, runtime: Runtime) -> Method:

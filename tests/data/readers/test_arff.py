@@ -62,3 +62,16 @@ def test_strings_alone_are_a_text(saved):
 def test_a_bad_file_is_refused(saved, text, message):
     with pytest.raises(DataError, match=message):
         read(saved, text)
+
+
+def test_joined_files_are_matched_by_attribute_and_nominal_value(saved):
+    other = HEADER.replace("gas, 'wood, dry', coal", "coal, gas, 'wood, dry'")
+    paths = [saved(header + "0.5,NO,coal,1,0\n", f"{n}.arff") for n, header in enumerate((HEADER, other))]
+    posts = read_posts(paths)
+    assert posts.feature_names == ("weight", "is flat", "oven=gas", "oven=wood, dry", "oven=coal")
+    assert posts.features.to_scipy().toarray().tolist() == [[0.5, 0, 0, 0, 1]] * 2
+
+
+def test_placeholders_are_not_names(saved):
+    text = "@relation 'r: -C 1'\n@attribute t {0,1}\n@attribute feature:0 numeric\n@data\n1,2\n"
+    assert read_posts(saved(text, "train.arff")).feature_names == ()

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
+from tagwright.data.feature_names import placeholder_names
 from tagwright.data.posts import LARGEST_FEATURE, Posts
 from tagwright.data.readers.arff_header import Attribute, read_header, tag_places, unquoted, words_of
 from tagwright.data.readers.cells import as_body, as_flag
@@ -43,12 +44,14 @@ def posts(file: File) -> Posts:
     file.finish(numbers)
     if not layout.width:
         return Posts(len(tags), {"text": texts, "tags": tags})
-    return Posts(len(tags), {"tags": tags}, features.matrix(layout.width))
+    names = tuple(layout.feature_names)
+    named = names != placeholder_names(layout.width)
+    return Posts(len(tags), {"tags": tags}, features.matrix(layout.width), names if named else ())
 
 
 class _Layout:
     def __init__(self, attributes: list[Attribute], tags: set[int]) -> None:
-        self.width = 0
+        self.feature_names: list[str] = []
         self.others = [attribute for place, attribute in enumerate(attributes) if place not in tags]
         self._names = [attribute.name for attribute in attributes]
         self._setters = [self._setter(attribute, place in tags) for place, attribute in enumerate(attributes)]
@@ -59,20 +62,25 @@ class _Layout:
             if attribute.values and (not _is_flag(attribute) or as_flag(attribute.values[0]))
         }
 
+    @property
+    def width(self) -> int:
+        return len(self.feature_names)
+
     def _setter(self, attribute: Attribute, is_tag: bool) -> Setter:
         if is_tag:
             return partial(_set_tag, attribute.name.strip())
         if attribute.kind in ("string", "date"):
             return _set_text if attribute.kind == "string" else lambda row, value: None
         column = self.width
-        self.width += 1
         if attribute.kind == "numeric":
+            self.feature_names.append(attribute.name)
             return partial(_set_number, column)
         if _is_flag(attribute):
+            self.feature_names.append(attribute.name)
             return partial(
                 _set_choice, {value: column if as_flag(value) else None for value in attribute.values}
             )
-        self.width += len(attribute.values) - 1
+        self.feature_names += (f"{attribute.name}={value}" for value in attribute.values)
         return partial(_set_choice, {value: at for at, value in enumerate(attribute.values, column)})
 
     def row(self, line: str) -> Row:

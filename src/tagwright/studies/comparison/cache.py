@@ -91,6 +91,8 @@ def _contents(posts: Posts) -> Iterator[bytes]:
         column = list(map(stamp, posts.media(name))) if name in MEDIA_FIELDS else posts.columns[name]
         for start in range(0, len(posts), _ROWS_AT_ONCE):
             yield json.dumps([name, list(column[start : start + _ROWS_AT_ONCE])], default=float).encode()
+    if posts.feature_names:
+        yield json.dumps(posts.feature_names).encode()
     part: Any
     for part in posts.features or ():
         yield np.asarray(part).tobytes()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from tagwright.data.media.files import Medium
 from tagwright.data.outputs import Kind, check_output, open_output
@@ -43,6 +43,9 @@ class Split:
             parts = {name: _relocated(part, _home(paths), media_folder) for name, part in parts.items()}
         else:
             media_folder = None
+        version: Literal[1, 2] = 2 if plan.group_repeats else 1
+        if version == 1:
+            parts = {name: replace(part, feature_names=()) for name, part in parts.items()}
         suffix, lines_of = format_for(list(parts.values()))
         files = {name + suffix: _contents(part, lines_of) for name, part in parts.items()}
         outputs = {
@@ -52,7 +55,7 @@ class Split:
         inputs = list(map(Input.of, paths))
         return cls(
             Manifest(
-                version=2 if plan.group_repeats else 1,
+                version=version,
                 inputs=inputs,
                 reading=reading,
                 plan=plan,
