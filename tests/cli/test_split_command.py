@@ -202,9 +202,28 @@ def test_a_mistake_writes_nothing(cli, data, out, options, words):
     assert not out.exists()
 
 
-def test_a_filter_file_is_not_dropped_in_silence(cli, tmp_path, out):
-    (tmp_path / "test.txt").write_text("2 2 2\n0 0:1\n1 1:1\n")
-    (tmp_path / "filter_labels_test.txt").write_text("0 1\n")
-    done = cli("split", tmp_path / "test.txt", "-o", out, "--test-size", 1)
-    assert done.status == 0
-    assert "filter file is not carried over" in done.err
+@pytest.fixture(params=["test.txt", "tst.json"])
+def filtered(request, tmp_path):
+    """Ten posts in an XC format. Post n has the label n, and a filter file forbids n + 10 for it."""
+    posts = [{"uid": f"p{n}", "title": f"&lt;b&gt;{n}&lt;/b&gt;", "target_ind": [n]} for n in range(10)]
+    lines = map(json.dumps, posts) if request.param == "tst.json" else (f"{n} {n}:1" for n in range(10))
+    (tmp_path / request.param).write_text("\n".join(lines))
+    (tmp_path / "filter_labels_test.txt").write_text("".join(f"{n} {n + 10}\n" for n in range(10)))
+    return tmp_path / request.param
+
+
+def test_filter_files_are_renumbered(cli, filtered, data, out):
+    assert "filter_labels_test.txt: 2." in cli("split", filtered, "-o", out, "--dev-size", 2).out
+    paths = [path for part in ("train", "dev", "test") for path in out.glob(f"{part}.*")]
+    assert rows_of(*paths) == rows_of(filtered)
+    posts = read_posts(paths)
+    assert list(posts.tag_lists("excluded")) == [(str(int(tag) + 10),) for (tag,) in posts.tag_lists()]
+    assert cli("split", filtered, "--check", out).status == 0
+    assert cli("split", data, "-o", out, "--overwrite").status == 0
+    assert not list(out.glob("filter*"))
+
+
+def test_another_filter_file_is_neither_replaced_nor_adopted(cli, filtered, tmp_path):
+    before = contents(tmp_path)
+    assert "is for other rows" in cli("split", filtered, "-o", tmp_path, "--overwrite").refusal()
+    assert contents(tmp_path) == before

@@ -123,6 +123,10 @@ def _confirm(differences: list[str], manifest: Path) -> None:
 
 def _summary(manifest: "Manifest", folder: Path) -> list[str]:
     counts = {str(folder / name): output.counts for name, output in manifest.outputs.items()}
+    filters = [
+        f"Filter pairs in {name}: {each['pairs']:,}." for name, each in counts.items() if "pairs" in each
+    ]
+    counts = {name: each for name, each in counts.items() if "pairs" not in each}
     total = sum(of_file["posts"] for of_file in counts.values())
     headings = list({heading: None for of_file in counts.values() for heading in of_file})
     rows = [
@@ -131,4 +135,8 @@ def _summary(manifest: "Manifest", folder: Path) -> list[str]:
     ]
     reasons = (reason for reason in manifest.posts if reason != "read" and manifest.posts[reason])
     left_out = ", ".join(f"{manifest.posts[reason]:,} {reason.replace('_', ' ')}" for reason in reasons)
-    return [*table([["", "share", *headings], *rows]), *([f"Left out: {left_out}."] if left_out else [])]
+    return [
+        *table([["", "share", *headings], *rows]),
+        *filters,
+        *([f"Left out: {left_out}."] if left_out else []),
+    ]

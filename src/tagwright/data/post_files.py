@@ -12,7 +12,7 @@ from typing import Any
 
 from tagwright.data.feature_names import placeholder_names
 from tagwright.data.markup import plain_text
-from tagwright.data.posts import FIELDS, MEDIA_FIELDS, Posts
+from tagwright.data.posts import EXCLUDED, FIELDS, MEDIA_FIELDS, Posts
 from tagwright.errors import DataError
 from tagwright.kernels.sparse import Csr
 
@@ -50,6 +50,20 @@ def as_records(posts: Posts) -> Iterator[dict[str, Any]]:
         columns["time"] = ["" if math.isnan(seconds) else iso_time(seconds) for seconds in columns["time"]]
     for values in zip(*columns.values(), strict=True):
         yield {name: value for name, value in zip(columns, values, strict=True) if value}
+
+
+def xc_json_lines(posts: Posts) -> Iterator[str]:
+    """Yield the posts as the XC repository's JSON. Plain JSON Lines is read without a filter file."""
+    for record in as_records(posts):
+        tags = [int(tag) if _NUMBER.fullmatch(tag) else tag for tag in record.pop("tags", ())]
+        if "title" in record:  # This format's titles are reduced from HTML too.
+            record["title"] = _kept_from_markup(record["title"])
+        yield _as_json({"target_ind": tags, **record})
+
+
+def filter_lines(posts: Posts) -> Iterator[str]:
+    """Yield a `row label` line for each tag that must not be suggested for a post."""
+    return (f"{row} {tag}" for row, tags in enumerate(posts.tag_lists(EXCLUDED)) for tag in tags)
 
 
 def _jsonl(posts: Posts) -> Iterator[str]:

@@ -9,7 +9,7 @@ from tagwright.data.readers.account import with_skipped
 from tagwright.data.readers.file import File, open_file
 from tagwright.data.readers.source import shown
 
-_PARTS = {"test": "tst", "train": "trn"}
+_PARTS = {"test": "tst", "train": "trn", "dev": "dev"}
 _PAIR = re.compile(r"\s*(\d{1,18})\s+(\d{1,18})\s*", re.ASCII)
 
 
@@ -32,7 +32,12 @@ def with_filter(file: File, posts: Posts) -> Posts:
     return replace(posts, columns={**posts.columns, EXCLUDED: list(map(tuple, excluded))})
 
 
+def filter_name(part: str) -> str:
+    """Return the name of the filter file of "train", "dev" or "test"."""
+    return f"filter_labels_{part}.txt"
+
+
 def _filter_file(file: File) -> Path | None:
     words = re.findall("[a-z]+", file.plain_name)
     part = next((part for part, short in _PARTS.items() if part in words or short in words), None)
-    return file.beside(f"filter_labels_{part}.txt") if part else None
+    return file.beside(filter_name(part)) if part else None

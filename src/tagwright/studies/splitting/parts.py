@@ -11,7 +11,7 @@ import numpy as np
 from tagwright.arrays import Offsets
 from tagwright.data import splits
 from tagwright.data.cores import core
-from tagwright.data.posts import EXCLUDED, STRING_FIELDS, Posts, how_to_give_tags
+from tagwright.data.posts import STRING_FIELDS, Posts, how_to_give_tags
 from tagwright.data.readers import ReadOptions, read_posts, read_posts_with_accounts
 from tagwright.data.repeats import content_keys, content_name, shared
 from tagwright.errors import DataError
@@ -48,8 +48,6 @@ def make_parts(
     }
     _check_filled(parts, plan)
     _warn_of_repeats(parts)
-    if posts.has(EXCLUDED):
-        logger.warning("The filter file is not carried over, so scores will differ from published ones.")
     return parts, {
         "read": len(posts),
         "bad_rows": sum(len(account.skipped) for account in accounts),

@@ -1,6 +1,7 @@
 """A split: making it, writing it to a folder, and comparing it with a manifest."""
 
 import hashlib
+import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -10,16 +11,24 @@ from typing import Literal, Self
 
 from tagwright.data.media.files import Medium
 from tagwright.data.outputs import Kind, check_output, open_output
-from tagwright.data.post_files import SUFFIXES, format_for
-from tagwright.data.posts import MEDIA_FIELDS, Posts
+from tagwright.data.post_files import SUFFIXES, filter_lines, format_for, xc_json_lines
+from tagwright.data.posts import EXCLUDED, MEDIA_FIELDS, Posts
 from tagwright.data.readers import ReadOptions
+from tagwright.data.readers.xc_filters import filter_name
 from tagwright.errors import DataError, SettingsError
 from tagwright.studies.counts import counts_of
 from tagwright.studies.splitting.manifest import FILE_NAME, Input, Manifest, Output, checksum
 from tagwright.studies.splitting.parts import NAMES, make_parts
 from tagwright.studies.splitting.plan import Plan
 
-_RESULT_NAMES = (*(name + suffix for name in NAMES.values() for suffix in SUFFIXES), FILE_NAME)
+logger = logging.getLogger(__name__)
+
+_FILTER_NAMES = tuple(map(filter_name, NAMES.values()))
+_RESULT_NAMES = (
+    *(name + suffix for name in NAMES.values() for suffix in SUFFIXES),
+    *_FILTER_NAMES,
+    FILE_NAME,
+)
 _SPLIT_FILE = Kind("a file of a split", "train.jsonl")
 """An earlier split is data that models and figures rest on, so it is not replaced unasked."""
 
@@ -45,13 +54,14 @@ class Split:
             media_folder = None
         version: Literal[1, 2] = 2 if plan.group_repeats else 1
         if version == 1:
-            parts = {name: replace(part, feature_names=()) for name, part in parts.items()}
-        suffix, lines_of = format_for(list(parts.values()))
-        files = {name + suffix: _contents(part, lines_of) for name, part in parts.items()}
-        outputs = {
-            name: Output(sha256=hashlib.sha256(contents).hexdigest(), counts=counts_of(part))
-            for (name, contents), part in zip(files.items(), parts.values(), strict=True)
-        }
+            if parts["test"].has(EXCLUDED):
+                logger.warning("A split of version 1 has no filter files; split again to get them.")
+            # The checksums of such a manifest are of files without names or filters.
+            parts = {name: replace(part, feature_names=()).without(EXCLUDED) for name, part in parts.items()}
+        files, outputs = {}, {}
+        for name, contents, counts in _files(parts):
+            files[name] = contents
+            outputs[name] = Output(sha256=hashlib.sha256(contents).hexdigest(), counts=counts)
         inputs = list(map(Input.of, paths))
         return cls(
             Manifest(
@@ -109,6 +119,12 @@ def check_folder(folder: Path, inputs: Sequence[Path], overwrite: bool) -> None:
     """Refuse before the work is done."""
     if folder.exists() and not folder.is_dir():
         raise SettingsError(f"-o {folder} is a file; name a folder for the split")
+    # Such a file may belong to an input, and would be taken for the filter of the split's own files.
+    for path in (folder / (name + packed) for name in _FILTER_NAMES for packed in ("", ".gz")):
+        if path.exists() and path not in _earlier_results(folder):
+            raise SettingsError(
+                f"-o {folder} holds {path.name}, which is for other rows; choose another folder"
+            )
     for result in (path for name in _RESULT_NAMES if (path := folder / name).exists()):
         if any(path.exists() and result.samefile(path) for path in inputs):
             raise SettingsError(f"-o {folder} holds the input {result.name}; choose another folder")
@@ -137,6 +153,20 @@ def _relocated(posts: Posts, home: Path, way: str) -> Posts:
 
     media = {field: list(map(moved, posts.media(field))) for field in MEDIA_FIELDS if posts.has(field)}
     return replace(posts, columns={**posts.columns, **media})
+
+
+def _files(parts: dict[str, Posts]) -> Iterator[tuple[str, bytes, dict[str, int]]]:
+    """Yield the name, contents and counts of each part's file, and of its filter file if it needs one."""
+    suffix, lines_of = format_for(list(parts.values()))
+    pairs = {name: sum(map(len, part.tag_lists(EXCLUDED))) for name, part in parts.items()}
+    if any(pairs.values()):
+        if suffix == ".arff":
+            raise DataError("a filter file needs numbered tags, but some have names; split those files apart")
+        lines_of = xc_json_lines if suffix == ".jsonl" else lines_of
+    for name, part in parts.items():
+        yield name + suffix, _contents(part, lines_of), counts_of(part)
+        if pairs[name]:
+            yield filter_name(name), _contents(part, filter_lines), {"pairs": pairs[name]}
 
 
 def _contents(posts: Posts, lines_of: Callable[[Posts], Iterator[str]]) -> bytes:
