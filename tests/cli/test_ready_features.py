@@ -3,6 +3,10 @@
 import numpy as np
 import pytest
 
+from tagwright.data.readers import read_posts
+from tagwright.jobs.runtime import Runtime
+from tagwright.studies.comparison.splits import _at_random
+
 
 def write_arff(path, columns, tags):
     """Write numeric columns by name, and each row's tag, which is 0 or 1."""
@@ -68,3 +72,10 @@ def test_a_file_that_lacks_a_feature_is_refused(cli, precision, tmp_path):
         refused = cli(*command, lacking)
         assert refused.status == 2
         assert "the feature 'b' is in" in refused.err
+
+
+def test_no_fold_scores_a_row_that_it_learnt(tmp_path):
+    (tmp_path / "rows.txt").write_text("".join(f"{n} {n}:1\n" for n in range(10)) * 3)
+    folds = _at_random(read_posts(tmp_path / "rows.txt"), 5, Runtime(1))
+    assert [len(fold.held) for fold in folds] == [2] * 5
+    assert not any(set(fold.held % 10) & set(fold.learnt % 10) for fold in folds)

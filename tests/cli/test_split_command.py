@@ -112,6 +112,21 @@ def test_repeats_stay_on_one_side_of_a_random_split(cli, jsonl, out):
     assert (len(train), len(test), train & test) == (16, 4, set())
 
 
+def test_equal_rows_of_features_stay_on_one_side(cli, tmp_path, out):
+    (tmp_path / "rows.txt").write_text("".join(f"{n} {n}:1\n" for n in range(10)) * 3)
+    assert cli("split", tmp_path / "rows.txt", "-o", out).status == 0
+    train, test = (set(read_posts(out / f"{name}.txt").tag_lists()) for name in ("train", "test"))
+    assert (len(train), len(test), train & test) == (8, 2, set())
+
+
+def test_a_split_that_holds_out_only_copies_says_so(cli, jsonl, out):
+    data = jsonl([*ROWS, ROWS[0] | {"id": "100", "time": "2025-01-01"}])
+    assert (
+        "posts that repeat others"
+        in cli("split", data, "-o", out, "--by", "time", "--test-size", 1).refusal()
+    )
+
+
 def test_a_newer_copy_of_a_training_post_is_not_tested_on(cli, jsonl, out):
     data = jsonl([*ROWS, ROWS[0] | {"id": "100", "time": "2025-01-01"}])
     manifest = cli("split", data, "-o", out, "--by", "time", "--test-size", 3, "--json").json()

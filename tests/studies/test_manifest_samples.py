@@ -11,7 +11,18 @@ SAMPLES = Path(__file__).parent / "samples"
 
 
 @pytest.mark.parametrize(
-    "name", ["v1/random", "v1/time", "v1/group", "v1/per-user", "v1/features", "v1/repeats", "v2/repeats"]
+    "name",
+    [
+        "v1/random",
+        "v1/time",
+        "v1/group",
+        "v1/per-user",
+        "v1/features",
+        "v1/repeats",
+        "v1/named",
+        "v1/filtered",
+        "v2/repeats",
+    ],
 )
 def test_a_stored_manifest_is_made_again(name):
     path = SAMPLES / f"{name}.json"

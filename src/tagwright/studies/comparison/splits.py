@@ -71,8 +71,8 @@ def read_splits(
 
 
 def _at_random(posts: Posts, folds: int, runtime: Runtime) -> list[Fold]:
-    """Repeats stay in one fold, except among ready features, whose published folds take each row alone."""
-    groups = repeat_groups(posts) if posts.features is None else np.arange(len(posts))
+    """Repeats stay in one fold, where only the first of them is scored."""
+    groups = repeat_groups(posts)
     distinct, numbers = np.unique(groups, return_inverse=True)
     if folds > (count := len(distinct)):
         raise DataError(f"the posts ({count:,}) are too few for {folds:,} folds; give a smaller --folds")

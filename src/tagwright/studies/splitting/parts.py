@@ -37,10 +37,13 @@ def make_parts(
         posts = replace(posts, columns={**posts.columns, _GROUP: _groups(posts, paths, reading, plan.group)})
     tagged = _tagged(posts)
     pruned = _pruned(tagged, plan)
-    # A benchmark's published splits take each row alone.
-    grouping = plan.group_repeats and pruned.features is None
-    repeats = repeat_groups(pruned) if grouping else np.arange(len(pruned))
+    repeats = repeat_groups(pruned) if plan.group_repeats else np.arange(len(pruned))
     sides = _without_leaks(_sides(pruned, repeats, plan), repeats)
+    if _LEFT_OUT in sides and (empty := [NAMES[side] for side in plan.sizes if side not in sides]):
+        raise DataError(
+            f"{empty[0]} would be empty once the held-out posts that repeat others are left out; "
+            "split at random, which keeps repeats together"
+        )
     parts = {
         name: pruned.take(np.flatnonzero(sides == side)).without(_GROUP)
         for side, name in NAMES.items()
