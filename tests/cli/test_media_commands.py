@@ -1,11 +1,13 @@
 """A photographer's folder, from keywords to sidecars."""
 
+import io
 import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import tagwright
 from tagwright.data.media.sidecars import add_keywords
@@ -23,7 +25,9 @@ def photos(tmp_path_factory):
     folder = tmp_path_factory.mktemp("media") / "photos"
     folder.mkdir()
     for number in range(30):
-        (folder / f"{number}.png").write_bytes(media_for(TAGS[number % 3])["image"])
+        picture = Image.open(io.BytesIO(media_for(TAGS[number % 3])["image"])).convert("RGB")
+        picture.putpixel((0, 0), (number, 0, 0))  # Training would leave out exact copies.
+        picture.save(folder / f"{number}.png")
         add_keywords(folder / f"{number}.png", [], [TAGS[number % 3]])
     return folder
 
@@ -100,9 +104,9 @@ def test_a_model_that_cannot_be_sure_writes_sidecars_only_at_a_given_threshold(c
 @pytest.mark.parametrize(
     ("scores", "right", "threshold"),
     [
-        ([0.875, 0.75, 0.625], [True, True, False], 0.75),
-        ([0.875] * 9 + [0.125], [True] * 9 + [False], 0.5),
-        ([0.875, 0.75], [False, True], None),
+        ([0.875, 0.75, 0.625] * 20, [True, True, False] * 20, 0.75),
+        ([0.875] * 90 + [0.125] * 10, [True] * 90 + [False] * 10, 0.5),
+        ([0.875, 0.75] * 20, [False, True] * 20, None),
     ],
 )
 def test_a_sure_tag_has_the_precision_and_is_likelier_right_than_wrong(
