@@ -120,15 +120,15 @@ def test_undo_gives_back_what_there_was(cli, own_model, examples, edit, retrain)
     assert "no edit" in cli("tags", own_model, "undo").refusal()
 
 
-def test_feedback_under_a_new_name_stays_with_the_tag_when_that_is_undone(cli, own_model, examples):
-    posts = listed(cli, own_model)["bread"]["posts"]
+def test_a_renamed_tag_is_trained_as_one_until_that_is_undone(cli, own_model, examples):
+    posts, again = listed(cli, own_model)["bread"]["posts"], ["train", examples / "cooking.jsonl"]
     cli("tags", own_model, "rename", "bread", "loaves")
     tagwright.load(own_model).learn("rye", ["loaves"])
+    cli(*again, "--from", own_model, "-o", own_model)
+    assert listed(cli, own_model)["loaves"]["posts"] == posts + 1
     cli("tags", own_model, "undo")
-    for _ in range(2):
-        assert listed(cli, own_model)["bread"]["posts"] == posts + 1
-        assert "loaves" not in listed(cli, own_model)
-        cli("train", examples / "cooking.jsonl", "--from", own_model, "-o", own_model)
+    cli(*again, "--from", own_model, "-o", own_model)
+    assert [listed(cli, own_model)[tag]["posts"] for tag in ("bread", "loaves")] == [posts, 1]
 
 
 @pytest.mark.parametrize("edit", ["merge pizza bread", "rename pizza flatbread"])

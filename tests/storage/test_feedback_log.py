@@ -219,10 +219,9 @@ def test_a_log_of_format_1_is_migrated_by_its_first_write_and_not_before(tmp_pat
     log.chmod(0o644)
     before, reader = log.read_bytes(), tagwright.load(path)
     assert reader.suggest("scoby")[0].tag == "Kombucha"
-    assert log.read_bytes() == before
+    assert (log.read_bytes(), log.stat().st_mode & 0o777) == (before, 0o600)
     tagwright.load(path).learn({"id": 7}, [], ["kombucha"])
     assert "Kombucha" not in dict(reader.suggest("Mouldy scoby", threshold=0.1))
-    assert log.stat().st_mode & 0o777 == 0o600
     with closing(sqlite3.connect(log)) as connection:
         assert connection.execute("PRAGMA user_version").fetchone() == (LOG_VERSION,)
         assert connection.execute("PRAGMA journal_mode").fetchone() == ("delete",)
@@ -267,9 +266,12 @@ def test_a_copy_that_writes_overtook_has_every_row_from_before_it(log, tmp_path,
         assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
-def test_a_log_that_is_cut_short_is_not_passed_off_as_whole(log, tmp_path):
+@pytest.mark.parametrize("damage", ["cut short", "torn, with a page lost"])
+def test_a_damaged_log_is_not_passed_off_as_whole(log, tmp_path, damage):
     content, copy = grown(log, 100), FeedbackLog(tmp_path / "copy.feedback")
-    copy.path.write_bytes(cut := content[: len(content) // 8192 * 4096])
+    middle = content.index(b"post 50 ") // 4096 * 4096
+    rest = b"" if damage == "cut short" else bytes(4096) + grown(log, 10)[middle + 4096 :]
+    copy.path.write_bytes(cut := content[:middle] + rest)
     with pytest.raises(FeedbackError, match="restore it from a backup"):
         keys(copy)
     assert copy.path.read_bytes() == cut

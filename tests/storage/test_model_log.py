@@ -1,6 +1,7 @@
 """A model and its feedback stay one thing, whatever happens to their files."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -46,9 +47,10 @@ def test_the_log_of_a_deleted_model_is_set_aside_whole(path, caplog):
     assert aside.name in caplog.text
 
 
-def test_an_unrelated_model_that_is_moved_there_does_not_take_the_log(path):
+@pytest.mark.parametrize("posts", [OTHER_POSTS, [OTHER_POSTS[0], POSTS[0]]])
+def test_an_unrelated_model_that_is_moved_there_does_not_take_the_log(path, posts):
     old = tagwright.load(path)
-    train(path.with_name("other.model"), OTHER_POSTS).replace(path)
+    train(path.with_name("other.model"), posts).replace(path)
     assert best(path, "mouldy scoby") != "kombucha"
     tagwright.load(path).learn("soggy chips", ["fryer"])
     with pytest.raises(FeedbackError, match="load it again"):
@@ -78,6 +80,20 @@ def test_a_staged_model_and_the_live_one_both_keep_their_edits(path):
     staged.replace(path)
     found = [best(path, text) for text in ("flat loaf", "sour espresso", "mouldy scoby")]
     assert found == ["loaves", "brews", "kombucha"]
+    assert best(shutil.copy(path, path.with_name("copy.model")), "sour espresso") == "brews"
+
+
+def test_a_model_that_is_renamed_and_back_loses_no_row(path):
+    tagwright.load(renamed := path.replace(path.with_name("b.model"))).learn("soggy chips", ["fryer"])
+    assert tagwright.load(renamed.replace(path)).info()["feedback"] == 2
+
+
+def test_workers_that_set_a_log_aside_at_once_lose_no_row(path):
+    train(path.with_name("other.model"), OTHER_POSTS).replace(path)
+    workers = [tagwright.load(path) for _ in range(8)]
+    with ThreadPoolExecutor(8) as pool:
+        assert all(pool.map(lambda worker: worker.learn(str(id(worker)), ["car"]), workers))
+    assert tagwright.load(path).info()["feedback"] == 8
 
 
 def test_an_edit_does_not_overwrite_a_model_that_arrives_meanwhile(path, monkeypatch):

@@ -186,19 +186,29 @@ class Lifecycle(RuleBasedStateMachine):
             self.backup = self.backup[0], [row for row in self.backup[1] if row.user != user]
         assert f"private-{user}".encode() not in self.path.read_bytes() + log_of(self.path).read_bytes()
 
-    @rule(staged=st.booleans())
-    def retrain(self, staged):
+    @rule(staged=st.booleans(), meanwhile=st.sampled_from(["nothing", "revise", "edit", "erase"]))
+    def retrain(self, staged, meanwhile):
         output = self.path.with_name("staged.model") if staged else self.path
+        self.learn(Row("p2", "", ["cheese"], [], True))  # It brings a renamed model's log beside it.
         retrain(self.path, output, data()).save(output)
+        self.check_counts(output, self.reference.retrain())
+        if meanwhile == "revise":
+            self.revise("p4", "milk", True)
+        elif meanwhile == "edit":
+            self.edit("block", "cheese", "cheese")
+        elif meanwhile == "erase":
+            self.erase("ann")
         output.replace(self.path)
-        counts, self.backup = self.reference.retrain(), None
-        listed = {each["tag"]: each["posts"] for each in Editor(self.path).listing() if each["posts"]}
+        self.backup = None
+        self.restart()
+
+    def check_counts(self, path, counts):
+        listed = {each["tag"]: each["posts"] for each in Editor(path).listing() if each["posts"]}
         if any(action == "merge" for action, _, _ in self.reference.edits):  # A post counts for each tag.
             assert set(listed) == {*map(self.reference.shown, counts)}
-            self.reference.trained = {*Model.load(self.path).vocabulary.names}
+            self.reference.trained = {*Model.load(path).vocabulary.names}
         else:
             assert listed == {self.reference.shown(tag): count for tag, count in counts.items()}
-        self.restart()
 
     @rule()
     def train_over_it(self):
@@ -223,9 +233,6 @@ class Lifecycle(RuleBasedStateMachine):
 
     @rule()
     def rename_it_alone(self):
-        self.learn(
-            Row("p2", "", ["milk"], [], True)
-        )  # A log that was copied or restored learns its model so.
         self.path = self.path.replace(self.path.with_name(next(self.names)))
         self.restart()
 

@@ -69,6 +69,20 @@ def test_a_rejection_reaches_the_datas_post_whoever_sends_it(path, in_data, in_r
     assert Model.load(path).posts == 3
 
 
+@pytest.mark.parametrize(("first", "second"), [({"text": TEXT}, BY_ID), (BY_ID, {"text": TEXT})])
+def test_the_data_links_a_posts_id_to_its_text(path, first, second):
+    tagwright.load(path).learn(first, ["spam"])
+    tagwright.load(path).learn(second, [], ["spam"])
+    assert retrained(path, POST | {"tags": ["a"]}) == {"a"}
+
+
+def test_a_rejection_of_a_tag_that_comes_later_counts_in_every_process(path):
+    tagger = tagwright.load(path)
+    for text, accepted, rejected in ((TEXT, ["a"], ["b"]), (f"{TEXT} jar", ["b"], [])):
+        tagger.learn(text, accepted, rejected)
+        assert tagger.suggest(TEXT) == tagwright.load(path).suggest(TEXT)
+
+
 def test_users_of_a_shared_item_keep_their_own_tags(path):
     tagger = tagwright.load(path)
     for user, accepted, rejected in (("ann", "a", ""), ("ann", "b", ""), ("bob", "c", "a")):
@@ -89,9 +103,10 @@ def test_a_withdrawn_tag_does_not_return_when_its_rows_grow_old(path, monkeypatc
     monkeypatch.setattr(follower, "WINDOW", 4)
     monkeypatch.setattr(follower, "_STEP", 2)
     tagger = tagwright.load(path)
-    tagger.learn(POST, ["spam"])
+    tagger.learn(POST, ["spam", "kombucha"])
     tagger.learn(BY_ID, [], ["spam"])
     for number in range(12):
         tagger.learn(f"loaf {number}", ["bread"])
         assert tagger.suggest(TEXT) == tagwright.load(path).suggest(TEXT)
-        assert "spam" not in dict(tagger.suggest(TEXT))
+        assert {"spam", "kombucha"} & {*dict(tagger.suggest(TEXT))} == {"kombucha"}
+        assert not tagger.complete("spa")

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -52,6 +53,22 @@ def replacing(path: str | os.PathLike[str], *, private: bool = False) -> Iterato
             if unnamed:
                 _name(file.fileno(), draft)
         draft.replace(target)
+
+
+@contextmanager
+def folder_lock(folder: Path) -> Iterator[None]:
+    """Wait until no other thread or process holds this lock. Windows has none: it renames no open file."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _unnamed_file(folder: Path, mode: int) -> BinaryIO | None:

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
-from tagwright.data.atomic import replacing
+from tagwright.data.atomic import folder_lock, replacing
 from tagwright.storage.database import Database
 from tagwright.storage.log_reader import LogReader
 from tagwright.storage.log_repair import copy_whole_rows, is_torn
@@ -44,9 +44,13 @@ _FORMAT_2 = (
     "CREATE INDEX posts_by_id ON posts (id)",
     "CREATE INDEX posts_by_content ON posts (content)",
     "CREATE INDEX feedback_by_stamp ON feedback (stamp)",
+    "ALTER TABLE state ADD COLUMN rows INTEGER",
+    "ALTER TABLE state ADD COLUMN last INTEGER",
     "UPDATE state SET epoch = random()",
     "PRAGMA user_version = 2",
 )
+_INDEXED_AT_MIGRATION = 10_000
+"""Other writers wait for a migration, and only live corrections need the index, so old rows go without."""
 
 
 class FeedbackLog:
@@ -105,36 +109,43 @@ class FeedbackLog:
                 with self.writing() as writer:
                     writer.merge(reader)
 
+    def make_private(self) -> None:
+        """Close a log that everyone can read, as format 1 was made. One that a group shares stays so."""
+        for ending in ("", "-wal", "-shm") if self.path else ():
+            with suppress(OSError):  # Only its owner may change a file's permissions.
+                if (file := Path(f"{self.path}{ending}")).stat().st_mode & stat.S_IROTH:
+                    file.chmod(0o600)
+
     def scrub(self) -> None:
         """Leave no trace of deleted rows in the file."""
         self._database.scrub()
 
     def _repair_if_torn(self) -> None:
-        if not self.path or (inode := self._database.inode()) in (None, self._checked):
-            return
+        if self.path and self._database.inode() not in (None, self._checked):
+            if self._is_torn():
+                with folder_lock(self.path.parent):
+                    if self._is_torn():  # Another process may have repaired it meanwhile.
+                        self._repair(self.path)
+            self._checked = self._database.inode()
+
+    def _is_torn(self) -> bool:
         with self._database.reading() as connection:
-            torn = is_torn(connection) and self._version(connection, "read") == LOG_VERSION
-        if torn:
-            with self._database.failing_to("read"), closing(sqlite3.connect(":memory:")) as whole:
-                with whole:
-                    self._migrate(whole, 0)
-                    copy_whole_rows(self.path, whole)
-                    LogWriter(whole).index_rows()
-                if self._database.inode() == inode:  # Or else another process has repaired it meanwhile.
-                    with replacing(self.path, private=True) as file:
-                        file.write(whole.serialize())
-            logger.warning(
-                f"{self.path} was copied in mid-write. It was repaired, with every row from before."
-            )
-        self._checked = inode
+            return self._version(connection, "read") == LOG_VERSION and is_torn(connection)
+
+    def _repair(self, path: Path) -> None:
+        with self._database.failing_to("read"), closing(sqlite3.connect(":memory:")) as whole:
+            with whole:
+                self._migrate(whole, 0)
+                copy_whole_rows(path, whole)
+                LogWriter(whole).index_rows()
+            with replacing(path, private=True) as file:
+                file.write(whole.serialize())
+        logger.warning(f"{path} was copied in mid-write. It was repaired, with every row from before.")
 
     def _migrate(self, connection: sqlite3.Connection, version: int) -> None:
         for statement in _FORMAT_2 if version else _FORMAT_1 + _FORMAT_2:
             connection.execute(statement)
-        LogWriter(connection).index_rows()
-        with suppress(OSError):  # Only its owner may change the file's permissions.
-            if self.path and self.path.stat().st_mode & stat.S_IROTH:
-                self.path.chmod(0o600)
+        LogWriter(connection).index_rows(_INDEXED_AT_MIGRATION)
 
     def _version(self, connection: sqlite3.Connection, verb: str) -> int:
         """Return the log's format, or 0 for an empty file."""

@@ -1,6 +1,6 @@
 """What a feedback log holds. Tags are strings, so that they mean the same to every model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -8,10 +8,12 @@ from typing import Any, Literal, NamedTuple
 from xxhash import xxh3_64_intdigest
 
 from tagwright.data.markup import plain_text
-from tagwright.data.posts import MEDIA_FIELDS, STRING_FIELDS
+from tagwright.data.posts import MEDIA_FIELDS, STRING_FIELDS, Posts
 
 Action = Literal["rename", "merge", "block", "unblock", "undo"]
 
+TEXT_FIELDS = (*STRING_FIELDS, *MEDIA_FIELDS)
+"""The fields of a post that a log holds as text. Of a medium, it holds the path."""
 CONTENT_FIELDS = ("title", "text", *MEDIA_FIELDS)
 
 
@@ -30,6 +32,13 @@ class PostKeys(NamedTuple):
             _signed_hash(f"id\0{post['id']}") if post["id"] else None,
             _signed_hash("\0".join(content)) if any(content) else None,
         )
+
+    @classmethod
+    def of_each(cls, posts: Posts) -> Iterator["PostKeys"]:
+        for values in zip(*map(posts.strings, TEXT_FIELDS), strict=True):
+            # A medium that is given as bytes has no path for a row to share.
+            texts = (value if isinstance(value, str) else "" for value in values)
+            yield cls.of(dict(zip(TEXT_FIELDS, texts, strict=True)))
 
     def present(self) -> list[int]:
         return [key for key in self if key is not None]
@@ -75,7 +84,7 @@ class Feedback:
     def post(self) -> dict[str, str]:
         """Every text field, as reading the post from a file would give it."""
         given = self.posted | self.inherited
-        post = {name: _as_text(given.get(name, "")) for name in (*STRING_FIELDS, *MEDIA_FIELDS)}
+        post = {name: _as_text(given.get(name, "")) for name in TEXT_FIELDS}
         return post | {"text": plain_text(post["text"]), "user": self.user, "item": self.item}
 
     @cached_property

@@ -43,13 +43,30 @@ def leftover_logs(model: Path) -> Iterator[FeedbackLog]:
 
 
 def log_of_renamed(model: Path) -> FeedbackLog | None:
-    """Find the log that a model left behind when it was last renamed within its folder."""
-    identity, by_stamp = file_identity(model), {}
+    """Find the log that a model left behind when it was renamed within its folder.
+
+    A staged model leaves a copy behind as well, so of the logs that share rows, the latest counts.
+    """
+    identity, logs, own_rows = file_identity(model), [], set[int]()
     for log in leftover_logs(model):
         with log.reading() as reader:
-            if reader and identity and reader.model_file() == identity:
-                by_stamp[reader.stamp()] = log
-    return by_stamp[max(by_stamp)] if by_stamp else None
+            if reader and identity:
+                is_named = reader.model_file() == identity
+                logs.append((reader.stamp(), is_named, stamps := reader.stamps(), log))
+                own_rows |= stamps if is_named else set()
+    found = [(stamp, log) for stamp, is_named, stamps, log in logs if is_named or stamps & own_rows]
+    return max(found, key=lambda each: each[0])[1] if found else None
+
+
+def move_log(log: Path, target: Path) -> None:
+    try:
+        for ending in (*_COMPANIONS, ""):
+            with suppress(FileNotFoundError):
+                Path(f"{log}{ending}").rename(f"{target}{ending}")
+    except OSError as error:
+        raise FeedbackError(
+            f"cannot rename {log} to {target.name}: {error.strerror}; do it by hand"
+        ) from None
 
 
 def set_aside(log: Path, reason: str) -> None:
@@ -57,14 +74,7 @@ def set_aside(log: Path, reason: str) -> None:
     stem = f"{log.name.removesuffix(SUFFIX)}.{time.strftime('%Y%m%d-%H%M%S')}"
     names = (log.with_name(f"{stem}{f'-{number}' * (number > 1)}{SUFFIX}") for number in count(1))
     aside = next(name for name in names if not name.exists())
-    try:
-        for ending in (*_COMPANIONS, ""):
-            with suppress(FileNotFoundError):
-                Path(f"{log}{ending}").rename(f"{aside}{ending}")
-    except OSError as error:
-        raise FeedbackError(
-            f"cannot set aside {log}, which {reason}: {error.strerror}; move it away"
-        ) from None
+    move_log(log, aside)
     logger.warning(
         f"{log} {reason}, so it was set aside as {aside.name}. `tagwright feedback` can export it."
     )

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from tagwright.storage.feedback_rows import Edit, Erasure, Feedback, Position
+from tagwright.storage.feedback_rows import Edit, Erasure, Feedback, Position, PostKeys
 
 _ROW = "posted, user, item, time"
-_PENDING = "(stamp > :watermark OR stamp IN (SELECT value FROM json_each(:earlier)))"
+_PENDING = "(stamp > :watermark OR stamp IN (SELECT value FROM json_each(:stamps_as_json)))"
 # Hops from each tag to the next, where DISTINCT would read every use.
 _TAGS = """
     WITH RECURSIVE hop (tag) AS (
@@ -17,12 +17,10 @@ _TAGS = """
         UNION ALL SELECT (SELECT min(tag) FROM uses WHERE tag > hop.tag) FROM hop WHERE tag IS NOT NULL)
     SELECT tag FROM hop WHERE tag IS NOT NULL
     ORDER BY (SELECT min(number) FROM uses WHERE tag = hop.tag), tag"""
-_EXAMPLES = """
-    SELECT number FROM uses LEFT JOIN posts AS own USING (number) WHERE tag = :tag AND number <= :last
-        AND NOT EXISTS (SELECT 1 FROM posts WHERE id = own.id AND number BETWEEN own.number + 1 AND :last)
-        AND NOT EXISTS (
-            SELECT 1 FROM posts WHERE content = own.content AND number BETWEEN own.number + 1 AND :last)
-    ORDER BY uses.number DESC LIMIT :each"""
+_LATER_ROWS = """
+    SELECT later.number FROM posts AS own JOIN posts AS later USING ({key})
+    WHERE own.number = :number AND later.number BETWEEN :number + 1 AND :last
+    ORDER BY later.number DESC LIMIT 16"""
 _EARLIER_CONTENT = """
     SELECT number FROM posts WHERE id = ? AND number < ? AND content IS NOT NULL
     ORDER BY number DESC LIMIT 1"""
@@ -33,8 +31,8 @@ class Pending(NamedTuple):
 
     watermark: int = 0
     """Every row with a later stamp."""
-    earlier: str = "[]"
-    """A JSON list of further stamps: rows that the log got from elsewhere than the model did."""
+    stamps_as_json: str = "[]"
+    """And the rows with these earlier stamps, which were not in the log that the model learnt from."""
 
 
 class LogReader:
@@ -105,12 +103,18 @@ class LogReader:
         return [tag for (tag,) in self._ask(_TAGS)]
 
     def examples(self, tags: Iterable[str], last: int, each: int, most: int) -> list[int]:
-        """Return the numbers, rising, of the latest rows up to `last` that accept each of the tags.
+        """Return the numbers, rising, of the latest rows up to `last` that accept each of the tags."""
+        query = "SELECT number FROM uses WHERE tag = ? AND number <= ? ORDER BY number DESC LIMIT ?"
+        return sorted({number for tag in tags for (number,) in self._ask(query, (tag, last, each))})[-most:]
 
-        A row is passed over if a later one up to `last` is about the same post, and may have corrected it.
-        """
-        found = (self._ask(_EXAMPLES, {"tag": tag, "last": last, "each": each}) for tag in tags)
-        return sorted({number for numbers in found for (number,) in numbers})[-most:]
+    def later_rows(self, numbers: Iterable[int], last: int) -> set[int]:
+        """Return the numbers of the last few rows up to `last` that are about these rows' posts."""
+        return {
+            later
+            for number in numbers
+            for key in PostKeys._fields
+            for (later,) in self._ask(_LATER_ROWS.format(key=key), {"number": number, "last": last})
+        }
 
     def _with_content(self, number: int, row: Feedback) -> Feedback:
         if row.keys.content is None and (

@@ -8,9 +8,10 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
-_ENDS_AGREE = """
-    SELECT (SELECT seq FROM sqlite_sequence) IS last AND (SELECT max(number) FROM posts) IS last
-    FROM (SELECT max(number) AS last FROM feedback)"""
+_LAST_ROW_IS_AS_RECORDED = """
+    SELECT last IS (SELECT max(number) FROM feedback) AND last >= coalesce((SELECT max(number) FROM posts), 0)
+        OR rows = 0 AND NOT EXISTS (SELECT 1 FROM feedback)
+    FROM state"""
 _SMALL_TABLES = ("state", "edits", "erasures", "model", "model_tags")
 
 # From SQLite's file format: two fields of the header, and the first byte of a page that holds a table's rows.
@@ -21,11 +22,11 @@ _TABLE_LEAF = 0x0D
 def is_torn(connection: sqlite3.Connection) -> bool:
     """Whether a log's pages are from different moments.
 
-    The count of rows is near the file's start and the last row near its end, so the slow check is needed only
-    where those disagree.
+    The last row is near the file's end and the record of its number near the start, so the slow check is
+    needed only where those disagree.
     """
     try:
-        if connection.execute(_ENDS_AGREE).fetchone()[0]:
+        if connection.execute(_LAST_ROW_IS_AS_RECORDED).fetchone()[0]:
             return False
         return bool(connection.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",))
     except sqlite3.DatabaseError as error:
@@ -46,7 +47,7 @@ def copy_whole_rows(path: Path, empty: sqlite3.Connection) -> None:
         for table in _SMALL_TABLES:
             empty.execute(f"DELETE FROM {table}")
             _copy(torn, empty, table)
-        (last,) = torn.execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence").fetchone()
+        rows, last = torn.execute("SELECT rows, coalesce(last, 0) FROM state").fetchone()
         torn.execute("PRAGMA writable_schema = ON")
         torn.execute(
             "DELETE FROM sqlite_master WHERE name != 'feedback' AND name NOT LIKE 'sqlite_auto%feedback%'"
@@ -59,8 +60,8 @@ def copy_whole_rows(path: Path, empty: sqlite3.Connection) -> None:
             _copy(torn, empty, "feedback", f"number < {last} AND typeof(posted) = 'text'")
             with suppress(sqlite3.DatabaseError):  # If it was half written, it had not been acknowledged.
                 _copy(torn, empty, "feedback", f"number = {last} AND typeof(posted) = 'text'")
-    if empty.execute("SELECT coalesce(max(number), 0) FROM feedback").fetchone()[0] < last - 1:
-        error = sqlite3.DatabaseError("its last rows are missing")
+    if empty.execute("SELECT count(*) FROM feedback WHERE number < ?", (last,)).fetchone()[0] < rows - 1:
+        error = sqlite3.DatabaseError("some of its rows are missing")
         error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
         raise error
 

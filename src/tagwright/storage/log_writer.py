@@ -56,6 +56,7 @@ class LogWriter(LogReader):
         for table in ("uses", "posts"):
             self._ask(f"DELETE FROM {table} WHERE number IN (SELECT number {chosen})", values)
         if count := self._ask(f"DELETE {chosen}", values).rowcount:
+            self._recount()
             self._new_epoch()
         return count
 
@@ -82,10 +83,16 @@ class LogWriter(LogReader):
             self._ask("INSERT INTO model_tags VALUES (?)", (str(tag),))
             self._new_epoch()
 
-    def index_rows(self) -> None:
-        """Fill the tables `posts` and `uses` with whatever they lack."""
-        for number, stamp in self._ask("SELECT number, stamp FROM feedback").fetchall():
+    def index_rows(self, latest: int = -1) -> None:
+        """Add the `latest` rows, by default all, to the tables `posts` and `uses`, and count the rows."""
+        for number, stamp in self._ask(
+            "SELECT number, stamp FROM feedback ORDER BY number DESC LIMIT ?", [latest]
+        ):
             self._index(number, stamp, replace(self.row(number), inherited={}))
+        self._recount()
+
+    def _recount(self) -> None:
+        self._ask("UPDATE state SET (rows, last) = (SELECT count(*), max(number) FROM feedback)")
 
     def _has(self, key: str) -> bool:
         return bool(self._ask("SELECT 1 FROM feedback WHERE key = ?", (key,)).fetchone())
@@ -96,6 +103,7 @@ class LogWriter(LogReader):
         values = (stamp, key, row.user, row.item, row.time, posted)
         number = self._ask("INSERT INTO feedback VALUES (NULL, ?, ?, ?, ?, ?, ?)", values).lastrowid
         self._index(number, stamp, row)
+        self._ask("UPDATE state SET rows = rows + 1, last = ?", (number,))
 
     def _index(self, number: int | None, stamp: int, row: Feedback) -> None:
         self._ask("INSERT INTO posts VALUES (?, ?, ?)", (number, *row.keys))

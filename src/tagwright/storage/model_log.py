@@ -2,7 +2,6 @@
 
 import json
 import logging
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tagwright.data.atomic import folder_lock
 from tagwright.data.strings import hash_all
 from tagwright.data.vocabulary import tag_key
 from tagwright.errors import FeedbackError
 from tagwright.storage.feedback_log import FeedbackLog
-from tagwright.storage.log_files import file_identity, log_of_renamed, set_aside
+from tagwright.storage.log_files import file_identity, log_of_renamed, move_log, set_aside
 from tagwright.storage.log_reader import LogReader, Pending
 from tagwright.storage.log_writer import LogWriter
 from tagwright.storage.model import Model
@@ -40,7 +40,7 @@ class _Match(NamedTuple):
 class ModelLog:
     """Reads and writes the log beside a model, unless that log is an unrelated model's.
 
-    A renamed model reads the log that it left behind, and copies it beside itself at its first write.
+    A renamed model reads the log that it left behind, and moves it beside itself at its first write.
     """
 
     def __init__(self, model: Model, path: Path | None = None) -> None:
@@ -49,8 +49,8 @@ class ModelLog:
         self.path = path and path.absolute()
         self._beside = FeedbackLog.beside(path) if path else FeedbackLog()
         self._left_behind = log_of_renamed(path) if path and not self._beside.exists() else None
+        self.file.make_private()
         self._opened_file = path and file_identity(path)
-        self._lock = threading.Lock()
         self._match: _Match | None = None
         self._prepared_epoch: int | None = None
 
@@ -80,13 +80,10 @@ class ModelLog:
     @contextmanager
     def writing(self) -> Iterator[LogWriter]:
         """Yield a writer of the log beside the model, which is created if need be."""
-        with self._lock:
-            if self.is_unrelated():
-                self._set_aside()
-            earlier = self.copy_in_memory() if self.file is self._left_behind else FeedbackLog()
-        with earlier.reading() as reader, self._beside.writing() as writer:
-            if reader:
-                writer.merge(reader)
+        if self.path and (self.file is self._left_behind or self.is_unrelated()):
+            with folder_lock(self.path.parent):
+                self._put_own_log_beside(self.path)
+        with self._beside.writing() as writer:
             if writer.position().epoch != self._prepared_epoch:
                 self.claim(writer)
             if file := self.path and file_identity(self.path):
@@ -101,6 +98,14 @@ class ModelLog:
         writer.add_edits(self.model.edits)
         writer.erase(self.model.erasures)
         writer.advance_to(self.model.learnt.watermark)
+
+    def is_related(self, reader: LogReader) -> bool:
+        """Whether a log is this model's, or that of one with mostly the same tags. Format 1 always may be."""
+        recorded, own = reader.model_tags(), self._commonest_tags
+        known = np.isin(np.array([*recorded], np.uint64), self.model.vocabulary.index.folded.hashes)
+        if not recorded or 2 * int(known.sum()) > len(recorded) or 2 * len(own & recorded) > len(own):
+            return True
+        return bool(self.model.learnt_stamps() & reader.stamps())
 
     def is_unrelated(self) -> bool:
         """Whether there is a log beside the model that is not the model's."""
@@ -121,30 +126,25 @@ class ModelLog:
             edits, erasures = (reader.edits(), reader.erasures()) if reader else ((), ())
         return self.model.with_edits(edits).with_erasures(erasures)
 
-    def _set_aside(self) -> None:
-        assert self.path
+    def _put_own_log_beside(self, model: Path) -> None:
+        """This looks again, since another process may have done it meanwhile."""
         assert self._beside.path
-        if file_identity(self.path) != self._opened_file:
-            raise FeedbackError(f"{self.path} has been replaced by a model with other tags; load it again")
-        set_aside(self._beside.path, _UNRELATED)
+        if self.file is self._left_behind and self.file.path:
+            move_log(self.file.path, self._beside.path)
+        elif self.is_unrelated():
+            if file_identity(model) != self._opened_file:
+                raise FeedbackError(f"{model} has been replaced by a model with other tags; load it again")
+            set_aside(self._beside.path, _UNRELATED)
 
     def _matched(self, reader: LogReader) -> _Match:
         match, epoch = self._match, reader.position().epoch
         if match is None or match.epoch != epoch:
-            is_own = self._has_same_tags(reader.model_tags()) or bool(
-                self.model.learnt_stamps() & reader.stamps()
-            )
+            is_own = self.is_related(reader)
             if not is_own and (match is None or match.is_own):
                 logger.warning(f"{self.file.path} {_UNRELATED}, so it does not apply to this one.")
             has_erased_rows = not self.model.erasures <= reader.erasures()
             match = self._match = _Match(epoch, is_own, has_erased_rows, self._pending(reader))
         return match
-
-    def _has_same_tags(self, recorded: set[int]) -> bool:
-        """Whether half of either side's commonest tags are known to the other. Format 1 records none."""
-        known = np.isin(np.array([*recorded], np.uint64), self.model.vocabulary.index.folded.hashes)
-        own = self._commonest_tags
-        return 2 * int(known.sum()) >= len(recorded) or 2 * len(own & recorded) >= len(own)
 
     def _pending(self, reader: LogReader) -> Pending:
         watermark, learnt = self.model.learnt.watermark, self.model.provenance.learnt_rows

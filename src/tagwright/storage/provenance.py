@@ -57,7 +57,7 @@ class LearntRows(NamedTuple):
 
     stamps: Offsets
     users: Hashes
-    in_data: Mask
+    data_agreed: Mask
     """Whether the data had the row's post with just the tags that feedback gave it.
 
     From then on the data has the later word, so that a tag which is removed there stays removed.
@@ -65,7 +65,7 @@ class LearntRows(NamedTuple):
 
     def without(self, users: Hashes) -> "LearntRows":
         kept = ~np.isin(self.users, users)
-        return LearntRows(self.stamps[kept], self.users[kept], self.in_data[kept])
+        return LearntRows(self.stamps[kept], self.users[kept], self.data_agreed[kept])
 
 
 @dataclass(frozen=True, eq=False)

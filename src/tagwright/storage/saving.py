@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from tagwright.data.atomic import is_stream
@@ -9,7 +10,7 @@ from tagwright.data.outputs import check_output
 from tagwright.errors import DataError, FeedbackError, ModelFileError, SettingsError
 from tagwright.storage.feedback_log import FeedbackLog
 from tagwright.storage.feedback_rows import Edit, Erasure
-from tagwright.storage.log_files import file_identity, set_aside
+from tagwright.storage.log_files import file_identity, leftover_logs, set_aside
 from tagwright.storage.model import MODEL_FILE, Model
 from tagwright.storage.model_log import ModelLog
 from tagwright.storage.tensor_file import starts_as_model
@@ -40,18 +41,41 @@ def save_with_log(source: ModelLog, path: Path, overwrite: bool) -> None:
         model.save(path)
         return
     target = FeedbackLog.beside(path)
-    is_source = _same_file(source.file, target)
     if _is_model(path):
         edits, erasures = _hand_over(path, model)
         model = model.with_edits(edits).with_erasures(erasures)
-    elif (
-        target.path and target.exists() and not is_source and not _is_within(target, source.copy_in_memory())
-    ):
-        set_aside(target.path, "was left by a model that is no longer there")
+    elif target.path and target.exists() and not _same_file(source.file, target):
+        _erase_from_leftovers(ModelLog(model, path))
+        if not _is_within(target, source.copy_in_memory()):
+            set_aside(target.path, "was left by a model that is no longer there")
     model.save(path, overwrite)
-    if not is_source:
+    if not _same_file(source.file, target):
         target.merge(source.copy_in_memory())
-    _record_model(ModelLog(model, path))
+    try:
+        _record_file(ModelLog(model, path))
+    except FeedbackError as error:
+        logger.warning(error)
+
+
+def bring_into_step(log: ModelLog) -> None:
+    """Update a model's file and its log where another model has been moved or copied to that path.
+
+    The file gets the log's edits and erasures, and the log learns the file. That matters only once either is
+    moved again, so where they cannot be written, nothing is said. A log of format 1 is left as it is.
+    """
+    model, path = log.model, log.path
+    if not path or not FeedbackLog.beside(path).exists():
+        return
+    with suppress(FeedbackError, ModelFileError):
+        with log.reading() as reader:
+            if not reader or not reader.model_tags():
+                return
+            is_ahead = not (reader.edits() <= model.edits and reader.erasures() <= model.erasures)
+            is_recorded = reader.model_file() == file_identity(path)
+        if is_ahead:
+            write_changes_into_file(path)
+        elif not is_recorded:
+            _record_file(log)
 
 
 def write_changes_into_file(path: Path) -> None:
@@ -66,11 +90,13 @@ def write_changes_into_file(path: Path) -> None:
                 raise _FileReplaced
 
         try:
-            model.save(path, last_check=is_unchanged)
+            if (model.edits, model.erasures) != (log.model.edits, log.model.erasures):
+                model.save(path, last_check=is_unchanged)
         except _FileReplaced:
             continue
-        with ModelLog(model, path).writing():  # This records the new file in the log.
-            return
+        _record_file(log := ModelLog(model, path))
+        _erase_from_leftovers(log)
+        return
 
 
 def _hand_over(path: Path, successor: Model) -> tuple[frozenset[Edit], frozenset[Erasure]]:
@@ -90,13 +116,22 @@ def _hand_over(path: Path, successor: Model) -> tuple[frozenset[Edit], frozenset
     return old.edits, old.erasures
 
 
-def _record_model(log: ModelLog) -> None:
+def _record_file(log: ModelLog) -> None:
     if log.file.exists():
-        try:
-            with log.writing():
-                pass
-        except FeedbackError as error:
-            logger.warning(error)
+        with log.writing():  # Any write records the model's file.
+            pass
+
+
+def _erase_from_leftovers(log: ModelLog) -> None:
+    """Apply a model's erasures to the logs that it, or models like it, have left in its folder."""
+    erasures = log.model.erasures
+    for leftover in leftover_logs(log.path) if log.path and erasures else ():
+        with leftover.reading() as reader:
+            is_due = reader and log.is_related(reader) and not erasures <= reader.erasures()
+        if is_due:
+            with leftover.writing() as writer:
+                writer.erase(erasures)
+            leftover.scrub()
 
 
 def _is_model(path: Path) -> bool:

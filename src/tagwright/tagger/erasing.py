@@ -12,7 +12,6 @@ from tagwright.data.vocabulary import tag_key
 from tagwright.jobs.runtime import Runtime
 from tagwright.storage.feedback_log import FeedbackLog
 from tagwright.storage.feedback_rows import Erasure, Feedback
-from tagwright.storage.log_files import leftover_logs
 from tagwright.storage.model import Model
 from tagwright.storage.model_log import ModelLog
 from tagwright.storage.saving import write_changes_into_file
@@ -32,18 +31,13 @@ def erase_user(path: Path, user: str) -> Erased:
     rows also go from any log that a moved or deleted model has left in the same folder.
     """
     log = ModelLog(Model.load(path, mapped=False), path)
-    before, rows = log.updated_model(), _rows_of(user, log)
-    tags = () if before.provenance.rare_tag_users else _tags_of_their_own(before, user, rows)
+    before = log.updated_model()
+    tags = () if before.provenance.rare_tag_users else _tags_of_their_own(before, user, _rows_of(user, log))
     with log.writing() as writer:
         erasure = Erasure(writer.next_stamp(), int(hash_all([user])[0]), tags)
         count = writer.erase([erasure])
     write_changes_into_file(path)
     log.file.scrub()
-    for leftover in leftover_logs(path):
-        with leftover.reading() as reader:
-            has_copies = reader and not reader.stamps().isdisjoint([*rows, *before.learnt_stamps()])
-        if has_copies:
-            erase_from_log(leftover, user)
     after = before.with_erasures([erasure])
     return Erased(count, int(after.vocabulary.deprecated.sum() - before.vocabulary.deprecated.sum()))
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tagwright.arrays import Mask
-from tagwright.data.posts import MEDIA_FIELDS, STRING_FIELDS, Posts
+from tagwright.data.posts import Posts
 from tagwright.data.repeats import content_hashes
 from tagwright.errors import DataError
 from tagwright.storage.feedback_rows import PostKeys
@@ -56,6 +56,4 @@ def _are_fed_back(posts: Posts, log: ModelLog) -> Mask:
         keys = {key for _, _, row in reader.everything() for key in row.keys.present()} if reader else set()
     if not keys:
         return np.zeros(len(posts), np.bool_)
-    names = (*STRING_FIELDS, *MEDIA_FIELDS)
-    each = (dict(zip(names, values, strict=True)) for values in zip(*map(posts.strings, names), strict=True))
-    return np.array([not keys.isdisjoint(PostKeys.of(post)) for post in each], np.bool_)
+    return np.array([not keys.isdisjoint(each) for each in PostKeys.of_each(posts)], np.bool_)

@@ -1,7 +1,7 @@
 """A new model from an old one's method, settings, vocabulary, feedback and tag edits."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from itertools import islice
@@ -21,8 +21,8 @@ from tagwright.methods.registry import find_method
 from tagwright.storage.feedback_rows import Edit, Erasure
 from tagwright.storage.model import Model
 from tagwright.storage.provenance import Learnt, LearntRows, Provenance, RareTagUsers
-from tagwright.tagger.feedback.amended import Amended
-from tagwright.tagger.feedback.history import History, gather_history
+from tagwright.tagger.feedback.amended import Amended, in_force
+from tagwright.tagger.feedback.history import FeedbackHistory, gather_history
 from tagwright.tagger.feedback.posts import Joined, with_feedback
 from tagwright.tagger.options import Reading, as_tags, runtime_of
 from tagwright.tagger.tagger import Tagger
@@ -129,7 +129,7 @@ def _without_erased(data: Posts, erasures: Iterable[Erasure]) -> Posts:
     return data.take(kept)
 
 
-def _joined(data: Posts, entries: list[TagEntry], history: History) -> Joined:
+def _joined(data: Posts, entries: list[TagEntry], history: FeedbackHistory) -> Joined:
     """Join the data and the feedback. Merged tags are trained apart, so that the merge can be undone."""
     told = ((*row.accepted, *row.known) for row in history.rows.values())
     edited = Amended.of(Vocabulary.build([*data.tag_lists(), *told], entries), history.edits)
@@ -144,11 +144,11 @@ def _joined(data: Posts, entries: list[TagEntry], history: History) -> Joined:
     return Joined(posts, uses, in_data)
 
 
-def _first_names(edits: Iterable[Edit], listed: Vocabulary) -> Callable[[str], str] | None:
+def _first_names(edits: Collection[Edit], listed: Vocabulary) -> Callable[[str], str] | None:
     """Return a function from any name of a renamed tag to its first, which it is trained under."""
     first: dict[str, str] = {}
     taken: set[str] = set()
-    for edit in sorted(edits):
+    for edit in in_force(edits):
         taken.add(tag_key(edit.tag))
         if (
             edit.action == "rename"
@@ -163,7 +163,7 @@ def _first_names(edits: Iterable[Edit], listed: Vocabulary) -> Callable[[str], s
     return cache(first_name) if first else None
 
 
-def _with_history(model: Model, history: History, joined: Joined, new_posts: int) -> Model:
+def _with_history(model: Model, history: FeedbackHistory, joined: Joined, new_posts: int) -> Model:
     """Record in a new model what it has learnt from the feedback."""
     provenance = Provenance.of(joined.posts, model.vocabulary)
     model = replace(model, provenance=provenance, edits=history.edits, erasures=history.own_erasures)

@@ -15,7 +15,7 @@ from tagwright.jobs.runtime import Progress, Runtime
 from tagwright.metrics.propensity import DEFAULT_PROPENSITY
 from tagwright.storage.model import Model
 from tagwright.storage.model_log import ModelLog
-from tagwright.storage.saving import save_with_log
+from tagwright.storage.saving import bring_into_step, save_with_log
 from tagwright.tagger.bulk import each_post
 from tagwright.tagger.completion import Completer
 from tagwright.tagger.evaluation import Evaluation
@@ -38,6 +38,7 @@ class Tagger:
         """`path` is the model file whose feedback it follows. Without one, feedback is kept in memory."""
         self._model = model
         self._follower = Follower(ModelLog(model, path))
+        bring_into_step(self._follower.log)
         self._first_save = threading.Lock()
         self._completer = Completer(model)
         self._runtime = runtime

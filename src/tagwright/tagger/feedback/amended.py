@@ -1,6 +1,6 @@
 """A model's vocabulary with tags added, renamed, merged and blocked. Its arrays are shared, not copied."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Self
 from unicodedata import normalize
@@ -51,12 +51,8 @@ class Amended(Vocabulary):
         parts["index"] = _Index(base.index.exact, base.index.folded)
         draft = cls(**parts, shown={}, blocked=set())
         size = len(base)
-        undone = undone_stamps(edits)
-        for edit in sorted(edits):
-            if edit.stamp in undone:
-                draft._keep_name(edit)
-            elif edit.action != "undo":
-                size = draft._edit(edit, size)
+        for edit in in_force(edits):
+            size = draft._edit(edit, size)
         merged = draft.index.merged
         for tag in reversed(merged):  # A target can only have been merged later, so it is settled already.
             merged[tag] = merged.get(merged[tag], merged[tag])
@@ -108,11 +104,6 @@ class Amended(Vocabulary):
                 self.shown[target] = _tidy(edit.target)
         return size
 
-    def _keep_name(self, undone: Edit) -> None:
-        """Feedback may have used a new name before its renaming was undone, and still means the same tag."""
-        if undone.action == "rename" and (tag := self._find_in_draft(undone.tag)) != UNKNOWN:
-            self.index.added.setdefault(tag_key(undone.target), tag)
-
     def _find_in_draft(self, name: str) -> int:
         """There, a tag may have been merged into one that was merged away in its turn."""
         tag = self.find(name)
@@ -131,13 +122,9 @@ class Amended(Vocabulary):
         return replace(self, deprecated=deprecated)
 
 
-def undone_stamps(edits: Iterable[Edit]) -> set[int]:
-    return {int(edit.tag) for edit in edits if edit.action == "undo"}
-
-
 def in_force(edits: Collection[Edit]) -> list[Edit]:
     """Return the edits that have not been undone, oldest first."""
-    undone = undone_stamps(edits)
+    undone = {int(edit.tag) for edit in edits if edit.action == "undo"}
     return sorted(edit for edit in edits if edit.action != "undo" and edit.stamp not in undone)
 
 

@@ -6,12 +6,14 @@ The overlay depends on the log alone, not on when it was read, so every worker g
 import logging
 import threading
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
+from tagwright.data.strings import UNKNOWN
 from tagwright.errors import FeedbackError
 from tagwright.storage.feedback_rows import Feedback, Position
 from tagwright.storage.log_reader import LogReader
@@ -42,6 +44,8 @@ class _Update(NamedTuple):
     rows: dict[int, Feedback]
     examples: list[int] | None = None
     """Where the window has moved: the numbers of the rows before it that still vote."""
+    corrections: Mapping[int, Feedback] = {}
+    """Later rows about the examples' posts. They are too old to vote, but may overrule the examples."""
 
 
 class Follower:
@@ -52,6 +56,8 @@ class Follower:
         """Without the users that the log has erased."""
         self._position = Position()
         self._verdicts = Verdicts()
+        self._unknown: set[str] = set()
+        """The tags that rows have rejected or known, and that nobody has accepted yet."""
         self._problem, self._next_try = "", 0.0
         self._standing = _without_log(log.model)
 
@@ -95,25 +101,35 @@ class Follower:
             overlay = Overlay.of(model, Amended.of(model.vocabulary, model.edits | reader.edits()))
         elif start == _start(was):
             rows = reader.rows(was.last)
-            return _Update(
-                overlay.with_tags([tag for row in rows.values() for tag in sorted(row.accepted)]), rows
-            )
+            overlay = overlay.with_tags([tag for row in rows.values() for tag in sorted(row.accepted)])
+            if self._can_extend(overlay):
+                return _Update(overlay, rows)
         tags = reader.tags()
         overlay = overlay.with_tags(tags)
         new = compress(tags, overlay.vocabulary.index.find_all(tags) >= len(self._model.vocabulary))
         examples = reader.examples(new, start, _EXAMPLES, _MOST_EXAMPLES)
-        if overlay.memory and np.isin(examples, overlay.memory.numbers).all():
-            return _Update(overlay, reader.rows(max(was.last, start)), examples)
+        # Rows that came and went unread might have overruled an example.
+        has_read_all = (
+            was.last >= start and overlay.memory and np.isin(examples, overlay.memory.numbers).all()
+        )
+        if has_read_all and self._can_extend(overlay):
+            return _Update(overlay, reader.rows(was.last), examples)
         rows = {number: reader.row(number) for number in examples} | reader.rows(start)
-        return _Update(replace(overlay, memory=None), rows, examples)
+        corrections = {number: reader.row(number) for number in reader.later_rows(examples, start)}
+        return _Update(replace(overlay, memory=None), rows, examples, corrections)
+
+    def _can_extend(self, overlay: Overlay) -> bool:
+        """A verdict on a tag that did not exist was dropped, so it must be read again once the tag does."""
+        is_same = overlay.vocabulary is self._standing.model.vocabulary
+        return is_same or len(overlay.vocabulary.lacking([*self._unknown])) == len(self._unknown)
 
     def _applied(self, update: _Update, start: int) -> Overlay:
         overlay, vocabulary = update.overlay, update.overlay.vocabulary
         if overlay.memory is None:
-            self._verdicts = Verdicts()
+            self._verdicts, self._unknown = Verdicts(), set()
         if not (memory := remember(overlay.memory, update.rows, vocabulary, self._model)):
             return overlay
-        if overruled := self._overruled(update.rows, vocabulary):
+        if overruled := self._overruled({**update.rows, **update.corrections}, vocabulary):
             memory = memory.without(overruled)
         if update.examples is not None:
             memory = memory.only((memory.numbers > start) | np.isin(memory.numbers, update.examples))
@@ -122,10 +138,12 @@ class Follower:
 
     def _overruled(self, rows: dict[int, Feedback], vocabulary: Amended) -> set[Verdict]:
         names = list({tag for row in rows.values() for tag in (*row.accepted, *row.rejected, *row.known)})
-        number_of = dict(zip(names, vocabulary.index.find_all(names).tolist(), strict=True)).__getitem__
-        return {
-            verdict for number, row in rows.items() for verdict in self._verdicts.add(number, row, number_of)
-        }
+        numbers = dict(zip(names, vocabulary.index.find_all(names).tolist(), strict=True))
+        self._unknown.update(name for name in names if numbers[name] == UNKNOWN)
+        overruled: set[Verdict] = set()
+        for number, row in sorted(rows.items()):
+            overruled |= self._verdicts.add(number, row, row.keys.present(), numbers.__getitem__)
+        return overruled
 
 
 def _without_log(model: Model) -> Standing:

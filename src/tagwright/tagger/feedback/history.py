@@ -13,7 +13,7 @@ from tagwright.storage.model_log import ModelLog
 from tagwright.storage.tensor_file import starts_as_model
 
 
-class History(NamedTuple):
+class FeedbackHistory(NamedTuple):
     watermark: int
     rows: dict[int, Feedback]
     """By stamp, oldest first."""
@@ -25,7 +25,7 @@ class History(NamedTuple):
     """The stamps of the rows that earlier data agreed with."""
 
 
-def gather_history(old: Model, source: Path, output: Path) -> History:
+def gather_history(old: Model, source: Path, output: Path) -> FeedbackHistory:
     """Read the log of the model at `source`, and that of any model at `output`, which is about to join it.
 
     Raises:
@@ -45,13 +45,13 @@ def gather_history(old: Model, source: Path, output: Path) -> History:
     learnt = old.provenance.learnt_rows
     with both.reading() as reader:
         assert reader
-        return History(
+        return FeedbackHistory(
             reader.stamp(),
             {stamp: row for stamp, _, row in sorted(reader.everything(), key=lambda each: each[0])},
             frozenset(reader.edits()),
             frozenset(reader.erasures()),
             own_erasures,
-            set(learnt.stamps[learnt.in_data].tolist()) if learnt else set(),
+            set(learnt.stamps[learnt.data_agreed].tolist()) if learnt else set(),
         )
 
 

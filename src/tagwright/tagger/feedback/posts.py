@@ -5,11 +5,9 @@ from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tagwright.data.posts import MEDIA_FIELDS, STRING_FIELDS, Posts
-from tagwright.storage.feedback_rows import Feedback, PostKeys
+from tagwright.data.posts import Posts
+from tagwright.storage.feedback_rows import TEXT_FIELDS, Feedback, PostKeys
 from tagwright.tagger.feedback.verdicts import Verdict, Verdicts, verdicts_of
-
-_FIELDS = (*STRING_FIELDS, *MEDIA_FIELDS)
 
 
 class Joined(NamedTuple):
@@ -21,12 +19,13 @@ class Joined(NamedTuple):
     """The stamps of the rows whose posts the data has, with the tags that feedback gave them."""
 
 
-@dataclass
+@dataclass(eq=False)
 class _Post:
     """A post that some row is about."""
 
     place: int | None
     """Its row in the data, if it has one."""
+    keys: list[int]
     fields: dict[str, Any]
     given: Sequence[str] = ()
     """The tags that the data gives it."""
@@ -34,6 +33,54 @@ class _Post:
     added: dict[str, str] = field(default_factory=dict)
     """The tags that feedback gives it, and the user who gave each."""
     stamps: set[int] = field(default_factory=set)
+
+
+class _PostIndex:
+    """Finds the posts that a row is about, in the data or among those that earlier rows have added."""
+
+    def __init__(self, data: Posts, wanted: set[int]) -> None:
+        """Only the data's posts that have one of the `wanted` keys are indexed."""
+        self.posts: list[_Post] = []
+        self._in_data: dict[int, list[_Post]] = defaultdict(list)
+        self._by_user: dict[tuple[int, str], dict[_Post, None]] = defaultdict(dict)
+        self._latest: dict[int, _Post] = {}
+        users, tag_lists = data.strings("user"), data.tag_lists()
+        for place, keys in enumerate(PostKeys.of_each(data) if wanted else ()):
+            if not wanted.isdisjoint(keys):
+                self.posts.append(
+                    post := _Post(place, keys.present(), {"user": users[place]}, tag_lists[place])
+                )
+                self._index(post, post.keys)
+                for key in post.keys:
+                    self._in_data[key].append(post)
+
+    def in_data(self, keys: list[int]) -> list[_Post]:
+        return list(dict.fromkeys(post for key in keys for post in self._in_data.get(key, ())))
+
+    def join(self, row: Feedback) -> list[_Post]:
+        """Return the posts that get the row's accepted tags, after giving them its fields.
+
+        Another user's post gets them only from a correction. Otherwise the row is its user's own post.
+        """
+        keys = _keys(row)
+        own = self._of_user(keys, row.user) or self._of_user(keys, "")
+        if not own and not (row.user and (row.is_revision or row.item)):
+            own = self.in_data(keys) or [self._latest[key] for key in keys if key in self._latest][:1]
+        if not own:
+            self.posts += (own := [_Post(None, row.keys.present(), {})])
+        for post in own:
+            _update_fields(post, row)
+            self._index(post, row.keys.present())
+        return own
+
+    def _of_user(self, keys: list[int], user: str) -> list[_Post]:
+        found = dict.fromkeys(post for key in keys for post in self._by_user.get((key, user), ()))
+        return [post for post in found if post.fields.get("user", "") == user]  # It may have got one since.
+
+    def _index(self, post: _Post, keys: list[int]) -> None:
+        for key in (*post.keys, *keys):
+            self._by_user[key, post.fields.get("user", "")][post] = None
+            self._latest[key] = post
 
 
 def with_feedback(
@@ -47,59 +94,30 @@ def with_feedback(
         in_data: The stamps of rows that earlier data agreed with. They no longer correct the data.
         identify: Gives the same value for all the names of one tag.
     """
-    verdicts = Verdicts()
-    overruled = {verdict for stamp, row in rows.items() for verdict in verdicts.add(stamp, row, identify)}
-    posts, by_key = _posts_of_data(data, {key for row in rows.values() for key in _keys(row)})
+    index = _PostIndex(data, {key for row in rows.values() for key in _keys(row)})
+    verdicts, overruled, posts_of = Verdicts(), set[Verdict](), {}
     for stamp, row in rows.items():
-        standing = verdicts_of(stamp, row, identify) - overruled
-        same = list({id(post): post for key in _keys(row) for post in by_key[key]}.values())
-        if not (own := _own_posts(row, same)):
-            posts += (own := [_Post(None, {})])
-        for post in (*own, *same):
+        posts_of[stamp] = index.join(row)
+        # The posts' own keys link a row that has only the id to one that has only the text.
+        keys = {*row.keys.present(), *(key for post in posts_of[stamp] for key in post.keys if not row.item)}
+        overruled |= verdicts.add(stamp, row, keys, identify)
+    for stamp, row in rows.items():
+        standing, own = verdicts_of(stamp, row, identify) - overruled, posts_of[stamp]
+        accepted = [
+            tag for tag in (*row.known, *row.accepted) if Verdict(stamp, identify(tag), True) in standing
+        ]
+        rejected = {verdict.tag for verdict in standing if not verdict.accepted}
+        for post in (*own, *(index.in_data(_keys(row)) if rejected else ())):
             post.stamps.add(stamp)
             if post.place is None or stamp not in in_data:
-                post.rejected |= {verdict.tag for verdict in standing if not verdict.accepted}
-        for post in own:
-            _update_fields(post, row)
-            for key in row.keys.present():
-                if not any(post is other for other in by_key[key]):
-                    by_key[key].append(post)
-            if post.place is None or stamp not in in_data:
-                tags = (*row.known, *row.accepted)
-                post.added |= {
-                    tag: row.user for tag in tags if Verdict(stamp, identify(tag), True) in standing
-                }
-    return _joined(data, posts, identify)
+                post.rejected |= rejected
+                post.added |= dict.fromkeys(accepted if post in own else (), row.user)
+    return _joined(data, index.posts, identify)
 
 
 def _keys(row: Feedback) -> list[int]:
     """The data may have an item with no user, and then a user's row is about that post too."""
     return [*row.keys.present(), *(PostKeys.of(row.post | {"user": ""}).present() if row.item else ())]
-
-
-def _posts_of_data(data: Posts, wanted: set[int]) -> tuple[list[_Post], dict[int, list[_Post]]]:
-    """Return the posts of the data that have any of the keys, and the same posts by key."""
-    posts, by_key = [], defaultdict(list)
-    columns = zip(data.tag_lists(), *map(data.strings, _FIELDS), strict=True)
-    for place, (tags, *values) in enumerate(columns if wanted else ()):
-        fields = dict(zip(_FIELDS, values, strict=True))
-        if not wanted.isdisjoint(keys := PostKeys.of(fields).present()):
-            posts.append(_Post(place, {"user": fields["user"]}, tags))
-            for key in keys:
-                by_key[key].append(posts[-1])
-    return posts, by_key
-
-
-def _own_posts(row: Feedback, same: list[_Post]) -> list[_Post]:
-    """Of the posts with the row's id or content, return those that get its accepted tags.
-
-    Another user's post gets them only from a correction. Otherwise the row is its user's own post.
-    """
-    if theirs := [post for post in same if post.fields.get("user", "") == row.user]:
-        return theirs
-    if not row.user or not (row.is_revision or row.item):
-        return same
-    return [post for post in same if not post.fields.get("user")]
 
 
 def _update_fields(post: _Post, row: Feedback) -> None:
@@ -130,7 +148,7 @@ def _joined(data: Posts, posts: list[_Post], identify: Callable[[str], Hashable]
     timed = ["time"] if data.has("time") or not len(data) else []
     columns = {
         name: [post.get(name, "") for post in new]
-        for name in (*_FIELDS, *timed, "tags")
+        for name in (*TEXT_FIELDS, *timed, "tags")
         if any(name in post for post in new)
     }
     parts = [Posts(len(data), corrected, data.features), *[Posts(len(new), columns)] * bool(new)]

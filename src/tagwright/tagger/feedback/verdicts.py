@@ -1,7 +1,7 @@
 """Which verdicts on a post still stand, when several rows of feedback are about it: the latest wins."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Hashable
+from collections.abc import Callable, Container, Hashable, Iterable
 from typing import NamedTuple
 
 from tagwright.storage.feedback_rows import Feedback
@@ -23,41 +23,44 @@ class Verdicts:
     """
 
     def __init__(self) -> None:
-        self._standing: dict[int, dict[Verdict, str]] = defaultdict(dict)
-        """By the key of a post: its verdicts, and the user who gave each."""
+        # Two indexes, each first by the key of a post, so that no row has to search through the others.
+        self._by_tag: dict[int, dict[Hashable, list[Verdict]]] = defaultdict(dict)
+        self._accepted_by_user: dict[int, dict[Hashable, list[Verdict]]] = defaultdict(dict)
 
-    def add(self, number: int, row: Feedback, identify: Callable[[str], Hashable]) -> set[Verdict]:
-        """Record the next row, and return the verdicts that it overrules.
+    def add(
+        self, number: int, row: Feedback, keys: Iterable[int], identify: Callable[[str], Hashable]
+    ) -> set[Verdict]:
+        """Record the next row, and return the verdicts that it overrules, some perhaps once more.
 
         Args:
             number: The row's number.
             row: The row.
+            keys: The keys of its post.
             identify: Gives the same value for all the names of one tag.
         """
-        own = verdicts_of(number, row, identify)
-        opposite = {(verdict.tag, not verdict.accepted) for verdict in own}
-        known, overruled = {*map(identify, row.known)}, set()
-
-        def is_overruled(verdict: Verdict, user: str) -> bool:
-            if (verdict.tag, verdict.accepted) in opposite:
-                return True
-            is_same_user = user == row.user or not (user and row.user)
-            return row.is_revision and verdict.accepted and is_same_user and verdict.tag not in known
-
-        for key in row.keys.present():
-            standing = self._standing[key]
-            for verdict in [verdict for verdict, user in standing.items() if is_overruled(verdict, user)]:
-                overruled.add(verdict)
-                del standing[verdict]
-            standing |= dict.fromkeys(own, row.user)
+        own, known = verdicts_of(number, row, identify), {*map(identify, row.known)}
+        overruled: set[Verdict] = set()
+        for key in keys:
+            by_tag, by_user = self._by_tag[key], self._accepted_by_user[key]
+            accepted = [verdict for verdict in own if verdict.accepted]
+            if row.is_revision:  # A row with no user may be anybody's.
+                for user in (row.user, "") if row.user else [*by_user]:
+                    for earlier in by_user.pop(user, ()):
+                        (accepted.append if earlier.tag in known else overruled.add)(earlier)
+            by_user.setdefault(row.user, []).extend(accepted)
+            for verdict in own:
+                overruled.update(by_tag.pop((verdict.tag, not verdict.accepted), ()))
+                by_tag.setdefault((verdict.tag, verdict.accepted), []).append(verdict)
         return overruled
 
     def keep_only(self, rows: Container[int]) -> None:
         """Forget the verdicts of all other rows."""
-        for key, standing in list(self._standing.items()):
-            self._standing[key] = {verdict: user for verdict, user in standing.items() if verdict.row in rows}
-            if not self._standing[key]:
-                del self._standing[key]
+        for index in (self._by_tag, self._accepted_by_user):
+            for key, lists in list(index.items()):
+                kept = {name: [each for each in found if each.row in rows] for name, found in lists.items()}
+                index[key] = {name: found for name, found in kept.items() if found}
+                if not index[key]:
+                    del index[key]
 
 
 def verdicts_of(number: int, row: Feedback, identify: Callable[[str], Hashable]) -> set[Verdict]:
