@@ -224,3 +224,17 @@ def test_every_check_of_scikit_learn_that_applies_passes():
     results = estimator_checks.check_estimator(TagClassifier(threads=1), on_fail=None)
     others = {each["check_name"]: each["exception"] for each in results if each["status"] != "passed"}
     assert others.keys() == CHECKS_THAT_DO_NOT_APPLY.keys(), others
+
+
+def test_a_huge_offset_hides_nothing():
+    X = np.random.default_rng(0).normal(size=(300, 6))
+    y, far = X[:, :3] > 0.5, X + 1e9
+    plain, offset = (TagClassifier(threads=1).fit(each, y).score(each, y) for each in (X, far))
+    assert offset == pytest.approx(plain, abs=0.02)
+
+
+def test_a_frame_with_numbered_columns_is_refused_in_another_order():
+    frame = pd.DataFrame(np.eye(3).tolist() * 3)
+    fitted = TagClassifier(threads=1).fit(frame, frame.to_numpy())
+    with pytest.raises(DataError, match="in their order"):
+        fitted.predict(frame[[2, 1, 0]])

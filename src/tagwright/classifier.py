@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tagwright.arrays import Floats, Ids, offsets_of
 from tagwright.data.dataset import Dataset
-from tagwright.data.matrices import feature_matrix, row_weights, targets_of
+from tagwright.data.matrices import feature_matrix, large_offsets, row_weights, targets_of
 from tagwright.data.posts import Posts
 from tagwright.data.ranking import PADDING, Ranking
 from tagwright.data.vocabulary import Vocabulary
@@ -84,6 +84,8 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if settings.encoder:
             raise SettingsError("an encoder reads text, which X does not hold; use tagwright.train")
         validate_data(self, X, skip_check_array=True)
+        self._labels, self._offsets = list(getattr(X, "columns", ())), large_offsets(X)
+        features = self._centred(X, features)
         self._scaling = Scaling.fit(features, tags, method.counts_features)
         self._vocabulary = Vocabulary.numbered(tags.width)
         dataset = self._dataset(features, tags, views_to_fit(method, settings).names)
@@ -151,23 +153,34 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         features = feature_matrix(X)
         if not hasattr(X, "columns"):
             self._check_columns(X, features.width)
-        views = self._fitted.views_with(self._fitted.settings)
+        features, views = self._centred(X, features), self._fitted.views_with(self._fitted.settings)
         queries = self._dataset(features, Csr.empty(features.height, len(self.classes_)), views)
         return self._fitted.rank(queries, k, runtime_of(self.threads, self.seed))
 
     def _check_columns(self, X: Any, width: int) -> None:
         try:
             validate_data(self, X, reset=False, skip_check_array=True)
+            # scikit-learn compares the columns' labels only if they are strings.
+            if self._labels and list(getattr(X, "columns", self._labels)) != self._labels:
+                raise ValueError("The columns' labels differ.")
         except ValueError as error:
             raise DataError(
                 f"X has {width} columns, which are not the training matrix's {self.n_features_in_} "
                 f"in their order; make both in the same way. {error}"
             ) from None
 
+    def _centred(self, X: Any, features: Csr) -> Csr:
+        """Return `features`, which are X in 32 bits, without offsets that would hide their differences."""
+        return features if self._offsets is None else feature_matrix(_as_array(X) - self._offsets)
+
     def _dataset(self, features: Csr, tags: Csr, views: tuple[str, ...]) -> Dataset:
         scaled, known = self._scaling.apply(features), Csr.empty(tags.height, tags.width)
         matrices = {name: scaled for name in views if name in (TFIDF, COUNTS)}
         return Dataset(Posts(tags.height), self._vocabulary, tags, known, matrices)
+
+
+def _as_array(X: Any) -> Any:
+    return X.toarray() if hasattr(X, "toarray") else np.asarray(X)
 
 
 def _is_dense_and_signed(rows: Csr) -> bool:

@@ -55,6 +55,7 @@ def test_another_file_s_column_named_accepted_is_not_tags():
 
 def test_erasing_a_user(cli, model):
     assert "air-fryer" in cli("suggest", model, "soggy chips").out
+    assert "Found no rows" in cli("feedback", model, "--erase-user", "U1").err
     assert "Erased 1 row" in cli("feedback", model, "--erase-user", "7").err
     assert cli("feedback", model).json_lines() == [ROWS[0], ROWS[2]]
     assert "air-fryer" not in cli("suggest", model, "soggy chips").out

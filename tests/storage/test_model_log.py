@@ -66,6 +66,21 @@ def test_training_over_a_model_keeps_its_feedback_and_gives_the_same_bytes(path,
     assert (best(path, "mouldy scoby"), best(path, "soggy chips")) == ("kombucha", "fryer")
 
 
+def test_a_process_that_outlives_its_deleted_model_does_not_pass_on_the_edits(path):
+    Editor(path).merge(["coffee"], "bread")
+    old = tagwright.load(path)
+    path.unlink()
+    train(path)
+    old.learn("soggy chips", ["fryer"])
+    assert (best(path, "sour espresso"), best(path, "soggy chips")) == ("coffee", "fryer")
+
+
+def test_edits_of_format_1_enter_the_file_with_the_first_feedback(tmp_path):
+    path = shutil.copytree(Path(__file__).parent / "samples" / "log-v1", tmp_path / "copy") / "sample.model"
+    tagwright.load(path).learn("runny natto", ["natto"])
+    assert best(shutil.copy(path, tmp_path), "sunken sponge") == "cakes"
+
+
 def test_edits_travel_with_the_file_also_after_training_over_it(path):
     Editor(path).block(["coffee"])
     for name in ("a.model", "b.model"):

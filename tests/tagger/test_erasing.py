@@ -8,8 +8,9 @@ from tagwright.data.strings import hash_all
 from tagwright.methods.registry import method_names
 from tagwright.storage.feedback_rows import Erasure
 from tagwright.storage.model import Model
+from tagwright.tagger.editing import Editor
 from tagwright.tagger.erasing import erase_user
-from tagwright.tagger.retraining import retrain
+from tagwright.tagger.retraining import retrain, train_over
 
 SAMPLES = Path(__file__).parent.parent / "storage" / "samples"
 SECRET = "meals after my insulin diagnosis"
@@ -50,7 +51,7 @@ def test_their_history_and_own_tags_go_at_once(posts, tmp_path, method, source):
     running = tagwright.load(path)
     assert "diabetes" in tags_of(running)
 
-    assert erase_user(path, "alice") == (3 * (source == "feedback"), 1)
+    assert erase_user(path, "alice") == (3 * (source == "feedback"), 1, method == "auto")
     (tmp_path / "alone").mkdir()
     for tagger in (running, tagwright.load(path), tagwright.load(shutil.copy(path, tmp_path / "alone"))):
         assert {"bread", "diabetes"} & tags_of(tagger) == {"bread"}
@@ -71,6 +72,33 @@ def test_a_tag_goes_with_the_last_of_its_users(posts, tmp_path):
     theirs = [{"text": f"{SECRET} {user}", "user": user, "tags": ["diabetes"]} for user in ("ann", "bob")]
     tagwright.train(posts + theirs, "label-tree").save(path)
     assert [erase_user(path, user).tags for user in ("ann", "bob")] == [0, 1]
+
+
+@pytest.mark.parametrize("was_retrained", [False, True])
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda editor: editor.merge(["diabetes"], "bread"),
+        lambda editor: editor.merge(["pizza"], "diabetes"),
+        lambda editor: editor.rename("diabetes", "diabetes-2"),
+    ],
+)
+def test_edits_do_not_keep_their_tag_alive(path, learner, posts, edit, was_retrained):
+    Editor(path).rename("eggs", "ova")
+    before = tags_of(learner)
+    learner.learn({"text": SECRET, "user": "alice"}, ["diabetes", "ova"])
+    if was_retrained:
+        retrain(path, path, posts).save(path)
+    edit(Editor(path))
+    erase_user(path, "alice")
+    assert tags_of(learner) == tags_of(tagwright.load(path)) == before
+    assert b"diabetes" not in stored(path.parent)
+
+
+def test_plain_training_over_the_model_leaves_their_posts_out(path, posts):
+    erase_user(path, "alice")
+    theirs = {"text": SECRET, "user": "alice", "tags": ["bread"]}
+    assert train_over(path, [*posts, theirs], method="mp").info()["posts"] == len(posts)
 
 
 def test_no_copy_of_the_log_brings_the_rows_back(path, learner, posts):

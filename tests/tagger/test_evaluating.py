@@ -37,7 +37,7 @@ def test_it_says_how_often_untagged_posts_get_a_tag(tagger):
     assert "untagged" not in tagger.evaluate(posts[:1])
 
 
-@pytest.mark.parametrize("row", [{"id": 1}, {"text": " <p>Sour  SHOT</p>", "user": "u1"}])
+@pytest.mark.parametrize("row", [{"id": 1}, {"text": " <p>Sour  SHOT</p>", "user": "u1"}, "Sour shot?"])
 def test_posts_that_were_fed_back_are_left_out_and_counted(learner, row):
     posts = [{"id": "1", "text": "sour shot", "tags": ["x"]}, {"text": "flat loaf", "tags": ["bread"]}]
     learner.learn(row, ["x"])

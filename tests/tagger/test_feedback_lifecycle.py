@@ -70,11 +70,7 @@ class Reference:
         latest = {}
         for row in (row for row in self.rows if row.post == post):
             if row.is_revision:
-                latest = {
-                    tag: (accepted, by)
-                    for tag, (accepted, by) in latest.items()
-                    if not accepted or (by.user and row.user and by.user != row.user)
-                }
+                latest = {tag: verdict for tag, verdict in latest.items() if not verdict[0]}
             for tag in row.accepted + row.rejected:
                 latest[self.merged(tag)] = (tag in row.accepted, row)
         return {tag: accepted for tag, (accepted, row) in latest.items() if counts(row)}

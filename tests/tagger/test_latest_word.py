@@ -39,7 +39,10 @@ def retrained(path, *posts):
         ([(POST, "", "a"), (POST, "a", "")], "a"),
         ([(POST, "a", ""), (BY_ID, "", "a"), (BY_ID, "a", "")], "a"),
         ([(POST | {"user": "ann"}, "ab", ""), (BY_ID | {"user": "mod"}, "c", "b")], "ac"),
-        ([(POST | {"user": "ann"}, "a", ""), (POST | {"user": "bob"}, "b", "")], "ab"),
+        ([(POST | {"user": "ann"}, "a", ""), (POST | {"user": "mod"}, "b", "")], "b"),
+        ([({"text": TEXT, "user": "ann"}, "a", ""), ({"text": TEXT, "user": "bob"}, "b", "")], "ab"),
+        ([({"text": TEXT}, "a", ""), (POST, "b", ""), ({"text": TEXT}, "c", "")], "c"),
+        ([(POST | {"title": "help"}, "a", ""), (BY_ID | {"title": "help"}, "ab", "")], "ab"),
     ],
 )
 def test_the_tags_of_a_post(path, rows, expected):
@@ -50,6 +53,23 @@ def test_the_tags_of_a_post(path, rows, expected):
     assert sure(tagger) == sure(tagwright.load(path)) == {*expected}
     assert {hit.tag for hit in tagger.complete("")} == {"bread", "coffee", *expected}
     assert retrained(path) == {*expected}
+
+
+def test_posts_with_different_ids_stay_apart_though_they_began_alike(path):
+    tagger, texts = tagwright.load(path), {"a": TEXT, "b": "salted cabbage"}
+    for stage in (dict.fromkeys(texts, "help"), texts):
+        for tag, text in stage.items():
+            tagger.learn({"id": tag, "text": text}, [tag])
+    retrained(path)
+    for each in (tagger, tagwright.load(path)):
+        assert [sure(each, text) for text in texts.values()] == [{"a"}, {"b"}]
+
+
+def test_a_training_post_is_corrected_at_once_by_its_id(path):
+    assert retrained(path, POST | {"tags": ["a"]}) == {"a"}
+    tagwright.load(path).learn(BY_ID, ["b"], ["a"])
+    assert sure(tagwright.load(path)) == {"b"}
+    assert sure(tagwright.load(path), "flat loaf") == {"bread"}
 
 
 def test_accepting_after_rejecting_is_like_accepting(path):

@@ -31,6 +31,8 @@ def feedback(
     """Export a model's feedback as it was posted, or erase one user."""
     if erase_user is not None and (output or not erase_user):
         raise SettingsError("--erase-user takes a user's name, and no -o; export in a command of its own")
+    if model.suffix == ".feedback" and model.with_suffix("").is_file():
+        model = model.with_suffix("")
     if erase_user:
         _erase(model, erase_user)
     elif output:
@@ -47,10 +49,14 @@ def _erase(model: Path, user: str) -> None:
     if log := _log_without_model(model):
         note(f"Erased {erase_from_log(log, user):,} rows of the user {user!r}.")
         return
-    rows, tags = erase_user(model, user)
+    rows, tags, had_history = erased = erase_user(model, user)
+    if not any(erased):
+        note(f"Found no rows, history or own tags of a user {user!r}; check the name, and its case.")
+        return
+    history = ", their history in the model," * had_history
     note(
-        f"Erased {rows:,} rows of the user {user!r}, their history in the model, and {tags:,} of its tags "
-        "that only they had used. The next `train --from` clears its weights of their posts."
+        f"Erased {rows:,} rows of the user {user!r}{history} and {tags:,} of the model's tags that only they "
+        "had used. The next training clears its weights of their posts."
     )
 
 

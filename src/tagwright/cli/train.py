@@ -103,8 +103,6 @@ def train(
 
 
 def _trainer(source: Path | None, output: Path) -> Callable[..., "tagwright.Tagger"]:
-    if source is None:
-        return tagwright.train
-    from tagwright.tagger.retraining import retrain
+    from tagwright.tagger.retraining import retrain, train_over
 
-    return partial(retrain, source, output)
+    return partial(retrain, source, output) if source else partial(train_over, output)

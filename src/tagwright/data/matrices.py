@@ -23,6 +23,16 @@ class _NotNumbersError(DataError, TypeError):
     """scikit-learn's callers expect a `TypeError` for an object that is not a number."""
 
 
+def large_offsets(matrix: Any) -> Doubles | None:
+    """Return what to subtract from a dense matrix's columns, if 32 bits would lose their differences."""
+    table = np.asarray(matrix if not sparse.issparse(matrix) else [])
+    if table.ndim != 2 or table.dtype.kind not in "iuf" or table.dtype.itemsize < 8 or not table.size:
+        return None
+    means, deviations = table.mean(0), table.std(0)
+    offsets = np.where((deviations > 1e-13 * np.abs(means)) & (deviations < 1e-4 * np.abs(means)), means, 0)
+    return offsets if offsets.any() else None
+
+
 def feature_matrix(matrix: Any) -> Csr:
     """X as it is given. It is shared, not copied, if it is float32 CSR with sorted 32-bit indices."""
     return _checked(matrix, "X", "sklearn.feature_extraction.text.TfidfVectorizer makes one from texts")

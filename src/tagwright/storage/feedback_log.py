@@ -35,7 +35,7 @@ _FORMAT_1 = (
 )
 _TABLES_OF_FORMAT_2 = (
     "posts (number INTEGER PRIMARY KEY, id INTEGER, content INTEGER)",
-    "erasures (stamp INTEGER NOT NULL, user TEXT NOT NULL, tags TEXT NOT NULL)",
+    "erasures (stamp INTEGER NOT NULL, user TEXT NOT NULL, tags TEXT NOT NULL, edits TEXT NOT NULL)",
     "model (file TEXT NOT NULL)",
     "model_tags (hash TEXT NOT NULL)",
 )

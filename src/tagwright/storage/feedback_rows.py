@@ -1,6 +1,6 @@
 """What a feedback log holds. Tags are strings, so that they mean the same to every model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -43,6 +43,20 @@ class PostKeys(NamedTuple):
     def present(self) -> list[int]:
         return [key for key in self if key is not None]
 
+    def filed_under(self) -> list[int]:
+        """Return the keys under which a later row may find this one. See `sought_under`."""
+        return self.present() + ([~self.content] if self.content is not None and self.id is None else [])
+
+    def sought_under(self) -> list[int]:
+        """Return the keys of the earlier rows about the same post.
+
+        Two posts with different ids may have the same content. So a row with an id goes by content only to
+        find rows that had none, which are also filed under the complement of their content's hash.
+        """
+        return (
+            [self.id, ~self.content] if self.id is not None and self.content is not None else self.present()
+        )
+
 
 @dataclass(frozen=True)
 class Feedback:
@@ -56,7 +70,7 @@ class Feedback:
     time: float
     """The post's own, or else when it arrived, in seconds since 1970."""
     inherited: dict[str, Any] = field(default_factory=dict)
-    """For a row that names its post by `id` alone: the content that an earlier row gave that post."""
+    """For a row with an `id` and no text: the content that earlier rows gave that post."""
 
     @property
     def accepted(self) -> list[str]:
@@ -83,7 +97,7 @@ class Feedback:
     @cached_property
     def post(self) -> dict[str, str]:
         """Every text field, as reading the post from a file would give it."""
-        given = self.posted | self.inherited
+        given = self.posted | self.inherited | self.content
         post = {name: _as_text(given.get(name, "")) for name in TEXT_FIELDS}
         return post | {"text": plain_text(post["text"]), "user": self.user, "item": self.item}
 
@@ -103,6 +117,9 @@ class Edit(NamedTuple):
     tag: str
     target: str
 
+    def digest(self) -> int:
+        return _signed_hash(ascii(tuple(self)))
+
 
 class Erasure(NamedTuple):
     """The record that a user was erased. It is kept so that no copy of a log can bring the rows back."""
@@ -113,6 +130,13 @@ class Erasure(NamedTuple):
     """A hash of the user's name."""
     tags: tuple[int, ...] = ()
     """Hashes of the tags that only this user had used, for a model that cannot tell that itself."""
+    edits: tuple[int, ...] = ()
+    """The digests of the renames and merges of those tags, which are erased with them."""
+
+
+def unerased(edits: Iterable[Edit], erasures: Iterable[Erasure]) -> frozenset[Edit]:
+    erased = {digest for erasure in erasures for digest in erasure.edits}
+    return frozenset(edit for edit in edits if not erased or edit.digest() not in erased)
 
 
 class Position(NamedTuple):

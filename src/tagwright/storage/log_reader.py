@@ -22,8 +22,8 @@ _LATER_ROWS = """
     WHERE own.number = :number AND later.number BETWEEN :number + 1 AND :last
     ORDER BY later.number DESC LIMIT 16"""
 _EARLIER_CONTENT = """
-    SELECT number FROM posts WHERE id = ? AND number < ? AND content IS NOT NULL
-    ORDER BY number DESC LIMIT 1"""
+    SELECT posted, user, item, time FROM posts JOIN feedback USING (number)
+    WHERE id = ? AND number < ? AND content IS NOT NULL ORDER BY number DESC LIMIT 4"""
 
 
 class Pending(NamedTuple):
@@ -87,8 +87,10 @@ class LogReader:
         return {Edit(*edit) for edit in self._ask("SELECT * FROM edits")}
 
     def erasures(self) -> set[Erasure]:
-        found = self._ask("SELECT stamp, user, tags FROM erasures")
-        return {Erasure(stamp, int(user), tuple(json.loads(tags))) for stamp, user, tags in found}
+        return {
+            Erasure(stamp, int(user), tuple(json.loads(tags)), tuple(json.loads(edits)))
+            for stamp, user, tags, edits in self._ask("SELECT * FROM erasures")
+        }
 
     def model_file(self) -> str | None:
         """Return what identifies the file of the log's model, if the log knows it."""
@@ -117,11 +119,12 @@ class LogReader:
         }
 
     def _with_content(self, number: int, row: Feedback) -> Feedback:
-        if row.keys.content is None and (
-            found := self._ask(_EARLIER_CONTENT, (row.keys.id, number)).fetchone()
-        ):
-            return replace(row, inherited=self.row(found[0]).content)
-        return row
+        if row.posted.get("text") or row.keys.id is None:
+            return row
+        inherited: dict[str, Any] = {}
+        for earlier in self._ask(_EARLIER_CONTENT, (row.keys.id, number)):
+            inherited = _feedback(*earlier).content | inherited
+        return replace(row, inherited=inherited) if inherited else row
 
 
 def _feedback(posted: str, *others: Any) -> Feedback:

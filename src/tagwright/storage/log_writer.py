@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from tagwright.data.strings import hash_all
-from tagwright.storage.feedback_rows import Edit, Erasure, Feedback
+from tagwright.storage.feedback_rows import Edit, Erasure, Feedback, unerased
 from tagwright.storage.log_reader import LogReader
 
 
@@ -29,7 +29,7 @@ class LogWriter(LogReader):
         return True
 
     def add_edits(self, edits: Iterable[Edit]) -> None:
-        for edit in set(edits) - self.edits():
+        for edit in unerased(edits, self.erasures()) - self.edits():
             self._ask("INSERT INTO edits VALUES (?, ?, ?, ?)", edit)
             self.advance_to(edit.stamp)
             self._new_epoch()
@@ -40,10 +40,12 @@ class LogWriter(LogReader):
             return 0
         for erasure in new:
             self._ask(
-                "INSERT INTO erasures VALUES (?, ?, ?)",
-                (erasure.stamp, str(erasure.user), json.dumps(erasure.tags)),
+                "INSERT INTO erasures VALUES (?, ?, ?, ?)",
+                (erasure.stamp, str(erasure.user), json.dumps(erasure.tags), json.dumps(erasure.edits)),
             )
             self.advance_to(erasure.stamp)
+        for edit in self.edits() - unerased(self.edits(), new):
+            self._ask("DELETE FROM edits WHERE (stamp, action, tag, target) = (?, ?, ?, ?)", edit)
         self._new_epoch()
         return self.delete(_erased(self._ask("SELECT stamp, user FROM feedback").fetchall(), new))
 

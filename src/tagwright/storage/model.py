@@ -16,7 +16,7 @@ from tagwright.errors import DataError, ModelFileError, SettingsError
 from tagwright.features.views import Views
 from tagwright.methods.protocol import Method
 from tagwright.methods.registry import find_method
-from tagwright.storage.feedback_rows import Edit, Erasure
+from tagwright.storage.feedback_rows import Edit, Erasure, unerased
 from tagwright.storage.provenance import Learnt, Provenance
 from tagwright.storage.tensor_file import read_tensors, starts_as_model, write_tensors
 
@@ -59,7 +59,7 @@ class Model:
         return set(rows.stamps.tolist()) if rows else {self.learnt.watermark} - {0}
 
     def with_edits(self, edits: Iterable[Edit]) -> Self:
-        return replace(self, edits=self.edits.union(edits))
+        return replace(self, edits=unerased(self.edits.union(edits), self.erasures))
 
     def with_erasures(self, erasures: Iterable[Erasure]) -> Self:
         """Return the model without these users' history, and without the tags that only they had used."""
@@ -88,6 +88,7 @@ class Model:
             method=without_users(self.method, users),
             tag_counts=counts,
             provenance=provenance,
+            edits=unerased(self.edits, new),
             erasures=self.erasures | new,
         )
 
@@ -145,7 +146,7 @@ class Model:
             from_arrays(Provenance, under("provenance", arrays)),
             Learnt(feedback.get("watermark", 0), feedback.get("posts", 0)),
             frozenset(Edit(*edit) for edit in feedback.get("edits", ())),
-            frozenset(Erasure(stamp, user, (*tags,)) for stamp, user, tags in feedback.get("erasures", ())),
+            frozenset(Erasure(*each[:2], *map(tuple, each[2:])) for each in feedback.get("erasures", ())),
         )
 
     def _unlisted_tags(self, hashes: Hashes) -> Ids:

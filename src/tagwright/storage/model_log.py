@@ -84,9 +84,12 @@ class ModelLog:
             with folder_lock(self.path.parent):
                 self._put_own_log_beside(self.path)
         with self._beside.writing() as writer:
-            if writer.position().epoch != self._prepared_epoch:
+            file = self.path and file_identity(self.path)
+            writer.advance_to(self.model.learnt.watermark)
+            # A model whose file has been replaced has handed its edits on, or was deleted to be rid of them.
+            if writer.position().epoch != self._prepared_epoch and file in (self._opened_file, None):
                 self.claim(writer)
-            if file := self.path and file_identity(self.path):
+            if file:
                 writer.set_model_file(file)
             yield writer
             epoch = writer.position().epoch
@@ -95,8 +98,8 @@ class ModelLog:
     def claim(self, writer: LogWriter) -> None:
         """Make a log this model's, and give it the model's edits and erasures."""
         writer.add_model_tags(self._commonest_tags)
-        writer.add_edits(self.model.edits)
         writer.erase(self.model.erasures)
+        writer.add_edits(self.model.edits)
         writer.advance_to(self.model.learnt.watermark)
 
     def is_related(self, reader: LogReader) -> bool:

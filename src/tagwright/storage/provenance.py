@@ -73,7 +73,9 @@ class Provenance:
     """A model of format 1 has none of these, and one that learnt no feedback has no `learnt_rows`."""
 
     post_hashes: Hashes | None = None
-    """The distinct content hashes of the training posts, rising."""
+    """The content hash of each training post."""
+    id_hashes: Hashes | None = None
+    """The hash of each one's id, rising, if the posts had ids."""
     rare_tag_users: RareTagUsers | None = None
     learnt_rows: LearntRows | None = None
 
@@ -82,9 +84,22 @@ class Provenance:
         """Record the training posts. Those without tags told the model none, and do not count."""
         from tagwright.data.repeats import content_hashes  # Here, because a suggestion does not need it.
 
-        hashes = content_hashes(posts)[np.fromiter(map(bool, posts.tag_lists()), np.bool_, len(posts))]
+        tagged = np.fromiter(map(bool, posts.tag_lists()), np.bool_, len(posts))
+        hashes, ids = content_hashes(posts), hash_all(posts.strings("id"))
+        rows = np.flatnonzero(tagged & (hashes != 0))
+        rows = rows[ids[rows].argsort(kind="stable")]
         uses = zip(posts.strings("user"), posts.tag_lists(), strict=True) if posts.has("user") else ()
-        return cls(np.setdiff1d(hashes, np.zeros(1, np.uint64)), RareTagUsers.of(uses, vocabulary))
+        return cls(hashes[rows], ids[rows] if posts.has("id") else None, RareTagUsers.of(uses, vocabulary))
+
+    def content_of(self, ids: Sequence[str]) -> Hashes:
+        """Return the content hash of the training post with each id, or 0 where there is none."""
+        contents = np.zeros(len(ids), np.uint64)
+        if self.id_hashes is not None and self.post_hashes is not None and len(self.id_hashes):
+            wanted = hash_all(ids)
+            places = self.id_hashes.searchsorted(wanted).clip(max=len(self.id_hashes) - 1)
+            found = (self.id_hashes[places] == wanted) & np.fromiter(map(bool, ids), np.bool_, len(ids))
+            contents[found] = self.post_hashes[places[found]]
+        return contents
 
 
 class Learnt(NamedTuple):

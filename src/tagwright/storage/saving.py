@@ -68,7 +68,7 @@ def bring_into_step(log: ModelLog) -> None:
         return
     with suppress(FeedbackError, ModelFileError):
         with log.reading() as reader:
-            if not reader or not reader.model_tags():
+            if not reader or not reader.model_file():
                 return
             is_ahead = not (reader.edits() <= model.edits and reader.erasures() <= model.erasures)
             is_recorded = reader.model_file() == file_identity(path)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tagwright.data.posts import Posts
-from tagwright.data.strings import hash_all
+from tagwright.data.strings import UNKNOWN, hash_all
 from tagwright.data.vocabulary import tag_key
 from tagwright.jobs.runtime import Runtime
 from tagwright.storage.feedback_log import FeedbackLog
@@ -22,6 +22,7 @@ class Erased(NamedTuple):
     rows: int
     tags: int
     """How many of the model's own tags only this user had used."""
+    had_history: bool
 
 
 def erase_user(path: Path, user: str) -> Erased:
@@ -31,15 +32,28 @@ def erase_user(path: Path, user: str) -> Erased:
     rows also go from any log that a moved or deleted model has left in the same folder.
     """
     log = ModelLog(Model.load(path, mapped=False), path)
-    before = log.updated_model()
-    tags = () if before.provenance.rare_tag_users else _tags_of_their_own(before, user, _rows_of(user, log))
+    before, user_hash = log.updated_model(), int(hash_all([user])[0])
+    with log.copy_in_memory().reading() as reader:
+        rows = {stamp: row for stamp, _, row in reader.everything()} if reader else {}
+    theirs = {stamp: row for stamp, row in rows.items() if row.user == user}
+    tags = () if before.provenance.rare_tag_users else _tags_of_their_own(before, user, theirs)
+    after = before.with_erasures([Erasure(0, user_hash, tags)])
+    edits = _edits_of_their_tags(before, after, user, [*rows.values()])
     with log.writing() as writer:
-        erasure = Erasure(writer.next_stamp(), int(hash_all([user])[0]), tags)
+        erasure = Erasure(writer.next_stamp(), user_hash, tags, edits)
         count = writer.erase([erasure])
     write_changes_into_file(path)
     log.file.scrub()
-    after = before.with_erasures([erasure])
-    return Erased(count, int(after.vocabulary.deprecated.sum() - before.vocabulary.deprecated.sum()))
+    gone = int(after.vocabulary.deprecated.sum() - before.vocabulary.deprecated.sum())
+    state = before.method.state()
+    return Erased(
+        count,
+        gone,
+        any(
+            not np.array_equal(array, state[name], array.dtype.kind == "f")
+            for name, array in after.method.state().items()
+        ),
+    )
 
 
 def erase_from_log(log: FeedbackLog, user: str) -> int:
@@ -50,9 +64,34 @@ def erase_from_log(log: FeedbackLog, user: str) -> int:
     return count
 
 
-def _rows_of(user: str, log: ModelLog) -> dict[int, Feedback]:
-    with log.copy_in_memory().reading() as reader:
-        return {stamp: row for stamp, _, row in reader.everything() if row.user == user} if reader else {}
+def _edits_of_their_tags(before: Model, after: Model, user: str, rows: list[Feedback]) -> tuple[int, ...]:
+    """Return the digests of the renames and merges that would keep alive a tag that only this user had.
+
+    A block stays, since it must hold whoever uses the tag next.
+    """
+    theirs, others = (
+        {
+            tag_key(tag)
+            for row in rows
+            if (row.user == user) == is_theirs
+            for tag in (*row.accepted, *row.known)
+        }
+        for is_theirs in (True, False)
+    )
+    was_renamed: dict[str, bool] = {}  # By new name: whether it is that of one of their own tags.
+
+    def is_their_own(tag: str) -> bool:
+        was_used = tag_key(tag) in theirs or before.vocabulary.find(tag) != UNKNOWN
+        is_gone = tag_key(tag) not in others and after.vocabulary.find(tag) == UNKNOWN
+        return was_renamed.get(tag_key(tag), was_used and is_gone)
+
+    digests = []
+    for edit in sorted(edit for edit in before.edits if edit.target):
+        if edit.action == "rename":
+            was_renamed[tag_key(edit.target)] = is_their_own(edit.tag) and tag_key(edit.target) not in others
+        if is_their_own(edit.target) or (edit.action == "merge" and is_their_own(edit.tag)):
+            digests.append(edit.digest())
+    return tuple(digests)
 
 
 def _tags_of_their_own(model: Model, user: str, rows: dict[int, Feedback]) -> tuple[int, ...]:

@@ -9,7 +9,7 @@ from tagwright.arrays import Mask
 from tagwright.data.posts import Posts
 from tagwright.data.repeats import content_hashes
 from tagwright.errors import DataError
-from tagwright.storage.feedback_rows import PostKeys
+from tagwright.storage.feedback_rows import TEXT_FIELDS, PostKeys
 from tagwright.storage.model_log import ModelLog
 from tagwright.tagger.tagged import tagged_only
 
@@ -51,9 +51,15 @@ def choose_posts(posts: Posts, log: ModelLog) -> EvaluationPosts:
 
 
 def _are_fed_back(posts: Posts, log: ModelLog) -> Mask:
-    """Whether the log has a row with each post's id or content."""
+    """Whether the log has a row with each post's id, or with its content or nearly so."""
+    from tagwright.features.near_copies import find_repeats  # Here, because a suggestion does not need it.
+
     with log.copy_in_memory().reading() as reader:
-        keys = {key for _, _, row in reader.everything() for key in row.keys.present()} if reader else set()
-    if not keys:
+        rows = [row for _, _, row in reader.everything()] if reader else []
+    if not rows or posts.features is not None:
         return np.zeros(len(posts), np.bool_)
-    return np.array([not keys.isdisjoint(each) for each in PostKeys.of_each(posts)], np.bool_)
+    keys = {key for row in rows for key in row.keys.present()}
+    is_equal = np.array([not keys.isdisjoint(each) for each in PostKeys.of_each(posts)], np.bool_)
+    fed_back = Posts(len(rows), {name: [row.post[name] for row in rows] for name in TEXT_FIELDS})
+    # A set of copies is known by its first row, and the feedback comes first.
+    return is_equal | (find_repeats(Posts.concatenate([fed_back, posts])).copies[len(rows) :] < len(rows))

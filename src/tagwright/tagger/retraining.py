@@ -2,31 +2,34 @@
 
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 
 from tagwright.data.posts import Posts, how_to_give_tags
-from tagwright.data.readers import ReadOptions
+from tagwright.data.readers import ReadOptions, read_shelved
 from tagwright.data.strings import UNKNOWN, hash_all
 from tagwright.data.vocabulary import TagEntry, Vocabulary, tag_key
-from tagwright.errors import DataError
+from tagwright.errors import DataError, FeedbackError, ModelFileError
 from tagwright.jobs.runtime import Progress
 from tagwright.methods.protocol import ENCODER_SETTINGS
 from tagwright.methods.registry import find_method
 from tagwright.storage.feedback_rows import Edit, Erasure
 from tagwright.storage.model import Model
+from tagwright.storage.model_log import ModelLog
 from tagwright.storage.provenance import Learnt, LearntRows, Provenance, RareTagUsers
 from tagwright.tagger.feedback.amended import Amended, in_force
 from tagwright.tagger.feedback.history import FeedbackHistory, gather_history
 from tagwright.tagger.feedback.posts import Joined, with_feedback
 from tagwright.tagger.options import Reading, as_tags, runtime_of
 from tagwright.tagger.tagger import Tagger
-from tagwright.tagger.training import Material, fitted, read_material, settings_of, with_encoder
+from tagwright.tagger.training import Material, fitted, read_material, settings_of, train, with_encoder
 from tagwright.tagger.vocabulary_notes import warn_of_replacement
 
 logger = logging.getLogger(__name__)
@@ -72,9 +75,23 @@ def retrain(
     joined = _joined(kept, entries, history)
     if data is not None:
         _check_data(data, len(kept), joined.posts, old, source)
+    # Those of a model at the output join when it is saved there. They must not reach the source's log.
+    edits, erasures = attrgetter("edits", "erasures")(ModelLog(old, source).updated_model())
     del old  # Windows cannot replace a file that is mapped.
     model = fitted(Material(joined.posts or (data and kept), entries), method_type, parsed, runtime)
+    model = replace(model, edits=edits, erasures=erasures)
     return Tagger(_with_history(model, history, joined, len(joined.posts) - len(kept)), runtime, source)
+
+
+def train_over(output: Path, posts: Any = None, **options: Any) -> Tagger:
+    """Like `train`, but without the posts of the users who were erased from a model at `output`."""
+    erasures: frozenset[Erasure] = frozenset()
+    with suppress(ModelFileError, FeedbackError):  # There may be no model, or a damaged one.
+        erasures = ModelLog(Model.load(output), output).updated_model().erasures
+    if erasures and posts is not None:
+        reading = ReadOptions(**{key: options[key] for key in Reading.__annotations__ if key in options})
+        posts = _without_erased(read_shelved(posts, reading), erasures)
+    return train(posts, **options)
 
 
 def _check_without_data(old: Model, source: Path, output: Path) -> None:
@@ -166,7 +183,7 @@ def _first_names(edits: Collection[Edit], listed: Vocabulary) -> Callable[[str],
 def _with_history(model: Model, history: FeedbackHistory, joined: Joined, new_posts: int) -> Model:
     """Record in a new model what it has learnt from the feedback."""
     provenance = Provenance.of(joined.posts, model.vocabulary)
-    model = replace(model, provenance=provenance, edits=history.edits, erasures=history.own_erasures)
+    model = replace(model, provenance=provenance)
     if not history.rows:
         return model
     stamps = np.array([*history.rows], np.int64)

@@ -39,6 +39,7 @@ class Tagger:
         self._model = model
         self._follower = Follower(ModelLog(model, path))
         bring_into_step(self._follower.log)
+        self._has_written = False
         self._first_save = threading.Lock()
         self._completer = Completer(model)
         self._runtime = runtime
@@ -125,7 +126,11 @@ class Tagger:
         """
         row, key = feedback_of(post, accepted, rejected), checked_key(key)
         with self._until_saved(), self._follower.log.writing() as writer:
-            return writer.append(row, key)
+            is_new = writer.append(row, key)
+        if not self._has_written:  # That may have migrated a log whose edits are not in the model file.
+            self._has_written = True
+            bring_into_step(self._follower.log)
+        return is_new
 
     def complete(self, prefix: str, k: int = 10, *, language: str | None = None) -> list[Suggestion]:
         """The commonest tags with a word that starts so, in name or alias, scored by their share of posts."""

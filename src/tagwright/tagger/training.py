@@ -95,7 +95,8 @@ def read_material(source: Any, listed: Any, options: ReadOptions, runtime: Runti
         logger.warning("--language has no effect without --vocabulary, among whose labels it chooses.")
     with runtime.progress("Reading", None):
         entries = [] if listed is None else read_vocabulary(listed, options)
-        return Material(None if source is None else read_shelved(source, options), entries)
+        is_read = source is None or isinstance(source, Posts)
+        return Material(source if is_read else read_shelved(source, options), entries)
 
 
 def fitted(material: Material, method: type[Method], settings: Settings, runtime: Runtime) -> Model:

@@ -98,7 +98,7 @@ class Follower:
         was, overlay, start = self._position, self._standing.overlay, _start(now)
         if not overlay or now.epoch != was.epoch or now.last < was.last:
             self._model = model = self._model.with_erasures(reader.erasures())
-            overlay = Overlay.of(model, Amended.of(model.vocabulary, model.edits | reader.edits()))
+            overlay = Overlay.of(model, Amended.of(model.vocabulary, model.with_edits(reader.edits()).edits))
         elif start == _start(was):
             rows = reader.rows(was.last)
             overlay = overlay.with_tags([tag for row in rows.values() for tag in sorted(row.accepted)])
@@ -142,7 +142,7 @@ class Follower:
         self._unknown.update(name for name in names if numbers[name] == UNKNOWN)
         overruled: set[Verdict] = set()
         for number, row in sorted(rows.items()):
-            overruled |= self._verdicts.add(number, row, row.keys.present(), numbers.__getitem__)
+            overruled |= self._verdicts.add(number, row, numbers.__getitem__)
         return overruled
 
 

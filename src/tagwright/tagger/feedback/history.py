@@ -19,8 +19,6 @@ class FeedbackHistory(NamedTuple):
     """By stamp, oldest first."""
     edits: frozenset[Edit]
     erasures: frozenset[Erasure]
-    own_erasures: frozenset[Erasure]
-    """Without those of a model at the output, which must not reach the old model's log."""
     in_data: set[int]
     """The stamps of the rows that earlier data agreed with."""
 
@@ -36,7 +34,6 @@ def gather_history(old: Model, source: Path, output: Path) -> FeedbackHistory:
     both = log.copy_in_memory()
     with both.writing() as writer:
         log.claim(writer)
-        own_erasures = frozenset(writer.erasures())
     if output.is_file() and starts_as_model(output) and not output.samefile(source):
         replaced = ModelLog(Model.load(output), output)
         both.merge(replaced.copy_in_memory())
@@ -50,7 +47,6 @@ def gather_history(old: Model, source: Path, output: Path) -> FeedbackHistory:
             {stamp: row for stamp, _, row in sorted(reader.everything(), key=lambda each: each[0])},
             frozenset(reader.edits()),
             frozenset(reader.erasures()),
-            own_erasures,
             set(learnt.stamps[learnt.data_agreed].tolist()) if learnt else set(),
         )
 
@@ -67,7 +63,8 @@ def _recover_learnt_rows(log: ModelLog, source: Path) -> None:
     if _missing(log):
         raise FeedbackError(
             f"{source} has learnt from feedback that is not in {source}{SUFFIX}, and would forget it; "
-            f"copy its log into that folder, under any name that ends in {SUFFIX}, or train without --from"
+            f"copy its log into that folder, under any name that ends in {SUFFIX}, or if those rows are "
+            "lost, train over it once without --from"
         )
 
 

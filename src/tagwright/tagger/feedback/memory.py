@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
 from tagwright.arrays import Floats, Hashes, Mask, Offsets
 from tagwright.data.cell_keys import keys_of_entries
 from tagwright.data.posts import Posts
+from tagwright.data.strings import hash_all
 from tagwright.data.vocabulary import Vocabulary
 from tagwright.features.tfidf import Recipe, Tfidf
 from tagwright.kernels.sketches import Sketches, sketch
@@ -35,6 +35,8 @@ class Memory:
     sketches: Sketches
     users: Hashes
     items: Hashes
+    contents: Hashes
+    """For a row that names a training post by its id alone, that post's content hash. Otherwise 0."""
     accepted: Csr
     rejected: Csr
     withdrawn: Csr
@@ -44,16 +46,17 @@ class Memory:
         return len(self.users)
 
     @classmethod
-    def of(cls, numbered: Mapping[int, Feedback], vocabulary: Vocabulary, tfidf: Tfidf | None) -> Self:
+    def of(cls, numbered: Mapping[int, Feedback], vocabulary: Vocabulary, model: Model) -> Self:
         rows = numbered.values()
         columns = {name: [row.post[name] for row in rows] for name in ("title", "text")}
         accepted = vocabulary.encode([row.accepted for row in rows])
         rejected = vocabulary.encode([row.rejected for row in rows])
         return cls(
             np.fromiter(numbered, np.int64, len(rows)),
-            sketches_of(Posts(len(rows), columns), tfidf),
+            sketches_of(Posts(len(rows), columns), model.views.tfidf),
             hashes_of([row.user for row in rows]),
             hashes_of([row.item for row in rows]),
+            model.provenance.content_of([row.post["id"] if row.keys.content is None else "" for row in rows]),
             accepted,
             # A row may have preferred one of two tags that were merged since.
             rejected.where(~np.isin(keys_of_entries(rejected), keys_of_entries(accepted))),
@@ -66,6 +69,7 @@ class Memory:
             Sketches(*map(np.concatenate, zip(self.sketches, later.sketches, strict=True))),
             np.concatenate([self.users, later.users]),
             np.concatenate([self.items, later.items]),
+            np.concatenate([self.contents, later.contents]),
             Csr.stack([self.accepted, later.accepted]),
             Csr.stack([self.rejected, later.rejected]),
             Csr.stack([self.withdrawn, later.withdrawn]),
@@ -79,6 +83,7 @@ class Memory:
             Sketches(*(part[rows] for part in self.sketches)),
             self.users[rows],
             self.items[rows],
+            self.contents[rows],
             self.accepted.take(rows),
             self.rejected.take(rows),
             self.withdrawn.take(rows),
@@ -116,7 +121,7 @@ def remember(
 ) -> Memory | None:
     if not rows:
         return earlier
-    later = Memory.of(rows, vocabulary, model.views.tfidf)
+    later = Memory.of(rows, vocabulary, model)
     return earlier.followed_by(later) if earlier else later
 
 
@@ -148,8 +153,7 @@ def sketches_of(posts: Posts, tfidf: Tfidf | None) -> Sketches:
 
 
 def hashes_of(names: Sequence[str]) -> Hashes:
-    hashes = (xxh3_64_intdigest(name.encode("utf-8", "surrogatepass")) if name else NOBODY for name in names)
-    return np.fromiter(hashes, np.uint64, len(names))
+    return hash_all(names) * np.fromiter(map(bool, names), np.bool_, len(names))
 
 
 def _rarity(hashes: Hashes, tfidf: Tfidf | None) -> Floats:

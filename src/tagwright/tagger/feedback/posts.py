@@ -25,7 +25,6 @@ class _Post:
 
     place: int | None
     """Its row in the data, if it has one."""
-    keys: list[int]
     fields: dict[str, Any]
     given: Sequence[str] = ()
     """The tags that the data gives it."""
@@ -47,11 +46,10 @@ class _PostIndex:
         users, tag_lists = data.strings("user"), data.tag_lists()
         for place, keys in enumerate(PostKeys.of_each(data) if wanted else ()):
             if not wanted.isdisjoint(keys):
-                self.posts.append(
-                    post := _Post(place, keys.present(), {"user": users[place]}, tag_lists[place])
-                )
-                self._index(post, post.keys)
-                for key in post.keys:
+                self.posts.append(post := _Post(place, {"user": users[place]}, tag_lists[place]))
+                # The data's ids may be other ones than the feedback's, so its content always counts.
+                self._index(post, [*keys.present(), *keys._replace(id=None).filed_under()])
+                for key in keys.present():
                     self._in_data[key].append(post)
 
     def in_data(self, keys: list[int]) -> list[_Post]:
@@ -60,17 +58,21 @@ class _PostIndex:
     def join(self, row: Feedback) -> list[_Post]:
         """Return the posts that get the row's accepted tags, after giving them its fields.
 
-        Another user's post gets them only from a correction. Otherwise the row is its user's own post.
+        Another user's post gets them from a correction, or from a revision with its id. Otherwise the row
+        is its user's own post.
         """
-        keys = _keys(row)
+        keys = [*row.keys.sought_under(), *_keys_without_user(row).sought_under()]
         own = self._of_user(keys, row.user) or self._of_user(keys, "")
-        if not own and not (row.user and (row.is_revision or row.item)):
-            own = self.in_data(keys) or [self._latest[key] for key in keys if key in self._latest][:1]
         if not own:
-            self.posts += (own := [_Post(None, row.keys.present(), {})])
+            may_join = (
+                keys if not (row.user and (row.is_revision or row.item)) else [row.keys.id] * (not row.item)
+            )
+            own = [self._latest[key] for key in may_join if key is not None and key in self._latest][:1]
+        if not own:
+            self.posts += (own := [_Post(None, {})])
         for post in own:
             _update_fields(post, row)
-            self._index(post, row.keys.present())
+            self._index(post, [*row.keys.filed_under(), *[key for key in keys if key in self._in_data]])
         return own
 
     def _of_user(self, keys: list[int], user: str) -> list[_Post]:
@@ -78,7 +80,7 @@ class _PostIndex:
         return [post for post in found if post.fields.get("user", "") == user]  # It may have got one since.
 
     def _index(self, post: _Post, keys: list[int]) -> None:
-        for key in (*post.keys, *keys):
+        for key in keys:
             self._by_user[key, post.fields.get("user", "")][post] = None
             self._latest[key] = post
 
@@ -98,9 +100,8 @@ def with_feedback(
     verdicts, overruled, posts_of = Verdicts(), set[Verdict](), {}
     for stamp, row in rows.items():
         posts_of[stamp] = index.join(row)
-        # The posts' own keys link a row that has only the id to one that has only the text.
-        keys = {*row.keys.present(), *(key for post in posts_of[stamp] for key in post.keys if not row.item)}
-        overruled |= verdicts.add(stamp, row, keys, identify)
+        # Only the post itself links a row that has just its id to one that has just its text.
+        overruled |= verdicts.add(stamp, row, identify, [id(post) for post in posts_of[stamp]])
     for stamp, row in rows.items():
         standing, own = verdicts_of(stamp, row, identify) - overruled, posts_of[stamp]
         accepted = [
@@ -116,8 +117,12 @@ def with_feedback(
 
 
 def _keys(row: Feedback) -> list[int]:
+    return [*row.keys.present(), *_keys_without_user(row).present()]
+
+
+def _keys_without_user(row: Feedback) -> PostKeys:
     """The data may have an item with no user, and then a user's row is about that post too."""
-    return [*row.keys.present(), *(PostKeys.of(row.post | {"user": ""}).present() if row.item else ())]
+    return PostKeys.of(row.post | {"user": ""}) if row.item else row.keys
 
 
 def _update_fields(post: _Post, row: Feedback) -> None:

@@ -1,7 +1,7 @@
 """Which verdicts on a post still stand, when several rows of feedback are about it: the latest wins."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Hashable, Iterable
+from collections.abc import Callable, Container, Hashable, Sequence
 from typing import NamedTuple
 
 from tagwright.storage.feedback_rows import Feedback
@@ -19,7 +19,7 @@ class Verdicts:
     """Takes rows in order, and says which earlier verdicts each one overrules.
 
     A row overrules the opposite verdict on the same tag and post, whoever gave it. A revision also overrules
-    the tags that its user gave the post before, since it lists all that the post has now.
+    the tags that the post was given before, since it lists all that the post has now.
     """
 
     def __init__(self) -> None:
@@ -28,29 +28,32 @@ class Verdicts:
         self._accepted_by_user: dict[int, dict[Hashable, list[Verdict]]] = defaultdict(dict)
 
     def add(
-        self, number: int, row: Feedback, keys: Iterable[int], identify: Callable[[str], Hashable]
+        self, number: int, row: Feedback, identify: Callable[[str], Hashable], links: Sequence[int] = ()
     ) -> set[Verdict]:
         """Record the next row, and return the verdicts that it overrules, some perhaps once more.
 
         Args:
             number: The row's number.
             row: The row.
-            keys: The keys of its post.
             identify: Gives the same value for all the names of one tag.
+            links: Further keys that it shares with the rows about the same post.
         """
         own, known = verdicts_of(number, row, identify), {*map(identify, row.known)}
         overruled: set[Verdict] = set()
-        for key in keys:
-            by_tag, by_user = self._by_tag[key], self._accepted_by_user[key]
-            accepted = [verdict for verdict in own if verdict.accepted]
-            if row.is_revision:  # A row with no user may be anybody's.
-                for user in (row.user, "") if row.user else [*by_user]:
-                    for earlier in by_user.pop(user, ()):
-                        (accepted.append if earlier.tag in known else overruled.add)(earlier)
-            by_user.setdefault(row.user, []).extend(accepted)
+        accepted = [verdict for verdict in own if verdict.accepted]
+        for key in (*row.keys.sought_under(), *links):
             for verdict in own:
-                overruled.update(by_tag.pop((verdict.tag, not verdict.accepted), ()))
-                by_tag.setdefault((verdict.tag, verdict.accepted), []).append(verdict)
+                overruled.update(self._by_tag[key].pop((verdict.tag, not verdict.accepted), ()))
+            by_user = self._accepted_by_user[key]
+            # Several users may tag one text or one item, but an id names one post, whoever revises it.
+            is_anybodys = not row.user or (key == row.keys.id and not row.item)
+            for user in ([*by_user] if is_anybodys else (row.user, "")) if row.is_revision else ():
+                for earlier in by_user.pop(user, ()):
+                    (accepted.append if earlier.tag in known else overruled.add)(earlier)
+        for key in (*row.keys.filed_under(), *links):
+            self._accepted_by_user[key].setdefault(row.user, []).extend(dict.fromkeys(accepted))
+            for verdict in own:
+                self._by_tag[key].setdefault((verdict.tag, verdict.accepted), []).append(verdict)
         return overruled
 
     def keep_only(self, rows: Container[int]) -> None:

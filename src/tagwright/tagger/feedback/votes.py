@@ -13,6 +13,7 @@ import numpy as np
 
 from tagwright.arrays import Array, Doubles, Floats, Hashes, Ids, Offsets
 from tagwright.data.posts import Posts
+from tagwright.data.repeats import content_hashes
 from tagwright.kernels.sketches import nearest_sketches
 from tagwright.kernels.sparse import Csr
 from tagwright.storage.model import Model
@@ -118,6 +119,11 @@ def _electorates(posts: Posts, memory: Memory, model: Model) -> Iterator[_Voters
     rival = (memory.items[rows] != NOBODY) & (users[post] != NOBODY) & (memory.users[rows] != users[post])
     weights = np.where(rival, _RIVAL * _ALIKE * squares, _ALIKE * squares + _NEARLY_EQUAL * squares**4)
     yield _Voters(post, rows, weights, np.ones(len(post)), np.zeros(len(post)))
+    if memory.contents.any():  # These rows have no words, but their post has just these.
+        latest = _latest(memory.contents, content_hashes(posts))
+        post, place = np.nonzero(latest >= 0)
+        ones = np.ones(len(post))
+        yield _Voters(post, latest[post, place], _NEARLY_EQUAL * ones, ones, np.zeros(len(post)))
     for field, names in (("user", memory.users), ("item", memory.items)):
         if posts.has(field):
             latest = _latest(names, hashes_of(posts.strings(field)))
