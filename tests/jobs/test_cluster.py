@@ -117,7 +117,8 @@ def test_sidecars_are_written_and_a_damaged_file_is_named(cluster, tmp_path, cap
         (folder / f"{name}.mka").write_bytes(sound)
     posts = [{"audio": str(folder / f"{name}.mka"), "tags": [name]} for name in sounds]
     tagwright.train(posts * 3, "sound-neighbours").save(model := str(tmp_path / "model"))
-    assert run(["suggest", model, "--input", str(folder), "--sidecars", f"--cluster={cluster.address}"]) == 0
+    options = ["--sidecars", "--threshold=0.5", f"--cluster={cluster.address}"]
+    assert run(["suggest", model, "--input", str(folder), *options]) == 0
     assert sorted(path.name for path in folder.glob("*.xmp")) == ["high.mka.xmp", "low.mka.xmp"]
     assert "Going on without 1 file" in capsys.readouterr().err
 

@@ -23,6 +23,15 @@ def test_every_format_has_a_sample(version):
     assert (SAMPLES / f"v{version}" / "auto.model").is_file(), HOW_TO_WRITE
 
 
+def test_a_stored_model_of_ready_features_scales_and_names_them_as_it_did():
+    folder = SAMPLES / "features-v2"
+    expected = json.loads((folder / "sample.json").read_text())
+    results = tagwright.load(folder / "sample.model").iter_results(folder / "queries.arff", k=2)
+    assert [result["tags"] for result in results] == [
+        [pytest.approx(hit, abs=1e-5) for hit in hits] for hits in expected
+    ]
+
+
 @pytest.mark.parametrize(
     "path", sorted(SAMPLES.glob("v*/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}"
 )

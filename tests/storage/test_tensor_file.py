@@ -8,7 +8,7 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 
 from tagwright.errors import ModelFileError
-from tagwright.storage.tensor_file import read_tensors, write_tensors
+from tagwright.storage.tensor_file import FORMAT_VERSION, read_tensors, write_tensors
 
 ARRAYS = {
     "bytes": np.arange(3, dtype=np.uint8),
@@ -60,7 +60,7 @@ def test_changing_a_mapped_array_leaves_the_file_alone(path):
 def test_the_safetensors_library_reads_it(path):
     with safe_open(path, "np") as file:
         assert list(file.metadata()) == ["tagwright"]
-        assert json.loads(file.metadata()["tagwright"]) == {"format": 1, "note": "café"}
+        assert json.loads(file.metadata()["tagwright"]) == {"format": FORMAT_VERSION, "note": "café"}
         for name, array in ARRAYS.items():
             np.testing.assert_array_equal(file.get_tensor(name), array, strict=True)
 
@@ -93,7 +93,7 @@ def test_a_cut_or_lengthened_file_is_caught(path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
-    assert "upgrade tagwright" in refusal(write(tmp_path / "new.model", {"format": 2}, {}))
+    assert "upgrade tagwright" in refusal(write(tmp_path / "new.model", {"format": FORMAT_VERSION + 1}, {}))
 
 
 @pytest.mark.parametrize("content", [b"", b"PK", b'{"text": "a post", "tags": ["a"]}\n' * 9])

@@ -19,7 +19,6 @@ import uvicorn
 from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
-from tagwright.data.temporary import removing
 from tagwright.errors import SettingsError
 from tagwright.server.scratch import scratch_folder
 from tagwright.server.settings import METRICS_VARIABLE, Settings
@@ -43,7 +42,7 @@ def serve(settings: Settings) -> None:
     # prometheus-client would count in another program's folder, and publish what it found there.
     for spelling in (METRICS_VARIABLE, METRICS_VARIABLE.lower()):
         os.environ.pop(spelling, None)
-    with _listen(settings) as listener, scratch_folder() as folder, removing(folder):
+    with _listen(settings) as listener, scratch_folder() as folder:
         copies = {name: folder / f"{name}.model" for name in settings.models}
         snapshots = [Snapshot(source, copies[name]) for name, source in settings.models.items()]
         logging.config.dictConfig(_logging())

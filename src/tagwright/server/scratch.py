@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from tagwright.data.temporary import removing
+
 _PREFIX = "tagwright-serve-"
 _MARK = "locked"
 """A file that is made once the folder is locked, so that a new folder does not pass for an abandoned one."""
@@ -18,7 +20,7 @@ _MARK = "locked"
 def scratch_folder() -> Iterator[Path]:
     _clear_abandoned()
     folder = tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True)
-    with folder as name, _locked(Path(name)) as locked:
+    with folder as name, removing(Path(name)), _locked(Path(name)) as locked:
         if locked:
             Path(name, _MARK).touch()
         try:

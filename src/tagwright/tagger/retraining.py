@@ -23,7 +23,7 @@ from tagwright.methods.registry import find_method
 from tagwright.storage.feedback_rows import Edit, Erasure
 from tagwright.storage.model import Model
 from tagwright.storage.model_log import ModelLog
-from tagwright.storage.provenance import Learnt, LearntRows, Provenance, RareTagUsers
+from tagwright.storage.provenance import Learnt, LearntRows, RareTagUsers
 from tagwright.tagger.feedback.amended import Amended, in_force
 from tagwright.tagger.feedback.history import FeedbackHistory, gather_history
 from tagwright.tagger.feedback.posts import Joined, with_feedback
@@ -182,14 +182,12 @@ def _first_names(edits: Collection[Edit], listed: Vocabulary) -> Callable[[str],
 
 def _with_history(model: Model, history: FeedbackHistory, joined: Joined, new_posts: int) -> Model:
     """Record in a new model what it has learnt from the feedback."""
-    provenance = Provenance.of(joined.posts, model.vocabulary)
-    model = replace(model, provenance=provenance)
     if not history.rows:
         return model
     stamps = np.array([*history.rows], np.int64)
     users = hash_all([row.user for row in history.rows.values()])
     provenance = replace(
-        provenance,
+        model.provenance,
         rare_tag_users=RareTagUsers.of(joined.uses, model.vocabulary),
         learnt_rows=LearntRows(stamps, users, np.isin(stamps, [*joined.in_data])),
     )

@@ -63,9 +63,7 @@ def train(
     method_type = find_method(method)
     parsed = settings_of(method_type, include, with_untagged(untagged, with_encoder(encoder, settings or {})))
     material = read_material(posts, vocabulary, ReadOptions(**reading), runtime)
-    model = fitted(material, method_type, parsed, runtime)
-    model = replace(model, provenance=Provenance.of(material.posts or Posts(0), model.vocabulary))
-    return Tagger(model, replace(runtime, cluster=""))
+    return Tagger(fitted(material, method_type, parsed, runtime), replace(runtime, cluster=""))
 
 
 def settings_of(method: type[Method], include: Iterable[str] | None, given: Mapping[str, Any]) -> Settings:
@@ -112,7 +110,8 @@ def fitted(material: Material, method: type[Method], settings: Settings, runtime
     warn_of_unknown_parents(material.entries, dataset.vocabulary)
     warn_of_unlisted_tags(material.entries, dataset.vocabulary, counts)
     learnt = fit_method(method, dataset, settings, runtime)
-    return Model(dataset.vocabulary, views, learnt, counts, tagged, runtime.seed)
+    provenance = Provenance.of(posts, dataset.vocabulary)
+    return Model(dataset.vocabulary, views, learnt, counts, tagged, runtime.seed, provenance)
 
 
 def _including(
