@@ -6,7 +6,6 @@ import pytest
 import tagwright
 from tagwright.data.strings import hash_all
 from tagwright.methods.registry import method_names
-from tagwright.storage.feedback_rows import Erasure
 from tagwright.storage.model import Model
 from tagwright.tagger.editing import Editor
 from tagwright.tagger.erasing import erase_user
@@ -25,13 +24,14 @@ def stored(folder):
 
 
 @pytest.mark.parametrize("method", method_names())
-def test_no_method_can_look_up_an_erased_user(method, monkeypatch):
-    monkeypatch.chdir(SAMPLES)
-    (user,) = hash_all(["u1"]).tolist()
-    model = Model.load(next(SAMPLES.glob(f"v*/{method}.model"))).with_erasures([Erasure(1, user)])
-    arrays = model.arrays()
+def test_no_method_can_look_up_an_erased_user(method, monkeypatch, tmp_path):
+    monkeypatch.chdir(SAMPLES)  # Where the encoder is.
+    path = shutil.copy(min(SAMPLES.glob(f"v*/{method}.model")), tmp_path / "a.model")
+    erase_user(path, "u1")
+    (user,), arrays = hash_all(["u1"]).tolist(), Model.load(path).arrays()
     assert not [name for name in arrays if name.endswith("hashes") and user in arrays[name].tolist()]
-    assert Model.restore(model.record(), arrays).method.name == method
+    tagger = tagwright.load(path)
+    assert tagger.suggest("flat loaf", user="u1") == tagger.suggest("flat loaf", user="a stranger")
 
 
 @pytest.mark.parametrize("method", ["auto", "label-tree"])

@@ -45,15 +45,9 @@ def erase_user(path: Path, user: str) -> Erased:
     write_changes_into_file(path)
     log.file.scrub()
     gone = int(after.vocabulary.deprecated.sum() - before.vocabulary.deprecated.sum())
-    state = before.method.state()
-    return Erased(
-        count,
-        gone,
-        any(
-            not np.array_equal(array, state[name], array.dtype.kind == "f")
-            for name, array in after.method.state().items()
-        ),
-    )
+    old, new = before.method.state(), after.method.state()
+    had_history = any(not np.array_equal(old[name], new[name]) for name in old if name.endswith("hashes"))
+    return Erased(count, gone, had_history)
 
 
 def erase_from_log(log: FeedbackLog, user: str) -> int:
@@ -106,6 +100,8 @@ def _tags_of_their_own(model: Model, user: str, rows: dict[int, Feedback]) -> tu
             posts.setdefault(row.keys.id or row.keys.content or stamp, set()).update(row.known, row.accepted)
     in_rows = Counter(vocabulary.encode([[*tags] for tags in posts.values()]).indices.tolist())
     tags = np.arange(vocabulary.listed, len(vocabulary), dtype=np.int32)
+    if not len(tags):
+        return ()
     query = Selector(model, None).queries(Posts(1, {"user": [user]}), runtime)
     names = [
         vocabulary.name(tag)

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from itertools import islice
-from operator import attrgetter
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -76,7 +75,8 @@ def retrain(
     if data is not None:
         _check_data(data, len(kept), joined.posts, old, source)
     # Those of a model at the output join when it is saved there. They must not reach the source's log.
-    edits, erasures = attrgetter("edits", "erasures")(ModelLog(old, source).updated_model())
+    old = ModelLog(old, source).updated_model()
+    edits, erasures = old.edits, old.erasures
     del old  # Windows cannot replace a file that is mapped.
     model = fitted(Material(joined.posts or (data and kept), entries), method_type, parsed, runtime)
     model = replace(model, edits=edits, erasures=erasures)
