@@ -55,3 +55,13 @@ def test_a_report_with_no_place(cli, own_model, examples, tmp_path):
     command = ["evaluate", own_model, examples / "new-posts.jsonl", "--report"]
     assert "would overwrite" in cli(*command, own_model).refusal()
     assert "no folder" in cli(*command, tmp_path / "absent" / "r.html").refusal()
+
+
+def test_the_text_and_the_report_tell_of_untagged_and_familiar_posts(
+    cli, own_model, examples, jsonl, tmp_path
+):
+    tagwright.load(own_model).learn({"id": "1"}, ["bread"])
+    data, page = [examples / "cooking.jsonl", jsonl([{"text": "zebra"}])], tmp_path / "report.html"
+    assert "0.0% of 1 untagged posts" in cli("evaluate", own_model, *data, "--report", page).out
+    for words in ("trained on 79 of these", "1 posts that were given as feedback", "of 1 untagged posts"):
+        assert words in page.read_text()

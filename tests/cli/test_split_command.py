@@ -242,3 +242,11 @@ def test_another_filter_file_is_neither_replaced_nor_adopted(cli, filtered, tmp_
     before = contents(tmp_path)
     assert "is for other rows" in cli("split", filtered, "-o", tmp_path, "--overwrite").refusal()
     assert contents(tmp_path) == before
+
+
+def test_untagged_posts_go_into_both_files(cli, jsonl, out):
+    data = jsonl([{"text": f"post {number}", "tags": ["a"] * (number % 2)} for number in range(60)])
+    assert cli("split", data, "-o", out).status == 0
+    parts = [(out / f"{name}.jsonl").read_text().splitlines() for name in ("train", "test")]
+    untagged = [sum(not json.loads(line).get("tags") for line in lines) for lines in parts]
+    assert (sum(untagged), all(untagged)) == (30, True)

@@ -75,6 +75,16 @@ def test_a_process_that_outlives_its_deleted_model_does_not_pass_on_the_edits(pa
     assert (best(path, "sour espresso"), best(path, "soggy chips")) == ("coffee", "fryer")
 
 
+def test_a_process_starts_no_log_where_its_model_has_gone(path):
+    old = tagwright.load(path)
+    Editor(path.replace(path.with_name("renamed.model"))).block(["coffee"])
+    with pytest.raises(FeedbackError, match="moved or deleted"):
+        old.learn("soggy chips", ["fryer"])
+    train(path, OTHER_POSTS)
+    with pytest.raises(FeedbackError, match="other tags"):
+        old.learn("soggy chips", ["fryer"])
+
+
 def test_edits_of_format_1_enter_the_file_with_the_first_feedback(tmp_path):
     path = shutil.copytree(Path(__file__).parent / "samples" / "log-v1", tmp_path / "copy") / "sample.model"
     tagwright.load(path).learn("runny natto", ["natto"])

@@ -72,6 +72,21 @@ def test_a_training_post_is_corrected_at_once_by_its_id(path):
     assert sure(tagwright.load(path), "flat loaf") == {"bread"}
 
 
+def test_a_correction_leaves_the_scores_of_the_other_tags(path):
+    retrained(path, POST | {"tags": ["a"]})
+    before = dict((tagger := tagwright.load(path)).suggest(TEXT))["a"]
+    tagger.learn(BY_ID, ["b"])
+    assert dict(tagger.suggest(TEXT))["a"] == pytest.approx(before, abs=0.01)
+
+
+def test_rejecting_a_posts_only_tag_outlasts_retraining(path):
+    tagwright.load(path).learn("a flat loaf", [], ["bread"])
+    for _ in range(2):
+        retrained(path, {"text": "a flat loaf", "tags": ["bread"]})
+        assert not sure(tagwright.load(path), "a flat loaf")
+        assert tagwright.load(path).info()["feedback"] == 0
+
+
 def test_accepting_after_rejecting_is_like_accepting(path):
     tagger, other = tagwright.load(path), tagwright.train(DATA, "centroid")
     tagger.learn("flat loaf", [], ["bread"])

@@ -51,7 +51,10 @@ def _erase(model: Path, user: str) -> None:
         return
     rows, tags, had_history = erased = erase_user(model, user)
     if not any(erased):
-        note(f"Found no rows, history or own tags of a user {user!r}; check the name, and its case.")
+        note(
+            f"Found no rows, history or own tags of a user {user!r}; check the name, and its case. If they "
+            "were erased before, `train --from` clears whatever the model has left."
+        )
         return
     history = ", their history in the model," * had_history
     note(

@@ -33,6 +33,8 @@ class Pending(NamedTuple):
     """Every row with a later stamp."""
     stamps_as_json: str = "[]"
     """And the rows with these earlier stamps, which were not in the log that the model learnt from."""
+    voting_as_json: str = "[]"
+    """The stamps of learnt rows that `rows` gives too, since they go on voting."""
 
 
 class LogReader:
@@ -55,7 +57,8 @@ class LogReader:
 
     def rows(self, after: int) -> dict[int, Feedback]:
         """Return the pending rows with a higher number than `after`, by number, oldest first."""
-        query = f"SELECT number, {_ROW} FROM feedback WHERE number > :after AND {_PENDING} ORDER BY number"
+        votes = f"({_PENDING} OR stamp IN (SELECT value FROM json_each(:voting_as_json)))"
+        query = f"SELECT number, {_ROW} FROM feedback WHERE number > :after AND {votes} ORDER BY number"
         found = self._ask(query, {"after": after, **self.pending._asdict()})
         return {number: self._with_content(number, _feedback(*row)) for number, *row in found}
 

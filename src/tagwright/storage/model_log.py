@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,7 @@ import numpy as np
 from tagwright.data.atomic import folder_lock
 from tagwright.data.strings import hash_all
 from tagwright.data.vocabulary import tag_key
-from tagwright.errors import FeedbackError
+from tagwright.errors import FeedbackError, ModelFileError
 from tagwright.storage.feedback_log import FeedbackLog
 from tagwright.storage.log_files import file_identity, log_of_renamed, move_log, set_aside
 from tagwright.storage.log_reader import LogReader, Pending
@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 _RECORDED_TAGS = 64
 """A log records this many of its model's commonest tags."""
 _UNRELATED = "was left by a model with other tags"
+_REPLACED = "has been replaced by a model with other tags; load it again"
 
 
 class _Match(NamedTuple):
@@ -83,13 +84,15 @@ class ModelLog:
         if self.path and (self.file is self._left_behind or self.is_unrelated()):
             with folder_lock(self.path.parent):
                 self._put_own_log_beside(self.path)
+        if self.path and not self._beside.exists() and file_identity(self.path) != self._opened_file:
+            self._check_new_log(self.path)
         with self._beside.writing() as writer:
             file = self.path and file_identity(self.path)
             writer.advance_to(self.model.learnt.watermark)
             # A model whose file has been replaced has handed its edits on, or was deleted to be rid of them.
             if writer.position().epoch != self._prepared_epoch and file in (self._opened_file, None):
                 self.claim(writer)
-            if file:
+            if file := file or writer.model_file() or self._opened_file:
                 writer.set_model_file(file)
             yield writer
             epoch = writer.position().epoch
@@ -104,11 +107,9 @@ class ModelLog:
 
     def is_related(self, reader: LogReader) -> bool:
         """Whether a log is this model's, or that of one with mostly the same tags. Format 1 always may be."""
-        recorded, own = reader.model_tags(), self._commonest_tags
-        known = np.isin(np.array([*recorded], np.uint64), self.model.vocabulary.index.folded.hashes)
-        if not recorded or 2 * int(known.sum()) > len(recorded) or 2 * len(own & recorded) > len(own):
-            return True
-        return bool(self.model.learnt_stamps() & reader.stamps())
+        return self._has_similar_tags(reader.model_tags()) or bool(
+            self.model.learnt_stamps() & reader.stamps()
+        )
 
     def is_unrelated(self) -> bool:
         """Whether there is a log beside the model that is not the model's."""
@@ -136,8 +137,22 @@ class ModelLog:
             move_log(self.file.path, self._beside.path)
         elif self.is_unrelated():
             if file_identity(model) != self._opened_file:
-                raise FeedbackError(f"{model} has been replaced by a model with other tags; load it again")
+                raise FeedbackError(f"{model} {_REPLACED}")
             set_aside(self._beside.path, _UNRELATED)
+
+    def _check_new_log(self, path: Path) -> None:
+        """Refuse to start a log at a path that the model has left, where nobody would read it or should."""
+        if not path.exists() and self._match:
+            raise FeedbackError(f"{path} and its feedback log have been moved or deleted; load it again")
+        with suppress(ModelFileError):  # A file that is damaged or half written has replaced nothing yet.
+            if not ModelLog(Model.load(path))._has_similar_tags(self._commonest_tags):
+                raise FeedbackError(f"{path} {_REPLACED}")
+
+    def _has_similar_tags(self, others: set[int]) -> bool:
+        """Whether most of another model's commonest tags are this one's, or the other way round."""
+        known = np.isin(np.array([*others], np.uint64), self.model.vocabulary.index.folded.hashes)
+        own = self._commonest_tags
+        return not others or 2 * int(known.sum()) > len(others) or 2 * len(own & others) > len(own)
 
     def _matched(self, reader: LogReader) -> _Match:
         match, epoch = self._match, reader.position().epoch
@@ -154,7 +169,8 @@ class ModelLog:
         if learnt is None:
             return Pending(watermark)
         unlearnt = reader.stamps().difference(learnt.stamps.tolist())
-        return Pending(watermark, json.dumps([stamp for stamp in unlearnt if stamp <= watermark]))
+        earlier = [stamp for stamp in unlearnt if stamp <= watermark]
+        return Pending(watermark, json.dumps(earlier), json.dumps(learnt.stamps[learnt.still_votes].tolist()))
 
     @cached_property
     def _commonest_tags(self) -> set[int]:

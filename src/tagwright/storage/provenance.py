@@ -62,10 +62,12 @@ class LearntRows(NamedTuple):
 
     From then on the data has the later word, so that a tag which is removed there stays removed.
     """
+    still_votes: Mask
+    """Whether the row rejects tags of a post that has no tag left, which training could not learn from."""
 
     def without(self, users: Hashes) -> "LearntRows":
         kept = ~np.isin(self.users, users)
-        return LearntRows(self.stamps[kept], self.users[kept], self.data_agreed[kept])
+        return LearntRows(self.stamps[kept], self.users[kept], self.data_agreed[kept], self.still_votes[kept])
 
 
 @dataclass(frozen=True, eq=False)

@@ -151,14 +151,15 @@ def _joined(data: Posts, entries: list[TagEntry], history: FeedbackHistory) -> J
     told = ((*row.accepted, *row.known) for row in history.rows.values())
     edited = Amended.of(Vocabulary.build([*data.tag_lists(), *told], entries), history.edits)
     identify = cache(lambda tag: number if (number := edited.find(tag)) >= 0 else tag_key(tag))
-    posts, uses, in_data = with_feedback(data, history.rows, history.in_data, identify)
+    joined = with_feedback(data, history.rows, history.in_data, identify)
+    posts, uses = joined.posts, joined.uses
     if history.rows:
         logger.info(f"{len(history.rows):,} rows of feedback gave {len(posts) - len(data):,} further posts.")
     if name := _first_names(history.edits, Vocabulary.build([], entries)):
         renamed = [tuple(map(name, tags)) for tags in posts.tag_lists()]
         posts = replace(posts, columns={**posts.columns, "tags": renamed})
         uses = [(user, [*map(name, tags)]) for user, tags in uses]
-    return Joined(posts, uses, in_data)
+    return joined._replace(posts=posts, uses=uses)
 
 
 def _first_names(edits: Collection[Edit], listed: Vocabulary) -> Callable[[str], str] | None:
@@ -186,10 +187,11 @@ def _with_history(model: Model, history: FeedbackHistory, joined: Joined, new_po
         return model
     stamps = np.array([*history.rows], np.int64)
     users = hash_all([row.user for row in history.rows.values()])
+    voting = [stamp for stamp in joined.without_tags if not history.rows[stamp].accepted]
     provenance = replace(
         model.provenance,
         rare_tag_users=RareTagUsers.of(joined.uses, model.vocabulary),
-        learnt_rows=LearntRows(stamps, users, np.isin(stamps, [*joined.in_data])),
+        learnt_rows=LearntRows(stamps, users, np.isin(stamps, [*joined.in_data]), np.isin(stamps, voting)),
     )
     return replace(model, provenance=provenance, learnt=Learnt(history.watermark, new_posts))
 

@@ -35,7 +35,7 @@ def make_parts(
     posts, accounts = read_posts_with_accounts(paths, reading)
     if plan.group:
         posts = replace(posts, columns={**posts.columns, _GROUP: _groups(posts, paths, reading, plan.group)})
-    tagged = _tagged(posts)
+    tagged = _without_untagged(posts, plan)
     pruned = _pruned(tagged, plan)
     repeats = repeat_groups(pruned) if plan.group_repeats else np.arange(len(pruned))
     sides = _without_leaks(_sides(pruned, repeats, plan), repeats)
@@ -75,14 +75,18 @@ def _groups(posts: Posts, paths: Sequence[Path], reading: ReadOptions, name: str
     return again.strings("category")
 
 
-def _tagged(posts: Posts) -> Posts:
-    """A benchmark keeps its untagged posts, since published figures count them."""
+def _without_untagged(posts: Posts, plan: Plan) -> Posts:
+    """Leave out the untagged posts where the plan prunes the data, or is that of a manifest of version 1.
+
+    Otherwise they stay, since they may show when no tag fits. A benchmark's published figures count them too.
+    """
     rows = [row for row, tags in enumerate(posts.tag_lists()) if tags]
     if not len(posts):
         raise DataError("there are no posts to split; check the files with `tagwright inspect`")
     if not rows:
         raise DataError(f"no post has tags; {how_to_give_tags(posts.has_media())}")
-    return posts if posts.features is not None else posts.take(rows)
+    prunes = plan.top_tags or plan.users or plan.max_habit or plan.core
+    return posts if posts.features is not None or (plan.group_repeats and not prunes) else posts.take(rows)
 
 
 def _pruned(posts: Posts, plan: Plan) -> Posts:
@@ -156,6 +160,8 @@ def _check_filled(parts: dict[str, Posts], plan: Plan) -> None:
         if not len(part):
             few = "no user has enough posts" if plan.per_user else f"there are too few {units}"
             raise DataError(f"{name} would be empty, because {few}; hold out less, or split another way")
+        if part.features is None and not any(part.tag_lists()):
+            raise DataError(f"{name} would have no tagged post; give another --test-size or --seed")
 
 
 def _warn_of_repeats(parts: dict[str, Posts]) -> None:

@@ -26,7 +26,7 @@ class Plan:
     max_habit: float | None = None
     """A user loses a tag that is on more than this share of their posts."""
     group_repeats: bool = True
-    """Whether copies of a post stay on one side. It is false only in a manifest of version 1."""
+    """Whether copies of a post stay on one side, and untagged posts are kept. False in manifest version 1."""
 
     def __post_init__(self) -> None:
         self._check_way()

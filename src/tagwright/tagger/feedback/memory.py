@@ -37,6 +37,8 @@ class Memory:
     items: Hashes
     contents: Hashes
     """For a row that names a training post by its id alone, that post's content hash. Otherwise 0."""
+    is_correction: Mask
+    """Whether each row only corrects some tags of a post that it names by id, leaving the rest."""
     accepted: Csr
     rejected: Csr
     withdrawn: Csr
@@ -56,7 +58,10 @@ class Memory:
             sketches_of(Posts(len(rows), columns), model.views.tfidf),
             hashes_of([row.user for row in rows]),
             hashes_of([row.item for row in rows]),
-            model.provenance.content_of([row.post["id"] if row.keys.content is None else "" for row in rows]),
+            model.provenance.content_of(
+                [row.post["id"] if not (row.content or row.inherited) else "" for row in rows]
+            ),
+            np.array([row.keys.id is not None and not row.content for row in rows], np.bool_),
             accepted,
             # A row may have preferred one of two tags that were merged since.
             rejected.where(~np.isin(keys_of_entries(rejected), keys_of_entries(accepted))),
@@ -70,6 +75,7 @@ class Memory:
             np.concatenate([self.users, later.users]),
             np.concatenate([self.items, later.items]),
             np.concatenate([self.contents, later.contents]),
+            np.concatenate([self.is_correction, later.is_correction]),
             Csr.stack([self.accepted, later.accepted]),
             Csr.stack([self.rejected, later.rejected]),
             Csr.stack([self.withdrawn, later.withdrawn]),
@@ -84,6 +90,7 @@ class Memory:
             self.users[rows],
             self.items[rows],
             self.contents[rows],
+            self.is_correction[rows],
             self.accepted.take(rows),
             self.rejected.take(rows),
             self.withdrawn.take(rows),

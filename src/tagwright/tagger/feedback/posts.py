@@ -17,6 +17,8 @@ class Joined(NamedTuple):
     """Who gave which tags: pairs of a user and some tags."""
     in_data: set[int]
     """The stamps of the rows whose posts the data has, with the tags that feedback gave them."""
+    without_tags: set[int]
+    """The stamps of the rows whose posts are left with no tag, and so teach a model nothing."""
 
 
 @dataclass(eq=False)
@@ -137,7 +139,7 @@ def _update_fields(post: _Post, row: Feedback) -> None:
 def _joined(data: Posts, posts: list[_Post], identify: Callable[[str], Hashable]) -> Joined:
     tag_lists, users = list(data.tag_lists()), list(data.strings("user"))
     uses: list[tuple[str, Sequence[str]]] = list(zip(users, tag_lists, strict=True))
-    new, agreeing, differing = [], set[int](), set[int]()
+    new, agreeing, differing, without_tags = [], set[int](), set[int](), set[int]()
     for post in posts:
         kept = [tag for tag in post.given if identify(tag) not in post.rejected]
         tags = tuple(dict.fromkeys((*kept, *post.added)))
@@ -147,6 +149,7 @@ def _joined(data: Posts, posts: list[_Post], identify: Callable[[str], Hashable]
         elif tags:
             new.append(post.fields | {"tags": tags})
         agrees = post.place is not None and {*map(identify, tags)} == {*map(identify, post.given)}
+        without_tags.update(() if tags else post.stamps)
         (agreeing if agrees else differing).update(post.stamps)
     corrected = {**data.columns, "tags": tag_lists} | ({"user": users} if any(users) else {})
     # Among posts without times, a few with times would pass for the only recent ones.
@@ -157,4 +160,4 @@ def _joined(data: Posts, posts: list[_Post], identify: Callable[[str], Hashable]
         if any(name in post for post in new)
     }
     parts = [Posts(len(data), corrected, data.features), *[Posts(len(new), columns)] * bool(new)]
-    return Joined(Posts.concatenate(parts), uses, agreeing - differing)
+    return Joined(Posts.concatenate(parts), uses, agreeing - differing, without_tags)

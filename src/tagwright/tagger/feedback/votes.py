@@ -82,12 +82,13 @@ class Votes:
         # That a user refused a tag for one post says little of their other posts.
         vetoes = (_REJECTION * voters.similar + _SILENCE * (1 - voters.similar)) * voters.weights
         accepting = ayes.lengths() > 0
+        is_whole = ~memory.is_correction[voters.rows] | (voters.similar == 0)
         return cls(
             cells,
             np.bincount(places[: len(by_aye)], weights, len(cells)),
             np.bincount(places[len(by_aye) :], vetoes[by_no], len(cells)),
             np.bincount(places[: len(by_aye)], pulls, len(cells)),
-            np.bincount(voters.posts, voters.weights * accepting, len(posts)),
+            np.bincount(voters.posts, voters.weights * accepting * is_whole, len(posts)),
             np.bincount(voters.posts, voters.pulls * accepting, len(posts)),
         )
 
