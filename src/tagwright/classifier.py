@@ -23,8 +23,6 @@ from tagwright.metrics.ranking import Judged, Ratio
 from tagwright.tagger.options import checked_k, checked_threshold, runtime_of
 
 _SETTING = "settings__"
-_DENSE_COST = 0.5
-"""`label-tree`'s own default suits sparse text. On dense measurements its few passes fall short."""
 
 
 class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -89,8 +87,6 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._scaling = Scaling.fit(features, tags, method.counts_features)
         self._vocabulary = Vocabulary.numbered(tags.width)
         dataset = self._dataset(features, tags, views_to_fit(method, settings).names)
-        if method.name == "label-tree" and _is_dense_and_signed(dataset.views[TFIDF]):
-            settings = settings.model_copy(update={"cost": dict(settings)["cost"] or _DENSE_COST})
         self._fitted = fit_method(method, dataset, settings, runtime)
         self.classes_ = np.arange(tags.width)
         self.tags_per_row_ = max(1, round(len(tags.indices) / tags.height))
@@ -181,11 +177,6 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 def _as_array(X: Any) -> Any:
     return X.toarray() if hasattr(X, "toarray") else np.asarray(X)
-
-
-def _is_dense_and_signed(rows: Csr) -> bool:
-    """True of standardised measurements and of embeddings, and never of TF-IDF."""
-    return 2 * len(rows.values) > rows.height * rows.width and bool(rows.values.min() < 0)
 
 
 def _check_heights(of_x: int, of_y: int) -> None:

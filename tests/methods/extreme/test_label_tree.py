@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import tagwright
 from benchmarks.synthetic import World
 from tagwright import TagClassifier
 from tagwright.jobs.ledger import Run
@@ -109,3 +110,17 @@ def test_one_vs_all_fits_a_tag_without_regard_to_the_others():
         ranking = rank(model, QUERIES, len(model.vocabulary))
         scores.append(ranking.scores[ranking.tags == model.vocabulary.find(wanted)])
     np.testing.assert_allclose(*scores, rtol=5e-3)
+
+
+def test_dense_signed_features_get_a_lower_cost(tmp_path):
+    random = np.random.default_rng(0)
+    rows = (
+        " ".join(f"{at}:{value:.3f}" for at, value in enumerate(row)) for row in random.normal(size=(60, 8))
+    )
+    path = tmp_path / "train.txt"
+    path.write_text("60 8 3\n" + "".join(f"{at % 3} {row}\n" for at, row in enumerate(rows)))
+
+    def figures(**settings):
+        return tagwright.train(path, "label-tree", threads=1, settings=settings).evaluate(path)["ECE@1"]
+
+    assert figures() == figures(cost=0.5) != figures(cost=3)

@@ -27,6 +27,8 @@ _WORTH_A_TREE = 1024
 """Each level loses some accuracy, and this many tags train quickly enough without one."""
 _LARGE_TREE = 1 << 16
 """In tags. The card says what is done otherwise beyond it."""
+_DENSE_COST = 0.5
+"""The usual cost suits sparse text. On dense measurements the solver's few passes fall short of it."""
 
 
 class LabelTreeSettings(Settings):
@@ -79,7 +81,8 @@ class LabelTree(Method):
             "k-means makes three rounds, updating the clusters after each 32nd of the tags. A node with "
             "over 32,768 posts makes a third fewer passes.",
             "The solver of the squared hinge loss makes a fixed number of `passes`.",
-            "Unless `cost` is set, a node with `n` posts has the cost `min(3, (20000 / n)^(1/3))`.",
+            "Unless `cost` is set, a node with `n` posts has the cost `min(3, (20000 / n)^(1/3))`. For ready "
+            "features that are dense and have negative values, it is 0.5.",
             "A tag's score is the product of `exp(-max(0, 1 - margin)^3)` along its path, with the corner "
             "of the hinge rounded so that sure answers do not tie.",
         ),
@@ -99,7 +102,8 @@ class LabelTree(Method):
         leaf_size = settings.leaf_size or (_LEAF_SIZE if len(used) > _WORTH_A_TREE else _WORTH_A_TREE)
         large = len(used) > _LARGE_TREE
         shape = Shape(settings.branching, leaf_size, settings.balanced, settings.max_depth, large)
-        solving = Solving(settings.cost, settings.passes, settings.prune, large)
+        cost = settings.cost or (_DENSE_COST if _has_dense_signed_features(dataset) else None)
+        solving = Solving(cost, settings.passes, settings.prune, large)
         runtimes = [runtime.branch(tree) for tree in range(settings.trees)]
 
         with resumable(cls.name, shape, solving, runtime.seed, *features, *posts_of_tag) as run:
@@ -122,3 +126,10 @@ class LabelTree(Method):
 
     def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
         return score_forest(self.trees, queries.views["tfidf"], tags, runtime)
+
+
+def _has_dense_signed_features(dataset: Dataset) -> bool:
+    """True of ready measurements and embeddings, and never of text, even with an encoder's vectors."""
+    rows = dataset.views["tfidf"]
+    dense = 2 * len(rows.values) > rows.height * rows.width
+    return bool(dense and rows.values.min() < 0 and not dataset.posts.has_text())
