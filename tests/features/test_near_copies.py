@@ -62,3 +62,21 @@ def test_media_are_compared_by_their_bytes(tmp_path):
     captioned = find_repeats(Posts(3, {"text": TEXTS[:3], "image": paths}))
     assert (captioned.copies.tolist(), captioned.groups.tolist()) == ([0, 1, 2], [0, 0, 2])
     assert np.array_equal(groups_of(TEXTS, image=[paths[0]] * 60), range(60))  # A stock picture.
+
+
+def _edited(text, number):
+    words = text.split()
+    words[number % len(words)] = f"edit{number}"
+    return " ".join(words)
+
+
+@pytest.mark.parametrize("times", [17, 20, 100])
+def test_very_many_edited_copies_are_no_template(times):
+    texts = [_edited(TEXTS[row % 60], row + row // 60) for row in range(60 * times)]
+    assert groups_of(texts, tags=[(str(row % 5),) for row in range(len(texts))]) == [*range(60)] * times
+
+
+def test_forms_with_a_few_words_filled_in_are_no_copies():
+    tags = [(str(row % 10), "bill") for row in range(300)]
+    assert groups_of([f"{TEMPLATE} number{row}" for row in range(300)], tags=tags) == [*range(300)]
+    assert groups_of([f"{TEXTS[row % 10]} number{row}" for row in range(300)], tags=tags) == [*range(300)]

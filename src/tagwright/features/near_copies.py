@@ -2,33 +2,43 @@
 
 Two texts are near copies if they share most of their runs of three words (shingles), as estimated by MinHash
 (Broder, 1997). Shingles that many posts have are a template's, and do not count: a shared opening neither
-makes two posts copies, nor hides that they are.
+makes two posts copies, nor hides that they are. Many edited copies of one post look like a template too, so
+posts with next to nothing else are compared again on all their shingles.
 
 Split manifests of version 2 rely on these groups, so the constants are a part of that format.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from tagwright.arrays import Array, Hashes, Mask, Offsets
+from tagwright.arrays import Array, Hashes, Offsets
 from tagwright.data.posts import PROSE_FIELDS, Posts
 from tagwright.data.repeats import content_hashes, media_hashes
 from tagwright.features.tokeniser import split_texts, text_chunks
 
 GROUP = "repeat group"
 """A column that keeps `Repeats.groups` with the posts, so that they are found only once."""
+COPIES = "copies counted"
+"""A column that says how many of the given posts each one stands for, where copies were left out."""
 
 _MOST_VARIANTS = 16
 """What more different posts than this have in common is a template, a stock phrase or a stock picture."""
 _FEWEST_SHINGLES = 6
 """Shorter texts are copies only if they have the very same words."""
+_MOST_USES_OF_OWN = 4
+"""A shingle that so few posts have counts as their own."""
+_MOST_EDITED_SHINGLES = 12
+"""About four changed words. A post with more of its own is no mere edit of what many posts share."""
 _LEAST_SIMILARITY = 0.5
 _MIN_HASHES = 64
 _MOST_COUNTER_BITS = 27
+_MOST_COUNT = 255
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _MULTIPLIERS = np.array([xxh3_64_intdigest(b"", seed) >> 32 | 1 for seed in range(_MIN_HASHES)], np.uint32)
 
@@ -115,11 +125,33 @@ def _variant_counts(sets: Offsets, variants: Array) -> Offsets:
 
 def _similar_texts(posts: Posts, media: Hashes) -> Iterator[_Links]:
     """Yield pairs of rows that have the same media, and the same words or nearly so."""
-    signatures, long_enough, words = _signatures(posts)
+    # In a small collection, a template has fewer posts to show itself on.
+    signatures, (own, rare, total), words = _signatures(posts, min(_MOST_VARIANTS, max(2, len(posts) // 8)))
     scope = media + row_hashes(_item_users(posts))
     same_words = np.where(words > 0, words + scope + row_hashes(posts.strings("item")), 0)
     yield np.arange(len(posts)), first_equal(same_words)
-    rows = np.flatnonzero(long_enough)
+    yield from _similar(np.flatnonzero(rare >= _FEWEST_SHINGLES), signatures, scope)
+    common = np.flatnonzero((own <= _MOST_EDITED_SHINGLES) & (total - rare >= _FEWEST_SHINGLES))
+    if len(common) and posts.has("tags"):
+        yield common, common[_edited_copies(posts.take(common), scope[common], posts)]
+
+
+def _edited_copies(posts: Posts, scope: Hashes, everything: Posts) -> Offsets:
+    """Return the first row of each post's copies, among `posts` that consist of common shingles.
+
+    Similar posts are a form that was filled in if their tags differ, or if such sets mostly have a tag to
+    themselves, as each supplier's monthly bills do.
+    """
+    rows, tags = np.arange(len(posts)), posts.tag_lists()
+    sets = _components(len(posts), list(_similar(rows, _signatures(posts, _MOST_COUNT)[0], scope)))
+    sets = np.where(_variant_counts(sets, row_hashes(map(sorted, tags))) > 1, rows, sets)
+    sizes, uses = np.bincount(sets)[sets], Counter(chain.from_iterable(everything.tag_lists()))
+    owning = [any(2 * sizes[row] > uses[tag] for tag in tags[row]) for row in rows[sizes > 1]]
+    return rows if 2 * sum(owning) > len(owning) else sets
+
+
+def _similar(rows: Offsets, signatures: Array, scope: Hashes) -> Iterator[_Links]:
+    """Yield the pairs among `rows` that have the same scope and similar signatures."""
     # Only texts that agree on a whole band of three hashes are compared.
     for start in range(0, _MIN_HASHES - 2, 3):
         keys = scope[rows]
@@ -131,28 +163,33 @@ def _similar_texts(posts: Posts, media: Hashes) -> Iterator[_Links]:
         yield later[similar], first[similar]
 
 
-def _signatures(posts: Posts) -> tuple[Array, Mask, Hashes]:
-    """Return each post's MinHash, whether it rests on enough shingles, and a hash of all its words."""
+def _signatures(posts: Posts, most: int) -> tuple[Array, Offsets, Hashes]:
+    """Return each post's MinHash, its numbers of own, rare and all shingles, and a hash of all its words.
+
+    Args:
+        most: A shingle is rare if at most so many posts have it. The MinHash is of the rare ones.
+    """
     characters = sum(sum(map(len, posts.strings(field))) for field in ("title", "text"))
     # A table of counters stands in for the shingles themselves, which would not fit in memory.
     counts = np.zeros(1 << min(characters.bit_length() + 1, _MOST_COUNTER_BITS), np.uint8)
     for _, shingles, _ in _shingles(posts):
         cells, times = np.unique(shingles & np.uint32(len(counts) - 1), return_counts=True)
-        counts[cells] = np.minimum(counts[cells] + times, 255)
-    # In a small collection, a template has fewer posts to show itself on.
-    most = min(_MOST_VARIANTS, max(2, len(posts) // 8))
-    signatures, long_enough = np.zeros((len(posts), _MIN_HASHES), np.uint16), np.zeros(len(posts), np.bool_)
+        counts[cells] = np.minimum(counts[cells] + times, _MOST_COUNT)
+    signatures = np.zeros((len(posts), _MIN_HASHES), np.uint16)
+    numbers = np.zeros((3, len(posts)), np.int64)
     word_hashes, done = [], 0
     for rows, shingles, words in _shingles(posts):
-        rare = counts[shingles & np.uint32(len(counts) - 1)] <= most
-        having, starts, lengths = np.unique(rows[rare], return_index=True, return_counts=True)
+        uses = counts[shingles & np.uint32(len(counts) - 1)]
+        rare = uses <= most
+        for number, chosen in zip(numbers, (rows[uses <= _MOST_USES_OF_OWN], rows[rare], rows), strict=True):
+            number[done : done + len(words)] = np.bincount(chosen, minlength=len(words))
+        having, starts = np.unique(rows[rare], return_index=True)
         shingles = shingles[rare]
         for column, multiplier in enumerate(_MULTIPLIERS):
             signatures[done + having, column] = np.minimum.reduceat(shingles * multiplier, starts)
-        long_enough[done + having] = lengths >= _FEWEST_SHINGLES
         word_hashes.append(words)
         done += len(words)
-    return signatures, long_enough, np.concatenate(word_hashes)
+    return signatures, numbers, np.concatenate(word_hashes)
 
 
 def _shingles(posts: Posts) -> Iterator[tuple[Offsets, Array, Hashes]]:
