@@ -177,6 +177,11 @@ def test_the_accuracy_has_a_margin_that_never_vanishes(posts, right, words):
     assert words in accuracy_line({"posts": posts, "P@1": right, "R@5": 0.5})
 
 
+def test_the_margin_goes_by_the_effective_number_of_posts():
+    line = accuracy_line({"posts": 10_000, "effective_posts": 96, "P@1": 0.5, "R@5": 0.5})
+    assert line.startswith("P@1 50% (give or take 10), R@5 50%. Measured on 10,000 of")
+
+
 def test_only_a_model_or_an_empty_file_is_replaced(cli, train, jsonl, own_model):
     corpus = jsonl([{"text": "flat loaf", "tags": ["bread"]}])
     assert "not a tagwright model" in cli("train", "absent.jsonl", "-o", corpus).refusal()

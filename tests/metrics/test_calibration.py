@@ -72,3 +72,20 @@ def test_a_post_that_no_tag_fits_counts_for_all_that_it_stands_for():
     held_out = held_out_with((0.5, 90, 10), untagged_weight=9.0)
     assert held_out.cuts(1).precisions.tolist() == [0.5]
     assert (held_out.accuracy()["posts"], held_out.accuracy()["P@1"]) == (90, 1)
+
+
+def test_repeats_count_towards_the_accuracy_but_are_no_independent_evidence():
+    hits = np.arange(400) >= 100
+    held_out = HeldOut(np.full((400, 1), 0.6, np.float32), hits[:, None], np.ones(400, np.int32))
+    alone = np.arange(400)
+    assert held_out.with_repeats(alone, np.full(400, 5.0)) is held_out
+
+    thrice = held_out.with_repeats(alone, np.where(hits, 1.0, 3.0)).accuracy()
+    assert (thrice["P@1"], thrice["posts"], thrice["effective_posts"]) == (0.5, 400, 300)
+
+    in_tens = held_out.with_repeats(alone // 10, np.ones(400))
+    assert (in_tens.accuracy()["P@1"], in_tens.accuracy()["effective_posts"]) == (pytest.approx(0.75), 40)
+    assert held_out.threshold_for(0.7, 1) < in_tens.threshold_for(0.7, 1)
+
+    flooded = held_out.with_repeats(alone, np.where(alone, 1.0, 10_000.0))
+    assert flooded.accuracy()["P@1"] == pytest.approx(300 / 403)

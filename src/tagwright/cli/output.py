@@ -35,14 +35,14 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def accuracy_line(held_out: dict[str, float]) -> str:
-    posts = held_out["posts"]
+    posts = held_out.get("effective_posts", held_out["posts"])
     # Agresti and Coull's 95% interval, which unlike the usual one does not vanish where all or none is right.
     share = (held_out["P@1"] * posts + 2) / (posts + 4)
     margin = max(200 * math.sqrt(share * (1 - share) / (posts + 4)), 1)
-    others = ", ".join(f"{key} {value:.0%}" for key, value in held_out.items() if key not in ("posts", "P@1"))
+    others = ", ".join(f"{key} {value:.0%}" for key, value in held_out.items() if key.endswith("@5"))
     return (
         f"P@1 {held_out['P@1']:.0%} (give or take {margin:.0f}), {others}. "
-        f"Measured on {posts:,} of the posts, each tagged by a trial model trained without it."
+        f"Measured on {held_out['posts']:,} of the posts, each tagged by a trial model trained without it."
     )
 
 

@@ -9,7 +9,7 @@ from tagwright.arrays import Offsets
 from tagwright.data.dataset import Dataset
 from tagwright.data.posts import MEDIA_FIELDS, PROSE_FIELDS, Posts, numbered_rows
 from tagwright.data.vocabulary import TagEntry, tag_key
-from tagwright.features.near_copies import find_repeats, first_equal, row_hashes, with_groups
+from tagwright.features.near_copies import COPIES, find_repeats, first_equal, row_hashes, with_groups
 from tagwright.features.views import Plan, Views, training_set
 from tagwright.jobs.runtime import Runtime
 from tagwright.methods.protocol import Untagged
@@ -89,6 +89,9 @@ def _without_repeats(posts: Posts, tagged: int) -> tuple[Posts, Offsets, list[st
         np.minimum.at(fewest, sets[repeated < tagged], votes[repeated < tagged])
         later = np.flatnonzero(~kept[repeated] & (votes > fewest[sets]))
         kept[repeated[later[np.unique(first[later], return_index=True)[1]]]] = True
+        counted = np.ones(len(posts))
+        counted[repeated] = votes / np.bincount(first, kept[repeated])[first]
+        posts = replace(posts, columns={**posts.columns, COPIES: counted.tolist()})
     kept &= (rows < tagged) | (groups >= tagged)
     found, dropped = np.count_nonzero((groups != rows)[:tagged]), np.count_nonzero(~kept[:tagged])
     note = f"Repeats: {found:,} of {tagged:,} tagged posts are copies or near copies of an earlier one."

@@ -3,9 +3,12 @@
 import logging
 from dataclasses import replace
 
+import numpy as np
+
 from tagwright.arrays import Floats
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
+from tagwright.features.near_copies import COPIES, repeat_groups, with_groups
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.auto.ranker import Ranker
@@ -21,22 +24,28 @@ _POSTS_FOR_CALIBRATION = 20
 def train_ranker(
     dataset: Dataset, fit_panel: FitPanel, favour: Floats | None, runtime: Runtime
 ) -> tuple[Ranker, HeldOut | None]:
-    enough = len(dataset) >= _POSTS_FOR_CALIBRATION
-    trials = hold_trials(dataset, fit_panel, runtime) if enough else Trials()
-    lessons, exam = trials.lessons.plain, trials.exam.plain
+    trials = Trials()
+    if len(dataset) >= _POSTS_FOR_CALIBRATION:
+        dataset = replace(dataset, posts=with_groups(dataset.posts, repeat_groups(dataset.posts)))
+        trials = hold_trials(dataset, fit_panel, runtime)
+    lessons, measured = trials.lessons.plain, [trials.exam, trials.repeats]
     ranker = calibrate_blend(lessons) if lessons else Ranker()
     if len(dataset) >= POSTS_FOR_TREES:
         ranker = add_stages(ranker, trials, runtime)
     if not ranker.stages:
-        exam = lessons + exam  # Two numbers were fitted to the lessons, which hardly flatters them.
+        measured.insert(0, trials.lessons)  # Two numbers were fitted to these, which hardly flatters them.
         caveat = "" if ranker != Ranker() else " Its scores rank the tags, but are not probabilities."
         lacking = "tagged posts" if len(dataset) < POSTS_FOR_TREES else "posts with a tag in common"
         logger.warning(f"Too few {lacking} to learn a ranker from, so auto uses a fixed blend.{caveat}")
     ranker = replace(ranker, favour=favour)
+    exam = [trial for sitting in measured for trial in sitting.plain]
     if not exam:
         return ranker, None
     truth = Csr.stack([trial.raw_truth for trial in exam])
     if dataset.untagged_weight and not len(truth.indices):
         return ranker, None
     rankings = runtime.map(lambda trial: ranker.rank(trial.hearing, DEPTH), exam)
-    return ranker, HeldOut.of(Ranking.stack(rankings), truth, dataset.untagged_weight)
+    rows = np.concatenate([rows for sitting in measured for rows in sitting.rows])
+    copies = np.array(dataset.posts.columns.get(COPIES, np.ones(len(dataset))))
+    held_out = HeldOut.of(Ranking.stack(rankings), truth, dataset.untagged_weight)
+    return ranker, held_out.with_repeats(repeat_groups(dataset.posts)[rows], copies[rows])

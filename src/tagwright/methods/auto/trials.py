@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagwright.arrays import Floats, Mask
+from tagwright.arrays import Floats, Mask, Offsets
 from tagwright.data.dataset import Dataset
-from tagwright.features.near_copies import first_equal, repeat_groups, with_groups
+from tagwright.features.near_copies import first_equal, repeat_groups
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.auto.hearing import Hearing
@@ -48,6 +48,8 @@ class Sitting:
     plain: list[Trial] = field(default_factory=list)
     with_less: list[Trial] = field(default_factory=list)
     with_known: list[Trial] = field(default_factory=list)
+    rows: list[Offsets] = field(default_factory=list)
+    """Joined, these give the training row of each post in `plain`."""
 
 
 @dataclass
@@ -56,11 +58,12 @@ class Trials:
     """The ranker learns from these."""
     exam: Sitting = field(default_factory=Sitting)
     """Other posts, which say when to stop and what accuracy to expect."""
+    repeats: Sitting = field(default_factory=Sitting)
+    """Repeats of the posts by which accuracy is measured. They count towards that alone."""
 
 
 def hold_trials(dataset: Dataset, fit_panel: FitPanel, runtime: Runtime) -> Trials:
-    trials, groups = Trials(), repeat_groups(dataset.posts)
-    folds = _folds(replace(dataset, posts=with_groups(dataset.posts, groups)), runtime)
+    trials, groups, folds = Trials(), repeat_groups(dataset.posts), _folds(dataset, runtime)
     known_share = _POSTS_WITH_KNOWN_TAGS / max(sum(len(fold.held) for fold in folds), 1)
     with runtime.progress("Trying the sources on held-out posts", len(folds)) as advance:
         for number, fold in enumerate(folds):
@@ -72,13 +75,21 @@ def hold_trials(dataset: Dataset, fit_panel: FitPanel, runtime: Runtime) -> Tria
             if len(dataset) < POSTS_FOR_TREES:  # Then accuracy is measured on these too.
                 lessons = one_of_each(groups, lessons)
             for sitting, rows in ((trials.lessons, lessons), (trials.exam, exam)):
-                held = replace(dataset.take(rows), known=Csr.empty(len(rows), dataset.tags.width))
+                held = _without_known(dataset, rows)
+                sitting.rows.append(rows)
                 sitting.plain += try_posts([held])
                 sitting.with_less += try_posts(with_less_to_go_by(held, random))
                 sitting.with_known += try_posts(with_known_tags(held, known_share, random))
+            repeats = np.setdiff1d(fold.held, np.append(lessons, exam))
+            trials.repeats.rows.append(repeats)
+            trials.repeats.plain += try_posts([_without_known(dataset, repeats)])
             del try_posts  # It holds the fold's sources.
             advance(1)
     return trials
+
+
+def _without_known(dataset: Dataset, rows: Offsets) -> Dataset:
+    return replace(dataset.take(rows), known=Csr.empty(len(rows), dataset.tags.width))
 
 
 def _folds(dataset: Dataset, runtime: Runtime) -> list[Fold]:
