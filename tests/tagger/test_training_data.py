@@ -83,6 +83,14 @@ def test_a_mixture_is_taken_apart(caplog):
     assert share_tagged(tagger, "tax", threshold=0.7) >= 0.85
 
 
+def test_a_few_lookalikes_among_many_untagged_posts_stay_and_keep_the_scores_true(caplog):
+    # Tags and topics overlap: half of the posts on tax have the tag, and so do a few others.
+    tagged = posts(["tax"] * 60) + [post | {"tags": ["tax"]} for post in posts([""] * 25, 2)]
+    tagger = train(tagged + untagged(posts(["tax"] * 60 + [""] * 500, 1)))
+    assert "They are unlike the tagged ones." in caplog.text
+    assert share_tagged(tagger, "tax", threshold=0.8) <= 0.1
+
+
 def test_the_meaning_can_be_stated():
     none_fits = posts([""] * 50, 1)
     stated = train(TAGGED + none_fits, "label-tree", untagged="unknown")
@@ -106,13 +114,21 @@ def test_repeats_change_nothing(caplog):
     assert repeated.info()["held_out"] == plain.info()["held_out"]
 
 
+def test_the_accuracy_to_expect_counts_copies_as_evaluate_would():
+    hard = [post | {"tags": [f"rare{row}"]} for row, post in enumerate(posts([""] * 40, 1))]
+    once, twice = (train(TAGGED + hard * times).info()["held_out"] for times in (1, 2))
+    assert (once["P@1"], twice["P@1"]) == pytest.approx((100 / 140, 100 / 180))
+    assert (twice["posts"], twice["effective_posts"]) == (140, 125)
+
+
 def test_copies_with_other_tags_stay_but_do_not_leak():
     draw = random.Random(0)
     noise = [post | {"tags": [f"t{draw.randrange(10)}"]} for post in TAGGED]
     copies = [post | {"text": f"Re {post['text']}", "tags": [*post["tags"], "extra"]} for post in noise]
     tagger = train((noise + copies)[:-2])
-    assert tagger.info()["held_out"]["posts"] == 100
-    assert tagger.info()["held_out"]["P@1"] < 0.3
+    assert tagger.info()["held_out"]["effective_posts"] == 100
+    # Only "extra", which half of the posts have, can be foreseen. A leak would give nearly 1.
+    assert tagger.info()["held_out"]["P@1"] == pytest.approx(0.5, abs=0.03)
     assert "extra" in dict(tagger.suggest(TAGGED[0]["text"]))
 
 

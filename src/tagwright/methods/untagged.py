@@ -38,6 +38,9 @@ _LOOKALIKES_PER_UNLIKE = 0.35
 _LOOKALIKES_PER_TAGGED = 0.45
 """The most lookalikes for each untagged post that is unlike the tagged ones, and for each tagged post."""
 _LOOKALIKES_BY_OVERLAP = 0.4
+_FEW_LOOKALIKES = 0.18
+"""So small a share of the untagged posts is no sign that any are not tagged yet, if the two kinds overlap."""
+_MOST_BY_OVERLAP = 3
 
 
 class _Modality(NamedTuple):
@@ -158,6 +161,9 @@ def _lookalike_share(hidden: float, overlap: float, tagged_per_untagged: float) 
     """
     most = _LOOKALIKES_PER_UNLIKE * (1 - hidden)
     if hidden <= min(min(overlap, _LOOKALIKES_PER_TAGGED) * tagged_per_untagged, most):
+        return 1
+    # Where the tags cover few of the posts, the many posts on neighbouring topics supply more lookalikes.
+    if hidden <= min(_FEW_LOOKALIKES, _MOST_BY_OVERLAP * overlap * tagged_per_untagged):
         return 1
     rate = _LOOKALIKES_BY_OVERLAP * overlap
     return min(rate / (1 + rate) * (tagged_per_untagged + hidden), most) / hidden
