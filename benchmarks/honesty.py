@@ -93,6 +93,7 @@ def _repeats(train: list[Post], test: list[Post], options: Namespace) -> Iterato
         ("once", train, test),
         ("five times", train * 5, test),
         ("five times, each with a word changed", list(map(edited, train * 5)), test),
+        ("20 times, each with a word changed", list(map(edited, train * 20)), test),
         ("once, with a template", templated(train), templated(test)),
         ("twice, with a template", templated(train * 2), templated(test)),
     ):
