@@ -47,6 +47,7 @@ class Database:
         with self.failing_to("read"), self._reader.lock, self._readable() as connection:
             connection.execute("BEGIN")
             try:
+                _execute_when_free(connection, "PRAGMA schema_version", time.monotonic() + PATIENCE)
                 yield connection
             finally:
                 connection.rollback()
@@ -80,7 +81,8 @@ class Database:
             if self.path and not self.exists():
                 _create_private(self.path)
             connection = self._writer.connection()
-            _use_rollback_journal(connection, deadline)
+            # This leaves the write-ahead mode of format 1.
+            _execute_when_free(connection, "PRAGMA journal_mode = DELETE", deadline)
             connection.execute(f"PRAGMA busy_timeout = {max(deadline - time.monotonic(), 0.1) * 1000:.0f}")
             yield connection
 
@@ -97,11 +99,12 @@ class Database:
             with closing(_connect(self.path, "immutable=1")) as connection:
                 yield connection
         else:
-            has_wal = connection.execute("PRAGMA journal_mode").fetchone() == ("wal",)
             try:
                 yield connection
             finally:
-                if has_wal:  # No writer can change the journal's kind while such a connection is open.
+                if (
+                    self._reader.has_wal
+                ):  # No writer can change the journal's kind while such a connection is open.
                     self._reader.close()
 
     @contextmanager
@@ -120,6 +123,7 @@ class _Line:
 
     def __init__(self, path: Path | None) -> None:
         self.lock = threading.RLock()
+        self.has_wal = False
         self._path = path
         self._connection: sqlite3.Connection | None = None
         self._made_for: tuple[int, int] | None = None
@@ -135,6 +139,7 @@ class _Line:
             self.close()
             self._connection = _connect(self._path, "mode=rw")
             self._made_for = self._identity()
+            self.has_wal = self._connection.execute("PRAGMA journal_mode").fetchone() == ("wal",)
         return self._connection
 
     def _identity(self) -> tuple[int, int] | None:
@@ -176,16 +181,17 @@ def _connect(path: Path | None, mode: str) -> sqlite3.Connection:
     return connection
 
 
-def _use_rollback_journal(connection: sqlite3.Connection, deadline: float) -> None:
-    """Leave the write-ahead mode of format 1. SQLite itself does not wait for other processes here."""
+def _execute_when_free(connection: sqlite3.Connection, statement: str, deadline: float) -> None:
+    """Try often. SQLite's own pauses grow ever longer, and would miss the gaps in a stream of writes."""
+    connection.execute("PRAGMA busy_timeout = 0")
     while True:
         try:
-            connection.execute("PRAGMA journal_mode = DELETE")
+            connection.execute(statement).fetchall()
             return
         except sqlite3.OperationalError as error:
             if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
-            time.sleep(0.01)
+            time.sleep(0.0002)
 
 
 def _code(error: Exception) -> int:
