@@ -51,6 +51,18 @@ def test_a_stock_text_with_many_sets_of_tags_is_no_repeat():
     assert groups_of(["Annual report"] * 20, tags=[("report",)] * 20) == [0] * 20
 
 
+def test_a_long_text_is_a_repeat_however_many_users_send_it():
+    users, tags = [*map(str, range(20))], [("a",)] * 20
+    assert groups_of(TEXTS[:1] * 20, user=users, tags=tags) == [0] * 20
+    assert groups_of(["Annual report"] * 20, user=users, tags=tags) == [*range(20)]
+
+
+@pytest.mark.parametrize("form", ["{} [closed]", "Re: {}"])
+def test_a_short_text_with_a_common_marker_is_a_copy(form):
+    titles = [" ".join(text.split()[:4]) for text in TEXTS]
+    assert groups_of([*titles, *map(form.format, titles)]) == [*range(60)] * 2
+
+
 def test_media_are_compared_by_their_bytes(tmp_path):
     paths = [str(tmp_path / name) for name in "abc"]
     for name, contents in zip("abc", (b"one", b"one", b"two"), strict=True):

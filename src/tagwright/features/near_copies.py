@@ -8,10 +8,11 @@ posts with next to nothing else are compared again on all their shingles.
 Split manifests of version 2 rely on these groups, so the constants are a part of that format.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, dropwhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,12 +30,15 @@ COPIES = "copies counted"
 
 _MOST_VARIANTS = 16
 """What more different posts than this have in common is a template, a stock phrase or a stock picture."""
+_LONGEST_STOCK_TEXT = 60
+"""In characters. Many users do not write a longer text by chance."""
 _FEWEST_SHINGLES = 6
-"""Shorter texts are copies only if they have the very same words."""
+"""Shorter texts are copies only if they have the very same words, but for a marker."""
 _MOST_USES_OF_OWN = 4
 """A shingle that so few posts have counts as their own."""
 _MOST_EDITED_SHINGLES = 12
 """About four changed words. A post with more of its own is no mere edit of what many posts share."""
+_FEWEST_MARKED_WORDS = 3
 _LEAST_SIMILARITY = 0.5
 _MIN_HASHES = 64
 _MOST_COUNTER_BITS = 27
@@ -104,12 +108,18 @@ def _item_users(posts: Posts) -> list[str]:
 def _without_stock_texts(copies: Offsets, posts: Posts) -> Offsets:
     """Dissolve the sets that share a stock text, such as "Annual report" or "untitled", and are no one post.
 
-    Such a text comes with very many users or sets of tags, or is on much of the data with differing tags.
+    Such a text comes with very many sets of tags, or is short and comes with very many users, or is on much
+    of the data with differing tags.
     """
     sizes = np.bincount(copies)[copies]
     rows = np.flatnonzero(sizes > _MOST_VARIANTS)
-    some = posts.without(*PROSE_FIELDS).take(rows)
-    context = map(some.strings, ("user", "lang", "category"))
+    some = posts.take(rows)
+    texts = zip(*map(some.strings, PROSE_FIELDS), strict=True)
+    is_short = [len(title) + len(text) <= _LONGEST_STOCK_TEXT for title, text in texts]
+    context = (
+        [value if short else "" for value, short in zip(some.strings(field), is_short, strict=True)]
+        for field in ("user", "lang", "category")
+    )
     variants = _variant_counts(copies[rows], row_hashes(map(sorted, some.tag_lists()), *context))
     differing = (variants > 1) | (not posts.has("tags"))
     stock = rows[(variants > _MOST_VARIANTS) | (differing & (sizes[rows] > len(posts) / 10))]
@@ -131,9 +141,31 @@ def _similar_texts(posts: Posts, media: Hashes) -> Iterator[_Links]:
     same_words = np.where(words > 0, words + scope + row_hashes(posts.strings("item")), 0)
     yield np.arange(len(posts)), first_equal(same_words)
     yield from _similar(np.flatnonzero(rare >= _FEWEST_SHINGLES), signatures, scope)
+    short = np.flatnonzero(rare < 2 * _FEWEST_SHINGLES)  # Also the longer copy of a short text.
+    items = row_hashes(posts.strings("item"))
+    yield from (
+        (short[a], short[b]) for a, b in _marked_copies(posts.take(short), (scope + items)[short], len(posts))
+    )
     common = np.flatnonzero((own <= _MOST_EDITED_SHINGLES) & (total - rare >= _FEWEST_SHINGLES))
     if len(common) and posts.has("tags"):
         yield common, common[_edited_copies(posts.take(common), scope[common], posts)]
+
+
+def _marked_copies(posts: Posts, scope: Hashes, total: int) -> Iterator[_Links]:
+    """Yield the pairs of short texts that differ only by a marker at one end, such as "Re:" or "[closed]".
+
+    A marker is a word that begins, or ends, a tenth of all the `total` posts.
+    """
+    texts = [
+        re.findall(r"\w+", " ".join(pair).casefold())
+        for pair in zip(*map(posts.strings, PROSE_FIELDS), strict=True)
+    ]
+    for ordered in (texts, [words[::-1] for words in texts]):
+        uses = Counter(words[0] for words in ordered if len(words) > _FEWEST_MARKED_WORDS)
+        if markers := {word for word, count in uses.items() if count > max(_MOST_VARIANTS, total / 10)}:
+            bare = [[*dropwhile(markers.__contains__, words)] for words in ordered]
+            is_telling = np.array([len(words) >= _FEWEST_MARKED_WORDS for words in bare])
+            yield np.arange(len(posts)), first_equal(np.where(is_telling, row_hashes(bare) + scope, 0))
 
 
 def _edited_copies(posts: Posts, scope: Hashes, everything: Posts) -> Offsets:
