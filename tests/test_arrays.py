@@ -1,10 +1,10 @@
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import pytest
 
-from tagwright.arrays import Floats, from_arrays, offsets_of, prefixed, to_arrays, under
+from tagwright.arrays import Floats, Stored, from_arrays, offsets_of, prefixed, to_arrays, under
 
 
 class Layer(NamedTuple):
@@ -60,3 +60,16 @@ def test_under_undoes_prefixed_and_matches_whole_names_only():
 def test_offsets_do_not_overflow_the_type_of_the_lengths():
     assert offsets_of(np.array([200, 0, 200], np.uint8)).tolist() == [0, 200, 200, 400]
     assert offsets_of([]).tolist() == [0]
+
+
+def test_a_renamed_field_reads_what_was_stored_before():
+    class Before(NamedTuple):
+        old: Annotated[Floats | None, Stored("weights")]
+
+    class After(NamedTuple):
+        new: Annotated[Floats | None, Stored("weights")]
+
+    arrays = to_arrays(Before(np.ones(2, np.float32)))
+    assert list(arrays) == ["weights"]
+    assert from_arrays(After, arrays).new is arrays["weights"]
+    assert from_arrays(After, {}).new is None

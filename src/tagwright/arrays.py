@@ -23,15 +23,30 @@ Mask = NDArray[np.bool_]
 T = TypeVar("T")
 
 
-def to_arrays(record: Any, *, omit: tuple[str, ...] = ()) -> dict[str, Array]:
-    """Flatten a dataclass or named tuple of arrays, numbers, `None`s, other such records and tuples of them.
+@dataclasses.dataclass(frozen=True)
+class Stored:
+    """The name under which a field is kept in a model file, as in `bias: Annotated[Floats, Stored("bias")]`.
 
-    Field names, joined by dots, become the arrays' names, and so a part of the model format.
+    This name is part of the file format and never changes, so the field itself can be renamed freely.
+    """
+
+    name: str
+
+
+def to_arrays(record: Any, *, omit: tuple[str, ...] = ()) -> dict[str, Array]:
+    """Flatten a record into named arrays.
+
+    Args:
+        record: A dataclass or named tuple of arrays, numbers, `None`s, other records and tuples of records.
+        omit: The fields to leave out.
+
+    Returns:
+        The arrays, each named by the `Stored` names of the fields that lead to it, joined by dots.
     """
     arrays: dict[str, Array] = {}
-    for name in _field_names(type(record)):
-        value = getattr(record, name)
-        if name in omit or value is None:
+    for field, (name, _) in stored_fields(type(record)).items():
+        value = getattr(record, field)
+        if field in omit or value is None:
             continue
         if isinstance(value, np.ndarray | np.number | int | float):
             arrays[name] = np.asarray(value)
@@ -45,9 +60,29 @@ def to_arrays(record: Any, *, omit: tuple[str, ...] = ()) -> dict[str, Array]:
 
 def from_arrays(record_type: type[T], arrays: Arrays, **given: Any) -> T:
     """Undo `to_arrays` without copying. `given` supplies the fields that were omitted."""
-    hints = typing.get_type_hints(record_type)
-    stored = (name for name in _field_names(record_type) if name not in given)
-    return record_type(**given, **{name: _read_field(name, hints[name], arrays) for name in stored})
+    fields = stored_fields(record_type).items()
+    read = {field: _read_field(name, hint, arrays) for field, (name, hint) in fields if field not in given}
+    return record_type(**given, **read)
+
+
+def stored_fields(record_type: Any) -> dict[str, tuple[str, Any]]:
+    """Return the stored name and the type of each field of a record.
+
+    A field with no `Stored` name goes by its own. That is enough for temporary records, such as jobs.
+    """
+    hints = typing.get_type_hints(record_type, include_extras=True)
+    is_dataclass = dataclasses.is_dataclass(record_type)
+    fields = (
+        [field.name for field in dataclasses.fields(record_type)] if is_dataclass else record_type._fields
+    )
+    found = {}
+    for field in fields:
+        match typing.get_args(hints[field]):
+            case (hint, Stored(name)):
+                found[field] = name, hint
+            case _:
+                found[field] = field, hints[field]
+    return found
 
 
 def prefixed(prefix: str, arrays: Arrays) -> dict[str, Array]:
@@ -83,12 +118,6 @@ def filled(shape: int | tuple[int, ...], value: float, dtype: Any) -> Any:
     array = np.empty(shape, dtype)
     array.fill(value)
     return array
-
-
-def _field_names(record_type: Any) -> tuple[str, ...]:
-    if dataclasses.is_dataclass(record_type):
-        return tuple(field.name for field in dataclasses.fields(record_type))
-    return tuple(record_type._fields)
 
 
 def _read_field(name: str, hint: Any, arrays: Arrays) -> Any:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, SupportsIndex
+from typing import Annotated, Any, Self, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from tagwright.arrays import Hashes, Ids, Offsets, offsets_of
+from tagwright.arrays import Hashes, Ids, Offsets, Stored, offsets_of
 
 UNKNOWN = -1
 
@@ -24,8 +24,8 @@ def decoded(utf8: bytes | memoryview) -> str:
 class Strings:
     """An immutable list of strings."""
 
-    utf8: NDArray[np.uint8]
-    offsets: Offsets
+    utf8: Annotated[NDArray[np.uint8], Stored("utf8")]
+    offsets: Annotated[Offsets, Stored("offsets")]
 
     @classmethod
     def build(cls, strings: Iterable[str]) -> Self:
@@ -53,9 +53,9 @@ class KeyIndex:
     With 64 bits, the chance that any two of a million keys share a hash is one in 37 million.
     """
 
-    hashes: Hashes
+    hashes: Annotated[Hashes, Stored("hashes")]
     """Rising."""
-    numbers: Ids
+    numbers: Annotated[Ids, Stored("numbers")]
 
     @classmethod
     def build(cls, keys: Sequence[str], numbers: Any = None) -> Self:

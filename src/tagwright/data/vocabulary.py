@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Any, Self
+from typing import Annotated, Any, Self
 from unicodedata import normalize
 
 import numpy as np
 
-from tagwright.arrays import Ids, Mask, offsets_of
+from tagwright.arrays import Ids, Mask, Stored, offsets_of
 from tagwright.data.strings import UNKNOWN, KeyIndex, Strings
 from tagwright.kernels.sparse import Csr
 
@@ -49,8 +49,8 @@ class TagEntry:
 class TagIndex:
     """Finds a tag's number by an exact spelling first, so that `Windows` and `windows` can stay apart."""
 
-    exact: KeyIndex
-    folded: KeyIndex
+    exact: Annotated[KeyIndex, Stored("exact")]
+    folded: Annotated[KeyIndex, Stored("folded")]
 
     @classmethod
     def build(cls, listed: Sequence[TagEntry], unlisted: Sequence[str] = ()) -> Self:
@@ -91,14 +91,14 @@ class TagIndex:
 class Vocabulary:
     """The tags of a vocabulary file in its order, then the posts' other tags in the order of their keys."""
 
-    names: Strings
-    index: TagIndex
-    parents: Csr
+    names: Annotated[Strings, Stored("names")]
+    index: Annotated[TagIndex, Stored("index")]
+    parents: Annotated[Csr, Stored("parents")]
     """(tags, tags): each tag's broader tags."""
-    deprecated: Mask
-    identifiers: Strings
+    deprecated: Annotated[Mask, Stored("deprecated")]
+    identifiers: Annotated[Strings, Stored("identifiers")]
     """Of the listed tags only, like `details`."""
-    details: Strings
+    details: Annotated[Strings, Stored("details")]
     """The rest of each listed tag's entry, as a JSON object."""
 
     @classmethod

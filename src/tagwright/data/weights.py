@@ -2,21 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
-from tagwright.arrays import Array
+from tagwright.arrays import Array, Stored
 from tagwright.data.strings import Strings
 
 
 class Parameter(NamedTuple):
-    values: Array
+    values: Annotated[Array, Stored("values")]
 
 
 @dataclass(frozen=True, eq=False)
 class Weights:
-    names: Strings
+    names: Annotated[Strings, Stored("names")]
     """PyTorch's, so the attributes of a stored module are a part of the model format."""
-    parameters: tuple[Parameter, ...]
+    parameters: Annotated[tuple[Parameter, ...], Stored("parameters")]
 
     @classmethod
     def of(cls, arrays: Mapping[str, Array]) -> Self:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
+from tagwright.arrays import Stored
 from tagwright.data.posts import Posts
 from tagwright.features.tokeniser import split_texts, text_chunks
 from tagwright.jobs.runtime import Runtime
@@ -15,7 +17,7 @@ from tagwright.kernels.sparse import Csr
 class Counts:
     """The matrices are far too wide for an array by column: a method first numbers the words that it met."""
 
-    bits: int = 31
+    bits: Annotated[int, Stored("bits")] = 31
     """Of a column. Among a million distinct words, about one in 2,000 shares its column."""
 
     def compute(self, posts: Posts, runtime: Runtime) -> Csr:

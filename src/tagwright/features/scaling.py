@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
-from tagwright.arrays import Doubles, Floats, offsets_of
+from tagwright.arrays import Doubles, Floats, Stored, offsets_of
 from tagwright.kernels.sparse import Csr
 
 _SAMPLE_ROWS = 1000
@@ -36,12 +36,12 @@ class Scaling:
     matrix whose tags cannot be told apart by direction alone, so its rows' lengths are kept.
     """
 
-    column_sizes: Doubles | None = None
+    column_sizes: Annotated[Doubles | None, Stored("column_sizes")] = None
     """Each column is first divided by its size. Set where the columns' sizes differ widely."""
-    means: Doubles | None = None
-    deviations: Doubles | None = None
+    means: Annotated[Doubles | None, Stored("means")] = None
+    deviations: Annotated[Doubles | None, Stored("deviations")] = None
     """Set, with `means`, where the columns of a dense matrix are standardised."""
-    splits_signs: bool = False
+    splits_signs: Annotated[bool, Stored("splits_signs")] = False
     """True where each column finally becomes two, one for its positive values and one for its negative."""
 
     @classmethod

@@ -1,11 +1,11 @@
 """TF-IDF of titles and texts, in two blocks of columns: all of a post's words, then its title's again."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats, Hashes, Offsets
+from tagwright.arrays import Floats, Hashes, Offsets, Stored
 from tagwright.data.posts import Posts
 from tagwright.features.census import Census, Tally
 from tagwright.features.tokeniser import split_texts, text_chunks
@@ -23,15 +23,15 @@ _LEAST_IDF = 0.1
 class Recipe:
     """The constants of the features. A model keeps its own, so new defaults leave old models as they were."""
 
-    title_share: float = 0.3
+    title_share: Annotated[float, Stored("title_share")] = 0.3
     """The title block's share of a row's squared length."""
-    prefix_letters: int = 5
+    prefix_letters: Annotated[int, Stored("prefix_letters")] = 5
     """A longer word also counts as its first so many letters: a stemmer for any language."""
-    suffix_letters: int = 6
+    suffix_letters: Annotated[int, Stored("suffix_letters")] = 6
     """A longer word also counts as its last so many letters: the head of a compound."""
-    lead_words: int = 20
+    lead_words: Annotated[int, Stored("lead_words")] = 20
     """A post with no title has the first so many words of its text in the title block."""
-    small_corpus: int = 2000
+    small_corpus: Annotated[int, Stored("small_corpus")] = 2000
     """With fewer posts than this, the terms that occur in one post only are kept."""
 
     def terms(self, texts: list[str]) -> Terms:
@@ -41,11 +41,11 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Tfidf:
-    recipe: Recipe
-    table: TermTable
+    recipe: Annotated[Recipe, Stored("recipe")]
+    table: Annotated[TermTable, Stored("table")]
     """A term's number is its column. In each block the commonest come first, to share cache lines."""
-    idf: Floats
-    title_start: int
+    idf: Annotated[Floats, Stored("idf")]
+    title_start: Annotated[int, Stored("title_start")]
 
     @classmethod
     def fit(cls, posts: Posts, recipe: Recipe, runtime: Runtime) -> tuple[Self, Csr]:

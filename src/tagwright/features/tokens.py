@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from tagwright.arrays import Hashes, Ids, Mask, Offsets, offsets_of
+from tagwright.arrays import Hashes, Ids, Mask, Offsets, Stored, offsets_of
 from tagwright.data.posts import Posts
 from tagwright.features.tokeniser import split_texts, text_chunks
 from tagwright.jobs.runtime import Runtime
@@ -48,7 +48,7 @@ class Sequences(NamedTuple):
 
 @dataclass(frozen=True)
 class Tokens:
-    most: int = 2048
+    most: Annotated[int, Stored("most")] = 2048
     """The most words of a post that are kept."""
 
     def compute(self, posts: Posts, runtime: Runtime) -> Sequences:

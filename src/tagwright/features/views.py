@@ -3,8 +3,9 @@
 import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
+from tagwright.arrays import Stored
 from tagwright.data.dataset import Dataset
 from tagwright.data.feature_names import in_order
 from tagwright.data.posts import MEDIA_FIELDS, Posts
@@ -46,20 +47,20 @@ class Plan(NamedTuple):
 
 @dataclass(frozen=True)
 class Views:
-    tfidf: Tfidf | None = None
+    tfidf: Annotated[Tfidf | None, Stored("tfidf")] = None
     """Set where the `tfidf` view was fitted on titles and texts."""
-    ready_width: int | None = None
+    ready_width: Annotated[int | None, Stored("ready_width")] = None
     """Set where the views were fitted on ready features: how many there were."""
-    counts: Counts | None = None
-    tokens: Tokens | None = None
-    pretrained: Pretrained | None = None
-    static: Static | None = None
-    joined: bool | None = None
+    counts: Annotated[Counts | None, Stored("counts")] = None
+    tokens: Annotated[Tokens | None, Stored("tokens")] = None
+    pretrained: Annotated[Pretrained | None, Stored("pretrained")] = None
+    static: Annotated[Static | None, Stored("static")] = None
+    joined: Annotated[bool | None, Stored("joined")] = None
     """Set where an encoder's vectors are columns of `tfidf`."""
-    media: MediaViews | None = None
-    scaling: Scaling | None = None
+    media: Annotated[MediaViews | None, Stored("media")] = None
+    scaling: Annotated[Scaling | None, Stored("scaling")] = None
     """Set where ready features need more than rows of unit length."""
-    feature_names: Strings | None = None
+    feature_names: Annotated[Strings | None, Stored("feature_names")] = None
     """Set where ready features have names, by which those of any other file are matched."""
 
     @classmethod

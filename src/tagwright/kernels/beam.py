@@ -1,11 +1,11 @@
 """Beam search down a tree of lane classifiers, for many queries at once."""
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tagwright.arrays import Floats, Ids, Offsets
+from tagwright.arrays import Floats, Ids, Offsets, Stored
 from tagwright.kernels.jit import helper, inline, kernel
 from tagwright.kernels.lanes import (
     LANES,
@@ -33,18 +33,18 @@ _ONE, _LANE_BITS, _LANE_MASK = map(np.uint32, (1, LANES.bit_length() - 1, LANES 
 class Tree(NamedTuple):
     """Node 0 is the root. A node's children, all nodes or all tags, are scored 32 to a block."""
 
-    node_blocks: Offsets
+    node_blocks: Annotated[Offsets, Stored("node_blocks")]
     """By node: its first block; then the number of blocks."""
-    is_leaf: NDArray[np.bool_]
-    children: Ids
+    is_leaf: Annotated[NDArray[np.bool_], Stored("is_leaf")]
+    children: Annotated[Ids, Stored("children")]
     """(blocks, 32): a node or a tag, or -1 in an unused lane."""
-    biases: Floats
+    biases: Annotated[Floats, Stored("biases")]
     """(blocks, 32)"""
-    scales: Floats
-    block_weights: Offsets
+    scales: Annotated[Floats, Stored("scales")]
+    block_weights: Annotated[Offsets, Stored("block_weights")]
     """By block: where its keys and steps start; then their number."""
-    keys: Indices
-    steps: NDArray[np.int16]
+    keys: Annotated[Indices, Stored("keys")]
+    steps: Annotated[NDArray[np.int16], Stored("steps")]
 
 
 class _Unpacked(NamedTuple):

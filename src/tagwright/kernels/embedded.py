@@ -1,11 +1,11 @@
 """Queries mapped into a space of few dimensions, and the tags or the stored points that they meet there."""
 
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tagwright.arrays import Floats, Ids, Offsets
+from tagwright.arrays import Floats, Ids, Offsets, Stored
 from tagwright.kernels.jit import helper, inline, kernel
 from tagwright.kernels.sparse import Csr, span
 from tagwright.kernels.top_k import Best, offer, sort_best
@@ -18,8 +18,8 @@ _ROUNDNESS = 1e-3
 class Packed(NamedTuple):
     """A dense matrix with a byte for each number, and a scale for each row."""
 
-    steps: Steps
-    scales: Floats
+    steps: Annotated[Steps, Stored("steps")]
+    scales: Annotated[Floats, Stored("scales")]
 
     @classmethod
     def of(cls, dense: Floats) -> Self:
@@ -31,11 +31,11 @@ class Packed(NamedTuple):
 class Factors(NamedTuple):
     """A linear model of low rank: `row @ encoder @ decoder + intercepts`, bent into [0, 1]."""
 
-    encoder: Packed
+    encoder: Annotated[Packed, Stored("encoder")]
     """(features, rank)"""
-    decoder: Floats
+    decoder: Annotated[Floats, Stored("decoder")]
     """(rank, outputs)"""
-    intercepts: Floats
+    intercepts: Annotated[Floats, Stored("intercepts")]
 
     def best(self, rows: Csr, names: Ids, k: int) -> Best:
         """Each row's `k` highest outputs, under their `names`."""
@@ -48,19 +48,19 @@ class Factors(NamedTuple):
 class Atlas(NamedTuple):
     """Clusters of points, each cluster with its own map from sparse rows to the space of its points."""
 
-    centres: Csr
+    centres: Annotated[Csr, Stored("centres")]
     """(features, clusters), each cluster's column at unit length."""
-    encoder: Packed
+    encoder: Annotated[Packed, Stored("encoder")]
     """A row for each entry of `centres`: what that feature adds in that cluster's space."""
-    origins: Floats
+    origins: Annotated[Floats, Stored("origins")]
     """(clusters, rank): where an empty row lands."""
-    starts: Offsets
+    starts: Annotated[Offsets, Stored("starts")]
     """Where each cluster's points start, and where the last one's end."""
-    points: Steps
+    points: Annotated[Steps, Stored("points")]
     """(rank, points)"""
-    scales: Floats
+    scales: Annotated[Floats, Stored("scales")]
     """What brings each point to unit length."""
-    names: Ids
+    names: Annotated[Ids, Stored("names")]
 
     def nearest(self, rows: Csr, k: int) -> Best:
         """The names of the `k` points with the highest cosines, in the cluster nearest to each row."""

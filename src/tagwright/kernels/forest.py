@@ -1,10 +1,10 @@
 """Boosted decision trees as arrays, so that a suggestion needs no library to walk them."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids
+from tagwright.arrays import Floats, Ids, Stored
 from tagwright.kernels.jit import kernel
 from tagwright.kernels.sparse import Indices
 
@@ -17,12 +17,12 @@ class Forest(NamedTuple):
     A leaf leads to itself, so every row can take the same number of steps, without a branch to mispredict.
     """
 
-    roots: Indices
-    depths: Ids
-    features: Indices
-    thresholds: Floats
-    left: Indices
-    values: Floats
+    roots: Annotated[Indices, Stored("roots")]
+    depths: Annotated[Ids, Stored("depths")]
+    features: Annotated[Indices, Stored("features")]
+    thresholds: Annotated[Floats, Stored("thresholds")]
+    left: Annotated[Indices, Stored("left")]
+    values: Annotated[Floats, Stored("values")]
 
     def predict(self, table: Floats) -> Floats:
         """The sum of the trees' values for each row of a (features, rows) table."""

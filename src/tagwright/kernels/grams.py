@@ -1,10 +1,10 @@
 """Texts as runs of character 4-grams, and how well short texts occur within a long one."""
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from tagwright.arrays import Floats, Hashes, Ids, Mask, Offsets
+from tagwright.arrays import Floats, Hashes, Ids, Mask, Offsets, Stored
 from tagwright.kernels.jit import helper, kernel
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.sparse import Csr, Indices, span
@@ -40,11 +40,11 @@ _TIE_BREAK = 1e-4
 class Phrases(NamedTuple):
     """The names and descriptions of numbered things."""
 
-    grams: Csr
+    grams: Annotated[Csr, Stored("grams")]
     """(phrases, grams), in the order in which they are written, each with its share of the weight."""
-    firsts: Offsets
+    firsts: Annotated[Offsets, Stored("firsts")]
     """By thing: its first phrase; then their number."""
-    is_description: Mask
+    is_description: Annotated[Mask, Stored("is_description")]
 
 
 def list_grams(words: Words) -> Terms:

@@ -1,11 +1,11 @@
 """Trees that send a sparse row left or right at each of their hyperplanes, down to a leaf."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids, offsets_of
+from tagwright.arrays import Floats, Ids, Stored, offsets_of
 from tagwright.kernels.centroids import strongest_sums
 from tagwright.kernels.jit import inline, kernel
 from tagwright.kernels.pairs import position_of
@@ -16,14 +16,14 @@ _WORTH_A_SEARCH = 16
 
 
 class PlaneForest(NamedTuple):
-    roots: Ids
+    roots: Annotated[Ids, Stored("roots")]
     """By tree: a node, or `~leaf`."""
-    weights: Csr
+    weights: Annotated[Csr, Stored("weights")]
     """(nodes, features)"""
-    bias: Floats
-    branches: Ids
+    bias: Annotated[Floats, Stored("bias")]
+    branches: Annotated[Ids, Stored("branches")]
     """(nodes, 2): what is to the left and to the right, in the same way."""
-    leaves: Csr
+    leaves: Annotated[Csr, Stored("leaves")]
     """(leaves, outputs)"""
 
     @classmethod

@@ -1,11 +1,11 @@
 """A network of one rectified hidden layer and a softmax, on sparse rows, trained one row at a time."""
 
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tagwright.arrays import Floats, Hashes, Ids
+from tagwright.arrays import Floats, Hashes, Ids, Stored
 from tagwright.kernels.jit import helper, kernel
 from tagwright.kernels.sparse import Csr, span
 from tagwright.kernels.top_k import Best, offer, sort_best
@@ -18,12 +18,12 @@ _OUTPUT_RATE = 0.5
 
 
 class Network(NamedTuple):
-    embeddings: NDArray[np.float32 | np.int8]
+    embeddings: Annotated[NDArray[np.float32 | np.int8], Stored("embeddings")]
     """(features, width), each row to be multiplied by its scale."""
-    scales: Floats
-    outputs: Floats
+    scales: Annotated[Floats, Stored("scales")]
+    outputs: Annotated[Floats, Stored("outputs")]
     """(width, classes)"""
-    biases: Floats
+    biases: Annotated[Floats, Stored("biases")]
 
     @classmethod
     def untrained(cls, features: int, width: int, priors: Floats, random: np.random.Generator) -> Self:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tagwright.arrays import Floats, Ids, Mask, Offsets, offsets_of
+from tagwright.arrays import Floats, Ids, Mask, Offsets, Stored, offsets_of
 from tagwright.kernels.jit import inline, kernel
 from tagwright.memory import roomy
 
@@ -24,10 +24,10 @@ class Csr(NamedTuple):
     cannot enter a kernel. This one has fixed types, so that each kernel is compiled once.
     """
 
-    indptr: Offsets
-    indices: Indices
-    values: Floats
-    width: int
+    indptr: Annotated[Offsets, Stored("indptr")]
+    indices: Annotated[Indices, Stored("indices")]
+    values: Annotated[Floats, Stored("values")]
+    width: Annotated[int, Stored("width")]
 
     @property
     def height(self) -> int:

@@ -1,10 +1,10 @@
 """A table that numbers 64-bit hashes. It is two plain arrays, so it works straight from a mapped file."""
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from tagwright.arrays import Hashes, Offsets
+from tagwright.arrays import Hashes, Offsets, Stored
 from tagwright.kernels.jit import inline, kernel
 from tagwright.kernels.sparse import Indices, span
 
@@ -12,9 +12,9 @@ ABSENT = np.uint32(0xFFFFFFFF)
 
 
 class TermTable(NamedTuple):
-    hashes: Hashes
+    hashes: Annotated[Hashes, Stored("hashes")]
     """Distinct. A term's number is its position here."""
-    slots: Indices
+    slots: Annotated[Indices, Stored("slots")]
     """Numbers or `ABSENT`, placed by linear probing. A power of two long, and never full."""
 
     def find(self, hashes: Hashes) -> Indices:

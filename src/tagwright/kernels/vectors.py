@@ -1,11 +1,11 @@
 """Vectors of 8-bit steps. Their products are whole numbers, so no bit depends on the order of a sum."""
 
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tagwright.arrays import Floats, Ids
+from tagwright.arrays import Floats, Ids, Stored
 from tagwright.kernels.jit import inline, kernel
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.sparse import Csr, span
@@ -20,8 +20,8 @@ _ROWS_AT_ONCE = 2048
 class Vectors(NamedTuple):
     """Row `r` stands for `steps[r] * scales[r]`."""
 
-    steps: Steps
-    scales: Floats
+    steps: Annotated[Steps, Stored("steps")]
+    scales: Annotated[Floats, Stored("scales")]
 
     @classmethod
     def of(cls, rows: Floats) -> Self:

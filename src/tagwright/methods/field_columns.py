@@ -1,11 +1,11 @@
 """A post's user, category and item as features, beside its words."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from tagwright.arrays import Ids, offsets_of
+from tagwright.arrays import Ids, Stored, offsets_of
 from tagwright.data.dataset import Dataset
 from tagwright.data.strings import KeyIndex
 from tagwright.kernels.sparse import Csr
@@ -18,7 +18,7 @@ _WEIGHT = 0.5
 
 @dataclass(frozen=True)
 class FieldColumns:
-    values: tuple[KeyIndex, ...]
+    values: Annotated[tuple[KeyIndex, ...], Stored("values")]
     """For each of the fields."""
 
     @classmethod

@@ -1,11 +1,11 @@
 """Posts grouped by the value of a field, such as their user."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids
+from tagwright.arrays import Floats, Ids, Stored
 from tagwright.data.dataset import Dataset
 from tagwright.data.posts import Posts
 from tagwright.data.strings import KeyIndex
@@ -31,12 +31,12 @@ def shares_items(posts: Posts) -> bool:
 class Tally:
     """How often each tag goes with each value of a field."""
 
-    index: KeyIndex
-    posts: Floats
+    index: Annotated[KeyIndex, Stored("index")]
+    posts: Annotated[Floats, Stored("posts")]
     """By value: how many posts have it. A last 0 stands for any unknown value."""
-    counts: Csr
+    counts: Annotated[Csr, Stored("counts")]
     """(values, tags)"""
-    favourites: Ids
+    favourites: Annotated[Ids, Stored("favourites")]
     """The tags of `counts`, with each value's commonest first and ties by popularity; then a -1."""
 
     @classmethod

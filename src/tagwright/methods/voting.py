@@ -2,11 +2,11 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
-from tagwright.arrays import Doubles, Floats, Ids
+from tagwright.arrays import Doubles, Floats, Ids, Stored
 from tagwright.data.dataset import Dataset
 from tagwright.data.posts import ROW
 from tagwright.data.ranking import Ranking
@@ -27,13 +27,13 @@ _YEAR = 365.25 * 86_400
 
 @dataclass(frozen=True)
 class Voting(Source):
-    tags: Csr
-    ids: Strings
+    tags: Annotated[Csr, Stored("tags")]
+    ids: Annotated[Strings, Stored("ids")]
     """Of the training posts, whose texts are not kept."""
-    users: KeyIndex
-    authors: Ids
-    times: Doubles
-    rows: Ids | None
+    users: Annotated[KeyIndex, Stored("users")]
+    authors: Annotated[Ids, Stored("authors")]
+    times: Annotated[Doubles, Stored("times")]
+    rows: Annotated[Ids | None, Stored("rows")]
     """Each one's row among the tagged posts as they were given, if some of those were left out."""
 
     @staticmethod

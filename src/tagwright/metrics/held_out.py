@@ -1,11 +1,11 @@
 """What a model knows of its own accuracy, from training posts that it did not learn from."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from tagwright.arrays import Doubles, Floats, Ids, Mask, Offsets, offsets_of
+from tagwright.arrays import Doubles, Floats, Ids, Mask, Offsets, Stored, offsets_of
 from tagwright.data.ranking import Ranking
 from tagwright.kernels.sparse import Csr
 from tagwright.metrics.calibration import Cuts
@@ -19,17 +19,17 @@ _Z = 1.28
 
 @dataclass(frozen=True)
 class HeldOut:
-    scores: Floats
+    scores: Annotated[Floats, Stored("scores")]
     """(posts, `DEPTH`), best first, and 0 where there was no suggestion."""
-    hits: Mask
+    hits: Annotated[Mask, Stored("hits")]
     """Whether each suggestion was right."""
-    true_counts: Ids
+    true_counts: Annotated[Ids, Stored("true_counts")]
     """How many tags each post has."""
-    untagged_weight: float | None = None
+    untagged_weight: Annotated[float | None, Stored("untagged_weight")] = None
     """Set where some are posts that no tag fits: how many posts each of those stands for."""
-    weights: Doubles | None = None
+    weights: Annotated[Doubles | None, Stored("weights")] = None
     """Set where some posts repeat: how much each counts towards the accuracy."""
-    design_effect: float | None = None
+    design_effect: Annotated[float | None, Stored("design_effect")] = None
     """Set with `weights`: the posts are worth so many times fewer independent ones (Kish, 1965)."""
 
     @classmethod

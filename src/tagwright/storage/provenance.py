@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Hashes, Ids, Mask, Offsets
+from tagwright.arrays import Hashes, Ids, Mask, Offsets, Stored
 from tagwright.data.posts import Posts
 from tagwright.data.strings import hash_all
 from tagwright.data.vocabulary import Vocabulary
@@ -20,8 +20,8 @@ _MOST_USERS = 16
 class RareTagUsers:
     """Who has used each of the tags that few users have: a (tag, user) pair in each place of two arrays."""
 
-    tags: Ids
-    users: Hashes
+    tags: Annotated[Ids, Stored("tags")]
+    users: Annotated[Hashes, Stored("users")]
 
     @classmethod
     def of(cls, uses: Iterable[tuple[str, Sequence[str]]], vocabulary: Vocabulary) -> Self:
@@ -55,14 +55,14 @@ class RareTagUsers:
 class LearntRows(NamedTuple):
     """The rows of feedback that a model was trained on: a place in each array for each row."""
 
-    stamps: Offsets
-    users: Hashes
-    data_agreed: Mask
+    stamps: Annotated[Offsets, Stored("stamps")]
+    users: Annotated[Hashes, Stored("users")]
+    data_agreed: Annotated[Mask, Stored("data_agreed")]
     """Whether the data had the row's post with just the tags that feedback gave it.
 
     From then on the data has the later word, so that a tag which is removed there stays removed.
     """
-    still_votes: Mask
+    still_votes: Annotated[Mask, Stored("still_votes")]
     """Whether the row rejects tags of a post that has no tag left, which training could not learn from."""
 
     def without(self, users: Hashes) -> "LearntRows":
@@ -74,12 +74,12 @@ class LearntRows(NamedTuple):
 class Provenance:
     """A model of format 1 has none of these, and one that learnt no feedback has no `learnt_rows`."""
 
-    post_hashes: Hashes | None = None
+    post_hashes: Annotated[Hashes | None, Stored("post_hashes")] = None
     """The content hash of each training post."""
-    id_hashes: Hashes | None = None
+    id_hashes: Annotated[Hashes | None, Stored("id_hashes")] = None
     """The hash of each one's id, rising, if the posts had ids."""
-    rare_tag_users: RareTagUsers | None = None
-    learnt_rows: LearntRows | None = None
+    rare_tag_users: Annotated[RareTagUsers | None, Stored("rare_tag_users")] = None
+    learnt_rows: Annotated[LearntRows | None, Stored("learnt_rows")] = None
 
     @classmethod
     def of(cls, posts: Posts, vocabulary: Vocabulary) -> Self:

@@ -1,9 +1,9 @@
 """A model's encoder of texts, with any weights of its own."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from tagwright.arrays import Floats
+from tagwright.arrays import Floats, Stored
 from tagwright.data.posts import Posts
 from tagwright.data.weights import Weights
 from tagwright.extras import require
@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Pretrained(Referred["Transformer"]):
-    tokens: int
+    tokens: Annotated[int, Stored("tokens")]
     """How many of a post's first tokens it reads."""
-    tuned: Weights | None = None
+    tuned: Annotated[Weights | None, Stored("tuned")] = None
 
     def of_posts(self, posts: Posts, runtime: Runtime) -> Floats:
         transformer = self.opened(runtime.device)

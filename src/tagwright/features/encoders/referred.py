@@ -4,10 +4,10 @@ import threading
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Annotated, Any, Generic, Protocol, Self, TypeVar
 from weakref import WeakKeyDictionary
 
-from tagwright.arrays import Floats
+from tagwright.arrays import Floats, Stored
 from tagwright.data.strings import Strings
 from tagwright.errors import SettingsError
 
@@ -25,9 +25,9 @@ Opened = TypeVar("Opened", bound=Signed)
 
 @dataclass(frozen=True, eq=False)
 class Referred(ABC, Generic[Opened]):
-    reference: Strings
+    reference: Annotated[Strings, Stored("reference")]
     """The name or folder, and the commit."""
-    signature: Floats
+    signature: Annotated[Floats, Stored("signature")]
 
     @abstractmethod
     def _open(self, device: str, offline: bool) -> Opened: ...

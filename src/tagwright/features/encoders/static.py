@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats
+from tagwright.arrays import Floats, Stored
 from tagwright.data.posts import Posts
 from tagwright.data.strings import Strings
 from tagwright.extras import require
@@ -28,11 +28,11 @@ _PRIOR_USES = 1000
 
 @dataclass(frozen=True, eq=False)
 class Static:
-    tokenizer: Strings
+    tokenizer: Annotated[Strings, Stored("tokenizer")]
     """Its JSON."""
-    table: Vectors
+    table: Annotated[Vectors, Stored("table")]
     """By token: what it means alone, less what all tokens share, and weighted by its rarity."""
-    tokens: int
+    tokens: Annotated[int, Stored("tokens")]
 
     @classmethod
     def distil(cls, transformer: "Transformer", posts: Posts, tokens: int, runtime: Runtime) -> Self:

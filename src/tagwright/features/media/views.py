@@ -4,8 +4,9 @@ import logging
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
+from tagwright.arrays import Stored
 from tagwright.data.media.faults import Faults
 from tagwright.data.media.files import is_there
 from tagwright.data.posts import Posts
@@ -48,8 +49,8 @@ class VisionEncoder(Referred["Vision"]):
 
 @dataclass(frozen=True)
 class MediaViews:
-    names: Strings
-    encoder: VisionEncoder | None = None
+    names: Annotated[Strings, Stored("names")]
+    encoder: Annotated[VisionEncoder | None, Stored("encoder")] = None
 
     @classmethod
     def fit(

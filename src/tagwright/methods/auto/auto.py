@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import chain
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from tagwright.arrays import Array, Arrays, Floats, Ids, from_arrays, prefixed, to_arrays, under
+from tagwright.arrays import Array, Arrays, Floats, Ids, Stored, from_arrays, prefixed, to_arrays, under
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import PADDING, Ranking
 from tagwright.jobs.runtime import Runtime
@@ -41,9 +41,9 @@ class Auto(Method):
     most_doubt = 0.5  # Its ranker shrugs off most noise, and learns from the tags that are hard to see.
 
     settings: AutoSettings
-    panel: Panel
-    ranker: Ranker
-    exam: HeldOut | None
+    panel: Annotated[Panel, Stored("panel")]
+    ranker: Annotated[Ranker, Stored("ranker")]
+    exam: Annotated[HeldOut | None, Stored("exam")]
 
     @classmethod
     def views_with(cls, settings: AutoSettings) -> tuple[str, ...]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
-from tagwright.arrays import Array, Arrays, Ids, Mask, from_arrays, prefixed, to_arrays, under
+from tagwright.arrays import Array, Arrays, Ids, Mask, Stored, from_arrays, prefixed, to_arrays, under
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import PADDING
 from tagwright.jobs.runtime import Runtime
@@ -26,17 +26,17 @@ _DEPTH = 100
 class Member:
     """A source with its role, which is stored so that new defaults leave old models as they were."""
 
-    method: Method
-    order: int
-    proposes: int
-    depth: int
+    method: Annotated[Method, Stored("method")]
+    order: Annotated[int, Stored("order")]
+    proposes: Annotated[int, Stored("proposes")]
+    depth: Annotated[int, Stored("depth")]
     """How many tags it is asked to rank."""
-    weight: float
+    weight: Annotated[float, Stored("weight")]
 
 
 @dataclass(frozen=True)
 class Panel:
-    members: tuple[Member, ...]
+    members: Annotated[tuple[Member, ...], Stored("members")]
 
     @classmethod
     def fit(

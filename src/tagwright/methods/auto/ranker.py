@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from tagwright.arrays import Floats, Mask
+from tagwright.arrays import Floats, Mask, Stored
 from tagwright.data.ranking import Ranking
 from tagwright.data.strings import Strings
 from tagwright.kernels.forest import Forest
@@ -16,9 +16,9 @@ from tagwright.methods.auto.hearing import Hearing, arranged, chances
 class Remit(NamedTuple):
     """Which candidates a stage corrects."""
 
-    floor: float
+    floor: Annotated[float, Stored("floor")]
     """Those with a lower logit are not worth its time."""
-    beside_known: bool = False
+    beside_known: Annotated[bool, Stored("beside_known")] = False
     """Whether it is for queries with known tags only."""
 
     def covers(self, hearing: Hearing, logits: Floats) -> Mask:
@@ -28,9 +28,9 @@ class Remit(NamedTuple):
 
 @dataclass(frozen=True)
 class Stage:
-    remit: Remit
-    columns: Strings
-    forest: Forest
+    remit: Annotated[Remit, Stored("remit")]
+    columns: Annotated[Strings, Stored("columns")]
+    forest: Annotated[Forest, Stored("forest")]
 
     @cached_property
     def _names(self) -> list[str]:
@@ -46,11 +46,11 @@ class Stage:
 
 @dataclass(frozen=True)
 class Ranker:
-    slope: float = 1.0
-    intercept: float = 0.0
+    slope: Annotated[float, Stored("slope")] = 1.0
+    intercept: Annotated[float, Stored("intercept")] = 0.0
     """These two calibrate the blend's logit (Platt, 1999)."""
-    stages: tuple[Stage, ...] = ()
-    favour: Floats | None = None
+    stages: Annotated[tuple[Stage, ...], Stored("stages")] = ()
+    favour: Annotated[Floats | None, Stored("favour")] = None
     """By tag: what the setting `rare_tags` adds to its logit."""
 
     def rank(self, hearing: Hearing, k: int) -> Ranking:

@@ -1,10 +1,11 @@
 """The nearest tags, each standing where its posts do on average (Rocchio's classifier)."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field
 
+from tagwright.arrays import Stored
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
@@ -35,7 +36,7 @@ class Centroid(Method):
     needs = (CONTENT,)
 
     settings: CentroidSettings
-    index: Csr
+    index: Annotated[Csr, Stored("index")]
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: CentroidSettings, runtime: Runtime) -> Self:

@@ -1,10 +1,11 @@
 """The words that training met, numbered, for the methods that model counts."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
+from tagwright.arrays import Stored
 from tagwright.kernels.sparse import Csr, Indices
 
 _LARGEST_COUNT = 1e6
@@ -15,7 +16,7 @@ _LARGEST_COUNT = 1e6
 class Lexicon:
     """A count cannot be negative, so a ready feature is two words, one for each sign."""
 
-    keys: Indices
+    keys: Annotated[Indices, Stored("keys")]
     """Rising. A word's number is its position here."""
 
     @classmethod

@@ -1,11 +1,11 @@
 """Multinomial naive Bayes, which stores only the words that each class has met."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats
+from tagwright.arrays import Floats, Stored
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.tables import log_counts, softmax, sparse_product
@@ -18,10 +18,10 @@ _LEAST_SHARE = 1e-30
 class NaiveBayes:
     """The logarithm of a word's rate in a class, over its rate elsewhere, is its weight plus the floor."""
 
-    weights: Csr
+    weights: Annotated[Csr, Stored("weights")]
     """(words, classes)"""
-    floors: Floats
-    biases: Floats
+    floors: Annotated[Floats, Stored("floors")]
+    biases: Annotated[Floats, Stored("biases")]
 
     @classmethod
     def of(

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids, Offsets, offsets_of
+from tagwright.arrays import Floats, Ids, Offsets, Stored, offsets_of
 from tagwright.data.posts import Posts
 from tagwright.data.vocabulary import Vocabulary
 from tagwright.features.tokeniser import split_texts
@@ -53,12 +53,12 @@ class PostGrams(NamedTuple):
 
 @dataclass(frozen=True)
 class NameIndex:
-    table: TermTable
-    phrases: Phrases
-    tag_of_phrase: Ids
+    table: Annotated[TermTable, Stored("table")]
+    phrases: Annotated[Phrases, Stored("phrases")]
+    tag_of_phrase: Annotated[Ids, Stored("tag_of_phrase")]
     """With a last -1, for no phrase."""
-    postings: Csr
-    rarity: Floats
+    postings: Annotated[Csr, Stored("postings")]
+    rarity: Annotated[Floats, Stored("rarity")]
     """By tag: the summed weight of its name's grams, each weighing more the fewer posts and names have it."""
 
     @classmethod

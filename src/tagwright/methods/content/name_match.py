@@ -1,11 +1,11 @@
 """The tags that a post names."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from tagwright.arrays import Array, Floats, Ids, Mask
+from tagwright.arrays import Array, Floats, Ids, Mask, Stored
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
@@ -34,8 +34,8 @@ class NameMatchSettings(Settings):
 class Record:
     """By tag: how many training posts named it, and how many of those had it."""
 
-    named: Floats
-    right: Floats
+    named: Annotated[Floats, Stored("named")]
+    right: Annotated[Floats, Stored("right")]
 
     @classmethod
     def of(cls, tags: Ids, right: Mask, size: int) -> Self:
@@ -58,10 +58,10 @@ class NameMatch(Source):
     needs_posts = False
 
     settings: NameMatchSettings
-    names: NameIndex
-    anywhere: Record
-    in_title: Record
-    recall: Floats
+    names: Annotated[NameIndex, Stored("names")]
+    anywhere: Annotated[Record, Stored("anywhere")]
+    in_title: Annotated[Record, Stored("in_title")]
+    recall: Annotated[Floats, Stored("recall")]
     """By tag: the share of its posts that named it."""
 
     @classmethod

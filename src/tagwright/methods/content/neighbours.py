@@ -6,6 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
+from tagwright.arrays import Stored
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
@@ -44,7 +45,7 @@ class Neighbours(Voting):
     needs = (CONTENT,)
 
     settings: NeighboursSettings
-    index: Csr
+    index: Annotated[Csr, Stored("index")]
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: NeighboursSettings, runtime: Runtime) -> Self:

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Ids
+from tagwright.arrays import Ids, Stored
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
@@ -44,9 +44,9 @@ class Softmax(Method):
     needs = (CONTENT,)
 
     settings: SoftmaxSettings
-    columns: FieldColumns
-    network: Network
-    tags: Ids
+    columns: Annotated[FieldColumns, Stored("columns")]
+    network: Annotated[Network, Stored("network")]
+    tags: Annotated[Ids, Stored("tags")]
     """The tag of each of the network's classes."""
 
     @classmethod

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Ids, Mask, Offsets
+from tagwright.arrays import Ids, Mask, Offsets, Stored
 from tagwright.data.dataset import Dataset
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
@@ -60,10 +60,10 @@ class SpectralCluster(Exhaustive):
     needs = (needs.CONTENT,)
 
     settings: SpectralClusterSettings
-    lexicon: Lexicon
-    mixture: NaiveBayes
+    lexicon: Annotated[Lexicon, Stored("lexicon")]
+    mixture: Annotated[NaiveBayes, Stored("mixture")]
     """Poisson rates in proportion to a text's length give the same chances as naive Bayes."""
-    importance: Csr
+    importance: Annotated[Csr, Stored("importance")]
     """(clusters, tags), each row summing to 1."""
 
     @classmethod

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Array, Floats, Offsets, offsets_of
+from tagwright.arrays import Array, Floats, Offsets, Stored, offsets_of
 from tagwright.data.cell_keys import keys_of_entries
 from tagwright.data.dataset import Dataset
 from tagwright.features.counts import Counts
@@ -67,12 +67,12 @@ class Tag2Word(Exhaustive):
     needs = (needs.TAG_NAMES,)
 
     settings: Tag2WordSettings
-    lexicon: Lexicon
-    emissions: Csr
+    lexicon: Annotated[Lexicon, Stored("lexicon")]
+    emissions: Annotated[Csr, Stored("emissions")]
     """(words, tags): the chance that the tag writes the word, by either route."""
-    background: Floats
+    background: Annotated[Floats, Stored("background")]
     """By word: its chance by no tag, times the odds that no tag writes a word."""
-    prior: Floats
+    prior: Annotated[Floats, Stored("prior")]
     """By tag, summing to 1."""
 
     @classmethod

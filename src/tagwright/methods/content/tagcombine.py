@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field
 
+from tagwright.arrays import Stored
 from tagwright.data.dataset import Dataset
 from tagwright.errors import SettingsError
 from tagwright.jobs.runtime import Runtime
@@ -74,12 +75,12 @@ class TagCombine(Exhaustive):
     needs = (needs.CONTENT,)
 
     settings: TagCombineSettings
-    lexicon: Lexicon
-    bayes: NaiveBayes
-    index: Csr
+    lexicon: Annotated[Lexicon, Stored("lexicon")]
+    bayes: Annotated[NaiveBayes, Stored("bayes")]
+    index: Annotated[Csr, Stored("index")]
     """(words, training posts)"""
-    tags: Csr
-    ties: Csr
+    tags: Annotated[Csr, Stored("tags")]
+    ties: Annotated[Csr, Stored("ties")]
     """(words, tags): minus the logarithm of the chance that the word does not bring the tag."""
 
     @classmethod

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Floats
+from tagwright.arrays import Floats, Stored
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
@@ -47,9 +47,9 @@ class Triggers(Source):
     needs = (CONTENT,)
 
     settings: TriggersSettings
-    rules: Csr
+    rules: Annotated[Csr, Stored("rules")]
     """(features, tags), in no order: the square of the share of the feature's posts that have the tag."""
-    support: Floats
+    support: Annotated[Floats, Stored("support")]
     """By feature: how many posts have it."""
 
     @classmethod

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Floats
+from tagwright.arrays import Floats, Stored
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
@@ -47,13 +47,13 @@ class DenseClassifier(Source):
     extra = "neural"
 
     settings: DenseClassifierSettings
-    centre: Floats
-    inward: Floats
-    outward: Floats
+    centre: Annotated[Floats, Stored("centre")]
+    inward: Annotated[Floats, Stored("inward")]
+    outward: Annotated[Floats, Stored("outward")]
     """A post's centred vector x becomes x + relu(x inward) outward."""
-    sharpness: float
+    sharpness: Annotated[float, Stored("sharpness")]
     """A logit is a cosine times this."""
-    tags: VectorIndex
+    tags: Annotated[VectorIndex, Stored("tags")]
 
     @classmethod
     def footprint(cls, dataset: Dataset, settings: DenseClassifierSettings, runtime: Runtime) -> Footprint:

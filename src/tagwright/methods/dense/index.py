@@ -4,12 +4,12 @@ import threading
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tagwright.arrays import Floats, Ids
+from tagwright.arrays import Floats, Ids, Stored
 from tagwright.extras import require
 from tagwright.jobs.blas import one_blas_thread
 from tagwright.jobs.runtime import Runtime
@@ -28,9 +28,9 @@ _searching = threading.Lock()
 
 @dataclass(frozen=True, eq=False)
 class VectorIndex:
-    vectors: Vectors
+    vectors: Annotated[Vectors, Stored("vectors")]
     """Of length 1, or 0."""
-    graph: NDArray[np.uint8] | None
+    graph: Annotated[NDArray[np.uint8] | None, Stored("graph")]
     """A hierarchical navigable small world (Malkov and Yashunin, 2018), as usearch writes it."""
 
     @classmethod

@@ -1,10 +1,11 @@
 """The tags whose names and descriptions are nearest in meaning."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
+from tagwright.arrays import Stored
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
@@ -38,8 +39,8 @@ class DenseNames(Source):
     needs_posts = False
 
     settings: DenseNamesSettings
-    names: VectorIndex
-    centres: Vectors
+    names: Annotated[VectorIndex, Stored("names")]
+    centres: Annotated[Vectors, Stored("centres")]
     """By tag: between its name and its posts, the name counting as one of them. Only `auto` reads these."""
 
     @classmethod

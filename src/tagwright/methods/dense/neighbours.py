@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
-from tagwright.arrays import Floats
+from tagwright.arrays import Floats, Stored
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
@@ -37,7 +37,7 @@ class DenseNeighbours(Voting):
     needs = (ENCODER,)
 
     settings: DenseNeighboursSettings
-    index: VectorIndex
+    index: Annotated[VectorIndex, Stored("index")]
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: DenseNeighboursSettings, runtime: Runtime) -> Self:

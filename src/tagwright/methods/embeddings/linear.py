@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Floats, Ids
+from tagwright.arrays import Floats, Ids, Stored
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.blas import one_blas_thread
@@ -40,8 +40,8 @@ class LinearEmbedding(Method):
     views = ("tfidf",)
     needs = (CONTENT,)
 
-    factors: Factors
-    tags: Ids
+    factors: Annotated[Factors, Stored("factors")]
+    tags: Annotated[Ids, Stored("tags")]
     """The tag of each output: those that some post has."""
 
     @classmethod

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Floats, Ids, offsets_of
+from tagwright.arrays import Floats, Ids, Stored, offsets_of
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.blas import one_blas_thread
@@ -80,8 +80,8 @@ class Sleec(Source):
     needs = (CONTENT,)
 
     settings: SleecSettings
-    learners: tuple[Atlas, ...]
-    tags: Csr
+    learners: Annotated[tuple[Atlas, ...], Stored("learners")]
+    tags: Annotated[Csr, Stored("tags")]
     """Of the training posts."""
 
     @classmethod

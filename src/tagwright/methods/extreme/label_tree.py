@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Floats, Ids
+from tagwright.arrays import Floats, Ids, Stored
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.ledger import resumable
@@ -93,7 +93,7 @@ class LabelTree(Method):
     portable = True
 
     settings: LabelTreeSettings
-    trees: tuple[Tree, ...]
+    trees: Annotated[tuple[Tree, ...], Stored("trees")]
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: LabelTreeSettings, runtime: Runtime) -> Self:

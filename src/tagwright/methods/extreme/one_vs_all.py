@@ -6,6 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
+from tagwright.arrays import Stored
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.ledger import resumable
@@ -52,7 +53,7 @@ class OneVsAll(Method):
     portable = True
 
     settings: OneVsAllSettings
-    tree: Tree
+    tree: Annotated[Tree, Stored("tree")]
     """A tree whose root is its only leaf."""
 
     @classmethod

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids
+from tagwright.arrays import Floats, Ids, Stored
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import PADDING, Ranking
 from tagwright.data.weights import Weights
@@ -60,11 +60,11 @@ class Galaxc(Source):
     extra = "neural"
 
     settings: GalaxcSettings
-    latent: Latent | None
-    centre: Floats
-    nodes: VectorIndex
-    tags: VectorIndex
-    weights: Weights
+    latent: Annotated[Latent | None, Stored("latent")]
+    centre: Annotated[Floats, Stored("centre")]
+    nodes: Annotated[VectorIndex, Stored("nodes")]
+    tags: Annotated[VectorIndex, Stored("tags")]
+    weights: Annotated[Weights, Stored("weights")]
 
     @classmethod
     def views_with(cls, settings: GalaxcSettings) -> tuple[str, ...]:

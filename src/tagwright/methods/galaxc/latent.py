@@ -1,11 +1,11 @@
 """Vectors for `galaxc` where there is no encoder, by latent semantic analysis of the words."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats
+from tagwright.arrays import Floats, Stored
 from tagwright.jobs.blas import one_blas_thread
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
@@ -18,7 +18,7 @@ _PASSES = 2
 
 @dataclass(frozen=True, eq=False)
 class Latent:
-    directions: Vectors
+    directions: Annotated[Vectors, Stored("directions")]
     """By feature."""
 
     @classmethod

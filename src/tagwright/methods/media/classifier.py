@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Doubles, Floats, Ids
+from tagwright.arrays import Doubles, Floats, Ids, Stored
 from tagwright.data.dataset import Dataset
 from tagwright.features.media.choice import SEEN, SOUND
 from tagwright.jobs.blas import one_blas_thread
@@ -58,12 +58,12 @@ class MediaClassifier(Exhaustive):
     sense: ClassVar[Sense]
 
     settings: MediaClassifierSettings
-    space: Space
-    landmarks: Vectors
-    tags: Ids
-    shares: Floats
+    space: Annotated[Space, Stored("space")]
+    landmarks: Annotated[Vectors, Stored("landmarks")]
+    tags: Annotated[Ids, Stored("tags")]
+    shares: Annotated[Floats, Stored("shares")]
     """Of the posts that have each of the `tags`: what is left where no landmark is alike."""
-    weights: Floats
+    weights: Annotated[Floats, Stored("weights")]
     """(landmarks, tags)"""
 
     @classmethod

@@ -1,9 +1,9 @@
 """The tags of the training posts that look most alike, or sound so."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
-from tagwright.arrays import Floats
+from tagwright.arrays import Floats, Stored
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.features.media.choice import SEEN, SOUND
@@ -23,8 +23,8 @@ class MediaNeighbours(Voting):
     sense: ClassVar[Sense]
 
     settings: DenseNeighboursSettings
-    space: Space
-    index: VectorIndex
+    space: Annotated[Space, Stored("space")]
+    index: Annotated[VectorIndex, Stored("index")]
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: DenseNeighboursSettings, runtime: Runtime) -> Self:

@@ -1,11 +1,11 @@
 """A post's sight and its sound, each as one vector, in a space that is fitted to the training posts."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from tagwright.arrays import Floats
+from tagwright.arrays import Floats, Stored
 from tagwright.data.dataset import Dataset
 from tagwright.features.media.acoustics import WHOLE_WIDTH
 from tagwright.features.media.choice import SEEN, SOUND
@@ -13,8 +13,8 @@ from tagwright.kernels.vectors import unit
 
 
 class Space(NamedTuple):
-    centre: Floats
-    scales: Floats
+    centre: Annotated[Floats, Stored("centre")]
+    scales: Annotated[Floats, Stored("scales")]
 
     def placed(self, vectors: Floats) -> Floats:
         """At length 1, but for zeros."""

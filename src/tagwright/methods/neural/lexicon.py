@@ -1,11 +1,11 @@
 """The words that a network has a vector for."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from tagwright.arrays import Hashes, Ids
+from tagwright.arrays import Hashes, Ids, Stored
 
 PADDING, UNKNOWN, FIRST = 0, 1, 2
 _MOST_WORDS = 50_000
@@ -15,7 +15,7 @@ _FEW_WORDS = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Lexicon:
-    hashes: Hashes
+    hashes: Annotated[Hashes, Stored("hashes")]
     """Rising. The first has the number `FIRST`."""
 
     @classmethod

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
 
+from tagwright.arrays import Stored
 from tagwright.data.dataset import Dataset
 from tagwright.data.strings import KeyIndex
 from tagwright.data.weights import Weights
@@ -34,10 +35,10 @@ class Preset(Exhaustive):
     extra = "neural"
 
     settings: NetworkSettings
-    lexicon: Lexicon
-    users: KeyIndex
-    sizes: Sizes
-    weights: Weights
+    lexicon: Annotated[Lexicon, Stored("lexicon")]
+    users: Annotated[KeyIndex, Stored("users")]
+    sizes: Annotated[Sizes, Stored("sizes")]
+    weights: Annotated[Weights, Stored("weights")]
 
     def __init_subclass__(cls, **defaults: Any) -> None:
         cls.Settings = with_defaults(defaults)

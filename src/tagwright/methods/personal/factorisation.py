@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Array, Floats, Ids, offsets_of
+from tagwright.arrays import Array, Floats, Ids, Stored, offsets_of
 from tagwright.data.dataset import Dataset
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.factors import Batch, FactorTables, Lesson, Vectors, find_slopes, move_factors
@@ -61,14 +61,14 @@ class Factorisation(Exhaustive):
     learns_biases: ClassVar[bool]
 
     settings: FactorSettings
-    users: Tally
-    items: Tally
+    users: Annotated[Tally, Stored("users")]
+    items: Annotated[Tally, Stored("items")]
     """The counts are kept only to explain a suggestion."""
-    owners: Floats
+    owners: Annotated[Floats, Stored("owners")]
     """(users, then items, then a row of zeros for any other; rank)"""
-    tags: Floats
+    tags: Annotated[Floats, Stored("tags")]
     """(vectors a tag, rank, tags)"""
-    biases: Floats
+    biases: Annotated[Floats, Stored("biases")]
 
     @classmethod
     def footprint(cls, dataset: Dataset, settings: FactorSettings, runtime: Runtime) -> Footprint:

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Doubles, Floats, Ids
+from tagwright.arrays import Doubles, Floats, Ids, Stored
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
@@ -46,12 +46,12 @@ class History(Source):
     needs = (any_of("user", "item"),)
 
     settings: HistorySettings
-    users: Trail
-    items: Trail
-    tags: Csr
-    times: Doubles
-    item_of_post: Ids
-    profiles: Csr
+    users: Annotated[Trail, Stored("users")]
+    items: Annotated[Trail, Stored("items")]
+    tags: Annotated[Csr, Stored("tags")]
+    times: Annotated[Doubles, Stored("times")]
+    item_of_post: Annotated[Ids, Stored("item_of_post")]
+    profiles: Annotated[Csr, Stored("profiles")]
     """(items, tags): a unit vector along all that an item was tagged with, and a last empty one."""
 
     @classmethod

@@ -1,11 +1,11 @@
 """The commonest tags."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids
+from tagwright.arrays import Floats, Ids, Stored
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
@@ -21,9 +21,9 @@ _LATELY = 0.1
 
 @dataclass(frozen=True)
 class Popularity:
-    shares: Floats
+    shares: Annotated[Floats, Stored("shares")]
     """By tag: the share of the posts that have it."""
-    commonest: Ids
+    commonest: Annotated[Ids, Stored("commonest")]
     """The tags that any post has, commonest first."""
 
     @classmethod
@@ -52,9 +52,9 @@ class MostPopular(Source):
     Settings = MostPopularSettings
 
     settings: MostPopularSettings
-    popularity: Popularity
-    counts: Floats
-    trends: Floats | None
+    popularity: Annotated[Popularity, Stored("popularity")]
+    counts: Annotated[Floats, Stored("counts")]
+    trends: Annotated[Floats | None, Stored("trends")]
     """By tag: how many times as common it is lately as overall."""
 
     @classmethod

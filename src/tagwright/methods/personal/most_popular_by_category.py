@@ -1,10 +1,11 @@
 """The commonest tags of each category and language."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
+from tagwright.arrays import Stored
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
@@ -33,9 +34,9 @@ class MostPopularByCategory(Source):
     needs = (any_of("category", "lang"),)
 
     settings: MostPopularByCategorySettings
-    popularity: Popularity
-    lang: Tally
-    category: Tally
+    popularity: Annotated[Popularity, Stored("popularity")]
+    lang: Annotated[Tally, Stored("lang")]
+    category: Annotated[Tally, Stored("category")]
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: MostPopularByCategorySettings, runtime: Runtime) -> Self:

@@ -1,11 +1,11 @@
 """Each user's commonest tags."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids
+from tagwright.arrays import Floats, Ids, Stored
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
@@ -35,12 +35,12 @@ class MostPopularByUser(Source):
     needs = (any_of("user"),)
 
     settings: MostPopularByUserSettings
-    popularity: Popularity
-    users: Tally
-    variety: Floats
+    popularity: Annotated[Popularity, Stored("popularity")]
+    users: Annotated[Tally, Stored("users")]
+    variety: Annotated[Floats, Stored("variety")]
     """By user: distinct tags for each use of one. A last 0 stands for an unknown user."""
-    tags_a_post: Floats
-    spread: Floats
+    tags_a_post: Annotated[Floats, Stored("tags_a_post")]
+    spread: Annotated[Floats, Stored("spread")]
     """By tag: distinct users for each use of it."""
 
     @classmethod

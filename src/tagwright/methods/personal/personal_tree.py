@@ -1,9 +1,9 @@
 """A label tree that also sees who is tagging, and in which category."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Annotated, Self
 
-from tagwright.arrays import Floats, Ids
+from tagwright.arrays import Floats, Ids, Stored
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
@@ -29,8 +29,8 @@ class PersonalTree(Method):
     portable = True
 
     settings: LabelTreeSettings
-    columns: FieldColumns
-    trees: tuple[Tree, ...]
+    columns: Annotated[FieldColumns, Stored("columns")]
+    trees: Annotated[tuple[Tree, ...], Stored("trees")]
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: LabelTreeSettings, runtime: Runtime) -> Self:

@@ -1,11 +1,11 @@
 """The latest posts of each user, or of each item."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Doubles, Floats, Ids, Offsets, offsets_of
+from tagwright.arrays import Doubles, Floats, Ids, Offsets, Stored, offsets_of
 from tagwright.data.posts import Posts
 from tagwright.data.strings import KeyIndex
 from tagwright.methods.groups import number_values
@@ -24,10 +24,10 @@ class Past(NamedTuple):
 
 @dataclass(frozen=True)
 class Trail:
-    index: KeyIndex
-    starts: Offsets
+    index: Annotated[KeyIndex, Stored("index")]
+    starts: Annotated[Offsets, Stored("starts")]
     """By value: where its posts start; then their number, twice, so that an unknown value has none."""
-    posts: Ids
+    posts: Annotated[Ids, Stored("posts")]
     """With a last -1."""
 
     @classmethod

@@ -6,6 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
+from tagwright.arrays import Stored
 from tagwright.data.dataset import Dataset
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.hyperplanes import squared_distances
@@ -64,7 +65,7 @@ class PfastreXml(PostForest):
     copies = FastXml.copies
 
     settings: PfastreXmlSettings
-    centres: Csr
+    centres: Annotated[Csr, Stored("centres")]
     """(tags, features): the mean of each tag's posts."""
 
     @classmethod

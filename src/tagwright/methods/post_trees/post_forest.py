@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Floats, Ids, filled
+from tagwright.arrays import Floats, Ids, Stored, filled
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
@@ -41,7 +41,7 @@ class PostForest(Method):
     """How many copies of the features training holds: once, and for each tree that is growing."""
 
     settings: ForestSettings
-    forest: PlaneForest
+    forest: Annotated[PlaneForest, Stored("forest")]
 
     @classmethod
     def footprint(cls, dataset: Dataset, settings: ForestSettings, runtime: Runtime) -> Footprint:

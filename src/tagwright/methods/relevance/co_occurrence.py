@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Floats, Ids
+from tagwright.arrays import Floats, Ids, Stored
 from tagwright.data.dataset import Dataset
 from tagwright.data.ranking import Ranking
 from tagwright.jobs.runtime import Runtime
@@ -46,9 +46,9 @@ class CoOccurrence(Source):
     Settings = CoOccurrenceSettings
 
     settings: CoOccurrenceSettings
-    partners: Csr
+    partners: Annotated[Csr, Stored("partners")]
     """(given, tag): the share of the given tag's posts that have the other."""
-    popularity: Popularity
+    popularity: Annotated[Popularity, Stored("popularity")]
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: CoOccurrenceSettings, runtime: Runtime) -> Self:

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Floats, Ids
+from tagwright.arrays import Floats, Ids, Stored
 from tagwright.data.dataset import Dataset
 from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
@@ -42,9 +42,9 @@ class TagLdaSettings(Settings):
 class Topics:
     """One sampler's result."""
 
-    chances: Floats
+    chances: Annotated[Floats, Stored("chances")]
     """(topics, tags), each row summing to 1."""
-    shares: Floats
+    shares: Annotated[Floats, Stored("shares")]
     """By topic: its share of all uses of tags."""
 
     @classmethod
@@ -91,7 +91,7 @@ class TagLda(Exhaustive):
     needs = (needs.SEVERAL_TAGS,)
 
     settings: TagLdaSettings
-    chains: tuple[Topics, ...]
+    chains: Annotated[tuple[Topics, ...], Stored("chains")]
 
     @classmethod
     def footprint(cls, dataset: Dataset, settings: TagLdaSettings, runtime: Runtime) -> Footprint:
