@@ -14,7 +14,7 @@ import tagwright
 from benchmarks.report import duration, megabytes, say, table
 from benchmarks.synthetic import World
 from benchmarks.workers.measuring import timed
-from tagwright.methods.extreme import tree_shape, tree_training
+from tagwright.methods.sources.label_tree import tree_shape, tree_training
 
 _POSTS, _MACHINES, _CORES = 100_000_000, 32, 16
 _NETWORK = 1.25e9

@@ -10,10 +10,10 @@ from statistics import fmean
 
 from benchmarks.corpus import Corpus, Post
 from benchmarks.report import say, table
-from tagwright.data.readers import ReadOptions, read_posts
-from tagwright.data.vocabulary import tag_key
-from tagwright.upkeep.consensus.agreement import METHODS, agree
-from tagwright.upkeep.consensus.answers import read_answers
+from tagwright.core.vocabulary import tag_key
+from tagwright.io.readers import ReadOptions, read_posts
+from tagwright.tools.consensus.agreement import METHODS, agree
+from tagwright.tools.consensus.answers import read_answers
 
 _DEFAULT_SETS = ("emotions", "yeast", "enron", "bibtex", "se-cooking")
 KINDS = ("coin", "even", "popular", "misplaced")

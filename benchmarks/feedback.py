@@ -20,8 +20,8 @@ import numpy as np
 import tagwright
 from benchmarks.corpus import Corpus, Post, read_posts
 from benchmarks.report import duration, percent, ratio, say, table
-from tagwright.data.vocabulary import tag_key
-from tagwright.metrics.calibration import Reliability
+from tagwright.core.metrics.calibration import Reliability
+from tagwright.core.vocabulary import tag_key
 
 _K = 5
 _FIELDS = ("title", "text", "user", "item", "time", "lang", "category")

@@ -12,9 +12,9 @@ from scipy import sparse
 from benchmarks import corpus as corpus_module
 from benchmarks.corpus import Corpus, Post, documents, read_posts, vectorizer
 from benchmarks.report import say
-from tagwright.data.ranking import Ranking
+from tagwright.core.metrics.ranking import Judged
+from tagwright.core.ranking import Ranking
 from tagwright.kernels.sparse import Csr
-from tagwright.metrics.ranking import Judged
 
 
 def prepare(corpus: Corpus, split: str, characters: bool, cache: Path) -> Path:

@@ -18,12 +18,12 @@ from benchmarks.corpus import Corpus, Post, read_posts
 from benchmarks.report import say, table
 from tagwright.arrays import Doubles, Mask
 from tagwright.cli.app import run as tagwright
-from tagwright.data import readers
-from tagwright.jobs.runtime import Runtime
-from tagwright.upkeep.synonyms.candidates import Candidates
-from tagwright.upkeep.synonyms.finding import candidates_in
-from tagwright.upkeep.synonyms.scoring import contest, weighed
-from tagwright.upkeep.synonyms.usage import Measures
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.io import readers
+from tagwright.tools.synonyms.candidates import Candidates
+from tagwright.tools.synonyms.finding import candidates_in
+from tagwright.tools.synonyms.scoring import contest, weighed
+from tagwright.tools.synonyms.usage import Measures
 
 _SPLIT, _READ = 50, 100
 _LESSONS = (

@@ -120,12 +120,12 @@ def _measure(name: str, given: Candidates, truth: Array, threads: int) -> tuple[
 
 def _confidence(given: Candidates, settings: dict[str, Any], threads: int) -> Array:
     """In each candidate, from one fit to all rows."""
-    from tagwright.data.dataset import Dataset
-    from tagwright.data.posts import Posts
-    from tagwright.data.vocabulary import Vocabulary
-    from tagwright.jobs.runtime import Runtime
+    from tagwright.core.dataset import Dataset
+    from tagwright.core.jobs.runtime import Runtime
+    from tagwright.core.posts import Posts
+    from tagwright.core.vocabulary import Vocabulary
     from tagwright.kernels.sparse import Csr
-    from tagwright.methods.noisy.fpml import FpmlSettings, confidence_in_tags
+    from tagwright.methods.published.embeddings.fpml import FpmlSettings, confidence_in_tags
 
     features, labels = map(Csr.from_scipy, given)
     nothing, vocabulary = Csr.empty(labels.height, labels.width), Vocabulary.numbered(labels.width)

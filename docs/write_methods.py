@@ -4,9 +4,9 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
+from tagwright.methods.base import Method, Settings
 from tagwright.methods.catalogue import as_typed, describe_settings
-from tagwright.methods.neural.settings import NetworkSettings
-from tagwright.methods.protocol import Method, Settings
+from tagwright.methods.published.neural.settings import NetworkSettings
 from tagwright.methods.ranges import Among, Range
 from tagwright.methods.registry import find_method, method_names
 

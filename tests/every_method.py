@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tagwright.data.posts import Posts
+from tagwright.core.posts import Posts
 from tagwright.features.media.choice import CROPS, FIELDS, SEEN
 from tagwright.methods.needs import ENCODER, HIERARCHY
 from tagwright.methods.registry import find_method

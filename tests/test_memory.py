@@ -10,10 +10,10 @@ import pytest
 
 import tagwright
 from tagwright import DataError, memory
-from tagwright.data.readers import read_shelved
+from tagwright.engine import training
 from tagwright.features import census, tokeniser
+from tagwright.io.readers import read_shelved
 from tagwright.kernels import sparse
-from tagwright.tagger import training
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import typer
 import tagwright
 from tagwright import classifier
 from tagwright.cli.app import app
-from tagwright.tagger.options import Choosing, Reading
+from tagwright.engine.options import Choosing, Reading
 
 # Whatever was released stays: these tables only grow.
 CALLS = {

@@ -13,9 +13,9 @@ from numba.core import event
 import tagwright
 from benchmarks.corpus import read_posts
 from benchmarks.workers.measuring import Figures, peak_memory, timed
-from tagwright.data.posts import Posts
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.posts import Posts
 from tagwright.features.views import TFIDF, Views
-from tagwright.jobs.runtime import Runtime
 
 _LATENCY_SAMPLE = 500
 _MEDIA_SAMPLE = 40
@@ -102,9 +102,9 @@ def evaluate_media(model: str, test: str, threads: int, field: str = "") -> Figu
 
 
 def picture_vectors(folder: str, threads: int) -> Figures:
-    from tagwright.data.media.pictures import read_picture
     from tagwright.features.media.choice import PICTURE
     from tagwright.features.media.views import MediaViews
+    from tagwright.io.media.pictures import read_picture
 
     files = sorted(map(str, Path(folder).iterdir()))
     runtime, posts = Runtime(threads, caching=False), Posts(len(files), {"image": files})

@@ -26,18 +26,18 @@ __all__ = [
 
 # Imported on first use, so that `tagwright --help` does not wait for Numba, nor `load` for scikit-learn.
 _MODULES = {
-    "Suggestion": "tagger.suggestion",
+    "Suggestion": "engine.suggestion",
     "TagClassifier": "classifier",
-    "Tagger": "tagger.tagger",
-    "load": "tagger.tagger",
-    "train": "tagger.training",
+    "Tagger": "tagger",
+    "load": "tagger",
+    "train": "engine.training",
 }
 
 if TYPE_CHECKING:
     from tagwright.classifier import TagClassifier
-    from tagwright.tagger.suggestion import Suggestion
-    from tagwright.tagger.tagger import Tagger, load
-    from tagwright.tagger.training import train
+    from tagwright.engine.suggestion import Suggestion
+    from tagwright.engine.training import train
+    from tagwright.tagger import Tagger, load
 
     __version__: str
 else:

@@ -8,19 +8,19 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tagwright.arrays import Floats, Ids, offsets_of
-from tagwright.data.dataset import Dataset
-from tagwright.data.matrices import feature_matrix, large_offsets, row_weights, targets_of
-from tagwright.data.posts import Posts
-from tagwright.data.ranking import PADDING, Ranking
-from tagwright.data.vocabulary import Vocabulary
+from tagwright.core.dataset import Dataset
+from tagwright.core.matrices import feature_matrix, large_offsets, row_weights, targets_of
+from tagwright.core.metrics.ranking import Judged, Ratio
+from tagwright.core.posts import Posts
+from tagwright.core.ranking import PADDING, Ranking
+from tagwright.core.vocabulary import Vocabulary
+from tagwright.engine.options import checked_k, checked_threshold, runtime_of
 from tagwright.errors import DataError, SettingsError
 from tagwright.features.scaling import Scaling
 from tagwright.features.views import COUNTS, TFIDF
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.fitting import fit_method, views_to_fit
 from tagwright.methods.registry import find_method
-from tagwright.metrics.ranking import Judged, Ratio
-from tagwright.tagger.options import checked_k, checked_threshold, runtime_of
 
 _SETTING = "settings__"
 

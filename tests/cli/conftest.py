@@ -71,7 +71,7 @@ def jsonl(tmp_path):
 @pytest.fixture
 def inline_worker(monkeypatch, tmp_path):
     """Has compare and tune make their calls in this process, which spares starting one. It lists them."""
-    from tagwright.studies.running.worker import Failure, Worker
+    from tagwright.tools.running.worker import Failure, Worker
 
     calls = []
 

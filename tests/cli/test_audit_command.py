@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tagwright.methods.noisy.scrutiny import Scrutiny, Verdicts
+from tagwright.methods.label_noise.scrutiny import Scrutiny, Verdicts
 
 MARKUP = '</script><img src=x onerror="document.title=1">'
 
@@ -36,7 +36,7 @@ def engine(monkeypatch):
         missing = Verdicts(np.array([1, 1]), absent, np.array([0.9, 0.1]), {})
         return Scrutiny(Verdicts(rows, tags, scores, {}), missing, 0.01)
 
-    monkeypatch.setattr("tagwright.upkeep.audit.auditing.scrutinise", scrutinise)
+    monkeypatch.setattr("tagwright.tools.audit.auditing.scrutinise", scrutinise)
 
 
 def test_a_planted_tag_is_among_the_most_doubtful(cli, jsonl, posts):

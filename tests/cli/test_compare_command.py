@@ -12,10 +12,10 @@ import psutil
 import pytest
 
 import tagwright
-from tagwright.methods.content.centroid import Centroid
 from tagwright.methods.registry import find_method
-from tagwright.studies.comparison import cache, contest, software
-from tagwright.studies.running.worker import Failure
+from tagwright.methods.sources.centroid import Centroid
+from tagwright.tools.compare import cache, contest, software
+from tagwright.tools.running.worker import Failure
 
 
 @pytest.fixture

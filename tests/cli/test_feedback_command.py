@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import tagwright
-from tagwright.tagger import retraining
+from tagwright.engine import retraining
 
 ROWS = [
     {"id": "a", "text": "Mouldy scoby", "user": "u1", "accepted": ["kombucha"], "rejected": ["bread"]},

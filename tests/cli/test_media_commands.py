@@ -10,11 +10,11 @@ import pytest
 from PIL import Image
 
 import tagwright
-from tagwright.data.media.sidecars import add_keywords
-from tagwright.data.readers import read_posts
+from tagwright.core.metrics.held_out import HeldOut
+from tagwright.io.media.sidecars import add_keywords
+from tagwright.io.readers import read_posts
 from tagwright.methods.auto.auto import Auto
-from tagwright.metrics.held_out import HeldOut
-from tagwright.tagger.keywording import sure_threshold
+from tagwright.tools.keywording import sure_threshold
 from tests.media import media_for, recording, tiny_vision_encoder, tone
 
 TAGS = ("lake", "forest", "city")

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from tagwright.data.readers import read_posts
-from tagwright.jobs.runtime import Runtime
-from tagwright.studies.comparison.splits import _at_random
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.io.readers import read_posts
+from tagwright.tools.compare.splits import _at_random
 
 
 def write_arff(path, columns, tags):

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import tagwright
-from tagwright.data.readers import ReadOptions, read_posts
+from tagwright.io.readers import ReadOptions, read_posts
 
 LOAF = "My sourdough loaf is flat"
 

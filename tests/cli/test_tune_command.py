@@ -10,13 +10,13 @@ import pytest
 
 import tagwright
 from tagwright.cli.shell import command_line
+from tagwright.core.metrics.bootstrap import Marks
 from tagwright.features.views import Views
-from tagwright.methods.content.neighbours import Neighbours
 from tagwright.methods.ranges import Among
 from tagwright.methods.registry import find_method, method_names
-from tagwright.metrics.bootstrap import Marks
-from tagwright.studies.tuning import search
-from tagwright.studies.tuning.space import Space
+from tagwright.methods.sources.neighbours import Neighbours
+from tagwright.tools.tune import search
+from tagwright.tools.tune.space import Space
 
 
 @pytest.fixture

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from sklearn.feature_extraction import DictVectorizer
 
-from tagwright.data.posts import Posts
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.posts import Posts
 from tagwright.features import tokeniser
 from tagwright.features.tfidf import Recipe, Tfidf
-from tagwright.jobs.runtime import Runtime
 from tests.features import twin
 
 RECIPE = Recipe(title_share=0.25, prefix_letters=4, suffix_letters=5, lead_words=3, small_corpus=50)

@@ -1,7 +1,7 @@
 import pytest
 
+from tagwright.core.jobs.runtime import Runtime
 from tagwright.features.tokens import Tokens
-from tagwright.jobs.runtime import Runtime
 from tests.methods.corpus import posts_of
 
 

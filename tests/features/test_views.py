@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from tagwright.data.posts import Posts
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.posts import Posts
 from tagwright.errors import DataError
 from tagwright.features.views import COUNTS, TFIDF, Views
-from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 
 RUNTIME = Runtime(1)

@@ -5,13 +5,13 @@ import pytest
 
 from benchmarks.synthetic import World
 from tagwright.arrays import to_arrays
-from tagwright.jobs.ledger import Run
-from tagwright.jobs.runtime import Runtime
+from tagwright.core.jobs.ledger import Run
+from tagwright.core.jobs.runtime import Runtime
 from tagwright.kernels.beam import search
 from tagwright.kernels.postings import invert, nearest
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.extreme.tree_shape import Shape, grow
-from tagwright.methods.extreme.tree_training import Solving, fit_tree
+from tagwright.methods.sources.label_tree.tree_shape import Shape, grow
+from tagwright.methods.sources.label_tree.tree_training import Solving, fit_tree
 from tagwright.methods.summaries import tag_vectors
 
 FEATURES, TAGS = World(tags=200, words=900).posts(400)

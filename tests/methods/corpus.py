@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from tagwright.data.dataset import Dataset
-from tagwright.data.posts import Posts
-from tagwright.data.vocabulary import TagEntry
+from tagwright.core.dataset import Dataset
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.posts import Posts
+from tagwright.core.vocabulary import TagEntry
 from tagwright.features.views import training_set
-from tagwright.jobs.runtime import Runtime
 from tagwright.methods.fitting import views_to_fit
 from tagwright.methods.registry import find_method
 from tagwright.storage.model import Model

@@ -2,7 +2,8 @@ import pytest
 
 import tagwright
 from docs.write_methods import PAGE, page
-from tagwright.methods import content, registry
+from tagwright.methods import registry
+from tagwright.methods.published import content
 from tagwright.methods.ranges import Among
 from tagwright.methods.registry import find_method, method_names
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from tagwright.data.posts import Posts
-from tagwright.data.ranking import PADDING, Ranking
-from tagwright.data.vocabulary import TagEntry
+from tagwright.core.posts import Posts
+from tagwright.core.ranking import PADDING, Ranking
+from tagwright.core.vocabulary import TagEntry
 from tagwright.errors import SettingsError
 from tagwright.methods.registry import find_method, method_names
 from tagwright.storage.model import Model

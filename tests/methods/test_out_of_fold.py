@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from tagwright.data.posts import Posts
-from tagwright.jobs.runtime import Runtime
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.posts import Posts
 from tagwright.methods.out_of_fold import Rehearsal, plan_folds
 from tests.methods.corpus import encode, fit, posts_of, synthetic_posts
 

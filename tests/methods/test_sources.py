@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from tagwright.data.vocabulary import TagEntry
-from tagwright.jobs.runtime import Runtime
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.vocabulary import TagEntry
 from tagwright.methods.registry import method_names
 from tests.every_method import quick, threads_for, with_media
 from tests.methods.corpus import best_tags, encode, fit, posts_of, rank, synthetic_posts

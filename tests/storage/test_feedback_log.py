@@ -12,12 +12,12 @@ import pytest
 
 import tagwright
 from tagwright import FeedbackError
+from tagwright.engine.editing import Editor
+from tagwright.engine.erasing import erase_from_log
+from tagwright.engine.retraining import retrain
 from tagwright.storage import database
 from tagwright.storage.feedback_log import LOG_VERSION, FeedbackLog
 from tagwright.storage.feedback_rows import Feedback
-from tagwright.tagger.editing import Editor
-from tagwright.tagger.erasing import erase_from_log
-from tagwright.tagger.retraining import retrain
 from tests.storage.samples.write_log import POSTS
 
 SAMPLES = Path(__file__).parent / "samples"

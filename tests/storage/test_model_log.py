@@ -8,10 +8,10 @@ import pytest
 
 import tagwright
 from tagwright import FeedbackError
+from tagwright.engine.editing import Editor
+from tagwright.engine.retraining import retrain
 from tagwright.storage.feedback_log import FeedbackLog
 from tagwright.storage.model import Model
-from tagwright.tagger.editing import Editor
-from tagwright.tagger.retraining import retrain
 
 POSTS = [{"text": "flat loaf", "tags": ["bread"]}, {"text": "sour espresso", "tags": ["coffee"]}]
 OTHER_POSTS = [{"text": "tax return", "tags": ["tax"]}, {"text": "flat tyre", "tags": ["car"]}]

@@ -6,7 +6,7 @@ import typing
 import pytest
 
 from tagwright.arrays import Stored
-from tagwright.data.vocabulary import Vocabulary
+from tagwright.core.vocabulary import Vocabulary
 from tagwright.features.views import Views
 from tagwright.methods.registry import find_method, method_names
 from tagwright.storage.provenance import Provenance

@@ -12,8 +12,8 @@ from tagwright.cli.progress import progress_bar
 from tagwright.errors import SettingsError
 
 if TYPE_CHECKING:
-    from tagwright.data.readers import ReadOptions
-    from tagwright.upkeep.audit.auditing import Audit
+    from tagwright.io.readers import ReadOptions
+    from tagwright.tools.audit.auditing import Audit
 
 Output = Annotated[
     Path | None,
@@ -47,7 +47,7 @@ def audit(
     skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
     """Find tags that are probably wrong or missing, and correct a copy of the data."""
-    from tagwright.data.readers import ReadOptions
+    from tagwright.io.readers import ReadOptions
 
     reading = ReadOptions(**options.reading(columns, tag_separator, encoding, skip_bad_rows))
     if not apply:
@@ -71,11 +71,11 @@ def _find(
     threads: int | None,
     seed: int,
 ) -> None:
-    from tagwright.data.outputs import check_output
-    from tagwright.tagger.options import runtime_of
-    from tagwright.upkeep.audit.auditing import audit_of
-    from tagwright.upkeep.audit.findings_file import check_findings_path, csv_lines, write_findings
-    from tagwright.upkeep.audit.page import AUDIT_PAGE, write_audit_page
+    from tagwright.engine.options import runtime_of
+    from tagwright.io.outputs import check_output
+    from tagwright.tools.audit.auditing import audit_of
+    from tagwright.tools.audit.findings_file import check_findings_path, csv_lines, write_findings
+    from tagwright.tools.audit.page import AUDIT_PAGE, write_audit_page
 
     if output:
         check_findings_path(output, overwrite, data)
@@ -105,7 +105,7 @@ def _summary(found: "Audit") -> str:
 
 
 def _apply(data: list[Path], reading: "ReadOptions", findings: Path, output: Path, overwrite: bool) -> None:
-    from tagwright.upkeep.audit.applying import apply_findings
+    from tagwright.tools.audit.applying import apply_findings
 
     applied = apply_findings(data, findings, output, reading, overwrite)
     release_notes()

@@ -12,7 +12,7 @@ from tagwright.cli.progress import progress_bar
 from tagwright.errors import SettingsError
 
 if TYPE_CHECKING:
-    from tagwright.studies.comparison.summary import Comparison
+    from tagwright.tools.compare.summary import Comparison
 
 Methods = Annotated[
     list[str],
@@ -84,15 +84,15 @@ def compare(
     language: options.Language = None,
 ) -> None:
     """Train and measure several methods on the same splits."""
-    from tagwright.data.readers import ReadOptions
-    from tagwright.jobs.caches import cache_folder
-    from tagwright.studies.comparison.contenders import contenders_of
-    from tagwright.studies.comparison.contest import Contest, checked_timeout
-    from tagwright.studies.comparison.export import check_table_path, write_table
-    from tagwright.studies.comparison.run import Conditions
-    from tagwright.studies.comparison.splits import read_splits
-    from tagwright.studies.comparison.summary import Comparison
-    from tagwright.tagger.options import runtime_of
+    from tagwright.core.jobs.caches import cache_folder
+    from tagwright.engine.options import runtime_of
+    from tagwright.io.readers import ReadOptions
+    from tagwright.tools.compare.contenders import contenders_of
+    from tagwright.tools.compare.contest import Contest, checked_timeout
+    from tagwright.tools.compare.export import check_table_path, write_table
+    from tagwright.tools.compare.run import Conditions
+    from tagwright.tools.compare.splits import read_splits
+    from tagwright.tools.compare.summary import Comparison
 
     runtime, limit = runtime_of(threads, seed, progress_bar, device), checked_timeout(timeout)
     rarity = None if propensity is None else options.propensity(propensity)
@@ -103,8 +103,8 @@ def compare(
         check_table_path(output, overwrite, inputs)
         options.refuse_sharing(output, report, "--report")
     if report:
-        from tagwright.data.outputs import check_output
-        from tagwright.studies.report.comparison_page import COMPARISON_PAGE, write_comparison
+        from tagwright.io.outputs import check_output
+        from tagwright.tools.report.comparison_page import COMPARISON_PAGE, write_comparison
 
         check_output(report, COMPARISON_PAGE, overwrite=overwrite, inputs=inputs)
     reading = ReadOptions(**options.reading(columns, tag_separator, encoding, skip_bad_rows, language))
@@ -136,7 +136,7 @@ def compare(
 
 
 def _lines(comparison: "Comparison") -> list[str]:
-    from tagwright.studies.comparison import tables
+    from tagwright.tools.compare import tables
 
     lines = [tables.description(comparison), "", *table(tables.accuracy_grid(comparison))]
     lines += ["", *table(tables.cost_grid(comparison))]

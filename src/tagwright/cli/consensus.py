@@ -11,7 +11,7 @@ from tagwright.cli.progress import progress_bar
 from tagwright.errors import SettingsError
 
 if TYPE_CHECKING:
-    from tagwright.upkeep.consensus.agreement import Agreement, UserRow
+    from tagwright.tools.consensus.agreement import Agreement, UserRow
 
 
 def consensus(
@@ -39,10 +39,10 @@ def consensus(
     skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
     """Merge several users' tags for each item, and show how reliable each user is."""
-    from tagwright.data.readers import ReadOptions
-    from tagwright.upkeep.consensus import files
-    from tagwright.upkeep.consensus.agreement import agree, find_method
-    from tagwright.upkeep.consensus.answers import read_answers
+    from tagwright.io.readers import ReadOptions
+    from tagwright.tools.consensus import files
+    from tagwright.tools.consensus.agreement import agree, find_method
+    from tagwright.tools.consensus.answers import read_answers
 
     merge = find_method(method)
     if threshold is not None and not 0 <= threshold <= 1:
@@ -65,8 +65,8 @@ def consensus(
 
 
 def _check_outputs(output: Path, users_path: Path | None, data: list[Path], overwrite: bool) -> None:
-    from tagwright.data.writers import check_output_path
-    from tagwright.upkeep.consensus.files import AGREED_TAGS, check_users_path
+    from tagwright.io.writers import check_output_path
+    from tagwright.tools.consensus.files import AGREED_TAGS, check_users_path
 
     check_output_path(output, AGREED_TAGS, overwrite=overwrite, inputs=data)
     if users_path:

@@ -10,13 +10,13 @@ from tagwright.cli import options
 from tagwright.cli.output import accuracy_line, table, write_json, write_lines
 
 if TYPE_CHECKING:
-    from tagwright.methods.protocol import Method
+    from tagwright.methods.base import Method
 
 
 def info(model: options.ModelPath, as_json: options.Json = False) -> None:
     """Check a model file and describe it."""
+    from tagwright.methods.base import ENCODER_SETTINGS
     from tagwright.methods.catalogue import as_typed
-    from tagwright.methods.protocol import ENCODER_SETTINGS
 
     about = tagwright.load(model).info()
     if as_json:

@@ -31,8 +31,8 @@ def evaluate(
     skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
     """Measure a model on tagged posts that it was not trained on."""
-    from tagwright.tagger.evaluation import UNTAGGED_THRESHOLD, as_grid
-    from tagwright.tagger.tagger import evaluation_of
+    from tagwright.engine.evaluation import UNTAGGED_THRESHOLD, as_grid
+    from tagwright.tagger import evaluation_of
 
     given: dict[str, Any] = options.reading(columns, tag_separator, encoding, skip_bad_rows)
     if k:
@@ -40,8 +40,8 @@ def evaluate(
     if propensity is not None:
         given["propensity"] = options.propensity(propensity)
     if report:
-        from tagwright.data.outputs import check_output
-        from tagwright.studies.report.page import EVALUATION_PAGE, write_report
+        from tagwright.io.outputs import check_output
+        from tagwright.tools.report.page import EVALUATION_PAGE, write_report
 
         check_output(report, EVALUATION_PAGE, overwrite=overwrite, inputs=[model, *data])
     tagger = tagwright.load(model, threads=threads, device=device, progress=progress_bar)

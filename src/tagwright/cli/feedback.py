@@ -42,8 +42,8 @@ def feedback(
 
 
 def _erase(model: Path, user: str) -> None:
-    from tagwright.tagger.erasing import erase_from_log, erase_user
-    from tagwright.tagger.feedback.checking import storable
+    from tagwright.engine.erasing import erase_from_log, erase_user
+    from tagwright.feedback.checking import storable
 
     user = storable(user, "--erase-user")
     if log := _log_without_model(model):
@@ -64,9 +64,9 @@ def _erase(model: Path, user: str) -> None:
 
 
 def _export(model: Path, output: Path, overwrite: bool) -> None:
-    from tagwright.data.atomic import is_stream
-    from tagwright.data.outputs import Kind, check_output, open_output
-    from tagwright.data.writers import holds_json_lines, write_json_lines
+    from tagwright.core.atomic import is_stream
+    from tagwright.io.outputs import Kind, check_output, open_output
+    from tagwright.io.writers import holds_json_lines, write_json_lines
 
     if output.suffix.lower() != ".jsonl" and not is_stream(output):
         raise SettingsError(f"feedback is exported as JSON lines; end the name of {output} in .jsonl")

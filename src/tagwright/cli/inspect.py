@@ -24,8 +24,8 @@ def inspect(
     language: options.Language = None,
 ) -> None:
     """Show how posts are read, what they hold and what may be wrong."""
-    from tagwright.data.readers import ReadOptions
-    from tagwright.studies.inspection.report import inspection_of
+    from tagwright.io.readers import ReadOptions
+    from tagwright.tools.inspect.report import inspection_of
 
     logging.getLogger("tagwright").setLevel(logging.ERROR)  # The readers' notes are a part of the report.
     reading = ReadOptions(**options.reading(columns, tag_separator, encoding, language=language))

@@ -26,7 +26,7 @@ def inspection_lines(report: Values) -> Iterator[str]:
         yield ""
         yield from _curve(report["curve"])
     elif report["posts"]:
-        from tagwright.data.posts import MEDIA_FIELDS, how_to_give_tags  # Here, so that help stays quick.
+        from tagwright.core.posts import MEDIA_FIELDS, how_to_give_tags  # Here, so that help stays quick.
 
         of_media = any(map(report["fields"].get, MEDIA_FIELDS))
         yield from ["", f"No post has tags; {how_to_give_tags(of_media)}."]

@@ -11,7 +11,7 @@ from tagwright.cli.output import note, table, write_json, write_lines
 from tagwright.errors import SettingsError
 
 if TYPE_CHECKING:
-    from tagwright.studies.splitting.manifest import Manifest
+    from tagwright.tools.split.manifest import Manifest
 
 DIFFERENT = 1
 
@@ -65,10 +65,10 @@ def split(
     skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
     """Split posts into files for training and testing."""
-    from tagwright.data.readers import ReadOptions
-    from tagwright.studies.splitting.manifest import FILE_NAME, Manifest
-    from tagwright.studies.splitting.plan import Plan
-    from tagwright.studies.splitting.split import Split, check_folder, way_to_media
+    from tagwright.io.readers import ReadOptions
+    from tagwright.tools.split.manifest import FILE_NAME, Manifest
+    from tagwright.tools.split.plan import Plan
+    from tagwright.tools.split.split import Split, check_folder, way_to_media
 
     reading = options.reading(columns, tag_separator, encoding, skip_bad_rows)
     chosen = _given(by=by, group=group, test_size=test_size, dev_size=dev_size, seed=seed, core=_levels(core))

@@ -96,7 +96,7 @@ def suggest(
         _warn_of_unheeded(tagger, known, exclude, language)
         _write_one(suggestions, as_json)
         return
-    from tagwright.tagger.keywording import check_originals, results_with_sidecars
+    from tagwright.tools.keywording import check_originals, results_with_sidecars
 
     _check_many(post, output, [model, data], explain, overwrite)
     reading = options.reading(columns, tag_separator, encoding, skip_bad_rows)
@@ -124,7 +124,7 @@ def _check_one(post: dict[str, Any], output: Path | None, sidecars: bool, cluste
 
 def _warn_of_path(text: str) -> None:
     """Or else the commonest tags would pass for the file's."""
-    from tagwright.data.media.files import field_of
+    from tagwright.core.media import field_of
 
     if text == "-" or not os.path.exists(text):  # noqa: PTH110 (Path's raises on a long text.)
         return
@@ -137,8 +137,8 @@ def _warn_of_path(text: str) -> None:
 def _warn_of_unheeded(
     tagger: "tagwright.Tagger", known: list[str] | None, exclude: list[str] | None, language: str | None
 ) -> None:
-    from tagwright.tagger.tagger import standing_of
-    from tagwright.tagger.unheeded import unheeded
+    from tagwright.engine.unheeded import unheeded
+    from tagwright.tagger import standing_of
 
     for line in unheeded(standing_of(tagger), {"--known": known or (), "--exclude": exclude or ()}, language):
         note(line)
@@ -147,7 +147,7 @@ def _warn_of_unheeded(
 def _check_many(
     post: dict[str, Any], output: Path | None, inputs: list[Path], explain: bool, overwrite: bool
 ) -> None:
-    from tagwright.data.writers import check_output_path
+    from tagwright.io.writers import check_output_path
 
     if any(value is not None for value in post.values()):
         raise SettingsError(
@@ -173,7 +173,7 @@ def _with_input(post: dict[str, Any], encoding: str | None) -> dict[str, Any]:
 
 
 def _write_one(suggestions: "list[tagwright.Suggestion]", as_json: bool) -> None:
-    from tagwright.tagger.suggestion import as_result
+    from tagwright.engine.suggestion import as_result
 
     if as_json:
         write_json([as_result("", suggestions)])
@@ -184,7 +184,7 @@ def _write_one(suggestions: "list[tagwright.Suggestion]", as_json: bool) -> None
 def _write_many(
     results: Iterable[dict[str, Any]], output: Path | None, overwrite: bool, for_excel: bool
 ) -> None:
-    from tagwright.data.writers import write_results
+    from tagwright.io.writers import write_results
 
     if output:
         write_results(output, results, marked=for_excel, overwrite=overwrite)

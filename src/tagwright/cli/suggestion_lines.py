@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import tagwright
-from tagwright.tagger.explanation import Explanation, Habit, SimilarPost
+from tagwright.engine.explanation import Explanation, Habit, SimilarPost
 
 
 def suggestion_lines(hit: "tagwright.Suggestion") -> Iterator[str]:

@@ -25,10 +25,10 @@ def synonyms(
     skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
     """List groups of tags that seem to mean the same, surest first."""
-    from tagwright.data.readers import ReadOptions, read_posts
-    from tagwright.jobs.runtime import Runtime, available_threads
-    from tagwright.upkeep.synonyms.finding import check_threshold, find_synonyms
-    from tagwright.upkeep.synonyms.review_file import check_groups_path, csv_lines, write_groups
+    from tagwright.core.jobs.runtime import Runtime, available_threads
+    from tagwright.io.readers import ReadOptions, read_posts
+    from tagwright.tools.synonyms.finding import check_threshold, find_synonyms
+    from tagwright.tools.synonyms.review_file import check_groups_path, csv_lines, write_groups
 
     check_threshold(threshold)
     runtime = Runtime(available_threads() if threads is None else threads, progress=progress_bar)

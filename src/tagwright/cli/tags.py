@@ -31,7 +31,7 @@ def tags(
     unblock TAG...     Suggest them again.
     undo               Take back the latest edit. Repeat it to go further back.
     """
-    from tagwright.tagger.editing import Editor
+    from tagwright.engine.editing import Editor
 
     if words and words != ["list"]:
         done, said = _edit(model, words)
@@ -46,7 +46,7 @@ def tags(
 
 def _edit(model: Path, words: list[str]) -> tuple[dict[str, Any], str]:
     """What was done, as data and in words."""
-    from tagwright.tagger.editing import Editor
+    from tagwright.engine.editing import Editor
 
     match words:
         case ["rename", old, new]:
@@ -73,8 +73,8 @@ def _edit(model: Path, words: list[str]) -> tuple[dict[str, Any], str]:
 
 
 def _apply(model: Path, file: Path) -> int:
-    from tagwright.data.readers import read_vocabulary
-    from tagwright.tagger.editing import Editor
+    from tagwright.engine.editing import Editor
+    from tagwright.io.readers import read_vocabulary
 
     editor, entries = Editor(model), read_vocabulary(file)
     if entries and not any(entry.aliases for entry in entries):

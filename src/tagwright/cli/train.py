@@ -65,10 +65,10 @@ def train(
     language: options.Language = None,
 ) -> None:
     """Learn from tagged posts and write a model."""
-    from tagwright.data.outputs import check_output
+    from tagwright.engine.training import with_untagged
+    from tagwright.io.outputs import check_output
     from tagwright.storage.feedback_log import FeedbackLog
     from tagwright.storage.model import MODEL_FILE
-    from tagwright.tagger.training import with_untagged
 
     started = time.perf_counter()
     check_output(output, MODEL_FILE, overwrite=overwrite, inputs=[*(data or ()), *(vocabulary or ())])
@@ -103,6 +103,6 @@ def train(
 
 
 def _trainer(source: Path | None, output: Path) -> Callable[..., "tagwright.Tagger"]:
-    from tagwright.tagger.retraining import retrain, train_over
+    from tagwright.engine.retraining import retrain, train_over
 
     return partial(retrain, source, output) if source else partial(train_over, output)

@@ -15,11 +15,11 @@ from tagwright.cli.notes import release_notes
 from tagwright.cli.output import note, write_json, write_lines
 from tagwright.cli.progress import progress_bar
 from tagwright.cli.shell import command_line
+from tagwright.core.extras import require
 from tagwright.errors import SettingsError
-from tagwright.extras import require
 
 if TYPE_CHECKING:
-    from tagwright.studies.tuning.search import Search
+    from tagwright.tools.tune.search import Search
 
 Method = Annotated[str, Option(metavar="NAME", help="One of those that `tagwright methods` lists.")]
 Fixed = Annotated[
@@ -54,14 +54,14 @@ def tune(
     """Search for a method's best settings, and print the command that trains with them."""
     deadline = time.monotonic() + budget
     _check(budget, trials)
-    from tagwright.data.readers import ReadOptions
+    from tagwright.core.metrics import bootstrap
+    from tagwright.engine.options import runtime_of
+    from tagwright.engine.truth import checked_reveal
+    from tagwright.io.readers import ReadOptions
     from tagwright.methods.registry import find_method
-    from tagwright.metrics import bootstrap
-    from tagwright.studies.tuning import verdict
-    from tagwright.studies.tuning.preparing import prepare_search
-    from tagwright.studies.tuning.space import Space
-    from tagwright.tagger.options import runtime_of
-    from tagwright.tagger.truth import checked_reveal
+    from tagwright.tools.tune import verdict
+    from tagwright.tools.tune.preparing import prepare_search
+    from tagwright.tools.tune.space import Space
 
     runtime = runtime_of(threads, seed, progress_bar, device)
     space = Space.of(find_method(method), include or [], options.pairs("--set", settings))
@@ -95,7 +95,7 @@ def _check(budget: float, trials: int | None) -> None:
 
 def _run(search: "Search", deadline: float, most: int | None) -> bool:
     """Whether Ctrl-C ended it."""
-    from tagwright.studies.tuning.verdict import trial_line
+    from tagwright.tools.tune.verdict import trial_line
 
     try:
         with closing(search.run(deadline)) as trials, progress_bar("Tuning", None):

@@ -7,9 +7,9 @@ from typing import Annotated
 import numpy as np
 
 from tagwright.arrays import Stored
-from tagwright.data.posts import Posts
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.posts import Posts
 from tagwright.features.tokeniser import split_texts, text_chunks
-from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 
 

@@ -7,10 +7,10 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from tagwright.arrays import Floats, Hashes, Mask, offsets_of
-from tagwright.data.posts import Posts
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.posts import Posts
 from tagwright.features.encoders.pretrained import Pretrained
 from tagwright.features.encoders.static import Static
-from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 
 _SHARE = 0.5

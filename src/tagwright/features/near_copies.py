@@ -19,8 +19,8 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from tagwright.arrays import Array, Hashes, Offsets
-from tagwright.data.posts import PROSE_FIELDS, Posts
-from tagwright.data.repeats import content_hashes, media_hashes
+from tagwright.core.posts import PROSE_FIELDS, Posts
+from tagwright.core.repeats import content_hashes, media_hashes
 from tagwright.features.tokeniser import split_texts, text_chunks
 
 GROUP = "repeat group"

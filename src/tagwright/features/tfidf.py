@@ -6,10 +6,10 @@ from typing import Annotated, Self
 import numpy as np
 
 from tagwright.arrays import Floats, Hashes, Offsets, Stored
-from tagwright.data.posts import Posts
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.posts import Posts
 from tagwright.features.census import Census, Tally
 from tagwright.features.tokeniser import split_texts, text_chunks
-from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr, Indices
 from tagwright.kernels.term_table import TermTable, number_terms
 from tagwright.kernels.terms import TITLE_BIT, Terms, list_terms

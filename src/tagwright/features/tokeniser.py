@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tagwright.data.posts import Posts
+from tagwright.core.posts import Posts
 from tagwright.features.characters import fold_case, fold_texts, kind_of, normalise
 from tagwright.kernels.folding import INVISIBLE
 from tagwright.kernels.words import Words, find_words

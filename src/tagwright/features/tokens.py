@@ -8,9 +8,9 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from tagwright.arrays import Hashes, Ids, Mask, Offsets, Stored, offsets_of
-from tagwright.data.posts import Posts
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.posts import Posts
 from tagwright.features.tokeniser import split_texts, text_chunks
-from tagwright.jobs.runtime import Runtime
 
 _OPTIONS = re.compile(r"(?<![A-Za-z0-9])A[.)．、](?=.{1,1000}?(?<![A-Za-z])B[.)．、])", re.DOTALL)
 _ALWAYS_ENDING = list(map(ord, "\n。!?"))

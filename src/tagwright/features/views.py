@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Any, NamedTuple, Self
 
 from tagwright.arrays import Stored
-from tagwright.data.dataset import Dataset
-from tagwright.data.feature_names import in_order
-from tagwright.data.posts import MEDIA_FIELDS, Posts
-from tagwright.data.strings import Strings
-from tagwright.data.vocabulary import TagEntry, Vocabulary
+from tagwright.core.dataset import Dataset
+from tagwright.core.feature_names import in_order
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.posts import MEDIA_FIELDS, Posts
+from tagwright.core.strings import Strings
+from tagwright.core.vocabulary import TagEntry, Vocabulary
 from tagwright.errors import DataError
 from tagwright.features.counts import Counts
 from tagwright.features.dense import Dense
@@ -23,7 +24,6 @@ from tagwright.features.media.views import MediaViews
 from tagwright.features.scaling import Scaling
 from tagwright.features.tfidf import Recipe, Tfidf
 from tagwright.features.tokens import Tokens
-from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.weighting import unit_rows
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from tagwright.arrays import Floats
+from tagwright.core.jobs.runtime import Runtime
 from tagwright.errors import DataError
-from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.lanes import LANES, blocks_for
 from tagwright.kernels.least_squares import improve_weights
 from tagwright.kernels.products import in_blocks, multiply

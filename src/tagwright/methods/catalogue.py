@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from tagwright.methods.protocol import Method, Settings
+from tagwright.methods.base import Method, Settings
 from tagwright.methods.registry import DEFAULT_METHOD, find_method, method_names
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tagwright.arrays import Array, Floats, Ids
-from tagwright.data.ranking import Ranking
+from tagwright.core.ranking import Ranking
 from tagwright.kernels.pairs import Pairs
 
 Evidence = dict[str, Array]

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from tagwright.arrays import Floats, Ids
-from tagwright.data.dataset import Dataset
-from tagwright.data.ranking import Ranking
-from tagwright.jobs.runtime import Runtime
+from tagwright.core.dataset import Dataset
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.ranking import Ranking
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.tables import best_columns
 from tagwright.methods.evidence import Advice, Evidence, standing_in

@@ -6,8 +6,8 @@ from typing import Annotated, Self
 import numpy as np
 
 from tagwright.arrays import Ids, Stored, offsets_of
-from tagwright.data.dataset import Dataset
-from tagwright.data.strings import KeyIndex
+from tagwright.core.dataset import Dataset
+from tagwright.core.strings import KeyIndex
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.groups import number_values
 

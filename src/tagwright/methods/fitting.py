@@ -4,13 +4,13 @@ import logging
 
 import numpy as np
 
-from tagwright.data.dataset import Dataset
-from tagwright.extras import require
+from tagwright.core.dataset import Dataset
+from tagwright.core.extras import require
+from tagwright.core.jobs.runtime import Runtime
 from tagwright.features.media.choice import SEEN
 from tagwright.features.views import DENSE, TFIDF, Plan
-from tagwright.jobs.runtime import Runtime
+from tagwright.methods.base import Method, Settings
 from tagwright.methods.preflight import check_fit
-from tagwright.methods.protocol import Method, Settings
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def fit_method(method: type[Method], dataset: Dataset, settings: Settings, runti
         logger.warning(f"The cluster is left out, since {method.name} trains on one machine.")
     if settings.denoise:
         # Imported here, because it brings in LightGBM and scikit-learn.
-        from tagwright.methods.noisy.denoising import denoised
+        from tagwright.methods.label_noise.denoising import denoised
 
         dataset = denoised(dataset, method.most_doubt, runtime)
     return method.fit(dataset if method.holds_out else dataset.learnable(), settings, runtime)

@@ -6,9 +6,9 @@ from typing import Annotated, Self
 import numpy as np
 
 from tagwright.arrays import Floats, Ids, Stored
-from tagwright.data.dataset import Dataset
-from tagwright.data.posts import Posts
-from tagwright.data.strings import KeyIndex
+from tagwright.core.dataset import Dataset
+from tagwright.core.posts import Posts
+from tagwright.core.strings import KeyIndex
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.evidence import MISSING

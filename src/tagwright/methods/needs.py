@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from tagwright.data.dataset import Dataset
+from tagwright.core.dataset import Dataset
 from tagwright.features.dense import Dense
 from tagwright.features.media import choice
 from tagwright.features.media.records import Records

@@ -9,11 +9,11 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from tagwright.arrays import Array, Ids, Offsets
-from tagwright.data.dataset import Dataset
-from tagwright.data.posts import Posts
+from tagwright.core.dataset import Dataset
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.posts import Posts
 from tagwright.features.near_copies import first_equal, repeat_groups, row_hashes
 from tagwright.features.views import DENSE, Views
-from tagwright.jobs.runtime import Runtime
 from tagwright.methods.groups import number_values, shares_items
 
 _FOLDS = 5

@@ -1,10 +1,10 @@
 """Refusing, before training starts, a method that could not finish."""
 
-from tagwright.data.dataset import Dataset
+from tagwright.core.dataset import Dataset
+from tagwright.core.jobs.runtime import Runtime
 from tagwright.errors import DataError, SettingsError
-from tagwright.jobs.runtime import Runtime
 from tagwright.memory import free_memory
-from tagwright.methods.protocol import Method, Settings
+from tagwright.methods.base import Method, Settings
 
 
 def check_needs(method: type[Method], dataset: Dataset, settings: Settings) -> None:

@@ -8,11 +8,11 @@ from typing import TypeVar
 import numpy as np
 
 from tagwright.arrays import Floats, Ids
-from tagwright.data.dataset import Dataset
-from tagwright.data.ranking import Ranking
-from tagwright.jobs.runtime import Runtime
+from tagwright.core.dataset import Dataset
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.ranking import Ranking
+from tagwright.methods.base import Method
 from tagwright.methods.evidence import Advice, as_table, every_pair
-from tagwright.methods.protocol import Method
 
 Result = TypeVar("Result")
 

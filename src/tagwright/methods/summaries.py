@@ -3,7 +3,7 @@
 import numpy as np
 
 from tagwright.arrays import offsets_of
-from tagwright.jobs.runtime import Runtime
+from tagwright.core.jobs.runtime import Runtime
 from tagwright.kernels.centroids import centroids, strongest_sums
 from tagwright.kernels.sparse import Csr
 

@@ -12,11 +12,11 @@ from scipy.stats import hypergeom
 from sklearn.isotonic import IsotonicRegression
 
 from tagwright.arrays import Array, Doubles, Floats, Mask
-from tagwright.data.dataset import Dataset
-from tagwright.data.posts import MEDIA_FIELDS, PROSE_FIELDS, Posts
+from tagwright.core.dataset import Dataset
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.posts import MEDIA_FIELDS, PROSE_FIELDS, Posts
 from tagwright.features.media.choice import SEEN, SOUND
 from tagwright.features.views import TFIDF, Plan, training_set
-from tagwright.jobs.runtime import Runtime
 from tagwright.methods.registry import find_method
 
 FEWEST_POSTS = 5

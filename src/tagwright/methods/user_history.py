@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tagwright.arrays import Hashes, Ids, Mask
-from tagwright.data.strings import KeyIndex, Strings
+from tagwright.core.strings import KeyIndex, Strings
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.field_columns import FIELDS, FieldColumns
 from tagwright.methods.groups import Tally
-from tagwright.methods.personal.history import History
+from tagwright.methods.sources.history import History
 from tagwright.methods.voting import Voting
 
 Record = TypeVar("Record")

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 import numpy as np
 
 from tagwright.arrays import Doubles, Floats, Ids, Stored
-from tagwright.data.dataset import Dataset
-from tagwright.data.posts import ROW
-from tagwright.data.ranking import Ranking
-from tagwright.data.strings import KeyIndex, Strings
-from tagwright.jobs.runtime import Runtime
+from tagwright.core.dataset import Dataset
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.posts import ROW
+from tagwright.core.ranking import Ranking
+from tagwright.core.strings import KeyIndex, Strings
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.votes import agreement, count_votes, elect, shares

@@ -12,12 +12,12 @@ from fastapi.routing import APIRoute
 from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
 
+from tagwright.engine.suggestion import as_result
 from tagwright.server import limits, shapes, uploads, work
 from tagwright.server.access import may_read, may_write
 from tagwright.server.privacy import permitted
 from tagwright.server.problems import Problem, documented
 from tagwright.server.served import Served
-from tagwright.tagger.suggestion import as_result
 
 _OF_ANY = (401, 403, 404, 422, 503)
 _OF_A_BODY = (400, 413, 415, *_OF_ANY)

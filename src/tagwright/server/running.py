@@ -127,7 +127,7 @@ def _logging() -> dict[str, Any]:
         "tagwright": "ERROR",
         "tagwright.kernels": "WARNING",
         "tagwright.server": "INFO",
-        "tagwright.tagger.feedback.follower": "WARNING",
+        "tagwright.feedback.follower": "WARNING",
         "python_multipart": "CRITICAL",
         "uvicorn": "WARNING",
     }

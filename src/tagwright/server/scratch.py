@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tagwright.data.temporary import removing
+from tagwright.core.temporary import removing
 
 _PREFIX = "tagwright-serve-"
 _MARK = "locked"

@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from tagwright.engine.options import runtime_of
 from tagwright.errors import ModelFileError
 from tagwright.server import metrics
 from tagwright.server.mapped import still_mapped
 from tagwright.server.snapshots import newest_copy, stamp_of
 from tagwright.server.warming import warmed
 from tagwright.storage.model import Model
-from tagwright.tagger.options import runtime_of
-from tagwright.tagger.tagger import Tagger
+from tagwright.tagger import Tagger
 
 
 class Served:

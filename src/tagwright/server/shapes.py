@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
-from tagwright.data.posts import MEDIA_FIELDS
+from tagwright.core.posts import MEDIA_FIELDS
 from tagwright.server import limits, stray_keys
 
 Name = Annotated[str, Field(max_length=limits.NAME_CHARACTERS)]

@@ -16,12 +16,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from tagwright.engine.options import runtime_of
 from tagwright.errors import ModelFileError, TagwrightError
 from tagwright.server.mapped import still_mapped
 from tagwright.server.warming import warmed
 from tagwright.storage.model import Model
-from tagwright.tagger.options import runtime_of
-from tagwright.tagger.tagger import Tagger
+from tagwright.tagger import Tagger
 
 _CHECKED = ".checked"
 

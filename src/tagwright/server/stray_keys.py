@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 from itertools import islice
 
-from tagwright.data.readers.fields import POSTS, plain
+from tagwright.io.readers.fields import POSTS, plain
 
 _FIELD_OF = {name: field for field, names in POSTS.names.items() for name in names}
 # Looking for a near name is slow, so a request with endless keys must not have them all tried.

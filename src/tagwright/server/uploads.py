@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from starlette.datastructures import FormData, UploadFile
 from starlette.requests import ClientDisconnect
 
-from tagwright.data.posts import MEDIA_FIELDS
+from tagwright.core.posts import MEDIA_FIELDS
 from tagwright.server import limits
 from tagwright.server.problems import Problem
 from tagwright.server.shapes import UPLOAD, Question

@@ -1,6 +1,6 @@
 """Loading the kernels, the readers and the model's pages before a user has to wait for them."""
 
-from tagwright.tagger.tagger import Tagger
+from tagwright.tagger import Tagger
 
 
 def warmed(tagger: Tagger) -> Tagger:

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
-from tagwright.data.atomic import folder_lock, replacing
+from tagwright.core.atomic import folder_lock, replacing
 from tagwright.storage.database import Database
 from tagwright.storage.log_reader import LogReader
 from tagwright.storage.log_repair import copy_whole_rows, is_torn

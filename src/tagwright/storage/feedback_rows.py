@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from tagwright.data.markup import plain_text
-from tagwright.data.posts import MEDIA_FIELDS, STRING_FIELDS, Posts
+from tagwright.core.posts import MEDIA_FIELDS, STRING_FIELDS, Posts
+from tagwright.io.markup import plain_text
 
 Action = Literal["rename", "merge", "block", "unblock", "undo"]
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 
-from tagwright.data.strings import hash_all
+from tagwright.core.strings import hash_all
 from tagwright.storage.feedback_rows import Edit, Erasure, Feedback, unerased
 from tagwright.storage.log_reader import LogReader
 

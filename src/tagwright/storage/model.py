@@ -10,11 +10,11 @@ from typing import Any, Self
 import numpy as np
 
 from tagwright.arrays import Arrays, Hashes, Ids, Offsets, from_arrays, prefixed, to_arrays, under
-from tagwright.data.outputs import Kind, open_output
-from tagwright.data.vocabulary import Vocabulary
+from tagwright.core.vocabulary import Vocabulary
 from tagwright.errors import DataError, ModelFileError, SettingsError
 from tagwright.features.views import Views
-from tagwright.methods.protocol import Method
+from tagwright.io.outputs import Kind, open_output
+from tagwright.methods.base import Method
 from tagwright.methods.registry import find_method
 from tagwright.storage.feedback_rows import Edit, Erasure, unerased
 from tagwright.storage.provenance import Learnt, Provenance

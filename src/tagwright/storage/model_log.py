@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagwright.data.atomic import folder_lock
-from tagwright.data.strings import hash_all
-from tagwright.data.vocabulary import tag_key
+from tagwright.core.atomic import folder_lock
+from tagwright.core.strings import hash_all
+from tagwright.core.vocabulary import tag_key
 from tagwright.errors import FeedbackError, ModelFileError
 from tagwright.storage.feedback_log import FeedbackLog
 from tagwright.storage.log_files import file_identity, log_of_renamed, move_log, set_aside

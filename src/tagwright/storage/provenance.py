@@ -8,9 +8,9 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 
 from tagwright.arrays import Hashes, Ids, Mask, Offsets, Stored
-from tagwright.data.posts import Posts
-from tagwright.data.strings import hash_all
-from tagwright.data.vocabulary import Vocabulary
+from tagwright.core.posts import Posts
+from tagwright.core.strings import hash_all
+from tagwright.core.vocabulary import Vocabulary
 
 _MOST_USERS = 16
 """A tag that more users than this have used is nobody's own, even if all of them are erased."""
@@ -84,7 +84,7 @@ class Provenance:
     @classmethod
     def of(cls, posts: Posts, vocabulary: Vocabulary) -> Self:
         """Record the training posts. Those without tags told the model none, and do not count."""
-        from tagwright.data.repeats import content_hashes  # Here, because a suggestion does not need it.
+        from tagwright.core.repeats import content_hashes  # Here, because a suggestion does not need it.
 
         tagged = np.fromiter(map(bool, posts.tag_lists()), np.bool_, len(posts))
         hashes, ids = content_hashes(posts), hash_all(posts.strings("id"))

@@ -5,9 +5,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from tagwright.data.atomic import is_stream
-from tagwright.data.outputs import check_output
+from tagwright.core.atomic import is_stream
 from tagwright.errors import DataError, FeedbackError, ModelFileError, SettingsError
+from tagwright.io.outputs import check_output
 from tagwright.storage.feedback_log import FeedbackLog
 from tagwright.storage.feedback_rows import Edit, Erasure
 from tagwright.storage.log_files import file_identity, leftover_logs, set_aside

@@ -10,16 +10,16 @@ from safetensors.numpy import load_file, save_file
 
 import tagwright
 from tagwright import SettingsError
+from tagwright.core.jobs import forecast
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.engine.retraining import retrain
 from tagwright.features.encoders import fitting, transformer
 from tagwright.features.encoders.choice import EncoderChoice
 from tagwright.features.encoders.texts import post_texts
 from tagwright.features.encoders.transformer import Transformer
 from tagwright.features.views import Plan, training_set
-from tagwright.jobs import forecast
-from tagwright.jobs.runtime import Runtime
-from tagwright.methods.neural.trainer import Split
+from tagwright.methods.published.neural.trainer import Split
 from tagwright.methods.setting_paths import stamps
-from tagwright.tagger.retraining import retrain
 from tests.encoders import tiny_encoder, write_encoder
 from tests.methods.corpus import encode, fit, posts_of, rank, synthetic_posts
 

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tagwright.data.posts import Posts
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.posts import Posts
 from tagwright.errors import SettingsError
 from tagwright.features.media import acoustics, colours, gathering, records
 from tagwright.features.media.crops import crops_of
 from tagwright.features.media.views import MediaViews
 from tagwright.features.media.vision import Vision
-from tagwright.jobs.runtime import Runtime
 from tests.media import media_for, tiny_vision_encoder, tone, write_vision_encoder
 
 NOISE = np.random.default_rng(0).integers(256, size=(100, 100, 3), dtype=np.uint8)

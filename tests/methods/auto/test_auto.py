@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import tagwright
-from tagwright.data.posts import Posts
-from tagwright.data.vocabulary import TagEntry
+from tagwright.core.metrics.calibration import Reliability
+from tagwright.core.posts import Posts
+from tagwright.core.vocabulary import TagEntry
 from tagwright.errors import SettingsError
 from tagwright.methods.auto.settings import AutoSettings
-from tagwright.metrics.calibration import Reliability
 from tagwright.storage.model import Model
 from tests.methods.corpus import WORDS, best_tags, encode, fit, posts_of, rank, synthetic_posts
 

@@ -7,10 +7,10 @@ import json
 from pathlib import Path
 
 import tagwright
+from tagwright.engine.editing import Editor
+from tagwright.engine.erasing import erase_user
+from tagwright.engine.retraining import retrain
 from tagwright.storage.feedback_log import LOG_VERSION, FeedbackLog
-from tagwright.tagger.editing import Editor
-from tagwright.tagger.erasing import erase_user
-from tagwright.tagger.retraining import retrain
 
 # Model-written.
 POSTS = [

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 
 from tagwright.arrays import Ids, Offsets
-from tagwright.data.weights import Weights
+from tagwright.core.jobs.batches import alike_in_length
+from tagwright.core.jobs.devices import fast_precision, torch_threads
+from tagwright.core.jobs.forecast import forecast
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.weights import Weights
 from tagwright.errors import SettingsError
 from tagwright.features.encoders.transformer import Transformer
-from tagwright.jobs.batches import alike_in_length
-from tagwright.jobs.devices import fast_precision, torch_threads
-from tagwright.jobs.forecast import forecast
-from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 
 _LAYERS = 2

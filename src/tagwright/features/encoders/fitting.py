@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tagwright.arrays import Mask
-from tagwright.data.dataset import Dataset
-from tagwright.data.strings import Strings
-from tagwright.data.weights import Weights
+from tagwright.core.dataset import Dataset
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.strings import Strings
+from tagwright.core.weights import Weights
 from tagwright.errors import DataError
 from tagwright.features.encoders import static
 from tagwright.features.encoders.choice import EncoderChoice
@@ -18,7 +19,6 @@ from tagwright.features.encoders.loading import EXAMPLE, open_model, open_whole_
 from tagwright.features.encoders.pretrained import Pretrained
 from tagwright.features.encoders.texts import post_texts, tag_texts
 from tagwright.features.encoders.transformer import Transformer
-from tagwright.jobs.runtime import Runtime
 
 logger = logging.getLogger(__name__)
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
 from tagwright.arrays import Floats, Stored
-from tagwright.data.posts import Posts
-from tagwright.data.weights import Weights
-from tagwright.extras import require
+from tagwright.core.extras import require
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.posts import Posts
+from tagwright.core.weights import Weights
 from tagwright.features.encoders.referred import Referred
 from tagwright.features.encoders.texts import post_texts
-from tagwright.jobs.runtime import Runtime
 
 if TYPE_CHECKING:
     from tagwright.features.encoders.transformer import Transformer

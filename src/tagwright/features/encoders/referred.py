@@ -8,7 +8,7 @@ from typing import Annotated, Any, Generic, Protocol, Self, TypeVar
 from weakref import WeakKeyDictionary
 
 from tagwright.arrays import Floats, Stored
-from tagwright.data.strings import Strings
+from tagwright.core.strings import Strings
 from tagwright.errors import SettingsError
 
 _SAME = 0.998

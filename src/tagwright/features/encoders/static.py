@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 import numpy as np
 
 from tagwright.arrays import Floats, Stored
-from tagwright.data.posts import Posts
-from tagwright.data.strings import Strings
-from tagwright.extras import require
+from tagwright.core.extras import require
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.posts import Posts
+from tagwright.core.strings import Strings
 from tagwright.features.encoders.texts import post_texts, tokenisable
-from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.vectors import Vectors, unit
 

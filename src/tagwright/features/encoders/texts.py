@@ -2,8 +2,8 @@
 
 import re
 
-from tagwright.data.posts import Posts
-from tagwright.data.vocabulary import Vocabulary
+from tagwright.core.posts import Posts
+from tagwright.core.vocabulary import Vocabulary
 
 _JOINERS = re.compile(r"(?<=\w)(?:[-_]|::?)(?=\w)")
 

@@ -12,13 +12,13 @@ import torch
 from xxhash import xxh3_128_digest, xxh3_128_hexdigest
 
 from tagwright.arrays import Array, Floats, Ids
-from tagwright.data.weights import Weights
+from tagwright.core.jobs.devices import device_named, fast_precision, torch_threads
+from tagwright.core.jobs.forecast import run_with_forecast
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.weights import Weights
 from tagwright.features.encoders.cache import VectorCache
 from tagwright.features.encoders.loading import fingerprint_of, longest_of, prompts_of
 from tagwright.features.encoders.texts import tokenisable
-from tagwright.jobs.devices import device_named, fast_precision, torch_threads
-from tagwright.jobs.forecast import run_with_forecast
-from tagwright.jobs.runtime import Runtime
 
 _TOKENS_PER_BATCH = {"cpu": 768}
 _TOKENS_PER_ACCELERATED_BATCH = 16_384

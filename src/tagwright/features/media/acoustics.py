@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tagwright.arrays import Array, Floats
-from tagwright.data.media.limits import SEGMENTS
+from tagwright.io.media.limits import SEGMENTS
 
 RATE = 16_000
 

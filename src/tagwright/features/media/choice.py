@@ -1,7 +1,7 @@
 """The views of media by name, and the vision encoder."""
 
-from tagwright.data.media.limits import SEGMENTS
 from tagwright.features.media import acoustics, colours, crops
+from tagwright.io.media.limits import SEGMENTS
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
 GRID = 3

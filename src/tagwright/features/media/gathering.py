@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tagwright.arrays import Array
-from tagwright.data.media.faults import Faults
-from tagwright.data.media.files import Medium, Unreadable, fingerprint
-from tagwright.data.posts import Posts
+from tagwright.core.jobs.forecast import run_with_forecast
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.media import Medium, Unreadable, fingerprint
+from tagwright.core.posts import Posts
 from tagwright.errors import DataError
 from tagwright.features.encoders.cache import VectorCache
 from tagwright.features.media.records import Records, Spool
-from tagwright.jobs.forecast import run_with_forecast
-from tagwright.jobs.runtime import Runtime
+from tagwright.io.media.faults import Faults
 
 _MOST_RECENT = 16
 

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tagwright.arrays import Array
-from tagwright.data.media.clips import read_frames
-from tagwright.data.media.files import Medium
-from tagwright.data.media.pictures import read_picture
-from tagwright.data.media.sound import read_sound
+from tagwright.core.media import Medium
 from tagwright.features.media import acoustics, colours, crops
 from tagwright.features.media.choice import COLOURS, CROPS, PICTURE, SOUND, shape_of
 from tagwright.features.media.gathering import Sense
+from tagwright.io.media.clips import read_frames
+from tagwright.io.media.pictures import read_picture
+from tagwright.io.media.sound import read_sound
 
 if TYPE_CHECKING:
     from tagwright.features.media.vision import Vision

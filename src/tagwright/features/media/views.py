@@ -7,17 +7,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Annotated
 
 from tagwright.arrays import Stored
-from tagwright.data.media.faults import Faults
-from tagwright.data.media.files import is_there
-from tagwright.data.posts import Posts
-from tagwright.data.strings import Strings
+from tagwright.core.extras import has, how_to_install, require
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.media import is_there
+from tagwright.core.posts import Posts
+from tagwright.core.strings import Strings
 from tagwright.errors import DataError
-from tagwright.extras import has, how_to_install, require
 from tagwright.features.encoders.referred import Referred
 from tagwright.features.media.choice import DEFAULT_ENCODER, FIELDS, SEEN
 from tagwright.features.media.gathering import gather
 from tagwright.features.media.records import Records
-from tagwright.jobs.runtime import Runtime
+from tagwright.io.media.faults import Faults
 
 if TYPE_CHECKING:
     from tagwright.features.media.vision import Vision

@@ -15,9 +15,9 @@ from transformers.utils import cached_file, logging
 from xxhash import xxh3_128
 
 from tagwright.arrays import Floats
+from tagwright.core.jobs.devices import device_named, fast_precision, torch_threads
 from tagwright.features.encoders.hub import opening
 from tagwright.features.media.choice import DEFAULT_ENCODER, GRID
-from tagwright.jobs.devices import device_named, fast_precision, torch_threads
 from tagwright.kernels.vectors import unit
 
 _USUAL = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225), "size": 224}

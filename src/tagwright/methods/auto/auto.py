@@ -8,21 +8,21 @@ from typing import Annotated, Self
 import numpy as np
 
 from tagwright.arrays import Array, Arrays, Floats, Ids, Stored, from_arrays, prefixed, to_arrays, under
-from tagwright.data.dataset import Dataset
-from tagwright.data.ranking import PADDING, Ranking
-from tagwright.jobs.runtime import Runtime
+from tagwright.core.dataset import Dataset
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.metrics.held_out import HeldOut
+from tagwright.core.metrics.propensity import inverse_propensities
+from tagwright.core.ranking import PADDING, Ranking
 from tagwright.methods.auto.casting import checked_roles, roles_for
 from tagwright.methods.auto.panel import Panel
 from tagwright.methods.auto.ranker import Ranker
 from tagwright.methods.auto.settings import AutoSettings
+from tagwright.methods.base import Footprint, Method
 from tagwright.methods.card import Card
 from tagwright.methods.evidence import as_table
 from tagwright.methods.grounds import Grounds
-from tagwright.methods.protocol import Footprint, Method
 from tagwright.methods.registry import find_method
 from tagwright.methods.source import in_jobs
-from tagwright.metrics.held_out import HeldOut
-from tagwright.metrics.propensity import inverse_propensities
 
 
 @dataclass(frozen=True)

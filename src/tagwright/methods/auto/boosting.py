@@ -7,7 +7,7 @@ import lightgbm
 import numpy as np
 
 from tagwright.arrays import Floats, Mask, offsets_of
-from tagwright.jobs.runtime import Runtime
+from tagwright.core.jobs.runtime import Runtime
 from tagwright.kernels.forest import Forest
 
 _PATIENCE = 20

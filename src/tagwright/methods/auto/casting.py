@@ -2,9 +2,9 @@
 
 import logging
 
-from tagwright.data.dataset import Dataset
+from tagwright.core.dataset import Dataset
+from tagwright.core.extras import require
 from tagwright.errors import SettingsError
-from tagwright.extras import require
 from tagwright.methods.auto.roles import Role
 from tagwright.methods.auto.settings import AutoSettings
 from tagwright.methods.registry import find_method

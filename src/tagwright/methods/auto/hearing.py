@@ -7,11 +7,11 @@ from functools import lru_cache
 import numpy as np
 
 from tagwright.arrays import Array, Floats, Mask, Offsets
-from tagwright.data.ranking import Ranking
+from tagwright.core.ranking import Ranking
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.evidence import Evidence
-from tagwright.methods.relevance.co_occurrence import MOST_KNOWN, CoOccurrence
+from tagwright.methods.sources.co_occurrence import MOST_KNOWN, CoOccurrence
 
 _LEADERS = 24
 _COMPANY = 8

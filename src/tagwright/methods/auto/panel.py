@@ -7,17 +7,17 @@ from typing import Annotated, Any, Self
 import numpy as np
 
 from tagwright.arrays import Array, Arrays, Ids, Mask, Stored, from_arrays, prefixed, to_arrays, under
-from tagwright.data.dataset import Dataset
-from tagwright.data.ranking import PADDING
-from tagwright.jobs.runtime import Runtime
+from tagwright.core.dataset import Dataset
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.ranking import PADDING
 from tagwright.kernels.pairs import Pairs
 from tagwright.methods.auto.hearing import Hearing
 from tagwright.methods.auto.roles import Role
 from tagwright.methods.auto.settings import AutoSettings
+from tagwright.methods.base import Method, Settings
 from tagwright.methods.evidence import Evidence
-from tagwright.methods.protocol import Method, Settings
 from tagwright.methods.registry import find_method
-from tagwright.methods.relevance.co_occurrence import CoOccurrence
+from tagwright.methods.sources.co_occurrence import CoOccurrence
 
 _DEPTH = 100
 

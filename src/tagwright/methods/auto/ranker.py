@@ -7,8 +7,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from tagwright.arrays import Floats, Mask, Stored
-from tagwright.data.ranking import Ranking
-from tagwright.data.strings import Strings
+from tagwright.core.ranking import Ranking
+from tagwright.core.strings import Strings
 from tagwright.kernels.forest import Forest
 from tagwright.methods.auto.hearing import Hearing, arranged, chances
 

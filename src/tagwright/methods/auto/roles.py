@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tagwright.data.dataset import Dataset
-from tagwright.methods.content import softmax
+from tagwright.core.dataset import Dataset
 from tagwright.methods.groups import shares_items
+from tagwright.methods.sources import softmax
 
 _WIDE_TREE = {"branching": 512, "beam": 20, "prune": 0.05}
 _MOST_POSTS_FOR_SOFTMAX = 200_000

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from tagwright.errors import SettingsError
 from tagwright.methods.auto.roles import GUEST, ROLES, Role
-from tagwright.methods.protocol import Settings, choices
+from tagwright.methods.base import Settings, choices
 from tagwright.methods.ranges import Range
 from tagwright.methods.registry import find_method
 

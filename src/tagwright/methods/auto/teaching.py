@@ -7,14 +7,14 @@ from scipy.optimize import brentq
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from tagwright.data.strings import Strings
-from tagwright.jobs.runtime import Runtime
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.strings import Strings
 from tagwright.methods.auto.boosting import Examples, Growth, boost
 from tagwright.methods.auto.hearing import arranged, chances
 from tagwright.methods.auto.ranker import Ranker, Remit, Stage
 from tagwright.methods.auto.trials import Sitting, Trial, Trials
-from tagwright.methods.relevance.co_occurrence import CoOccurrence
-from tagwright.methods.relevance.tag_lda import TagLda
+from tagwright.methods.published.content.tag_lda import TagLda
+from tagwright.methods.sources.co_occurrence import CoOccurrence
 
 _STAGES = (
     (Remit(-np.inf), Growth(25, 15, 0.3)),  # A quick screen of every candidate.

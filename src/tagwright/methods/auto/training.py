@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from tagwright.arrays import Floats
-from tagwright.data.dataset import Dataset
-from tagwright.data.ranking import Ranking
+from tagwright.core.dataset import Dataset
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.metrics.held_out import DEPTH, HeldOut
+from tagwright.core.ranking import Ranking
 from tagwright.features.near_copies import COPIES, repeat_groups, with_groups
-from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.auto.ranker import Ranker
 from tagwright.methods.auto.teaching import add_stages, calibrate_blend
 from tagwright.methods.auto.trials import POSTS_FOR_TREES, FitPanel, Trials, hold_trials
-from tagwright.metrics.held_out import DEPTH, HeldOut
 
 logger = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tagwright.arrays import Floats, Mask, Offsets
-from tagwright.data.dataset import Dataset
+from tagwright.core.dataset import Dataset
+from tagwright.core.jobs.runtime import Runtime
 from tagwright.features.near_copies import first_equal, repeat_groups
-from tagwright.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.auto.hearing import Hearing
 from tagwright.methods.auto.panel import Panel

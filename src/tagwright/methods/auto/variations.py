@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from tagwright.arrays import Array
-from tagwright.data.dataset import Dataset
-from tagwright.data.posts import Posts
-from tagwright.data.revealing import known_and_hidden
+from tagwright.core.dataset import Dataset
+from tagwright.core.posts import Posts
+from tagwright.core.revealing import known_and_hidden
 from tagwright.features.media.choice import FIELDS, SEEN, SOUND
 from tagwright.kernels.sparse import Csr
 

@@ -6,18 +6,18 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote
 
-from tagwright.data.markup import plain_text
-from tagwright.data.posts import Posts
-from tagwright.data.strings import UNKNOWN
-from tagwright.data.vocabulary import Vocabulary
-from tagwright.jobs.runtime import Runtime
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.posts import Posts
+from tagwright.core.strings import UNKNOWN
+from tagwright.core.vocabulary import Vocabulary
+from tagwright.engine.standing import Standing
+from tagwright.engine.suggestion import Suggestion
+from tagwright.io.markup import plain_text
 from tagwright.server import limits
 from tagwright.server.annif import shapes
 from tagwright.server.problems import Problem
 from tagwright.server.served import Served
-from tagwright.tagger.standing import Standing
-from tagwright.tagger.suggestion import Suggestion
-from tagwright.tagger.tagger import standing_of
+from tagwright.tagger import standing_of
 
 _URI_PREFIX = "urn:tagwright:tag:"
 """For tags that have no id and are not URIs themselves."""

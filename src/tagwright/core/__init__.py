@@ -1,0 +1,1 @@
+"""The data types and services that every other layer builds on."""

@@ -1,0 +1,99 @@
+"""What the linear embeddings share: a map from features to a few dimensions, and one from there to tags."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field
+
+from tagwright.arrays import Floats, Ids, Stored
+from tagwright.core.dataset import Dataset
+from tagwright.core.jobs.blas import one_blas_thread
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.ranking import Ranking
+from tagwright.kernels.embedded import Factors, Packed
+from tagwright.kernels.lanes import LANES, blocks_for
+from tagwright.methods.algebra import Centred, search_width, top_eigenvectors
+from tagwright.methods.base import Footprint, Method
+from tagwright.methods.evidence import as_table, every_pair, scores_in
+from tagwright.methods.needs import CONTENT
+from tagwright.methods.ranges import Between
+
+Rank = Annotated[
+    int, Between(32, 768, log=True), Field(ge=1, le=4096, description="How many dimensions the space has.")
+]
+Ridge = Annotated[
+    float,
+    Between(0.1, 30.0, log=True),
+    Field(ge=1e-4, le=1e6, description="The penalty on large weights. More suits noisier tags."),
+]
+
+COMMON_DEPARTURES = (
+    "Features and tags are centred, which gives each tag an intercept that the ridge does not shrink.",
+    "The map from features is stored with a byte for each number. Scores are bent into [0, 1].",
+)
+
+
+@dataclass(frozen=True)
+class LinearEmbedding(Method):
+    views = ("tfidf",)
+    needs = (CONTENT,)
+
+    factors: Annotated[Factors, Stored("factors")]
+    tags: Annotated[Ids, Stored("tags")]
+    """The tag of each output: those that some post has."""
+
+    @classmethod
+    @abstractmethod
+    def factorise(
+        cls, features: Centred, tags: Centred, settings: Any, runtime: Runtime
+    ) -> tuple[Floats, Floats]:
+        """(features, rank) and (tags, rank), so that `features @ encoder @ decoder.T` is near `tags`."""
+
+    @classmethod
+    def footprint(cls, dataset: Dataset, settings: Any, runtime: Runtime) -> Footprint:
+        view, tags = dataset.views["tfidf"], np.count_nonzero(dataset.tags.column_counts())
+        width = search_width(min(settings.rank, max(len(dataset), int(tags))))
+        solvers = min(runtime.threads, blocks_for(width)) * LANES * (3 * view.width + 2 * len(dataset))
+        tallest = max(2.5 * view.width + 2 * len(dataset), 6.5 * max(len(dataset), int(tags)))
+        numbers = width * (tallest + 2 * int(tags) + 8 * width) + solvers
+        return Footprint(4 * numbers + 16 * len(view.indices), "lower the setting rank, or use label-tree")
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: Any, runtime: Runtime) -> Self:
+        used = np.flatnonzero(dataset.tags.column_counts()).astype(np.int32)
+        features = Centred.of(dataset.views["tfidf"])
+        tags = Centred.of(dataset.tags.transpose().take(used).transpose())
+        with one_blas_thread():
+            encoder, decoder = cls.factorise(features, tags, settings, runtime)
+            intercepts = tags.means - decoder @ (features.means @ encoder)
+        return cls(settings, Factors(Packed.of(encoder), decoder.T.copy(), intercepts), used)
+
+    def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
+        return _ranking(self.factors, self.tags, queries, k, runtime)
+
+    def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
+        asked = np.flatnonzero(np.isin(self.tags, tags))
+        encoder, decoder, intercepts = self.factors
+        some = Factors(encoder, decoder.take(asked, 1), intercepts[asked])
+        ranking = _ranking(some, self.tags[asked], queries, max(len(asked), 1), runtime)
+        return as_table(scores_in(ranking, every_pair(len(queries), tags)), len(queries), tags)
+
+
+def main_directions(tags: Centred, rank: int, runtime: Runtime) -> Floats:
+    """(tags, rank): the top right singular vectors."""
+
+    def scatter(basis: Floats) -> Floats:
+        return tags.transposed_times(tags.times(basis, runtime), runtime)
+
+    return top_eigenvectors(scatter, tags.rows.width, rank, 6, runtime, "Embedding tags")[1]
+
+
+def _ranking(factors: Factors, tags: Ids, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
+    features = queries.views["tfidf"]
+
+    def run(rows: range) -> Ranking:
+        return Ranking.of(factors.best(features.slice(rows), tags, k))
+
+    return Ranking.stack(runtime.map(run, runtime.chunks(len(queries), 1024)))

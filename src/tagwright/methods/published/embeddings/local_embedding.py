@@ -1,0 +1,73 @@
+"""SLEEC within one cluster: places that keep posts with like tags together, and a map to them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tagwright.arrays import Floats, offsets_of
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.kernels.embedded import Packed
+from tagwright.kernels.postings import invert, nearest
+from tagwright.kernels.products import in_blocks, sample_products
+from tagwright.kernels.sparse import Csr, Indices
+from tagwright.kernels.weighting import unit_rows
+from tagwright.methods.algebra import Centred, eigenvectors, orthonormal, times
+
+_EVERY_POSTING = 2**60
+_STEPS = 12
+
+
+class Chart(NamedTuple):
+    """One cluster's part of an `Atlas`."""
+
+    features: Indices
+    centre: Floats
+    encoder: Packed
+    """Like `centre`, with a row for each of `features`."""
+    origin: Floats
+    points: Packed
+
+
+def tag_neighbours(tags: Csr, count: int) -> Csr:
+    """(posts, posts): the cosine of two posts' tags, where either is among the other's `count` nearest."""
+    units = unit_rows(tags, tags.width)
+    others, cosines = nearest(invert(units), units, _EVERY_POSTING, min(count, tags.height))
+    found = others >= 0
+    unordered = Csr(offsets_of(found.sum(1)), others[found].astype(np.uint32), cosines[found], tags.height)
+    one_way = unordered.transpose().to_scipy()
+    return Csr.from_scipy(one_way.maximum(one_way.T))
+
+
+def complete(known: Csr, rank: int, passes: int, runtime: Runtime) -> Floats:
+    """A (rows, rank) matrix Z such that Z Z' is near a symmetric matrix in the entries that are `known`.
+
+    By singular value projection: correct those entries, and cut back to the top eigenvectors. They change
+    little in a pass, so one step of subspace iteration from the last ones stands for a decomposition.
+    """
+    basis = runtime.random().standard_normal((known.height, rank), np.float32)
+    places, products = np.zeros_like(basis), np.empty_like(known.values)
+    for _ in range(passes):
+        sample_products(known, in_blocks(places), products)
+        errors = known._replace(values=known.values - products)
+        basis = orthonormal(times(errors, basis, runtime) + places @ (places.T @ basis))
+        overlap = basis.T @ places
+        values, turn = eigenvectors(basis.T @ times(errors, basis, runtime) + overlap @ overlap.T)
+        places = basis @ (turn * np.sqrt(np.maximum(values, 0)))
+    return places
+
+
+def chart_of(rows: Csr, places: Floats, most_features: int, ridge: float, runtime: Runtime) -> Chart:
+    """Regress the directions of the places on the commonest features of the rows."""
+    counts = rows.column_counts()
+    commonest = np.argsort(-counts, kind="stable")[: min(most_features, np.count_nonzero(counts))]
+    kept = np.sort(commonest).astype(np.uint32)
+    features, targets = Centred.of(rows.transpose().take(kept).transpose()), _at_unit_length(places)
+    encoder, mean = features.regress(targets, ridge, _STEPS, runtime), targets.sum(0) / max(rows.height, 1)
+    points = _at_unit_length(features.times(encoder, runtime) + mean)
+    centre = _at_unit_length(features.means)
+    return Chart(kept, centre, Packed.of(encoder), mean - features.means @ encoder, Packed.of(points))
+
+
+def _at_unit_length(rows: Floats) -> Floats:
+    units: Floats = rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), np.float32(1e-20))
+    return units

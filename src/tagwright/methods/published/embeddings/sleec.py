@@ -1,0 +1,181 @@
+"""Sparse local embeddings for extreme classification (Bhatia, Jain, Kar, Varma and Jain, 2015)."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field
+
+from tagwright.arrays import Floats, Ids, Stored, offsets_of
+from tagwright.core.dataset import Dataset
+from tagwright.core.jobs.blas import one_blas_thread
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.ranking import Ranking
+from tagwright.kernels.clustering import cluster, in_one_chunk
+from tagwright.kernels.embedded import Atlas, Packed
+from tagwright.kernels.lanes import LANES
+from tagwright.kernels.local_rows import Renumberer
+from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.sparse import Csr
+from tagwright.kernels.top_k import Best
+from tagwright.kernels.votes import count_votes, elect, shares
+from tagwright.methods.base import Footprint, Settings
+from tagwright.methods.card import Card
+from tagwright.methods.evidence import Advice, Evidence, standing_in
+from tagwright.methods.needs import CONTENT
+from tagwright.methods.published.embeddings.linear import Rank, Ridge
+from tagwright.methods.published.embeddings.local_embedding import Chart, chart_of, complete, tag_neighbours
+from tagwright.methods.ranges import Between
+from tagwright.methods.source import Source
+
+
+class SleecSettings(Settings):
+    learners: int = Field(5, ge=1, le=64, description="How many models to average, each clustered anew.")
+    cluster_size: Annotated[int, Between(1000, 20_000, log=True)] = Field(
+        6000, ge=10, description="A cluster has this many posts, or up to twice as many."
+    )
+    rank: Rank = 96
+    tag_neighbours: Annotated[int, Between(15, 300, log=True)] = Field(
+        100, ge=1, le=2000, description="How many posts with the most similar tags a post is placed near."
+    )
+    neighbours: Annotated[int, Between(10, 300, log=True)] = Field(
+        100, ge=1, le=1000, description="How many of the nearest posts vote, in each learner."
+    )
+    sharpness: Annotated[float, Between(0.0, 40.0)] = Field(
+        20.0, ge=0, le=1000, description="A vote weighs exp(sharpness x cosine). With 0, votes are equal."
+    )
+    ridge: Ridge = 1.0
+    passes: int = Field(12, ge=1, le=200, description="How often the places of the posts are improved.")
+    features: int = Field(
+        20_000, ge=1, description="A cluster reads its commonest so many features. Size grows with them."
+    )
+
+
+@dataclass(frozen=True)
+class Sleec(Source):
+    name = "sleec"
+    summary = "The nearest training posts vote, in spaces learnt so that posts with like tags lie together."
+    card = Card(
+        "For posts with many tags each, or with few features, where it is more accurate than the linear "
+        "methods. On text with a few tags a post, `label-tree` is more accurate, smaller and faster. The "
+        "model keeps every training post once for each learner.",
+        "Bhatia, Jain, Kar, Varma and Jain, 2015: Sparse local embeddings for extreme multi-label "
+        "classification",
+        (
+            "There are 5 learners of 96 dimensions, where the paper has 15 of 50 or 100. Clusters are "
+            "balanced, by spherical k-means.",
+            "Two posts' tags are compared by cosine, not by dot product, and the relation of being a "
+            "neighbour is made symmetric. The numbers of neighbours are our own.",
+            "Each pass of singular value projection takes one step of subspace iteration.",
+            "The map from features is plain ridge regression with an intercept, to places scaled to unit "
+            "length. It has no L1 term, so the stored points are dense: they and the map take a byte for "
+            "each number.",
+            "A cluster reads only its commonest `features`.",
+            "Voters are found by cosine, and nearer ones weigh more. `sharpness=0` gives the paper's equal "
+            "votes.",
+        ),
+    )
+    Settings = SleecSettings
+    views = ("tfidf",)
+    needs = (CONTENT,)
+
+    settings: SleecSettings
+    learners: Annotated[tuple[Atlas, ...], Stored("learners")]
+    tags: Annotated[Csr, Stored("tags")]
+    """Of the training posts."""
+
+    @classmethod
+    def footprint(cls, dataset: Dataset, settings: SleecSettings, runtime: Runtime) -> Footprint:
+        view, count = dataset.views["tfidf"], _cluster_count(dataset, settings)
+        posts, entries = len(dataset) / count, len(view.indices) / count
+        features, jobs = min(settings.features, view.width, entries), settings.learners * count
+        model = jobs * (posts + features) * (settings.rank + 12) + 8 * settings.learners * view.width
+        numbers = settings.rank * (9 * posts + 2 * features + 8 * settings.rank)
+        job = 4 * numbers + 32 * entries + 50 * posts * min(settings.tag_neighbours, posts)
+        clustering = 4 * (count + LANES) * (view.width + len(dataset)) + 8 * len(view.indices)
+        return Footprint(
+            max(
+                min(runtime.threads, settings.learners) * clustering,
+                model + max(min(runtime.threads, jobs) * job, model * (1 + 2 / settings.learners)),
+            ),
+            "lower the settings learners, rank or features, or use label-tree",
+        )
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: SleecSettings, runtime: Runtime) -> Self:
+        features, count = dataset.views["tfidf"], _cluster_count(dataset, settings)
+        learners = range(settings.learners)
+        clusterings = runtime.map(
+            lambda learner: _clusters(features, count, runtime.random(learner)), learners, "Clustering posts"
+        )
+        clusters = [posts for clustering in clusterings for posts in clustering]
+        threads = max(runtime.threads // len(clusters), 1)
+
+        def embed(job: int) -> Chart:
+            posts, own = clusters[job], replace(runtime.branch(job), threads=threads)
+            known = tag_neighbours(dataset.tags.take(posts), settings.tag_neighbours)
+            places = complete(known, settings.rank, settings.passes, own)
+            return chart_of(features.take(posts), places, settings.features, settings.ridge, own)
+
+        with one_blas_thread():
+            charts = iter(runtime.map(embed, range(len(clusters)), "Embedding clusters"))
+        atlases = (_atlas([next(charts) for _ in each], each, features.width) for each in clusterings)
+        return cls(settings, tuple(atlases), dataset.tags)
+
+    def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
+        voters, weights = self.voters(queries.views["tfidf"])
+        ranking = Ranking.of(elect(voters, weights, self.tags, k))
+
+        def evidence(pairs: Pairs) -> Evidence:
+            totals, _ = count_votes(voters, weights[None], self.tags, pairs)
+            return standing_in(ranking, pairs) | {"score": np.minimum(totals[0], 1)}
+
+        return Advice(ranking, evidence)
+
+    def voters(self, queries: Csr) -> tuple[Ids, Floats]:
+        """For each query, every learner's nearest training posts, and their weights, which sum to 1."""
+        found = [learner.nearest(queries, self.settings.neighbours) for learner in self.learners]
+        weights = [_weights(each, self.settings.sharpness) / np.float32(len(found)) for each in found]
+        return np.hstack([each.ids for each in found]), np.hstack(weights)
+
+
+def _weights(nearest: Best, sharpness: float) -> Floats:
+    cosines = np.maximum(nearest.scores, -1)
+    return shares(np.exp(np.float32(sharpness) * (cosines - cosines[:, :1])) * (nearest.ids >= 0))
+
+
+def _cluster_count(dataset: Dataset, settings: SleecSettings) -> int:
+    return max(len(dataset) // settings.cluster_size, 1)
+
+
+def _clusters(features: Csr, count: int, random: np.random.Generator) -> list[Ids]:
+    posts = np.arange(features.height, dtype=np.int32)
+    if count == 1:
+        return [posts]
+    local = Renumberer(features).cut(posts)
+    chosen = cluster(local, count, balanced=True, random=random, for_chunks=in_one_chunk)
+    return [posts[chosen == each] for each in np.unique(chosen)]
+
+
+def _atlas(charts: list[Chart], clusters: list[Ids], width: int) -> Atlas:
+    features = np.concatenate([chart.features for chart in charts])
+    by_cluster = Csr(
+        offsets_of([len(chart.features) for chart in charts]),
+        features,
+        np.concatenate([chart.centre for chart in charts]),
+        width,
+    )
+    by_feature = np.argsort(features, kind="stable")
+    encoder, points = (
+        Packed(*map(np.concatenate, zip(*parts, strict=True)))
+        for parts in ([chart.encoder for chart in charts], [chart.points for chart in charts])
+    )
+    return Atlas(
+        by_cluster.transpose(),
+        Packed(encoder.steps[by_feature], encoder.scales[by_feature]),
+        np.array([chart.origin for chart in charts]),
+        offsets_of([len(posts) for posts in clusters]),
+        points.steps.T.copy(),
+        points.scales,
+        np.concatenate(clusters),
+    )

@@ -1,0 +1,1 @@
+"""Extreme classification with linear classifiers."""

@@ -1,0 +1,76 @@
+"""One linear classifier for each tag, trained on every post (DiSMEC; Babbar and Schölkopf, 2017)."""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field
+
+from tagwright.arrays import Stored
+from tagwright.core.dataset import Dataset
+from tagwright.core.jobs.ledger import resumable
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.ranking import Ranking
+from tagwright.kernels.beam import Tree
+from tagwright.methods.base import Footprint, Method, Settings
+from tagwright.methods.card import Card
+from tagwright.methods.needs import CONTENT
+from tagwright.methods.ranges import Between
+from tagwright.methods.sources.label_tree.tree_search import search_forest
+from tagwright.methods.sources.label_tree.tree_shape import Node
+from tagwright.methods.sources.label_tree.tree_training import Solving, fit_tree
+
+_BYTES_A_WEIGHT = 12
+"""A key and a step, held twice while the blocks are joined."""
+
+
+class OneVsAllSettings(Settings):
+    cost: Annotated[float, Between(0.1, 10.0, log=True)] = Field(
+        1.0, ge=1e-4, le=1e4, description="The weight of errors against that of large weights."
+    )
+    passes: int = Field(10, ge=1, le=200, description="How often the solver visits each post.")
+    prune: Annotated[float, Between(0.005, 0.2, log=True)] = Field(
+        0.01, ge=0, description="Weights smaller than this are dropped."
+    )
+
+
+@dataclass(frozen=True)
+class OneVsAll(Method):
+    name = "one-vs-all"
+    summary = "A linear classifier for each tag. Time and size grow with posts times tags."
+    card = Card(
+        "Choose it as the linear baseline, on up to a few thousand tags. It is a label tree of one leaf, "
+        "with more passes and less pruning.",
+        "Babbar and Schölkopf, 2017 (DiSMEC)",
+        (
+            "The solver is dual coordinate descent, for 32 tags at once and a fixed number of `passes`.",
+            "Weights are stored in 16 bits.",
+        ),
+    )
+    Settings = OneVsAllSettings
+    views = ("tfidf",)
+    needs = (CONTENT,)
+    portable = True
+
+    settings: OneVsAllSettings
+    tree: Annotated[Tree, Stored("tree")]
+    """A tree whose root is its only leaf."""
+
+    @classmethod
+    def footprint(cls, dataset: Dataset, settings: OneVsAllSettings, runtime: Runtime) -> Footprint:
+        features, posts_of_tag = dataset.views["tfidf"], dataset.tags.column_counts()
+        # Fitted to four data sets, on which it is right within a factor of four.
+        kept = 0.15 / (settings.prune + 0.005) * features.lengths().mean() * np.sqrt(posts_of_tag)
+        weights = np.minimum(kept, features.width).sum()
+        return Footprint(_BYTES_A_WEIGHT * weights, "raise prune, or use label-tree")
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: OneVsAllSettings, runtime: Runtime) -> Self:
+        features, posts_of_tag = dataset.views["tfidf"], dataset.tags.transpose()
+        root = Node(np.flatnonzero(posts_of_tag.lengths()).astype(np.int32))
+        solving = Solving(settings.cost, settings.passes, settings.prune)
+        with resumable(cls.name, solving, runtime.seed, *features, *posts_of_tag) as run:
+            return cls(settings, fit_tree(root, features, posts_of_tag, solving, run, runtime))
+
+    def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
+        return search_forest([self.tree], queries.views["tfidf"], 1, k, len(queries.vocabulary), runtime)

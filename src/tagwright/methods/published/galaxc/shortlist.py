@@ -1,0 +1,41 @@
+"""The tags that are nearest to a post in the graph's space. Only they are scored."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+
+from tagwright.arrays import Floats, Ids
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.kernels.vectors import Vectors, unit
+from tagwright.methods.published.galaxc.network import GalaxcNetwork
+from tagwright.methods.published.neural.modules import suggesting
+from tagwright.methods.sources.dense.index import VectorIndex
+
+_MOST_SEARCHED_WHOLE = 20_000
+
+
+@dataclass(frozen=True)
+class Shortlister:
+    network: GalaxcNetwork
+    index: VectorIndex
+
+    @classmethod
+    def of(cls, network: GalaxcNetwork, runtime: Runtime) -> Self:
+        tags = len(network.bias)
+        links = network.links.expand(len(network.vectors), -1)[:tags].numpy()
+        places = _places(network, network.vectors[:tags].numpy(), links)
+        return cls(network, VectorIndex.of(places, runtime, _MOST_SEARCHED_WHOLE))
+
+    def tags(self, vectors: Floats, links: Ids, count: int) -> Ids:
+        """(posts, count), padded with -1."""
+        asked = Vectors.of(_places(self.network, vectors, links))
+        return self.index.nearest(asked, min(count, len(self.index.vectors.steps))).ids
+
+
+def _places(network: GalaxcNetwork, vectors: Floats, links: Ids) -> Floats:
+    """The mean over the hops, each at length 1."""
+    with suggesting():
+        sums = network.sums(network.bias.new_tensor(vectors), torch.tensor(links).long())
+    return unit(np.sum([unit(each.numpy()) for each in sums], 0))

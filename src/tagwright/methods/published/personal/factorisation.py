@@ -1,0 +1,173 @@
+"""What `pitf` and `fm` share: vectors for users, items and tags, learnt by ranking a post's tags first."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Self
+
+import numpy as np
+from pydantic import Field
+
+from tagwright.arrays import Array, Floats, Ids, Stored, offsets_of
+from tagwright.core.dataset import Dataset
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.kernels.factors import Batch, FactorTables, Lesson, Vectors, find_slopes, move_factors
+from tagwright.kernels.lanes import LANES, blocks_for, zeroed_lanes
+from tagwright.kernels.sparse import Csr
+from tagwright.kernels.tables import dense_product, log_counts, softmax
+from tagwright.methods import needs
+from tagwright.methods.base import Footprint, Settings
+from tagwright.methods.evidence import as_table, every_pair
+from tagwright.methods.exhaustive import Exhaustive, Tables
+from tagwright.methods.grounds import Grounds
+from tagwright.methods.groups import Tally
+from tagwright.methods.ranges import Among, Between
+
+_URN_POWER = 0.75
+_URN_SCALE = 4
+_START = 0.01
+_RATE = 1.0
+_BIAS_RATE = 0.1
+_CAUTION = 1.0
+_BATCH = 2048
+_LEAST_BATCHES = 16
+_POSTS_PER_JOB = 512
+
+DEPARTURES = (
+    "Each of a post's tags is ranked against all its `negatives` at once, by a softmax; with one, that is "
+    "BPR's pairwise loss. Common tags are sampled more often, and the loss corrects for that.",
+    "Training is by AdaGrad on mini-batches, so that threads share the work and leave the result the same.",
+    "The scores are a softmax over all tags.",
+)
+
+
+class FactorSettings(Settings):
+    rank: Annotated[int, Among((32, 64, 128, 256))] = Field(
+        64, ge=1, le=1024, description="How many numbers stand for a user or an item."
+    )
+    passes: Annotated[int, Between(5, 60, log=True)] = Field(
+        15, ge=1, le=1000, description="How often training visits each post."
+    )
+    ridge: Annotated[float, Between(0.001, 0.3, log=True)] = Field(
+        0.02, ge=0, le=100, description="How strongly the vectors are drawn towards 0."
+    )
+    negatives: int = Field(48, ge=1, le=4096, description="How many wrong tags are sampled for each post.")
+
+
+@dataclass(frozen=True)
+class Factorisation(Exhaustive):
+    Settings = FactorSettings
+    needs = (needs.any_of("user", "item"),)
+    vectors_a_tag: ClassVar[int]
+    """2 where a tag meets users with one vector and items with another."""
+    learns_biases: ClassVar[bool]
+
+    settings: FactorSettings
+    users: Annotated[Tally, Stored("users")]
+    items: Annotated[Tally, Stored("items")]
+    """The counts are kept only to explain a suggestion."""
+    owners: Annotated[Floats, Stored("owners")]
+    """(users, then items, then a row of zeros for any other; rank)"""
+    tags: Annotated[Floats, Stored("tags")]
+    """(vectors a tag, rank, tags)"""
+    biases: Annotated[Floats, Stored("biases")]
+
+    @classmethod
+    def footprint(cls, dataset: Dataset, settings: FactorSettings, runtime: Runtime) -> Footprint:
+        owners = sum(len(set(dataset.posts.strings(field))) for field in ("user", "item"))
+        vectors = owners + cls.vectors_a_tag * dataset.tags.width
+        return Footprint(10 * vectors * LANES * blocks_for(settings.rank), "lower the setting rank")
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: FactorSettings, runtime: Runtime) -> Self:
+        users, items = Tally.of(dataset, "user"), Tally.of(dataset, "item")
+        owners = _owners_of(dataset, users, items)
+        uses, random, rank = dataset.tags.column_counts(), runtime.random(), settings.rank
+        batches = _batches_for(dataset.tags)
+        factors = FactorTables(
+            _random_vectors(np.bincount(owners[owners >= 0]) / batches, 1, rank, random),
+            _random_vectors(uses / batches, cls.vectors_a_tag, rank, random),
+            log_counts(uses),
+            _BIAS_RATE * cls.learns_biases,
+        )
+        _train(factors, _lesson(dataset, owners, settings.negatives), settings, random, runtime)
+        width = factors.owners.blocks * LANES
+        of_tags = factors.columns.table.reshape(len(uses), cls.vectors_a_tag, width)[:, :, :rank]
+        of_owners = np.pad(factors.owners.table.reshape(-1, width)[:, :rank], ((0, 1), (0, 0)))
+        return cls(settings, users, items, of_owners, of_tags.transpose(1, 2, 0).copy(), factors.biases)
+
+    def tables(self, queries: Dataset) -> Tables:
+        users, items = _owners_of(queries, self.users, self.items).T
+        of_user = dense_product(self.owners[users], self.tags[0])
+        of_item = dense_product(self.owners[items], self.tags[-1])
+        return {"score": softmax(of_user + of_item + self.biases), "user": of_user, "item": of_item}
+
+    def grounds(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[Grounds]:
+        def uses(tally: Tally, field: str) -> list[int]:
+            counts = tally.uses(tally.index.find_all(query.posts.strings(field)), every_pair(1, tags))[0]
+            return list(map(int, as_table(counts, 1, tags)[0]))
+
+        both = zip(uses(self.users, "user"), uses(self.items, "item"), strict=True)
+        return [Grounds((), *of_tag) for of_tag in both]
+
+
+def _owners_of(dataset: Dataset, users: Tally, items: Tally) -> Ids:
+    """(posts, 2): the numbers of the user's and the item's vectors, or -1."""
+    of_user = users.index.find_all(dataset.posts.strings("user"))
+    of_item = items.index.find_all(dataset.posts.strings("item"))
+    return np.column_stack([of_user, np.where(of_item < 0, -1, of_item + len(users.index))])
+
+
+def _batches_for(tags: Csr) -> int:
+    return max(tags.height // _BATCH, min(_LEAST_BATCHES, tags.height), 1)
+
+
+def _random_vectors(uses_a_batch: Array, each: int, rank: int, random: np.random.Generator) -> Vectors:
+    """Those that are never used, and the lanes beyond `rank`, start at 0 and so stay there."""
+    blocks, used = blocks_for(rank), uses_a_batch > 0
+    table = zeroed_lanes(len(used) * each * blocks)
+    values = table.reshape(len(used), each, blocks * LANES)[:, :, :rank]
+    values[used] = _START * random.standard_normal((np.count_nonzero(used), each, rank), np.float32)
+    # A batch's steps are all found before any is taken, so a vector that takes many would overshoot.
+    return Vectors(table, each * blocks, (1 + _CAUTION * uses_a_batch**2).astype(np.float32))
+
+
+def _lesson(dataset: Dataset, owners: Ids, negatives: int) -> Lesson:
+    copies = np.rint(_URN_SCALE * dataset.tags.column_counts() ** _URN_POWER).astype(np.int64)
+    urn = np.arange(len(copies), dtype=np.int32).repeat(copies)
+    surprises = -np.log(np.maximum(copies, 1)).astype(np.float32)
+    return Lesson(owners, dataset.tags, urn, surprises, negatives)
+
+
+def _train(
+    factors: FactorTables,
+    lesson: Lesson,
+    settings: FactorSettings,
+    random: np.random.Generator,
+    runtime: Runtime,
+) -> None:
+    lengths = lesson.right.lengths()
+    rows, batches = np.flatnonzero(lengths), _batches_for(lesson.right)
+    with runtime.progress("Learning vectors", settings.passes) as advance:
+        for done in range(settings.passes):
+            rate = _RATE * (1 - done / settings.passes)
+            for some in np.array_split(random.permutation(rows), batches):
+                starts = offsets_of(lengths[some] + lesson.rivals)
+                batch = Batch(
+                    some,
+                    random.integers(2**64, size=len(some), dtype=np.uint64),
+                    starts,
+                    np.empty(starts[-1], np.int32),
+                    np.empty(starts[-1], np.float32),
+                    *(zeroed_lanes(len(some) * factors.columns.blocks) for _ in range(2)),
+                )
+                _step(factors, lesson, batch, rate, settings.ridge, runtime)
+            advance(1)
+
+
+def _step(
+    factors: FactorTables, lesson: Lesson, batch: Batch, rate: float, ridge: float, runtime: Runtime
+) -> None:
+    runs = runtime.chunks(len(batch.rows), 2 * _BATCH, _POSTS_PER_JOB)
+    runtime.map(lambda run: find_slopes(factors, lesson, batch, run.start, run.stop), runs)
+    runtime.map(
+        lambda job: move_factors(factors, lesson, batch, rate, ridge, job, len(runs)), range(len(runs))
+    )

@@ -1,0 +1,98 @@
+"""What the forests over posts have in common: some settings, the leaves, and the answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from tagwright.arrays import Floats, Ids, Stored, filled
+from tagwright.core.dataset import Dataset
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.ranking import Ranking
+from tagwright.kernels.centroids import strongest_sums
+from tagwright.kernels.hyperplanes import PlaneForest
+from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.sparse import Csr
+from tagwright.methods.base import Footprint, Method, Settings
+from tagwright.methods.needs import CONTENT
+from tagwright.methods.ranges import Between
+
+_QUERIES_PER_JOB = 256
+
+Trees = Annotated[int, Field(ge=1, le=1000, description="How many trees to average.")]
+LeafTags = Annotated[int, Field(ge=1, le=10_000, description="The most tags that a leaf keeps.")]
+
+
+class ForestSettings(Settings):
+    trees: Trees = 50
+    leaf_size: Annotated[int, Between(3, 100, log=True)] = Field(
+        10, ge=1, le=10**9, description="A node with more posts is split."
+    )
+    leaf_tags: LeafTags = 20
+
+
+@dataclass(frozen=True)
+class PostForest(Method):
+    views = ("tfidf",)
+    needs = (CONTENT,)
+    copies: ClassVar[tuple[float, float]]
+    """How many copies of the features training holds: once, and for each tree that is growing."""
+
+    settings: ForestSettings
+    forest: Annotated[PlaneForest, Stored("forest")]
+
+    @classmethod
+    def footprint(cls, dataset: Dataset, settings: ForestSettings, runtime: Runtime) -> Footprint:
+        entries, growing = len(dataset.views["tfidf"].indices), min(runtime.threads, settings.trees)
+        leaves = 2 * len(dataset) / settings.leaf_size
+        tree = 8 * min(len(dataset.tags.indices), leaves * settings.leaf_tags) + 30 * len(dataset)
+        once, each = cls.copies
+        # The finished trees are held twice while they are joined.
+        size = 8 * entries * (once + each * growing) + 2 * settings.trees * tree
+        return Footprint(size, "lower trees, or use fewer --threads")
+
+    def candidates(self, features: Csr) -> Csr:
+        """(queries, tags): the scores above 0, in no order within a row."""
+        return self.forest.pool(features, self.settings.leaf_tags)
+
+    def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
+        def run(rows: range) -> Ranking:
+            found = self.candidates(queries.views["tfidf"].slice(rows))
+            pairs = Pairs(found.indptr, found.row_of_entries(), found.indices.view(np.int32))
+            return Ranking.of(pairs.best(found.values, k))
+
+        return Ranking.stack(runtime.map(run, runtime.chunks(len(queries), _QUERIES_PER_JOB)))
+
+    def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
+        # Tags that were not asked for land in a last column, which is cut off.
+        column_of = filled(len(queries.vocabulary), len(tags), np.int32)
+        column_of[tags] = np.arange(len(tags))
+
+        def run(rows: range) -> Floats:
+            found = self.candidates(queries.views["tfidf"].slice(rows))
+            table = np.zeros((len(rows), len(tags) + 1), np.float32)
+            table[found.row_of_entries(), column_of[found.indices]] = found.values
+            return table[:, :-1].clip(0, 1)
+
+        return np.concatenate(runtime.map(run, runtime.chunks(len(queries), _QUERIES_PER_JOB)))
+
+
+def plant(
+    grow: Callable[[np.random.Generator], PlaneForest], worth: Csr, settings: ForestSettings, runtime: Runtime
+) -> PlaneForest:
+    """`grow` gives a tree whose leaves list posts. Each leaf gets their mean of `worth`, (posts, tags)."""
+
+    def grow_tree(number: int) -> PlaneForest:
+        tree = grow(runtime.random(number))
+        sums = strongest_sums(worth, tree.leaves, settings.leaf_tags)
+        return tree._replace(leaves=means(sums, tree.leaves))
+
+    return PlaneForest.joined(runtime.map(grow_tree, range(settings.trees), "Growing trees"))
+
+
+def means(sums: Csr, groups: Csr) -> Csr:
+    """Each row of sums divided by the size of its group, in arrays with no room to spare."""
+    sizes = groups.lengths().astype(np.float32).repeat(sums.lengths())
+    return Csr(sums.indptr, sums.indices.copy(), sums.values / sizes, sums.width)

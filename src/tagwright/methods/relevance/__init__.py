@@ -1,1 +1,0 @@
-"""Methods that go by how tags relate to each other."""

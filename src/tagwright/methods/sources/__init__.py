@@ -1,0 +1,1 @@
+"""The methods that `auto` takes its candidates from."""

@@ -1,0 +1,85 @@
+"""The tags that go with those already chosen (Sigurbjörnsson and van Zwol, 2008)."""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field
+
+from tagwright.arrays import Floats, Ids, Stored
+from tagwright.core.dataset import Dataset
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.ranking import Ranking
+from tagwright.kernels.company import MEASURES, measure_company
+from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.sparse import Csr
+from tagwright.kernels.votes import elect, shares
+from tagwright.methods.base import Settings
+from tagwright.methods.card import Card
+from tagwright.methods.evidence import Advice, Evidence
+from tagwright.methods.ranges import Between
+from tagwright.methods.source import Source
+from tagwright.methods.sources.most_popular import Popularity
+from tagwright.methods.summaries import in_order, sums
+
+MOST_KNOWN = 32
+
+
+class CoOccurrenceSettings(Settings):
+    partners: Annotated[int, Between(5, 500, log=True)] = Field(
+        25, ge=1, le=10_000, description="How many other tags each tag remembers."
+    )
+
+
+@dataclass(frozen=True)
+class CoOccurrence(Source):
+    name = "co-occurrence"
+    summary = "The tags most often seen with the known ones; with none known, the commonest."
+    card = Card(
+        "Choose it to complete the tags already typed, where a post has no usable content.",
+        "Sigurbjörnsson and van Zwol, 2008",
+        (
+            "A tag's score is the mean of `P(tag | known tag)` over the known tags, with no further "
+            "weighting.",
+        ),
+    )
+    Settings = CoOccurrenceSettings
+
+    settings: CoOccurrenceSettings
+    partners: Annotated[Csr, Stored("partners")]
+    """(given, tag): the share of the given tag's posts that have the other."""
+    popularity: Annotated[Popularity, Stored("popularity")]
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: CoOccurrenceSettings, runtime: Runtime) -> Self:
+        counts = in_order(sums(dataset.tags, dataset.tags.transpose(), settings.partners + 1, runtime))
+        givens, posts = counts.row_of_entries(), dataset.tags.column_counts().astype(np.float32)
+        partners = counts._replace(values=counts.values / posts[givens]).where(counts.indices != givens)
+        return cls(settings, partners, Popularity.of(dataset))
+
+    def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
+        common = self.popularity.ranking(len(queries), k)
+        if not len(queries.known.indices):
+            return Advice(common, lambda pairs: {"score": self.popularity.shares[pairs.columns]})
+        known = queries.known.padded(MOST_KNOWN)
+        present, cold = (known >= 0).astype(np.float32), known[:, :1] < 0
+        elected = Ranking.of(elect(known, shares(present), self.partners, k + known.shape[1]))
+        elected = elected.drop(elected.found_in(queries.known)).cut(k)
+
+        def evidence(pairs: Pairs) -> Evidence:
+            found, count = self.beside(known, present, pairs), present.sum(1)[pairs.rows]
+            score = np.where(
+                count > 0, found["sum"] / np.maximum(count, 1), self.popularity.shares[pairs.columns]
+            )
+            return found | {"score": score}
+
+        tags, scores = (
+            np.where(cold, common.tags, elected.tags),
+            np.where(cold, common.scores, elected.scores),
+        )
+        return Advice(Ranking(tags, scores), evidence)
+
+    def beside(self, given: Ids, weights: Floats, pairs: Pairs) -> Evidence:
+        """How well each candidate goes with its query's (queries, n) weighted tags."""
+        measures = measure_company(self.partners, self.popularity.shares, given, weights, pairs)
+        return dict(zip(MEASURES, measures, strict=True))

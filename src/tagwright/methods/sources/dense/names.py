@@ -1,0 +1,68 @@
+"""The tags whose names and descriptions are nearest in meaning."""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+
+from tagwright.arrays import Stored
+from tagwright.core.dataset import Dataset
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.ranking import Ranking
+from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.vectors import Vectors, unit
+from tagwright.methods.algebra import times
+from tagwright.methods.base import Settings
+from tagwright.methods.card import Card
+from tagwright.methods.evidence import Advice, Evidence, standing_in
+from tagwright.methods.needs import ENCODER
+from tagwright.methods.source import Source
+from tagwright.methods.sources.dense.index import VectorIndex
+
+
+class DenseNamesSettings(Settings):
+    """Only those of every method."""
+
+
+@dataclass(frozen=True)
+class DenseNames(Source):
+    name = "dense-names"
+    summary = "The cosine between an encoder's vectors for the post and for each tag's name and description."
+    card = Card(
+        "Choose it for tags that have no posts yet, or with a vocabulary alone. With a multilingual encoder, "
+        "the post may be in another language than the tags. Its scores are not chances, and are high even "
+        "for unrelated tags, so feedback needs more or closer posts to raise a new tag above them.",
+    )
+    Settings = DenseNamesSettings
+    views = ("dense",)
+    needs = (ENCODER,)
+    needs_posts = False
+
+    settings: DenseNamesSettings
+    names: Annotated[VectorIndex, Stored("names")]
+    centres: Annotated[Vectors, Stored("centres")]
+    """By tag: between its name and its posts, the name counting as one of them. Only `auto` reads these."""
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: DenseNamesSettings, runtime: Runtime) -> Self:
+        dense = dataset.views["dense"]
+        centres = unit(dense.of_tags() + times(dataset.tags.transpose(), dense.posts, runtime))
+        return cls(settings, VectorIndex.of(dense.of_tags(), runtime), Vectors.of(centres))
+
+    def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
+        asked = Vectors.of(queries.views["dense"].posts)
+        ranking = Ranking.of(self.names.nearest(asked, k))
+
+        def evidence(pairs: Pairs) -> Evidence:
+            found, cosines = standing_in(ranking, pairs), self.names.vectors.products(asked, pairs)
+            centres = self.centres.products(asked, pairs)
+            return {
+                "score": cosines.clip(0, 1),
+                "place": found["place"],
+                "best": found["best"],
+                "behind best": found["best"] - cosines,
+                "centre": centres,
+                "behind best centre": pairs.best(centres, 1).scores[:, 0][pairs.rows] - centres,
+            }
+
+        return Advice(ranking.drop(np.equal(ranking.scores, 0)), evidence)

@@ -1,0 +1,64 @@
+"""Ranking with one or more trees of classifiers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tagwright.arrays import Floats, Ids
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.ranking import Ranking
+from tagwright.kernels.beam import Tree, search
+from tagwright.kernels.sparse import Csr
+from tagwright.kernels.top_k import Best, best_sums, sort_best
+from tagwright.methods.evidence import as_table, every_pair, scores_in
+
+# The larger a job, the more queries share the cost of unpacking a node.
+_QUERIES_PER_JOB = 16_384
+_TAGS_PER_TREE = 50
+"""Each tree of several names at least this many tags, so that a tag's mean seldom misses a large term."""
+
+
+def search_forest(
+    trees: Sequence[Tree], features: Csr, beam: int, k: int, tags: int, runtime: Runtime
+) -> Ranking:
+    """The best `k` of `tags` tags by their mean score over the trees."""
+
+    def rank(rows: range) -> Ranking:
+        queries = features.slice(rows)
+        if len(trees) == 1:
+            found = search(trees[0], queries, beam, k)
+            return Ranking(found.ids, np.exp(found.scores))
+        return _mean([search(tree, queries, beam, max(k, _TAGS_PER_TREE)) for tree in trees], k, tags)
+
+    return Ranking.stack(runtime.map(rank, runtime.chunks(features.height, _QUERIES_PER_JOB)))
+
+
+def score_forest(trees: Sequence[Tree], features: Csr, tags: Ids, runtime: Runtime) -> Floats:
+    """(queries, tags): the mean scores of the given tags, which no beam can miss."""
+    pairs = every_pair(features.height, tags)
+    total = np.zeros(len(pairs.columns), np.float32)
+    for tree in trees:
+        wanted = max(len(tags), 1)
+        ranking = search_forest([_leading_to(tags, tree)], features, wanted, wanted, 0, runtime)
+        total += scores_in(ranking, pairs)
+    return as_table(total / np.float32(len(trees)), features.height, tags)
+
+
+def _leading_to(tags: Ids, tree: Tree) -> Tree:
+    """The tree without the branches that hold none of the tags."""
+    node_of_block = np.repeat(np.arange(len(tree.is_leaf)), np.diff(tree.node_blocks))
+    in_leaf = tree.is_leaf[node_of_block][:, None]
+    kept, reached = np.zeros(tree.children.shape, np.bool_), in_leaf & np.isin(tree.children, tags)
+    while reached.any():
+        kept |= reached
+        reached = ~in_leaf & np.isin(tree.children, node_of_block[reached.any(1)])
+    return tree._replace(children=np.where(kept, tree.children, np.int32(-1)))
+
+
+def _mean(found: list[Best], k: int, tags: int) -> Ranking:
+    ids = np.concatenate([each.ids for each in found], axis=1)
+    shares = np.exp(np.concatenate([each.scores for each in found], axis=1)) / np.float32(len(found))
+    best = Best.empty(len(ids), k)
+    best_sums(ids, shares, np.zeros(tags, np.float32), best)
+    sort_best(best)
+    return Ranking.of(best)

@@ -1,0 +1,174 @@
+import json
+import socket
+from contextlib import contextmanager
+
+import dask
+import numpy as np
+import pytest
+
+import tagwright
+from benchmarks.dask_cluster import LoopbackCluster
+from tagwright.cli.app import run
+from tagwright.core.jobs import cluster as clusters
+from tagwright.engine import selection
+from tagwright.methods.sources.label_tree.tree_shape import Clustering
+from tagwright.methods.sources.label_tree.tree_training import Fitting
+from tests.media import recording, tone
+
+TREE = {"leaf_size": 2, "branching": 3, "trees": 2}
+
+
+@pytest.fixture(scope="module")
+def loopback():
+    with LoopbackCluster(workers=2) as started:
+        yield started
+
+
+@pytest.fixture
+def cluster(loopback):
+    loopback.grow_to(2)
+    return loopback
+
+
+@pytest.fixture
+def train(examples, tmp_path):
+    def train(method="label-tree", **options):
+        settings = TREE if method == "label-tree" else {}
+        tagwright.train(examples / "cooking.jsonl", method, settings=settings, **options).save(
+            tmp_path / "model"
+        )
+        return (tmp_path / "model").read_bytes()
+
+    return train
+
+
+def killing(process, during, after):
+    """A progress bar."""
+    done = []
+
+    @contextmanager
+    def progress(stage, total):
+        def advance(steps):
+            done.append(stage)
+            if stage == during and done.count(during) == after:
+                process.kill()
+                process.wait()
+
+        yield advance
+
+    return progress
+
+
+@pytest.mark.parametrize("method", ["label-tree", "one-vs-all", "auto"])
+def test_workers_give_the_bits_that_threads_give(cluster, train, method, monkeypatch):
+    on_threads = train(method, threads=2)
+    for kind in (Clustering, Fitting):
+        monkeypatch.setattr(kind, "__call__", lambda job: pytest.fail("it ran here"))
+    assert train(method, threads=2, cluster=cluster.address) == on_threads
+
+
+def test_a_worker_that_is_killed_midway_changes_nothing(cluster, train):
+    victim = cluster.workers[0]
+    assert train(cluster=cluster.address, progress=killing(victim, "Training classifiers", 3)) == train()
+    assert victim.poll() is not None
+
+
+def test_a_worker_gets_only_the_rows_that_its_job_needs(cluster, train, monkeypatch):
+    sent = []
+    monkeypatch.setattr(
+        Fitting, "packed", lambda job, pack=Fitting.packed: sent.append(pack(job)) or sent[-1]
+    )
+    train(cluster=cluster.address)
+    assert min(job.features.height for job in sent) < sent[0].features.height / 4
+    for job in sent:
+        tags = np.concatenate([task.tags for task in job.tasks])
+        assert job.posts_of_tag.take(tags).column_counts().all()
+
+
+def test_batches_come_back_in_order_with_feedback_though_a_worker_dies(
+    cluster, cooking_model, posts_for_any_method, tmp_path, monkeypatch
+):
+    path = tmp_path / "model"
+    path.write_bytes(cooking_model.read_bytes())
+    monkeypatch.setattr(selection, "BATCH_POSTS", 7)
+    posts = [*posts_for_any_method, {"text": "mouldy scoby", "known": ["bread"]}]
+    tagwright.load(path).learn("mouldy scoby", ["kombucha"])
+    progress = killing(cluster.workers[0], "Suggesting", 2)
+    found = list(tagwright.load(path, cluster=cluster.address, progress=progress).iter_results(posts))
+    assert found == list(tagwright.load(path).iter_results(posts))
+    assert "kombucha" in [hit["tag"] for hit in found[-1]["tags"]]
+
+
+def test_the_commands(cluster, examples, tmp_path, capsys):
+    model, remote = str(tmp_path / "model"), f"--cluster={cluster.address}"
+    assert run(["train", str(examples / "cooking.jsonl"), "-o", model, remote]) == 0
+    asking = ["suggest", model, "--input", str(examples / "new-posts.jsonl")]
+    here, there = (run(each) or capsys.readouterr().out for each in (asking, [*asking, remote]))
+    assert here == there
+    assert json.loads(there.splitlines()[0])["tags"]
+    assert run(["suggest", model, "flat loaf", remote]) == 2
+    assert "--cluster goes with --input" in capsys.readouterr().err
+
+
+def test_sidecars_are_written_and_a_damaged_file_is_named(cluster, tmp_path, capsys):
+    (folder := tmp_path / "sounds").mkdir()
+    sounds = {"low": recording(sound=tone(200)), "high": recording(sound=tone(4000))}
+    for name, sound in (sounds | {"cut": b"no sound"}).items():
+        (folder / f"{name}.mka").write_bytes(sound)
+    posts = [{"audio": str(folder / f"{name}.mka"), "tags": [name]} for name in sounds]
+    tagwright.train(posts * 3, "sound-neighbours").save(model := str(tmp_path / "model"))
+    options = ["--sidecars", "--threshold=0.5", f"--cluster={cluster.address}"]
+    assert run(["suggest", model, "--input", str(folder), *options]) == 0
+    assert sorted(path.name for path in folder.glob("*.xmp")) == ["high.mka.xmp", "low.mka.xmp"]
+    assert "Going on without 1 file" in capsys.readouterr().err
+
+
+def test_a_method_without_portable_jobs_says_so(cluster, train, caplog):
+    assert train("mp", cluster=cluster.address) == train("mp")
+    assert "mp trains on one machine" in caplog.text
+
+
+def test_a_worker_with_another_release_is_named(cluster, train, monkeypatch):
+    monkeypatch.setattr(clusters.Cluster, "releases", lambda _: {"tcp://127.0.0.1:1": "0.0.1"})
+    with pytest.raises(tagwright.SettingsError, match=r"127\.0\.0\.1:1 has tagwright 0\.0\.1; install"):
+        train(cluster=cluster.address)
+
+
+def test_a_scheduler_with_no_worker_and_one_that_dies(train, monkeypatch):
+    monkeypatch.setattr(clusters, "PATIENCE", 2)
+    with LoopbackCluster(workers=0) as own:
+        with pytest.raises(tagwright.SettingsError, match="has no worker; start one"):
+            train(cluster=own.address)
+        own.grow_to(1)
+        with pytest.raises(tagwright.SettingsError, match="lost the scheduler"):
+            train(cluster=own.address, progress=killing(own.scheduler, "Training classifiers", 2))
+
+
+def test_an_address_where_nothing_listens(train, monkeypatch):
+    monkeypatch.setattr(clusters, "PATIENCE", 1)
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        with pytest.raises(tagwright.SettingsError, match="cannot reach a Dask scheduler"):
+            train(cluster=f"127.0.0.1:{held.getsockname()[1]}")
+
+
+@pytest.mark.parametrize("address", ["", "8786", ":8786", "0.0.0.0:8786", "inproc://1/2/3", "127.0.0.1"])
+def test_an_address_without_a_host_and_port_is_refused_unopened(train, address, monkeypatch):
+    monkeypatch.setattr(clusters, "Client", lambda *_, **__: pytest.fail("it was opened"))
+    with pytest.raises(tagwright.SettingsError, match="host and port"):
+        train(cluster=address)
+
+
+@pytest.mark.parametrize("address", ["head:8786", "10.0.0.1:8786", "[fd00::1]:8786"])
+def test_another_machine_is_not_reached_unencrypted_unless_that_is_asked_for(address):
+    # This only rewrites the address; nothing is looked up or opened.
+    with pytest.raises(tagwright.SettingsError, match="unencrypted"):
+        clusters.with_scheme(address)
+    assert clusters.with_scheme(f"tcp://{address}") == f"tcp://{address}"
+    with dask.config.set({"distributed.comm.tls.ca-file": "cluster.pem"}):
+        assert clusters.with_scheme(address) == f"tls://{address}"
+
+
+@pytest.mark.parametrize("address", ["localhost:8786", "127.0.0.1:8786", "[::1]:8786"])
+def test_this_machine_needs_no_encryption(address):
+    assert clusters.with_scheme(address) == f"tcp://{address}"

@@ -1,0 +1,67 @@
+import threading
+from contextlib import contextmanager
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.errors import SettingsError
+
+
+def test_results_keep_the_order_of_the_jobs_whichever_ends_first():
+    last_ran = threading.Event()
+
+    def run(job):
+        if job == 0:
+            assert last_ran.wait(60), "the jobs did not run side by side"
+        if job == 4:
+            last_ran.set()
+        return job * 10
+
+    assert Runtime(threads=2).map(run, range(5)) == [0, 10, 20, 30, 40]
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_failure_reaches_the_caller(threads):
+    with pytest.raises(ZeroDivisionError):
+        Runtime(threads).map(lambda job: 1 / job, [2, 1, 0, 3])
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_only_named_stages_are_shown_and_they_advance_to_their_total(threads):
+    events = []
+
+    @contextmanager
+    def progress(stage, total):
+        events.append((stage, total))
+        yield events.append
+
+    runtime = Runtime(threads, progress=progress)
+    runtime.map(abs, range(3), "Counting")
+    runtime.map(abs, range(3))
+    runtime.quiet().map(abs, range(3), "Hidden")
+    assert events == [("Counting", 3), 1, 1, 1]
+
+
+@settings(deadline=None)
+@given(st.integers(0, 5000), st.integers(64, 2000), st.integers(1, 9))
+def test_chunks_cover_every_row_once_in_even_runs(count, largest, threads):
+    chunks = Runtime(threads).chunks(count, largest, smallest=16)
+    sizes = [len(chunk) for chunk in chunks]
+    assert [row for chunk in chunks for row in chunk] == list(range(count))
+    assert max(sizes) <= min(largest, min(sizes) + 1)
+
+
+def test_random_numbers_depend_on_the_seed_and_the_job_alone():
+    def draw(threads, seed, job):
+        return Runtime(threads, seed).random(job).random()
+
+    assert draw(1, 5, 2) == draw(4, 5, 2)
+    assert len({draw(1, 5, 2), draw(1, 5, 3), draw(1, 6, 2)}) == 3
+
+
+@pytest.mark.parametrize("wrong", [{"threads": 0}, {"seed": -1}])
+def test_values_out_of_range_are_refused(wrong):
+    with pytest.raises(SettingsError, match=next(iter(wrong))):
+        Runtime(**wrong)

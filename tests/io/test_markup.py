@@ -1,0 +1,47 @@
+import html
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tagwright.io.markup import plain_text
+from tagwright.io.readers import read_posts
+
+
+@pytest.mark.parametrize(
+    ("body", "text"),
+    [
+        ("<p>Flat <b>lo</b>af</p>\n\n<p>Why?</p>", "Flat loaf\nWhy?"),
+        ("<pre><code>vector&lt;int&gt; v;\n  &lt;p&gt;&amp;amp;</code></pre>", "vector<int> v;\n  <p>&amp;"),
+        ('See <A HREF="x?a>b">this</A><br/>and vector<int>', "See this\nand vector<int>"),
+        ("<ul><li>salt<li>yeast</ul>", "salt\nyeast"),
+        ("<p>a < b<!-- c --><script>d<e</script><style>p {}</style>", "a < b"),
+        ("cr&egrave;me &#38; &#x1F35E;", "crème & 🍞"),
+    ],
+)
+def test_html_is_reduced_to_its_text(body, text):
+    assert plain_text(body) == text
+    assert read_posts([{"text": body}]).strings("text") == [text]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        " a < b and c > d\n\n",
+        "a<b and c>d",
+        "vector<int>, List<A> and Map<S, U>",
+        "#include <time.h> <cook@example.org> <3",
+        'My robot has <link name="arm"></link> <!-- short -->',
+        "Why is my <table> so wide?",
+        "Use `<b>bold</b>` or\n```\n<p>this</p>\n```",
+        "AT&T, ?a=1&copy=2, &notes;",
+    ],
+)
+def test_other_text_is_left_whole(body):
+    assert plain_text(body) == body
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from([*"a<>&;\"'` é", "<b>", "</p>", "&lt;", "<!--"])).map("".join))
+def test_escaped_text_comes_back(text):
+    assert plain_text(f"<p>[<code>{html.escape(text)}</code>]</p>") == f"[{text}]"

@@ -1,0 +1,107 @@
+"""The mechanism of fpml, on planted data."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import normalize
+
+from tagwright import TagClassifier
+from tagwright.core.dataset import Dataset
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.posts import Posts
+from tagwright.core.vocabulary import Vocabulary
+from tagwright.kernels.sparse import Csr
+from tagwright.methods.algebra import Centred
+from tagwright.methods.published.embeddings.fpml import Factorisation, FpmlSettings, confidence_in_tags
+
+RUNTIME = Runtime(1)
+
+
+def planted(posts=300):
+    """Six clusters. A post has its cluster's 3 tags of 30, and 9 false ones."""
+    random = np.random.default_rng(2)
+    clusters, truth = random.integers(6, size=posts), np.zeros((posts, 30), bool)
+    truth[np.arange(posts)[:, None], random.permutation(30)[:18].reshape(6, 3)[clusters]] = True
+    given = (random.random(truth.shape) - truth).argsort().argsort() < 12
+    features = random.normal(size=(6, 20))[clusters] + 0.5 * random.normal(size=(posts, 20))
+    return normalize(features), given, truth
+
+
+FEATURES, GIVEN, TRUTH = planted()
+
+
+def factors(**settings):
+    matrices = (Centred.of(Csr.from_scipy(each)) for each in (FEATURES, GIVEN))
+    return [each.astype(float) for each in Factorisation.of(*matrices, FpmlSettings(**settings), RUNTIME)]
+
+
+def confidence(features=FEATURES, given=GIVEN, **settings):
+    tags, views = Csr.from_scipy(given), {"tfidf": Csr.from_scipy(features)}
+    dataset = Dataset(
+        Posts(len(given)), Vocabulary.numbered(tags.width), tags, Csr.empty(*given.shape), views
+    )
+    return confidence_in_tags(dataset, FpmlSettings(**settings), RUNTIME)
+
+
+def loss(memberships, themes, encoder, *, ridge, feature_weight, predictor_weight):
+    clean, weights = memberships @ themes.T, encoder @ themes.T
+    explained = memberships @ np.linalg.lstsq(memberships, FEATURES, rcond=None)[0]
+    errors = clean - FEATURES @ weights
+    of_predictor = np.square(errors - errors.mean(0)).sum() + ridge * np.square(weights).sum()
+    of_features = np.square(FEATURES - explained).sum()
+    return np.square(GIVEN - clean).sum() + feature_weight * of_features + predictor_weight * of_predictor
+
+
+WEIGHTS = {"ridge": 5.0, "feature_weight": 3.0, "predictor_weight": 2.0}
+
+
+def test_the_loss_falls_in_every_pass_and_no_factor_is_negative():
+    found = [factors(rank=6, passes=passes, **WEIGHTS) for passes in range(1, 16)]
+    assert np.all(np.diff([loss(*each, **WEIGHTS) for each in found]) < 0)
+    assert all(memberships.min() >= 0 and themes.min() >= 0 for memberships, themes, _ in found)
+
+
+@pytest.mark.parametrize("name", WEIGHTS)
+@pytest.mark.parametrize("factor", [0.5, 2])
+def test_it_ends_lower_on_its_own_loss_than_with_a_term_weighed_otherwise(name, factor):
+    own, other = (
+        loss(*factors(rank=6, passes=150, **weights), **WEIGHTS)
+        for weights in (WEIGHTS, WEIGHTS | {name: factor * WEIGHTS[name]})
+    )
+    assert own < other
+
+
+def test_the_features_help_to_tell_false_tags_from_true_ones():
+    def auc(**settings):
+        return roc_auc_score(TRUTH[GIVEN], confidence(rank=6, **settings))
+
+    without = auc(feature_weight=0, predictor_weight=0)
+    assert auc() > 0.99 > without
+    assert auc(feature_weight=0) > without
+    assert auc(predictor_weight=0) > without
+
+
+def test_confidence_is_the_cleaned_matrix_at_the_given_tags_in_their_order():
+    memberships, themes, _ = factors(rank=6)
+    assert confidence(rank=6) == pytest.approx((memberships @ themes.T)[GIVEN], abs=1e-4)
+
+
+def test_new_posts_get_their_true_tags_though_most_given_ones_are_false():
+    fitted = TagClassifier("fpml", threads=1).fit(FEATURES[:200], GIVEN[:200])
+    assert fitted.score(FEATURES[200:], TRUTH[200:], k=3) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("scale", "settings"),
+    [(0, {}), (1e6, {}), (1, {"predictor_weight": 1e4, "ridge": 1e6}), (1, {"feature_weight": 1e4})],
+)
+def test_extremes_and_twin_tags_give_finite_numbers(scale, settings):
+    twins = np.hstack([GIVEN, GIVEN, np.zeros_like(GIVEN)])
+    found = confidence(scale * FEATURES, twins, **settings)
+    assert len(found) == twins.sum()
+    assert np.all((found >= 0) & (found < 10))
+
+
+@pytest.mark.parametrize("posts", [0, 3])
+def test_no_tags_give_no_confidences(posts):
+    assert confidence(FEATURES[:posts], np.zeros((posts, 4))).shape == (0,)

@@ -1,0 +1,126 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import tagwright
+from benchmarks.synthetic import World
+from tagwright import TagClassifier
+from tagwright.core.jobs.ledger import Run
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.methods.sources.label_tree.tree_shape import Shape, grow
+from tagwright.methods.summaries import tag_vectors
+from tests.kernels import twins
+from tests.methods.corpus import encode, fit, rank, synthetic_posts
+
+TRAIN = synthetic_posts(1200)
+QUERIES = synthetic_posts(40, seed=1)
+
+
+def shaped(posts, shape):
+    dataset = encode(fit("one-vs-all", posts, passes=1), posts)
+    vectors = tag_vectors(dataset.views["tfidf"], dataset.tags.transpose(), Runtime(2))
+    return dataset, grow(np.arange(vectors.height, dtype=np.int32), vectors, shape, Run(()), Runtime(2))
+
+
+def test_parabels_siblings_differ_by_one_tag_at_most():
+    dataset, root = shaped(TRAIN, Shape(branching=2, leaf_size=10, balanced=True, max_depth=32))
+    leaves = [node.tags for node in root.breadth_first() if not node.children]
+    assert sorted(np.concatenate(leaves)) == list(range(len(dataset.vocabulary)))
+    assert max(map(len, leaves)) <= 10
+    for node in root.breadth_first():
+        if node.children:
+            left, right = node.children
+            assert abs(len(left.tags) - len(right.tags)) <= 1
+
+
+def test_bonsais_depth_is_limited_and_its_clusters_are_uneven():
+    _, root = shaped(TRAIN, Shape(branching=12, leaf_size=2, balanced=False, max_depth=2))
+    assert not any(child.children for child in root.children)
+    assert np.ptp([len(child.tags) for child in root.children]) > 1
+
+
+def test_a_large_tree_fills_the_lanes_of_its_upper_nodes():
+    shape = Shape(branching=64, leaf_size=128, balanced=True, max_depth=32, large=True)
+    assert [shape.children_for(tags) for tags in (1_000_000, 31_250, 977)] == [32, 32, 8]
+
+
+@pytest.mark.parametrize("sliced", [False, True])
+def test_tags_that_occur_together_share_a_leaf(sliced, monkeypatch):
+    monkeypatch.setattr("tagwright.methods.sources.label_tree.tree_shape._FEWEST_PER_CLUSTER_TO_SLICE", 1)
+    monkeypatch.setattr("tagwright.kernels.clustering._SLICES", 3)
+    monkeypatch.setattr("tagwright.kernels.clustering._SLICED_ROUNDS", 12)
+    dataset, root = shaped(TRAIN, Shape(branching=8, leaf_size=20, balanced=True, max_depth=2, large=sliced))
+    leaf_of = np.empty(len(dataset.vocabulary), int)
+    for number, leaf in enumerate(root.children):
+        leaf_of[leaf.tags] = number
+    pairs = leaf_of[dataset.tags.indices.reshape(-1, 2)]
+    # Chance is 1 in 8, and leaves of 18 or 19 tags must cut through some of the topics of 5.
+    assert np.mean(pairs[:, 0] == pairs[:, 1]) > (0.5 if sliced else 0.7)
+
+
+@pytest.mark.parametrize("settings", [{"branching": 2}, {"branching": 40, "leaf_size": 3}, {"trees": 3}])
+def test_a_beam_over_all_leaves_equals_scoring_every_tag(settings):
+    model = fit("label-tree", TRAIN, **{"beam": 1000, "leaf_size": 10, **settings})
+    queries, tags = twins.dense(encode(model, QUERIES).views["tfidf"]), len(model.vocabulary)
+    expected = np.mean([np.exp(twins.score_every_tag(tree, queries, tags)) for tree in model.method.trees], 0)
+    ranking = rank(model, QUERIES, tags)
+    assert np.all(ranking.tags >= 0)
+    np.testing.assert_allclose(ranking.scores, np.take_along_axis(expected, ranking.tags, 1), rtol=1e-3)
+
+
+def test_a_large_tree_finds_topics_that_common_words_would_hide(monkeypatch):
+    world = World.extreme(20_000)
+    features, tags, queries, truth = (
+        each.to_scipy() for each in (*world.posts(20_000), *world.posts(500, 1))
+    )
+
+    def hits():
+        return TagClassifier(threads=1).fit(features, tags).predict(queries, k=5).multiply(truth).sum()
+
+    plain = hits()
+    monkeypatch.setattr("tagwright.methods.sources.label_tree.label_tree._LARGE_TREE", 0)
+    assert hits() > 1.2 * plain
+
+
+def test_a_narrow_beam_reaches_only_its_leaves():
+    model = fit("label-tree", TRAIN, leaf_size=10, beam=2)
+    assert np.all((rank(model, QUERIES, 100).tags >= 0).sum(1) <= 20)
+
+
+def test_each_tree_and_each_seed_clusters_anew():
+    first, second = fit("label-tree", TRAIN, leaf_size=10, trees=2).method.trees
+    (reseeded,) = fit("label-tree", TRAIN, leaf_size=10, seed=1).method.trees
+    assert not np.array_equal(first.children, second.children)
+    assert not np.array_equal(first.children, reseeded.children)
+
+
+def test_one_vs_all_stores_no_weight_below_its_threshold():
+    tree = fit("one-vs-all", TRAIN, prune=0.05).method.tree
+    sizes = abs(tree.steps) * tree.scales.repeat(np.diff(tree.block_weights))
+    assert 0.05 - tree.scales.max() <= sizes.min() < 0.051
+
+
+def test_one_vs_all_fits_a_tag_without_regard_to_the_others():
+    wanted = TRAIN.tag_lists()[0][0]
+    only = [tuple(tag for tag in tags if tag == wanted) for tags in TRAIN.tag_lists()]
+    scores = []
+    for posts in (TRAIN, replace(TRAIN, columns={**TRAIN.columns, "tags": only})):
+        model = fit("one-vs-all", posts)
+        ranking = rank(model, QUERIES, len(model.vocabulary))
+        scores.append(ranking.scores[ranking.tags == model.vocabulary.find(wanted)])
+    np.testing.assert_allclose(*scores, rtol=5e-3)
+
+
+def test_dense_signed_features_get_a_lower_cost(tmp_path):
+    random = np.random.default_rng(0)
+    rows = (
+        " ".join(f"{at}:{value:.3f}" for at, value in enumerate(row)) for row in random.normal(size=(60, 8))
+    )
+    path = tmp_path / "train.txt"
+    path.write_text("60 8 3\n" + "".join(f"{at % 3} {row}\n" for at, row in enumerate(rows)))
+
+    def figures(**settings):
+        return tagwright.train(path, "label-tree", threads=1, settings=settings).evaluate(path)["ECE@1"]
+
+    assert figures() == figures(cost=0.5) != figures(cost=3)

@@ -1,0 +1,64 @@
+from html.parser import HTMLParser
+
+import pytest
+
+import tagwright
+from tagwright.tagger import evaluation_of
+from tagwright.tools.report.findings import Tallies, Tally, by_threshold
+from tagwright.tools.report.page import write_report
+
+ODD = '<script>alert("$x_{$ & 面包")</script>{{ 7 * 7 }}'
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.elements, self.addresses, self.text = set(), [], ""
+        self.feed(path.read_text("utf-8"))
+
+    def handle_starttag(self, tag, attrs):
+        self.elements.add(tag)
+        self.addresses += [value for name, value in attrs if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture(scope="module")
+def tagger():
+    posts = [{"text": "loaf", "tags": [ODD]}] * 6 + [{"text": "espresso", "tags": ["coffee"]}] * 2
+    return tagwright.train(posts, "label-tree")
+
+
+@pytest.fixture
+def evaluation(tagger):
+    wrong = {"id": ODD, "title": ODD, "text": "loaf \ud83d", "tags": ["coffee", "new"]}
+    return evaluation_of(tagger, [wrong, {"text": "loaf", "tags": [ODD]}], k=1)
+
+
+def test_the_page_stands_alone_and_keeps_text_as_text(evaluation, tmp_path):
+    write_report(tmp_path / "r.html", evaluation, ODD, [ODD])
+    page = Page(tmp_path / "r.html")
+    assert "script" not in page.elements
+    assert [address.partition(";")[0] for address in page.addresses] == ["data:image/svg+xml"] * 3
+    # The model twice, the data, a worst tag, and a sample's id, title and suggestion.
+    assert page.text.count(ODD) == 7
+    assert "50.0%" in page.text
+
+
+def test_the_findings(evaluation):
+    tallies = Tallies.of(evaluation, 1)
+    assert tallies.by_frequency() == [
+        Tally("0", 0, 1, 0, 0),
+        Tally("1–4", 2, 1, 0, 0),
+        Tally("5–19", 6, 1, 2, 1),
+    ]
+    assert [tag.name for tag in tallies.least_found()] == ["coffee", "new"]
+    assert tallies.least_right() == [Tally(ODD, 6, 1, 2, 1)]
+    assert by_threshold(evaluation, 1, 10)[0] == pytest.approx((0, 1 / 2, 1 / 3, 1, 1))
+
+
+def test_a_model_that_suggests_nothing_still_gets_a_page(tmp_path):
+    tagger = tagwright.train(vocabulary=[{"tag": "bread"}], method="name-match")
+    write_report(tmp_path / "r.html", evaluation_of(tagger, [{"text": "?", "tags": ["bread"]}]), "m", ["d"])
+    assert "nothing" in Page(tmp_path / "r.html").text
