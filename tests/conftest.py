@@ -59,3 +59,15 @@ def cooking_model(examples, tmp_path_factory) -> Path:
     path = tmp_path_factory.mktemp("models") / "cooking.model"
     tagwright.train(examples / "cooking.jsonl", "label-tree").save(path)
     return path
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Write text or bytes to a file, and return its path."""
+
+    def save(content, name="posts.csv"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save

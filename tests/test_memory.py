@@ -34,15 +34,17 @@ def test_a_containers_limit_counts(monkeypatch, tmp_path, limit, limited):
 
 
 def test_only_an_array_that_would_crowd_the_memory_is_mapped(crowd):
-    assert memory.roomy((500, 3), np.float32).flags.owndata
+    assert memory.allocate((500, 3), np.float32).flags.owndata
     crowd()
-    array = memory.roomy((500, 3), np.float32)
+    array = memory.allocate((500, 3), np.float32)
     array[:] = 2
     assert array.sum() == 3000
     assert isinstance(array.base.base.obj, mmap.mmap)
 
 
-@pytest.mark.parametrize("write", [lambda: memory.Shelf().put(b"ab"), lambda: memory.roomy((999,), np.int64)])
+@pytest.mark.parametrize(
+    "write", [lambda: memory.Shelf().put(b"ab"), lambda: memory.allocate((999,), np.int64)]
+)
 def test_a_full_disk_names_the_remedy(crowd, monkeypatch, write):
     crowd()
     for place in ("tempfile.TemporaryFile", "tagwright.memory.TemporaryFile"):

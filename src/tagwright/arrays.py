@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from tagwright.memory import roomy
+from tagwright.memory import allocate
 
 Array = NDArray[Any]
 Arrays = Mapping[str, Array]
@@ -104,7 +104,7 @@ def offsets_of(lengths: Any) -> Offsets:
 
 def joined(parts: list[Any]) -> Any:
     """As `np.concatenate`, but it empties the list as it goes, so that little is held twice."""
-    whole = roomy((sum(map(len, parts)), *parts[0].shape[1:]), parts[0].dtype)
+    whole = allocate((sum(map(len, parts)), *parts[0].shape[1:]), parts[0].dtype)
     stop = len(whole)
     while parts:
         part = parts.pop()

@@ -32,7 +32,7 @@ def free_memory() -> int:
     return free
 
 
-def roomy(shape: tuple[int, ...], dtype: Any) -> Any:
+def allocate(shape: tuple[int, ...], dtype: Any) -> Any:
     """As `np.empty`. What would crowd the memory is mapped from a file, which the system can page out to."""
     size = int(math.prod(shape)) * np.dtype(dtype).itemsize
     if size <= _ALWAYS_FITS or size <= _SHARE_OF_FREE * free_memory():

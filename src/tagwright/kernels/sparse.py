@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tagwright.arrays import Floats, Ids, Mask, Offsets, Stored, offsets_of
 from tagwright.kernels.jit import inline, kernel
-from tagwright.memory import roomy
+from tagwright.memory import allocate
 
 # Unsigned, because Numba tests every signed index for being negative.
 Indices = NDArray[np.uint32]
@@ -155,7 +155,7 @@ class Csr(NamedTuple):
     @classmethod
     def _blank(cls, indptr: Offsets, width: int, entries: int | None = None) -> Self:
         shape = (int(indptr[-1]) if entries is None else entries,)
-        return cls(indptr, roomy(shape, np.uint32), roomy(shape, np.float32), width)
+        return cls(indptr, allocate(shape, np.uint32), allocate(shape, np.float32), width)
 
 
 @inline
