@@ -141,7 +141,7 @@ def test_auto_is_not_examined_on_posts_that_the_encoder_has_learnt():
 def test_no_network_stops_by_posts_that_the_encoder_has_learnt():
     plan, runtime = Plan(("dense",), EncoderChoice(tiny_encoder(), finetune=True)), Runtime(1)
     dataset = training_set(synthetic_posts(600, topics=4), [], plan, runtime)[1]
-    held = Split.of(dataset, runtime).held
+    held = Split.of(dataset, runtime).validation
     assert len(held)
     assert not dataset.views["dense"].taught[held].any()
 

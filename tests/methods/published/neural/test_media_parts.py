@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 import torch
 
+from tagwright.methods.published.neural.losses import Targets, compute_loss
 from tagwright.methods.published.neural.parts.base import Reading
 from tagwright.methods.published.neural.parts.coattention import Alternating, Parallel
-from tagwright.methods.published.neural.parts.objectives import loss_of
-from tagwright.methods.published.neural.sampling import Targets
 from tests.media import plain, recording, saved, tiny_vision_encoder, tone
 from tests.methods.corpus import best_tags
 from tests.methods.published.neural.networks import batch_of, differ, network_of, untrained
@@ -156,7 +155,9 @@ def test_whether_the_user_counts(name, is_personal):
 def test_each_post_ranks_all_its_tags_above_a_few_rivals_of_its_own():
     given, logits = torch.zeros(2, 500), torch.zeros(2, 500, requires_grad=True)
     given[:, :3] = 1
-    loss_of(logits, Targets(torch.arange(500), given, torch.zeros(2, 500)), "softmax", "bpr", 20).backward()
+    compute_loss(
+        logits, Targets(torch.arange(500), given, torch.zeros(2, 500)), "softmax", "bpr", 20
+    ).backward()
     assert torch.equal(logits.grad < 0, given.bool())
     assert all(10 < count <= 20 for count in (logits.grad > 0).sum(1))
     assert differ(*logits.grad)

@@ -3,8 +3,7 @@ import pytest
 import torch
 
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.published.neural.parts.objectives import chances, loss_of
-from tagwright.methods.published.neural.sampling import Targets
+from tagwright.methods.published.neural.losses import Targets, chances, compute_loss
 
 LOGITS = torch.tensor([[2.0, 0.5, -1.0]])
 TARGETS = Targets(torch.arange(3), torch.tensor([[1.0, 0, 0]]), torch.zeros(1, 3))
@@ -18,10 +17,10 @@ def test_tags_compete_under_softmax_alone():
 
 
 def test_the_cross_entropies():
-    assert loss_of(LOGITS, TARGETS, "softmax", "cross-entropy") == pytest.approx(
+    assert compute_loss(LOGITS, TARGETS, "softmax", "cross-entropy") == pytest.approx(
         np.log(1 + np.exp(-MARGINS).sum())
     )
-    assert loss_of(LOGITS, TARGETS, "sigmoid", "cross-entropy") == pytest.approx(
+    assert compute_loss(LOGITS, TARGETS, "sigmoid", "cross-entropy") == pytest.approx(
         np.log1p(np.exp([-2, 0.5, -1])).sum()
     )
 
@@ -36,7 +35,7 @@ def test_the_cross_entropies():
 )
 @pytest.mark.parametrize("constant", [0, 7])
 def test_a_ranking_loss_is_a_mean_over_pairs_that_ignores_a_constant(loss, expected, constant):
-    assert loss_of(LOGITS / 2 + constant, TARGETS, "softmax", loss) == pytest.approx(np.mean(expected))
+    assert compute_loss(LOGITS / 2 + constant, TARGETS, "softmax", loss) == pytest.approx(np.mean(expected))
 
 
 def test_drawn_negatives_stand_for_all():

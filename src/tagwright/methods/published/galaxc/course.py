@@ -13,9 +13,9 @@ from tagwright.methods.published.galaxc.graph import LINKS, MOST_KNOWN, NONE, Gr
 from tagwright.methods.published.galaxc.network import GalaxcNetwork
 from tagwright.methods.published.galaxc.settings import GalaxcSettings
 from tagwright.methods.published.galaxc.shortlist import Shortlister
-from tagwright.methods.published.neural.modules import seeded
-from tagwright.methods.published.neural.sampling import Targets
-from tagwright.methods.published.neural.trainer import Course, Split, Trainer
+from tagwright.methods.published.neural.losses import Targets
+from tagwright.methods.published.neural.trainer import Split, Task, Trainer
+from tagwright.methods.published.neural.weights import seeded
 from tagwright.methods.sources.dense.index import VectorIndex
 
 _WARM_SHARE = 0.5
@@ -25,11 +25,11 @@ _RATE, _RATES = 1.2, {"heed": 4.0, "hints": 2.0}
 _LARGEST_REFINING_BATCH = 64
 
 
-class _FirstPhase(Course):
+class _FirstPhase(Task):
     """A post is linked as a query would be: to its nearest nodes, and perhaps to some of its tags."""
 
     network: GalaxcNetwork
-    visits = 500_000
+    example_budget = 500_000
 
     def __init__(
         self, network: GalaxcNetwork, graph: Graph | None, vectors: Floats, cold: Ids, tags: Csr
@@ -50,7 +50,7 @@ class _FirstPhase(Course):
         links = self.graph.sample(random) if self.graph else np.full((1, LINKS), NONE, np.int32)
         self.network.links = self._tensor(links)
 
-    def groups(self, rate: float) -> list[dict[str, object]]:
+    def parameter_groups(self, rate: float) -> list[dict[str, object]]:
         learning = ((name, each) for name, each in self.network.named_parameters() if each.requires_grad)
         return [{"params": [each], "lr": rate * _RATES.get(name, _RATE)} for name, each in learning]
 

@@ -89,8 +89,8 @@ class Galaxc(Source):
     def fit(cls, dataset: Dataset, settings: GalaxcSettings, runtime: Runtime) -> Self:
         # Imported here, because they bring in PyTorch.
         from tagwright.methods.published.galaxc.course import trained
-        from tagwright.methods.published.neural.modules import weights_of
         from tagwright.methods.published.neural.trainer import Split
+        from tagwright.methods.published.neural.weights import export_weights
 
         split, dense = Split.of(dataset, runtime), dataset.views.get("dense")
         fallback = None if dense else Latent.of(dataset.views["tfidf"], runtime)
@@ -103,15 +103,17 @@ class Galaxc(Source):
         linked[split.learnt] = nodes_of(dataset)[split.learnt] >= len(tags)
         nodes = VectorIndex.of(np.vstack([_centred(tags, centre), posts * linked[:, None]]), runtime)
         network, index = trained(dataset, posts, nodes, split, settings, runtime)
-        return cls(settings, fallback, centre, nodes, index, weights_of(network))
+        return cls(settings, fallback, centre, nodes, index, export_weights(network))
 
     @cached_property
     def network(self) -> "GalaxcNetwork":
         require("neural", "a galaxc model", "torch")
         from tagwright.methods.published.galaxc.network import GalaxcNetwork
-        from tagwright.methods.published.neural.modules import restored
+        from tagwright.methods.published.neural.weights import restore_module
 
-        network = restored(lambda: GalaxcNetwork(self.settings, *self.tags.vectors.steps.shape), self.weights)
+        network = restore_module(
+            lambda: GalaxcNetwork(self.settings, *self.tags.vectors.steps.shape), self.weights
+        )
         network.vectors = network.bias.new_tensor(self.nodes.vectors.floats())
         return network
 
@@ -151,10 +153,10 @@ class Galaxc(Source):
         return Shortlister(network, self.tags).tags(vectors, links, self.settings.shortlist)
 
     def _scores(self, vectors: Floats, links: Ids, tags: Ids) -> Floats:
-        from tagwright.methods.published.neural.modules import suggesting
+        from tagwright.methods.published.neural.weights import inference
 
         network, scores = self.network, np.zeros(tags.shape, np.float32)
-        with suggesting():
+        with inference():
             hops = network.hops(network.bias.new_tensor(vectors), network.links.new_tensor(links).long())
             asked = network.links.new_tensor(np.where(tags == PADDING, 0, tags)).long()
             for start in range(0, len(tags), 32):

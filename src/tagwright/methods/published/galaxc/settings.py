@@ -4,11 +4,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tagwright.methods.published.neural.schedule import Dropout, Schedule
+from tagwright.methods.published.neural.settings import Dropout, TrainerSettings
 from tagwright.methods.ranges import Between
 
 
-class GalaxcSettings(Schedule):
+class GalaxcSettings(TrainerSettings):
     dropout: Dropout = 0.2
     graph: bool = Field(True, description="Whether a post hears its neighbours.")
     attention: bool = Field(True, description="Whether each tag weighs the hops in its own way.")

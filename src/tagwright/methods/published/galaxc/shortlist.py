@@ -10,7 +10,7 @@ from tagwright.arrays import Floats, Ids
 from tagwright.core.jobs.runtime import Runtime
 from tagwright.kernels.vectors import Vectors, unit
 from tagwright.methods.published.galaxc.network import GalaxcNetwork
-from tagwright.methods.published.neural.modules import suggesting
+from tagwright.methods.published.neural.weights import inference
 from tagwright.methods.sources.dense.index import VectorIndex
 
 _MOST_SEARCHED_WHOLE = 20_000
@@ -36,6 +36,6 @@ class Shortlister:
 
 def _places(network: GalaxcNetwork, vectors: Floats, links: Ids) -> Floats:
     """The mean over the hops, each at length 1."""
-    with suggesting():
+    with inference():
         sums = network.sums(network.bias.new_tensor(vectors), torch.tensor(links).long())
     return unit(np.sum([unit(each.numpy()) for each in sums], 0))

@@ -17,23 +17,23 @@ from tagwright.methods.groups import number_values
 from tagwright.methods.published.neural.hierarchy import Hierarchy
 from tagwright.methods.published.neural.inputs import Inputs
 from tagwright.methods.published.neural.lexicon import Lexicon
-from tagwright.methods.published.neural.modules import seeded, weights_of
+from tagwright.methods.published.neural.losses import Targets
 from tagwright.methods.published.neural.network import TAG_MODULES, WORD_SIZE, Network
 from tagwright.methods.published.neural.parts.base import Material, Part
 from tagwright.methods.published.neural.parts.tag_gcn import TagGcn
 from tagwright.methods.published.neural.parts.tag_names import Named
-from tagwright.methods.published.neural.sampling import Targets
 from tagwright.methods.published.neural.settings import NetworkSettings
 from tagwright.methods.published.neural.sizes import Sizes
-from tagwright.methods.published.neural.trainer import Course, Split, Trainer
+from tagwright.methods.published.neural.trainer import Split, Task, Trainer
+from tagwright.methods.published.neural.weights import export_weights, seeded
 from tagwright.methods.published.neural.word_vectors import word_vectors
 
 _POSTS_READ_AT_ONCE = 512
 
 
-class NetworkCourse(Course):
+class NetworkCourse(Task):
     network: Network
-    visits = 75_000
+    example_budget = 75_000
 
     def __init__(self, network: Network, inputs: Inputs) -> None:
         self.network, self._inputs = network, inputs
@@ -83,7 +83,7 @@ def trained(
             if isinstance(part, Part):
                 part.prepare(material)
     Trainer(NetworkCourse(network, inputs), dataset, split, settings, runtime).train(name)
-    return lexicon, users, sizes, weights_of(network)
+    return lexicon, users, sizes, export_weights(network)
 
 
 def _words(dataset: Dataset, settings: NetworkSettings) -> tuple[Lexicon, Csr]:

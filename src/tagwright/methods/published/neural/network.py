@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from tagwright.features.media.choice import CROPS
 from tagwright.methods.published.neural.inputs import Batch
 from tagwright.methods.published.neural.lexicon import PADDING
+from tagwright.methods.published.neural.losses import Targets, chances
 from tagwright.methods.published.neural.parts import (
     clips,
     coattention,
@@ -20,7 +21,6 @@ from tagwright.methods.published.neural.parts.adversary import Adversary
 from tagwright.methods.published.neural.parts.base import Part, Reading
 from tagwright.methods.published.neural.parts.chained import ChainedHierarchy
 from tagwright.methods.published.neural.parts.hyperbolic import Hyperbolic
-from tagwright.methods.published.neural.parts.objectives import chances
 from tagwright.methods.published.neural.parts.past import Past
 from tagwright.methods.published.neural.parts.personal_graph import UserItemTagGcn, UserSpecific
 from tagwright.methods.published.neural.parts.personal_layer import PersonalLayer
@@ -28,7 +28,6 @@ from tagwright.methods.published.neural.parts.scoring import Mlp, Plain, Post, T
 from tagwright.methods.published.neural.parts.seq2seq import Seq2seq
 from tagwright.methods.published.neural.parts.tag_gcn import TagGcn
 from tagwright.methods.published.neural.parts.tag_names import LabelAttention
-from tagwright.methods.published.neural.sampling import Targets
 from tagwright.methods.published.neural.settings import NetworkSettings
 from tagwright.methods.published.neural.sizes import Sizes
 

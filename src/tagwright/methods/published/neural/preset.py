@@ -85,20 +85,20 @@ class Preset(Exhaustive):
     @cached_property
     def network(self) -> "Network":
         require("neural", f"a {self.name} model", "torch")
-        from tagwright.methods.published.neural.modules import restored
         from tagwright.methods.published.neural.network import Network
+        from tagwright.methods.published.neural.weights import restore_module
 
-        return restored(lambda: Network(self.settings, self.sizes), self.weights)
+        return restore_module(lambda: Network(self.settings, self.sizes), self.weights)
 
     def tables(self, queries: Dataset) -> Tables:
         network = self.network
         from tagwright.methods.published.neural.inputs import Inputs
-        from tagwright.methods.published.neural.modules import suggesting
+        from tagwright.methods.published.neural.weights import inference
 
         inputs = Inputs.of(queries, self.lexicon, self.users, self.settings, self.sizes)
         order = np.argsort(inputs.sequences.lengths(), kind="stable")
         scores = np.empty((len(queries), self.sizes.tags), np.float32)
-        with suggesting():
+        with inference():
             for start in range(0, len(order), _QUERIES_AT_ONCE):
                 rows = order[start : start + _QUERIES_AT_ONCE]
                 scores[rows] = network.scores(inputs.batch(rows, network.embeddings)).numpy()

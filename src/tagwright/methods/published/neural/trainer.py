@@ -22,9 +22,9 @@ from tagwright.errors import SettingsError
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.tables import best_columns
 from tagwright.methods.published.neural.checkpoints import Checkpoint
-from tagwright.methods.published.neural.modules import seeded
-from tagwright.methods.published.neural.sampling import Targets
-from tagwright.methods.published.neural.schedule import Schedule
+from tagwright.methods.published.neural.losses import Targets
+from tagwright.methods.published.neural.settings import TrainerSettings
+from tagwright.methods.published.neural.weights import seeded
 
 logger = logging.getLogger(__name__)
 
@@ -35,11 +35,11 @@ _STEPS_TIMED = 25
 _CHECKPOINT_SECONDS = 20
 
 
-class Course(ABC):
+class Task(ABC):
     """A network, and what it is to learn from the posts of a data set."""
 
     network: nn.Module
-    visits: int
+    example_budget: int
     """How many visits to posts the default passes add up to."""
 
     @abstractmethod
@@ -52,7 +52,7 @@ class Course(ABC):
     def settle(self, random: np.random.Generator) -> None:  # noqa: B027
         """Before the first pass and after each: bring up to date what the network keeps of the data."""
 
-    def groups(self, rate: float) -> list[dict[str, object]]:
+    def parameter_groups(self, rate: float) -> list[dict[str, object]]:
         return [{"params": [each for each in self.network.parameters() if each.requires_grad], "lr": rate}]
 
     def lengths(self) -> Offsets | None:
@@ -63,7 +63,7 @@ class Course(ABC):
 @dataclass(frozen=True)
 class Split:
     learnt: Offsets
-    held: Offsets
+    validation: Offsets
     """These say when to stop, so no encoder has learnt them. Few posts are all learnt from."""
 
     @classmethod
@@ -81,17 +81,17 @@ class Split:
 
 class Trainer:
     def __init__(
-        self, course: Course, dataset: Dataset, split: Split, settings: Schedule, runtime: Runtime
+        self, course: Task, dataset: Dataset, split: Split, settings: TrainerSettings, runtime: Runtime
     ) -> None:
         self._course, self._split, self._settings, self._runtime = course, split, settings, runtime
         self._tags, self._shares = dataset.tags, dataset.tags.column_counts() / max(len(dataset), 1)
         self._checkpoint = Checkpoint(course.network, dataset, settings, runtime)
         self._device = device_named(runtime.device)
         self._network = course.network.to(self._device)
-        self._optimiser = torch.optim.Adam(course.groups(settings.rate), fused=True)
+        self._optimiser = torch.optim.Adam(course.parameter_groups(settings.rate), fused=True)
         self._rates = [group["lr"] for group in self._optimiser.param_groups]
         self._batch = settings.batch_for(len(split.learnt))
-        self._passes = settings.passes_for(len(split.learnt), course.visits)
+        self._passes = settings.passes_for(len(split.learnt), course.example_budget)
         self._steps = -(-len(split.learnt) // self._batch)
         """In a pass."""
         self._marks: list[float] = []
@@ -129,7 +129,7 @@ class Trainer:
         if not all(each.isfinite().all() for each in self._network.parameters()):
             raise SettingsError(f"training diverged; lower the setting rate from {self._settings.rate:g}")
         self._settle(number + 1)
-        self._marks.append(self._exam() if len(self._split.held) else number)
+        self._marks.append(self._exam() if len(self._split.validation) else number)
         logger.debug(f"Pass {number + 1}: {self._marks[-1]:.4f}")
         if np.argmax(self._marks) == number:
             self._best = {name: each.clone() for name, each in self._network.state_dict().items()}
@@ -168,7 +168,7 @@ class Trainer:
             self._course.settle(self._runtime.random(2, passes))
 
     def _exam(self) -> float:
-        held, rankings = self._split.held, []
+        held, rankings = self._split.validation, []
         with torch.no_grad(), self._fast():
             for rows in np.array_split(held, -(-len(held) // _EXAM_BATCH)):
                 rankings.append(Ranking.of(best_columns(self._course.scores(rows).float().cpu().numpy(), 5)))

@@ -18,7 +18,7 @@ from tagwright.methods.base import Footprint
 from tagwright.methods.card import Card
 from tagwright.methods.evidence import Advice, Evidence, standing_in
 from tagwright.methods.needs import ENCODER
-from tagwright.methods.published.neural.schedule import Schedule
+from tagwright.methods.published.neural.settings import TrainerSettings
 from tagwright.methods.ranges import Between
 from tagwright.methods.source import Source
 from tagwright.methods.sources.dense.index import VectorIndex
@@ -27,7 +27,7 @@ _RIVALS = 100
 """The best so many tags share a post's chance of 1."""
 
 
-class DenseClassifierSettings(Schedule):
+class DenseClassifierSettings(TrainerSettings):
     width: Annotated[int, Between(128, 2048, log=True)] = Field(
         768, ge=1, le=8192, description="How many hidden units there are."
     )

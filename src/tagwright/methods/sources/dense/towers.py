@@ -11,10 +11,9 @@ from tagwright.arrays import Floats, Offsets
 from tagwright.core.dataset import Dataset
 from tagwright.core.jobs.runtime import Runtime
 from tagwright.kernels.vectors import unit
-from tagwright.methods.published.neural.modules import seeded
-from tagwright.methods.published.neural.parts.objectives import loss_of
-from tagwright.methods.published.neural.sampling import Targets
-from tagwright.methods.published.neural.trainer import Course, Split, Trainer
+from tagwright.methods.published.neural.losses import Targets, compute_loss
+from tagwright.methods.published.neural.trainer import Split, Task, Trainer
+from tagwright.methods.published.neural.weights import seeded
 
 if TYPE_CHECKING:
     from tagwright.methods.sources.dense.classifier import DenseClassifierSettings
@@ -57,21 +56,23 @@ class Towers(nn.Module):
         return (self.names + self.moves).detach().numpy()
 
 
-class _Course(Course):
+class _Course(Task):
     network: Towers
-    visits = 100_000
+    example_budget = 100_000
 
     def __init__(self, dataset: Dataset, settings: "DenseClassifierSettings") -> None:
         self._posts = dataset.views["dense"].posts
         self.network = Towers(self._posts, dataset.views["dense"].of_tags(), settings)
 
     def loss(self, rows: Offsets, targets: Targets, random: np.random.Generator) -> Tensor:
-        return loss_of(self.network(self._vectors(rows), targets.tags), targets, "softmax", "cross-entropy")
+        return compute_loss(
+            self.network(self._vectors(rows), targets.tags), targets, "softmax", "cross-entropy"
+        )
 
     def scores(self, rows: Offsets) -> Tensor:
         return self.network.forward(self._vectors(rows), None).softmax(1)
 
-    def groups(self, rate: float) -> list[dict[str, object]]:
+    def parameter_groups(self, rate: float) -> list[dict[str, object]]:
         towers = self.network
         return [
             {"params": [towers.inward, towers.log_sharpness], "lr": rate},

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu, softplus
 
-from tagwright.methods.published.neural.sampling import Targets
+from tagwright.methods.published.neural.losses import Targets
 
 _WIDTH = 64
 _JITTER = 0.05

@@ -6,9 +6,9 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from tagwright.methods.published.neural.hierarchy import Hierarchy
+from tagwright.methods.published.neural.losses import Targets
 from tagwright.methods.published.neural.parts.base import Material
 from tagwright.methods.published.neural.parts.scoring import Post, TagModule, small_rows
-from tagwright.methods.published.neural.sampling import Targets
 from tagwright.methods.published.neural.settings import NetworkSettings
 from tagwright.methods.published.neural.sizes import Sizes
 

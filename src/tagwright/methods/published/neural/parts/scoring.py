@@ -8,9 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from tagwright.methods.published.neural.inputs import Batch
+from tagwright.methods.published.neural.losses import Targets, chances, compute_loss
 from tagwright.methods.published.neural.parts.base import Material, Part
-from tagwright.methods.published.neural.parts.objectives import chances, loss_of
-from tagwright.methods.published.neural.sampling import Targets
 from tagwright.methods.published.neural.settings import NetworkSettings
 from tagwright.methods.published.neural.sizes import Sizes
 
@@ -55,7 +54,9 @@ class TagModule(Part):
 
     def loss(self, post: Post, targets: Targets) -> Tensor:
         settings = self.settings
-        return loss_of(self.of_targets(post, targets), targets, settings.head, settings.loss, settings.rivals)
+        return compute_loss(
+            self.of_targets(post, targets), targets, settings.head, settings.loss, settings.rivals
+        )
 
     def of_targets(self, post: Post, targets: Targets) -> Tensor:
         return self.logits(post, targets.tags) + self.bias[targets.tags]

@@ -5,10 +5,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from tagwright.methods.published.neural.losses import Targets
 from tagwright.methods.published.neural.parts.base import NEVER, Material, masked_softmax
 from tagwright.methods.published.neural.parts.scoring import Post, small_rows
 from tagwright.methods.published.neural.parts.tag_names import Named
-from tagwright.methods.published.neural.sampling import Targets
 from tagwright.methods.published.neural.settings import NetworkSettings
 from tagwright.methods.published.neural.sizes import Sizes
 

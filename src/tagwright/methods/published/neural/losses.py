@@ -1,12 +1,39 @@
 """The heads and the losses."""
 
 from collections.abc import Callable
+from typing import NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
-from tagwright.methods.published.neural.sampling import Targets
+from tagwright.arrays import Doubles
+from tagwright.kernels.sparse import Csr
+
+
+class Targets(NamedTuple):
+    tags: Tensor
+    """Rising."""
+    given: Tensor
+    """(posts, tags): 1 where the post has the tag."""
+    boost: Tensor
+    """(posts, tags): added to a logit, it lets an absent tag stand for those that were not drawn."""
+
+    @classmethod
+    def drawn(
+        cls, given: Csr, shares: Doubles, negatives: int, random: np.random.Generator, device: torch.device
+    ) -> Self:
+        """The posts' own tags, and some at random. `shares` are those of all posts that have each tag."""
+        drawn = min(negatives, given.width)
+        tags = np.union1d(given.indices, random.choice(given.width, drawn, replace=False))
+        table = np.zeros((given.height, len(tags)), np.float32)
+        table[given.row_of_entries(), tags.searchsorted(given.indices)] = 1
+        # A common tag is in most batches, and would be pushed down more often than a rare one.
+        chances = 1 - (1 - shares[tags]) ** (given.height - 1) * (1 - drawn / given.width)
+        present, boost = (torch.tensor(each, dtype=torch.float32, device=device) for each in (table, chances))
+        return cls(torch.tensor(tags, device=device), present, (present - 1) * boost.log())
+
 
 _OF_MARGIN: dict[str, Callable[[Tensor], Tensor]] = {
     "bpr": lambda margins: softplus(-margins),
@@ -19,7 +46,7 @@ def chances(logits: Tensor, head: str) -> Tensor:
     return logits.softmax(1) if head == "softmax" else logits.sigmoid()
 
 
-def loss_of(logits: Tensor, targets: Targets, head: str, loss: str, rivals: int | None = None) -> Tensor:
+def compute_loss(logits: Tensor, targets: Targets, head: str, loss: str, rivals: int | None = None) -> Tensor:
     """The mean over the posts."""
     if loss in _OF_MARGIN:
         return _over_pairs(logits, targets, _OF_MARGIN[loss], rivals) / len(logits)

@@ -24,11 +24,11 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def weights_of(module: nn.Module) -> Weights:
+def export_weights(module: nn.Module) -> Weights:
     return Weights.of({name: each.cpu().numpy() for name, each in module.state_dict().items()})
 
 
-def restored(build: Callable[[], Module], weights: Weights) -> Module:
+def restore_module(build: Callable[[], Module], weights: Weights) -> Module:
     """For suggesting. It works in 64 bits, so that what a batch changes is lost in rounding to 32."""
     with seeded(0):
         module = build()
@@ -40,6 +40,6 @@ def restored(build: Callable[[], Module], weights: Weights) -> Module:
 
 
 @contextmanager
-def suggesting() -> Iterator[None]:
+def inference() -> Iterator[None]:
     with torch_threads(1), torch.inference_mode():
         yield
