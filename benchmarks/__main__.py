@@ -1,14 +1,16 @@
 """`python -m benchmarks`."""
 
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from pathlib import Path
 
+import benchmarks
 from benchmarks import (
     ROOT,
     BenchmarkError,
     accuracy,
     bandwidth,
+    calibration,
     cluster,
     consensus,
     decoding,
@@ -16,7 +18,6 @@ from benchmarks import (
     features,
     feedback,
     galaxc,
-    honesty,
     matrix,
     media,
     networks,
@@ -45,7 +46,7 @@ COMMANDS = {
     "media": media,
     "decoding": decoding,
     "noise": noise,
-    "honesty": honesty,
+    "calibration": calibration,
     "yeast": yeast,
     "explanations": explanations,
     "reading": reading,
@@ -57,10 +58,17 @@ COMMANDS = {
 
 
 def parse(arguments: list[str]) -> Namespace:
-    parser = ArgumentParser(prog="python -m benchmarks", description="With no command, runs `matrix`.")
+    parser = ArgumentParser(
+        "python -m benchmarks", description=benchmarks.__doc__, formatter_class=RawDescriptionHelpFormatter
+    )
     commands = parser.add_subparsers(required=True)
     for name, module in COMMANDS.items():
-        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        command = commands.add_parser(
+            name,
+            help=module.__doc__.splitlines()[0],
+            description=module.__doc__,
+            formatter_class=RawDescriptionHelpFormatter,
+        )
         command.set_defaults(run=module.run)
         module.add_options(command)
         _add_shared_options(command)
@@ -73,7 +81,7 @@ def parse(arguments: list[str]) -> Namespace:
 
 
 def _add_shared_options(command: ArgumentParser) -> None:
-    command.add_argument("--threads", type=int, default=2, help="for every contender (default: 2)")
+    command.add_argument("--threads", type=int, default=2, help="for every library (default: 2)")
     command.add_argument(
         "--characters", action="store_true", help="give scikit-learn character 1-2-grams, as Chinese needs"
     )

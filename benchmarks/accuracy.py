@@ -1,4 +1,10 @@
-"""From raw text to suggestions, as a user goes: accuracy, training time, size and latency."""
+"""Measure accuracy, training time, size and latency, from raw text.
+
+`tagwright.train` learns from train and dev, with the set's vocabulary, and `Tagger.evaluate` scores test.
+Training time includes reading and saving. The known tag's lift is R@5 of a post's other tags when one is
+known, less that when the model is not told of it. A warm suggestion is the median over 500 evenly spaced
+test posts, and a cold one the median of 7 runs of `tagwright suggest`.
+"""
 
 import sysconfig
 import tempfile

@@ -1,4 +1,8 @@
-"""This machine's memory bandwidth, and how near the lane solver comes to it. All on one thread."""
+"""Measure this machine's memory bandwidth on one thread, and how near the lane solver comes to it.
+
+Memory's rate is the best of four sums over a table of 1 GB. The solver's counts only the bytes that it reads
+for margins, and not its updates.
+"""
 
 from argparse import ArgumentParser, Namespace
 from collections import defaultdict

@@ -1,4 +1,9 @@
-"""A label tree on two Dask workers, and from its jobs' sizes an estimate for a large cluster."""
+"""Train a label tree on two Dask workers, and estimate the time on a large cluster.
+
+Each job is first run alone, in the form in which a worker gets it. The estimate scales every job up but keeps
+the tree's depth, which flatters it. A stage takes the longest of three times: sending its jobs at 10 Gbit/s,
+its longest job, and its work shared among all cores.
+"""
 
 import pickle
 import tempfile

@@ -1,4 +1,9 @@
-"""How well `consensus` recovers real tag sets from seven simulated users, of whom three answer at random."""
+"""Measure how well `consensus` recovers real tag sets from simulated users.
+
+Four careful users each have an error rate between 10% and 30%, which an item's difficulty scales. At that
+rate they miss a true tag, and bring a related or popular wrong one. Three more users answer at random. The
+methods' constants were chosen on other data sets, and real users may err in other ways.
+"""
 
 import random
 from argparse import ArgumentParser, Namespace

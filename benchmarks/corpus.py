@@ -28,7 +28,7 @@ class Corpus:
             return path
         raise BenchmarkError(
             f"there is no {part}.jsonl.gz in {self.folder}; name a folder of data sets with --data and one "
-            "of them with --set (docs/benchmarks.md gives the layout)"
+            "of them with --set (--help gives the layout)"
         )
 
 

@@ -1,4 +1,7 @@
-"""The cost of decoding 12-megapixel JPEGs beside the vision encoder's, and memory as the files multiply."""
+"""Compare the time to decode 12-megapixel JPEGs with the time to encode them, and measure memory.
+
+The pictures are mosaics of corel5k's, with a sensor's grain. Times are medians, and nothing is cached.
+"""
 
 import tempfile
 from argparse import ArgumentParser, Namespace

@@ -1,4 +1,8 @@
-"""Whether the words that an explanation names matter more to a tag's score than other words."""
+"""Check that the words that an explanation names matter more than other words.
+
+For the best 3 tags of 200 test posts, the named words are deleted and the tag is scored again. As many other
+words are deleted for comparison: drawn at random, or the rarest that the model knows.
+"""
 
 import random
 from argparse import ArgumentParser, Namespace

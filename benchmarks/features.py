@@ -1,4 +1,8 @@
-"""Our text features and scikit-learn's TfidfVectorizer on the same raw texts."""
+"""Time tagwright's text features and scikit-learn's TfidfVectorizer on the same texts.
+
+Both are fitted on train and applied to test, with the texts in memory. TfidfVectorizer uses one thread, so
+tagwright is timed on one thread too.
+"""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator

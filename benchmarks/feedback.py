@@ -1,4 +1,4 @@
-"""What feedback adds to accuracy, how soon a new tag is learnt, and what a long log costs."""
+"""Measure what feedback adds to accuracy, how soon a new tag is learnt, and what a long log costs."""
 
 import os
 import random

@@ -1,4 +1,8 @@
-"""GalaXC beside the label tree: cold and warm start, its parts left out, and its shortlist's recall."""
+"""Compare GalaXC with the label tree, with and without known tags, its graph and its attention.
+
+For warm start, half of each test post's tags are known, and R@5 is of the others. The shortlist's recall is
+the share of a post's tags that reach the final ranking.
+"""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator

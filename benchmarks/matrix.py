@@ -1,4 +1,11 @@
-"""Our label tree, PECOS and Omikuji on the same TF-IDF matrix."""
+"""Time the label tree, PECOS and Omikuji on the same TF-IDF matrix.
+
+The matrix is scikit-learn's TF-IDF of title and text, fitted on train. Training includes clustering. Settings
+are each library's defaults, except that Omikuji builds one tree. Omikuji's time includes reading its text
+file, and it ranks at most 2,000 rows, so its ratio is per row. Tune with --split dev.
+
+The first run installs PECOS and Omikuji in an environment of their own, which needs Python 3.11 or 3.12.
+"""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator

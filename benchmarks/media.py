@@ -1,4 +1,10 @@
-"""Pictures, video and sound: `auto`, what each field adds, the encoders, and the comparison of CNN-PerMLP."""
+"""Measure `auto` and the networks on pictures, video and sound.
+
+auto      learns from all that the posts have, and is asked with one medium alone
+fields    `auto` on openclipart, with picture, text and user, and with each alone
+encoders  vision encoders under `picture-classifier`, in five folds of 600 posts of corel5k
+permlp    the comparison of the CNN-PerMLP paper on openclipart, with a plot of F1@1 to F1@10
+"""
 
 import json
 import random

@@ -1,4 +1,4 @@
-"""Every preset of the composable network with its defaults, each beside the network that it adds to."""
+"""Compare each neural preset with the same network without its tag or user module."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator

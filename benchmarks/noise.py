@@ -1,4 +1,4 @@
-"""Plants wrong tags and removes right ones, to see what `audit` finds and what `denoise` wins back."""
+"""Plant wrong tags and remove right ones, to measure what `audit` finds and `denoise` wins back."""
 
 import csv
 import json

@@ -1,4 +1,4 @@
-"""The Extreme Classification Repository's tables of bibtex and delicious, as means over its ten splits."""
+"""Reproduce the Extreme Classification Repository's tables for bibtex and delicious."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator

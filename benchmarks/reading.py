@@ -1,4 +1,4 @@
-"""How the time and memory of reading posts grow with the size of the file."""
+"""Measure how the time and memory of reading posts grow with the size of the file."""
 
 import tempfile
 from argparse import ArgumentParser, Namespace

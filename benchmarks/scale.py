@@ -1,4 +1,4 @@
-"""The label tree on synthetic data of growing size, with as many tags as posts, beside PECOS."""
+"""Time the label tree and PECOS on synthetic data of growing size, with as many tags as posts."""
 
 import tempfile
 from argparse import ArgumentParser, Namespace

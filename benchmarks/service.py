@@ -1,4 +1,4 @@
-"""The service on loopback: latency, throughput while the model is swapped, memory, and `kill -9`."""
+"""Measure the service's latency, throughput and memory, and whether `kill -9` loses feedback."""
 
 import json
 import random

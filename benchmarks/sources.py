@@ -1,4 +1,7 @@
-"""What each source of `auto` achieves alone, and what `auto` loses without it."""
+"""Measure each source of `auto` alone, and what `auto` loses without it.
+
+`auto` is also trained with a second seed, which shows how much of a difference is chance.
+"""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""How many tags that were split in two `synonyms` puts together again; or, with --fit, its weights."""
+"""Split tags in two, and count how many `synonyms` joins again. With --fit, derive its weights."""
 
 import json
 import random

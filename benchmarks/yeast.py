@@ -1,4 +1,4 @@
-"""Real false tags: `fpml` and `one-vs-all` on the three pml-yeast sets, by five-fold cross-validation."""
+"""Cross-validate `fpml` and `one-vs-all` on three yeast sets that have real false labels."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Checks what `auto` promises on data with untagged posts or repeats."""
+"""Check `auto`'s scores and expected accuracy on data with untagged or repeated posts."""
 
 import random
 from argparse import ArgumentParser, Namespace

@@ -1,0 +1,118 @@
+"""MkDocs hooks that generate the reference from the code, and add the repository's top pages to the site.
+
+A page asks for a part of the reference with a comment such as `<!-- generated: commands -->`.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import typer
+from mkdocs.structure.files import File
+
+from tagwright.cli.app import app
+from tagwright.methods.base import Method, Settings
+from tagwright.methods.catalogue import as_typed, describe_settings
+from tagwright.methods.published.neural.settings import NetworkSettings
+from tagwright.methods.ranges import Among, Range
+from tagwright.methods.registry import find_method, method_names
+
+ROOT = Path(__file__).parents[1]
+
+
+def on_files(files: Any, config: Any) -> Any:
+    for name in ("README.md", "CONTRIBUTING.md", "CHANGELOG.md"):
+        text = (ROOT / name).read_text(encoding="utf-8")
+        files.append(File.generated(config, name, content=text.replace("](docs/", "](")))
+    return files
+
+
+def on_page_markdown(markdown: str, **_: Any) -> str:
+    parts = {"commands": commands, "python": python, "http": http, "methods": methods}
+    return re.sub(
+        r"^<!-- generated: (\w+) -->$", lambda found: "\n\n".join(parts[found[1]]()), markdown, flags=re.M
+    )
+
+
+def commands() -> Iterator[str]:
+    root: Any = typer.main.get_command(app)
+    for name, command in root.commands.items():
+        context = command.make_context(f"tagwright {name}", [], resilient_parsing=True, terminal_width=100)
+        yield f"## {name}"
+        yield f"```text\n{command.get_help(context)}\n```"
+
+
+def python() -> Iterator[str]:
+    return iter(())
+
+
+def http() -> Iterator[str]:
+    return iter(())
+
+
+def methods() -> Iterator[str]:
+    every_method = [find_method(name) for name in method_names()]
+    yield table(
+        ["method", "needs", "what it is"],
+        (
+            [
+                f"[`{method.name}`](#{method.name})",
+                "; ".join(need.what for need in method.needs),
+                method.summary,
+            ]
+            for method in every_method
+        ),
+    )
+    yield "## Settings of every method"
+    yield from settings_table(Settings, omit=())
+    for method in every_method:
+        yield from method_section(method)
+    yield "## Settings of every network"
+    yield from settings_table(NetworkSettings, omit=Settings.model_fields)
+
+
+def method_section(method: type[Method]) -> Iterator[str]:
+    yield f"## {method.name}"
+    yield f"{method.summary} {method.card.choose}"
+    if method.card.paper:
+        yield f"Paper: {method.card.paper}."
+    if method.card.departures:
+        yield "Differences from the paper:"
+        yield "\n".join(f"- {departure}" for departure in method.card.departures)
+    if issubclass(method.Settings, NetworkSettings):
+        shared = describe_settings(NetworkSettings)
+        own = [setting for setting in describe_settings(method.Settings) if setting not in shared]
+        typed = " ".join(as_typed(setting["name"], setting["default"]) for setting in own)
+        yield f"It is [the network](#settings-of-every-network) with {f'`{typed}`' if own else 'its defaults'}."
+    else:
+        yield from settings_table(method.Settings, omit=Settings.model_fields)
+
+
+def settings_table(settings: type[Settings], omit: Iterable[str]) -> Iterator[str]:
+    ranges = settings.ranges()
+    rows = [
+        [
+            f"`{as_typed(each['name'], each['default'])}`",
+            each["description"],
+            search_range(ranges.get(each["name"])),
+        ]
+        for each in describe_settings(settings)
+        if each["name"] not in omit
+    ]
+    if rows:
+        yield table(["setting and default", "meaning", "`tune` tries"], rows)
+
+
+def search_range(values: Range | None) -> str:
+    if isinstance(values, Among):
+        return ", ".join(as_typed("", value).removeprefix("=") for value in values.values)
+    return f"{values.low:g} to {values.high:g}" if values else ""
+
+
+def table(headings: list[str], rows: Iterable[list[str]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "\n".join(
+        "| " + " | ".join(" ".join(cell.split()).replace("|", r"\|") for cell in line) + " |"
+        for line in lines
+    )
