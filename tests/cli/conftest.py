@@ -71,16 +71,16 @@ def jsonl(tmp_path):
 @pytest.fixture
 def inline_worker(monkeypatch, tmp_path):
     """Has compare and tune make their calls in this process, which spares starting one. It lists them."""
-    from tagwright.tools.running.worker import Failure, Worker
+    from tagwright.tools.worker import Failure, Worker
 
     calls = []
 
     def call(worker, function, *arguments, **limits):
         calls.append((function.__name__, *arguments))
         try:
-            return function(worker._shared, *arguments)
+            return function(worker._data, *arguments)
         except Exception as error:
-            raise Failure.of(error) from None
+            raise Failure.from_error(error) from None
 
     monkeypatch.setattr(Worker, "call", call)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))

@@ -12,10 +12,9 @@ import psutil
 import pytest
 
 import tagwright
-from tagwright.methods.registry import find_method
 from tagwright.methods.sources.centroid import Centroid
-from tagwright.tools.compare import cache, contest, software
-from tagwright.tools.running.worker import Failure
+from tagwright.tools.compare import cache, comparison
+from tagwright.tools.worker import Failure
 
 
 @pytest.fixture
@@ -31,7 +30,7 @@ def compare(cli, inline_worker, examples):
 @pytest.fixture
 def measured(inline_worker):
     """The labels of the latest command's runs."""
-    return lambda: [call[2].label for call in inline_worker if call[0] == "measure"]
+    return lambda: [call[2].label for call in inline_worker if call[0] == "measure_run"]
 
 
 @pytest.fixture
@@ -64,7 +63,7 @@ def test_given_files_score_as_train_and_evaluate_do(compare, examples, reveal):
 
 def test_every_method_gets_the_same_folds_and_each_post_is_tested_once(compare, inline_worker):
     result = compare("--method", "mp", "--method", "centroid", "--folds", 3, "--json").json()
-    folds = [[rows.tolist() for rows in call[1]] for call in inline_worker if call[0] == "measure"]
+    folds = [[rows.tolist() for rows in call[1]] for call in inline_worker if call[0] == "measure_run"]
     assert folds[:3] == folds[3:]
     assert sorted(row for _, held in folds[:3] for row in held) == list(range(80))
     assert all(sorted(learnt + held) == list(range(80)) for learnt, held in folds)
@@ -118,7 +117,7 @@ def test_only_what_is_missing_or_damaged_is_run(compare, measured, tmp_path):
     second = by_label(compare(*both))
     assert (measured(), second["mp"]) == (["centroid"] * 2, first["mp"])
     assert (by_label(compare(*both)), measured()) == (second, [])
-    kept = next(tmp_path.glob("cache/tagwright/compare/mp-*"))
+    kept = min(tmp_path.glob("cache/tagwright/compare/*"), key=lambda path: path.stat().st_mtime_ns)
     kept.write_bytes(kept.read_bytes()[:-300])
     assert by_label(compare(*both))["mp"]["metrics"] == first["mp"]["metrics"]
     assert measured() == ["mp"]
@@ -136,35 +135,18 @@ def test_other_options_reuse_nothing(compare, measured, examples, change):
 
 
 @pytest.mark.parametrize("changed", ["train", "test", "tags", "software"])
-def test_other_data_or_software_reuses_nothing(compare, measured, jsonl, monkeypatch, changed):
+def test_other_data_or_software_reuses_nothing(compare, measured, jsonl, monkeypatch, tmp_path, changed):
     def run(word):
         train, test, tags = (
             jsonl([row | {"text": word if name == changed else "flat"}], f"{name}.jsonl")
             for name, row in {"train": {"tags": ["a"]}, "test": {"tags": ["a"]}, "tags": {"tag": "a"}}.items()
         )
-        monkeypatch.setattr(cache, "software_of", lambda _: [word if changed == "software" else ""])
+        (tmp_path / "code.py").write_text(word if changed == "software" else "")
+        monkeypatch.setattr(cache, "_SOURCE_FOLDER", tmp_path)
         assert compare("--method", "mp", "--test", test, "--vocabulary", tags, data=train).status == 0
         return measured()
 
     assert [run("flat"), run("flat"), run("sour")] == [["mp"], [], ["mp"]]
-
-
-@pytest.mark.parametrize(
-    ("module", "affected"),
-    [
-        ("kernels.solver", ["label-tree", "auto"]),
-        ("methods.content.triggers", ["auto"]),
-        ("features.tfidf", ["mp", "label-tree", "auto"]),
-        ("cli.compare", []),
-    ],
-)
-def test_a_change_to_the_source_touches_the_methods_that_use_it(monkeypatch, module, affected):
-    digests, source = software.software_of.__wrapped__, software._source
-    before = {name: digests(find_method(name)) for name in ("mp", "label-tree", "auto")}
-    monkeypatch.setattr(
-        software, "_source", lambda name: source(name) + b"#" * (name == f"tagwright.{module}")
-    )
-    assert [name for name in before if digests(find_method(name)) != before[name]] == affected
 
 
 def test_a_cache_that_cannot_be_written_costs_no_result(compare, examples):
@@ -183,11 +165,11 @@ def test_a_refusal_comes_first_and_a_failure_loses_no_other_result(compare, meas
 
 
 def test_a_time_limit_is_not_sat_through_again_unless_it_is_longer(compare, measured, monkeypatch):
-    def measure(*_):
+    def measure_run(*_):
         raise RuntimeError
 
-    monkeypatch.setattr(contest, "measure", measure)
-    monkeypatch.setattr(Failure, "of", lambda _: Failure("timeout", ""))
+    monkeypatch.setattr(comparison, "measure_run", measure_run)
+    monkeypatch.setattr(Failure, "from_error", lambda _: Failure("timeout", ""))
     for seconds, runs in [(5, ["mp"]), (5, []), (6, ["mp"])]:
         assert f"over {seconds} s" in compare("--method", "mp", "--timeout", seconds).refusal()
         assert measured() == runs
@@ -260,7 +242,7 @@ def endless(*_):
 
 
 def test_a_real_time_limit_leaves_no_process(cli, examples, tmp_path, monkeypatch):
-    monkeypatch.setattr(contest, "measure", endless)
+    monkeypatch.setattr(comparison, "measure_run", endless)
     arguments = ("--method", "mp", "--timeout", 0.2, "--cache", tmp_path)
     assert "over 0.2 s" in cli("compare", examples / "cooking.jsonl", *arguments).refusal()
     assert not multiprocessing.active_children()

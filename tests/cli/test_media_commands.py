@@ -14,7 +14,7 @@ from tagwright.core.metrics.held_out import HeldOut
 from tagwright.io.media.sidecars import add_keywords
 from tagwright.io.readers import read_posts
 from tagwright.methods.auto.auto import Auto
-from tagwright.tools.keywording import sure_threshold
+from tagwright.tools.sidecars import find_sure_threshold
 from tests.media import media_for, recording, tiny_vision_encoder, tone
 
 TAGS = ("lake", "forest", "city")
@@ -114,7 +114,7 @@ def test_a_sure_tag_has_the_precision_and_is_likelier_right_than_wrong(
 ):
     held_out = HeldOut(np.float32(scores)[:, None], np.array(right)[:, None], np.ones(len(right), np.int32))
     monkeypatch.setattr(Auto, "held_out", lambda self: held_out)
-    assert sure_threshold(tagwright.load(model), 5) == threshold
+    assert find_sure_threshold(tagwright.load(model), 5) == threshold
 
 
 def test_no_sidecar_gets_a_guess(cli, model, tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 
 from tagwright.core.jobs.runtime import Runtime
 from tagwright.io.readers import read_posts
-from tagwright.tools.compare.splits import _at_random
+from tagwright.tools.compare.splits import make_random_folds
 
 
 def write_arff(path, columns, tags):
@@ -76,6 +76,6 @@ def test_a_file_that_lacks_a_feature_is_refused(cli, precision, tmp_path):
 
 def test_no_fold_scores_a_row_that_it_learnt(tmp_path):
     (tmp_path / "rows.txt").write_text("".join(f"{n} {n}:1\n" for n in range(10)) * 3)
-    folds = _at_random(read_posts(tmp_path / "rows.txt"), 5, Runtime(1))
+    folds = make_random_folds(read_posts(tmp_path / "rows.txt"), 5, Runtime(1))
     assert [len(fold.held) for fold in folds] == [2] * 5
     assert not any(set(fold.held % 10) & set(fold.learnt % 10) for fold in folds)

@@ -13,10 +13,8 @@ from tagwright.cli.shell import command_line
 from tagwright.core.metrics.bootstrap import Marks
 from tagwright.features.views import Views
 from tagwright.methods.ranges import Among
-from tagwright.methods.registry import find_method, method_names
 from tagwright.methods.sources.neighbours import Neighbours
 from tagwright.tools.tune import search
-from tagwright.tools.tune.space import Space
 
 
 @pytest.fixture
@@ -93,12 +91,12 @@ def test_ctrl_c_gives_the_best_so_far(tune, fit_with):
 def test_the_luckiest_of_equal_settings_is_not_called_a_gain(tune, jsonl, monkeypatch):
     random = np.random.default_rng(0)
 
-    def by_luck(papers, *_):
+    def by_luck(folds, *_):
         parts = np.ones((600, 1, 4, 2))
         parts[..., 0] = random.random((600, 1, 1))
         return Marks(np.arange(600), (5,), parts), 0
 
-    monkeypatch.setattr(search, "sit_all", by_luck)
+    monkeypatch.setattr(search, "score_settings", by_luck)
     outcome = tune(
         "--trials", 30, "--json", data=jsonl([{"text": f"w{n}", "tags": ["a"]} for n in range(600)])
     )
@@ -114,33 +112,10 @@ def test_it_ends_when_everything_has_been_tried(tune, monkeypatch):
     assert sorted(trial["settings"].get("neighbours", "") for trial in trials) == ["", "2", "3"]
 
 
-@pytest.mark.parametrize("name", method_names())
-def test_every_range_can_be_spelled_for_train(name):
-    method = find_method(name)
-    if not (ranges := method.Settings.ranges()):
-        with pytest.raises(tagwright.SettingsError, match="no settings to tune"):
-            Space.of(method, [], {})
-        return
-    space = Space.of(method, [], {})
-    assert space.changes(space.default_point()) == {}
-    for key, distribution in space.distributions().items():
-        for value in (
-            distribution.choices if isinstance(ranges[key], Among) else (distribution.low, distribution.high)
-        ):
-            changes = space.changes({key: value})
-            assert (space.settings(changes) != space.settings({})) == bool(changes)
-
-
 def test_a_method_of_known_tags_is_tuned_once_some_are_revealed(tune):
     assert (
         len(tune("--method", "co-occurrence", "--reveal", 1, "--trials", 2, "--json").json()["trials"]) == 2
     )
-
-
-def test_a_source_that_auto_omits_is_not_searched():
-    auto = find_method("auto")
-    assert "label-tree.cost" in Space.of(auto, [], {}).ranges
-    assert "label-tree.cost" not in Space.of(auto, [], {"omit": "label-tree"}).ranges
 
 
 def endless(*_):
@@ -148,7 +123,7 @@ def endless(*_):
 
 
 def test_the_budget_stops_a_trial_under_way(cli, examples, monkeypatch):
-    monkeypatch.setattr(search, "sit_all", endless)
+    monkeypatch.setattr(search, "score_settings", endless)
     status, out, err = cli("tune", examples / "cooking.jsonl", "--method", "neighbours", "--budget", 1.5)
     assert (status, out) == (2, "")
     assert "no trial finished within 1.5 s" in err

@@ -9,10 +9,9 @@ from tagwright.cli import options
 from tagwright.cli.notes import release_notes
 from tagwright.cli.output import note, table, write_json, write_lines
 from tagwright.cli.progress import progress_bar
-from tagwright.errors import SettingsError
 
 if TYPE_CHECKING:
-    from tagwright.tools.compare.summary import Comparison
+    from tagwright.tools.compare.comparison import Comparison
 
 Methods = Annotated[
     list[str],
@@ -84,65 +83,57 @@ def compare(
     language: options.Language = None,
 ) -> None:
     """Train and measure several methods on the same splits."""
-    from tagwright.core.jobs.caches import cache_folder
     from tagwright.engine.options import runtime_of
     from tagwright.io.readers import ReadOptions
-    from tagwright.tools.compare.contenders import contenders_of
-    from tagwright.tools.compare.contest import Contest, checked_timeout
-    from tagwright.tools.compare.export import check_table_path, write_table
-    from tagwright.tools.compare.run import Conditions
+    from tagwright.tools.compare.comparison import compare_methods
+    from tagwright.tools.compare.runs import Conditions, parse_methods
     from tagwright.tools.compare.splits import read_splits
-    from tagwright.tools.compare.summary import Comparison
+    from tagwright.tools.compare.tables import check_table_path, write_table
 
-    runtime, limit = runtime_of(threads, seed, progress_bar, device), checked_timeout(timeout)
+    runtime = runtime_of(threads, seed, progress_bar, device)
     rarity = None if propensity is None else options.propensity(propensity)
-    conditions = Conditions.checked(options.ks(k or []), metric, reveal, rarity, runtime)
-    contenders = contenders_of(options.listed(methods), options.pairs("--set", settings))
+    conditions = Conditions.parse(
+        runtime, ks=options.ks(k or []), metric=metric, reveal=reveal, propensity=rarity, timeout=timeout
+    )
+    configs = parse_methods(options.listed(methods), options.pairs("--set", settings))
     inputs = [*data, *(test or ()), *(vocabulary or ())]
     if output:
         check_table_path(output, overwrite, inputs)
         options.refuse_sharing(output, report, "--report")
     if report:
         from tagwright.io.outputs import check_output
-        from tagwright.tools.report.comparison_page import COMPARISON_PAGE, write_comparison
+        from tagwright.tools.report.comparison import COMPARISON_PAGE, write_comparison_report
 
         check_output(report, COMPARISON_PAGE, overwrite=overwrite, inputs=inputs)
     reading = ReadOptions(**options.reading(columns, tag_separator, encoding, skip_bad_rows, language))
     splits = read_splits(data, test or (), folds, vocabulary, reading, runtime)
     release_notes()
     try:
-        entries = Contest(splits, conditions, cache or cache_folder("compare"), limit, progress_bar).hold(
-            contenders
-        )
+        comparison = compare_methods(configs, splits, conditions, cache, progress_bar)
     except KeyboardInterrupt:
         note("Interrupted. The same command goes on from the runs that have finished.")
         raise
-    comparison = Comparison.of(splits, conditions, conditions.singled_out(metric), entries)
     if as_json:
         write_json([comparison.as_json()])
-    if not comparison.finished:
-        problems = (
-            f"{result.label}: {result.failure.problem}" for result in comparison.results if result.failure
-        )
-        raise SettingsError(f"no method finished ({'; '.join(problems)})")
+    comparison.check_any_finished()
     if not as_json:
         write_lines(_lines(comparison))
     if output:
         write_table(output, comparison, overwrite)
         note(f"Wrote {output}.")
     if report:
-        write_comparison(report, comparison, [path.name for path in (*data, *(test or ()))], overwrite)
+        write_comparison_report(report, comparison, [path.name for path in (*data, *(test or ()))], overwrite)
         note(f"Wrote {report}.")
 
 
 def _lines(comparison: "Comparison") -> list[str]:
     from tagwright.tools.compare import tables
 
-    lines = [tables.description(comparison), "", *table(tables.accuracy_grid(comparison))]
-    lines += ["", *table(tables.cost_grid(comparison))]
+    lines = [tables.describe_splits(comparison), "", *table(tables.tabulate_accuracy(comparison))]
+    lines += ["", *table(tables.tabulate_costs(comparison))]
     if len(comparison.finished) > 1:
-        lines += ["", *table(tables.difference_grid(comparison))]
+        lines += ["", *table(tables.tabulate_differences(comparison))]
         lines.append("In points, with 95% paired bootstrap intervals; * marks one that leaves out 0.")
-    if remarks := tables.remarks(comparison):
+    if remarks := tables.list_remarks(comparison):
         lines += ["", *(f"{label}: {remark}" for label, remark in remarks)]
     return lines

@@ -41,13 +41,13 @@ def evaluate(
         given["propensity"] = options.propensity(propensity)
     if report:
         from tagwright.io.outputs import check_output
-        from tagwright.tools.report.page import EVALUATION_PAGE, write_report
+        from tagwright.tools.report.evaluation import EVALUATION_PAGE, write_evaluation_report
 
         check_output(report, EVALUATION_PAGE, overwrite=overwrite, inputs=[model, *data])
     tagger = tagwright.load(model, threads=threads, device=device, progress=progress_bar)
     evaluation = evaluation_of(tagger, data, reveal=reveal, seed=seed, **given)
     if report:
-        write_report(report, evaluation, model.name, [path.name for path in data], overwrite)
+        write_evaluation_report(report, evaluation, model.name, [path.name for path in data], overwrite)
         note(f"Wrote {report}.")
     metrics = evaluation.metrics()
     if as_json:

@@ -96,16 +96,16 @@ def suggest(
         _warn_of_unheeded(tagger, known, exclude, language)
         _write_one(suggestions, as_json)
         return
-    from tagwright.tools.keywording import check_originals, results_with_sidecars
+    from tagwright.tools.sidecars import check_sidecar_source, suggest_to_sidecars
 
     _check_many(post, output, [model, data], explain, overwrite)
     reading = options.reading(columns, tag_separator, encoding, skip_bad_rows)
     if sidecars:
-        check_originals(data, reading["columns"])
+        check_sidecar_source(data, reading["columns"])
     # A bar would be drawn over results that go to the same terminal.
     progress = progress_bar if output else None
     tagger = tagwright.load(model, threads=threads, device=device, cluster=cluster, progress=progress)
-    suggesting = partial(results_with_sidecars, tagger) if sidecars else tagger.iter_results
+    suggesting = partial(suggest_to_sidecars, tagger) if sidecars else tagger.iter_results
     results = suggesting(data, **choice, **reading)
     _warn_of_unheeded(tagger, known, exclude, language)
     _write_many(results, output, overwrite, for_excel=data.suffix.lower() == ".xlsx" or bool(encoding))

@@ -1,1 +1,1 @@
-"""Studies of data sets and of models, for people to read."""
+"""The jobs around a model: preparing data, comparing and tuning methods, and cleaning up tags."""

@@ -7,11 +7,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-import jinja2
-
 from tagwright.tools.audit.auditing import Audit
 from tagwright.tools.audit.findings_file import COLUMNS, DOUBTFUL, Finding, csv_line
-from tagwright.tools.report.page import page_kind, template, write_page
+from tagwright.tools.report.page import load_template, page_kind, write_page
 
 AUDIT_PAGE = page_kind("audit")
 
@@ -36,10 +34,7 @@ def write_audit_page(path: Path, audit: Audit, data_names: list[str], overwrite:
     for finding in findings:
         by_row[finding.row].append(finding)
     script = files(__package__).joinpath("templates/audit.js").read_text("utf-8")
-    shared = template("parts.html").environment
-    assert shared.loader is not None
-    loader = jinja2.ChoiceLoader([jinja2.PackageLoader(__package__, "templates"), shared.loader])
-    page = shared.overlay(loader=loader).get_template("audit.html")
+    page = load_template("audit.html", __package__)
     rendered = page.render(
         audit=audit,
         name=", ".join(data_names),

@@ -1,1 +1,1 @@
-"""Several methods on the same splits."""
+"""Train and measure several methods on the same splits. Start at `comparison.compare_methods`."""

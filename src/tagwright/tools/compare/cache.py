@@ -1,81 +1,94 @@
-"""Finished runs on disk, each under a digest of everything that decides its result."""
+"""The cache of finished runs.
+
+A run's key is a digest of all that decides its result: the posts, the vocabulary, the split, the method and
+its settings, the files that those name, the conditions, and the code. An entry holds metrics for each test
+post, but no text and no model. A missing or damaged entry only means that its run is made again.
+"""
 
 import io
 import json
 import logging
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import asdict
+from importlib.metadata import distributions
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from xxhash import xxh3_128, xxh3_128_hexdigest
+from xxhash import xxh3_128
 
 from tagwright.core.atomic import replacing
+from tagwright.core.jobs.caches import cache_folder
 from tagwright.core.media import stamp
 from tagwright.core.metrics.bootstrap import Marks
 from tagwright.core.posts import MEDIA_FIELDS, Posts
 from tagwright.methods.setting_paths import stamps
-from tagwright.tools.compare.contenders import Contender
-from tagwright.tools.compare.run import Conditions, Run
-from tagwright.tools.compare.software import software_of
+from tagwright.tools.compare.runs import Conditions, MethodConfig, Run
 from tagwright.tools.compare.splits import Splits
 
 logger = logging.getLogger(__name__)
 
+_SOURCE_FOLDER = Path(__file__).parents[2]
+_LIBRARIES = ("numpy", "numba", "scipy", "scikit-learn", "lightgbm", "torch", "transformers")
+_CHUNK_ROWS = 4096
 _DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
-_ROWS_AT_ONCE = 4096
 
 
-class Cache:
-    """A missing or damaged file only means that its run is made again."""
+class RunCache:
+    """Stores and finds the runs of one comparison, by method and split number."""
 
-    def __init__(self, folder: Path, splits: Splits, conditions: Conditions) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path | None, splits: Splits, conditions: Conditions) -> None:
+        self.folder = folder or cache_folder("compare")
         self._ks = tuple(conditions.ks)
         self._warned = False
-        train = _digest(_contents(splits.train))
-        test = train if splits.test is splits.train else _digest(_contents(splits.test))
-        entries = _digest(ascii(entry).encode() for entry in splits.entries)
-        untagged = _digest(_contents(splits.untagged))
-        common = json.dumps([train, test, untagged, entries, asdict(conditions)]).encode()
-        self._splits = [_digest(iter([common, *(rows.tobytes() for rows in fold)])) for fold in splits.folds]
+        runtime = conditions.runtime
+        train = _digest(_serialise_posts(splits.train))
+        common = [
+            train,
+            train if splits.test is splits.train else _digest(_serialise_posts(splits.test)),
+            _digest(_serialise_posts(splits.untagged)),
+            _digest(ascii(entry).encode() for entry in splits.entries),
+            _digest(_serialise_code()),
+            (conditions.ks, conditions.reveal, conditions.propensity),
+            (runtime.threads, runtime.seed, runtime.device),
+        ]
+        self._split_keys = [
+            _digest([json.dumps(common).encode(), *(rows.tobytes() for rows in fold)])
+            for fold in splits.folds
+        ]
 
-    def run(self, contender: Contender, split: int) -> Run | None:
-        with suppress(*_DAMAGE), self._path(contender, split, ".npz").open("rb") as file:
+    def load_run(self, config: MethodConfig, split: int) -> Run | None:
+        with suppress(*_DAMAGE), (self.folder / self._key("run", config, split)).open("rb") as file:
             stored = np.load(file, allow_pickle=False)
-            marks = Marks(stored["posts"], self._ks, stored["parts"])
-            return Run(marks=marks, **json.loads(stored["record"].item()))
+            post_scores = Marks(stored["posts"], self._ks, stored["parts"])
+            return Run(post_scores=post_scores, **json.loads(stored["record"].item()))
         return None
 
-    def keep(self, contender: Contender, split: int, run: Run) -> None:
-        record = json.dumps({"metrics": run.metrics, "costs": run.costs, "notes": run.notes})
+    def save_run(self, config: MethodConfig, split: int, run: Run) -> None:
+        record = json.dumps({"metrics": run.metrics, "costs": run.costs, "warnings": run.warnings})
         packed = io.BytesIO()
-        np.savez_compressed(packed, record=record, posts=run.marks.posts, parts=run.marks.parts)
-        self._write(self._path(contender, split, ".npz"), packed.getvalue())
+        np.savez_compressed(packed, record=record, posts=run.post_scores.posts, parts=run.post_scores.parts)
+        self._write(self._key("run", config, split), packed.getvalue())
 
-    def too_short(self, contender: Contender, split: int) -> float:
-        """A time limit that is known not to be enough."""
+    def load_timeout(self, config: MethodConfig, split: int) -> float:
+        """Return a time limit that the run is known to exceed, or 0."""
         with suppress(*_DAMAGE):
-            return float(self._path(contender, split, ".timeout").read_text())
+            return float((self.folder / self._key("timeout", config, split)).read_text())
         return 0
 
-    def keep_timeout(self, contender: Contender, split: int, seconds: float) -> None:
-        self._write(self._path(contender, split, ".timeout"), repr(seconds).encode())
+    def save_timeout(self, config: MethodConfig, split: int, seconds: float) -> None:
+        self._write(self._key("timeout", config, split), repr(seconds).encode())
 
-    def _path(self, contender: Contender, split: int, suffix: str) -> Path:
-        settings = contender.settings.model_dump(mode="json")
-        parts = [self._splits[split], software_of(contender.method), settings, list(stamps(settings))]
-        key = json.dumps(parts, sort_keys=True)
-        return self.folder / f"{contender.method.name}-{xxh3_128_hexdigest(key.encode())}{suffix}"
+    def _key(self, kind: str, config: MethodConfig, split: int) -> str:
+        settings = config.settings.model_dump(mode="json")
+        parts = [kind, self._split_keys[split], config.method.name, settings, list(stamps(settings))]
+        return _digest([json.dumps(parts, sort_keys=True).encode()])
 
-    def _write(self, path: Path, contents: bytes) -> None:
+    def _write(self, key: str, contents: bytes) -> None:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as file:
+            with replacing(self.folder / key) as file:
                 file.write(contents)
         except OSError as error:
             if not self._warned:
@@ -86,19 +99,23 @@ class Cache:
             self._warned = True
 
 
-def _contents(posts: Posts) -> Iterator[bytes]:
+def _serialise_posts(posts: Posts) -> Iterator[bytes]:
     for name in sorted(posts.columns):
         column = list(map(stamp, posts.media(name))) if name in MEDIA_FIELDS else posts.columns[name]
-        for start in range(0, len(posts), _ROWS_AT_ONCE):
-            yield json.dumps([name, list(column[start : start + _ROWS_AT_ONCE])], default=float).encode()
+        for start in range(0, len(posts), _CHUNK_ROWS):
+            yield json.dumps([name, list(column[start : start + _CHUNK_ROWS])], default=float).encode()
     if posts.feature_names:
         yield json.dumps(posts.feature_names).encode()
-    part: Any
-    for part in posts.features or ():
-        yield np.asarray(part).tobytes()
+    yield from (np.asarray(part).tobytes() for part in posts.features or ())
 
 
-def _digest(parts: Iterator[bytes]) -> str:
+def _serialise_code() -> Iterator[bytes]:
+    """Yield the libraries' versions and our own source, since a checkout changes under one version."""
+    yield from (found.version.encode() for name in _LIBRARIES for found in distributions(name=name))
+    yield from (path.read_bytes() for path in sorted(_SOURCE_FOLDER.rglob("*.py")))
+
+
+def _digest(parts: Iterable[bytes]) -> str:
     digest = xxh3_128()
     for part in parts:
         digest.update(len(part).to_bytes(8))

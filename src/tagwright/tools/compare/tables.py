@@ -1,18 +1,24 @@
-"""A comparison in words and cells, for the terminal and the report alike."""
+"""Format a comparison: short tables for the terminal and the report, and a full one for a file."""
 
+import re
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
+from tagwright.core.atomic import is_stream
 from tagwright.core.metrics.bootstrap import Metric
+from tagwright.engine.evaluation import is_share
+from tagwright.errors import SettingsError
+from tagwright.io.outputs import Kind, check_output, open_output
+from tagwright.io.spreadsheet import guarded_row
 from tagwright.methods.auto.roles import ROLES
-from tagwright.tools.compare.contenders import Contender
-from tagwright.tools.compare.summary import Comparison, Result
-from tagwright.tools.running.known_tags import NONE_KNOWN, lacks_known_tags
+from tagwright.tools.compare.comparison import Comparison, MethodResult
+from tagwright.tools.holdout import NO_KNOWN_TAGS, lacks_known_tags
 
-Grid = list[list[str]]
-"""A heading, then a row for each method."""
+Table = list[list[str]]
+"""A row of headings, then a row for each method that finished."""
 
-_WAYS = {
+_SPLIT_NAMES = {
     "test": "the given test posts",
     "split-files": "the split files",
     "folds": "cross-validation",
@@ -20,35 +26,36 @@ _WAYS = {
 }
 
 
-def description(comparison: Comparison) -> str:
-    folds, conditions = comparison.splits.folds, comparison.conditions
-    learnt, held = (round(statistics.fmean(map(len, side))) for side in zip(*folds, strict=True))
-    about = "" if len({(len(fold.learnt), len(fold.held)) for fold in folds}) == 1 else "about "
-    count = "1 split" if len(folds) == 1 else f"{len(folds):,} splits"
-    threads = "1 thread" if conditions.threads == 1 else f"{conditions.threads} threads"
-    revealed = " Some of each test post's tags were revealed." if conditions.reveal else ""
+def describe_splits(comparison: Comparison) -> str:
+    """Say in a sentence how the posts were split, and on how many threads the methods ran."""
+    folds, n_threads = comparison.splits.folds, comparison.conditions.runtime.threads
+    n_train, n_test = (round(statistics.fmean(map(len, side))) for side in zip(*folds, strict=True))
+    about = "" if len({(len(train), len(test)) for train, test in folds}) == 1 else "about "
+    splits = "1 split" if len(folds) == 1 else f"{len(folds):,} splits"
+    threads = "1 thread" if n_threads == 1 else f"{n_threads} threads"
+    revealed = " Some of each test post's tags were revealed." if comparison.conditions.reveal else ""
     return (
-        f"By {_WAYS[comparison.splits.way]}: {count} of {about}{learnt:,} training and {held:,} test posts, "
-        f"on {threads}.{revealed}"
+        f"By {_SPLIT_NAMES[comparison.splits.kind]}: {splits} of {about}{n_train:,} training "
+        f"and {n_test:,} test posts, on {threads}.{revealed}"
     )
 
 
-def accuracy_grid(comparison: Comparison) -> Grid:
-    """In percent, with the standard deviation where there are several splits."""
+def tabulate_accuracy(comparison: Comparison) -> Table:
+    """Return the main metrics in percent, with standard deviations where there are several splits."""
     ks = comparison.conditions.ks
     keys = [*(f"P@{k}" for k in ks), *(f"{name}@{ks[-1]}" for name in ("R", "F1", "nDCG", "PSP"))]
-    keys = list(dict.fromkeys([*keys, str(comparison.metric)]))
-    rows = ([result.label, *(_accuracy(result, key) for key in keys)] for result in comparison.finished)
+    keys = list(dict.fromkeys([*keys, str(comparison.conditions.metric)]))
+    rows = ([each.label, *(_format_mean(each, key, " ±") for key in keys)] for each in comparison.finished)
     return [["%", *keys], *rows]
 
 
-def cost_grid(comparison: Comparison) -> Grid:
+def tabulate_costs(comparison: Comparison) -> Table:
     rows = (
         [
             result.label,
-            f"{_figure(result.costs['train_seconds'])} s",
-            f"{_figure(result.costs['latency_seconds'] * 1e3)} ms",
-            f"{_figure(result.costs['model_bytes'] / 1e6)} MB",
+            f"{_format_cost(result.costs['train_seconds'])} s",
+            f"{_format_cost(result.costs['latency_seconds'] * 1e3)} ms",
+            f"{_format_cost(result.costs['model_bytes'] / 1e6)} MB",
             f"{result.costs['peak_bytes'] / 1e6:,.0f} MB",
         ]
         for result in comparison.finished
@@ -56,12 +63,11 @@ def cost_grid(comparison: Comparison) -> Grid:
     return [["", "training", "one post", "model", "peak memory"], *rows]
 
 
-def difference_grid(comparison: Comparison) -> Grid:
-    """In points, with 95% intervals. A star marks one that leaves out 0."""
+def tabulate_differences(comparison: Comparison) -> Table:
+    """Return the differences from the baseline in points. A star marks a 95% interval that excludes 0."""
     baseline, *others = comparison.finished
     ks = comparison.conditions.ks
-
-    metrics = list(dict.fromkeys([comparison.metric, Metric("P", ks[0]), Metric("PSP", ks[-1])]))
+    metrics = list(dict.fromkeys([comparison.conditions.metric, Metric("P", ks[0]), Metric("PSP", ks[-1])]))
     rows = []
     for result in others:
         gaps = (result.differences[metric] for metric in metrics)
@@ -69,33 +75,106 @@ def difference_grid(comparison: Comparison) -> Grid:
     return [[f"against {baseline.label}", *map(str, metrics)], *rows]
 
 
-def remarks(comparison: Comparison) -> list[tuple[str, str]]:
-    """By label: what was set, what went wrong, and what a method had to say."""
-    found = []
-    for result in comparison.results:
-        contender = result.contender
-        settings = ", ".join(f"{key}={value}" for key, value in contender.given.items())
-        if settings or contender.label.partition("+")[0] != contender.method.name:
-            found.append((result.label, f"{contender.method.name} with {settings or 'its defaults'}"))
-        if result.failure:
-            found.append((result.label, f"{result.failure.status}: {result.failure.problem}"))
-        found += [(result.label, note) for note in (*_pitfalls(contender, comparison), *result.notes())]
-    return found
+def list_remarks(comparison: Comparison) -> list[tuple[str, str]]:
+    """Return (label, remark) pairs: each method's settings, its failure, and why its figures may mislead."""
+    return [(each.label, remark) for each in comparison.results for remark in _remark_on(each, comparison)]
 
 
-def _pitfalls(contender: Contender, comparison: Comparison) -> Iterator[str]:
-    """Why its figures may not mean what they seem to."""
-    if not comparison.conditions.reveal and lacks_known_tags(contender.method, [comparison.splits.test]):
-        yield f"it {NONE_KNOWN}"
-    for name in getattr(contender.settings, "include", ()):
+def _remark_on(result: MethodResult, comparison: Comparison) -> Iterator[str]:
+    config = result.config
+    overrides = ", ".join(f"{key}={value}" for key, value in config.overrides.items())
+    if overrides or config.label.partition("+")[0] != config.method.name:
+        yield f"{config.method.name} with {overrides or 'its defaults'}"
+    if result.failure:
+        yield str(result.failure)
+    if not comparison.conditions.reveal and lacks_known_tags(config.method, [comparison.splits.test]):
+        yield f"it {NO_KNOWN_TAGS}"
+    for name in getattr(config.settings, "include", ()):
         if name in ROLES:
             yield f"{name} is one of auto's usual sources; the setting omit={name} shows what it adds"
+    yield from result.warnings
 
 
-def _accuracy(result: Result, key: str) -> str:
-    spread = f" ±{100 * result.deviations[key]:.2f}" if result.deviations else ""
-    return f"{100 * result.means[key]:.2f}{spread}"
-
-
-def _figure(value: float) -> str:
+def _format_cost(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 10 else f"{value:.2f}"
+
+
+def _format_mean(result: MethodResult, key: str, plus_minus: str) -> str:
+    mean = _format_metric(key, result.means[key])
+    return mean + plus_minus + _format_metric(key, result.deviations[key]) if result.deviations else mean
+
+
+def _format_metric(key: str, value: float) -> str:
+    return f"{100 * value:.2f}" if is_share(key) else f"{value:.4f}"
+
+
+def check_table_path(path: Path, overwrite: bool, inputs: Iterable[Path]) -> None:
+    """Refuse, before any run, a path that `write_table` would refuse."""
+    check_output(path, _TABLE_FILE, overwrite=overwrite, inputs=inputs)
+    if path.suffix.lower() not in _FORMATTERS and not is_stream(path):
+        raise SettingsError(f"cannot tell which table to write to {path}; end its name in .csv, .md or .tex")
+
+
+def write_table(path: Path, comparison: Comparison, overwrite: bool) -> None:
+    """Write every metric at every k as CSV, Markdown or LaTeX, by the path's suffix. A pipe gets CSV."""
+    lines = _FORMATTERS.get(path.suffix.lower(), _format_csv)(comparison.finished)
+    with open_output(path, _TABLE_FILE, overwrite=overwrite) as file:
+        file.write("".join(f"{line}\n" for line in lines).encode())
+
+
+def _format_csv(results: list[MethodResult]) -> Iterator[str]:
+    # Deviations get columns of their own, so that a spreadsheet sees numbers.
+    deviations = (_format_heading(key, " sd") for key in results[0].deviations)
+    yield guarded_row(["method", *map(_format_heading, results[0].means), *deviations])
+    for result in results:
+        cells = (_format_metric(*pair) for pair in (*result.means.items(), *result.deviations.items()))
+        yield guarded_row([result.label, *cells])
+
+
+def _format_markdown(results: list[MethodResult]) -> Iterator[str]:
+    headings, *rows = _tabulate_all(results, " ± ")
+    for row in (headings, ["---", *["---:"] * (len(headings) - 1)], *rows):
+        yield f"| {' | '.join(row)} |"
+
+
+def _format_latex(results: list[MethodResult]) -> Iterator[str]:
+    table = _tabulate_all(results, r" $\pm$ ")
+    headings, *rows = (" & ".join(row).replace("%", r"\%") + r" \\" for row in table)
+    yield rf"\begin{{tabular}}{{l{'r' * (len(table[0]) - 1)}}}"
+    yield from (r"\hline", headings, r"\hline", *rows, r"\hline", r"\end{tabular}")
+
+
+def _tabulate_all(results: list[MethodResult], plus_minus: str) -> Table:
+    table = [["method", *map(_format_heading, results[0].means)]]
+    for result in results:
+        label = result.label.replace("_", r"\_")  # The only markup that a label may hold, in both languages.
+        table.append([label, *(_format_mean(result, key, plus_minus) for key in result.means)])
+    return table
+
+
+def _format_heading(key: str, suffix: str = "") -> str:
+    return key + suffix + " (%)" * is_share(key)
+
+
+def _is_unedited_table(path: Path) -> bool:
+    """Return whether a file is exactly in the form of `write_table`, and so is safe to replace."""
+    with path.open(encoding="utf-8", newline="") as file:
+        text = file.read(_MAX_TABLE_CHARACTERS)
+    # A table that someone made by hand has only a few of the metrics.
+    has_all_metrics = all(f"{name}@" in text for name in ("F1", "PSP", "PSnDCG"))
+    return has_all_metrics and bool(re.fullmatch(_TABLE_PATTERNS.get(path.suffix.lower(), ""), text))
+
+
+_FORMATTERS = {".csv": _format_csv, ".md": _format_markdown, ".tex": _format_latex}
+_TABLE_FILE = Kind("an unedited table of a comparison", "table.csv", _is_unedited_table, checksummed=True)
+_MAX_TABLE_CHARACTERS = 1 << 24
+_HEADING = r"(?:cold )?\w+@\d+(?: sd)?(?: \(\\?%\))?"
+_NUMBER = r"\d+\.\d\d(?:\d\d)?"
+_CELL = rf"{_NUMBER}(?: (?:±|\$\\pm\$) {_NUMBER})?"
+_LABEL = r"[\w+\\'-]+"
+_TABLE_PATTERNS = {
+    ".csv": rf"method(?:,{_HEADING})+\n(?:{_LABEL}(?:,{_CELL})+\n)+",
+    ".md": rf"\| method \|(?: {_HEADING} \|)+\n\| --- \|(?: ---: \|)+\n(?:\| {_LABEL} \|(?: {_CELL} \|)+\n)+",
+    ".tex": rf"\\begin\{{tabular\}}\{{lr+\}}\n\\hline\nmethod(?: & {_HEADING})+ \\\\\n\\hline\n"
+    rf"(?:{_LABEL}(?: & {_CELL})+ \\\\\n)+\\hline\n\\end\{{tabular\}}\n",
+}

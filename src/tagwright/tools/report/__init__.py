@@ -1,1 +1,1 @@
-"""An evaluation as one self-contained HTML page."""
+"""Reports as self-contained HTML pages, which load nothing from elsewhere."""

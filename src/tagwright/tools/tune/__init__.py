@@ -1,1 +1,1 @@
-"""The search for a method's best settings."""
+"""Search for a method's best settings with Optuna. Start at `search.tune_method`."""

@@ -1,7 +1,11 @@
-"""The settings that are searched. Values are spelled for `--set`, so what is tried is what is printed."""
+"""The search space: which settings are tuned, and over what ranges.
+
+Values are kept as the strings that `--set` takes, so that what is tried is exactly what is printed.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
@@ -15,80 +19,86 @@ from tagwright.methods.ranges import Among, Range
 
 @dataclass(frozen=True)
 class Space:
+    """A method, the settings that the user fixed, and the ranges of the others."""
+
     method: type[Method]
     include: list[str]
     fixed: Mapping[str, str]
     ranges: Mapping[str, Range]
 
     @classmethod
-    def of(cls, method: type[Method], include: list[str], fixed: Mapping[str, str]) -> Self:
+    def build(cls, method: type[Method], include: list[str], fixed: Mapping[str, str]) -> Self:
+        """Take the ranges that the method declares, less those that are fixed or belong to an unused source.
+
+        Args:
+            method: The method to tune.
+            include: Further sources for `auto`, as `--with` gives them.
+            fixed: The settings to keep at the user's values.
+        """
         settings = settings_of(method, include, fixed)
         if not (ranges := method.Settings.ranges()):
             raise SettingsError(
                 f"{method.name} has no settings to tune; train it as it is, "
                 "or weigh it against other methods with `tagwright compare`"
             )
-        free = {key: values for key, values in ranges.items() if key not in fixed and _owner(settings, key)}
+        free = {key: ranges[key] for key in ranges if key not in fixed and _find_owner(settings, key)}
         if not free:
             raise SettingsError(f"--set leaves nothing to tune; leave out one of {', '.join(ranges)}")
         return cls(method, include, fixed, free)
 
-    def settings(self, changes: Mapping[str, str]) -> Settings:
+    @cached_property
+    def distributions(self) -> dict[str, BaseDistribution]:
+        return {key: _to_distribution(values) for key, values in self.ranges.items()}
+
+    def make_settings(self, changes: Mapping[str, str]) -> Settings:
         return settings_of(self.method, self.include, {**self.fixed, **changes})
 
-    def distributions(self) -> dict[str, BaseDistribution]:
-        return {key: _distribution(values) for key, values in self.ranges.items()}
+    def find_changes(self, params: Mapping[str, Any]) -> dict[str, str]:
+        """Round Optuna's parameters to three digits, and return those that differ from the defaults."""
+        values = {key: _format_value(_round_value(value)) for key, value in params.items()}
+        return {key: value for key, value in values.items() if value != _format_value(self._defaults[key])}
 
-    def changes(self, point: Mapping[str, Any]) -> dict[str, str]:
-        """Where a point that Optuna chose differs from the defaults."""
-        defaults = self._defaults()
-        rounded = {key: _rounded(value) for key, value in point.items()}
-        return {
-            key: _spelled(value)
-            for key, value in rounded.items()
-            if _spelled(value) != _spelled(defaults[key])
-        }
-
-    def default_point(self) -> dict[str, Any]:
-        """As far as the defaults lie within the ranges."""
-        point = {}
-        for key, value in self._defaults().items():
+    def get_default_params(self) -> dict[str, Any]:
+        """Return the defaults as Optuna's parameters, without any that lie outside their ranges."""
+        params = {}
+        for key, value in self._defaults.items():
             values = self.ranges[key]
             if isinstance(values, Among):
-                if _spelled(value) in map(_spelled, values.values):
-                    point[key] = _spelled(value)
+                if _format_value(value) in map(_format_value, values.values):
+                    params[key] = _format_value(value)
             elif value is not None and values.low <= value <= values.high:
-                point[key] = value
-        return point
+                params[key] = value
+        return params
 
+    @cached_property
     def _defaults(self) -> dict[str, Any]:
-        settings = self.settings({})
-        return {key: getattr(_owner(settings, key), key.rpartition(".")[2]) for key in self.ranges}
+        settings = self.make_settings({})
+        return {key: getattr(_find_owner(settings, key), key.rpartition(".")[2]) for key in self.ranges}
 
 
-def _owner(settings: Settings, key: str) -> Settings | None:
-    """The settings that hold the key: None for a source that `auto` is to do without."""
+def _find_owner(settings: Settings, key: str) -> Settings | None:
+    """Return the settings that hold the key, or None if it belongs to a source that `auto` omits."""
     source, dot, _ = key.partition(".")
     if not (dot and isinstance(settings, AutoSettings)):
         return settings
     return settings.of_source(source) if source in settings.roles() else None
 
 
-def _distribution(values: Range) -> BaseDistribution:
+def _to_distribution(values: Range) -> BaseDistribution:
     if isinstance(values, Among):
-        return CategoricalDistribution(list(map(_spelled, values.values)))
+        return CategoricalDistribution(list(map(_format_value, values.values)))
     if isinstance(values.low, int) and isinstance(values.high, int):
         return IntDistribution(values.low, values.high, log=values.log)
     return FloatDistribution(values.low, values.high, log=values.log)
 
 
-def _rounded(value: Any) -> Any:
+def _round_value(value: Any) -> Any:
     return float(f"{value:.3g}") if isinstance(value, float) else value
 
 
-def _spelled(value: Any) -> str:
+def _format_value(value: Any) -> str:
     if isinstance(value, tuple):
-        return ",".join(map(_spelled, value))
+        return ",".join(map(_format_value, value))
     if isinstance(value, bool):
         return str(value).lower()
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

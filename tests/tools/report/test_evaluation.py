@@ -4,8 +4,12 @@ import pytest
 
 import tagwright
 from tagwright.tagger import evaluation_of
-from tagwright.tools.report.findings import Tallies, Tally, by_threshold
-from tagwright.tools.report.page import write_report
+from tagwright.tools.report.evaluation import (
+    TagBreakdown,
+    TagCounts,
+    sweep_thresholds,
+    write_evaluation_report,
+)
 
 ODD = '<script>alert("$x_{$ & 面包")</script>{{ 7 * 7 }}'
 
@@ -36,8 +40,8 @@ def evaluation(tagger):
     return evaluation_of(tagger, [wrong, {"text": "loaf", "tags": [ODD]}], k=1)
 
 
-def test_the_page_stands_alone_and_keeps_text_as_text(evaluation, tmp_path):
-    write_report(tmp_path / "r.html", evaluation, ODD, [ODD])
+def test_the_page_loads_nothing_and_escapes_the_users_text(evaluation, tmp_path):
+    write_evaluation_report(tmp_path / "r.html", evaluation, ODD, [ODD])
     page = Page(tmp_path / "r.html")
     assert "script" not in page.elements
     assert [address.partition(";")[0] for address in page.addresses] == ["data:image/svg+xml"] * 3
@@ -46,19 +50,21 @@ def test_the_page_stands_alone_and_keeps_text_as_text(evaluation, tmp_path):
     assert "50.0%" in page.text
 
 
-def test_the_findings(evaluation):
-    tallies = Tallies.of(evaluation, 1)
-    assert tallies.by_frequency() == [
-        Tally("0", 0, 1, 0, 0),
-        Tally("1–4", 2, 1, 0, 0),
-        Tally("5–19", 6, 1, 2, 1),
+def test_suggestions_are_counted_by_tag_by_frequency_and_by_threshold(evaluation):
+    by_tag = TagBreakdown(evaluation, 1)
+    assert by_tag.group_by_frequency() == [
+        TagCounts("0", 0, 1, 0, 0),
+        TagCounts("1–4", 2, 1, 0, 0),
+        TagCounts("5–19", 6, 1, 2, 1),
     ]
-    assert [tag.name for tag in tallies.least_found()] == ["coffee", "new"]
-    assert tallies.least_right() == [Tally(ODD, 6, 1, 2, 1)]
-    assert by_threshold(evaluation, 1, 10)[0] == pytest.approx((0, 1 / 2, 1 / 3, 1, 1))
+    assert [tag.name for tag in by_tag.find_lowest_recall()] == ["coffee", "new"]
+    assert by_tag.find_lowest_precision() == [TagCounts(ODD, 6, 1, 2, 1)]
+    assert sweep_thresholds(evaluation, 1, 10)[0] == pytest.approx((0, 1 / 2, 1 / 3, 1, 1))
 
 
 def test_a_model_that_suggests_nothing_still_gets_a_page(tmp_path):
     tagger = tagwright.train(vocabulary=[{"tag": "bread"}], method="name-match")
-    write_report(tmp_path / "r.html", evaluation_of(tagger, [{"text": "?", "tags": ["bread"]}]), "m", ["d"])
+    write_evaluation_report(
+        tmp_path / "r.html", evaluation_of(tagger, [{"text": "?", "tags": ["bread"]}]), "m", ["d"]
+    )
     assert "nothing" in Page(tmp_path / "r.html").text

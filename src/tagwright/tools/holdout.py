@@ -1,0 +1,75 @@
+"""Held-out posts for `compare` and `tune`, where the user gives no test set."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from tagwright.arrays import Offsets
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.posts import Posts
+from tagwright.engine.tagged import check_tagged
+from tagwright.errors import DataError
+from tagwright.features.near_copies import repeat_groups, with_groups
+from tagwright.methods.base import Method
+from tagwright.methods.out_of_fold import Fold, one_of_each, plan_folds
+from tagwright.methods.published.content.tag_lda import TagLda
+from tagwright.methods.sources.co_occurrence import CoOccurrence
+
+logger = logging.getLogger(__name__)
+
+NO_KNOWN_TAGS = "needs a post's known tags, and no held-out post has any; give --reveal, as in --reveal 0.5"
+
+_MIN_HELD_OUT, _MAX_HELD_OUT = 2000, 10_000
+_ROW_COLUMN = "row"
+
+
+def make_holdout_folds(posts: Posts, runtime: Runtime) -> list[Fold]:
+    """Return folds whose held-out posts resemble future queries, as those that `auto` learns from do.
+
+    Duplicates stay on one side of a fold, and only one of them is scored.
+    """
+    groups = repeat_groups(posts)
+    n_held_out = min(max(_MIN_HELD_OUT, len(posts) // 20), _MAX_HELD_OUT)
+    if folds := plan_folds(with_groups(posts, groups), n_held_out, runtime):
+        return [fold._replace(held=one_of_each(groups, fold.held)) for fold in folds]
+    raise DataError(f"the posts ({len(posts):,}) are too few or too alike to hold some out; give more")
+
+
+def separate_untagged(posts: Posts, purpose: str) -> tuple[Posts, Posts]:
+    """Return the posts that may be held out, and the untagged ones that every fold's training gets.
+
+    Untagged duplicates of tagged posts are dropped, since they would leak a held-out post into training.
+    """
+    check_tagged(posts, purpose)
+    has_tags = np.fromiter(map(bool, posts.tag_lists()), np.bool_, len(posts))
+    if has_tags.all() or posts.features is not None:
+        return posts, Posts(0)
+    logger.warning(
+        f"Not scored: {np.count_nonzero(~has_tags):,} of {len(posts):,} posts without tags. "
+        "Training treats them as the setting untagged says."
+    )
+    groups = repeat_groups(posts)
+    is_untagged = ~np.isin(groups, groups[has_tags])
+    return posts.take(np.flatnonzero(has_tags)), posts.take(np.flatnonzero(is_untagged))
+
+
+def append_untagged(tagged: Posts, untagged: Posts) -> Posts:
+    return Posts.concatenate([tagged, untagged]) if len(untagged) else tagged
+
+
+def take_numbered(posts: Posts, rows: Offsets) -> Posts:
+    """Take the rows, and keep their numbers in a column, since revealing tags may drop some of them."""
+    taken = posts.take(rows)
+    return replace(taken, columns={**taken.columns, _ROW_COLUMN: rows.tolist()})
+
+
+def get_row_numbers(posts: Posts) -> Offsets:
+    """Return the numbers that `take_numbered` stored."""
+    return np.array(posts.columns[_ROW_COLUMN], np.int64)
+
+
+def lacks_known_tags(method: type[Method], queries: Iterable[Posts]) -> bool:
+    """Return whether the method uses only known tags and gets none, so that it suggests the commonest."""
+    return method in (CoOccurrence, TagLda) and not any(any(posts.tag_lists("known")) for posts in queries)

@@ -1,0 +1,110 @@
+"""Suggest tags for a folder of media, and add them to the files' XMP sidecars.
+
+The originals are never written to. By default a sidecar gets only the tags that the model is sure of, since
+a wrong keyword in a photo library is harder to take back than to add.
+"""
+
+import logging
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from tagwright.core.media import Unreadable, field_of
+from tagwright.errors import SettingsError
+from tagwright.io.media.faults import Faults
+from tagwright.tagger import Tagger, noting_media, standing_of
+
+logger = logging.getLogger(__name__)
+
+Results = Iterator[dict[str, Any]]
+
+_SURE_PRECISION = 0.8
+_MIN_SURE_SCORE = 0.5
+"""Many easy posts can hold the precision up at a threshold where a tag is more likely wrong than right."""
+_ONLY_SURE = "Kept only the sure tags, which score {:.3f} or more. For others, give --threshold."
+_NEVER_SURE = (
+    f"No sidecar was written, since no held-out posts show a score at which {_SURE_PRECISION:.0%} of "
+    "this model's tags are right. Choose a --threshold from the results, or train auto on more files."
+)
+
+
+def suggest_to_sidecars(tagger: Tagger, source: Path, k: int, **options: Any) -> Results:
+    """Yield the results of `Tagger.iter_results`, and add each one's tags to the sidecars of its file.
+
+    Args:
+        tagger: The model.
+        source: A folder of media, or one file.
+        k: The most tags to suggest for a file.
+        **options: As for `Tagger.iter_results`. Without a `threshold` or a `precision`, only the sure tags
+            are suggested. If the model cannot tell which those are, all are, and no sidecar is written.
+    """
+    only_sure = options.get("threshold") is None and options.get("precision") is None
+    if only_sure:
+        options["threshold"] = find_sure_threshold(tagger, k)
+        if options["threshold"] is None:
+            return _log_afterwards(tagger.iter_results(source, k, **options), _NEVER_SURE)
+    decoded: set[str | bytes] = set()
+    results = _write_sidecars(
+        source, noting_media(tagger, decoded).iter_results(source, k, **options), decoded
+    )
+    return _log_afterwards(results, _ONLY_SURE.format(options["threshold"])) if only_sure else results
+
+
+def check_sidecar_source(source: Path, columns: Mapping[str, str]) -> None:
+    """Refuse a source whose posts are not media files, or whose ids would not be their paths."""
+    from tagwright.io.readers import ReadOptions, formats
+    from tagwright.io.readers.file import open_file
+
+    if "id" in columns or "id" in map(str.lower, columns.values()):
+        raise SettingsError("--sidecars finds each file by its id; leave out the --column that changes it")
+    if source.is_dir() or field_of(source):
+        with open_file(source, ReadOptions()) as file:
+            if formats.format_of(file).name == formats.MEDIA:
+                return
+    raise SettingsError(f"--sidecars is for a folder of pictures, clips or sounds, which {source} is not")
+
+
+def find_sure_threshold(tagger: Tagger, k: int) -> float | None:
+    """Return the lowest score that the model is sure of, or None if its held-out posts show no such score."""
+    try:
+        return max(
+            standing_of(tagger).chooser.choose(k, precision=_SURE_PRECISION).threshold, _MIN_SURE_SCORE
+        )
+    except SettingsError:
+        return None
+
+
+def _write_sidecars(source: Path, results: Results, decoded: set[str | bytes]) -> Results:
+    """Pass the results on, and write each one's sidecars. `decoded` has the media that the model has read."""
+    folder = source if source.is_dir() else source.parent
+    faults, n_changed, n_files = Faults(), 0, 0
+    for result in results:
+        n_files += 1
+        path, was_decoded = folder / result["id"], str(folder.resolve() / result["id"]) in decoded
+        try:
+            n_changed += _add_tags(path, [hit["tag"] for hit in result["tags"]], was_decoded)
+        except Unreadable as problem:
+            faults.note(path, problem)
+        yield result
+    faults.sum_up("No sidecar was written for")
+    logger.warning(f"Added keywords to the sidecars of {n_changed:,} of {n_files:,} files.")
+
+
+def _add_tags(original: Path, tags: list[str], was_decoded: bool) -> bool:
+    """Add tags to the sidecars of one file, and return whether any changed."""
+    from tagwright.io.media.captions import caption_of
+    from tagwright.io.media.sidecars import add_keywords
+
+    problems: dict[Path, Unreadable] = {}
+    caption = caption_of(original, problems.__setitem__)
+    for path, problem in problems.items():
+        raise Unreadable(problem if path == original else f"has a sidecar, {path.name}, that {problem}")
+    if not (was_decoded or caption.title or caption.text):
+        raise Unreadable("gave the model nothing to go by, so its tags are only the commonest")
+    return add_keywords(original, caption.tags, tags)
+
+
+def _log_afterwards(results: Results, message: str) -> Results:
+    """Log the message after the last result, where the results cannot scroll it away."""
+    yield from results
+    logger.warning(message)

@@ -1,0 +1,120 @@
+"""The validation folds on which every trial is scored. Their features are computed once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tagwright.arrays import Doubles
+from tagwright.core.dataset import Dataset
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.metrics.bootstrap import Marks
+from tagwright.core.metrics.propensity import inverse_propensities
+from tagwright.core.metrics.ranking import Judged
+from tagwright.core.posts import Posts
+from tagwright.core.vocabulary import TagEntry
+from tagwright.engine.choice import Choice
+from tagwright.engine.selection import Selector
+from tagwright.engine.training_data import training_data
+from tagwright.engine.truth import Truth
+from tagwright.errors import DataError, SettingsError
+from tagwright.features.views import Views
+from tagwright.methods.base import Method, Settings
+from tagwright.methods.fitting import fit_method, views_to_fit
+from tagwright.methods.preflight import check_needs
+from tagwright.storage.model import Model
+from tagwright.tools.holdout import (
+    NO_KNOWN_TAGS,
+    append_untagged,
+    get_row_numbers,
+    lacks_known_tags,
+    make_holdout_folds,
+    separate_untagged,
+    take_numbered,
+)
+from tagwright.tools.worker import timer
+
+
+@dataclass(frozen=True)
+class ValidationFold:
+    """One fold, ready to train on. Its vocabulary and views were fitted without its held-out posts."""
+
+    train: Dataset
+    views: Views
+    queries: Dataset
+    truth: Truth
+    tag_weights: Doubles
+    """The inverse propensity of each tag, for PSP."""
+
+
+def build_folds(
+    posts: Posts,
+    entries: list[TagEntry],
+    method: type[Method],
+    settings: Settings,
+    reveal: float,
+    runtime: Runtime,
+) -> list[ValidationFold]:
+    """Hold out some posts, compute each fold's features, and refuse a method that no settings could help."""
+    posts, untagged = separate_untagged(posts, "tuning")
+    plan, folds = views_to_fit(method, settings), []
+    for train_rows, held_rows in make_holdout_folds(posts, runtime):
+        train_posts = append_untagged(posts.take(train_rows), untagged)
+        views, train, _ = training_data(train_posts, entries, plan, settings.untagged, runtime)
+        truth = Truth.of(take_numbered(posts, held_rows), train.vocabulary)
+        if reveal:
+            held_rows = held_rows[truth.tags.lengths() > 1]  # One tag to reveal, and one to find.
+            if not len(held_rows):
+                continue
+            truth = Truth.of(take_numbered(posts, held_rows), train.vocabulary)
+            truth = truth.revealing(reveal, runtime.random())
+        folds.append(_build_fold(train, views, truth, runtime))
+
+    if sum(len(fold.queries) for fold in folds) < 3:
+        with_two_tags = "held-out posts have two tags, one to reveal and one to find"
+        lacking = with_two_tags if reveal else "posts can be held out"
+        raise DataError(f"too few {lacking}; give more posts to tune on")
+    check_needs(method, folds[0].train, settings)
+    if lacks_known_tags(method, (fold.truth.posts for fold in folds)):
+        raise SettingsError(f"{method.name} {NO_KNOWN_TAGS}")
+    return folds
+
+
+def score_settings(
+    folds: list[ValidationFold], method: type[Method], settings: Settings, k: int, runtime: Runtime
+) -> tuple[Marks, float]:
+    """Train on each fold, and return the metrics of all held-out posts and the seconds that it took."""
+    started = timer.now()
+    scores = [_score_fold(fold, method, settings, k, runtime) for fold in folds]
+    rows = np.concatenate([of_fold.posts for of_fold in scores])
+    return Marks(rows, (k,), np.concatenate([of_fold.parts for of_fold in scores])), timer.now() - started
+
+
+def _build_fold(train: Dataset, views: Views, truth: Truth, runtime: Runtime) -> ValidationFold:
+    posts = truth.posts.without("tags")
+    queries = Dataset.encode(posts, train.vocabulary, views.compute(posts, runtime))
+    counts = np.pad(train.tags.column_counts(), (0, truth.tags.width - len(train.vocabulary)))
+    n_tagged = int(np.count_nonzero(train.tags.lengths())) if train.untagged_weight else len(train)
+    return ValidationFold(train, views, queries, truth, inverse_propensities(counts, n_tagged))
+
+
+def _score_fold(
+    fold: ValidationFold, method: type[Method], settings: Settings, k: int, runtime: Runtime
+) -> Marks:
+    train = fold.train
+    trained = fit_method(method, train, settings, runtime)
+    model = Model(train.vocabulary, fold.views, trained, train.tags.column_counts(), len(train), runtime.seed)
+    ranking = _PrecomputedSelector(model, fold.queries).select(fold.queries.posts, Choice(k), runtime)
+    return Marks.of(
+        Judged.of(ranking, fold.truth.tags, fold.tag_weights), get_row_numbers(fold.truth.posts), [k]
+    )
+
+
+class _PrecomputedSelector(Selector):
+    """Ranks queries whose features are already computed."""
+
+    def __init__(self, model: Model, queries: Dataset) -> None:
+        super().__init__(model, None)
+        self._queries = queries
+
+    def queries(self, posts: Posts, runtime: Runtime) -> Dataset:
+        return self._queries
