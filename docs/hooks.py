@@ -12,11 +12,10 @@ import typer
 from mkdocs.structure.files import File
 
 from tagwright.cli.app import app
-from tagwright.methods.base import Method, Settings
-from tagwright.methods.catalogue import as_typed, describe_settings
+from tagwright.methods.base import Method
 from tagwright.methods.published.neural.settings import NetworkSettings
-from tagwright.methods.ranges import Among, Range
-from tagwright.methods.registry import find_method, method_names
+from tagwright.methods.registry import describe_settings, find_method, method_names
+from tagwright.methods.settings import Among, Range, Settings, format_setting
 
 ROOT = Path(__file__).parents[1]
 
@@ -58,7 +57,7 @@ def methods() -> Iterator[str]:
         (
             [
                 f"[`{method.name}`](#{method.name})",
-                "; ".join(need.what for need in method.needs),
+                "; ".join(need.description for need in method.needs),
                 method.summary,
             ]
             for method in every_method
@@ -74,7 +73,7 @@ def methods() -> Iterator[str]:
 
 def method_section(method: type[Method]) -> Iterator[str]:
     yield f"## {method.name}"
-    yield f"{method.summary} {method.card.choose}"
+    yield f"{method.summary} {method.card.when_to_use}"
     if method.card.paper:
         yield f"Paper: {method.card.paper}."
     if method.card.departures:
@@ -83,7 +82,7 @@ def method_section(method: type[Method]) -> Iterator[str]:
     if issubclass(method.Settings, NetworkSettings):
         shared = describe_settings(NetworkSettings)
         own = [setting for setting in describe_settings(method.Settings) if setting not in shared]
-        typed = " ".join(as_typed(setting["name"], setting["default"]) for setting in own)
+        typed = " ".join(format_setting(setting["name"], setting["default"]) for setting in own)
         yield f"It is [the network](#settings-of-every-network) with {f'`{typed}`' if own else 'its defaults'}."
     else:
         yield from settings_table(method.Settings, omit=Settings.model_fields)
@@ -93,7 +92,7 @@ def settings_table(settings: type[Settings], omit: Iterable[str]) -> Iterator[st
     ranges = settings.ranges()
     rows = [
         [
-            f"`{as_typed(each['name'], each['default'])}`",
+            f"`{format_setting(each['name'], each['default'])}`",
             each["description"],
             search_range(ranges.get(each["name"])),
         ]
@@ -106,7 +105,7 @@ def settings_table(settings: type[Settings], omit: Iterable[str]) -> Iterator[st
 
 def search_range(values: Range | None) -> str:
     if isinstance(values, Among):
-        return ", ".join(as_typed("", value).removeprefix("=") for value in values.values)
+        return ", ".join(format_setting("", value).removeprefix("=") for value in values.values)
     return f"{values.low:g} to {values.high:g}" if values else ""
 
 

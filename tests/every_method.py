@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tagwright.core.posts import Posts
 from tagwright.features.media.choice import CROPS, FIELDS, SEEN
-from tagwright.methods.needs import ENCODER, HIERARCHY
+from tagwright.methods.base import ENCODER, HIERARCHY
 from tagwright.methods.registry import find_method
 from tests.encoders import tiny_encoder
 from tests.media import media_for, tiny_vision_encoder

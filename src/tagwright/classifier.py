@@ -19,7 +19,7 @@ from tagwright.errors import DataError, SettingsError
 from tagwright.features.scaling import Scaling
 from tagwright.features.views import COUNTS, TFIDF
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.fitting import fit_method, views_to_fit
+from tagwright.methods.fitting import fit_method, plan_views
 from tagwright.methods.registry import find_method
 
 _SETTING = "settings__"
@@ -86,7 +86,7 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         features = self._centred(X, features)
         self._scaling = Scaling.fit(features, tags, method.counts_features)
         self._vocabulary = Vocabulary.numbered(tags.width)
-        dataset = self._dataset(features, tags, views_to_fit(method, settings).names)
+        dataset = self._dataset(features, tags, plan_views(method, settings).names)
         self._fitted = fit_method(method, dataset, settings, runtime)
         self.classes_ = np.arange(tags.width)
         self.tags_per_row_ = max(1, round(len(tags.indices) / tags.height))
@@ -149,7 +149,7 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         features = feature_matrix(X)
         if not hasattr(X, "columns"):
             self._check_columns(X, features.width)
-        features, views = self._centred(X, features), self._fitted.views_with(self._fitted.settings)
+        features, views = self._centred(X, features), self._fitted.views_for(self._fitted.settings)
         queries = self._dataset(features, Csr.empty(features.height, len(self.classes_)), views)
         return self._fitted.rank(queries, k, runtime_of(self.threads, self.seed))
 

@@ -77,5 +77,5 @@ def test_a_file_that_lacks_a_feature_is_refused(cli, precision, tmp_path):
 def test_no_fold_scores_a_row_that_it_learnt(tmp_path):
     (tmp_path / "rows.txt").write_text("".join(f"{n} {n}:1\n" for n in range(10)) * 3)
     folds = make_random_folds(read_posts(tmp_path / "rows.txt"), 5, Runtime(1))
-    assert [len(fold.held) for fold in folds] == [2] * 5
-    assert not any(set(fold.held % 10) & set(fold.learnt % 10) for fold in folds)
+    assert [len(fold.held_out) for fold in folds] == [2] * 5
+    assert not any(set(fold.held_out % 10) & set(fold.train % 10) for fold in folds)

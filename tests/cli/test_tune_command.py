@@ -12,7 +12,7 @@ import tagwright
 from tagwright.cli.shell import command_line
 from tagwright.core.metrics.bootstrap import Marks
 from tagwright.features.views import Views
-from tagwright.methods.ranges import Among
+from tagwright.methods.settings import Among
 from tagwright.methods.sources.neighbours import Neighbours
 from tagwright.tools.tune import search
 

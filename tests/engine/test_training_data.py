@@ -10,7 +10,7 @@ import tagwright
 from tagwright.core.jobs.runtime import Runtime
 from tagwright.engine import training_data
 from tagwright.io.readers import ReadOptions, read_posts
-from tagwright.methods.out_of_fold import plan_folds
+from tagwright.methods.folds import plan_folds
 from tagwright.tools.compare.splits import read_splits
 
 FILLER = [f"word{number}" for number in range(300)]
@@ -148,7 +148,7 @@ def test_an_explanation_counts_the_tagged_posts_as_they_were_given(tmp_path):
 def test_no_newer_copy_of_a_learnt_post_is_held_out():
     rows = [{"text": f"post {row % 7500}", "time": 1e9 + 3600 * row} for row in range(8000)]
     folds = plan_folds(read_posts(rows, ReadOptions()), 1000, Runtime(1))
-    assert folds[0].held.tolist() == [*range(7000, 7500)]
+    assert folds[0].held_out.tolist() == [*range(7000, 7500)]
 
 
 @pytest.mark.parametrize("folds", [None, 4])
@@ -156,5 +156,5 @@ def test_a_comparison_holds_out_no_repeat_and_trains_with_the_untagged(folds):
     copies = [post | {"text": f"Fwd: {post['text']}"} for post in TAGGED]
     data = TAGGED + copies + untagged(TAGGED) + posts([""] * 30, 1)
     splits = read_splits(data, [], folds, None, ReadOptions(), Runtime(1))
-    assert (len(splits.untagged), sum(len(fold.held) for fold in splits.folds)) == (30, 100)
-    assert not any({*(fold.learnt % 100)} & {*(fold.held % 100)} for fold in splits.folds)
+    assert (len(splits.untagged), sum(len(fold.held_out) for fold in splits.folds)) == (30, 100)
+    assert not any({*(fold.train % 100)} & {*(fold.held_out % 100)} for fold in splits.folds)

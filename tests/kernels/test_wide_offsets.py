@@ -10,9 +10,9 @@ from tagwright.core.jobs.runtime import Runtime
 from tagwright.kernels.beam import search
 from tagwright.kernels.postings import invert, nearest
 from tagwright.kernels.sparse import Csr
+from tagwright.methods.aggregates import tag_centroids
 from tagwright.methods.sources.label_tree.tree_shape import Shape, grow
 from tagwright.methods.sources.label_tree.tree_training import Solving, fit_tree
-from tagwright.methods.summaries import tag_vectors
 
 FEATURES, TAGS = World(tags=200, words=900).posts(400)
 
@@ -35,7 +35,7 @@ def far(request, tmp_path):
 def tree_of(place):
     runtime, run, posts_of_tag = Runtime(1), Run(()), TAGS.transpose()
     features = place(FEATURES)
-    vectors = place(tag_vectors(features, posts_of_tag, runtime))
+    vectors = place(tag_centroids(features, posts_of_tag, runtime))
     root = grow(np.arange(TAGS.width, dtype=np.int32), vectors, Shape(4, 20, True, 8), run, runtime)
     return fit_tree(root, features, place(posts_of_tag), Solving(None, 3, 0.1), run, runtime)
 

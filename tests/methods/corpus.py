@@ -7,7 +7,7 @@ from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import Posts
 from tagwright.core.vocabulary import TagEntry
 from tagwright.features.views import training_set
-from tagwright.methods.fitting import views_to_fit
+from tagwright.methods.fitting import plan_views
 from tagwright.methods.registry import find_method
 from tagwright.storage.model import Model
 
@@ -53,7 +53,7 @@ def posts_of(*records):
 def fit(name, posts, *, entries=(), threads=2, seed=0, **settings):
     method, runtime = find_method(name), Runtime(threads, seed)
     parsed = method.Settings.parse(settings)
-    views, dataset = training_set(posts, list(entries), views_to_fit(method, parsed), runtime)
+    views, dataset = training_set(posts, list(entries), plan_views(method, parsed), runtime)
     fitted = method.fit(dataset, parsed, runtime)
     return Model(dataset.vocabulary, views, fitted, dataset.tags.column_counts(), len(posts), seed)
 

@@ -11,7 +11,7 @@ def test_a_batch_too_large_for_one_table_gives_the_same_advice(monkeypatch):
     queries = encode(model, synthetic_posts(10, seed=1)).as_queries()
 
     def advice():
-        ranking, evidence = model.method.consult(queries, 5, Runtime(1))
+        ranking, evidence = model.method.propose(queries, 5, Runtime(1))
         scores = model.method.score(queries, np.array([4, 2], np.int32), Runtime(1))
         return evidence(Pairs.distinct(ranking.tags)) | {"tags": ranking.tags, "given": scores}
 

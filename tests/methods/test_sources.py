@@ -28,7 +28,7 @@ def test_neighbours_go_by_the_most_similar_post_and_name_it():
     query = {"text": "flat sourdough"}
     assert best_tags(model, query) == ["bread", "cake"]
     tags = np.array([model.vocabulary.find(tag) for tag in ("bread", "tea")], np.int32)
-    bread, tea = model.method.grounds(encode(model, posts_of(query)), tags, Runtime(1))
+    bread, tea = model.method.explain(encode(model, posts_of(query)), tags, Runtime(1))
     assert [post.id for post in bread.similar_posts] == ["a"]
     assert tea.similar_posts == ()
 

@@ -15,8 +15,7 @@ if TYPE_CHECKING:
 
 def info(model: options.ModelPath, as_json: options.Json = False) -> None:
     """Check a model file and describe it."""
-    from tagwright.methods.base import ENCODER_SETTINGS
-    from tagwright.methods.catalogue import as_typed
+    from tagwright.methods.settings import ENCODER_SETTINGS, format_setting
 
     about = tagwright.load(model).info()
     if as_json:
@@ -32,7 +31,7 @@ def info(model: options.ModelPath, as_json: options.Json = False) -> None:
         "unknown" if about["feedback"] is None else f"{about['feedback']:,} rows since training"
     )
     for name, own in {"settings": settings, **sources}.items():
-        about[name] = " ".join(as_typed(*setting) for setting in own.items())
+        about[name] = " ".join(format_setting(*setting) for setting in own.items())
     write_lines(table([[key, str(value)] for key, value in about.items()]))
 
 
@@ -41,8 +40,7 @@ def methods(
     as_json: options.Json = False,
 ) -> None:
     """List the methods, or describe one with its settings."""
-    from tagwright.methods.catalogue import describe_method, describe_methods
-    from tagwright.methods.registry import find_method
+    from tagwright.methods.registry import describe_method, describe_methods, find_method
 
     if as_json:
         write_json([describe_methods() if name is None else describe_method(find_method(name))])
@@ -58,10 +56,11 @@ def _title(described: dict[str, Any]) -> str:
 
 
 def _card_lines(method: "type[Method]") -> Iterator[str]:
-    from tagwright.methods.catalogue import as_typed, describe_method
+    from tagwright.methods.registry import describe_method
+    from tagwright.methods.settings import format_setting
 
     described, card = describe_method(method), method.card
-    yield from (f"{_title(described)}: {method.summary}", card.choose)
+    yield from (f"{_title(described)}: {method.summary}", card.when_to_use)
     if described["needs"]:
         yield f"Needs {'; '.join(described['needs'])}."
     if card.paper:
@@ -69,5 +68,8 @@ def _card_lines(method: "type[Method]") -> Iterator[str]:
     yield from (f"  - {departure}" for departure in card.departures)
     yield from ("", "Settings, for --set:")
     yield from table(
-        [["", as_typed(each["name"], each["default"]), each["description"]] for each in described["settings"]]
+        [
+            ["", format_setting(each["name"], each["default"]), each["description"]]
+            for each in described["settings"]
+        ]
     )

@@ -105,7 +105,7 @@ def _tags_of_their_own(model: Model, user: str, rows: dict[int, Feedback]) -> tu
     query = Selector(model, None).queries(Posts(1, {"user": [user]}), runtime)
     names = [
         vocabulary.name(tag)
-        for tag, grounds in zip(tags.tolist(), model.method.grounds(query, tags, runtime), strict=True)
+        for tag, grounds in zip(tags.tolist(), model.method.explain(query, tags, runtime), strict=True)
         if 0 < model.tag_counts[tag] <= max(in_rows[tag], grounds.user_uses)
     ]
     return tuple(hash_all(list(map(tag_key, names))).tolist())

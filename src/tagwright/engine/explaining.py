@@ -4,7 +4,7 @@ from tagwright.engine.explanation import Explanation, Habit, KnownCause, Similar
 from tagwright.engine.key_words import LEAST_DROP, key_words
 from tagwright.engine.probe import Probe
 from tagwright.engine.wording import Wording
-from tagwright.methods.grounds import Grounds
+from tagwright.methods.proposals import TagEvidence
 
 _SIMILAR_POSTS = 3
 
@@ -12,7 +12,7 @@ _SIMILAR_POSTS = 3
 def explain(probe: Probe) -> list[Explanation]:
     """For each of the probe's tags."""
     query = probe.selector.queries(probe.post, probe.runtime)
-    grounds = probe.selector.method.grounds(query, probe.tags, probe.runtime)
+    grounds = probe.selector.method.explain(query, probe.tags, probe.runtime)
     users = _habits(probe, "user", [each.user_uses for each in grounds])
     items = _habits(probe, "item", [each.item_uses for each in grounds])
     parts = key_words(probe, Wording(probe.post)), grounds, _known(probe), users, items
@@ -29,7 +29,7 @@ def explain(probe: Probe) -> list[Explanation]:
     ]
 
 
-def _similar(grounds: Grounds) -> list[SimilarPost]:
+def _similar(grounds: TagEvidence) -> list[SimilarPost]:
     return [
         {"id": post.id or None, "row": int(post.row), "similarity": _rounded(post.similarity)}
         for post in grounds.similar_posts[:_SIMILAR_POSTS]

@@ -23,8 +23,8 @@ from tagwright.feedback.amended import Amended, in_force
 from tagwright.feedback.history import FeedbackHistory, gather_history
 from tagwright.feedback.posts import Joined, with_feedback
 from tagwright.io.readers import ReadOptions, read_shelved
-from tagwright.methods.base import ENCODER_SETTINGS
 from tagwright.methods.registry import find_method
+from tagwright.methods.settings import ENCODER_SETTINGS
 from tagwright.storage.feedback_rows import Edit, Erasure
 from tagwright.storage.model import Model
 from tagwright.storage.model_log import ModelLog

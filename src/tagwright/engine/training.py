@@ -15,10 +15,10 @@ from tagwright.engine.training_data import training_data
 from tagwright.engine.vocabulary_notes import warn_of_unknown_parents, warn_of_unlisted_tags
 from tagwright.errors import DataError, SettingsError
 from tagwright.io.readers import ReadOptions, read_shelved, read_vocabulary
-from tagwright.methods.base import Method, Settings, Untagged
-from tagwright.methods.fitting import fit_method, views_to_fit
+from tagwright.methods.base import Method
+from tagwright.methods.fitting import fit_method, plan_views
 from tagwright.methods.registry import DEFAULT_METHOD, find_method
-from tagwright.methods.setting_paths import anchored
+from tagwright.methods.settings import Settings, Untagged, resolve_paths
 from tagwright.storage.model import Model
 from tagwright.storage.provenance import Provenance
 from tagwright.tagger import Tagger
@@ -67,7 +67,7 @@ def train(
 
 
 def settings_of(method: type[Method], include: Iterable[str] | None, given: Mapping[str, Any]) -> Settings:
-    return method.Settings.parse(anchored(_including(include, given, method)))
+    return method.Settings.parse(resolve_paths(_including(include, given, method)))
 
 
 def with_encoder(encoder: str | os.PathLike[str] | None, settings: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -99,7 +99,7 @@ def read_material(source: Any, listed: Any, options: ReadOptions, runtime: Runti
 
 def fitted(material: Material, method: type[Method], settings: Settings, runtime: Runtime) -> Model:
     posts = _checked(material.posts, bool(material.entries), method)
-    plan = views_to_fit(method, settings)
+    plan = plan_views(method, settings)
     views, dataset, notes = training_data(posts, material.entries, plan, settings.untagged, runtime)
     for note in notes:
         logger.warning(note)

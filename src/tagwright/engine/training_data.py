@@ -12,7 +12,7 @@ from tagwright.core.posts import MEDIA_FIELDS, PROSE_FIELDS, Posts, numbered_row
 from tagwright.core.vocabulary import TagEntry, tag_key
 from tagwright.features.near_copies import COPIES, find_repeats, first_equal, row_hashes, with_groups
 from tagwright.features.views import Plan, Views, training_set
-from tagwright.methods.base import Untagged
+from tagwright.methods.settings import Untagged
 
 _UNTAGGED_PER_TAGGED = 4
 _UNTAGGED_LIMITS = (10_000, 100_000)

@@ -15,7 +15,7 @@ from tagwright.feedback.amended import Amended
 from tagwright.feedback.memory import NOBODY, Memory, hashes_of
 from tagwright.feedback.trend import Trained, trend
 from tagwright.feedback.votes import TAG_BITS, Votes
-from tagwright.methods.grounds import Grounds
+from tagwright.methods.proposals import TagEvidence
 from tagwright.storage.model import Model
 
 _DEPTH = 32
@@ -61,11 +61,11 @@ class Overlay:
         voted = self._voted(self._votes(queries), distinct, pooled)
         return voted[distinct.searchsorted(wanted)].reshape(len(queries), len(tags))
 
-    def grounds(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[Grounds]:
+    def explain(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[TagEvidence]:
         own = tags[tags < len(self.model.vocabulary)]
-        found = self.model.method.grounds(self._for_method(query), own, runtime) if len(own) else []
+        found = self.model.method.explain(self._for_method(query), own, runtime) if len(own) else []
         by_tag = dict(zip(own.tolist(), found, strict=True))
-        return [self._with_habits(by_tag.get(tag, Grounds()), query, tag) for tag in tags.tolist()]
+        return [self._with_habits(by_tag.get(tag, TagEvidence()), query, tag) for tag in tags.tolist()]
 
     def _rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
         depth = min(max(k + len(self.vocabulary.index.merged), _DEPTH), len(self.model.vocabulary))
@@ -96,7 +96,7 @@ class Overlay:
             return scores.astype(np.float32)
         return votes.applied(cells, scores, trend(cells & TAG_BITS, self.memory, self.trained))
 
-    def _with_habits(self, grounds: Grounds, query: Dataset, tag: int) -> Grounds:
+    def _with_habits(self, grounds: TagEvidence, query: Dataset, tag: int) -> TagEvidence:
         if not self.memory:
             return grounds
         rows = self.memory.accepted.row_of_entries()[self.memory.accepted.indices == tag]

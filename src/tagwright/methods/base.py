@@ -1,182 +1,283 @@
-"""What every method is, and all that the rest of tagwright knows about one."""
+"""The `Method` protocol, and everything that a method declares about itself.
 
-import difflib
+A method is a frozen dataclass whose fields are its fitted state. It implements `fit` and `rank`, and its
+class attributes tell the rest of tagwright what it reads, what it needs and how `auto` should use it.
+"""
+
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+import numpy as np
 
 from tagwright.arrays import Array, Arrays, Floats, Ids, from_arrays, to_arrays
 from tagwright.core.dataset import Dataset
 from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.metrics.held_out import HeldOut
 from tagwright.core.ranking import Ranking
-from tagwright.errors import SettingsError
-from tagwright.features.encoders.choice import EncoderChoice
-from tagwright.features.media.choice import DEFAULT_ENCODER
-from tagwright.methods.card import Card
-from tagwright.methods.evidence import Advice, as_table, every_pair, scores_in, standing_in
-from tagwright.methods.grounds import Grounds
-from tagwright.methods.needs import Need
-from tagwright.methods.ranges import Range
+from tagwright.features.dense import Dense
+from tagwright.features.media.choice import FIELDS, SEEN, SOUND
+from tagwright.features.media.records import Records
+from tagwright.methods.proposals import (
+    Proposal,
+    TagAffinity,
+    TagEvidence,
+    all_pairs,
+    lookup_scores,
+    map_batches,
+    pairs_to_table,
+    rank_features,
+)
+from tagwright.methods.settings import Settings
 
-ENCODER_SETTINGS = ("encoder", "static", "finetune", "encoder_tokens")
 
-Untagged = Literal["auto", "unknown", "none"]
+class Card(NamedTuple):
+    """A method's entry in the reference, written in Markdown without links."""
+
+    when_to_use: str
+    paper: str = ""
+    """Authors, year and title. It is empty for a method that follows no paper."""
+    departures: tuple[str, ...] = ()
+    """Sentences on where the method differs from the paper, or fills a gap in it."""
 
 
-class Settings(BaseModel):
-    """A method's settings. Every field is public: `--set` accepts it and `tagwright methods` describes it."""
+class Need(NamedTuple):
+    """Something that a method must find in its training data. The usual ones end this module."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
-
-    denoise: bool = Field(False, description="Whether to give no weight to tags that an audit doubts.")
-    untagged: Untagged = Field(
-        "auto",
-        description="What a post without tags means: unknown (not tagged yet), none (no tag fits), or auto.",
-    )
-    encoder: str = Field("", description="A pretrained encoder: a name on Hugging Face, or a folder.")
-    static: bool = Field(False, description="Whether to use the encoder's static form, which is far faster.")
-    finetune: bool = Field(False, description="Whether to fine-tune the encoder's top layers on the tags.")
-    encoder_tokens: int | None = Field(
-        None,
-        ge=8,
-        le=8192,
-        description="How many tokens of a post it reads. By default, fewer for more posts.",
-    )
-    vision_encoder: str = Field(
-        "",
-        description=f"The encoder of pictures and clips: a name or a folder. By default, {DEFAULT_ENCODER}.",
-    )
-
-    @classmethod
-    def parse(cls, values: Mapping[str, Any]) -> Self:
-        """From values or their spellings on a command line."""
-        try:
-            settings = cls.model_validate(dict(values))
-        except ValidationError as error:
-            problem = error.errors()[0]
-            key = ".".join(map(str, problem["loc"]))
-            if problem["type"] != "extra_forbidden":
-                raise SettingsError(f"setting {key}={problem['input']}: {problem['msg'].lower()}") from None
-            raise SettingsError(f"unknown setting {key!r}; {choices(key, list(cls.model_fields))}") from None
-        settings._check_encoder()
-        return settings
-
-    def encoder_choice(self) -> EncoderChoice | None:
-        choice = EncoderChoice(self.encoder, self.static, self.finetune, self.encoder_tokens)
-        return choice if self.encoder else None
-
-    def _check_encoder(self) -> None:
-        for key in ENCODER_SETTINGS:
-            if getattr(self, key) and not self.encoder:
-                raise SettingsError(f"{key} is a setting of the encoder; name one with --encoder")
-        if self.static and self.finetune:
-            raise SettingsError("a static encoder has no layers to tune; leave out static or finetune")
-        if self.denoise and self.finetune:
-            raise SettingsError(
-                "denoise cannot judge tags that the encoder has learnt; "
-                "leave out one of denoise and finetune, or correct the data with `tagwright audit` first"
-            )
-
-    @classmethod
-    def ranges(cls) -> dict[str, Range]:
-        """The settings that are worth tuning, by the key that `--set` takes."""
-        fields = cls.model_fields.items()
-        return {key: note for key, field in fields for note in field.metadata if isinstance(note, Range)}
+    description: str
+    """The words that follow "needs" in an error message."""
+    is_met: Callable[[Dataset], bool]
+    remedy: str
 
 
 class Footprint(NamedTuple):
+    """An estimate of the memory that training takes, on top of the dataset."""
+
     bytes: float
-    """Roughly the most that training holds at once, beside the data set."""
     remedy: str
-    """Which settings to lower, or what to use instead."""
+    """Which settings to lower, or which method to use instead."""
 
 
-def choices(wrong: str, names: list[str]) -> str:
-    """The remedy for a name that is not among `names`."""
-    if close := difflib.get_close_matches(wrong, names, n=1):
-        return f"did you mean {close[0]!r}?"
-    return f"choose from {', '.join(names)}" if names else "there are none"
+class Role(NamedTuple):
+    """How `auto` uses a method as one of its sources."""
+
+    n_candidates: int = 25
+    """How many of the method's best tags become candidates."""
+    weight: float = 0.4
+    """The weight of its score in the blend from which the ranker starts."""
+    settings: Mapping[str, Any] = {}
+    """The settings that differ from those that suit the method alone."""
+    suits: Callable[[Dataset], bool] = lambda dataset: True
+    """Whether it repays its cost on a dataset. A source that the user includes by name is used anyway."""
+    tuned: bool = False
+    """Whether tuning `auto` also searches this method's settings."""
 
 
 @dataclass(frozen=True)
 class Method(ABC):
-    """A fitted, immutable model. A subclass is a frozen dataclass whose fields are its state."""
+    """A fitted, immutable model that ranks tags for posts.
+
+    Give each field of a subclass a `Stored` name, and the model file can hold it with no further code.
+    """
 
     name: ClassVar[str]
     summary: ClassVar[str]
     card: ClassVar[Card]
-    Settings: ClassVar[type[Settings]]
+    Settings: ClassVar[type[Settings]] = Settings
+    role: ClassVar[Role] = Role()
+
     views: ClassVar[tuple[str, ...]] = ()
     """The views that it reads from a dataset."""
     needs: ClassVar[tuple[Need, ...]] = ()
-    """Without these it is refused. `fit` must still cope, because a fold may lack what the whole data has."""
+    """Data that lacks one of these is refused. `fit` must still cope without, because a fold may lack it."""
     needs_posts: ClassVar[bool] = True
-    """False where a vocabulary alone is enough to suggest from."""
-    counts_features: ClassVar[bool] = False
-    """True where it asks which features a post has, which is futile with an encoder's: each post has all."""
-    portable: ClassVar[bool] = False
-    """True where some of its training can go to a cluster."""
-    holds_out: ClassVar[bool] = False
-    """True where it measures itself on held-out posts. It then gets every post, with `Dataset.raw_tags`."""
+    """False if it can suggest from a vocabulary alone."""
     extra: ClassVar[str] = ""
-    """The optional libraries that it trains with."""
-    most_doubt: ClassVar[float] = 0.08
-    """`denoise` keeps tags up to this. Low, as a right tag that its post hardly supports teaches little."""
+    """The optional extra of the package that it needs for training."""
+
+    reads_known_tags: ClassVar[bool] = False
+    """True if its ranking or its scores change with `queries.known`.
+
+    A method without this may still offer `auto` extra features that exist only when tags are known.
+    """
+    needs_known_tags: ClassVar[bool] = False
+    """True if known tags are all that it reads, so that without them it can only suggest common tags."""
+
+    counts_features: ClassVar[bool] = False
+    """True if it asks which features a post has. An encoder's are then useless, as every post has all."""
+    supports_cluster: ClassVar[bool] = False
+    """True if part of its training can run on a cluster."""
+    validates_itself: ClassVar[bool] = False
+    """True if it measures its accuracy on held-out posts. `fit` then gets `Dataset.raw_tags` too."""
+    denoise_threshold: ClassVar[float] = 0.08
+    """`denoise` drops tags that are likelier than this to be wrong.
+
+    It is low because a right tag that its post hardly supports teaches little.
+    """
 
     settings: Any
 
     @classmethod
-    def views_with(cls, settings: Any) -> tuple[str, ...]:
+    @abstractmethod
+    def fit(cls, dataset: Dataset, settings: Any, runtime: Runtime) -> Self:
+        """Learn from tagged posts.
+
+        Args:
+            dataset: The training posts, with their tags and the views that the method declares.
+            settings: An instance of the method's `Settings`.
+            runtime: The source of threads, random numbers and progress.
+        """
+
+    @abstractmethod
+    def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
+        """Return the best `k` tags for each query.
+
+        Args:
+            queries: The posts to rank tags for. Their `tags` are empty.
+            k: How many tags to return. It may exceed the size of the vocabulary.
+            runtime: The source of threads.
+
+        Returns:
+            A (queries, k) ranking with scores in [0, 1]. Each row depends on its own query alone.
+        """
+
+    def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
+        """Return the (queries, tags) scores of some distinct tags, wherever they would rank.
+
+        The default ranks the whole vocabulary, so override it if there is a faster way.
+        """
+        ranking = self.rank(queries, len(queries.vocabulary), runtime)
+        return pairs_to_table(lookup_scores(ranking, all_pairs(len(queries), tags)), len(queries), tags)
+
+    def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
+        """Return the best `k` tags for a batch of queries, and features for `auto`'s ranker.
+
+        The default features are a tag's score and rank. Subclass `Proposer` to offer more.
+        """
+        ranking = self.rank(queries, k, runtime)
+        return Proposal(ranking, lambda pairs: rank_features(ranking, pairs))
+
+    def explain(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[TagEvidence]:
+        """Return the training posts behind each of the given tags, for a single query."""
+        return [TagEvidence()] * len(tags)
+
+    def tag_affinity(self) -> TagAffinity | None:
+        """Return a function that measures how well tags go together, if the method has learnt that."""
+        return None
+
+    def held_out(self) -> HeldOut | None:
+        """Return its results on held-out training posts, if it `validates_itself`."""
+        return None
+
+    @classmethod
+    def views_for(cls, settings: Any) -> tuple[str, ...]:
+        """Return the views that it reads. Override this if they depend on the settings."""
         return cls.views
 
     @classmethod
-    def needs_with(cls, settings: Any) -> tuple[Need, ...]:
+    def needs_for(cls, settings: Any) -> tuple[Need, ...]:
+        """Return what it needs. Override this if that depends on the settings."""
         return cls.needs
 
     @classmethod
     def unmet_need(cls, dataset: Dataset, settings: Any) -> Need | None:
-        return next((need for need in cls.needs_with(settings) if not need.met(dataset)), None)
+        """Return the first of its needs that the dataset does not meet."""
+        return next((need for need in cls.needs_for(settings) if not need.is_met(dataset)), None)
 
     @classmethod
     def footprint(cls, dataset: Dataset, settings: Any, runtime: Runtime) -> Footprint | None:
-        """None where training needs no more than a few copies of the data set."""
-        return None
-
-    @classmethod
-    @abstractmethod
-    def fit(cls, dataset: Dataset, settings: Any, runtime: Runtime) -> Self:
-        """Learn from tagged posts."""
-
-    @abstractmethod
-    def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
-        """The best `k` tags for each query, with scores in [0, 1]. A result depends on its row alone."""
-
-    def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
-        """(queries, tags): the scores of the given distinct tags, wherever they would rank."""
-        pairs = every_pair(len(queries), tags)
-        ranking = self.rank(queries, len(queries.vocabulary), runtime)
-        return as_table(scores_in(ranking, pairs), len(queries), tags)
-
-    def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
-        """What it has to say as a source of `auto`."""
-        ranking = self.rank(queries, k, runtime)
-        return Advice(ranking, lambda pairs: standing_in(ranking, pairs))
-
-    def grounds(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[Grounds]:
-        """For one query: the training posts behind each of the given tags."""
-        return [Grounds()] * len(tags)
-
-    def held_out(self) -> HeldOut | None:
-        """How it did on training posts that it did not learn from, if it kept any apart."""
+        """Estimate the memory for training, or return `None` if a few copies of the dataset suffice."""
         return None
 
     def state(self) -> dict[str, Array]:
+        """Return the fitted state as named arrays, for the model file."""
         return to_arrays(self, omit=("settings",))
 
     @classmethod
     def restore(cls, settings: Any, state: Arrays) -> Self:
+        """Rebuild the method from the arrays that `state` returned, without copying them."""
         return from_arrays(cls, state, settings=settings)
+
+
+@dataclass(frozen=True)
+class Proposer(Method):
+    """A method that implements `propose`, and gets `rank` and `score` from it.
+
+    This suits a method whose ranking and features come out of the same work.
+    """
+
+    @abstractmethod
+    def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
+        """Return the best `k` tags and the features for one batch of queries, working on one thread."""
+
+    def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
+        def rank_batch(batch: Dataset, runtime: Runtime) -> Ranking:
+            return self.propose(batch, k, runtime).ranking
+
+        return Ranking.stack(map_batches(rank_batch, queries, runtime))
+
+    def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
+        def score_batch(batch: Dataset, runtime: Runtime) -> Floats:
+            features = self.propose(batch, max(len(tags), 1), runtime).features(all_pairs(len(batch), tags))
+            return pairs_to_table(features["score"].clip(0, 1), len(batch), tags)
+
+        return np.concatenate(map_batches(score_batch, queries, runtime))
+
+
+def any_field(*fields: str) -> Need:
+    """Return the need for some post to have one of these fields."""
+    return Need(
+        " or ".join(fields),
+        lambda dataset: any(any(dataset.posts.strings(field)) for field in fields),
+        f"if a column holds it, name it with --column {fields[0]}=NAME",
+    )
+
+
+def any_media(description: str, *views: str) -> Need:
+    """Return the need for some post to have a file for one of these views."""
+    return Need(
+        description,
+        lambda dataset: any(dataset.views[name].present.any() for name in views if name in dataset.views),
+        f"give a folder, or name the column of paths with --column {FIELDS[views[0]][0]}=NAME",
+    )
+
+
+def _has_content(view: Any) -> bool:
+    if isinstance(view, Records):
+        return False
+    return bool(view.posts.any() if isinstance(view, Dense) else view.indptr[-1])
+
+
+CONTENT = Need(
+    "text or ready features",
+    lambda dataset: any(map(_has_content, dataset.views.values())),
+    "if a column holds the text, name it with --column text=NAME",
+)
+TEXT = Need(
+    "text",
+    lambda dataset: dataset.posts.has_text(),
+    "if a column holds it, name it with --column text=NAME",
+)
+TAG_NAMES = Need(
+    "text, and tags with names",
+    lambda dataset: not len(dataset) or dataset.posts.has_text(),
+    "ready features have no words to match, so give posts with a title or a text",
+)
+SEVERAL_TAGS = Need(
+    "posts with several tags",
+    lambda dataset: bool((dataset.tags.lengths() > 1).any()),
+    "if one cell holds several, name their separator with --tag-separator",
+)
+ENCODER = Need(
+    "an encoder",
+    lambda dataset: "dense" in dataset.views,
+    "name one, as in --encoder sentence-transformers/all-MiniLM-L6-v2",
+)
+HIERARCHY = Need(
+    "a hierarchy of tags",
+    lambda dataset: bool(len(dataset.vocabulary.parents.indices)),
+    "give a --vocabulary in which tags have parents",
+)
+PICTURES = any_media("pictures or video", *SEEN)
+AUDIO = any_media("sound", SOUND)

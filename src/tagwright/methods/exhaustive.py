@@ -12,8 +12,8 @@ from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.tables import best_columns
-from tagwright.methods.evidence import Advice, Evidence, standing_in
-from tagwright.methods.source import Source, in_jobs
+from tagwright.methods.base import Proposer
+from tagwright.methods.proposals import Features, Proposal, map_batches, rank_features
 
 Tables = dict[str, Floats]
 """(queries, tags) by name: `score`, in [0, 1], and any further evidence. A score of 0 is not ranked."""
@@ -22,12 +22,12 @@ _CELLS_AT_ONCE = 1 << 22
 
 
 @dataclass(frozen=True)
-class Exhaustive(Source):
+class Exhaustive(Proposer):
     @abstractmethod
     def tables(self, queries: Dataset) -> Tables:
         """A row depends on its query alone."""
 
-    def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
+    def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         rankings, kept = [], []
         for rows, tables in self._blocks(queries):
             rankings.append(Ranking.of(best_columns(tables["score"], k)))
@@ -35,18 +35,18 @@ class Exhaustive(Source):
                 kept.append((rows, tables))
         ranking = Ranking.stack(rankings)
 
-        def evidence(pairs: Pairs) -> Evidence:
+        def evidence(pairs: Pairs) -> Features:
             parts = [_cells(tables, rows, pairs) for rows, tables in kept or self._blocks(queries)]
             found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-            return standing_in(ranking, pairs) | found | {"score": np.minimum(found["score"], 1)}
+            return rank_features(ranking, pairs) | found | {"score": np.minimum(found["score"], 1)}
 
-        return Advice(ranking, evidence)
+        return Proposal(ranking, evidence)
 
     def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
         def run(job: Dataset, _: Runtime) -> Floats:
             return np.concatenate([tables["score"][:, tags] for _, tables in self._blocks(job)])
 
-        scores: Floats = np.minimum(np.concatenate(in_jobs(run, queries, runtime)), 1)
+        scores: Floats = np.minimum(np.concatenate(map_batches(run, queries, runtime)), 1)
         return scores
 
     def _blocks(self, queries: Dataset) -> Iterator[tuple[range, Tables]]:
@@ -56,6 +56,6 @@ class Exhaustive(Source):
             yield rows, self.tables(queries.slice(rows))
 
 
-def _cells(tables: Tables, rows: range, pairs: Pairs) -> Evidence:
+def _cells(tables: Tables, rows: range, pairs: Pairs) -> Features:
     own = slice(pairs.indptr[rows.start], pairs.indptr[rows.stop])
     return {name: table[pairs.rows[own] - rows.start, pairs.columns[own]] for name, table in tables.items()}

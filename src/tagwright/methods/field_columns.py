@@ -9,7 +9,7 @@ from tagwright.arrays import Ids, Stored, offsets_of
 from tagwright.core.dataset import Dataset
 from tagwright.core.strings import KeyIndex
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.groups import number_values
+from tagwright.methods.aggregates import index_field
 
 FIELDS = ("user", "category", "item")
 _WEIGHT = 0.5
@@ -23,7 +23,7 @@ class FieldColumns:
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
-        return cls(tuple(number_values(dataset.posts, field)[0] for field in FIELDS))
+        return cls(tuple(index_field(dataset.posts, field)[0] for field in FIELDS))
 
     def features(self, dataset: Dataset) -> Csr:
         features: Csr = dataset.views["tfidf"]

@@ -1,4 +1,4 @@
-"""The steps that every way of training takes."""
+"""The steps that training takes with any method: plan its views, check that it can finish, and fit it."""
 
 import logging
 
@@ -7,17 +7,22 @@ import numpy as np
 from tagwright.core.dataset import Dataset
 from tagwright.core.extras import require
 from tagwright.core.jobs.runtime import Runtime
+from tagwright.errors import DataError, SettingsError
 from tagwright.features.media.choice import SEEN
 from tagwright.features.views import DENSE, TFIDF, Plan
-from tagwright.methods.base import Method, Settings
-from tagwright.methods.preflight import check_fit
+from tagwright.memory import free_memory
+from tagwright.methods.base import Method
+from tagwright.methods.settings import Settings
 
 logger = logging.getLogger(__name__)
 
 
-def views_to_fit(method: type[Method], settings: Settings) -> Plan:
-    """Refuses now what needs a library that is not there."""
-    names, encoder = method.views_with(settings), settings.encoder_choice()
+def plan_views(method: type[Method], settings: Settings) -> Plan:
+    """Return the views to compute for a method, and warn of any encoder that it cannot use.
+
+    A missing optional library is reported here, before any data is read.
+    """
+    names, encoder = method.views_for(settings), settings.encoder_choice()
     if method.extra:
         require(method.extra, method.name)
     if encoder and (method.counts_features or {TFIDF, DENSE}.isdisjoint(names)):
@@ -33,15 +38,33 @@ def views_to_fit(method: type[Method], settings: Settings) -> Plan:
 
 
 def fit_method(method: type[Method], dataset: Dataset, settings: Settings, runtime: Runtime) -> Method:
-    """`dataset` has the `views_to_fit`."""
+    """Check and fit a method on a dataset that has the views from `plan_views`, denoising it if asked."""
     if settings.untagged == "unknown" and not dataset.tags.lengths().all():
-        dataset = dataset.take(np.flatnonzero(dataset.tags.lengths()))  # Only ready features get here.
+        # Only ready features still have their untagged rows at this point.
+        dataset = dataset.take(np.flatnonzero(dataset.tags.lengths()))
     check_fit(method, dataset, settings, runtime)
-    if runtime.cluster and not method.portable:
+    if runtime.cluster and not method.supports_cluster:
         logger.warning(f"The cluster is left out, since {method.name} trains on one machine.")
     if settings.denoise:
         # Imported here, because it brings in LightGBM and scikit-learn.
         from tagwright.methods.label_noise.denoising import denoised
 
-        dataset = denoised(dataset, method.most_doubt, runtime)
-    return method.fit(dataset if method.holds_out else dataset.learnable(), settings, runtime)
+        dataset = denoised(dataset, method.denoise_threshold, runtime)
+    return method.fit(dataset if method.validates_itself else dataset.learnable(), settings, runtime)
+
+
+def check_fit(method: type[Method], dataset: Dataset, settings: Settings, runtime: Runtime) -> None:
+    """Refuse a method that could not finish training, for lack of data or of memory."""
+    check_needs(method, dataset, settings)
+    footprint, free = method.footprint(dataset, settings, runtime), free_memory()
+    if footprint and footprint.bytes > free:
+        raise SettingsError(
+            f"{method.name} would need about {footprint.bytes / 1e9:,.1f} GB of memory for this data, "
+            f"but {free / 1e9:,.1f} GB is free; {footprint.remedy}"
+        )
+
+
+def check_needs(method: type[Method], dataset: Dataset, settings: Settings) -> None:
+    """Refuse a dataset that lacks something that the method needs."""
+    if need := method.unmet_need(dataset, settings):
+        raise DataError(f"{method.name} needs {need.description}, which this data lacks; {need.remedy}")

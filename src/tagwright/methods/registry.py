@@ -1,16 +1,43 @@
-"""Methods by name. A method's module is imported only when it is asked for."""
+"""Finding and describing methods by name. A method's module is imported only when it is asked for."""
 
 import difflib
 import pkgutil
+from typing import Any
 
 from tagwright.errors import SettingsError
 from tagwright.methods.base import Method
+from tagwright.methods.settings import Settings
 
 DEFAULT_METHOD = "auto"
 
-_LOCATIONS = {
-    "auto": "tagwright.methods.auto.auto:Auto",
+# The methods that `auto` uses unasked, if the data meets their needs. Their order is a priority: the first
+# source fills a ranking whose candidates run out, and the first with similar posts explains a tag.
+AUTO_SOURCES = {
     "label-tree": "tagwright.methods.sources.label_tree.label_tree:LabelTree",
+    "personal-tree": "tagwright.methods.sources.personal_tree:PersonalTree",
+    "softmax": "tagwright.methods.sources.softmax:Softmax",
+    "neighbours": "tagwright.methods.sources.neighbours:Neighbours",
+    "centroid": "tagwright.methods.sources.centroid:Centroid",
+    "triggers": "tagwright.methods.sources.triggers:Triggers",
+    "name-match": "tagwright.methods.sources.name_match:NameMatch",
+    "dense-classifier": "tagwright.methods.sources.dense.classifier:DenseClassifier",
+    "dense-neighbours": "tagwright.methods.sources.dense.neighbours:DenseNeighbours",
+    "dense-names": "tagwright.methods.sources.dense.names:DenseNames",
+    "picture-classifier": "tagwright.methods.sources.media.classifier:PictureClassifier",
+    "picture-neighbours": "tagwright.methods.sources.media.neighbours:PictureNeighbours",
+    "sound-classifier": "tagwright.methods.sources.media.classifier:SoundClassifier",
+    "sound-neighbours": "tagwright.methods.sources.media.neighbours:SoundNeighbours",
+    "history": "tagwright.methods.sources.history:History",
+    "mp-u": "tagwright.methods.sources.most_popular_by_user:MostPopularByUser",
+    "mp-c": "tagwright.methods.sources.most_popular_by_category:MostPopularByCategory",
+    "co-occurrence": "tagwright.methods.sources.co_occurrence:CoOccurrence",
+    "mp": "tagwright.methods.sources.most_popular:MostPopular",
+    "pitf": "tagwright.methods.published.personal.pitf:Pitf",
+}
+
+_METHODS = {
+    "auto": "tagwright.methods.auto.auto:Auto",
+    **AUTO_SOURCES,
     "one-vs-all": "tagwright.methods.published.extreme.one_vs_all:OneVsAll",
     "fastxml": "tagwright.methods.published.post_trees.fastxml:FastXml",
     "pfastrexml": "tagwright.methods.published.post_trees.pfastrexml:PfastreXml",
@@ -20,29 +47,10 @@ _LOCATIONS = {
     "leml": "tagwright.methods.published.embeddings.leml:Leml",
     "sleec": "tagwright.methods.published.embeddings.sleec:Sleec",
     "fpml": "tagwright.methods.published.embeddings.fpml:Fpml",
-    "neighbours": "tagwright.methods.sources.neighbours:Neighbours",
-    "centroid": "tagwright.methods.sources.centroid:Centroid",
-    "softmax": "tagwright.methods.sources.softmax:Softmax",
-    "triggers": "tagwright.methods.sources.triggers:Triggers",
-    "name-match": "tagwright.methods.sources.name_match:NameMatch",
-    "dense-neighbours": "tagwright.methods.sources.dense.neighbours:DenseNeighbours",
-    "dense-names": "tagwright.methods.sources.dense.names:DenseNames",
-    "dense-classifier": "tagwright.methods.sources.dense.classifier:DenseClassifier",
-    "picture-neighbours": "tagwright.methods.sources.media.neighbours:PictureNeighbours",
-    "picture-classifier": "tagwright.methods.sources.media.classifier:PictureClassifier",
-    "sound-neighbours": "tagwright.methods.sources.media.neighbours:SoundNeighbours",
-    "sound-classifier": "tagwright.methods.sources.media.classifier:SoundClassifier",
     "tagcombine": "tagwright.methods.published.content.tagcombine:TagCombine",
     "tag2word": "tagwright.methods.published.content.tag2word:Tag2Word",
     "spectral-cluster": "tagwright.methods.published.content.spectral_cluster:SpectralCluster",
-    "co-occurrence": "tagwright.methods.sources.co_occurrence:CoOccurrence",
     "tag-lda": "tagwright.methods.published.content.tag_lda:TagLda",
-    "mp": "tagwright.methods.sources.most_popular:MostPopular",
-    "mp-u": "tagwright.methods.sources.most_popular_by_user:MostPopularByUser",
-    "mp-c": "tagwright.methods.sources.most_popular_by_category:MostPopularByCategory",
-    "history": "tagwright.methods.sources.history:History",
-    "personal-tree": "tagwright.methods.sources.personal_tree:PersonalTree",
-    "pitf": "tagwright.methods.published.personal.pitf:Pitf",
     "fm": "tagwright.methods.published.personal.fm:FactorisationMachine",
     "galaxc": "tagwright.methods.published.galaxc.galaxc:Galaxc",
     "text-cnn": "tagwright.methods.published.neural.text_presets:TextCnn",
@@ -81,17 +89,48 @@ _LOCATIONS = {
 
 
 def method_names() -> list[str]:
-    return list(_LOCATIONS)
+    """Return the name of every method, with the default first."""
+    return list(_METHODS)
 
 
 def find_method(name: str) -> type[Method]:
-    if name not in _LOCATIONS:
-        raise SettingsError(f"unknown method {name!r}; {_remedy(name)}")
-    method: type[Method] = pkgutil.resolve_name(_LOCATIONS[name])
+    """Import and return the method with this name.
+
+    Raises:
+        SettingsError: If there is none. The message suggests the closest name.
+    """
+    if name not in _METHODS:
+        raise SettingsError(f"unknown method {name!r}; {_suggest_method(name)}")
+    method: type[Method] = pkgutil.resolve_name(_METHODS[name])
     return method
 
 
-def _remedy(name: str) -> str:
+def describe_methods() -> list[dict[str, Any]]:
+    """Describe every method as plain data."""
+    return [describe_method(find_method(name)) for name in method_names()]
+
+
+def describe_method(method: type[Method]) -> dict[str, Any]:
+    """Return a method's name, summary, needs and settings as plain data."""
+    return {
+        "name": method.name,
+        "summary": method.summary,
+        "default": method.name == DEFAULT_METHOD,
+        "needs": [need.description for need in method.needs],
+        "settings": describe_settings(method.Settings),
+    }
+
+
+def describe_settings(settings: type[Settings]) -> list[dict[str, Any]]:
+    """Return each setting's name, default and description, with a method's own before the shared ones."""
+    fields, defaults = settings.model_fields, settings.parse({}).model_dump(mode="json")
+    return [
+        {"name": name, "default": default, "description": " ".join((fields[name].description or "").split())}
+        for name, default in sorted(defaults.items(), key=lambda item: item[0] in Settings.model_fields)
+    ]
+
+
+def _suggest_method(name: str) -> str:
     if "," in name:
         return "name one; --with adds others to auto, and `tagwright compare` measures several"
     close = difflib.get_close_matches(name.casefold(), method_names(), n=1, cutoff=0.5)

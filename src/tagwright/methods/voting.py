@@ -15,10 +15,9 @@ from tagwright.core.strings import KeyIndex, Strings
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.votes import agreement, count_votes, elect, shares
-from tagwright.methods.evidence import Advice, Evidence
-from tagwright.methods.grounds import Grounds, SimilarPost
-from tagwright.methods.groups import number_values
-from tagwright.methods.source import Source
+from tagwright.methods.aggregates import index_field
+from tagwright.methods.base import Proposer
+from tagwright.methods.proposals import Features, Proposal, SimilarPost, TagEvidence
 
 _DOUBT = 0.01
 """The weight of a voter for no tag, which keeps the scores low where no post is similar."""
@@ -26,7 +25,7 @@ _YEAR = 365.25 * 86_400
 
 
 @dataclass(frozen=True)
-class Voting(Source):
+class Voting(Proposer):
     tags: Annotated[Csr, Stored("tags")]
     ids: Annotated[Strings, Stored("ids")]
     """Of the training posts, whose texts are not kept."""
@@ -39,7 +38,7 @@ class Voting(Source):
     @staticmethod
     def voters_in(dataset: Dataset) -> dict[str, Any]:
         """The fields above."""
-        posts, (users, authors) = dataset.posts, number_values(dataset.posts, "user")
+        posts, (users, authors) = dataset.posts, index_field(dataset.posts, "user")
         return {
             "tags": dataset.tags,
             "ids": Strings.build(posts.strings("id")),
@@ -57,13 +56,13 @@ class Voting(Source):
         """How much each voter has to say."""
         return cosines * cosines
 
-    def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
+    def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         similar = self.similar_posts(queries)
         voters, cosines = similar.tags, similar.scores
         says = self.says(cosines)
         weights = shares(says, _DOUBT)
 
-        def evidence(pairs: Pairs) -> Evidence:
+        def evidence(pairs: Pairs) -> Features:
             sharp = says * says * says
             ways = {"score": weights, "votes": np.sign(cosines), "sharp": shares(sharp, 1e-20)}
             for name, kinship in self._kinships(queries, voters).items():
@@ -81,9 +80,9 @@ class Voting(Source):
                 | self._first_voters_age(queries, voters, first, pairs)
             )
 
-        return Advice(Ranking.of(elect(voters, weights, self.tags, k)), evidence)
+        return Proposal(Ranking.of(elect(voters, weights, self.tags, k)), evidence)
 
-    def grounds(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[Grounds]:
+    def explain(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[TagEvidence]:
         similar = self.similar_posts(query)
         found = zip(similar.tags[0].tolist(), similar.scores[0].tolist(), strict=True)
         voters = {
@@ -91,7 +90,9 @@ class Voting(Source):
             for row, cosine in found
             if row >= 0
         }
-        return [Grounds(tuple(voters[row] for row in voters if tag in self.tags.row(row))) for tag in tags]
+        return [
+            TagEvidence(tuple(voters[row] for row in voters if tag in self.tags.row(row))) for tag in tags
+        ]
 
     def _tag_counts(self, voters: Ids) -> Floats:
         counts: Floats = (self.tags.indptr[voters + 1] - self.tags.indptr[voters]).astype(np.float32)
@@ -110,7 +111,7 @@ class Voting(Source):
             kinships["of the time"] = np.fmax(1 / (1 + years), 0).astype(np.float32)
         return kinships
 
-    def _first_voters_age(self, queries: Dataset, voters: Ids, first: Ids, pairs: Pairs) -> Evidence:
+    def _first_voters_age(self, queries: Dataset, voters: Ids, first: Ids, pairs: Pairs) -> Features:
         if not queries.posts.has("time"):
             return {}
         apart = np.abs(self.times[voters[pairs.rows, first]] - queries.posts.times()[pairs.rows]) / _YEAR

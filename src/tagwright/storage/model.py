@@ -65,9 +65,7 @@ class Model:
         """Return the model without these users' history, and without the tags that only they had used."""
         if not (new := set(erasures) - self.erasures):
             return self
-        from tagwright.methods.user_history import (
-            without_users,
-        )  # Here, because a suggestion seldom needs it.
+        from tagwright.methods.erasure import erase_users  # Here, because a suggestion seldom needs it.
 
         users = np.array([erasure.user for erasure in new], np.uint64)
         rare, rows = self.provenance.rare_tag_users, self.provenance.learnt_rows
@@ -85,7 +83,7 @@ class Model:
         return replace(
             self,
             vocabulary=self.vocabulary.without(tags) if len(tags) else self.vocabulary,
-            method=without_users(self.method, users),
+            method=erase_users(self.method, users),
             tag_counts=counts,
             provenance=provenance,
             edits=unerased(self.edits, new),

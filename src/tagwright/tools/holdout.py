@@ -13,7 +13,7 @@ from tagwright.engine.tagged import check_tagged
 from tagwright.errors import DataError
 from tagwright.features.near_copies import repeat_groups, with_groups
 from tagwright.methods.base import Method
-from tagwright.methods.out_of_fold import Fold, one_of_each, plan_folds
+from tagwright.methods.folds import Fold, first_of_groups, plan_folds
 from tagwright.methods.published.content.tag_lda import TagLda
 from tagwright.methods.sources.co_occurrence import CoOccurrence
 
@@ -33,7 +33,7 @@ def make_holdout_folds(posts: Posts, runtime: Runtime) -> list[Fold]:
     groups = repeat_groups(posts)
     n_held_out = min(max(_MIN_HELD_OUT, len(posts) // 20), _MAX_HELD_OUT)
     if folds := plan_folds(with_groups(posts, groups), n_held_out, runtime):
-        return [fold._replace(held=one_of_each(groups, fold.held)) for fold in folds]
+        return [fold._replace(held_out=first_of_groups(groups, fold.held_out)) for fold in folds]
     raise DataError(f"the posts ({len(posts):,}) are too few or too alike to hold some out; give more")
 
 

@@ -19,7 +19,7 @@ from tagwright.features.encoders.texts import post_texts
 from tagwright.features.encoders.transformer import Transformer
 from tagwright.features.views import Plan, training_set
 from tagwright.methods.published.neural.trainer import Split
-from tagwright.methods.setting_paths import stamps
+from tagwright.methods.settings import stat_files
 from tests.encoders import tiny_encoder, write_encoder
 from tests.methods.corpus import encode, fit, posts_of, rank, synthetic_posts
 
@@ -164,9 +164,9 @@ def test_retraining_finds_a_relative_folder_from_elsewhere_and_can_drop_it(examp
 
 def test_a_changed_folder_has_other_stamps(tmp_path):
     settings = {"sources": {"han": {"word_vectors": write_encoder(tmp_path, "flat loaf", 16)}}}
-    before = list(stamps(settings))
+    before = list(stat_files(settings))
     (tmp_path / "1_Pooling" / "config.json").write_text("{}")
-    assert list(stamps(settings)) != before
+    assert list(stat_files(settings)) != before
 
 
 @pytest.mark.parametrize(

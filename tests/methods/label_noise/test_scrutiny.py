@@ -12,10 +12,10 @@ from tagwright.core.vocabulary import Vocabulary
 from tagwright.errors import DataError, SettingsError
 from tagwright.features.views import Views
 from tagwright.methods.auto.settings import AutoSettings
+from tagwright.methods.folds import partition_folds
 from tagwright.methods.label_noise.denoising import denoised
 from tagwright.methods.label_noise.mixture import Mixture
 from tagwright.methods.label_noise.scrutiny import scrutinise
-from tagwright.methods.out_of_fold import partition
 from tests.methods.corpus import posts_of, synthetic_posts
 
 CLEAN = synthetic_posts(900, topics=10)
@@ -93,9 +93,9 @@ def test_copies_share_a_fold_unless_their_users_differ():
     def folds_of(users):
         others = [{"text": f"post {number}"} for number in range(40)]
         posts = posts_of(*({"text": "the same", "user": user} for user in users), *others)
-        folds = partition(posts, 5, Runtime(1))
-        assert sorted(np.concatenate([fold.held for fold in folds])) == list(range(len(posts)))
-        return sum(fold.held[0] < len(users) for fold in folds)
+        folds = partition_folds(posts, 5, Runtime(1))
+        assert sorted(np.concatenate([fold.held_out for fold in folds])) == list(range(len(posts)))
+        return sum(fold.held_out[0] < len(users) for fold in folds)
 
     assert folds_of("aaaaaaaa") == 1 < folds_of("abcdefgh")
 

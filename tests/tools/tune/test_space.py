@@ -1,7 +1,7 @@
 import pytest
+from tagwright.methods.settings import Among
 
 from tagwright.errors import SettingsError
-from tagwright.methods.ranges import Among
 from tagwright.methods.registry import find_method, method_names
 from tagwright.tools.tune.space import Space
 

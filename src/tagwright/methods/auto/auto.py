@@ -17,12 +17,9 @@ from tagwright.methods.auto.casting import checked_roles, roles_for
 from tagwright.methods.auto.panel import Panel
 from tagwright.methods.auto.ranker import Ranker
 from tagwright.methods.auto.settings import AutoSettings
-from tagwright.methods.base import Footprint, Method
-from tagwright.methods.card import Card
-from tagwright.methods.evidence import as_table
-from tagwright.methods.grounds import Grounds
+from tagwright.methods.base import Card, Footprint, Method
+from tagwright.methods.proposals import TagEvidence, map_batches, pairs_to_table
 from tagwright.methods.registry import find_method
-from tagwright.methods.source import in_jobs
 
 
 @dataclass(frozen=True)
@@ -35,10 +32,12 @@ class Auto(Method):
     )
     Settings = AutoSettings
     views = ("tfidf", "dense", "picture", "frames", "sound")
-    portable = True
+    supports_cluster = True
     needs_posts = False
-    holds_out = True
-    most_doubt = 0.5  # Its ranker shrugs off most noise, and learns from the tags that are hard to see.
+    validates_itself = True
+    denoise_threshold = (
+        0.5  # Its ranker shrugs off most noise, and learns from the tags that are hard to see.
+    )
 
     settings: AutoSettings
     panel: Annotated[Panel, Stored("panel")]
@@ -46,8 +45,8 @@ class Auto(Method):
     exam: Annotated[HeldOut | None, Stored("exam")]
 
     @classmethod
-    def views_with(cls, settings: AutoSettings) -> tuple[str, ...]:
-        guests = (find_method(name).views_with(settings.of_source(name)) for name in settings.include)
+    def views_for(cls, settings: AutoSettings) -> tuple[str, ...]:
+        guests = (find_method(name).views_for(settings.source_settings(name)) for name in settings.include)
         return tuple(dict.fromkeys(chain(cls.views, *guests)))
 
     @classmethod
@@ -56,7 +55,7 @@ class Auto(Method):
         footprints = [
             Footprint(own.bytes, f"its source {name} takes that, so leave it out or {own.remedy}")
             for name in roles_for(dataset, settings)
-            if (own := find_method(name).footprint(dataset, settings.of_source(name), runtime))
+            if (own := find_method(name).footprint(dataset, settings.source_settings(name), runtime))
         ]
         return max(footprints, default=None)
 
@@ -75,19 +74,19 @@ class Auto(Method):
             ranking = self.ranker.rank(self.panel.hear(job, alone), k)
             return self._filled(ranking, job, alone) if PADDING in ranking.tags[:, -1] else ranking
 
-        return Ranking.stack(in_jobs(run, queries, runtime))
+        return Ranking.stack(map_batches(run, queries, runtime))
 
     def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
         def run(job: Dataset, alone: Runtime) -> Floats:
             hearing = self.panel.hear(job, alone, also=tags)
             scores = self.ranker.scores(hearing)
-            return as_table(scores[np.isin(hearing.pairs.columns, tags)], len(job), tags)
+            return pairs_to_table(scores[np.isin(hearing.pairs.columns, tags)], len(job), tags)
 
-        return np.concatenate(in_jobs(run, queries, runtime))
+        return np.concatenate(map_batches(run, queries, runtime))
 
-    def grounds(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[Grounds]:
-        by_source = [member.method.grounds(query, tags, runtime) for member in self.panel.members]
-        return [reduce(Grounds.merged, of_tag) for of_tag in zip(*by_source, strict=True)]
+    def explain(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[TagEvidence]:
+        by_source = [member.method.explain(query, tags, runtime) for member in self.panel.members]
+        return [reduce(TagEvidence.merge, of_tag) for of_tag in zip(*by_source, strict=True)]
 
     def held_out(self) -> HeldOut | None:
         return self.exam

@@ -24,8 +24,8 @@ def _lack(name: str, dataset: Dataset, settings: AutoSettings) -> str | None:
     method = find_method(name)
     if method.needs_posts and not len(dataset):
         return "tagged posts"
-    need = method.unmet_need(dataset, settings.of_source(name))
-    return need.what if need else None
+    need = method.unmet_need(dataset, settings.source_settings(name))
+    return need.description if need else None
 
 
 def checked_roles(dataset: Dataset, settings: AutoSettings) -> dict[str, Role]:

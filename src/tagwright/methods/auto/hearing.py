@@ -10,8 +10,8 @@ from tagwright.arrays import Array, Floats, Mask, Offsets
 from tagwright.core.ranking import Ranking
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.evidence import Evidence
-from tagwright.methods.sources.co_occurrence import MOST_KNOWN, CoOccurrence
+from tagwright.methods.proposals import MAX_KNOWN_TAGS, Features
+from tagwright.methods.sources.co_occurrence import CoOccurrence
 
 _LEADERS = 24
 _COMPANY = 8
@@ -51,7 +51,7 @@ class Hearing:
         added = np.array(list(standing.values()), np.float32)
         return [*self.names, *standing], np.concatenate([self.evidence.compress(chosen, axis=1), added])
 
-    def _standing(self, probabilities: Floats, own: Floats, pairs: Pairs) -> Evidence:
+    def _standing(self, probabilities: Floats, own: Floats, pairs: Pairs) -> Features:
         if self.proposed is None:
             leaders = Ranking.of(self.pairs.best(probabilities, _LEADERS))
         else:
@@ -71,9 +71,9 @@ class Hearing:
             standing |= self.company.beside(tags, leaders.scores[:, :_COMPANY], pairs)
         return {f"standing: {name}": column for name, column in standing.items()}
 
-    def _surprise(self, probabilities: Floats, pairs: Pairs) -> Evidence:
+    def _surprise(self, probabilities: Floats, pairs: Pairs) -> Features:
         """A known tag is news only so far as it was not foreseen."""
-        known = self.known.padded(MOST_KNOWN)
+        known = self.known.padded(MAX_KNOWN_TAGS)
         places, news = self.pairs.places_in(known), (known >= 0).astype(np.float32)
         news[self.pairs.rows[places >= 0], places[places >= 0]] -= probabilities[places >= 0]
         found = {"greatest": news.max(1)[pairs.rows], "total": news.cumsum(1)[:, -1][pairs.rows]}

@@ -14,9 +14,10 @@ from tagwright.kernels.pairs import Pairs
 from tagwright.methods.auto.hearing import Hearing
 from tagwright.methods.auto.roles import Role
 from tagwright.methods.auto.settings import AutoSettings
-from tagwright.methods.base import Method, Settings
-from tagwright.methods.evidence import Evidence
+from tagwright.methods.base import Method
+from tagwright.methods.proposals import Features
 from tagwright.methods.registry import find_method
+from tagwright.methods.settings import Settings
 from tagwright.methods.sources.co_occurrence import CoOccurrence
 
 _DEPTH = 100
@@ -44,7 +45,7 @@ class Panel:
     ) -> Self:
         members = []
         for order, (name, role) in enumerate(roles.items()):
-            method = find_method(name).fit(dataset, settings.of_source(name), runtime)
+            method = find_method(name).fit(dataset, settings.source_settings(name), runtime)
             members.append(Member(method, order, role.proposes, _DEPTH, role.weight))
         return cls(tuple(members))
 
@@ -52,7 +53,7 @@ class Panel:
         self, queries: Dataset, runtime: Runtime, *, also: Ids | None = None, eligible: Mask | None = None
     ) -> Hearing:
         """On the tags that are proposed and `eligible`, and on those in `also`: a row for all or for each."""
-        advice = [(each, each.method.consult(queries, each.depth, runtime)) for each in self.members]
+        advice = [(each, each.method.propose(queries, each.depth, runtime)) for each in self.members]
         tags = np.concatenate([said.ranking.tags[:, : each.proposes] for each, said in advice], axis=1)
         if eligible is not None:
             tags[~eligible[tags]] = PADDING
@@ -65,7 +66,7 @@ class Panel:
 
         evidence, doubt = _of_queries(queries, pairs), np.ones(len(pairs.rows), np.float32)
         for each, said in advice:
-            found, name = said.evidence(pairs), each.method.name
+            found, name = said.features(pairs), each.method.name
             evidence |= {f"{name}: {key}": column for key, column in found.items()}
             doubt *= 1 - each.weight * found["score"]
         table = np.array(list(evidence.values()), np.float32)
@@ -87,7 +88,7 @@ class Panel:
         members = []
         for name in settings.sources:
             own = under(name, state)
-            method = find_method(name).restore(settings.of_source(name), under("method", own))
+            method = find_method(name).restore(settings.source_settings(name), under("method", own))
             members.append(from_arrays(Member, own, method=method))
         return cls(tuple(sorted(members, key=lambda each: each.order)))
 
@@ -95,7 +96,7 @@ class Panel:
         return next((each.method for each in self.members if isinstance(each.method, CoOccurrence)), None)
 
 
-def _of_queries(queries: Dataset, pairs: Pairs) -> Evidence:
+def _of_queries(queries: Dataset, pairs: Pairs) -> Features:
     title, text = (
         np.fromiter(map(len, queries.posts.strings(field)), np.int64) for field in ("title", "text")
     )

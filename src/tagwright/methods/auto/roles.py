@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tagwright.core.dataset import Dataset
-from tagwright.methods.groups import shares_items
+from tagwright.methods.aggregates import has_shared_items
 from tagwright.methods.sources import softmax
 
 _WIDE_TREE = {"branching": 512, "beam": 20, "prune": 0.05}
@@ -36,7 +36,9 @@ def _suits_softmax(dataset: Dataset) -> bool:
 
 def _suits_pitf(dataset: Dataset) -> bool:
     posts = dataset.posts
-    return shares_items(posts) and any(posts.strings("user")) and dataset.tags.width <= _MOST_TAGS_FOR_PITF
+    return (
+        has_shared_items(posts) and any(posts.strings("user")) and dataset.tags.width <= _MOST_TAGS_FOR_PITF
+    )
 
 
 ROLES = {

@@ -7,9 +7,8 @@ from pydantic import BeforeValidator, Field
 
 from tagwright.errors import SettingsError
 from tagwright.methods.auto.roles import GUEST, ROLES, Role
-from tagwright.methods.base import Settings, choices
-from tagwright.methods.ranges import Range
 from tagwright.methods.registry import find_method
+from tagwright.methods.settings import Range, Settings, suggest_name
 
 _TUNED_SOURCES = ("label-tree", "neighbours")
 
@@ -60,7 +59,7 @@ class AutoSettings(Settings):
         roles = ROLES | {name: ROLES.get(name, GUEST) for name in self.include}
         return {name: role for name, role in roles.items() if name not in self.omit}
 
-    def of_source(self, name: str) -> Settings:
+    def source_settings(self, name: str) -> Settings:
         values = {**ROLES.get(name, GUEST).settings, **self.sources.get(name, {})}
         try:
             return find_method(name).Settings.parse(values)
@@ -75,8 +74,8 @@ class AutoSettings(Settings):
         available = [*ROLES, *self.include]
         for name in (*self.omit, *self.sources):
             if name not in available:
-                raise SettingsError(f"{name!r} is not among auto's sources; {choices(name, available)}")
+                raise SettingsError(f"{name!r} is not among auto's sources; {suggest_name(name, available)}")
         for name, given in self.sources.items():
             for key in given.keys() & Settings.model_fields.keys():
                 raise SettingsError(f"{key} is for all of auto's sources at once; leave out '{name}.'")
-            self.of_source(name)
+            self.source_settings(name)

@@ -1,8 +1,8 @@
 """Hearings on held-out posts, by sources that never saw them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,12 +10,13 @@ from tagwright.arrays import Floats, Mask, Offsets
 from tagwright.core.dataset import Dataset
 from tagwright.core.jobs.runtime import Runtime
 from tagwright.features.near_copies import first_equal, repeat_groups
+from tagwright.features.views import DENSE, Views
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.auto.hearing import Hearing
 from tagwright.methods.auto.panel import Panel
 from tagwright.methods.auto.variations import with_known_tags, with_less_to_go_by
-from tagwright.methods.out_of_fold import Fold, Rehearsal, one_of_each, plan_folds
-from tagwright.methods.source import in_jobs
+from tagwright.methods.folds import Fold, first_of_groups, plan_folds
+from tagwright.methods.proposals import map_batches
 
 POSTS_FOR_TREES = 200
 _HELD_OUT_POSTS = 20_000
@@ -23,6 +24,35 @@ _POSTS_WITH_KNOWN_TAGS = 10_000
 _EXAM_SHARE = 0.15
 
 FitPanel = Callable[[Dataset, Runtime], Panel]
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """A fold's own training set, which knows nothing of the held-out posts, not even their words."""
+
+    learnt: Dataset
+    views: Views | None
+    """None where the views were given ready, and so cannot be fitted again."""
+
+    @classmethod
+    def of(cls, dataset: Dataset, fold: Fold, views: Collection[str], runtime: Runtime) -> Self:
+        if dataset.posts.features is not None or not dataset.posts.has_text():
+            return cls(dataset.take(fold.train), None)
+        learnt = replace(dataset, views={}).take(fold.train)
+        fitted, matrices = Views.fit(learnt.posts, views, runtime)
+        unfitted = {
+            name: view.take(fold.train) for name, view in dataset.views.items() if name not in matrices
+        }
+        return cls(replace(learnt, views=matrices | unfitted), fitted)
+
+    def as_seen(self, held: Dataset, runtime: Runtime) -> Dataset:
+        """With views by this fold's features."""
+        if not self.views:
+            return held
+        views = {**held.views, **self.views.compute(held.posts, runtime)}
+        if DENSE in held.views:
+            views[DENSE] = held.views[DENSE].refreshed(held.posts, runtime)
+        return replace(held, views=views)
 
 
 class Trial(NamedTuple):
@@ -64,23 +94,23 @@ class Trials:
 
 def hold_trials(dataset: Dataset, fit_panel: FitPanel, runtime: Runtime) -> Trials:
     trials, groups, folds = Trials(), repeat_groups(dataset.posts), _folds(dataset, runtime)
-    known_share = _POSTS_WITH_KNOWN_TAGS / max(sum(len(fold.held) for fold in folds), 1)
+    known_share = _POSTS_WITH_KNOWN_TAGS / max(sum(len(fold.held_out) for fold in folds), 1)
     with runtime.progress("Trying the sources on held-out posts", len(folds)) as advance:
         for number, fold in enumerate(folds):
             own = runtime.quiet().branch(number)
             try_posts, random = _prepare(dataset, fold, fit_panel, own), own.random()
-            in_exam = random.permutation(len(fold.held)) < _EXAM_SHARE * len(fold.held)
-            in_exam = in_exam[first_equal(groups[fold.held] + 1)]  # Repeats stay on one side.
-            exam, lessons = one_of_each(groups, fold.held[in_exam]), fold.held[~in_exam]
+            in_exam = random.permutation(len(fold.held_out)) < _EXAM_SHARE * len(fold.held_out)
+            in_exam = in_exam[first_equal(groups[fold.held_out] + 1)]  # Repeats stay on one side.
+            exam, lessons = first_of_groups(groups, fold.held_out[in_exam]), fold.held_out[~in_exam]
             if len(dataset) < POSTS_FOR_TREES:  # Then accuracy is measured on these too.
-                lessons = one_of_each(groups, lessons)
+                lessons = first_of_groups(groups, lessons)
             for sitting, rows in ((trials.lessons, lessons), (trials.exam, exam)):
                 held = _without_known(dataset, rows)
                 sitting.rows.append(rows)
                 sitting.plain += try_posts([held])
                 sitting.with_less += try_posts(with_less_to_go_by(held, random))
                 sitting.with_known += try_posts(with_known_tags(held, known_share, random))
-            repeats = np.setdiff1d(fold.held, np.append(lessons, exam))
+            repeats = np.setdiff1d(fold.held_out, np.append(lessons, exam))
             trials.repeats.rows.append(repeats)
             trials.repeats.plain += try_posts([_without_known(dataset, repeats)])
             del try_posts  # It holds the fold's sources.
@@ -95,7 +125,7 @@ def _without_known(dataset: Dataset, rows: Offsets) -> Dataset:
 def _folds(dataset: Dataset, runtime: Runtime) -> list[Fold]:
     folds = plan_folds(dataset.posts, _HELD_OUT_POSTS, runtime)
     if dense := dataset.views.get("dense"):
-        return [fold._replace(held=fold.held[~dense.taught[fold.held]]) for fold in folds]
+        return [fold._replace(held_out=fold.held_out[~dense.taught[fold.held_out]]) for fold in folds]
     return folds
 
 
@@ -112,7 +142,7 @@ def _prepare(
             hearing, job.tags, job.tags if job.raw_tags is None else job.raw_tags, job.untagged_weight
         )
 
-    return lambda sets: [trial for posts in sets if len(posts) for trial in in_jobs(hear, posts, runtime)]
+    return lambda sets: [trial for posts in sets if len(posts) for trial in map_batches(hear, posts, runtime)]
 
 
 def _eligible(dataset: Dataset, learnt: Dataset) -> Mask:

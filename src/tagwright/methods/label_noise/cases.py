@@ -13,7 +13,7 @@ from tagwright.core.ranking import PADDING, Ranking
 from tagwright.methods.auto.hearing import Hearing, chances
 from tagwright.methods.auto.panel import Panel
 from tagwright.methods.auto.ranker import Ranker
-from tagwright.methods.evidence import Evidence
+from tagwright.methods.proposals import Features
 
 _LEADERS = 12
 _DECOYS = 3
@@ -83,7 +83,7 @@ def open_cases(panel: Panel, posts: Dataset, rows: Offsets, urn: Array, runtime:
     return Cases(rows[pairs.rows[at]], pairs.columns[at], kinds, leading[at], [*names, *beside], halved)
 
 
-def _beside(hearing: Hearing, likely: Floats, chosen: Mask, others: Ids) -> Evidence:
+def _beside(hearing: Hearing, likely: Floats, chosen: Mask, others: Ids) -> Features:
     """How each chosen pair stands with its post's other tags."""
     pairs = hearing.pairs.where(chosen)
     places = hearing.pairs.places_in(others)

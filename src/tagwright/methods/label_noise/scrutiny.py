@@ -19,10 +19,10 @@ from tagwright.methods.auto.hearing import arranged, chances
 from tagwright.methods.auto.panel import Panel
 from tagwright.methods.auto.settings import AutoSettings
 from tagwright.methods.auto.trials import FitPanel
+from tagwright.methods.folds import Fold, partition_folds
 from tagwright.methods.label_noise.cases import Cases, Kind, open_cases
 from tagwright.methods.label_noise.judges import Question, judge
 from tagwright.methods.label_noise.mixture import Mixture
-from tagwright.methods.out_of_fold import Fold, partition
 
 FEWEST_POSTS = 20
 _FOLDS = 5
@@ -83,7 +83,7 @@ def gather_cases(dataset: Dataset, settings: AutoSettings, runtime: Runtime) -> 
     dataset = replace(dataset, known=Csr.empty(len(dataset), dataset.tags.width))
     fit_panel = partial(Panel.fit, checked_roles(dataset, settings), settings)
     count = _FOLDS if len(dataset) < _MANY_POSTS else _FOLDS_OF_MANY_POSTS
-    folds, parts = partition(dataset.posts, count, runtime), []
+    folds, parts = partition_folds(dataset.posts, count, runtime), []
     with runtime.progress("Judging each post by the others", len(folds)) as advance:
         for number, fold in enumerate(folds):
             parts += _cases_of(dataset, fold, fit_panel, runtime.quiet().branch(number))
@@ -109,9 +109,9 @@ def _find_missing_tags(cases: Cases, runtime: Runtime) -> Verdicts:
 
 
 def _cases_of(dataset: Dataset, fold: Fold, fit_panel: FitPanel, runtime: Runtime) -> list[Cases]:
-    panel = fit_panel(dataset.take(fold.learnt), runtime)
+    panel = fit_panel(dataset.take(fold.train), runtime)
     alone = replace(runtime, threads=1)
-    jobs = [fold.held[run.start : run.stop] for run in alone.chunks(len(fold.held), _POSTS_PER_JOB)]
+    jobs = [fold.held_out[run.start : run.stop] for run in alone.chunks(len(fold.held_out), _POSTS_PER_JOB)]
     return runtime.map(
         lambda rows: open_cases(panel, dataset.take(rows), rows, dataset.tags.indices, alone), jobs
     )

@@ -11,10 +11,9 @@ from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
 from tagwright.kernels.postings import invert, nearest
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.base import Method, Settings
-from tagwright.methods.card import Card
-from tagwright.methods.needs import CONTENT
-from tagwright.methods.summaries import tag_vectors
+from tagwright.methods.aggregates import tag_centroids
+from tagwright.methods.base import CONTENT, Card, Method
+from tagwright.methods.settings import Settings
 
 
 class CentroidSettings(Settings):
@@ -40,7 +39,7 @@ class Centroid(Method):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: CentroidSettings, runtime: Runtime) -> Self:
-        return cls(settings, invert(tag_vectors(dataset.views["tfidf"], dataset.tags.transpose(), runtime)))
+        return cls(settings, invert(tag_centroids(dataset.views["tfidf"], dataset.tags.transpose(), runtime)))
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
         def run(rows: range) -> Ranking:

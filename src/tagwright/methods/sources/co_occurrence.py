@@ -14,15 +14,11 @@ from tagwright.kernels.company import MEASURES, measure_company
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.votes import elect, shares
-from tagwright.methods.base import Settings
-from tagwright.methods.card import Card
-from tagwright.methods.evidence import Advice, Evidence
-from tagwright.methods.ranges import Between
-from tagwright.methods.source import Source
+from tagwright.methods.aggregates import group_sums, sort_indices
+from tagwright.methods.base import Card, Proposer
+from tagwright.methods.proposals import MAX_KNOWN_TAGS, Features, Proposal
+from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.most_popular import Popularity
-from tagwright.methods.summaries import in_order, sums
-
-MOST_KNOWN = 32
 
 
 class CoOccurrenceSettings(Settings):
@@ -32,7 +28,7 @@ class CoOccurrenceSettings(Settings):
 
 
 @dataclass(frozen=True)
-class CoOccurrence(Source):
+class CoOccurrence(Proposer):
     name = "co-occurrence"
     summary = "The tags most often seen with the known ones; with none known, the commonest."
     card = Card(
@@ -52,21 +48,23 @@ class CoOccurrence(Source):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: CoOccurrenceSettings, runtime: Runtime) -> Self:
-        counts = in_order(sums(dataset.tags, dataset.tags.transpose(), settings.partners + 1, runtime))
+        counts = sort_indices(
+            group_sums(dataset.tags, dataset.tags.transpose(), settings.partners + 1, runtime)
+        )
         givens, posts = counts.row_of_entries(), dataset.tags.column_counts().astype(np.float32)
         partners = counts._replace(values=counts.values / posts[givens]).where(counts.indices != givens)
         return cls(settings, partners, Popularity.of(dataset))
 
-    def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
+    def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         common = self.popularity.ranking(len(queries), k)
         if not len(queries.known.indices):
-            return Advice(common, lambda pairs: {"score": self.popularity.shares[pairs.columns]})
-        known = queries.known.padded(MOST_KNOWN)
+            return Proposal(common, lambda pairs: {"score": self.popularity.shares[pairs.columns]})
+        known = queries.known.padded(MAX_KNOWN_TAGS)
         present, cold = (known >= 0).astype(np.float32), known[:, :1] < 0
         elected = Ranking.of(elect(known, shares(present), self.partners, k + known.shape[1]))
         elected = elected.drop(elected.found_in(queries.known)).cut(k)
 
-        def evidence(pairs: Pairs) -> Evidence:
+        def evidence(pairs: Pairs) -> Features:
             found, count = self.beside(known, present, pairs), present.sum(1)[pairs.rows]
             score = np.where(
                 count > 0, found["sum"] / np.maximum(count, 1), self.popularity.shares[pairs.columns]
@@ -77,9 +75,9 @@ class CoOccurrence(Source):
             np.where(cold, common.tags, elected.tags),
             np.where(cold, common.scores, elected.scores),
         )
-        return Advice(Ranking(tags, scores), evidence)
+        return Proposal(Ranking(tags, scores), evidence)
 
-    def beside(self, given: Ids, weights: Floats, pairs: Pairs) -> Evidence:
+    def beside(self, given: Ids, weights: Floats, pairs: Pairs) -> Features:
         """How well each candidate goes with its query's (queries, n) weighted tags."""
         measures = measure_company(self.partners, self.popularity.shares, given, weights, pairs)
         return dict(zip(MEASURES, measures, strict=True))

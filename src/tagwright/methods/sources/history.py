@@ -13,15 +13,11 @@ from tagwright.core.ranking import Ranking
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.votes import agreement, count_votes, elect, shares
-from tagwright.methods.base import Settings
-from tagwright.methods.card import Card
-from tagwright.methods.evidence import MISSING, Advice, Evidence
-from tagwright.methods.grounds import Grounds
-from tagwright.methods.needs import any_of
-from tagwright.methods.ranges import Between
-from tagwright.methods.source import Source
+from tagwright.methods.aggregates import group_centroids, sort_indices
+from tagwright.methods.base import Card, Proposer, any_field
+from tagwright.methods.proposals import MISSING, Features, Proposal, TagEvidence
+from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.trail import Past, Trail
-from tagwright.methods.summaries import directions, in_order
 
 _TAGS_PER_ITEM = 32
 _USER_DECAY = 0.5
@@ -36,14 +32,14 @@ class HistorySettings(Settings):
 
 
 @dataclass(frozen=True)
-class History(Source):
+class History(Proposer):
     name = "history"
     summary = "The tags of the user's and the item's earlier posts, the recent ones weighing most."
     card = Card(
         "Choose it where people tag shared items, such as songs or bookmarks, and their habits drift.",
     )
     Settings = HistorySettings
-    needs = (any_of("user", "item"),)
+    needs = (any_field("user", "item"),)
 
     settings: HistorySettings
     users: Annotated[Trail, Stored("users")]
@@ -59,7 +55,7 @@ class History(Source):
         (users, _), (items, item_of_post) = (Trail.of(dataset.posts, field) for field in ("user", "item"))
         rows = np.flatnonzero(item_of_post >= 0)
         posts_of_item = Csr.counting(item_of_post[rows], rows, len(items.index) + 1, len(dataset))
-        profiles = in_order(directions(dataset.tags, posts_of_item, _TAGS_PER_ITEM, runtime))
+        profiles = sort_indices(group_centroids(dataset.tags, posts_of_item, _TAGS_PER_ITEM, runtime))
         return cls(settings, users, items, dataset.tags, dataset.posts.times(), item_of_post, profiles)
 
     def pasts(self, queries: Dataset) -> tuple[Past, Past]:
@@ -71,14 +67,14 @@ class History(Source):
         )
         return user, item
 
-    def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
+    def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         user, item = self.pasts(queries)
         by_user, by_item = shares((1 + user.days) ** -_USER_DECAY), shares((1 + item.days) ** -_ITEM_DECAY)
         voters = np.concatenate([user.posts, item.posts], axis=1)
         weights = shares(np.concatenate([by_user, by_item], axis=1))
 
-        def evidence(pairs: Pairs) -> Evidence:
-            found: Evidence = {"score": count_votes(voters, weights[None], self.tags, pairs)[0][0]}
+        def evidence(pairs: Pairs) -> Features:
+            found: Features = {"score": count_votes(voters, weights[None], self.tags, pairs)[0][0]}
             if len(self.users.index):
                 ways = {"lately": by_user} | self._ways_of_user(queries, user)
                 found |= self._count("user", user, ways, pairs)
@@ -88,14 +84,14 @@ class History(Source):
                 found["item posts"] = present.sum(1)[pairs.rows]
             return found
 
-        return Advice(Ranking.of(elect(voters, weights, self.tags, k)), evidence)
+        return Proposal(Ranking.of(elect(voters, weights, self.tags, k)), evidence)
 
-    def grounds(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[Grounds]:
+    def explain(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[TagEvidence]:
         by_user, by_item = (
             self.tags.take(past.posts[past.posts >= 0]).column_counts()[tags].tolist()
             for past in self.pasts(query)
         )
-        return [Grounds((), *uses) for uses in zip(by_user, by_item, strict=True)]
+        return [TagEvidence((), *uses) for uses in zip(by_user, by_item, strict=True)]
 
     def _length(self, trail: Trail) -> int:
         return self.settings.length if len(trail.index) else 1
@@ -103,7 +99,7 @@ class History(Source):
     def _ways_of_user(self, queries: Dataset, past: Past) -> dict[str, Floats]:
         present = (past.posts >= 0).astype(np.float32)
         as_fresh = present * (past.days <= past.days[:, :1] + 1)
-        ways: Evidence = {
+        ways: Features = {
             "last few": shares(present / np.arange(1, present.shape[1] + 1, dtype=np.float32)),
             "last day": shares(as_fresh),
             "this month": (1 + past.days / 30) ** -2,
@@ -119,10 +115,10 @@ class History(Source):
             ways["lately on similar items"] = shares(alike * (1 + past.days) ** -_USER_DECAY, 0.01)
         return ways
 
-    def _count(self, whose: str, past: Past, ways: dict[str, Floats], pairs: Pairs) -> Evidence:
+    def _count(self, whose: str, past: Past, ways: dict[str, Floats], pairs: Pairs) -> Features:
         totals, last = count_votes(past.posts, np.array(list(ways.values())), self.tags, pairs)
         idle = past.days[:, 0][pairs.rows]
-        found: Evidence = dict(zip(ways, totals, strict=True)) | {
+        found: Features = dict(zip(ways, totals, strict=True)) | {
             "posts since use": last,
             "days since use": np.where(last < 0, MISSING, past.days[pairs.rows, last]),
             "days idle": np.where(np.isinf(idle), MISSING, idle),

@@ -10,10 +10,9 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
 from tagwright.kernels.pairs import Pairs
-from tagwright.methods.base import Settings
-from tagwright.methods.card import Card
-from tagwright.methods.evidence import Advice, Evidence
-from tagwright.methods.source import Source
+from tagwright.methods.base import Card, Proposer
+from tagwright.methods.proposals import Features, Proposal
+from tagwright.methods.settings import Settings
 
 _LATELY = 0.1
 """The share of the posts over which a post's weight falls to 1/e, going back from the newest."""
@@ -43,7 +42,7 @@ class MostPopularSettings(Settings):
 
 
 @dataclass(frozen=True)
-class MostPopular(Source):
+class MostPopular(Proposer):
     name = "mp"
     summary = "The most popular tags, the same for every post."
     card = Card(
@@ -62,8 +61,8 @@ class MostPopular(Source):
         counts = dataset.tags.column_counts().astype(np.float32)
         return cls(settings, Popularity.of(dataset), counts, _trends(dataset, counts))
 
-    def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
-        def evidence(pairs: Pairs) -> Evidence:
+    def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
+        def evidence(pairs: Pairs) -> Features:
             found = {
                 "score": self.popularity.shares[pairs.columns],
                 "unused": self.counts[pairs.columns] == 0,
@@ -72,7 +71,7 @@ class MostPopular(Source):
                 found["trend"] = self.trends[pairs.columns]
             return found
 
-        return Advice(self.popularity.ranking(len(queries), k), evidence)
+        return Proposal(self.popularity.ranking(len(queries), k), evidence)
 
 
 def _trends(dataset: Dataset, counts: Floats) -> Floats | None:

@@ -10,12 +10,10 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
 from tagwright.kernels.pairs import Pairs
-from tagwright.methods.base import Settings
-from tagwright.methods.card import Card
-from tagwright.methods.evidence import Advice, Evidence
-from tagwright.methods.groups import Tally
-from tagwright.methods.needs import any_of
-from tagwright.methods.source import Source
+from tagwright.methods.aggregates import TagCounts
+from tagwright.methods.base import Card, Proposer, any_field
+from tagwright.methods.proposals import Features, Proposal
+from tagwright.methods.settings import Settings
 from tagwright.methods.sources.most_popular import Popularity
 
 
@@ -24,37 +22,39 @@ class MostPopularByCategorySettings(Settings):
 
 
 @dataclass(frozen=True)
-class MostPopularByCategory(Source):
+class MostPopularByCategory(Proposer):
     name = "mp-c"
     summary = "The most popular tags in the post's category, or else in its language, or else overall."
     card = Card(
         "It is the baseline where posts come in categories or languages with tags of their own.",
     )
     Settings = MostPopularByCategorySettings
-    needs = (any_of("category", "lang"),)
+    needs = (any_field("category", "lang"),)
 
     settings: MostPopularByCategorySettings
     popularity: Annotated[Popularity, Stored("popularity")]
-    lang: Annotated[Tally, Stored("lang")]
-    category: Annotated[Tally, Stored("category")]
+    lang: Annotated[TagCounts, Stored("lang")]
+    category: Annotated[TagCounts, Stored("category")]
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: MostPopularByCategorySettings, runtime: Runtime) -> Self:
-        return cls(settings, Popularity.of(dataset), Tally.of(dataset, "lang"), Tally.of(dataset, "category"))
+        return cls(
+            settings, Popularity.of(dataset), TagCounts.of(dataset, "lang"), TagCounts.of(dataset, "category")
+        )
 
-    def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
+    def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         fields = [
             (field, tally, tally.index.find_all(queries.posts.strings(field)))
             for field, tally in (("lang", self.lang), ("category", self.category))
             if len(tally.index)
         ]
 
-        def evidence(pairs: Pairs) -> Evidence:
+        def evidence(pairs: Pairs) -> Features:
             overall = self.popularity.shares[pairs.columns]
-            found: Evidence = {"score": overall}
+            found: Features = {"score": overall}
             for field, tally, values in fields:
                 count, share = tally.uses(values, pairs)
-                found["score"] = tally.smoothed(count, values[pairs.rows], found["score"])
+                found["score"] = tally.smoothed_share(count, values[pairs.rows], found["score"])
                 found[f"in {field}"] = share
                 found[f"lift in {field}"] = np.where(share > 0, share / (overall + np.float32(1e-9)), share)
             return found
@@ -63,4 +63,4 @@ class MostPopularByCategory(Source):
         pairs = Pairs.distinct(
             np.concatenate([*common, self.popularity.ranking(len(queries), k).tags], axis=1)
         )
-        return Advice(Ranking.of(pairs.best(evidence(pairs)["score"], k)), evidence)
+        return Proposal(Ranking.of(pairs.best(evidence(pairs)["score"], k)), evidence)

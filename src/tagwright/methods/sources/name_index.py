@@ -17,7 +17,7 @@ from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.postings import invert, nearest
 from tagwright.kernels.sparse import Csr, Indices
 from tagwright.kernels.term_table import ABSENT, TermTable, number_terms
-from tagwright.methods.evidence import Evidence
+from tagwright.methods.proposals import Features
 
 _POST_CHARACTERS = 20_000
 _PHRASE_CHARACTERS = 400
@@ -89,7 +89,7 @@ class NameIndex:
         found = nearest(self.postings, grams.distinct(self.postings.height), _PHRASES_PER_GRAM, most)
         return Pairs.distinct(self.tag_of_phrase[found.ids])
 
-    def measure(self, grams: PostGrams, pairs: Pairs) -> Evidence:
+    def measure(self, grams: PostGrams, pairs: Pairs) -> Features:
         return dict(zip(MEASURES, measure(self.phrases, *grams, pairs), strict=True))
 
 

@@ -10,11 +10,9 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
 from tagwright.kernels.pairs import Pairs
-from tagwright.methods.base import Settings
-from tagwright.methods.card import Card
-from tagwright.methods.evidence import Advice, Evidence
-from tagwright.methods.needs import TAG_NAMES
-from tagwright.methods.source import Source, in_jobs
+from tagwright.methods.base import TAG_NAMES, Card, Proposer
+from tagwright.methods.proposals import Features, Proposal, map_batches
+from tagwright.methods.settings import Settings
 from tagwright.methods.sources.name_index import NameIndex
 
 _SEARCHED = 96
@@ -46,7 +44,7 @@ class Record:
 
 
 @dataclass(frozen=True)
-class NameMatch(Source):
+class NameMatch(Proposer):
     name = "name-match"
     summary = "Tags whose names, aliases or descriptions occur in the post. A vocabulary alone is enough."
     card = Card(
@@ -82,16 +80,16 @@ class NameMatch(Source):
         sample = replace(dataset, views={}).take(
             runtime.random().permutation(len(dataset))[:_POSTS_FOR_RECORD]
         )
-        jobs = in_jobs(matches, sample, runtime, "Matching names")
+        jobs = map_batches(matches, sample, runtime, "Matching names")
         tags, right, in_title = map(np.concatenate, zip(*jobs, strict=True))
         anywhere = Record.of(tags, right, size)
         recall = ((anywhere.right + 0.5) / (sample.tags.column_counts() + 1)).astype(np.float32)
         return cls(settings, names, anywhere, Record.of(tags[in_title], right[in_title], size), recall)
 
-    def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
+    def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         grams = self.names.grams_of(queries.posts)
 
-        def evidence(pairs: Pairs) -> Evidence:
+        def evidence(pairs: Pairs) -> Features:
             found, tags = self._weigh(self.names.measure(grams, pairs), pairs.columns), pairs.columns
             return found | {
                 "times named": self.anywhere.named[tags],
@@ -103,9 +101,9 @@ class NameMatch(Source):
         found = self.names.search(grams, max(k, _SEARCHED))
         scores = self._weigh(self.names.measure(grams, found), found.columns)["score"]
         ranking = Ranking.of(found.best(scores, k))
-        return Advice(ranking, evidence)
+        return Proposal(ranking, evidence)
 
-    def _weigh(self, found: Evidence, tags: Ids) -> Evidence:
+    def _weigh(self, found: Features, tags: Ids) -> Features:
         trust, title_trust = self.anywhere.trust(tags), self.in_title.trust(tags)
         anywhere = ((found["share"] + found["aligned"]) / 2) ** 4
         in_title = ((found["title share"] + found["title aligned"]) / 2) ** 4

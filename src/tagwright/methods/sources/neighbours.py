@@ -12,11 +12,9 @@ from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
 from tagwright.kernels.postings import invert, nearest
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.base import Settings
-from tagwright.methods.card import Card
-from tagwright.methods.needs import CONTENT
-from tagwright.methods.ranges import Between
-from tagwright.methods.summaries import directions
+from tagwright.methods.aggregates import group_centroids
+from tagwright.methods.base import CONTENT, Card
+from tagwright.methods.settings import Between, Settings
 from tagwright.methods.voting import Voting
 
 _FEATURES_PER_POST = 128
@@ -51,7 +49,7 @@ class Neighbours(Voting):
     def fit(cls, dataset: Dataset, settings: NeighboursSettings, runtime: Runtime) -> Self:
         rows = np.arange(len(dataset))
         each_alone = Csr.counting(rows, rows, len(rows), len(rows))
-        strongest = directions(
+        strongest = group_centroids(
             dataset.views["tfidf"], each_alone, _FEATURES_PER_POST, runtime, "Indexing posts"
         )
         return cls(settings, index=invert(strongest), **cls.voters_in(dataset))

@@ -8,10 +8,8 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
 from tagwright.kernels.beam import Tree
-from tagwright.methods.base import Method
-from tagwright.methods.card import Card
+from tagwright.methods.base import CONTENT, Card, Method, any_field
 from tagwright.methods.field_columns import FIELDS, FieldColumns
-from tagwright.methods.needs import CONTENT, any_of
 from tagwright.methods.sources.label_tree.label_tree import LabelTree, LabelTreeSettings
 
 
@@ -25,8 +23,8 @@ class PersonalTree(Method):
     )
     Settings = LabelTreeSettings
     views = ("tfidf",)
-    needs = (CONTENT, any_of(*FIELDS))
-    portable = True
+    needs = (CONTENT, any_field(*FIELDS))
+    supports_cluster = True
 
     settings: LabelTreeSettings
     columns: Annotated[FieldColumns, Stored("columns")]

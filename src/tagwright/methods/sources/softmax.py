@@ -11,11 +11,9 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
 from tagwright.kernels.network import Network, descend
-from tagwright.methods.base import Method, Settings
-from tagwright.methods.card import Card
+from tagwright.methods.base import CONTENT, Card, Method
 from tagwright.methods.field_columns import FieldColumns
-from tagwright.methods.needs import CONTENT
-from tagwright.methods.ranges import Between
+from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.most_popular import Popularity
 
 TAGS = 1024

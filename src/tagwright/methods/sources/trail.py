@@ -8,7 +8,7 @@ import numpy as np
 from tagwright.arrays import Doubles, Floats, Ids, Offsets, Stored, offsets_of
 from tagwright.core.posts import Posts
 from tagwright.core.strings import KeyIndex
-from tagwright.methods.groups import number_values
+from tagwright.methods.aggregates import index_field
 
 _DAY = 86_400
 
@@ -33,7 +33,7 @@ class Trail:
     @classmethod
     def of(cls, posts: Posts, field: str) -> tuple[Self, Ids]:
         """And each post's value by number. Posts of equal or unknown time count as written in their order."""
-        index, numbers = number_values(posts, field)
+        index, numbers = index_field(posts, field)
         order = np.lexsort((-np.arange(len(posts)), -posts.times(), numbers))
         starts = offsets_of(np.bincount(numbers[numbers >= 0], minlength=len(index) + 1))
         return cls(index, starts, np.append(order[numbers[order] >= 0], -1).astype(np.int32)), numbers

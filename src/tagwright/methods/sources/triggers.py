@@ -14,13 +14,10 @@ from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.postings import nearest
 from tagwright.kernels.rules import MEASURES, apply_rules
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.base import Settings
-from tagwright.methods.card import Card
-from tagwright.methods.evidence import Advice, Evidence
-from tagwright.methods.needs import CONTENT
-from tagwright.methods.ranges import Between
-from tagwright.methods.source import Source
-from tagwright.methods.summaries import sums
+from tagwright.methods.aggregates import group_sums
+from tagwright.methods.base import CONTENT, Card, Proposer
+from tagwright.methods.proposals import Features, Proposal
+from tagwright.methods.settings import Between, Settings
 
 _PRIOR_POSTS = 3
 """As if each word were in this many more posts, without tags."""
@@ -35,7 +32,7 @@ class TriggersSettings(Settings):
 
 
 @dataclass(frozen=True)
-class Triggers(Source):
+class Triggers(Proposer):
     name = "triggers"
     summary = "Each word votes for the tags that its posts mostly had. One telling word is enough."
     card = Card(
@@ -56,19 +53,19 @@ class Triggers(Source):
     def fit(cls, dataset: Dataset, settings: TriggersSettings, runtime: Runtime) -> Self:
         posts_of_feature = dataset.views["tfidf"].transpose()
         support = posts_of_feature.lengths().astype(np.float32)
-        counts = sums(dataset.tags, posts_of_feature, settings.rules, runtime, "Finding telling words")
+        counts = group_sums(dataset.tags, posts_of_feature, settings.rules, runtime, "Finding telling words")
         confidence = counts.values / (support + _PRIOR_POSTS).repeat(counts.lengths())
         rules = counts._replace(values=confidence * confidence).where(confidence > _LEAST_CONFIDENCE)
         return cls(settings, rules, support)
 
-    def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
+    def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         features = queries.views["tfidf"]
 
-        def evidence(pairs: Pairs) -> Evidence:
+        def evidence(pairs: Pairs) -> Features:
             measures = apply_rules(self.rules, self.support, features, pairs)
             found = dict(zip(MEASURES, measures, strict=True))
             score = np.sqrt(np.minimum(found.pop("square"), 1))
             return found | {"score": score}
 
         best = Ranking.of(nearest(self.rules, features._replace(values=features.values**2), _EVERY_RULE, k))
-        return Advice(Ranking(best.tags, np.sqrt(best.scores)), evidence)
+        return Proposal(Ranking(best.tags, np.sqrt(best.scores)), evidence)

@@ -15,8 +15,8 @@ from tagwright.features.views import Plan, training_set
 from tagwright.io.readers import ReadOptions, read_posts
 from tagwright.methods.auto.auto import Auto
 from tagwright.methods.auto.settings import AutoSettings
+from tagwright.methods.fitting import check_fit
 from tagwright.methods.label_noise.scrutiny import Verdicts, scrutinise
-from tagwright.methods.preflight import check_fit
 from tagwright.tools.audit import reasons
 from tagwright.tools.audit.addresses import Addresses
 from tagwright.tools.audit.findings_file import DOUBTFUL, MISSING, Finding
@@ -45,7 +45,7 @@ def audit_of(
     with runtime.progress("Reading", None):
         posts = read_posts(data, options)
     rows = [row for row, tags in enumerate(posts.tag_lists()) if tags]
-    dataset = _dataset_of(posts, rows, Auto.views_with(settings), runtime)
+    dataset = _dataset_of(posts, rows, Auto.views_for(settings), runtime)
     check_fit(Auto, dataset, settings, runtime)
     scrutiny = scrutinise(dataset, settings, runtime)
     addresses, uses = Addresses(posts), dataset.tags.column_counts()

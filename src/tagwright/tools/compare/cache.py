@@ -23,7 +23,7 @@ from tagwright.core.jobs.caches import cache_folder
 from tagwright.core.media import stamp
 from tagwright.core.metrics.bootstrap import Marks
 from tagwright.core.posts import MEDIA_FIELDS, Posts
-from tagwright.methods.setting_paths import stamps
+from tagwright.methods.settings import stat_files
 from tagwright.tools.compare.runs import Conditions, MethodConfig, Run
 from tagwright.tools.compare.splits import Splits
 
@@ -82,7 +82,7 @@ class RunCache:
 
     def _key(self, kind: str, config: MethodConfig, split: int) -> str:
         settings = config.settings.model_dump(mode="json")
-        parts = [kind, self._split_keys[split], config.method.name, settings, list(stamps(settings))]
+        parts = [kind, self._split_keys[split], config.method.name, settings, list(stat_files(settings))]
         return _digest([json.dumps(parts, sort_keys=True).encode()])
 
     def _write(self, key: str, contents: bytes) -> None:

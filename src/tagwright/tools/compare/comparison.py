@@ -22,8 +22,7 @@ from tagwright.core.jobs.runtime import Progress, no_progress
 from tagwright.core.metrics.bootstrap import Interval, Metric, differences
 from tagwright.errors import SettingsError
 from tagwright.features.views import Plan, training_set
-from tagwright.methods.fitting import views_to_fit
-from tagwright.methods.preflight import check_fit
+from tagwright.methods.fitting import check_fit, plan_views
 from tagwright.tools.compare.cache import RunCache
 from tagwright.tools.compare.runs import Conditions, MethodConfig, Run, measure_run, warm_up
 from tagwright.tools.compare.splits import Splits
@@ -187,12 +186,12 @@ def _check_methods(comparison: Comparison, results: list[MethodResult]) -> None:
 
     @cache
     def build_dataset(plan: Plan) -> Dataset:
-        return training_set(splits.train.take(splits.folds[0].learnt), splits.entries, plan, runtime)[1]
+        return training_set(splits.train.take(splits.folds[0].train), splits.entries, plan, runtime)[1]
 
     for result in results:
         method, settings = result.config.method, result.config.settings
         try:
-            plan = views_to_fit(method, settings)
+            plan = plan_views(method, settings)
             # Fine-tuning is slow and cannot change the outcome of the check.
             plan = plan._replace(encoder=plan.encoder and plan.encoder._replace(finetune=False))
             check_fit(method, build_dataset(plan), settings, runtime)

@@ -35,9 +35,10 @@ from tagwright.engine.standing import Standing
 from tagwright.engine.training import Material, fitted, settings_of
 from tagwright.engine.truth import checked_reveal
 from tagwright.errors import SettingsError
-from tagwright.methods.base import Method, Settings, choices
-from tagwright.methods.out_of_fold import Fold
+from tagwright.methods.base import Method
+from tagwright.methods.folds import Fold
 from tagwright.methods.registry import find_method
+from tagwright.methods.settings import Settings, suggest_name
 from tagwright.tagger import DEFAULT_KS
 from tagwright.tools.compare.splits import Splits
 from tagwright.tools.holdout import append_untagged, get_row_numbers, take_numbered
@@ -107,12 +108,15 @@ class Run:
 def measure_run(splits: Splits, fold: Fold, config: MethodConfig, conditions: Conditions) -> Run:
     """Train a method on the fold's training rows, and evaluate it on the test rows. Call this in a worker."""
     runtime, ks = conditions.runtime, conditions.ks
-    train_posts = append_untagged(splits.train.take(fold.learnt), splits.untagged)
+    train_posts = append_untagged(splits.train.take(fold.train), splits.untagged)
     started = timer.now()
     model = fitted(Material(train_posts, splits.entries), config.method, config.settings, runtime)
     train_seconds = timer.now() - started
 
-    standing, test_posts = Standing.of(model, None), EvaluationPosts(take_numbered(splits.test, fold.held))
+    standing, test_posts = (
+        Standing.of(model, None),
+        EvaluationPosts(take_numbered(splits.test, fold.held_out)),
+    )
     evaluation = Evaluation.run(standing, test_posts, ks, conditions.reveal, conditions.propensity, runtime)
     metrics = {key: value for key, value in evaluation.metrics().items() if "@" in key}
     costs = {
@@ -164,7 +168,9 @@ def _group_by_label(settings: Mapping[str, str], labels: list[str]) -> dict[str,
                 f"--set {dotted} must name its method, as in --set {labels[0]}.{dotted}={value}"
             )
         if label not in grouped:
-            raise SettingsError(f"--set {dotted}: {label!r} is not being compared; {choices(label, labels)}")
+            raise SettingsError(
+                f"--set {dotted}: {label!r} is not being compared; {suggest_name(label, labels)}"
+            )
         grouped[label][key] = value
     return grouped
 

@@ -21,7 +21,7 @@ from tagwright.io.readers import ReadOptions, read_posts, xc
 from tagwright.io.readers.file import File, open_file
 from tagwright.io.readers.source import BadRow, shown
 from tagwright.io.readers.xc_layouts import data_of_split, is_split_file
-from tagwright.methods.out_of_fold import Fold
+from tagwright.methods.folds import Fold
 from tagwright.tools.holdout import make_holdout_folds, separate_untagged
 
 logger = logging.getLogger(__name__)

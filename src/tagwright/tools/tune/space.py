@@ -13,8 +13,8 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from tagwright.engine.training import settings_of
 from tagwright.errors import SettingsError
 from tagwright.methods.auto.settings import AutoSettings
-from tagwright.methods.base import Method, Settings
-from tagwright.methods.ranges import Among, Range
+from tagwright.methods.base import Method
+from tagwright.methods.settings import Among, Range, Settings
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def _find_owner(settings: Settings, key: str) -> Settings | None:
     source, dot, _ = key.partition(".")
     if not (dot and isinstance(settings, AutoSettings)):
         return settings
-    return settings.of_source(source) if source in settings.roles() else None
+    return settings.source_settings(source) if source in settings.roles() else None
 
 
 def _to_distribution(values: Range) -> BaseDistribution:

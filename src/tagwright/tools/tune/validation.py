@@ -18,9 +18,9 @@ from tagwright.engine.training_data import training_data
 from tagwright.engine.truth import Truth
 from tagwright.errors import DataError, SettingsError
 from tagwright.features.views import Views
-from tagwright.methods.base import Method, Settings
-from tagwright.methods.fitting import fit_method, views_to_fit
-from tagwright.methods.preflight import check_needs
+from tagwright.methods.base import Method
+from tagwright.methods.fitting import check_needs, fit_method, plan_views
+from tagwright.methods.settings import Settings
 from tagwright.storage.model import Model
 from tagwright.tools.holdout import (
     NO_KNOWN_TAGS,
@@ -56,7 +56,7 @@ def build_folds(
 ) -> list[ValidationFold]:
     """Hold out some posts, compute each fold's features, and refuse a method that no settings could help."""
     posts, untagged = separate_untagged(posts, "tuning")
-    plan, folds = views_to_fit(method, settings), []
+    plan, folds = plan_views(method, settings), []
     for train_rows, held_rows in make_holdout_folds(posts, runtime):
         train_posts = append_untagged(posts.take(train_rows), untagged)
         views, train, _ = training_data(train_posts, entries, plan, settings.untagged, runtime)

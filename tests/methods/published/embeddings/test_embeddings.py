@@ -12,7 +12,7 @@ from tagwright.core.vocabulary import TagEntry, Vocabulary
 from tagwright.errors import DataError, SettingsError
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.algebra import Centred
-from tagwright.methods.preflight import check_fit
+from tagwright.methods.fitting import check_fit
 from tagwright.methods.published.embeddings.local_embedding import complete, tag_neighbours
 from tagwright.methods.registry import find_method
 from tests.methods.corpus import encode, fit, rank, synthetic_posts

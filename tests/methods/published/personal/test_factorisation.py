@@ -58,7 +58,7 @@ def test_strangers_rank_by_the_biases_which_only_fm_learns(model):
 
 def test_it_says_how_often_the_user_and_the_item_had_a_tag(model):
     tags = np.array([model.vocabulary.find(tag) for tag in ("metal", "heavy")], np.int32)
-    grounds = model.method.grounds(encode(model, posts_of({"user": "u1", "item": "loud0"})), tags, Runtime(1))
+    grounds = model.method.explain(encode(model, posts_of({"user": "u1", "item": "loud0"})), tags, Runtime(1))
     assert [(each.user_uses, each.item_uses) for each in grounds] == [(0, 4), (5, 3)]
 
 

@@ -8,8 +8,8 @@ from benchmarks.synthetic import World
 from tagwright import TagClassifier
 from tagwright.core.jobs.ledger import Run
 from tagwright.core.jobs.runtime import Runtime
+from tagwright.methods.aggregates import tag_centroids
 from tagwright.methods.sources.label_tree.tree_shape import Shape, grow
-from tagwright.methods.summaries import tag_vectors
 from tests.kernels import twins
 from tests.methods.corpus import encode, fit, rank, synthetic_posts
 
@@ -19,7 +19,7 @@ QUERIES = synthetic_posts(40, seed=1)
 
 def shaped(posts, shape):
     dataset = encode(fit("one-vs-all", posts, passes=1), posts)
-    vectors = tag_vectors(dataset.views["tfidf"], dataset.tags.transpose(), Runtime(2))
+    vectors = tag_centroids(dataset.views["tfidf"], dataset.tags.transpose(), Runtime(2))
     return dataset, grow(np.arange(vectors.height, dtype=np.int32), vectors, shape, Run(()), Runtime(2))
 
 

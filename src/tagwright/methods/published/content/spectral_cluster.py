@@ -11,14 +11,13 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.tables import sparse_product
-from tagwright.methods import needs
-from tagwright.methods.base import Footprint, Settings
-from tagwright.methods.card import Card
+from tagwright.methods import base
+from tagwright.methods.base import Card, Footprint
 from tagwright.methods.exhaustive import Exhaustive, Tables
 from tagwright.methods.published.content.counting import joint_counts, summing_to
 from tagwright.methods.published.content.lexicon import Lexicon
 from tagwright.methods.published.content.naive_bayes import NaiveBayes
-from tagwright.methods.ranges import Between
+from tagwright.methods.settings import Between, Settings
 
 _TAG_SHARE = 0.5
 """Of the weight of a post's edges."""
@@ -57,7 +56,7 @@ class SpectralCluster(Exhaustive):
     )
     Settings = SpectralClusterSettings
     views = ("counts",)
-    needs = (needs.CONTENT,)
+    needs = (base.CONTENT,)
 
     settings: SpectralClusterSettings
     lexicon: Annotated[Lexicon, Stored("lexicon")]

@@ -13,13 +13,12 @@ from tagwright.core.jobs.runtime import Runtime
 from tagwright.features.counts import Counts
 from tagwright.kernels.mixtures import find_cells, fit_mixes, share_words
 from tagwright.kernels.sparse import Csr, Indices
-from tagwright.methods import needs
-from tagwright.methods.base import Footprint, Settings
-from tagwright.methods.card import Card
+from tagwright.methods import base
+from tagwright.methods.base import Card, Footprint
 from tagwright.methods.exhaustive import Exhaustive, Tables
 from tagwright.methods.published.content.counting import joint_counts, meetings, summing_to
 from tagwright.methods.published.content.lexicon import Lexicon
-from tagwright.methods.ranges import Between
+from tagwright.methods.settings import Between, Settings
 
 _POSTS_PER_JOB = 8192
 _WORTH_A_JOB = 1024
@@ -64,7 +63,7 @@ class Tag2Word(Exhaustive):
     )
     Settings = Tag2WordSettings
     views = ("counts",)
-    needs = (needs.TAG_NAMES,)
+    needs = (base.TAG_NAMES,)
 
     settings: Tag2WordSettings
     lexicon: Annotated[Lexicon, Stored("lexicon")]

@@ -13,12 +13,11 @@ from tagwright.core.jobs.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.tables import dense_product
 from tagwright.kernels.topics import infer, resample
-from tagwright.methods import needs
-from tagwright.methods.base import Footprint, Settings
-from tagwright.methods.card import Card
+from tagwright.methods import base
+from tagwright.methods.base import Card, Footprint
 from tagwright.methods.exhaustive import Exhaustive, Tables
-from tagwright.methods.ranges import Between
-from tagwright.methods.sources.co_occurrence import MOST_KNOWN
+from tagwright.methods.proposals import MAX_KNOWN_TAGS
+from tagwright.methods.settings import Between, Settings
 
 _CHAINS = 4
 _SMOOTHING = 0.01
@@ -88,7 +87,7 @@ class TagLda(Exhaustive):
         ),
     )
     Settings = TagLdaSettings
-    needs = (needs.SEVERAL_TAGS,)
+    needs = (base.SEVERAL_TAGS,)
 
     settings: TagLdaSettings
     chains: Annotated[tuple[Topics, ...], Stored("chains")]
@@ -108,7 +107,7 @@ class TagLda(Exhaustive):
         return cls(settings, tuple(chains))
 
     def tables(self, queries: Dataset) -> Tables:
-        known = queries.known.padded(MOST_KNOWN)
+        known = queries.known.padded(MAX_KNOWN_TAGS)
         first, *others = (chain.predict(known, self.settings.mixing) for chain in self.chains)
         scores = sum(others, first) / np.float32(len(self.chains))
         scores[queries.known.row_of_entries(), queries.known.indices] = 0

@@ -15,14 +15,13 @@ from tagwright.kernels.postings import invert, nearest
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.tables import sparse_product
 from tagwright.kernels.weighting import unit_rows
-from tagwright.methods import needs
-from tagwright.methods.base import Footprint, Settings
-from tagwright.methods.card import Card
+from tagwright.methods import base
+from tagwright.methods.base import Card, Footprint
 from tagwright.methods.exhaustive import Exhaustive, Tables
 from tagwright.methods.published.content.counting import joint_counts, meetings, summing_to
 from tagwright.methods.published.content.lexicon import Lexicon
 from tagwright.methods.published.content.naive_bayes import NaiveBayes
-from tagwright.methods.ranges import Between
+from tagwright.methods.settings import Between, Settings
 
 _SMOOTHING_POSTS = 100
 _WITNESSES = 10
@@ -72,7 +71,7 @@ class TagCombine(Exhaustive):
     Settings = TagCombineSettings
     views = ("tfidf",)
     counts_features = True
-    needs = (needs.CONTENT,)
+    needs = (base.CONTENT,)
 
     settings: TagCombineSettings
     lexicon: Annotated[Lexicon, Stored("lexicon")]

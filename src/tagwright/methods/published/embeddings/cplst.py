@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from tagwright.arrays import Floats
 from tagwright.core.jobs.runtime import Runtime
 from tagwright.methods.algebra import Centred, top_eigenvectors
-from tagwright.methods.base import Settings
-from tagwright.methods.card import Card
+from tagwright.methods.base import Card
 from tagwright.methods.published.embeddings.linear import COMMON_DEPARTURES, LinearEmbedding, Rank, Ridge
+from tagwright.methods.settings import Settings
 
 _PASSES = 3
 _STEPS = 50

@@ -22,10 +22,9 @@ from tagwright.core.jobs.runtime import Runtime
 from tagwright.kernels.lanes import LANES, blocks_for
 from tagwright.kernels.nonnegative import improve_rows
 from tagwright.methods.algebra import Centred, eigenvectors, times
-from tagwright.methods.base import Footprint, Settings
-from tagwright.methods.card import Card
+from tagwright.methods.base import Card, Footprint
 from tagwright.methods.published.embeddings.linear import LinearEmbedding, Ridge
-from tagwright.methods.ranges import Between
+from tagwright.methods.settings import Between, Settings
 
 _STEPS = 3
 """Of conjugate gradients in a pass. Each pass starts where the last one stopped."""

@@ -11,8 +11,7 @@ from pydantic import Field
 from tagwright.arrays import Floats
 from tagwright.core.jobs.runtime import Runtime
 from tagwright.methods.algebra import Centred, eigenvectors
-from tagwright.methods.base import Settings
-from tagwright.methods.card import Card
+from tagwright.methods.base import Card
 from tagwright.methods.published.embeddings.linear import (
     COMMON_DEPARTURES,
     LinearEmbedding,
@@ -20,6 +19,7 @@ from tagwright.methods.published.embeddings.linear import (
     Ridge,
     main_directions,
 )
+from tagwright.methods.settings import Settings
 
 _STEPS = 8
 """Of conjugate gradients in a pass. Each pass starts where the last one stopped."""

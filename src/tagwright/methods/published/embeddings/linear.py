@@ -15,10 +15,9 @@ from tagwright.core.ranking import Ranking
 from tagwright.kernels.embedded import Factors, Packed
 from tagwright.kernels.lanes import LANES, blocks_for
 from tagwright.methods.algebra import Centred, search_width, top_eigenvectors
-from tagwright.methods.base import Footprint, Method
-from tagwright.methods.evidence import as_table, every_pair, scores_in
-from tagwright.methods.needs import CONTENT
-from tagwright.methods.ranges import Between
+from tagwright.methods.base import CONTENT, Footprint, Method
+from tagwright.methods.proposals import all_pairs, lookup_scores, pairs_to_table
+from tagwright.methods.settings import Between
 
 Rank = Annotated[
     int, Between(32, 768, log=True), Field(ge=1, le=4096, description="How many dimensions the space has.")
@@ -78,7 +77,7 @@ class LinearEmbedding(Method):
         encoder, decoder, intercepts = self.factors
         some = Factors(encoder, decoder.take(asked, 1), intercepts[asked])
         ranking = _ranking(some, self.tags[asked], queries, max(len(asked), 1), runtime)
-        return as_table(scores_in(ranking, every_pair(len(queries), tags)), len(queries), tags)
+        return pairs_to_table(lookup_scores(ranking, all_pairs(len(queries), tags)), len(queries), tags)
 
 
 def main_directions(tags: Centred, rank: int, runtime: Runtime) -> Floats:

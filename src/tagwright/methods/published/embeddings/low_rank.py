@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from tagwright.arrays import Floats
 from tagwright.core.jobs.runtime import Runtime
 from tagwright.methods.algebra import Centred, top_eigenvectors
-from tagwright.methods.base import Settings
-from tagwright.methods.card import Card
+from tagwright.methods.base import Card
 from tagwright.methods.published.embeddings.linear import (
     COMMON_DEPARTURES,
     LinearEmbedding,
@@ -14,6 +13,7 @@ from tagwright.methods.published.embeddings.linear import (
     Ridge,
     main_directions,
 )
+from tagwright.methods.settings import Settings
 
 _PASSES = 4
 _ROUNDING = 1e-6

@@ -19,14 +19,11 @@ from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Best
 from tagwright.kernels.votes import count_votes, elect, shares
-from tagwright.methods.base import Footprint, Settings
-from tagwright.methods.card import Card
-from tagwright.methods.evidence import Advice, Evidence, standing_in
-from tagwright.methods.needs import CONTENT
+from tagwright.methods.base import CONTENT, Card, Footprint, Proposer
+from tagwright.methods.proposals import Features, Proposal, rank_features
 from tagwright.methods.published.embeddings.linear import Rank, Ridge
 from tagwright.methods.published.embeddings.local_embedding import Chart, chart_of, complete, tag_neighbours
-from tagwright.methods.ranges import Between
-from tagwright.methods.source import Source
+from tagwright.methods.settings import Between, Settings
 
 
 class SleecSettings(Settings):
@@ -52,7 +49,7 @@ class SleecSettings(Settings):
 
 
 @dataclass(frozen=True)
-class Sleec(Source):
+class Sleec(Proposer):
     name = "sleec"
     summary = "The nearest training posts vote, in spaces learnt so that posts with like tags lie together."
     card = Card(
@@ -122,15 +119,15 @@ class Sleec(Source):
         atlases = (_atlas([next(charts) for _ in each], each, features.width) for each in clusterings)
         return cls(settings, tuple(atlases), dataset.tags)
 
-    def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
+    def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         voters, weights = self.voters(queries.views["tfidf"])
         ranking = Ranking.of(elect(voters, weights, self.tags, k))
 
-        def evidence(pairs: Pairs) -> Evidence:
+        def evidence(pairs: Pairs) -> Features:
             totals, _ = count_votes(voters, weights[None], self.tags, pairs)
-            return standing_in(ranking, pairs) | {"score": np.minimum(totals[0], 1)}
+            return rank_features(ranking, pairs) | {"score": np.minimum(totals[0], 1)}
 
-        return Advice(ranking, evidence)
+        return Proposal(ranking, evidence)
 
     def voters(self, queries: Csr) -> tuple[Ids, Floats]:
         """For each query, every learner's nearest training posts, and their weights, which sum to 1."""

@@ -12,10 +12,8 @@ from tagwright.core.jobs.ledger import resumable
 from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
 from tagwright.kernels.beam import Tree
-from tagwright.methods.base import Footprint, Method, Settings
-from tagwright.methods.card import Card
-from tagwright.methods.needs import CONTENT
-from tagwright.methods.ranges import Between
+from tagwright.methods.base import CONTENT, Card, Footprint, Method
+from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.label_tree.tree_search import search_forest
 from tagwright.methods.sources.label_tree.tree_shape import Node
 from tagwright.methods.sources.label_tree.tree_training import Solving, fit_tree
@@ -50,7 +48,7 @@ class OneVsAll(Method):
     Settings = OneVsAllSettings
     views = ("tfidf",)
     needs = (CONTENT,)
-    portable = True
+    supports_cluster = True
 
     settings: OneVsAllSettings
     tree: Annotated[Tree, Stored("tree")]

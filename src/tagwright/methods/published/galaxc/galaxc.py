@@ -15,10 +15,8 @@ from tagwright.core.weights import Weights
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.vectors import unit
 from tagwright.methods.algebra import times
-from tagwright.methods.base import Footprint
-from tagwright.methods.card import Card
-from tagwright.methods.evidence import Advice, Evidence, standing_in
-from tagwright.methods.needs import CONTENT
+from tagwright.methods.base import CONTENT, Card, Footprint, Proposer
+from tagwright.methods.proposals import Features, Proposal, rank_features
 from tagwright.methods.published.galaxc import latent
 from tagwright.methods.published.galaxc.graph import (
     LINKS,
@@ -30,7 +28,6 @@ from tagwright.methods.published.galaxc.graph import (
 )
 from tagwright.methods.published.galaxc.latent import Latent
 from tagwright.methods.published.galaxc.settings import GalaxcSettings
-from tagwright.methods.source import Source
 from tagwright.methods.sources.dense.index import VectorIndex
 
 if TYPE_CHECKING:
@@ -38,7 +35,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Galaxc(Source):
+class Galaxc(Proposer):
     name = "galaxc"
     summary = "Graph convolutions over posts and tags, with attention for each tag. Known tags become edges."
     card = Card(
@@ -74,7 +71,7 @@ class Galaxc(Source):
     weights: Annotated[Weights, Stored("weights")]
 
     @classmethod
-    def views_with(cls, settings: GalaxcSettings) -> tuple[str, ...]:
+    def views_for(cls, settings: GalaxcSettings) -> tuple[str, ...]:
         return ("dense",) if settings.encoder else cls.views
 
     @classmethod
@@ -121,22 +118,22 @@ class Galaxc(Source):
         """(queries, tags), the nearest first."""
         return self._shortlists(*self._placed(queries))
 
-    def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
+    def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         vectors, links = self._placed(queries)
         listed = self._shortlists(vectors, links)
         ranking = Ranking.sorted(listed, self._scores(vectors, links, listed))
         # Training does not ask for a post's known tags, so their scores mean nothing.
         ranking = ranking.drop(ranking.found_in(queries.known)).cut(k)
 
-        def evidence(pairs: Pairs) -> Evidence:
+        def evidence(pairs: Pairs) -> Features:
             places = np.arange(len(pairs.rows)) - pairs.indptr[pairs.rows]
             asked = np.zeros((len(queries), places.max(initial=0) + 1), np.int32)
             asked[pairs.rows, places] = pairs.columns
-            return standing_in(ranking, pairs) | {
+            return rank_features(ranking, pairs) | {
                 "score": self._scores(vectors, links, asked)[pairs.rows, places]
             }
 
-        return Advice(ranking, evidence)
+        return Proposal(ranking, evidence)
 
     def _placed(self, queries: Dataset) -> tuple[Floats, Ids]:
         """The queries' vectors, and their links: to the nearest nodes, and to their known tags."""

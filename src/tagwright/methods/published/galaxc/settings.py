@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from tagwright.methods.published.neural.settings import Dropout, TrainerSettings
-from tagwright.methods.ranges import Between
+from tagwright.methods.settings import Between
 
 
 class GalaxcSettings(TrainerSettings):

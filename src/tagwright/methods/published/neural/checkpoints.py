@@ -17,7 +17,7 @@ from tagwright.core.jobs.caches import cache_folder
 from tagwright.core.jobs.runtime import Runtime
 from tagwright.features.dense import Dense
 from tagwright.features.media.records import Records
-from tagwright.methods.base import Settings
+from tagwright.methods.settings import Settings
 
 logger = logging.getLogger(__name__)
 

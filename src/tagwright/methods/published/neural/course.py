@@ -13,7 +13,7 @@ from tagwright.core.weights import Weights
 from tagwright.features.media.choice import SEEN
 from tagwright.features.tokens import Tokens
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.groups import number_values
+from tagwright.methods.aggregates import index_field
 from tagwright.methods.published.neural.hierarchy import Hierarchy
 from tagwright.methods.published.neural.inputs import Inputs
 from tagwright.methods.published.neural.lexicon import Lexicon
@@ -59,7 +59,7 @@ class NetworkCourse(Task):
 def trained(
     name: str, dataset: Dataset, settings: NetworkSettings, runtime: Runtime
 ) -> tuple[Lexicon, KeyIndex, Sizes, Weights]:
-    users = number_values(dataset.posts, "user")[0] if settings.user_module != "none" else KeyIndex.build([])
+    users = index_field(dataset.posts, "user")[0] if settings.user_module != "none" else KeyIndex.build([])
     lexicon, names = _words(dataset, settings)
     given = word_vectors(settings.word_vectors, lexicon, dataset, runtime) if settings.word_vectors else None
     sizes = Sizes(

@@ -1,6 +1,6 @@
 """The published networks for pictures, for pictures with text, and for clips."""
 
-from tagwright.methods.card import Card
+from tagwright.methods.base import Card
 from tagwright.methods.published.neural.preset import Preset
 
 _FROM_SCRATCH = (

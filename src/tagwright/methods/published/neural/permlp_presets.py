@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tagwright.methods.card import Card
+from tagwright.methods.base import Card
 from tagwright.methods.published.neural.preset import Preset
 
 _PAPER = "Nguyen and others, 2017: Personalized deep learning for tag recommendation"

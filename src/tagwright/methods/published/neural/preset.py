@@ -13,9 +13,8 @@ from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.strings import KeyIndex
 from tagwright.core.weights import Weights
 from tagwright.features.media.choice import COLOURS, CROPS, FRAMES, PICTURE, SOUND
-from tagwright.methods.base import Footprint
+from tagwright.methods.base import ENCODER, HIERARCHY, TEXT, Footprint, Need, any_field, any_media
 from tagwright.methods.exhaustive import Exhaustive, Tables
-from tagwright.methods.needs import ENCODER, HIERARCHY, TEXT, Need, any_of, media
 from tagwright.methods.published.neural.lexicon import Lexicon
 from tagwright.methods.published.neural.settings import NetworkSettings, with_defaults
 from tagwright.methods.published.neural.sizes import Sizes
@@ -25,8 +24,8 @@ if TYPE_CHECKING:
 
 _QUERIES_AT_ONCE = 64
 _ON_A_HIERARCHY = ("chained-hierarchy", "hyperbolic")
-_USERS = any_of("user")
-_PICTURES, _CLIPS = media("pictures", PICTURE, CROPS, COLOURS), media("video or sound", FRAMES, SOUND)
+_USERS = any_field("user")
+_PICTURES, _CLIPS = any_media("pictures", PICTURE, CROPS, COLOURS), any_media("video or sound", FRAMES, SOUND)
 
 
 @dataclass(frozen=True)
@@ -45,14 +44,14 @@ class Preset(Exhaustive):
         # Under this name it is sent to the processes of `compare` and `tune`.
         cls.Settings.__module__, cls.Settings.__qualname__ = cls.__module__, f"{cls.__name__}.Settings"
         settings = NetworkSettings.model_construct(**defaults)
-        cls.views, cls.needs = cls.views_with(settings), cls.needs_with(settings)
+        cls.views, cls.needs = cls.views_for(settings), cls.needs_for(settings)
 
     @classmethod
-    def views_with(cls, settings: NetworkSettings) -> tuple[str, ...]:
+    def views_for(cls, settings: NetworkSettings) -> tuple[str, ...]:
         return ("tokens", "dense", *settings.media_views())
 
     @classmethod
-    def needs_with(cls, settings: NetworkSettings) -> tuple[Need, ...]:
+    def needs_for(cls, settings: NetworkSettings) -> tuple[Need, ...]:
         wanted = {
             _PICTURES: settings.picture_reader != "none",
             _CLIPS: settings.clip_reader != "none",

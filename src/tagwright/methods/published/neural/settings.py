@@ -8,8 +8,7 @@ from pydantic import Field, create_model
 from tagwright.errors import SettingsError
 from tagwright.features.media import crops
 from tagwright.features.media.choice import COLOURS, CROPS, FRAMES, PICTURE, SOUND
-from tagwright.methods.base import Settings
-from tagwright.methods.ranges import Among, Between
+from tagwright.methods.settings import Among, Between, Settings
 
 _FEWEST_PASSES, _MOST_PASSES = 4, 40
 

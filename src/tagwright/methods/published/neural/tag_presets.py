@@ -1,6 +1,6 @@
 """The published networks that use how tags bear on each other, or what they mean."""
 
-from tagwright.methods.card import Card
+from tagwright.methods.base import Card
 from tagwright.methods.published.neural.preset import Preset
 
 

@@ -1,6 +1,6 @@
 """The published networks that differ in how they read a text."""
 
-from tagwright.methods.card import Card
+from tagwright.methods.base import Card
 from tagwright.methods.published.neural.preset import Preset
 
 

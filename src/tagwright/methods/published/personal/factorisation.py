@@ -13,13 +13,12 @@ from tagwright.kernels.factors import Batch, FactorTables, Lesson, Vectors, find
 from tagwright.kernels.lanes import LANES, blocks_for, zeroed_lanes
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.tables import dense_product, log_counts, softmax
-from tagwright.methods import needs
-from tagwright.methods.base import Footprint, Settings
-from tagwright.methods.evidence import as_table, every_pair
+from tagwright.methods import base
+from tagwright.methods.aggregates import TagCounts
+from tagwright.methods.base import Footprint
 from tagwright.methods.exhaustive import Exhaustive, Tables
-from tagwright.methods.grounds import Grounds
-from tagwright.methods.groups import Tally
-from tagwright.methods.ranges import Among, Between
+from tagwright.methods.proposals import TagEvidence, all_pairs, pairs_to_table
+from tagwright.methods.settings import Among, Between, Settings
 
 _URN_POWER = 0.75
 _URN_SCALE = 4
@@ -55,14 +54,14 @@ class FactorSettings(Settings):
 @dataclass(frozen=True)
 class Factorisation(Exhaustive):
     Settings = FactorSettings
-    needs = (needs.any_of("user", "item"),)
+    needs = (base.any_field("user", "item"),)
     vectors_a_tag: ClassVar[int]
     """2 where a tag meets users with one vector and items with another."""
     learns_biases: ClassVar[bool]
 
     settings: FactorSettings
-    users: Annotated[Tally, Stored("users")]
-    items: Annotated[Tally, Stored("items")]
+    users: Annotated[TagCounts, Stored("users")]
+    items: Annotated[TagCounts, Stored("items")]
     """The counts are kept only to explain a suggestion."""
     owners: Annotated[Floats, Stored("owners")]
     """(users, then items, then a row of zeros for any other; rank)"""
@@ -78,7 +77,7 @@ class Factorisation(Exhaustive):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: FactorSettings, runtime: Runtime) -> Self:
-        users, items = Tally.of(dataset, "user"), Tally.of(dataset, "item")
+        users, items = TagCounts.of(dataset, "user"), TagCounts.of(dataset, "item")
         owners = _owners_of(dataset, users, items)
         uses, random, rank = dataset.tags.column_counts(), runtime.random(), settings.rank
         batches = _batches_for(dataset.tags)
@@ -100,16 +99,16 @@ class Factorisation(Exhaustive):
         of_item = dense_product(self.owners[items], self.tags[-1])
         return {"score": softmax(of_user + of_item + self.biases), "user": of_user, "item": of_item}
 
-    def grounds(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[Grounds]:
-        def uses(tally: Tally, field: str) -> list[int]:
-            counts = tally.uses(tally.index.find_all(query.posts.strings(field)), every_pair(1, tags))[0]
-            return list(map(int, as_table(counts, 1, tags)[0]))
+    def explain(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[TagEvidence]:
+        def uses(tally: TagCounts, field: str) -> list[int]:
+            counts = tally.uses(tally.index.find_all(query.posts.strings(field)), all_pairs(1, tags))[0]
+            return list(map(int, pairs_to_table(counts, 1, tags)[0]))
 
         both = zip(uses(self.users, "user"), uses(self.items, "item"), strict=True)
-        return [Grounds((), *of_tag) for of_tag in both]
+        return [TagEvidence((), *of_tag) for of_tag in both]
 
 
-def _owners_of(dataset: Dataset, users: Tally, items: Tally) -> Ids:
+def _owners_of(dataset: Dataset, users: TagCounts, items: TagCounts) -> Ids:
     """(posts, 2): the numbers of the user's and the item's vectors, or -1."""
     of_user = users.index.find_all(dataset.posts.strings("user"))
     of_item = items.index.find_all(dataset.posts.strings("item"))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tagwright.methods.card import Card
+from tagwright.methods.base import Card
 from tagwright.methods.published.personal.factorisation import DEPARTURES, Factorisation
 
 

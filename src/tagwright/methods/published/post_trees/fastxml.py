@@ -14,10 +14,10 @@ from tagwright.kernels.levels import Level, Splits
 from tagwright.kernels.logistic import fit_splits
 from tagwright.kernels.ndcg_sides import alternate, discounts
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.card import Card
+from tagwright.methods.base import Card
 from tagwright.methods.published.post_trees.growth import grow
 from tagwright.methods.published.post_trees.post_forest import ForestSettings, PostForest, plant
-from tagwright.methods.ranges import Between
+from tagwright.methods.settings import Between
 
 _ROUNDS = 20
 _NEWTON_STEPS = 5

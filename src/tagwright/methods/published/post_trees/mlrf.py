@@ -10,9 +10,9 @@ from pydantic import Field
 from tagwright.core.dataset import Dataset
 from tagwright.core.jobs.runtime import Runtime
 from tagwright.kernels.gini import grow_gini_tree
-from tagwright.methods.card import Card
+from tagwright.methods.base import Card
 from tagwright.methods.published.post_trees.post_forest import ForestSettings, PostForest, Trees, plant
-from tagwright.methods.ranges import Between
+from tagwright.methods.settings import Between
 
 
 class MlrfSettings(ForestSettings):

@@ -12,13 +12,12 @@ from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.metrics.propensity import DEFAULT_PROPENSITY, inverse_propensities
 from tagwright.kernels.hyperplanes import squared_distances
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.base import Footprint
-from tagwright.methods.card import Card
+from tagwright.methods.aggregates import FEATURES_PER_TAG, group_sums
+from tagwright.methods.base import Card, Footprint
 from tagwright.methods.published.content.counting import meetings
 from tagwright.methods.published.post_trees.fastxml import FastXml, FastXmlSettings, fit_forest
 from tagwright.methods.published.post_trees.post_forest import ForestSettings, LeafTags, PostForest, means
-from tagwright.methods.ranges import Between
-from tagwright.methods.summaries import FEATURES_PER_TAG, sums
+from tagwright.methods.settings import Between
 
 _SHARPNESS = 30
 """The paper's gamma. It is no setting, because `tree_weight` has almost the same effect."""
@@ -84,7 +83,9 @@ class PfastreXml(PostForest):
         worth = tags._replace(values=weights.astype(np.float32)[tags.indices])
         forest = fit_forest(dataset.views["tfidf"], worth, worth, settings, runtime)
         posts_of_tag = tags.transpose()
-        totals = sums(dataset.views["tfidf"], posts_of_tag, FEATURES_PER_TAG, runtime, "Summarising tags")
+        totals = group_sums(
+            dataset.views["tfidf"], posts_of_tag, FEATURES_PER_TAG, runtime, "Summarising tags"
+        )
         return cls(settings, forest, means(totals, posts_of_tag))
 
     def candidates(self, features: Csr) -> Csr:

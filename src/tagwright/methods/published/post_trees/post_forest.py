@@ -15,9 +15,8 @@ from tagwright.kernels.centroids import strongest_sums
 from tagwright.kernels.hyperplanes import PlaneForest
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.base import Footprint, Method, Settings
-from tagwright.methods.needs import CONTENT
-from tagwright.methods.ranges import Between
+from tagwright.methods.base import CONTENT, Footprint, Method
+from tagwright.methods.settings import Between, Settings
 
 _QUERIES_PER_JOB = 256
 

@@ -14,13 +14,10 @@ from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.tables import dense_product
 from tagwright.kernels.top_k import Best
 from tagwright.kernels.vectors import Vectors, unit
-from tagwright.methods.base import Footprint
-from tagwright.methods.card import Card
-from tagwright.methods.evidence import Advice, Evidence, standing_in
-from tagwright.methods.needs import ENCODER
+from tagwright.methods.base import ENCODER, Card, Footprint, Proposer
+from tagwright.methods.proposals import Features, Proposal, rank_features
 from tagwright.methods.published.neural.settings import TrainerSettings
-from tagwright.methods.ranges import Between
-from tagwright.methods.source import Source
+from tagwright.methods.settings import Between
 from tagwright.methods.sources.dense.index import VectorIndex
 
 _RIVALS = 100
@@ -34,7 +31,7 @@ class DenseClassifierSettings(TrainerSettings):
 
 
 @dataclass(frozen=True)
-class DenseClassifier(Source):
+class DenseClassifier(Proposer):
     name = "dense-classifier"
     summary = "A small network that maps a post's vector near those of its tags, which start at their names."
     card = Card(
@@ -68,7 +65,7 @@ class DenseClassifier(Source):
         towers = trained_towers(dataset, settings, runtime)
         return cls(settings, *towers.of_posts(), VectorIndex.of(towers.of_tags(), runtime))
 
-    def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
+    def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         centred = unit(queries.views["dense"].posts - self.centre)
         moved = centred + dense_product(np.maximum(dense_product(centred, self.inward), 0), self.outward)
         asked = Vectors.of(unit(moved))
@@ -78,10 +75,10 @@ class DenseClassifier(Source):
         totals = np.maximum(odds[:, :_RIVALS].sum(1), 1)
         ranking = Ranking.of(Best(nearest.ids, odds / totals[:, None])).cut(k)
 
-        def evidence(pairs: Pairs) -> Evidence:
+        def evidence(pairs: Pairs) -> Features:
             cosines = self.tags.vectors.products(asked, pairs)
             share = np.exp(self.sharpness * np.minimum(cosines - best[pairs.rows, 0], 0))
             own = {"score": share / totals[pairs.rows], "share of best": share, "cosine": cosines}
-            return standing_in(ranking, pairs) | own
+            return rank_features(ranking, pairs) | own
 
-        return Advice(ranking, evidence)
+        return Proposal(ranking, evidence)

@@ -12,11 +12,9 @@ from tagwright.core.ranking import Ranking
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.vectors import Vectors, unit
 from tagwright.methods.algebra import times
-from tagwright.methods.base import Settings
-from tagwright.methods.card import Card
-from tagwright.methods.evidence import Advice, Evidence, standing_in
-from tagwright.methods.needs import ENCODER
-from tagwright.methods.source import Source
+from tagwright.methods.base import ENCODER, Card, Proposer
+from tagwright.methods.proposals import Features, Proposal, rank_features
+from tagwright.methods.settings import Settings
 from tagwright.methods.sources.dense.index import VectorIndex
 
 
@@ -25,7 +23,7 @@ class DenseNamesSettings(Settings):
 
 
 @dataclass(frozen=True)
-class DenseNames(Source):
+class DenseNames(Proposer):
     name = "dense-names"
     summary = "The cosine between an encoder's vectors for the post and for each tag's name and description."
     card = Card(
@@ -49,12 +47,12 @@ class DenseNames(Source):
         centres = unit(dense.of_tags() + times(dataset.tags.transpose(), dense.posts, runtime))
         return cls(settings, VectorIndex.of(dense.of_tags(), runtime), Vectors.of(centres))
 
-    def consult(self, queries: Dataset, k: int, runtime: Runtime) -> Advice:
+    def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         asked = Vectors.of(queries.views["dense"].posts)
         ranking = Ranking.of(self.names.nearest(asked, k))
 
-        def evidence(pairs: Pairs) -> Evidence:
-            found, cosines = standing_in(ranking, pairs), self.names.vectors.products(asked, pairs)
+        def evidence(pairs: Pairs) -> Features:
+            found, cosines = rank_features(ranking, pairs), self.names.vectors.products(asked, pairs)
             centres = self.centres.products(asked, pairs)
             return {
                 "score": cosines.clip(0, 1),
@@ -65,4 +63,4 @@ class DenseNames(Source):
                 "behind best centre": pairs.best(centres, 1).scores[:, 0][pairs.rows] - centres,
             }
 
-        return Advice(ranking.drop(np.equal(ranking.scores, 0)), evidence)
+        return Proposal(ranking.drop(np.equal(ranking.scores, 0)), evidence)

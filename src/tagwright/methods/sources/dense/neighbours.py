@@ -10,10 +10,8 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
 from tagwright.kernels.vectors import Vectors
-from tagwright.methods.base import Settings
-from tagwright.methods.card import Card
-from tagwright.methods.needs import ENCODER
-from tagwright.methods.ranges import Between
+from tagwright.methods.base import ENCODER, Card
+from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.dense.index import VectorIndex
 from tagwright.methods.voting import Voting
 

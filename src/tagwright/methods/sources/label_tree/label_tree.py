@@ -13,14 +13,12 @@ from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
 from tagwright.kernels.beam import Tree
 from tagwright.kernels.centroids import damp_common_features
-from tagwright.methods.base import Method, Settings
-from tagwright.methods.card import Card
-from tagwright.methods.needs import CONTENT
-from tagwright.methods.ranges import Between
+from tagwright.methods.aggregates import tag_centroids
+from tagwright.methods.base import CONTENT, Card, Method
+from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.label_tree.tree_search import score_forest, search_forest
 from tagwright.methods.sources.label_tree.tree_shape import Node, Shape, grow
 from tagwright.methods.sources.label_tree.tree_training import Solving, fit_tree
-from tagwright.methods.summaries import tag_vectors
 
 _LEAF_SIZE = 128
 _WORTH_A_TREE = 1024
@@ -90,7 +88,7 @@ class LabelTree(Method):
     Settings = LabelTreeSettings
     views = ("tfidf",)
     needs = (CONTENT,)
-    portable = True
+    supports_cluster = True
 
     settings: LabelTreeSettings
     trees: Annotated[tuple[Tree, ...], Stored("trees")]
@@ -109,7 +107,7 @@ class LabelTree(Method):
         with resumable(cls.name, shape, solving, runtime.seed, *features, *posts_of_tag) as run:
             roots = [Node(used)] * settings.trees
             if len(used) > leaf_size:
-                vectors = tag_vectors(features, posts_of_tag, runtime)
+                vectors = tag_centroids(features, posts_of_tag, runtime)
                 if large:
                     damp_common_features(vectors)
                 roots = [grow(used, vectors, shape, run, each) for each in runtimes]

@@ -10,7 +10,7 @@ from tagwright.core.ranking import Ranking
 from tagwright.kernels.beam import Tree, search
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Best, best_sums, sort_best
-from tagwright.methods.evidence import as_table, every_pair, scores_in
+from tagwright.methods.proposals import all_pairs, lookup_scores, pairs_to_table
 
 # The larger a job, the more queries share the cost of unpacking a node.
 _QUERIES_PER_JOB = 16_384
@@ -35,13 +35,13 @@ def search_forest(
 
 def score_forest(trees: Sequence[Tree], features: Csr, tags: Ids, runtime: Runtime) -> Floats:
     """(queries, tags): the mean scores of the given tags, which no beam can miss."""
-    pairs = every_pair(features.height, tags)
+    pairs = all_pairs(features.height, tags)
     total = np.zeros(len(pairs.columns), np.float32)
     for tree in trees:
         wanted = max(len(tags), 1)
         ranking = search_forest([_leading_to(tags, tree)], features, wanted, wanted, 0, runtime)
-        total += scores_in(ranking, pairs)
-    return as_table(total / np.float32(len(trees)), features.height, tags)
+        total += lookup_scores(ranking, pairs)
+    return pairs_to_table(total / np.float32(len(trees)), features.height, tags)
 
 
 def _leading_to(tags: Ids, tree: Tree) -> Tree:

@@ -14,11 +14,9 @@ from tagwright.features.media.choice import SEEN, SOUND
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.tables import dense_product
 from tagwright.kernels.vectors import Vectors
-from tagwright.methods import needs
-from tagwright.methods.base import Footprint, Settings
-from tagwright.methods.card import Card
+from tagwright.methods.base import AUDIO, PICTURES, Card, Footprint
 from tagwright.methods.exhaustive import Exhaustive, Tables
-from tagwright.methods.ranges import Between
+from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.media.senses import HEARING, SIGHT, Sense, Space
 
 _POSTS_AT_ONCE = 2048
@@ -141,7 +139,7 @@ class PictureClassifier(MediaClassifier):
     card = Card("Choose it for the most that pictures or clips give alone. It has no passes to tune.")
     Settings = MediaClassifierSettings
     views = SEEN
-    needs = (needs.SIGHT,)
+    needs = (PICTURES,)
     sense = SIGHT
 
 
@@ -151,5 +149,5 @@ class SoundClassifier(MediaClassifier):
     card = Card("Choose it for kinds of sound, such as rain or a dog. It does not understand speech.")
     Settings = SoundClassifierSettings
     views = (SOUND,)
-    needs = (needs.SOUND,)
+    needs = (AUDIO,)
     sense = HEARING

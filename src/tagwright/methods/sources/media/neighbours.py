@@ -9,8 +9,7 @@ from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
 from tagwright.features.media.choice import SEEN, SOUND
 from tagwright.kernels.vectors import Vectors
-from tagwright.methods import needs
-from tagwright.methods.card import Card
+from tagwright.methods.base import AUDIO, PICTURES, Card
 from tagwright.methods.sources.dense.index import VectorIndex
 from tagwright.methods.sources.dense.neighbours import DenseNeighboursSettings
 from tagwright.methods.sources.media.senses import HEARING, SIGHT, Sense, Space
@@ -46,7 +45,7 @@ class PictureNeighbours(MediaNeighbours):
     summary = "The training posts whose pictures or clips look most alike vote for their tags."
     card = Card("Choose it for series of similar shots, and for tags that few pictures have.")
     views = SEEN
-    needs = (needs.SIGHT,)
+    needs = (PICTURES,)
     sense = SIGHT
 
 
@@ -55,5 +54,5 @@ class SoundNeighbours(MediaNeighbours):
     summary = "The training posts that sound most alike vote for their tags."
     card = Card("Choose it to find the tags of similar recordings. It hears a clip's soundtrack too.")
     views = (SOUND,)
-    needs = (needs.SOUND,)
+    needs = (AUDIO,)
     sense = HEARING

@@ -3,7 +3,8 @@ import pytest
 
 from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import Posts
-from tagwright.methods.out_of_fold import Rehearsal, plan_folds
+from tagwright.methods.auto.trials import Rehearsal
+from tagwright.methods.folds import plan_folds
 from tests.methods.corpus import encode, fit, posts_of, synthetic_posts
 
 RANDOM = np.random.default_rng(0)
@@ -22,15 +23,15 @@ FEW_USERS = Posts(
 @pytest.mark.parametrize("posts", [DATED, SHARED_ITEMS, COPIES, PASSERS_BY, FEW_USERS, Posts(30)])
 def test_no_post_is_learnt_where_it_is_held_out_nor_held_out_twice(posts):
     folds = plan_folds(posts, 20_000, Runtime(1))
-    held = np.concatenate([fold.held for fold in folds])
+    held = np.concatenate([fold.held_out for fold in folds])
     assert len(set(held)) == len(held) >= len(posts) / 2
-    assert not any(set(fold.learnt) & set(fold.held) for fold in folds)
+    assert not any(set(fold.train) & set(fold.held_out) for fold in folds)
 
 
 def test_dated_posts_are_judged_by_older_ones():
     times = DATED.times()
     assert all(
-        times[fold.learnt].max() < times[fold.held].min() for fold in plan_folds(DATED, 5000, Runtime(1))
+        times[fold.train].max() < times[fold.held_out].min() for fold in plan_folds(DATED, 5000, Runtime(1))
     )
 
 
@@ -38,23 +39,23 @@ def test_where_items_are_shared_each_users_last_post_is_held_out():
     last = {user: row for row, user in enumerate(SHARED_ITEMS.strings("user"))}
     users = SHARED_ITEMS.strings("user")
     expected = sorted(row for user, row in last.items() if users.count(user) > 1)
-    assert plan_folds(SHARED_ITEMS, 5000, Runtime(1))[0].held.tolist() == expected
+    assert plan_folds(SHARED_ITEMS, 5000, Runtime(1))[0].held_out.tolist() == expected
 
 
 def test_copies_of_a_text_stay_together():
     assert not any(
-        set(fold.learnt // 3) & set(fold.held // 3) for fold in plan_folds(COPIES, 5000, Runtime(1))
+        set(fold.train // 3) & set(fold.held_out // 3) for fold in plan_folds(COPIES, 5000, Runtime(1))
     )
 
 
 def test_a_large_set_needs_one_fold():
     (fold,) = plan_folds(Posts(10_000), 500, Runtime(1))
-    assert 400 <= len(fold.held) <= 500
+    assert 400 <= len(fold.held_out) <= 500
 
 
 def test_a_rehearsal_does_not_know_the_held_out_words():
     posts = posts_of(*({"text": f"word{row}"[::-1], "tags": ("tag",)} for row in range(10)))
     dataset, fold = encode(fit("centroid", posts), posts), plan_folds(posts, 100, Runtime(1))[0]
-    held = dataset.take(fold.held)
+    held = dataset.take(fold.held_out)
     seen = Rehearsal.of(dataset, fold, ["tfidf"], Runtime(1)).as_seen(held, Runtime(1))
     assert len(held.views["tfidf"].indices) > len(seen.views["tfidf"].indices) == 0

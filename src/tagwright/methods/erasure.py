@@ -8,15 +8,15 @@ import numpy as np
 from tagwright.arrays import Hashes, Ids, Mask
 from tagwright.core.strings import KeyIndex, Strings
 from tagwright.kernels.sparse import Csr
+from tagwright.methods.aggregates import TagCounts
 from tagwright.methods.field_columns import FIELDS, FieldColumns
-from tagwright.methods.groups import Tally
 from tagwright.methods.sources.history import History
 from tagwright.methods.voting import Voting
 
 Record = TypeVar("Record")
 
 
-def without_users(record: Record, users: Hashes) -> Record:
+def erase_users(record: Record, users: Hashes) -> Record:
     """Return a method, or a part of one, that treats these users as strangers and keeps none of their posts.
 
     Weights that were learnt from their posts stay, but nothing leads to them from a user's name.
@@ -27,7 +27,7 @@ def without_users(record: Record, users: Hashes) -> Record:
     """
     part: Any = record
     if type(part) is tuple:
-        part = tuple(without_users(each, users) for each in part)
+        part = tuple(erase_users(each, users) for each in part)
     elif isinstance(part, FieldColumns):
         indexes = zip(FIELDS, part.values, strict=True)
         part = FieldColumns(
@@ -43,12 +43,12 @@ def without_users(record: Record, users: Hashes) -> Record:
 def _of_field(record: Any, name: str, users: Hashes) -> Any:
     value = getattr(record, name)
     if name != "users":
-        return without_users(value, users)
+        return erase_users(value, users)
     if isinstance(value, KeyIndex):
         return value.without(users)
-    if isinstance(value, Tally):
+    if isinstance(value, TagCounts):
         kept = ~np.isin(value.counts.row_of_entries(), _numbers(value.index, users))
-        value = replace(value, counts=value.counts.where(kept), favourites=value.favourites[[*kept, True]])
+        value = replace(value, counts=value.counts.where(kept), sorted_tags=value.sorted_tags[[*kept, True]])
     return replace(value, index=value.index.without(users))
 
 

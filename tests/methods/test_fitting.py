@@ -4,7 +4,7 @@ from scipy import sparse
 
 import tagwright
 from tagwright.errors import DataError, SettingsError
-from tagwright.methods import preflight
+from tagwright.methods import fitting
 from tagwright.methods.registry import find_method
 
 POSTS = [{"text": "flat loaf", "tags": ["bread"]}, {"text": "sour shot", "tags": ["coffee"]}]
@@ -47,6 +47,6 @@ def test_matrices_have_no_tag_names(method):
 @pytest.mark.parametrize(("method", "include"), [("one-vs-all", None), ("auto", ["one-vs-all"])])
 def test_too_little_memory_is_said_with_both_sizes_and_a_remedy(monkeypatch, never_fitted, method, include):
     never_fitted(method)
-    monkeypatch.setattr(preflight, "free_memory", lambda: 10)
+    monkeypatch.setattr(fitting, "free_memory", lambda: 10)
     with pytest.raises(SettingsError, match=r"would need about .* GB is free; .*use label-tree"):
         tagwright.train(POSTS, method, include=include)

@@ -1,7 +1,7 @@
 import pytest
 
-from tagwright.methods.ranges import Among
 from tagwright.methods.registry import find_method, method_names
+from tagwright.methods.settings import Among
 
 
 @pytest.mark.parametrize("name", method_names())
@@ -11,4 +11,4 @@ def test_every_value_that_tune_may_try_is_allowed(name):
         for value in tried.values if isinstance(tried, Among) else (tried.low, tried.high):
             parsed = settings.parse({key: value})
             source, _, own = key.rpartition(".")
-            assert getattr(parsed.of_source(source) if source else parsed, own) == value
+            assert getattr(parsed.source_settings(source) if source else parsed, own) == value

@@ -1,0 +1,118 @@
+"""What a method returns besides its ranking, and helpers for building it.
+
+A `Proposal` goes to `auto`'s ranker, and `TagEvidence` into explanations. Values for candidates are kept
+flat, one for each (query, tag) pair of a `Pairs`, so that nothing allocates queries x vocabulary.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from tagwright.arrays import Array, Floats, Ids
+from tagwright.core.dataset import Dataset
+from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.ranking import Ranking
+from tagwright.kernels.pairs import Pairs
+
+Result = TypeVar("Result")
+
+BATCH_SIZE = 256
+"""The most queries in one call of `propose`."""
+MAX_KNOWN_TAGS = 32
+"""The most known tags of a query that a method looks at."""
+MISSING = np.float32(-1)
+"""The value of a feature that a query cannot have, because it lacks a field."""
+
+Features = dict[str, Array]
+"""Named features, each with a number for every (query, tag) pair. "score" is the method's own, in [0, 1].
+
+A feature that would be all zeros may be left out. Stored rankers refer to features by name, so a released
+feature must keep its name and its meaning.
+"""
+
+TagAffinity = Callable[[Ids, Floats, Pairs], Features]
+"""Takes (queries, n) tags, their (queries, n) weights and pairs; measures how each pair goes with them."""
+
+
+class Proposal(NamedTuple):
+    """One source's candidates and features for a batch of queries."""
+
+    ranking: Ranking
+    features: Callable[[Pairs], Features]
+    """Computes the features of any pairs, including those that only other sources proposed."""
+
+
+class SimilarPost(NamedTuple):
+    """A training post that resembles a query."""
+
+    id: str
+    """Empty if the post had no id."""
+    row: int
+    """Its position among the tagged training posts, from 0."""
+    similarity: float
+
+
+@dataclass(frozen=True)
+class TagEvidence:
+    """The training posts behind one suggested tag."""
+
+    similar_posts: tuple[SimilarPost, ...] = ()
+    """The posts that voted for the tag, most similar first."""
+    user_uses: int = 0
+    """How many of the user's earlier posts have the tag."""
+    item_uses: int = 0
+    """How many of the item's earlier posts have the tag."""
+
+    def merge(self, other: "TagEvidence") -> "TagEvidence":
+        """Combine two sources' evidence, preferring this one's similar posts."""
+        return TagEvidence(
+            self.similar_posts or other.similar_posts,
+            max(self.user_uses, other.user_uses),
+            max(self.item_uses, other.item_uses),
+        )
+
+
+def rank_features(ranking: Ranking, pairs: Pairs) -> Features:
+    """Return the features that any ranking gives: each pair's score and rank, and its query's best score."""
+    places = pairs.places_in(ranking.tags)
+    score = ranking.scores[pairs.rows, places] * (places >= 0)
+    best = ranking.scores[:, 0][pairs.rows]
+    return {
+        "score": score,
+        "place": np.where(places < 0, ranking.tags.shape[1], places),
+        "best": best,
+        "share of best": score / (best + np.float32(1e-12)),
+    }
+
+
+def lookup_scores(ranking: Ranking, pairs: Pairs) -> Floats:
+    """Return each pair's score in the ranking, or 0 if its tag is not ranked."""
+    places = pairs.places_in(ranking.tags)
+    scores: Floats = ranking.scores[pairs.rows, places] * (places >= 0)
+    return scores
+
+
+def all_pairs(n_queries: int, tags: Ids) -> Pairs:
+    """Pair every query with every one of the tags."""
+    return Pairs.distinct(np.tile(tags, (n_queries, 1)))
+
+
+def pairs_to_table(values: Array, n_queries: int, tags: Ids) -> Floats:
+    """Reshape the values of `all_pairs` to (queries, tags), with the tags in their given order."""
+    return values.reshape(n_queries, len(tags))[:, np.sort(tags).searchsorted(tags)].astype(np.float32)
+
+
+def map_batches(
+    run: Callable[[Dataset, Runtime], Result], dataset: Dataset, runtime: Runtime, stage: str | None = None
+) -> list[Result]:
+    """Call `run` on consecutive batches of the posts in parallel, each with a runtime of one thread.
+
+    The batches are the same for any number of threads. `stage` is the title of a progress bar.
+    """
+    if len(dataset) == 1:
+        return [run(dataset, runtime)]
+    serial = replace(runtime.quiet(), threads=1)
+    batches = serial.chunks(len(dataset), BATCH_SIZE)
+    return runtime.map(lambda rows: run(dataset.slice(rows), serial), batches, stage)
