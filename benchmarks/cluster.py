@@ -88,15 +88,15 @@ def _noting_jobs() -> Iterator[dict[str, list[Job]]]:
     def run_each(jobs: Sequence[Any], ledger: Any, runtime: Any, stage: str) -> list[Any]:
         results = []
         for job in jobs:
-            sent, packing = timed(lambda job: pickle.dumps(job.packed(), 5), job)
+            sent, packing = timed(lambda job: pickle.dumps(job.compact(), 5), job)
             result, running = timed(pickle.loads(sent))
             results.append(result)
             stages[stage].append(Job(packing, running, len(sent)))
         return results
 
     with (
-        patch.object(tree_shape, "run_portable", run_each),
-        patch.object(tree_training, "run_portable", run_each),
+        patch.object(tree_shape, "run_resumable", run_each),
+        patch.object(tree_training, "run_resumable", run_each),
     ):
         yield stages
 

@@ -12,7 +12,7 @@ from scipy import sparse
 from benchmarks import corpus as corpus_module
 from benchmarks.corpus import Corpus, Post, documents, read_posts, vectorizer
 from benchmarks.report import say
-from tagwright.core.metrics.ranking import Judged
+from tagwright.core.metrics import JudgedRanking
 from tagwright.core.ranking import Ranking
 from tagwright.kernels.sparse import Csr
 
@@ -46,7 +46,7 @@ def score(folder: Path, tags: list[list[int]], step: int = 1) -> dict[str, float
     ranking = Ranking.empty(truth.height, 5)
     for row, ranked in zip(ranking.tags, tags, strict=True):
         row[: len(ranked)] = ranked
-    return Judged.of(ranking, truth, np.ones(truth.width)).summary([1, 5])
+    return JudgedRanking.of(ranking, truth, np.ones(truth.width)).summary([1, 5])
 
 
 def _write(train: list[Post], queries: list[Post], characters: bool, folder: Path) -> None:

@@ -18,7 +18,7 @@ from benchmarks.corpus import Corpus, Post, read_posts
 from benchmarks.report import say, table
 from tagwright.arrays import Doubles, Mask
 from tagwright.cli.app import run as tagwright
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.io import readers
 from tagwright.tools.synonyms.candidates import Candidates
 from tagwright.tools.synonyms.finding import candidates_in

@@ -121,8 +121,8 @@ def _measure(name: str, given: Candidates, truth: Array, threads: int) -> tuple[
 def _confidence(given: Candidates, settings: dict[str, Any], threads: int) -> Array:
     """In each candidate, from one fit to all rows."""
     from tagwright.core.dataset import Dataset
-    from tagwright.core.jobs.runtime import Runtime
     from tagwright.core.posts import Posts
+    from tagwright.core.runtime import Runtime
     from tagwright.core.vocabulary import Vocabulary
     from tagwright.kernels.sparse import Csr
     from tagwright.methods.published.embeddings.fpml import FpmlSettings, confidence_in_tags

@@ -4,7 +4,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 import pytest
 
-from tagwright.arrays import Floats, Stored, from_arrays, offsets_of, prefixed, to_arrays, under
+from tagwright.arrays import Floats, Stored, add_prefix, from_arrays, strip_prefix, to_arrays, to_offsets
 
 
 class Layer(NamedTuple):
@@ -52,14 +52,16 @@ def test_a_missing_array_is_named():
         from_arrays(Layer, {"weights": np.ones(1)})
 
 
-def test_under_undoes_prefixed_and_matches_whole_names_only():
+def test_strip_prefix_undoes_add_prefix_and_matches_whole_names_only():
     one = np.ones(1)
-    assert under("tree", prefixed("tree", {"a.b": one}) | prefixed("trees", {"c": one})) == {"a.b": one}
+    assert strip_prefix("tree", add_prefix("tree", {"a.b": one}) | add_prefix("trees", {"c": one})) == {
+        "a.b": one
+    }
 
 
 def test_offsets_do_not_overflow_the_type_of_the_lengths():
-    assert offsets_of(np.array([200, 0, 200], np.uint8)).tolist() == [0, 200, 200, 400]
-    assert offsets_of([]).tolist() == [0]
+    assert to_offsets(np.array([200, 0, 200], np.uint8)).tolist() == [0, 200, 200, 400]
+    assert to_offsets([]).tolist() == [0]
 
 
 def test_a_renamed_field_reads_what_was_stored_before():

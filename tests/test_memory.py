@@ -17,25 +17,25 @@ from tagwright.kernels import sparse
 
 
 @pytest.fixture
-def crowd(monkeypatch):
-    def crowd():
-        monkeypatch.setattr(memory, "_ALWAYS_FITS", 1000)
-        monkeypatch.setattr(memory, "_SHARE_OF_FREE", 0)
-        monkeypatch.setattr(memory, "_SHELVED_IN_MEMORY", 1)
+def limit_memory(monkeypatch):
+    def limit_memory():
+        monkeypatch.setattr(memory, "_MIN_MAPPED_BYTES", 1000)
+        monkeypatch.setattr(memory, "_MAX_SHARE_OF_FREE", 0)
+        monkeypatch.setattr(memory, "_SPILL_BUFFER_BYTES", 1)
 
-    return crowd
+    return limit_memory
 
 
 @pytest.mark.parametrize(("limit", "limited"), [("max\n", False), ("1\n", True)])
 def test_a_containers_limit_counts(monkeypatch, tmp_path, limit, limited):
     (tmp_path / "memory.max").write_text(limit)
-    monkeypatch.setattr(memory, "_CONTAINER_LIMIT", tmp_path / "memory.max")
+    monkeypatch.setattr(memory, "_CGROUP_LIMIT_FILE", tmp_path / "memory.max")
     assert (memory.free_memory() <= 1) == limited
 
 
-def test_only_an_array_that_would_crowd_the_memory_is_mapped(crowd):
+def test_only_an_array_too_large_for_the_memory_is_mapped(limit_memory):
     assert memory.allocate((500, 3), np.float32).flags.owndata
-    crowd()
+    limit_memory()
     array = memory.allocate((500, 3), np.float32)
     array[:] = 2
     assert array.sum() == 3000
@@ -43,10 +43,10 @@ def test_only_an_array_that_would_crowd_the_memory_is_mapped(crowd):
 
 
 @pytest.mark.parametrize(
-    "write", [lambda: memory.Shelf().put(b"ab"), lambda: memory.allocate((999,), np.int64)]
+    "write", [lambda: memory.SpillFile().append(b"ab"), lambda: memory.allocate((999,), np.int64)]
 )
-def test_a_full_disk_names_the_remedy(crowd, monkeypatch, write):
-    crowd()
+def test_a_full_disk_names_the_remedy(limit_memory, monkeypatch, write):
+    limit_memory()
     for place in ("tempfile.TemporaryFile", "tagwright.memory.TemporaryFile"):
         monkeypatch.setattr(place, Mock(side_effect=OSError(28, "No space left")))
     with pytest.raises(DataError, match="No space left; set TMPDIR"):
@@ -54,28 +54,28 @@ def test_a_full_disk_names_the_remedy(crowd, monkeypatch, write):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs /dev/full")
-def test_a_shelf_on_a_full_disk_goes_without_a_second_error(crowd, monkeypatch):
-    crowd()
+def test_a_spill_file_on_a_full_disk_closes_without_a_second_error(limit_memory, monkeypatch):
+    limit_memory()
     monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: Path("/dev/full").open("w+b"))  # noqa: SIM115
     monkeypatch.setattr(sys, "unraisablehook", unraisable := Mock())
-    shelf = memory.Shelf()
+    file = memory.SpillFile()
     with pytest.raises(DataError, match="set TMPDIR"):
-        shelf.put(b"ab")
-    del shelf
+        file.append(b"ab")
+    del file
     gc.collect()
     unraisable.assert_not_called()
 
 
 @pytest.mark.parametrize(("method", "settings"), [("label-tree", {"leaf_size": 3}), ("auto", {})])
 def test_a_model_trained_from_disk_is_the_same_bit_for_bit(
-    method, settings, examples, tmp_path, crowd, monkeypatch
+    method, settings, examples, tmp_path, limit_memory, monkeypatch
 ):
     def train():
         tagwright.train(examples / "cooking.jsonl", method, settings=settings, threads=2).save(tmp_path / "m")
         return (tmp_path / "m").read_bytes()
 
     in_memory = train()
-    crowd()
+    limit_memory()
     monkeypatch.setattr(training, "read_shelved", partial(read_shelved, size=7))
     monkeypatch.setattr(tokeniser, "_CHUNK_CHARACTERS", 500)
     monkeypatch.setattr(census, "_FEWEST_TO_MERGE", 1)

@@ -13,8 +13,8 @@ from numba.core import event
 import tagwright
 from benchmarks.corpus import read_posts
 from benchmarks.workers.measuring import Figures, peak_memory, timed
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.features.views import TFIDF, Views
 
 _LATENCY_SAMPLE = 500
@@ -107,7 +107,7 @@ def picture_vectors(folder: str, threads: int) -> Figures:
     from tagwright.io.media.pictures import read_picture
 
     files = sorted(map(str, Path(folder).iterdir()))
-    runtime, posts = Runtime(threads, caching=False), Posts(len(files), {"image": files})
+    runtime, posts = Runtime(threads, use_cache=False), Posts(len(files), {"image": files})
     views, _ = MediaViews.fit(posts.take([0]), [PICTURE], "", runtime)
     _, seconds = timed(views.compute, posts, runtime)
     vision, decoding, encoding = views.encoder.opened(runtime.device), [], []

@@ -1,4 +1,4 @@
-"""Array types, and the one way in which fitted objects turn into named arrays and back."""
+"""Array types, and the conversion of fitted objects to and from the named arrays of a model file."""
 
 import dataclasses
 import types
@@ -8,8 +8,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-
-from tagwright.memory import allocate
 
 Array = NDArray[Any]
 Arrays = Mapping[str, Array]
@@ -52,14 +50,23 @@ def to_arrays(record: Any, *, omit: tuple[str, ...] = ()) -> dict[str, Array]:
             arrays[name] = np.asarray(value)
         elif type(value) is tuple:
             for number, item in enumerate(value):
-                arrays |= prefixed(f"{name}.{number}", to_arrays(item))
+                arrays |= add_prefix(f"{name}.{number}", to_arrays(item))
         else:
-            arrays |= prefixed(name, to_arrays(value))
+            arrays |= add_prefix(name, to_arrays(value))
     return arrays
 
 
 def from_arrays(record_type: type[T], arrays: Arrays, **given: Any) -> T:
-    """Undo `to_arrays` without copying. `given` supplies the fields that were omitted."""
+    """Rebuild a record from the result of `to_arrays`, without copying any array.
+
+    Args:
+        record_type: The record's class.
+        arrays: The named arrays.
+        **given: The fields that were omitted.
+
+    Raises:
+        KeyError: If there is no array for a field that is not optional.
+    """
     fields = stored_fields(record_type).items()
     read = {field: _read_field(name, hint, arrays) for field, (name, hint) in fields if field not in given}
     return record_type(**given, **read)
@@ -85,52 +92,35 @@ def stored_fields(record_type: Any) -> dict[str, tuple[str, Any]]:
     return found
 
 
-def prefixed(prefix: str, arrays: Arrays) -> dict[str, Array]:
+def add_prefix(prefix: str, arrays: Arrays) -> dict[str, Array]:
+    """Return the arrays with the prefix and a dot before each name."""
     return {f"{prefix}.{name}": array for name, array in arrays.items()}
 
 
-def under(prefix: str, arrays: Arrays) -> dict[str, Array]:
-    """The arrays that `prefixed` named with this prefix, under their own names again."""
+def strip_prefix(prefix: str, arrays: Arrays) -> dict[str, Array]:
+    """Return only the arrays that have this prefix, under the names that they had before `add_prefix`."""
     start = f"{prefix}."
     return {name.removeprefix(start): array for name, array in arrays.items() if name.startswith(start)}
 
 
-def offsets_of(lengths: Any) -> Offsets:
-    """Where each of some consecutive runs starts, and where the last one ends."""
+def to_offsets(lengths: Any) -> Offsets:
+    """Turn the lengths of n consecutive rows into their n + 1 offsets, like a CSR matrix's `indptr`."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
     return offsets
 
 
-def joined(parts: list[Any]) -> Any:
-    """As `np.concatenate`, but it empties the list as it goes, so that little is held twice."""
-    whole = allocate((sum(map(len, parts)), *parts[0].shape[1:]), parts[0].dtype)
-    stop = len(whole)
-    while parts:
-        part = parts.pop()
-        whole[stop - len(part) : stop] = part
-        stop -= len(part)
-    return whole
-
-
-def filled(shape: int | tuple[int, ...], value: float, dtype: Any) -> Any:
-    """As `np.full`, in half the time for a small array. One suggestion makes dozens."""
-    array = np.empty(shape, dtype)
-    array.fill(value)
-    return array
-
-
 def _read_field(name: str, hint: Any, arrays: Arrays) -> Any:
-    optional = typing.get_origin(hint) in (typing.Union, types.UnionType)
-    kind = typing.get_args(hint)[0] if optional else hint
+    is_optional = typing.get_origin(hint) in (typing.Union, types.UnionType)
+    field_type = typing.get_args(hint)[0] if is_optional else hint
     if name in arrays:
-        return kind(arrays[name].item()) if kind in (bool, int, float) else arrays[name]
-    parts = under(name, arrays)
-    if typing.get_origin(kind) is tuple:
-        count = len({part.partition(".")[0] for part in parts})
-        return tuple(from_arrays(typing.get_args(kind)[0], under(str(at), parts)) for at in range(count))
+        return field_type(arrays[name].item()) if field_type in (bool, int, float) else arrays[name]
+    parts = strip_prefix(name, arrays)
+    if typing.get_origin(field_type) is tuple:
+        item_type, n_items = typing.get_args(field_type)[0], len({part.partition(".")[0] for part in parts})
+        return tuple(from_arrays(item_type, strip_prefix(str(item), parts)) for item in range(n_items))
     if parts:
-        return from_arrays(kind, parts)
-    if optional:
+        return from_arrays(field_type, parts)
+    if is_optional:
         return None
     raise KeyError(name)

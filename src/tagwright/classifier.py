@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from tagwright.arrays import Floats, Ids, offsets_of
+from tagwright.arrays import Floats, Ids, to_offsets
 from tagwright.core.dataset import Dataset
-from tagwright.core.matrices import feature_matrix, large_offsets, row_weights, targets_of
-from tagwright.core.metrics.ranking import Judged, Ratio
+from tagwright.core.matrices import check_features, check_sample_weight, check_targets, find_large_offsets
+from tagwright.core.metrics import JudgedRanking, Ratio
 from tagwright.core.posts import Posts
 from tagwright.core.ranking import PADDING, Ranking
 from tagwright.core.vocabulary import Vocabulary
@@ -69,20 +69,20 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         method = find_method(self.method)
         settings = method.Settings.parse(self.settings or {})
         runtime = runtime_of(self.threads, self.seed)
-        features = feature_matrix(X)
+        features = check_features(X)
         if not features.width:
             raise DataError(
                 f"nothing to learn: X has 0 feature(s) (shape=({features.height}, 0)) "
                 "while a minimum of 1 is required."
             )
-        tags, self._numbered = targets_of(y)
+        tags, self._numbered = check_targets(y)
         _check_heights(features.height, tags.height)
         if not len(tags.indices):
             raise DataError("nothing to learn: no row of y has a tag")
         if settings.encoder:
             raise SettingsError("an encoder reads text, which X does not hold; use tagwright.train")
         validate_data(self, X, skip_check_array=True)
-        self._labels, self._offsets = list(getattr(X, "columns", ())), large_offsets(X)
+        self._labels, self._offsets = list(getattr(X, "columns", ())), find_large_offsets(X)
         features = self._centred(X, features)
         self._scaling = Scaling.fit(features, tags, method.counts_features)
         self._vocabulary = Vocabulary.numbered(tags.width)
@@ -118,17 +118,17 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ranking = self._rank(X, self.tags_per_row_ if k is None else k)
         kept = (ranking.tags != PADDING) & (ranking.scores >= lowest)
         tags = ranking.tags[kept].view(np.uint32)
-        scores = Csr(offsets_of(kept.sum(1)), tags, ranking.scores[kept], len(self.classes_)).to_scipy()
+        scores = Csr(to_offsets(kept.sum(1)), tags, ranking.scores[kept], len(self.classes_)).to_scipy()
         scores.sort_indices()
         return scores
 
     def score(self, X: Any, y: Any, k: int = 5, sample_weight: Any = None) -> float:
         """The rows' mean nDCG@k, which is what a parameter search maximises unless it is told otherwise."""
-        ranking, truth = self._rank(X, k), targets_of(y, len(self.classes_)).tags
+        ranking, truth = self._rank(X, k), check_targets(y, len(self.classes_)).tags
         _check_heights(len(ranking), truth.height)
-        by_row = Judged.of(ranking, truth, np.ones(truth.width)).by_row(k)["nDCG"]
-        weights = 1 if sample_weight is None else row_weights(sample_weight, truth.height)
-        return Ratio(weights * by_row.earned, weights * by_row.possible).value()
+        by_row = JudgedRanking.of(ranking, truth, np.ones(truth.width)).by_row(k)["nDCG"]
+        weights = 1 if sample_weight is None else check_sample_weight(sample_weight, truth.height)
+        return Ratio(weights * by_row.numerators, weights * by_row.denominators).value()
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")
@@ -146,7 +146,7 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         # Columns are checked first, since a frame with the wrong names is often full of NaN.
         if hasattr(X, "columns"):
             self._check_columns(X, len(X.columns))
-        features = feature_matrix(X)
+        features = check_features(X)
         if not hasattr(X, "columns"):
             self._check_columns(X, features.width)
         features, views = self._centred(X, features), self._fitted.views_for(self._fitted.settings)
@@ -167,7 +167,7 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _centred(self, X: Any, features: Csr) -> Csr:
         """Return `features`, which are X in 32 bits, without offsets that would hide their differences."""
-        return features if self._offsets is None else feature_matrix(_as_array(X) - self._offsets)
+        return features if self._offsets is None else check_features(_as_array(X) - self._offsets)
 
     def _dataset(self, features: Csr, tags: Csr, views: tuple[str, ...]) -> Dataset:
         scaled, known = self._scaling.apply(features), Csr.empty(tags.height, tags.width)

@@ -1,4 +1,4 @@
-"""The mistakes that a user can put right. Each message is one line that names the place and the remedy."""
+"""The errors that a user can put right. Each message is one line that names the place and the remedy."""
 
 
 class TagwrightError(Exception):

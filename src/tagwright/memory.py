@@ -1,4 +1,9 @@
-"""How much memory is free, and the temporary files that stand in for it."""
+"""Allocation of arrays, and spilling to temporary files when the data would not fit in memory.
+
+Training spills the texts of a large file, each post's terms until the columns are chosen, the vectors of
+media, and any one array that needs too much of the free memory. The files go under `TMPDIR` and have no
+name, so they vanish with the process. Spilling never changes a result.
+"""
 
 import math
 import mmap
@@ -15,73 +20,96 @@ import numpy as np
 
 from tagwright.errors import DataError
 
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
-_ALWAYS_FITS = 1 << 26
-_SHARE_OF_FREE = 0.2
-"""The most that one array takes. Training holds several of the size of its features."""
-_SHELVED_IN_MEMORY = 1 << 23
+_CGROUP_LIMIT_FILE = Path("/sys/fs/cgroup/memory.max")
+_MIN_MAPPED_BYTES = 1 << 26
+_MAX_SHARE_OF_FREE = 0.2
+"""How much of the free memory one array may take. Training holds several as large as its features."""
+_SPILL_BUFFER_BYTES = 1 << 23
 
 
 def free_memory() -> int:
-    """In bytes. psutil sees the whole machine, of which a container may have only a part."""
+    """Return the number of bytes that this process can still use, within a container's limit if any."""
     import psutil
 
     free = psutil.virtual_memory().available
-    if _CONTAINER_LIMIT.exists() and (limit := _CONTAINER_LIMIT.read_text().strip()) != "max":
+    if _CGROUP_LIMIT_FILE.exists() and (limit := _CGROUP_LIMIT_FILE.read_text().strip()) != "max":
         return min(free, max(0, int(limit) - psutil.Process().memory_info().rss))
     return free
 
 
 def allocate(shape: tuple[int, ...], dtype: Any) -> Any:
-    """As `np.empty`. What would crowd the memory is mapped from a file, which the system can page out to."""
-    size = int(math.prod(shape)) * np.dtype(dtype).itemsize
-    if size <= _ALWAYS_FITS or size <= _SHARE_OF_FREE * free_memory():
+    """Work like `np.empty`, but map a very large array from a file, which the system can page out to."""
+    n_bytes = int(math.prod(shape)) * np.dtype(dtype).itemsize
+    if n_bytes <= _MIN_MAPPED_BYTES or n_bytes <= _MAX_SHARE_OF_FREE * free_memory():
         return np.empty(shape, dtype)
-    with using_temporary_files(), TemporaryFile() as file:
+    with catch_temp_file_errors(), TemporaryFile() as file:
         if hasattr(os, "posix_fallocate"):  # A disk that filled up later would kill the process.
-            os.posix_fallocate(file.fileno(), 0, size)
-        file.truncate(size)
-        return np.frombuffer(mmap.mmap(file.fileno(), size), dtype).reshape(shape)
+            os.posix_fallocate(file.fileno(), 0, n_bytes)
+        file.truncate(n_bytes)
+        return np.frombuffer(mmap.mmap(file.fileno(), n_bytes), dtype).reshape(shape)
 
 
-class Shelf:
-    """Bytes in a temporary file, for any thread. It is read and not mapped, so it costs no memory."""
+def fast_full(shape: int | tuple[int, ...], value: float, dtype: Any) -> Any:
+    """Work like `np.full`, in half the time for a small array. One suggestion makes dozens of those."""
+    array = np.empty(shape, dtype)
+    array.fill(value)
+    return array
+
+
+def concatenate_and_free(parts: list[Any]) -> Any:
+    """Work like `np.concatenate`, but empty the list on the way, so that little is in memory twice."""
+    whole = allocate((sum(map(len, parts)), *parts[0].shape[1:]), parts[0].dtype)
+    stop = len(whole)
+    while parts:
+        part = parts.pop()
+        whole[stop - len(part) : stop] = part
+        stop -= len(part)
+    return whole
+
+
+class SpillFile:
+    """An append-only temporary file that threads can share. It is read, not mapped, so it costs no memory."""
 
     def __init__(self) -> None:
-        self._file, self._lock = SpooledTemporaryFile(_SHELVED_IN_MEMORY), threading.Lock()  # noqa: SIM115
-        self.size = 0
-        weakref.finalize(self, _discard, self._file)
+        self.n_bytes = 0
+        self._file = SpooledTemporaryFile(_SPILL_BUFFER_BYTES)  # noqa: SIM115
+        self._lock = threading.Lock()
+        weakref.finalize(self, _close_quietly, self._file)
 
-    def put(self, data: bytes | memoryview) -> int:
-        """Returns where they start."""
-        with self._lock, using_temporary_files():
-            start = self._file.seek(self.size)
-            self.size += self._file.write(data)
+    def append(self, data: bytes | memoryview) -> int:
+        """Write the bytes at the end, and return the offset at which they start."""
+        with self._lock, catch_temp_file_errors():
+            start = self._file.seek(self.n_bytes)
+            self.n_bytes += self._file.write(data)
             self._file.flush()
         return start
 
-    def get(self, start: int, size: int) -> bytes:
+    def read(self, start: int, n_bytes: int) -> bytes:
         with self._lock:
             self._file.seek(start)
-            return self._file.read(size)
+            return self._file.read(n_bytes)
 
-    def fill(self, array: Any, start: int) -> None:
+    def read_into(self, array: Any, start: int) -> None:
         with self._lock:
             self._file.seek(start)
             self._file.readinto(array.data)
 
 
-def _discard(file: IO[bytes]) -> None:
-    with suppress(OSError):  # Closing tries once more to write what a full disk refused.
-        file.close()
-
-
 @contextmanager
-def using_temporary_files(*faults: type[Exception]) -> Iterator[None]:
-    """Words a failure to write them. `faults` are a library's own errors for that."""
-    failures: tuple[type[Exception], ...] = (OSError, *faults)
+def catch_temp_file_errors(*library_errors: type[Exception]) -> Iterator[None]:
+    """Turn a failure to write a temporary file into a `DataError` that gives the remedy.
+
+    Args:
+        *library_errors: What a library raises for such a failure, if not `OSError`.
+    """
+    errors: tuple[type[Exception], ...] = (OSError, *library_errors)
     try:
         yield
-    except failures as error:
+    except errors as error:
         problem, remedy = getattr(error, "strerror", None) or error, "set TMPDIR to a folder with more room"
         raise DataError(f"cannot write to {gettempdir()}: {problem}; {remedy}") from None
+
+
+def _close_quietly(file: IO[bytes]) -> None:
+    with suppress(OSError):  # Closing tries once more to write what a full disk refused.
+        file.close()

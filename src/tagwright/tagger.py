@@ -10,8 +10,8 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Unpack
 
-from tagwright.core.jobs.runtime import Progress, Runtime
-from tagwright.core.metrics.propensity import DEFAULT_PROPENSITY
+from tagwright.core.metrics import DEFAULT_PROPENSITY
+from tagwright.core.runtime import Progress, Runtime
 from tagwright.engine.bulk import each_post
 from tagwright.engine.completion import Completer
 from tagwright.engine.evaluation import Evaluation
@@ -44,7 +44,7 @@ class Tagger:
         self._completer = Completer(model)
         self._runtime = runtime
         self._quiet = runtime.quiet()
-        self._alone = replace(self._quiet, strict=True)
+        self._alone = replace(self._quiet, fail_on_unreadable=True)
 
     def __repr__(self) -> str:
         model = self._model

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import tagwright
-from tagwright.core.metrics.held_out import HeldOut
+from tagwright.core.calibration import HeldOut
 from tagwright.io.media.sidecars import add_keywords
 from tagwright.io.readers import read_posts
 from tagwright.methods.auto.auto import Auto

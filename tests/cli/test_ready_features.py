@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.io.readers import read_posts
 from tagwright.tools.compare.splits import make_random_folds
 

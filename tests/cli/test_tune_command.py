@@ -10,7 +10,7 @@ import pytest
 
 import tagwright
 from tagwright.cli.shell import command_line
-from tagwright.core.metrics.bootstrap import Marks
+from tagwright.core.bootstrap import PerPostMetrics
 from tagwright.features.views import Views
 from tagwright.methods.settings import Among
 from tagwright.methods.sources.neighbours import Neighbours
@@ -94,7 +94,7 @@ def test_the_luckiest_of_equal_settings_is_not_called_a_gain(tune, jsonl, monkey
     def by_luck(folds, *_):
         parts = np.ones((600, 1, 4, 2))
         parts[..., 0] = random.random((600, 1, 1))
-        return Marks(np.arange(600), (5,), parts), 0
+        return PerPostMetrics(np.arange(600), (5,), parts), 0
 
     monkeypatch.setattr(search, "score_settings", by_luck)
     outcome = tune(

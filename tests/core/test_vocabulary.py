@@ -1,5 +1,5 @@
 from tagwright.arrays import from_arrays, to_arrays
-from tagwright.core.vocabulary import TagEntry, Vocabulary
+from tagwright.core.vocabulary import TagEntry, Vocabulary, pick_label
 
 
 def rows_of(matrix):
@@ -17,7 +17,7 @@ def test_the_order_of_posts_changes_nothing():
     assert list(Vocabulary.build(posts).names) == list(Vocabulary.build(posts[::-1]).names) == ["a", "b", "c"]
 
 
-def test_encoding_sorts_and_drops_repeats_and_unknown_tags():
+def test_encoding_sorts_and_drops_duplicates_and_unknown_tags():
     vocabulary = Vocabulary.build([["a", "b"]])
     assert rows_of(vocabulary.encode([["b", "A", "a"], [], ["x"], ["b"]])) == [[0, 1], [], [], [1]]
     assert rows_of(vocabulary.encode([["x"]])) == rows_of(vocabulary.encode([[]])) == [[]]
@@ -54,3 +54,8 @@ def test_numbered_tags_are_in_numerical_order():
 def test_any_kind_of_space_is_a_space():
     vocabulary = Vocabulary.build([["ice cream", "ice\u00a0cream", "Ice\u3000Cream"]])
     assert (len(vocabulary), vocabulary.find("ice\u2009cream")) == (1, 0)
+
+
+def test_a_label_is_picked_by_its_exact_code_or_else_by_the_shortest_of_its_language():
+    labels = {"en-GB": "colour", "en": "color ", "de": "Farbe"}
+    assert [pick_label(labels, code) for code in ("en_gb", "en-AU", "fr")] == ["colour", "color", ""]

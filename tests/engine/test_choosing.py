@@ -5,7 +5,7 @@ import pytest
 
 import tagwright
 from tagwright import SettingsError
-from tagwright.core.metrics.held_out import HeldOut
+from tagwright.core.calibration import HeldOut
 from tagwright.engine import selection
 
 LOAF = "My sourdough loaf is flat"

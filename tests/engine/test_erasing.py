@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import tagwright
-from tagwright.core.strings import hash_all
+from tagwright.core.strings import hash_strings
 from tagwright.engine.editing import Editor
 from tagwright.engine.erasing import erase_user
 from tagwright.engine.retraining import retrain, train_over
@@ -28,7 +28,7 @@ def test_no_method_can_look_up_an_erased_user(method, monkeypatch, tmp_path):
     monkeypatch.chdir(SAMPLES)  # Where the encoder is.
     path = shutil.copy(min(SAMPLES.glob(f"v*/{method}.model")), tmp_path / "a.model")
     erase_user(path, "u1")
-    (user,), arrays = hash_all(["u1"]).tolist(), Model.load(path).arrays()
+    (user,), arrays = hash_strings(["u1"]).tolist(), Model.load(path).arrays()
     assert not [name for name in arrays if name.endswith("hashes") and user in arrays[name].tolist()]
     tagger = tagwright.load(path)
     assert tagger.suggest("flat loaf", user="u1") == tagger.suggest("flat loaf", user="a stranger")
@@ -136,7 +136,7 @@ def test_a_model_of_format_1_loses_their_own_tags_too(tmp_path):
     own = {
         before.vocabulary.name(tag)
         for tag, count in zip(theirs.indices, theirs.values, strict=True)
-        if count == before.tag_counts[tag] and tag >= before.vocabulary.listed
+        if count == before.tag_counts[tag] and tag >= before.vocabulary.n_listed
     }
     running, offered = tagwright.load(path), tags_of(tagwright.load(path))
     assert erase_user(path, "u2").tags == len(own) > 0

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tagwright
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.engine import training_data
 from tagwright.io.readers import ReadOptions, read_posts
 from tagwright.methods.folds import plan_folds

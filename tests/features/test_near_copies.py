@@ -3,8 +3,8 @@ import random
 import numpy as np
 import pytest
 
+from tagwright.core.duplicates import content_hashes
 from tagwright.core.posts import Posts
-from tagwright.core.repeats import content_hashes
 from tagwright.features.near_copies import find_repeats
 
 _draw = random.Random(0)

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from sklearn.feature_extraction import DictVectorizer
 
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.features import tokeniser
 from tagwright.features.tfidf import Recipe, Tfidf
 from tests.features import twin

@@ -1,6 +1,6 @@
 import pytest
 
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.features.tokens import Tokens
 from tests.methods.corpus import posts_of
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.errors import DataError
 from tagwright.features.views import COUNTS, TFIDF, Views
 from tagwright.kernels.sparse import Csr

@@ -5,8 +5,8 @@ import pytest
 
 from benchmarks.synthetic import World
 from tagwright.arrays import to_arrays
-from tagwright.core.jobs.ledger import Run
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.checkpoints import Checkpoint
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.beam import search
 from tagwright.kernels.postings import invert, nearest
 from tagwright.kernels.sparse import Csr
@@ -33,7 +33,7 @@ def far(request, tmp_path):
 
 
 def tree_of(place):
-    runtime, run, posts_of_tag = Runtime(1), Run(()), TAGS.transpose()
+    runtime, run, posts_of_tag = Runtime(1), Checkpoint(()), TAGS.transpose()
     features = place(FEATURES)
     vectors = place(tag_centroids(features, posts_of_tag, runtime))
     root = grow(np.arange(TAGS.width, dtype=np.int32), vectors, Shape(4, 20, True, 8), run, runtime)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import TagEntry
 from tagwright.features.views import training_set
 from tagwright.methods.fitting import plan_views

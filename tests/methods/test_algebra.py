@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.algebra import Centred, orthonormal, times, top_eigenvectors
 

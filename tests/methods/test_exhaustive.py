@@ -1,6 +1,6 @@
 import numpy as np
 
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.pairs import Pairs
 from tagwright.methods import exhaustive
 from tests.methods.corpus import encode, fit, synthetic_posts

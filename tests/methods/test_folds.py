@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.methods.auto.trials import Rehearsal
 from tagwright.methods.folds import plan_folds
 from tests.methods.corpus import encode, fit, posts_of, synthetic_posts

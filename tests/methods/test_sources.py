@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import TagEntry
 from tagwright.methods.registry import method_names
 from tests.every_method import quick, threads_for, with_media

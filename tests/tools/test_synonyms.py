@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.io.readers import read_posts
 from tagwright.tools.synonyms.finding import candidates_in, find_synonyms
 from tagwright.tools.synonyms.grouping import Link, linked_groups

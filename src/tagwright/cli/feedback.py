@@ -64,7 +64,7 @@ def _erase(model: Path, user: str) -> None:
 
 
 def _export(model: Path, output: Path, overwrite: bool) -> None:
-    from tagwright.core.atomic import is_stream
+    from tagwright.core.files import is_stream
     from tagwright.io.outputs import Kind, check_output, open_output
     from tagwright.io.writers import holds_json_lines, write_json_lines
 

@@ -26,10 +26,13 @@ def inspection_lines(report: Values) -> Iterator[str]:
         yield ""
         yield from _curve(report["curve"])
     elif report["posts"]:
-        from tagwright.core.posts import MEDIA_FIELDS, how_to_give_tags  # Here, so that help stays quick.
+        from tagwright.core.posts import (
+            MEDIA_FIELDS,
+            missing_tags_hint,  # Here, so that help stays quick.
+        )
 
         of_media = any(map(report["fields"].get, MEDIA_FIELDS))
-        yield from ["", f"No post has tags; {how_to_give_tags(of_media)}."]
+        yield from ["", f"No post has tags; {missing_tags_hint(of_media)}."]
     yield from ["", "Warnings" if report["warnings"] else "No warnings."]
     for warning in report["warnings"]:
         yield from _warning(warning, _file_names([file["name"] for file in files]))

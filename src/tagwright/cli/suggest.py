@@ -124,11 +124,11 @@ def _check_one(post: dict[str, Any], output: Path | None, sidecars: bool, cluste
 
 def _warn_of_path(text: str) -> None:
     """Or else the commonest tags would pass for the file's."""
-    from tagwright.core.media import field_of
+    from tagwright.core.media import guess_media_field
 
     if text == "-" or not os.path.exists(text):  # noqa: PTH110 (Path's raises on a long text.)
         return
-    if field := field_of(Path(text)):
+    if field := guess_media_field(Path(text)):
         note(f"{text} is taken as the post's text; to tag the file, give it as --{field}.")
     else:
         note(f"{text} is taken as the post's text; to tag the posts in it, give it as --input.")

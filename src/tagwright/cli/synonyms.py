@@ -25,7 +25,7 @@ def synonyms(
     skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
     """List groups of tags that seem to mean the same, surest first."""
-    from tagwright.core.jobs.runtime import Runtime, available_threads
+    from tagwright.core.runtime import Runtime, available_threads
     from tagwright.io.readers import ReadOptions, read_posts
     from tagwright.tools.synonyms.finding import check_threshold, find_synonyms
     from tagwright.tools.synonyms.review_file import check_groups_path, csv_lines, write_groups

@@ -11,7 +11,7 @@ from tagwright.cli import INTERRUPTED, options
 from tagwright.cli.output import note, write_json, write_lines
 from tagwright.cli.progress import progress_bar
 from tagwright.cli.shell import command_line
-from tagwright.core.extras import require
+from tagwright.core.extras import require_extra
 
 Method = Annotated[str, Option(metavar="NAME", help="One of those that `tagwright methods` lists.")]
 Fixed = Annotated[
@@ -45,7 +45,7 @@ def tune(
 ) -> None:
     """Search for a method's best settings, and print the command that trains with them."""
     started = time.monotonic()
-    require("tune", "tune")
+    require_extra("tune", "tune")
     from tagwright.engine.options import runtime_of
     from tagwright.io.readers import ReadOptions
     from tagwright.methods.registry import find_method

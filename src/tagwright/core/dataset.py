@@ -1,4 +1,4 @@
-"""What a method sees: posts, their views, and tags as integers."""
+"""The input of a method: posts, their features, and their tags as integers."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -6,62 +6,89 @@ from typing import Any
 
 import numpy as np
 
-from tagwright.core.posts import EXCLUDED, TAG_FIELDS, Posts, numbered_rows
+from tagwright.arrays import Array
+from tagwright.core.posts import EXCLUDED, TAG_FIELDS, Posts, add_row_numbers
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.kernels.sparse import Csr
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """Posts that a method is fitted to, or the queries that it ranks tags for.
+
+    Attributes:
+        posts: Every field but the tags.
+        vocabulary: The names of the tag ids.
+        tags: (posts, tags). The true tags, which are empty in queries.
+        known: (posts, tags). The tags that a post has already when suggestions are asked for.
+        views: The posts' features by name, such as `tfidf`. Each has a row for each post, and the methods
+            `take` and `slice` that `Csr` has.
+        untagged_weight: How many untagged posts each one here stands for, if a sample of them was added so
+            that the method learns when no tag fits.
+        raw_tags: (posts, tags). The tags as they were given, if `denoise` has taken some out of `tags`.
+    """
+
     posts: Posts
-    """Every field but the tags."""
     vocabulary: Vocabulary
     tags: Csr
-    """(posts, tags): the given tags. Empty in queries."""
     known: Csr
-    """(posts, tags): the tags already chosen when the suggestion is asked for."""
     views: Mapping[str, Any] = field(default_factory=dict)
-    """By name, such as `tfidf`. Each has a row for each post, with `take` and `slice` as in `Csr`."""
     untagged_weight: float | None = None
-    """Set where posts without tags were added to teach when no tag fits: how many posts each stands for."""
     raw_tags: Csr | None = None
-    """Set where `denoise` has taken doubtful tags out of `tags`: the tags as they were given."""
 
     def __len__(self) -> int:
         return len(self.posts)
 
     @classmethod
     def encode(cls, posts: Posts, vocabulary: Vocabulary, views: Mapping[str, Any]) -> "Dataset":
-        """Number the posts' tags. Those that the vocabulary lacks are left out."""
+        """Make a dataset by turning the posts' tags into ids. Tags that the vocabulary lacks are dropped."""
         tags, known = (vocabulary.encode(posts.tag_lists(name)) for name in TAG_FIELDS)
         return cls(posts.without(*TAG_FIELDS, EXCLUDED), vocabulary, tags, known, views)
 
     def take(self, rows: Any) -> "Dataset":
-        return self._with_rows(rows, lambda matrix: matrix.take(rows))
+        """Return a copy of the given rows, in the given order."""
+        return self._select(rows, lambda matrix: matrix.take(rows))
 
     def slice(self, rows: range) -> "Dataset":
-        """Consecutive rows, sharing this one's matrices."""
-        return self if len(rows) == len(self) else self._with_rows(rows, lambda matrix: matrix.slice(rows))
+        """Return consecutive rows, which share this dataset's matrices."""
+        return self if len(rows) == len(self) else self._select(rows, lambda matrix: matrix.slice(rows))
 
     def as_queries(self) -> "Dataset":
+        """Return the same posts with their true tags hidden."""
         return replace(self, tags=Csr.empty(len(self), len(self.vocabulary)), raw_tags=None)
 
-    def learnable(self) -> "Dataset":
+    def drop_emptied_posts(self) -> "Dataset":
         """Leave out the posts that lost every tag to `denoise`. They would teach that no tag fits."""
         if self.raw_tags is None:
             return self
         rows = np.flatnonzero((self.tags.lengths() > 0) | (self.raw_tags.lengths() == 0))
         dataset = replace(self, raw_tags=None)
-        return (
-            dataset
-            if len(rows) == len(self)
-            else replace(dataset, posts=numbered_rows(self.posts)).take(rows)
+        if len(rows) == len(self):
+            return dataset
+        return replace(dataset, posts=add_row_numbers(self.posts)).take(rows)
+
+    def _select(self, rows: Any, select: Callable[[Any], Any]) -> "Dataset":
+        return replace(
+            self,
+            posts=self.posts.take(rows),
+            tags=select(self.tags),
+            known=select(self.known),
+            views={name: select(view) for name, view in self.views.items()},
+            raw_tags=None if self.raw_tags is None else select(self.raw_tags),
         )
 
-    def _with_rows(self, rows: Any, cut: Callable[[Any], Any]) -> "Dataset":
-        views = {name: cut(view) for name, view in self.views.items()}
-        raw_tags = None if self.raw_tags is None else cut(self.raw_tags)
-        tags, known = cut(self.tags), cut(self.known)
-        return Dataset(
-            self.posts.take(rows), self.vocabulary, tags, known, views, self.untagged_weight, raw_tags
-        )
+
+def split_known_tags(tags: Csr, n_known: Array, random: np.random.Generator) -> tuple[Csr, Csr]:
+    """Split each post's tags at random into known tags and tags that are left to find.
+
+    Args:
+        tags: (posts, tags).
+        n_known: (posts,). How many of each post's tags become known.
+        random: Chooses which ones.
+
+    Returns:
+        The known tags and the others, each (posts, tags).
+    """
+    rows = tags.row_of_entries()
+    is_known = np.lexsort((random.random(len(rows)), rows)) - tags.indptr[rows] < n_known[rows]
+    return tags.where(is_known), tags.where(~is_known)

@@ -1,4 +1,4 @@
-"""The optional libraries, and the one line that a user gets without them."""
+"""Checks for the optional libraries, so that a user without one is told how to install it."""
 
 from importlib.util import find_spec
 
@@ -13,15 +13,22 @@ _MODULES = {
 }
 
 
-def how_to_install(extra: str) -> str:
+def require_extra(extra: str, needed_by: str, *modules: str) -> None:
+    """Raise a `SettingsError` with the install command, unless an extra is installed.
+
+    Args:
+        extra: Its name in `pyproject.toml`.
+        needed_by: The subject of the message, such as "--encoder".
+        *modules: The modules that are needed, if not all of the extra's.
+    """
+    if not has_extra(extra, *modules):
+        raise SettingsError(f"{needed_by} needs the {extra} extra; {install_hint(extra)}")
+
+
+def has_extra(extra: str, *modules: str) -> bool:
+    """Return whether an extra is installed, or just the given modules of it. Nothing is imported."""
+    return all(map(find_spec, modules or _MODULES[extra]))
+
+
+def install_hint(extra: str) -> str:
     return f"in tagwright's checkout, run: pip install '.[{extra}]'"
-
-
-def has(extra: str, *only: str) -> bool:
-    """Without importing anything. `only` names the extra's modules that are needed, if not all."""
-    return all(map(find_spec, only or _MODULES[extra]))
-
-
-def require(extra: str, user: str, *only: str) -> None:
-    if not has(extra, *only):
-        raise SettingsError(f"{user} needs the {extra} extra; {how_to_install(extra)}")

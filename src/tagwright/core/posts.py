@@ -1,5 +1,6 @@
 """Posts as they are read: columns of plain values, with tags still as strings."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -7,49 +8,45 @@ from typing import Any
 import numpy as np
 
 from tagwright.arrays import Doubles
-from tagwright.core.feature_names import in_order
-from tagwright.core.media import Medium
-from tagwright.core.shelved import ShelvedTexts
+from tagwright.core.media import MediaFile
+from tagwright.core.strings import SpilledTexts
 from tagwright.errors import DataError
 from tagwright.kernels.sparse import Csr
-from tagwright.memory import Shelf
+from tagwright.memory import SpillFile
 
 STRING_FIELDS = ("id", "item", "title", "text", "user", "lang", "category")
-PROSE_FIELDS = ("title", "text")
+TEXT_FIELDS = ("title", "text")
 TAG_FIELDS = ("tags", "known")
 MEDIA_FIELDS = ("image", "video", "audio")
 FIELDS = (*STRING_FIELDS, *TAG_FIELDS, "time", *MEDIA_FIELDS)
+
 EXCLUDED = "excluded"
-"""A tag column that only a benchmark's filter file fills: what must not be suggested for each post."""
+"""The column of tags that must not be suggested for each post. Only a benchmark's filter file fills it."""
 SKIPPED = "skipped"
-"""A column that is true where a post only keeps the place of a row that could not be read."""
+"""The column that is true where a post is only a placeholder for a row that could not be read."""
 ROW = "row"
-"""A column of the posts' rows among the tagged training posts. It is there once some have been left out."""
-LARGEST_FEATURE = 1e15
-"""Of ready features. Methods sum their squares in 32 bits, which overflow from about 1e18."""
+"""The column of each post's row among the tagged training posts. It is added before any is left out."""
 
-
-def how_to_give_tags(of_media: bool) -> str:
-    """The remedy where no post has tags."""
-    if of_media:
-        return "a folder's media need XMP or IPTC keywords, and a table needs --column tags=NAME"
-    return "if they are in another column, name it with --column tags=NAME"
+MAX_FEATURE_VALUE = 1e15
+"""Methods sum the squares of ready features in 32 bits, which overflow from values of about 1e18."""
 
 
 @dataclass(frozen=True)
 class Posts:
-    """A column for each field that any post has.
+    """A table of posts, with a column for each field that any of them has.
 
-    In a string column a missing value is `""`; in a tag column it is `()`; `time` holds seconds since 1970
-    in UTC, or NaN. A medium is a full path or a file's bytes, or `""`.
+    Attributes:
+        size: The number of posts.
+        columns: The values of each field. A missing string is `""`, and missing tags are `()`. `time` is in
+            seconds since 1970 in UTC, or NaN. A media field holds a full path or a file's bytes, or `""`.
+        features: (posts, features). Ready features, which the benchmark formats give in place of text.
+        feature_names: The names of the ready features, if the format has them.
     """
 
     size: int
     columns: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     features: Csr | None = None
-    """Ready sparse features, as the benchmark formats give them in place of text."""
     feature_names: tuple[str, ...] = ()
-    """The names of those columns, where the format has them."""
 
     def __len__(self) -> int:
         return self.size
@@ -60,13 +57,14 @@ class Posts:
     def has_text(self) -> bool:
         return any(self.strings("title")) or any(self.strings("text"))
 
-    def strings(self, name: str) -> Sequence[str]:
-        return self.columns.get(name) or [""] * self.size
-
     def has_media(self) -> bool:
         return any(any(self.media(field)) for field in MEDIA_FIELDS if self.has(field))
 
-    def media(self, name: str) -> Sequence[Medium]:
+    def strings(self, name: str) -> Sequence[str]:
+        """Return a string column, which is all empty if no post has the field."""
+        return self.columns.get(name) or [""] * self.size
+
+    def media(self, name: str) -> Sequence[MediaFile]:
         return self.strings(name)
 
     def tag_lists(self, name: str = "tags") -> Sequence[Sequence[str]]:
@@ -76,43 +74,52 @@ class Posts:
         return np.array(self.columns["time"], np.float64) if self.has("time") else np.full(self.size, np.nan)
 
     def take(self, rows: Any) -> "Posts":
-        """The posts at the given row numbers, in that order."""
+        """Return the posts at the given row numbers, in that order."""
         picked = np.asarray(rows, np.int64).tolist()
         columns = {
-            name: column.take(picked) if isinstance(column, ShelvedTexts) else [column[row] for row in picked]
+            name: column.take(picked) if isinstance(column, SpilledTexts) else [column[row] for row in picked]
             for name, column in self.columns.items()
         }
         features = None if self.features is None else self.features.take(picked)
         return Posts(len(picked), columns, features, self.feature_names)
 
     def without(self, *names: str) -> "Posts":
+        """Return the same posts without the named columns."""
         kept = {name: column for name, column in self.columns.items() if name not in names}
         return replace(self, columns=kept)
 
     @staticmethod
-    def concatenate(parts: Sequence["Posts"], shelf: Shelf | None = None) -> "Posts":
-        """With a `shelf`, the titles and texts of several parts go on it."""
+    def concatenate(parts: Sequence["Posts"], spill_file: SpillFile | None = None) -> "Posts":
+        """Join tables end to end, and fill in the columns that only some of them have.
+
+        Args:
+            parts: The tables. A single one is returned as it is.
+            spill_file: If given, the titles and texts are kept there instead of in memory.
+
+        Raises:
+            DataError: If only some parts have ready features, or their features have different names.
+        """
         if len(parts) == 1:
             return parts[0]
         names = max((part.feature_names for part in parts), key=len, default=())
         features = [
-            in_order(part.features, part.feature_names, names, "one file")
+            align_features(part.features, part.feature_names, names, "one file")
             for part in parts
             if part.features is not None
         ]
         if features and len(features) < len(parts):
             raise DataError("some files hold ready features and others hold text; give files of one kind")
         columns = {
-            name: ShelvedTexts.joined((part.strings(name) for part in parts), shelf)
-            if shelf and name in PROSE_FIELDS
+            name: SpilledTexts.concatenate((part.strings(name) for part in parts), spill_file)
+            if spill_file and name in TEXT_FIELDS
             else [value for part in parts for value in part._column(name)]
             for name in (*FIELDS, EXCLUDED)
             if any(part.has(name) for part in parts)
         }
         stacked = Csr.stack(features) if features else None
         # A file without names may be wider, and then some columns have none.
-        named = stacked is not None and stacked.width == len(names)
-        return Posts(sum(map(len, parts)), columns, stacked, names if named else ())
+        is_named = stacked is not None and stacked.width == len(names)
+        return Posts(sum(map(len, parts)), columns, stacked, names if is_named else ())
 
     def _column(self, name: str) -> Sequence[Any]:
         if name == "time":
@@ -120,6 +127,57 @@ class Posts:
         return self.tag_lists(name) if name in (*TAG_FIELDS, EXCLUDED) else self.strings(name)
 
 
-def numbered_rows(posts: Posts) -> Posts:
+def add_row_numbers(posts: Posts) -> Posts:
     """Add the `ROW` column, unless the posts have it already."""
     return replace(posts, columns={ROW: range(len(posts)), **posts.columns})
+
+
+def missing_tags_hint(has_media: bool) -> str:
+    """Return the remedy to give when no post has tags."""
+    if has_media:
+        return "a folder's media need XMP or IPTC keywords, and a table needs --column tags=NAME"
+    return "if they are in another column, name it with --column tags=NAME"
+
+
+def placeholder_feature_names(n_features: int) -> tuple[str, ...]:
+    """Return what an ARFF file calls features that have no names."""
+    return tuple(f"feature:{column}" for column in range(n_features))
+
+
+def align_features(features: Csr, names: Sequence[str], wanted: Sequence[str], source: str) -> Csr:
+    """Select and order ready features by name, so that their order in a file does not matter.
+
+    Args:
+        features: (rows, features).
+        names: The names of its columns.
+        wanted: The names of the result's columns.
+        source: Where the wanted names come from, for the error if one is missing.
+
+    Returns:
+        (rows, wanted), or `features` itself if either list of names is empty.
+    """
+    if not names or not wanted or tuple(names) == tuple(wanted):
+        return features
+    old_columns = {key: column for column, key in enumerate(_number_equal_names(names))}
+    new_columns = np.full(features.width, -1)
+    for column, key in enumerate(_number_equal_names(wanted)):
+        if key not in old_columns:
+            raise DataError(
+                f"the feature {key[0]!r} is in {source}, but another file lacks it; "
+                "give the files the same @attribute lines, in any order"
+            )
+        new_columns[old_columns[key]] = column
+    kept = features.where(new_columns[features.indices] >= 0)
+    indices = new_columns[kept.indices]
+    order = np.lexsort((indices, kept.row_of_entries()))
+    return Csr(kept.indptr, indices[order].astype(np.uint32), kept.values[order], len(wanted))
+
+
+def _number_equal_names(names: Sequence[str]) -> list[tuple[str, int]]:
+    """Pair each name with its count so far, which tells apart the columns that share it."""
+    counts: Counter[str] = Counter()
+    keys = []
+    for name in names:
+        counts[name] += 1
+        keys.append((name, counts[name]))
+    return keys

@@ -1,4 +1,4 @@
-"""Tags are strings at the edge and integers inside. The vocabulary turns each into the other."""
+"""The vocabulary, which turns tags into integer ids and back. Tags are strings only at the program's edge."""
 
 import json
 import re
@@ -11,43 +11,41 @@ from unicodedata import normalize
 
 import numpy as np
 
-from tagwright.arrays import Ids, Mask, Stored, offsets_of
+from tagwright.arrays import Ids, Mask, Stored, to_offsets
 from tagwright.core.strings import UNKNOWN, KeyIndex, Strings
 from tagwright.kernels.sparse import Csr
 
-_OTHER_SPACE = re.compile(r"[^\S\x00-\x7f]")
-
-
-def tag_key(tag: str) -> str:
-    """The form in which tags match: trimmed, case-folded and composed (NFC), with one kind of space."""
-    key = normalize("NFC", _spelling(tag).casefold())
-    return key if key.isascii() else _OTHER_SPACE.sub(" ", key)
-
-
-def _spelling(tag: str) -> str:
-    return normalize("NFC", tag.strip())
+_NON_ASCII_SPACE = re.compile(r"[^\S\x00-\x7f]")
 
 
 @dataclass(frozen=True, slots=True)
 class TagEntry:
-    """A row of a vocabulary file."""
+    """One tag as a vocabulary file lists it.
+
+    Attributes:
+        tag: Its name.
+        text: Its description.
+        aliases: Its other names.
+        parents: Its broader tags, each by name, identifier or alias.
+        id: A URI or code. If there is one, it identifies the tag, and two tags may share a name.
+        notation: Its code in a classification.
+        labels: Its name in each language.
+        deprecated: Whether it must no longer be suggested.
+    """
 
     tag: str
     text: str = ""
     aliases: tuple[str, ...] = ()
     parents: tuple[str, ...] = ()
-    """Broader tags, each by name, id or alias."""
     id: str = ""
-    """A URI or code. Where there is one, it is the tag's identity."""
     notation: str = ""
     labels: Mapping[str, str] = field(default_factory=dict)
-    """A name for each language."""
     deprecated: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class TagIndex:
-    """Finds a tag's number by an exact spelling first, so that `Windows` and `windows` can stay apart."""
+    """Looks up tag ids: by exact spelling first, so that `Windows` and `windows` can stay apart."""
 
     exact: Annotated[KeyIndex, Stored("exact")]
     folded: Annotated[KeyIndex, Stored("folded")]
@@ -55,132 +53,173 @@ class TagIndex:
     @classmethod
     def build(cls, listed: Sequence[TagEntry], unlisted: Sequence[str] = ()) -> Self:
         """Number the listed tags and then the others. A string that fits several tags means the first."""
-        preferred = sorted(enumerate(listed), key=lambda numbered: numbered[1].deprecated)
-        names = [(entry.tag, number) for number, entry in preferred]
-        identifiers = [(entry.id, number) for number, entry in preferred if entry.id]
-        aliases = [(alias, number) for number, entry in preferred for alias in entry.aliases if alias.strip()]
+        preferred = sorted(enumerate(listed), key=lambda pair: pair[1].deprecated)
+        names = [(entry.tag, tag_id) for tag_id, entry in preferred]
+        identifiers = [(entry.id, tag_id) for tag_id, entry in preferred if entry.id]
+        aliases = [(alias, tag_id) for tag_id, entry in preferred for alias in entry.aliases if alias.strip()]
         exact, folded = names + identifiers + aliases, names + aliases
-        folded += [(name, number) for number, name in enumerate(unlisted, len(listed))]
+        folded += [(name, tag_id) for tag_id, name in enumerate(unlisted, len(listed))]
         return cls(
-            KeyIndex.build([_spelling(tag) for tag, _ in exact], [number for _, number in exact]),
-            KeyIndex.build([tag_key(tag) for tag, _ in folded], [number for _, number in folded]),
+            KeyIndex.build([_clean_spelling(tag) for tag, _ in exact], [tag_id for _, tag_id in exact]),
+            KeyIndex.build([tag_key(tag) for tag, _ in folded], [tag_id for _, tag_id in folded]),
         )
 
     def find_all(self, tags: Sequence[str]) -> Ids:
+        """Return the id of each tag, or `UNKNOWN`."""
         folded = self.folded.find_all([tag_key(tag) for tag in tags])
         if not len(self.exact):
             return folded
-        exact = self.exact.find_all([_spelling(tag) for tag in tags])
+        exact = self.exact.find_all([_clean_spelling(tag) for tag in tags])
         return np.where(exact == UNKNOWN, folded, exact)
 
-    def encode(self, tag_lists: Sequence[Sequence[str]], width: int) -> Csr:
+    def encode(self, tag_lists: Sequence[Sequence[str]], n_tags: int) -> Csr:
+        """Return a (rows, `n_tags`) matrix with a one for each tag of a row. Unknown tags are left out."""
         occurrences = list(chain.from_iterable(tag_lists))
         if not occurrences:
-            return Csr.empty(len(tag_lists), width)
+            return Csr.empty(len(tag_lists), n_tags)
         distinct = list(set(occurrences))
-        number_of = dict(zip(distinct, self.find_all(distinct).tolist(), strict=True))
-        numbers = np.fromiter(map(number_of.__getitem__, occurrences), np.int64, len(occurrences))
+        id_by_tag = dict(zip(distinct, self.find_all(distinct).tolist(), strict=True))
+        tag_ids = np.fromiter(map(id_by_tag.__getitem__, occurrences), np.int64, len(occurrences))
         rows = np.repeat(np.arange(len(tag_lists)), np.fromiter(map(len, tag_lists), np.int64))
-        cells = np.sort((rows << 32 | numbers)[numbers != UNKNOWN])
-        cells = cells[np.diff(cells, prepend=-1) != 0]
-        indptr = offsets_of(np.bincount(cells >> 32, minlength=len(tag_lists)))
-        return Csr(indptr, cells.astype(np.uint32), np.ones(len(cells), np.float32), width)
+        pairs = np.sort((rows << 32 | tag_ids)[tag_ids != UNKNOWN])
+        pairs = pairs[np.diff(pairs, prepend=-1) != 0]
+        indptr = to_offsets(np.bincount(pairs >> 32, minlength=len(tag_lists)))
+        return Csr(indptr, pairs.astype(np.uint32), np.ones(len(pairs), np.float32), n_tags)
 
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
-    """The tags of a vocabulary file in its order, then the posts' other tags in the order of their keys."""
+    """All the tags of a model.
+
+    The listed tags, which come from a vocabulary file, have the first ids, in the file's order. The other
+    tags of the training posts follow, sorted by `tag_key`.
+
+    Attributes:
+        names: The name of each tag.
+        index: Finds a tag's id by its name, identifier or alias.
+        parents: (tags, tags). Each tag's broader tags.
+        deprecated: (tags,). Whether a tag must not be suggested.
+        identifiers: The URI or code of each listed tag.
+        details: The rest of each listed tag's entry, as a JSON object.
+    """
 
     names: Annotated[Strings, Stored("names")]
     index: Annotated[TagIndex, Stored("index")]
     parents: Annotated[Csr, Stored("parents")]
-    """(tags, tags): each tag's broader tags."""
     deprecated: Annotated[Mask, Stored("deprecated")]
     identifiers: Annotated[Strings, Stored("identifiers")]
-    """Of the listed tags only, like `details`."""
     details: Annotated[Strings, Stored("details")]
-    """The rest of each listed tag's entry, as a JSON object."""
 
     @classmethod
     def build(cls, tag_lists: Iterable[Iterable[str]], entries: Iterable[TagEntry] = ()) -> Self:
-        """Every listed tag, used or not, and every tag of the posts. Their order changes nothing."""
-        listed = _merge_repeats(entries)
+        """Build the vocabulary of a training set. The order of the posts makes no difference.
+
+        Args:
+            tag_lists: The tags of each post.
+            entries: The rows of a vocabulary file. All are kept, whether or not a post uses them.
+        """
+        listed = _merge_duplicate_entries(entries)
         counts = Counter(chain.from_iterable(tag_lists))
-        numbers = TagIndex.build(listed).find_all(list(counts)).tolist()
-        unlisted = _commonest_spellings(
-            counted for counted, number in zip(counts.items(), numbers, strict=True) if number == UNKNOWN
+        tag_ids = TagIndex.build(listed).find_all(list(counts)).tolist()
+        unlisted = _choose_spellings(
+            item for item, tag_id in zip(counts.items(), tag_ids, strict=True) if tag_id == UNKNOWN
         )
         index = TagIndex.build(listed, unlisted)
-        size = len(listed) + len(unlisted)
+        n_tags = len(listed) + len(unlisted)
         return cls(
             Strings.build([*(entry.tag for entry in listed), *unlisted]),
             index,
-            index.encode([*(entry.parents for entry in listed), *[()] * len(unlisted)], size),
+            index.encode([*(entry.parents for entry in listed), *[()] * len(unlisted)], n_tags),
             np.array([entry.deprecated for entry in listed] + [False] * len(unlisted), np.bool_),
             Strings.build(entry.id for entry in listed),
-            Strings.build(map(_details_of, listed)),
+            Strings.build(map(_dump_details, listed)),
         )
 
     @classmethod
-    def numbered(cls, size: int) -> Self:
-        """For a matrix's columns: tag number 7 is named `7`."""
-        names = list(map(str, range(size)))
+    def numbered(cls, n_tags: int) -> Self:
+        """Build the vocabulary of a matrix's columns, in which tag 7 is named `7`."""
+        names, empty = list(map(str, range(n_tags))), Strings.build([])
         index = TagIndex(KeyIndex.build([]), KeyIndex.build(names))
-        nothing = Strings.build([])
-        return cls(
-            Strings.build(names), index, Csr.empty(size, size), np.zeros(size, np.bool_), nothing, nothing
-        )
+        parents, deprecated = Csr.empty(n_tags, n_tags), np.zeros(n_tags, np.bool_)
+        return cls(Strings.build(names), index, parents, deprecated, empty, empty)
 
     def __len__(self) -> int:
         return len(self.names)
 
     @property
-    def listed(self) -> int:
-        """How many tags came from a vocabulary file. They have the first numbers."""
+    def n_listed(self) -> int:
+        """The number of tags that came from a vocabulary file."""
         return len(self.identifiers)
 
-    def name(self, tag: int) -> str:
-        return self.names[tag]
+    def name(self, tag_id: int) -> str:
+        return self.names[tag_id]
 
-    def identifier(self, tag: int) -> str:
-        return self.identifiers[tag] if tag < self.listed else ""
+    def identifier(self, tag_id: int) -> str:
+        return self.identifiers[tag_id] if tag_id < self.n_listed else ""
 
-    def description(self, tag: int) -> str:
-        return str(self._details(tag).get("text", ""))
+    def description(self, tag_id: int) -> str:
+        return str(self._load_details(tag_id).get("text", ""))
 
-    def aliases(self, tag: int) -> tuple[str, ...]:
-        return tuple(self._details(tag).get("aliases", ()))
+    def aliases(self, tag_id: int) -> tuple[str, ...]:
+        return tuple(self._load_details(tag_id).get("aliases", ()))
 
-    def notation(self, tag: int) -> str:
-        return str(self._details(tag).get("notation", ""))
+    def notation(self, tag_id: int) -> str:
+        return str(self._load_details(tag_id).get("notation", ""))
 
-    def labels(self, tag: int) -> dict[str, str]:
-        return dict(self._details(tag).get("labels", {}))
+    def labels(self, tag_id: int) -> dict[str, str]:
+        return dict(self._load_details(tag_id).get("labels", {}))
 
     def find(self, tag: str) -> int:
-        """The number of the tag with this name, id or alias, or -1."""
+        """Return the id of the tag with this name, identifier or alias, or `UNKNOWN`."""
         return int(self.index.find_all([tag])[0])
 
     def encode(self, tag_lists: Sequence[Sequence[str]]) -> Csr:
-        """(rows, tags), with a one for each tag of a row. Unknown tags are left out."""
+        """Return a (rows, tags) matrix with a one for each tag of a row. Unknown tags are left out."""
         return self.index.encode(tag_lists, len(self))
 
-    def without(self, tags: Ids) -> Self:
+    def without(self, tag_ids: Ids) -> Self:
         """Return a vocabulary in which these unlisted tags have no name and are never suggested.
 
-        They keep their numbers, since a method's weights refer to those.
+        They keep their ids, since a method's weights refer to those.
         """
-        gone, deprecated = set(tags.tolist()), self.deprecated.copy()
-        deprecated[tags] = True
-        folded = self.index.folded.without(self.index.folded.hashes[np.isin(self.index.folded.numbers, tags)])
-        names = Strings.build("" if tag in gone else name for tag, name in enumerate(self.names))
+        erased, deprecated, folded = set(tag_ids.tolist()), self.deprecated.copy(), self.index.folded
+        deprecated[tag_ids] = True
+        folded = folded.without(folded.hashes[np.isin(folded.numbers, tag_ids)])
+        names = Strings.build("" if tag_id in erased else name for tag_id, name in enumerate(self.names))
         return replace(self, names=names, index=replace(self.index, folded=folded), deprecated=deprecated)
 
-    def _details(self, tag: int) -> Any:
-        return json.loads(self.details[tag]) if tag < self.listed else {}
+    def _load_details(self, tag_id: int) -> Any:
+        return json.loads(self.details[tag_id]) if tag_id < self.n_listed else {}
 
 
-def _details_of(entry: TagEntry) -> str:
+def tag_key(tag: str) -> str:
+    """Return the form in which tags match: trimmed, case-folded and composed, with one kind of space."""
+    key = normalize("NFC", _clean_spelling(tag).casefold())
+    return key if key.isascii() else _NON_ASCII_SPACE.sub(" ", key)
+
+
+def pick_label(labels: Mapping[str, str], language: str) -> str:
+    """Return the label with this very language code, or else with the shortest code of the same language."""
+    wanted = _split_language_code(language)
+    codes = [code for code in labels if is_same_language(code, language)]
+    best = min(codes, key=lambda code: (_split_language_code(code) != wanted, len(code)), default=None)
+    return "" if best is None else labels[best].strip()
+
+
+def is_same_language(code: str, other: str) -> bool:
+    """Return whether two codes name one language, as `en-GB` and `en_us` do."""
+    return _split_language_code(code)[0] == _split_language_code(other)[0]
+
+
+def _split_language_code(code: str) -> list[str]:
+    return code.strip().lower().replace("_", "-").split("-")
+
+
+def _clean_spelling(tag: str) -> str:
+    return normalize("NFC", tag.strip())
+
+
+def _dump_details(entry: TagEntry) -> str:
     details = {
         "text": entry.text,
         "aliases": entry.aliases,
@@ -190,11 +229,11 @@ def _details_of(entry: TagEntry) -> str:
     return json.dumps({key: value for key, value in details.items() if value}, ensure_ascii=False)
 
 
-def _merge_repeats(entries: Iterable[TagEntry]) -> list[TagEntry]:
-    """One entry for each identity. A later row adds its name and aliases as aliases, and its parents."""
+def _merge_duplicate_entries(entries: Iterable[TagEntry]) -> list[TagEntry]:
+    """Keep the first entry of each tag. Later ones add their names as aliases, and their parents."""
     merged: dict[tuple[str, str], TagEntry] = {}
     for entry in entries:
-        identity = ("id", entry.id) if entry.id else ("tag", _spelling(entry.tag))
+        identity = ("id", entry.id) if entry.id else ("tag", _clean_spelling(entry.tag))
         first = merged.setdefault(identity, entry)
         if first is not entry:
             aliases = dict.fromkeys((*first.aliases, entry.tag, *entry.aliases))
@@ -208,11 +247,11 @@ def _merge_repeats(entries: Iterable[TagEntry]) -> list[TagEntry]:
     return list(merged.values())
 
 
-def _commonest_spellings(counts: Iterable[tuple[str, int]]) -> list[str]:
-    """A spelling for each key, in the order of the keys. In a tie, lower case wins."""
+def _choose_spellings(counts: Iterable[tuple[str, int]]) -> list[str]:
+    """Return the commonest spelling of each tag, sorted by `tag_key`. In a tie, lower case wins."""
     uses: Counter[str] = Counter()
     for tag, count in counts:
-        uses[_spelling(tag)] += count
+        uses[_clean_spelling(tag)] += count
     del uses[""]
     rarest_first = sorted(sorted(uses), key=uses.__getitem__)
     commonest = {tag_key(spelling): spelling for spelling in rarest_first}

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, repeat
 
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import SKIPPED, Posts
 from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.engine.choice import Choice
 from tagwright.engine.standing import Standing
 from tagwright.engine.suggestion import Suggestion

@@ -94,7 +94,7 @@ class Chooser:
                 f"precision needs held-out posts, and this {self._model.method.name} model has none; "
                 "give a threshold, or train auto on more posts"
             )
-        cuts, threshold = held_out.cuts(k), held_out.threshold_for(precision, k)
+        cuts, threshold = held_out.precision_curve(k), held_out.threshold_for(precision, k)
         if threshold is None:
             best = np.floor(100 * cuts.precisions.max(initial=0)) / 100
             remedy = f"ask for {best:g} or less" if best else "give a threshold"

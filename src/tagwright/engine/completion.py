@@ -55,7 +55,7 @@ class Completer:
             (tag, name)
             for tag in np.argsort(-self._model.tag_counts, kind="stable").tolist()
             for name in (
-                _names(vocabulary, labels, tag, language) if tag < vocabulary.listed else [names[tag]]
+                _names(vocabulary, labels, tag, language) if tag < vocabulary.n_listed else [names[tag]]
             )
         )
 

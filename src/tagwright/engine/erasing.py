@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import Posts
-from tagwright.core.strings import UNKNOWN, hash_all
+from tagwright.core.runtime import Runtime
+from tagwright.core.strings import UNKNOWN, hash_strings
 from tagwright.core.vocabulary import tag_key
 from tagwright.engine.selection import Selector
 from tagwright.storage.feedback_log import FeedbackLog
@@ -32,7 +32,7 @@ def erase_user(path: Path, user: str) -> Erased:
     rows also go from any log that a moved or deleted model has left in the same folder.
     """
     log = ModelLog(Model.load(path, mapped=False), path)
-    before, user_hash = log.updated_model(), int(hash_all([user])[0])
+    before, user_hash = log.updated_model(), int(hash_strings([user])[0])
     with log.copy_in_memory().reading() as reader:
         rows = {stamp: row for stamp, _, row in reader.everything()} if reader else {}
     theirs = {stamp: row for stamp, row in rows.items() if row.user == user}
@@ -53,7 +53,7 @@ def erase_user(path: Path, user: str) -> Erased:
 def erase_from_log(log: FeedbackLog, user: str) -> int:
     """Delete a user's rows from a log that has no model, and return how many there were."""
     with log.writing() as writer:
-        count = writer.erase([Erasure(writer.next_stamp(), int(hash_all([user])[0]))])
+        count = writer.erase([Erasure(writer.next_stamp(), int(hash_strings([user])[0]))])
     log.scrub()
     return count
 
@@ -99,7 +99,7 @@ def _tags_of_their_own(model: Model, user: str, rows: dict[int, Feedback]) -> tu
         if stamp <= model.learnt.watermark:
             posts.setdefault(row.keys.id or row.keys.content or stamp, set()).update(row.known, row.accepted)
     in_rows = Counter(vocabulary.encode([[*tags] for tags in posts.values()]).indices.tolist())
-    tags = np.arange(vocabulary.listed, len(vocabulary), dtype=np.int32)
+    tags = np.arange(vocabulary.n_listed, len(vocabulary), dtype=np.int32)
     if not len(tags):
         return ()
     query = Selector(model, None).queries(Posts(1, {"user": [user]}), runtime)
@@ -108,4 +108,4 @@ def _tags_of_their_own(model: Model, user: str, rows: dict[int, Feedback]) -> tu
         for tag, grounds in zip(tags.tolist(), model.method.explain(query, tags, runtime), strict=True)
         if 0 < model.tag_counts[tag] <= max(in_rows[tag], grounds.user_uses)
     ]
-    return tuple(hash_all(list(map(tag_key, names))).tolist())
+    return tuple(hash_strings(list(map(tag_key, names))).tolist())

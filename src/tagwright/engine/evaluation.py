@@ -7,12 +7,11 @@ from typing import Self
 import numpy as np
 
 from tagwright.arrays import Floats, Mask, Offsets
-from tagwright.core.jobs.runtime import Runtime
-from tagwright.core.metrics.calibration import Reliability
-from tagwright.core.metrics.propensity import inverse_propensities
-from tagwright.core.metrics.ranking import Judged
+from tagwright.core.calibration import ReliabilityCurve
+from tagwright.core.metrics import JudgedRanking, inverse_propensities
 from tagwright.core.posts import Posts
 from tagwright.core.ranking import PADDING, Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.engine.choice import Choice
 from tagwright.engine.evaluation_posts import EvaluationPosts
 from tagwright.engine.selection import Selector
@@ -34,9 +33,9 @@ class Evaluation:
     truth: Truth
     tag_counts: Offsets
     """How many training posts have each column of the truth."""
-    judged: Judged
+    judged: JudgedRanking
     scores: Floats
-    cold: Judged | None
+    cold: JudgedRanking | None
     """Where tags were revealed: the ranking of a method that was not told, with those tags deleted."""
     left_out: int
     """How many posts had too few tags to reveal one."""
@@ -75,14 +74,14 @@ class Evaluation:
             return Ranking.stack(rankings)
 
         ranking = rank(truth.posts, ks[-1])
-        cold = Judged.of(rank(truth.posts, ks[-1], cold=True), tags, weights) if reveal else None
-        judged, left_out = Judged.of(ranking, tags, weights), len(posts) - tags.height
+        cold = JudgedRanking.of(rank(truth.posts, ks[-1], cold=True), tags, weights) if reveal else None
+        judged, left_out = JudgedRanking.of(ranking, tags, weights), len(posts) - tags.height
         share = np.mean(rank(chosen.untagged, 1).scores >= UNTAGGED_THRESHOLD) if len(chosen.untagged) else 0
         return cls(model, ks, truth, counts, judged, ranking.scores, cold, left_out, chosen, float(share))
 
     def metrics(self) -> dict[str, float]:
         metrics = {"posts": len(self.truth.posts), **self.judged.summary(self.ks)}
-        metrics |= {f"ECE@{k}": Reliability.of(*self.pooled(k)).error() for k in self.ks}
+        metrics |= {f"ECE@{k}": ReliabilityCurve.of(*self.pooled(k)).error() for k in self.ks}
         if self.cold:
             metrics |= {f"cold R@{k}": self.cold.by_row(k)["R"].value() for k in self.ks}
             metrics["left out"] = self.left_out

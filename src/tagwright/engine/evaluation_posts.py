@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tagwright.arrays import Mask
+from tagwright.core.duplicates import content_hashes
 from tagwright.core.posts import Posts
-from tagwright.core.repeats import content_hashes
 from tagwright.engine.tagged import tagged_only
 from tagwright.errors import DataError
 from tagwright.storage.feedback_rows import TEXT_FIELDS, PostKeys

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from tagwright.core.languages import label_in
 from tagwright.core.posts import Posts
 from tagwright.core.strings import UNKNOWN
-from tagwright.core.vocabulary import Vocabulary, tag_key
+from tagwright.core.vocabulary import Vocabulary, pick_label, tag_key
 
 
 class Labels:
@@ -16,7 +15,7 @@ class Labels:
         self._tags_by_label = lru_cache(8)(self._list_labels)
 
     def shown(self, tag: int, language: str | None) -> str:
-        return (language and label_in(self._vocabulary.labels(tag), language)) or self._vocabulary.name(tag)
+        return (language and pick_label(self._vocabulary.labels(tag), language)) or self._vocabulary.name(tag)
 
     def understood(self, names: Sequence[str], language: str | None) -> tuple[str, ...]:
         """With each label replaced by something that the vocabulary finds."""
@@ -37,5 +36,5 @@ class Labels:
         vocabulary = self._vocabulary
         return {
             tag_key(self.shown(tag, language)): vocabulary.identifier(tag) or vocabulary.name(tag)
-            for tag in reversed(range(vocabulary.listed))
+            for tag in reversed(range(vocabulary.n_listed))
         }

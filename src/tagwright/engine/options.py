@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, TypedDict
 
-from tagwright.core.extras import require
-from tagwright.core.jobs.runtime import Progress, Runtime, available_threads, no_progress
+from tagwright.core.extras import require_extra
+from tagwright.core.runtime import Progress, Runtime, available_threads, no_progress
 from tagwright.errors import SettingsError
 
 
@@ -48,13 +48,13 @@ def runtime_of(
 ) -> Runtime:
     threads = available_threads() if threads is None else _whole("threads", threads)
     if device not in (None, "cpu"):
-        require("neural", "--device")
-        from tagwright.core.jobs.devices import device_named
+        require_extra("neural", "--device")
+        from tagwright.core.pytorch import get_device
 
-        device_named(str(device))
+        get_device(str(device))
     if cluster is not None:
-        require("cluster", "--cluster")
-        from tagwright.core.jobs.cluster import check_cluster
+        require_extra("cluster", "--cluster")
+        from tagwright.core.cluster import check_cluster
 
         check_cluster(str(cluster))
     progress, device = progress or no_progress, str(device or "cpu")

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from tagwright.arrays import Doubles, Floats, Ids
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.engine.selection import Selector
 
 Change = Mapping[str, Any]
@@ -28,7 +28,7 @@ class Probe:
 
     @classmethod
     def of(cls, selector: Selector, post: Posts, tags: Ids, runtime: Runtime) -> "Probe":
-        runtime = replace(runtime, caching=False)  # Nobody will send the variants again.
+        runtime = replace(runtime, use_cache=False)  # Nobody will send the variants again.
         # Not the ranking's scores, which a pruned search may leave lower than those compared with them.
         ((_, scores),) = selector.scored(post, tags, runtime)
         return cls(selector, post, tags, scores[0], runtime)

@@ -9,10 +9,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from tagwright.arrays import Arrays
-from tagwright.core.jobs.cluster import connected
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.cluster import connect_cluster
 from tagwright.core.posts import Posts
 from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.engine.choice import Choice
 from tagwright.engine.selection import Selector
 from tagwright.engine.standing import Standing
@@ -49,15 +49,15 @@ class Cargo:
 def ranked_on_cluster(
     standing: Standing, batches: Iterable[Posts], choice: Choice, runtime: Runtime
 ) -> Iterator[tuple[Posts, Ranking]]:
-    with connected(runtime.cluster) as cluster:
-        cargo, sent = cluster.shared(Cargo.of(standing)), deque[Posts]()
+    with connect_cluster(runtime.cluster) as cluster:
+        cargo, sent = cluster.broadcast(Cargo.of(standing)), deque[Posts]()
 
         def calls() -> Iterator[tuple[Any, ...]]:
             for batch in batches:
                 sent.append(batch)
                 yield cargo, _Job(batch, choice)
 
-        for answer in cluster.in_order(_run, calls()):
+        for answer in cluster.imap(_run, calls()):
             for warning in answer.warnings:
                 logger.warning(warning)
             if runtime.media_read is not None:

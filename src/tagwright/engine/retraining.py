@@ -11,9 +11,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from tagwright.core.jobs.runtime import Progress
-from tagwright.core.posts import Posts, how_to_give_tags
-from tagwright.core.strings import UNKNOWN, hash_all
+from tagwright.core.posts import Posts, missing_tags_hint
+from tagwright.core.runtime import Progress
+from tagwright.core.strings import UNKNOWN, hash_strings
 from tagwright.core.vocabulary import TagEntry, Vocabulary, tag_key
 from tagwright.engine.options import Reading, as_tags, runtime_of
 from tagwright.engine.training import Material, fitted, read_material, settings_of, train, with_encoder
@@ -113,7 +113,7 @@ def _check_data(data: Posts, kept: int, everything: Posts, old: Model, source: P
     if not any(data.tag_lists()):
         raise DataError(
             f"no post of DATA has tags, and {source} keeps neither its posts nor how they were read; "
-            f"{how_to_give_tags(data.has_media())}"
+            f"{missing_tags_hint(data.has_media())}"
         )
     logger.warning(
         f"DATA has {tagged:,} tagged posts, but {source} learnt from {own:,}, which it does not keep. "
@@ -139,7 +139,7 @@ def _without_erased(data: Posts, erasures: Iterable[Erasure]) -> Posts:
     seconds = {erasure.user: erasure.stamp / 1e6 for erasure in sorted(erasures)}
     if not seconds or not data.has("user"):
         return data
-    erased_at = np.array([seconds.get(user, np.nan) for user in hash_all(data.strings("user")).tolist()])
+    erased_at = np.array([seconds.get(user, np.nan) for user in hash_strings(data.strings("user")).tolist()])
     kept = np.flatnonzero(np.isnan(erased_at) | (data.times() > erased_at))
     if len(kept) < len(data):
         logger.warning(f"Left out of training: {len(data) - len(kept):,} posts of users who were erased.")
@@ -186,7 +186,7 @@ def _with_history(model: Model, history: FeedbackHistory, joined: Joined, new_po
     if not history.rows:
         return model
     stamps = np.array([*history.rows], np.int64)
-    users = hash_all([row.user for row in history.rows.values()])
+    users = hash_strings([row.user for row in history.rows.values()])
     voting = [stamp for stamp in joined.without_tags if not history.rows[stamp].accepted]
     provenance = replace(
         model.provenance,
@@ -209,7 +209,7 @@ def _entries(vocabulary: Vocabulary) -> list[TagEntry]:
             vocabulary.labels(tag),
             bool(vocabulary.deprecated[tag]),
         )
-        for tag in range(vocabulary.listed)
+        for tag in range(vocabulary.n_listed)
     ]
 
 

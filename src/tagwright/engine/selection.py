@@ -7,9 +7,9 @@ import numpy as np
 
 from tagwright.arrays import Floats, Ids, Mask
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import EXCLUDED, Posts
 from tagwright.core.ranking import PADDING, Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.engine.choice import Choice
 from tagwright.feedback.overlay import Overlay
 from tagwright.kernels.sparse import Csr

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import Posts
 from tagwright.core.ranking import PADDING, Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.engine.choice import Choice, Chooser
 from tagwright.engine.explaining import explain
 from tagwright.engine.labels import Labels

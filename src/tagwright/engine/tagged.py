@@ -2,7 +2,7 @@
 
 import logging
 
-from tagwright.core.posts import Posts, how_to_give_tags
+from tagwright.core.posts import Posts, missing_tags_hint
 from tagwright.errors import DataError
 
 logger = logging.getLogger(__name__)
@@ -13,7 +13,7 @@ def check_tagged(posts: Posts, purpose: str) -> None:
     if not len(posts):
         raise DataError(f"there are no posts for {purpose}")
     if not any(posts.tag_lists()):
-        raise DataError(f"no post has tags, which {purpose} needs; {how_to_give_tags(posts.has_media())}")
+        raise DataError(f"no post has tags, which {purpose} needs; {missing_tags_hint(posts.has_media())}")
 
 
 def tagged_only(posts: Posts, purpose: str) -> Posts:

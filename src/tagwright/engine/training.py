@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, Unpack, get_args
 
-from tagwright.core.jobs.runtime import Progress, Runtime
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Progress, Runtime
 from tagwright.core.vocabulary import TagEntry
 from tagwright.engine.options import Reading, as_tags, runtime_of
 from tagwright.engine.tagged import check_tagged

@@ -7,8 +7,8 @@ import numpy as np
 
 from tagwright.arrays import Offsets
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
-from tagwright.core.posts import MEDIA_FIELDS, PROSE_FIELDS, Posts, numbered_rows
+from tagwright.core.posts import MEDIA_FIELDS, TEXT_FIELDS, Posts, add_row_numbers
+from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import TagEntry, tag_key
 from tagwright.features.near_copies import COPIES, find_repeats, first_equal, row_hashes, with_groups
 from tagwright.features.views import Plan, Views, training_set
@@ -56,7 +56,7 @@ def training_data(
         heading = "Learning when no tag fits from" if weight else "Left out of training:"
         notes.append(f"{heading} {untagged_count:,} of {len(posts):,} posts without tags. {note}".strip())
     if not np.array_equal(chosen[: len(tagged_rows)], np.arange(len(tagged_rows))):
-        both = numbered_rows(both)
+        both = add_row_numbers(both)
     views, dataset = training_set(
         both.take(chosen) if len(chosen) < len(both) else both, entries, plan, runtime
     )
@@ -64,7 +64,7 @@ def training_data(
 
 
 def _has_content(posts: Posts) -> np.ndarray:
-    fields = (*PROSE_FIELDS, *MEDIA_FIELDS, "item")
+    fields = (*TEXT_FIELDS, *MEDIA_FIELDS, "item")
     return np.fromiter(map(any, zip(*map(posts.strings, fields), strict=True)), np.bool_, len(posts))
 
 
@@ -78,7 +78,7 @@ def _without_repeats(posts: Posts, tagged: int) -> tuple[Posts, Offsets, list[st
     rows, kept = np.arange(len(posts)), np.ones(len(posts), np.bool_)
     repeated = np.flatnonzero(np.bincount(copies)[copies] > 1)
     if len(repeated):
-        some = posts.without(*PROSE_FIELDS).take(repeated)
+        some = posts.without(*TEXT_FIELDS).take(repeated)
         context = map(some.strings, ("user", "item", "lang", "category"))
         sets = first_equal(row_hashes(copies[repeated].tolist(), *context))
         tags = (sorted(set(map(tag_key, tags))) for tags in some.tag_lists())
@@ -124,7 +124,7 @@ def _no_tag_fits(
     remedy = "If no tag fits them, give --untagged none."
     if min(len(tagged), len(others)) < FEWEST_POSTS:
         return others[:0], None, f"There are too few posts to tell why they have none. {remedy}"
-    own = replace(runtime.branch(1), cluster="")
+    own = replace(runtime.spawn(1), cluster="")
     finding = find_no_tag_fits(posts.take(tagged), posts.take(others), stands_for * len(others), plan, own)
     if finding is None:
         reason = "They are not clearly unlike the tagged ones, so they count as not tagged yet."

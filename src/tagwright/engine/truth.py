@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
+from tagwright.core.dataset import split_known_tags
 from tagwright.core.posts import Posts
-from tagwright.core.revealing import known_and_hidden
 from tagwright.core.vocabulary import Vocabulary, tag_key
 from tagwright.errors import DataError, SettingsError
 from tagwright.kernels.sparse import Csr
@@ -49,7 +49,7 @@ class Truth:
         posts, tags = self._with_several_tags()
         lengths = tags.lengths()
         counts = np.clip(np.floor(amount * lengths + 0.5) if amount < 1 else amount, 1, lengths - 1)
-        revealed, hidden = known_and_hidden(tags, counts, random)
+        revealed, hidden = split_known_tags(tags, counts, random)
         known = [
             (*typed, *map(self.spellings.__getitem__, revealed.row(row).tolist()))
             for row, typed in enumerate(posts.tag_lists("known"))

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from tagwright.core.languages import label_in
 from tagwright.core.strings import UNKNOWN
+from tagwright.core.vocabulary import pick_label
 from tagwright.engine.standing import Standing
 
 _MOST_NAMED = 3
@@ -20,7 +20,9 @@ def unheeded(standing: Standing, typed: Mapping[str, Sequence[str]], language: s
             yield f"Ignored in {option}: the model has no tag {name!r}; {remedy}"
         if more := len(lacking[_MOST_NAMED:]):
             yield f"Ignored in {option}: {more:,} more that the model lacks."
-    if language and not any(label_in(vocabulary.labels(tag), language) for tag in range(vocabulary.listed)):
+    if language and not any(
+        pick_label(vocabulary.labels(tag), language) for tag in range(vocabulary.n_listed)
+    ):
         yield (
             f"Ignored --language: the model has no labels in {language!r}; "
             "train with a --vocabulary that has some, or for the post's own language give --post-lang"

@@ -37,9 +37,9 @@ def warn_of_unknown_parents(entries: list[TagEntry], vocabulary: Vocabulary) -> 
 
 def warn_of_unlisted_tags(entries: list[TagEntry], vocabulary: Vocabulary, counts: Offsets) -> None:
     """A list of synonyms makes no claim to have every tag."""
-    if only_synonyms(entries) or not (unlisted := counts[vocabulary.listed :]).size:
+    if only_synonyms(entries) or not (unlisted := counts[vocabulary.n_listed :]).size:
         return
-    commonest = vocabulary.listed + np.argsort(-unlisted, kind="stable")[:_EXAMPLES]
+    commonest = vocabulary.n_listed + np.argsort(-unlisted, kind="stable")[:_EXAMPLES]
     logger.warning(
         f"Tags of the posts that the vocabulary lacks: {unlisted.size:,}, such as "
         f"{_listed(map(vocabulary.name, commonest.tolist()))}. They are learnt and suggested too; "

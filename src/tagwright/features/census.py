@@ -9,7 +9,7 @@ from tagwright.arrays import Hashes, Offsets
 from tagwright.kernels.sparse import Indices
 from tagwright.kernels.term_table import count_rows, number_terms
 from tagwright.kernels.terms import Terms
-from tagwright.memory import Shelf
+from tagwright.memory import SpillFile
 
 _FEWEST_TO_MERGE = 1 << 22
 
@@ -30,7 +30,7 @@ class Tally(NamedTuple):
 
 class Census:
     def __init__(self) -> None:
-        self._shelf = Shelf()
+        self._shelf = SpillFile()
         self._shelved: list[list[tuple[int, int, Any]]] = []
         """By tally and array: its start, length and type."""
         self._counted: list[tuple[Hashes, Indices]] = []
@@ -40,7 +40,7 @@ class Census:
         return len(self._shelved)
 
     def add(self, tally: Tally) -> None:
-        self._shelved.append([(self._shelf.put(array.data), len(array), array.dtype) for array in tally])
+        self._shelved.append([(self._shelf.append(array.data), len(array), array.dtype) for array in tally])
         self._counted.append((tally.hashes, tally.post_counts))
         self._unmerged += len(tally.hashes)
         # Waiting for more terms than are merged already keeps the work linear.
@@ -58,5 +58,5 @@ class Census:
         for places in self._shelved:
             arrays = [np.empty(length, dtype) for _, length, dtype in places]
             for array, (start, _, _) in zip(arrays, places, strict=True):
-                self._shelf.fill(array, start)
+                self._shelf.read_into(array, start)
             yield Tally(*arrays)

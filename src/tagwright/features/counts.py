@@ -7,8 +7,8 @@ from typing import Annotated
 import numpy as np
 
 from tagwright.arrays import Stored
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.features.tokeniser import split_texts, text_chunks
 from tagwright.kernels.sparse import Csr
 

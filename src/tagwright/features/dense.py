@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from tagwright.arrays import Floats, Hashes, Mask, offsets_of
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.arrays import Floats, Hashes, Mask, to_offsets
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.features.encoders.pretrained import Pretrained
 from tagwright.features.encoders.static import Static
 from tagwright.kernels.sparse import Csr
@@ -55,7 +55,7 @@ class Dense:
         rows, columns = np.nonzero(self.posts)
         ends = words.indptr[1:][rows]
         return Csr(
-            words.indptr + offsets_of(np.bincount(rows, minlength=words.height)),
+            words.indptr + to_offsets(np.bincount(rows, minlength=words.height)),
             np.insert(words.indices, ends, columns + words.width),
             np.insert(words.values * (1 - _SHARE) ** 0.5, ends, self.posts[rows, columns] * _SHARE**0.5),
             words.width + self.posts.shape[1],

@@ -19,8 +19,8 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from tagwright.arrays import Array, Hashes, Offsets
-from tagwright.core.posts import PROSE_FIELDS, Posts
-from tagwright.core.repeats import content_hashes, media_hashes
+from tagwright.core.duplicates import content_hashes, media_hashes
+from tagwright.core.posts import TEXT_FIELDS, Posts
 from tagwright.features.tokeniser import split_texts, text_chunks
 
 GROUP = "repeat group"
@@ -114,7 +114,7 @@ def _without_stock_texts(copies: Offsets, posts: Posts) -> Offsets:
     sizes = np.bincount(copies)[copies]
     rows = np.flatnonzero(sizes > _MOST_VARIANTS)
     some = posts.take(rows)
-    texts = zip(*map(some.strings, PROSE_FIELDS), strict=True)
+    texts = zip(*map(some.strings, TEXT_FIELDS), strict=True)
     is_short = [len(title) + len(text) <= _LONGEST_STOCK_TEXT for title, text in texts]
     context = (
         [value if short else "" for value, short in zip(some.strings(field), is_short, strict=True)]
@@ -158,7 +158,7 @@ def _marked_copies(posts: Posts, scope: Hashes, total: int) -> Iterator[_Links]:
     """
     texts = [
         re.findall(r"\w+", " ".join(pair).casefold())
-        for pair in zip(*map(posts.strings, PROSE_FIELDS), strict=True)
+        for pair in zip(*map(posts.strings, TEXT_FIELDS), strict=True)
     ]
     for ordered in (texts, [words[::-1] for words in texts]):
         uses = Counter(words[0] for words in ordered if len(words) > _FEWEST_MARKED_WORDS)

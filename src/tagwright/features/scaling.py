@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 
-from tagwright.arrays import Doubles, Floats, Stored, offsets_of
+from tagwright.arrays import Doubles, Floats, Stored, to_offsets
 from tagwright.kernels.sparse import Csr
 
 _SAMPLE_ROWS = 1000
@@ -128,7 +128,7 @@ class Scaling:
         values = _unit(table).astype(np.float32)
         given = values != 0
         return Csr(
-            offsets_of(given.sum(1)), given.nonzero()[1].astype(np.uint32), values[given], table.shape[1]
+            to_offsets(given.sum(1)), given.nonzero()[1].astype(np.uint32), values[given], table.shape[1]
         )
 
 

@@ -6,8 +6,8 @@ from typing import Annotated, Self
 import numpy as np
 
 from tagwright.arrays import Floats, Hashes, Offsets, Stored
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.features.census import Census, Tally
 from tagwright.features.tokeniser import split_texts, text_chunks
 from tagwright.kernels.sparse import Csr, Indices
@@ -59,7 +59,7 @@ class Tfidf:
         idf = (_LEAST_IDF + np.log((1 + len(posts)) / (1 + post_counts))).astype(np.float32)
         fitted = cls(recipe, number_terms(hashes)[0], idf, int(np.count_nonzero(hashes < TITLE_BIT)))
         parts = runtime.stream(fitted._weigh_tally, census.tallies())
-        parts = runtime.advancing(parts, "Weighing words", len(census))
+        parts = runtime.track(parts, "Weighing words", len(census))
         return fitted, Csr.gathered(parts, len(posts), int(post_counts.sum()), len(idf))
 
     def compute(self, posts: Posts, runtime: Runtime) -> Csr:

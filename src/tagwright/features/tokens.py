@@ -7,9 +7,9 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from tagwright.arrays import Hashes, Ids, Mask, Offsets, Stored, offsets_of
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.arrays import Hashes, Ids, Mask, Offsets, Stored, to_offsets
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.features.tokeniser import split_texts, text_chunks
 
 _OPTIONS = re.compile(r"(?<![A-Za-z0-9])A[.)．、](?=.{1,1000}?(?<![A-Za-z])B[.)．、])", re.DOTALL)
@@ -38,7 +38,7 @@ class Sequences(NamedTuple):
         """The first `most` words of the given posts."""
         rows = np.asarray(rows, np.int64)
         lengths = (self.indptr[rows + 1] - self.indptr[rows]).clip(0, most)
-        indptr = offsets_of(lengths)
+        indptr = to_offsets(lengths)
         at = np.arange(indptr[-1]) + (self.indptr[rows] - indptr[:-1]).repeat(lengths)
         return Sequences(indptr, self.hashes[at], self.opens[at], self.stressed[at])
 
@@ -53,7 +53,7 @@ class Tokens:
 
     def compute(self, posts: Posts, runtime: Runtime) -> Sequences:
         chunks = runtime.map(self._of_chunk, list(text_chunks(posts)))
-        indptr = offsets_of(np.concatenate([chunk.lengths() for chunk in chunks]))
+        indptr = to_offsets(np.concatenate([chunk.lengths() for chunk in chunks]))
         return Sequences(indptr, *map(np.concatenate, zip(*(chunk[1:] for chunk in chunks), strict=True)))
 
     def of_texts(self, texts: Sequence[str]) -> Sequences:

@@ -7,9 +7,8 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from tagwright.arrays import Stored
 from tagwright.core.dataset import Dataset
-from tagwright.core.feature_names import in_order
-from tagwright.core.jobs.runtime import Runtime
-from tagwright.core.posts import MEDIA_FIELDS, Posts
+from tagwright.core.posts import MEDIA_FIELDS, Posts, align_features
+from tagwright.core.runtime import Runtime
 from tagwright.core.strings import Strings
 from tagwright.core.vocabulary import TagEntry, Vocabulary
 from tagwright.errors import DataError
@@ -88,7 +87,9 @@ class Views:
         if self.ready_width is not None:
             rows = _ready_rows(posts, self.ready_width)
             if self.feature_names and posts.feature_names:
-                rows = in_order(rows, posts.feature_names, tuple(self.feature_names), "the training data")
+                rows = align_features(
+                    rows, posts.feature_names, tuple(self.feature_names), "the training data"
+                )
             if self.scaling:
                 rows = scaled = self.scaling.apply(_with_width(rows, self.ready_width))
             else:

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 
 from tagwright.arrays import Floats, Hashes, Mask, Offsets
-from tagwright.core.cell_keys import keys_of_entries
 from tagwright.core.posts import Posts
-from tagwright.core.strings import hash_all
+from tagwright.core.ranking import pack_sparse_pairs
+from tagwright.core.strings import hash_strings
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.features.tfidf import Recipe, Tfidf
 from tagwright.feedback.verdicts import Verdict
@@ -64,7 +64,7 @@ class Memory:
             np.array([row.keys.id is not None and not row.content for row in rows], np.bool_),
             accepted,
             # A row may have preferred one of two tags that were merged since.
-            rejected.where(~np.isin(keys_of_entries(rejected), keys_of_entries(accepted))),
+            rejected.where(~np.isin(pack_sparse_pairs(rejected), pack_sparse_pairs(accepted))),
             Csr.empty(len(rows), accepted.width),
         )
 
@@ -106,7 +106,9 @@ class Memory:
             return np.isin(self.numbers[matrix.row_of_entries()] << 32 | matrix.indices, cells)
 
         gone = is_overruled(self.accepted)
-        withdrawn = np.concatenate([keys_of_entries(self.withdrawn), keys_of_entries(self.accepted)[gone]])
+        withdrawn = np.concatenate(
+            [pack_sparse_pairs(self.withdrawn), pack_sparse_pairs(self.accepted)[gone]]
+        )
         return replace(
             self,
             accepted=self.accepted.where(~gone),
@@ -160,7 +162,7 @@ def sketches_of(posts: Posts, tfidf: Tfidf | None) -> Sketches:
 
 
 def hashes_of(names: Sequence[str]) -> Hashes:
-    return hash_all(names) * np.fromiter(map(bool, names), np.bool_, len(names))
+    return hash_strings(names) * np.fromiter(map(bool, names), np.bool_, len(names))
 
 
 def _rarity(hashes: Hashes, tfidf: Tfidf | None) -> Floats:

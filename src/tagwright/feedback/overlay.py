@@ -7,10 +7,9 @@ from typing import Self
 import numpy as np
 
 from tagwright.arrays import Doubles, Floats, Ids, Offsets
-from tagwright.core.cell_keys import keys_of_table
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
-from tagwright.core.ranking import PADDING, Ranking
+from tagwright.core.ranking import PADDING, Ranking, pack_dense_pairs
+from tagwright.core.runtime import Runtime
 from tagwright.feedback.amended import Amended
 from tagwright.feedback.memory import NOBODY, Memory, hashes_of
 from tagwright.feedback.trend import Trained, trend
@@ -52,11 +51,11 @@ class Overlay:
 
     def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
         own = self._members(tags)
-        wanted = keys_of_table(np.broadcast_to(tags, (len(queries), len(tags)))).ravel()
+        wanted = pack_dense_pairs(np.broadcast_to(tags, (len(queries), len(tags)))).ravel()
         cells, scores = wanted[:0], np.empty(0, np.float32)
         if len(own):
             scores = self.model.method.score(self._for_method(queries), own, runtime)
-            cells = keys_of_table(np.broadcast_to(self.vocabulary.index.after_merges(own), scores.shape))
+            cells = pack_dense_pairs(np.broadcast_to(self.vocabulary.index.after_merges(own), scores.shape))
         distinct, pooled = _pooled(cells.ravel(), scores.ravel(), wanted)
         voted = self._voted(self._votes(queries), distinct, pooled)
         return voted[distinct.searchsorted(wanted)].reshape(len(queries), len(tags))
@@ -71,7 +70,7 @@ class Overlay:
         depth = min(max(k + len(self.vocabulary.index.merged), _DEPTH), len(self.model.vocabulary))
         ranking = self.model.method.rank(self._for_method(queries), depth, runtime)
         filled, votes = ranking.tags != PADDING, self._votes(queries)
-        ranked = keys_of_table(self.vocabulary.index.after_merges(ranking.tags))[filled]
+        ranked = pack_dense_pairs(self.vocabulary.index.after_merges(ranking.tags))[filled]
         proposed = ranked[:0] if votes is None else votes.cells[votes.accepted > 0]
         cells, scores = _pooled(ranked, ranking.scores[filled], proposed)
         return _best(cells, self._voted(votes, cells, scores), len(queries), k)

@@ -12,8 +12,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from tagwright.arrays import Array, Doubles, Floats, Hashes, Ids, Offsets
+from tagwright.core.duplicates import content_hashes
 from tagwright.core.posts import Posts
-from tagwright.core.repeats import content_hashes
 from tagwright.feedback.memory import NOBODY, Memory, hashes_of, sketches_of
 from tagwright.feedback.trend import Trained
 from tagwright.kernels.sketches import nearest_sketches

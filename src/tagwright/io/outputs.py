@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import BinaryIO, NamedTuple
 
-from tagwright.core.atomic import is_stream, replacing
+from tagwright.core.files import atomic_write, is_stream
 from tagwright.errors import DataError, SettingsError
 
 _LOG_NAME = re.compile(r"(.+)\.feedback(-wal|-shm|-journal)?", re.DOTALL)
@@ -69,7 +69,7 @@ def check_output(
 def open_output(path: str | os.PathLike[str], kind: Kind, *, overwrite: bool = False) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path`, whole, when the block ends without an exception."""
     check_output(path, kind, overwrite=overwrite)
-    with _reporting_failure(Path(path)), replacing(path, private=kind.private) as file:
+    with _reporting_failure(Path(path)), atomic_write(path, private=kind.private) as file:
         yield file
         _refuse_loss(Path(path), kind, overwrite)  # Someone may have saved a file there meanwhile.
     if kind.checksummed and hasattr(os, "setxattr") and not is_stream(Path(path)):

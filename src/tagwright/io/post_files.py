@@ -10,8 +10,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from tagwright.core.feature_names import placeholder_names
-from tagwright.core.posts import EXCLUDED, FIELDS, MEDIA_FIELDS, Posts
+from tagwright.core.posts import EXCLUDED, FIELDS, MEDIA_FIELDS, Posts, placeholder_feature_names
 from tagwright.errors import DataError
 from tagwright.io.markup import plain_text
 from tagwright.kernels.sparse import Csr
@@ -89,7 +88,7 @@ def _arff(posts: Posts, tags: list[str]) -> Iterator[str]:
     number_of = {tag: number for number, tag in enumerate(tags)}
     yield f"@relation 'posts: -C {len(tags)}'"
     yield from (f"@attribute {_quoted(tag)} {{0,1}}" for tag in tags)
-    names = list(map(_quoted, posts.feature_names)) or placeholder_names(posts.features.width)
+    names = list(map(_quoted, posts.feature_names)) or placeholder_feature_names(posts.features.width)
     yield from (f"@attribute {name} numeric" for name in names)
     yield "@data"
     for row, given in enumerate(posts.tag_lists()):

@@ -13,12 +13,11 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from tagwright.core.atomic import is_stream
-from tagwright.core.temporary import temporary_folder
+from tagwright.core.files import is_stream, temporary_folder
 from tagwright.errors import SettingsError
 from tagwright.io.outputs import Kind, check_output, open_output
 from tagwright.io.spreadsheet import guarded
-from tagwright.memory import using_temporary_files
+from tagwright.memory import catch_temp_file_errors
 
 Results = Iterable[Mapping[str, Any]]
 """Each is `{"id": ..., "tags": [{"tag": ..., "score": ..., "id": ...}]}`, where a tag's id is optional."""
@@ -149,9 +148,9 @@ def _write_parquet(file: BinaryIO, results: Results, fields: Sequence[str]) -> N
         parts, whole = list[Path](), folder / "whole"
         while (batch := list(islice(rows, _BATCH))) or not parts:
             parts.append(folder / str(len(parts)))
-            with using_temporary_files(pl.exceptions.PolarsError):
+            with catch_temp_file_errors(pl.exceptions.PolarsError):
                 pl.DataFrame(batch, schema, orient="row").write_parquet(parts[-1])
-        with using_temporary_files(pl.exceptions.PolarsError):
+        with catch_temp_file_errors(pl.exceptions.PolarsError):
             pl.scan_parquet(parts, glob=False).sink_parquet(whole, row_group_size=_BATCH)
         with whole.open("rb") as joined:
             shutil.copyfileobj(joined, file)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids, Stored, offsets_of
+from tagwright.arrays import Floats, Ids, Stored, to_offsets
 from tagwright.kernels.centroids import strongest_sums
 from tagwright.kernels.jit import inline, kernel
 from tagwright.kernels.pairs import position_of
@@ -28,8 +28,8 @@ class PlaneForest(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence["PlaneForest"]) -> Self:
-        nodes = offsets_of([len(part.bias) for part in parts]).tolist()
-        leaves = offsets_of([part.leaves.height for part in parts]).tolist()
+        nodes = to_offsets([len(part.bias) for part in parts]).tolist()
+        leaves = to_offsets([part.leaves.height for part in parts]).tolist()
 
         def renumbered(links: Ids, at: int) -> Ids:
             moved: Ids = np.where(links < 0, links - leaves[at], links + nodes[at])

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids, Mask, Offsets, offsets_of
+from tagwright.arrays import Floats, Ids, Mask, Offsets, to_offsets
 from tagwright.kernels.jit import kernel
 from tagwright.kernels.sparse import Csr, Indices, span
 
@@ -33,9 +33,9 @@ class Level(NamedTuple):
         """One node with the given rows."""
         columns = matrix.take(rows).transpose()
         present = np.flatnonzero(columns.lengths())
-        columns = columns._replace(indptr=offsets_of(columns.lengths()[present]))
+        columns = columns._replace(indptr=to_offsets(columns.lengths()[present]))
         features = present.astype(np.uint32)
-        return cls(rows, offsets_of([len(rows)]), columns, features, offsets_of([len(present)]))
+        return cls(rows, to_offsets([len(rows)]), columns, features, to_offsets([len(present)]))
 
     def descend(self, places: Offsets, sizes: Offsets, parents: Offsets) -> "Level":
         """The next level, whose nodes have the given `places` of this one, in runs of `sizes`."""
@@ -46,7 +46,7 @@ class Level(NamedTuple):
         most = min(2 * len(self.features), entries // 2) + 1
         below = Level(
             self.rows[places],
-            offsets_of(sizes),
+            to_offsets(sizes),
             Csr(
                 np.zeros(most + 1, np.int64),
                 np.empty(entries, np.uint32),

@@ -4,10 +4,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids, Mask, Offsets, filled, offsets_of
+from tagwright.arrays import Floats, Ids, Mask, Offsets, to_offsets
 from tagwright.kernels.jit import inline, kernel
 from tagwright.kernels.sparse import Csr, span
 from tagwright.kernels.top_k import Best, offer, sort_best
+from tagwright.memory import fast_full
 
 
 class Pairs(NamedTuple):
@@ -23,11 +24,11 @@ class Pairs(NamedTuple):
         return cls(*_distinct(np.sort(columns)))
 
     def where(self, kept: Mask) -> "Pairs":
-        return Pairs(offsets_of(kept)[self.indptr], self.rows[kept], self.columns[kept])
+        return Pairs(to_offsets(kept)[self.indptr], self.rows[kept], self.columns[kept])
 
     def places_in(self, listed: Ids) -> Ids:
         """Where each pair's column stands in its row of a (rows, n) array, or -1."""
-        places: Ids = filled(len(self.columns), -1, np.int32)
+        places: Ids = fast_full(len(self.columns), -1, np.int32)
         _find_places(self.indptr, self.columns, listed, places)
         return places
 

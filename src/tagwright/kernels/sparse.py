@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tagwright.arrays import Floats, Ids, Mask, Offsets, Stored, offsets_of
+from tagwright.arrays import Floats, Ids, Mask, Offsets, Stored, to_offsets
 from tagwright.kernels.jit import inline, kernel
 from tagwright.memory import allocate
 
@@ -43,7 +43,7 @@ class Csr(NamedTuple):
         columns = [sorted(set(row)) for row in rows]
         indices = np.fromiter(chain.from_iterable(columns), np.uint32)
         return cls(
-            offsets_of([len(row) for row in columns]), indices, np.ones(len(indices), np.float32), width
+            to_offsets([len(row) for row in columns]), indices, np.ones(len(indices), np.float32), width
         )
 
     @classmethod
@@ -131,18 +131,18 @@ class Csr(NamedTuple):
     def take(self, rows: Any) -> "Csr":
         """A copy of the given rows, in the given order."""
         rows = np.asarray(rows, np.int64)
-        taken = self._blank(offsets_of(self.indptr[rows + 1] - self.indptr[rows]), self.width)
+        taken = self._blank(to_offsets(self.indptr[rows + 1] - self.indptr[rows]), self.width)
         _copy_rows(self, rows, taken)
         return taken
 
     def transpose(self) -> "Csr":
-        transposed = self._blank(offsets_of(self.column_counts()), self.height)
+        transposed = self._blank(to_offsets(self.column_counts()), self.height)
         _copy_columns(self, transposed, transposed.indptr.copy())
         return transposed
 
     def where(self, kept: Mask) -> "Csr":
         """With only the marked entries."""
-        return Csr(offsets_of(kept)[self.indptr], self.indices[kept], self.values[kept], self.width)
+        return Csr(to_offsets(kept)[self.indptr], self.indices[kept], self.values[kept], self.width)
 
     def padded(self, most: int) -> Ids:
         """The first `most` indices of each row as a table, in which short rows end in -1."""

@@ -4,8 +4,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids, filled
+from tagwright.arrays import Floats, Ids
 from tagwright.kernels.jit import helper, inline, kernel
+from tagwright.memory import fast_full
 
 
 class Best(NamedTuple):
@@ -16,7 +17,7 @@ class Best(NamedTuple):
 
     @classmethod
     def empty(cls, rows: int, k: int) -> Self:
-        return cls(filled((rows, k), -1, np.int32), filled((rows, k), -np.inf, np.float32))
+        return cls(fast_full((rows, k), -1, np.int32), fast_full((rows, k), -np.inf, np.float32))
 
 
 @inline

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids, Offsets, filled
+from tagwright.arrays import Floats, Ids, Offsets
 from tagwright.kernels.jit import kernel
 from tagwright.kernels.pairs import Pairs, position_of
 from tagwright.kernels.sparse import Csr, span
 from tagwright.kernels.top_k import Best, offer, sort_best
+from tagwright.memory import fast_full
 
 
 def elect(voters: Ids, weights: Floats, ballots: Csr, k: int) -> Best:
@@ -22,7 +23,7 @@ def elect(voters: Ids, weights: Floats, ballots: Csr, k: int) -> Best:
 def count_votes(voters: Ids, weights: Floats, ballots: Csr, pairs: Pairs) -> tuple[Floats, Ids]:
     """For (ways, queries, voters) weights: (ways, pairs) totals, and where each pair's first voter is."""
     totals = np.zeros((len(weights), len(pairs.columns)), np.float32)
-    first = filled(len(pairs.columns), -1, np.int32)
+    first = fast_full(len(pairs.columns), -1, np.int32)
     _count(voters, weights, ballots, pairs.indptr, pairs.columns, totals, first)
     return totals, first
 

@@ -5,10 +5,10 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats, Hashes, Ids, Stored, offsets_of
+from tagwright.arrays import Floats, Hashes, Ids, Stored, to_offsets
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.core.strings import KeyIndex
 from tagwright.kernels.centroids import centroids, strongest_sums
 from tagwright.kernels.pairs import Pairs
@@ -112,8 +112,8 @@ def group_centroids(rows: Csr, groups: Csr, keep: int, runtime: Runtime, stage: 
     # The result may be as large as the rows, so it is streamed into place and never held twice.
     jobs = runtime.chunks(groups.height, _GROUPS_PER_JOB)
     parts = runtime.stream(lambda job: centroids(rows, groups.slice(job), keep), jobs)
-    max_entries = np.diff(offsets_of(rows.lengths()[groups.indices])[groups.indptr]).clip(max=keep).sum()
-    parts = runtime.advancing(parts, stage, len(jobs))
+    max_entries = np.diff(to_offsets(rows.lengths()[groups.indices])[groups.indptr]).clip(max=keep).sum()
+    parts = runtime.track(parts, stage, len(jobs))
     return Csr.gathered(parts, groups.height, int(max_entries), rows.width)
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from tagwright.arrays import Floats
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.errors import DataError
 from tagwright.kernels.lanes import LANES, blocks_for
 from tagwright.kernels.least_squares import improve_weights

@@ -12,10 +12,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from tagwright.arrays import Array, Arrays, Floats, Ids, from_arrays, to_arrays
+from tagwright.core.calibration import HeldOut
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
-from tagwright.core.metrics.held_out import HeldOut
 from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.features.dense import Dense
 from tagwright.features.media.choice import FIELDS, SEEN, SOUND
 from tagwright.features.media.records import Records

@@ -8,8 +8,8 @@ import numpy as np
 
 from tagwright.arrays import Floats, Ids
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.tables import best_columns
 from tagwright.methods.base import Proposer

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from tagwright.arrays import Ids, Stored, offsets_of
+from tagwright.arrays import Ids, Stored, to_offsets
 from tagwright.core.dataset import Dataset
 from tagwright.core.strings import KeyIndex
 from tagwright.kernels.sparse import Csr
@@ -37,7 +37,7 @@ def _with_one_of(features: Csr, columns: Ids, count: int) -> Csr:
     """With `count` more columns, of which each row has the given one, or none for -1."""
     ends = features.indptr[1:][columns >= 0]
     return Csr(
-        features.indptr + offsets_of(columns >= 0),
+        features.indptr + to_offsets(columns >= 0),
         np.insert(features.indices, ends, columns[columns >= 0] + features.width),
         np.insert(features.values, ends, _WEIGHT),
         features.width + count,

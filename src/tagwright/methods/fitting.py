@@ -5,8 +5,8 @@ import logging
 import numpy as np
 
 from tagwright.core.dataset import Dataset
-from tagwright.core.extras import require
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.extras import require_extra
+from tagwright.core.runtime import Runtime
 from tagwright.errors import DataError, SettingsError
 from tagwright.features.media.choice import SEEN
 from tagwright.features.views import DENSE, TFIDF, Plan
@@ -24,12 +24,12 @@ def plan_views(method: type[Method], settings: Settings) -> Plan:
     """
     names, encoder = method.views_for(settings), settings.encoder_choice()
     if method.extra:
-        require(method.extra, method.name)
+        require_extra(method.extra, method.name)
     if encoder and (method.counts_features or {TFIDF, DENSE}.isdisjoint(names)):
         logger.warning(f"The encoder is left out, since {method.name} cannot read vectors.")
         encoder = None
     if encoder:
-        require("neural", "--encoder")
+        require_extra("neural", "--encoder")
     if settings.vision_encoder and {*SEEN}.isdisjoint(names):
         logger.warning(f"The vision encoder is left out, since {method.name} does not read its vectors.")
     if settings.denoise:
@@ -50,7 +50,7 @@ def fit_method(method: type[Method], dataset: Dataset, settings: Settings, runti
         from tagwright.methods.label_noise.denoising import denoised
 
         dataset = denoised(dataset, method.denoise_threshold, runtime)
-    return method.fit(dataset if method.validates_itself else dataset.learnable(), settings, runtime)
+    return method.fit(dataset if method.validates_itself else dataset.drop_emptied_posts(), settings, runtime)
 
 
 def check_fit(method: type[Method], dataset: Dataset, settings: Settings, runtime: Runtime) -> None:

@@ -11,8 +11,8 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from tagwright.arrays import Array, Ids, Mask, Offsets
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.features.near_copies import first_equal, repeat_groups, row_hashes
 from tagwright.methods.aggregates import has_shared_items, index_field
 

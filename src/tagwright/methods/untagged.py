@@ -13,8 +13,8 @@ from sklearn.isotonic import IsotonicRegression
 
 from tagwright.arrays import Array, Doubles, Floats, Mask
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
-from tagwright.core.posts import MEDIA_FIELDS, PROSE_FIELDS, Posts
+from tagwright.core.posts import MEDIA_FIELDS, TEXT_FIELDS, Posts
+from tagwright.core.runtime import Runtime
 from tagwright.features.media.choice import SEEN, SOUND
 from tagwright.features.views import TFIDF, Plan, training_set
 from tagwright.methods.registry import find_method
@@ -175,7 +175,7 @@ def _best_scores(dataset: Dataset, modality: _Modality, learnt: Mask, runtime: R
     noisy = not dataset.tags.lengths()[learnt].all()
     settings = method.Settings.parse({**modality.settings, **(modality.against_noise if noisy else {})})
     folds, scores = runtime.random(1).permutation(len(dataset)) % _FOLDS, np.zeros(len(dataset), np.float32)
-    for fold in runtime.advancing(range(_FOLDS), "Comparing untagged posts with tagged ones", _FOLDS):
+    for fold in runtime.track(range(_FOLDS), "Comparing untagged posts with tagged ones", _FOLDS):
         fitted = method.fit(dataset.take(np.flatnonzero(learnt & (folds != fold))), settings, quiet)
         held = np.flatnonzero(folds == fold)
         scores[held] = fitted.rank(dataset.take(held).as_queries(), 1, quiet).scores[:, 0]
@@ -199,7 +199,7 @@ def _dataset(tagged: Posts, untagged: Posts, plan: Plan, cut_both: bool, runtime
         if tagged.has(field):
             columns[field] = [*tagged.media(field), *untagged.media(field)]
     random = runtime.random(2)
-    for field in PROSE_FIELDS:
+    for field in TEXT_FIELDS:
         ours, theirs = list(tagged.strings(field)), list(untagged.strings(field))
         columns[field] = [*_cut(ours, theirs, random), *(_cut(theirs, ours, random) if cut_both else theirs)]
     return training_set(Posts(len(tagged) + len(untagged), columns), [], plan, runtime)[1]

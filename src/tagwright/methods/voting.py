@@ -8,9 +8,9 @@ import numpy as np
 
 from tagwright.arrays import Doubles, Floats, Ids, Stored
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import ROW
 from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.core.strings import KeyIndex, Strings
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.sparse import Csr

@@ -10,7 +10,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi.routing import APIRoute
 
 import tagwright
-from tagwright.core.jobs.runtime import available_threads
+from tagwright.core.runtime import available_threads
 from tagwright.server import limits, metrics, pages, routes, status
 from tagwright.server.annif import routes as annif
 from tagwright.server.gateway import Gateway

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tagwright.core.temporary import removing
+from tagwright.core.files import remove_on_exit
 
 _PREFIX = "tagwright-serve-"
 _MARK = "locked"
@@ -20,7 +20,7 @@ _MARK = "locked"
 def scratch_folder() -> Iterator[Path]:
     _clear_abandoned()
     folder = tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True)
-    with folder as name, removing(Path(name)), _locked(Path(name)) as locked:
+    with folder as name, remove_on_exit(Path(name)), _locked(Path(name)) as locked:
         if locked:
             Path(name, _MARK).touch()
         try:

@@ -60,7 +60,7 @@ class Served:
 
     def _open(self, copy: Path) -> None:
         file, model = copy.stat(), Model.load(copy)
-        runtime = replace(runtime_of(self._threads), caching=False)
+        runtime = replace(runtime_of(self._threads), use_cache=False)
         if model.views.media:
             model.views.media.warm(runtime)
         self.tagger = warmed(Tagger(model, runtime, self._source))

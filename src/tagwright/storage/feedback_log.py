@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
-from tagwright.core.atomic import folder_lock, replacing
+from tagwright.core.files import atomic_write, lock_folder
 from tagwright.storage.database import Database
 from tagwright.storage.log_reader import LogReader
 from tagwright.storage.log_repair import copy_whole_rows, is_torn
@@ -123,7 +123,7 @@ class FeedbackLog:
     def _repair_if_torn(self) -> None:
         if self.path and self._database.inode() not in (None, self._checked):
             if self._is_torn():
-                with folder_lock(self.path.parent):
+                with lock_folder(self.path.parent):
                     if self._is_torn():  # Another process may have repaired it meanwhile.
                         self._repair(self.path)
             self._checked = self._database.inode()
@@ -138,7 +138,7 @@ class FeedbackLog:
                 self._migrate(whole, 0)
                 copy_whole_rows(path, whole)
                 LogWriter(whole).index_rows()
-            with replacing(path, private=True) as file:
+            with atomic_write(path, private=True) as file:
                 file.write(whole.serialize())
         logger.warning(f"{path} was copied in mid-write. It was repaired, with every row from before.")
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 
-from tagwright.core.strings import hash_all
+from tagwright.core.strings import hash_strings
 from tagwright.storage.feedback_rows import Edit, Erasure, Feedback, unerased
 from tagwright.storage.log_reader import LogReader
 
@@ -119,5 +119,5 @@ class LogWriter(LogReader):
 def _erased(rows: list[tuple[int, str]], erasures: Iterable[Erasure]) -> set[int]:
     """Of rows given as (stamp, user), return the stamps of those that an erasure covers."""
     until = {erasure.user: erasure.stamp for erasure in sorted(erasures)}
-    users = hash_all([user for _, user in rows]).tolist()
+    users = hash_strings([user for _, user in rows]).tolist()
     return {stamp for (stamp, _), user in zip(rows, users, strict=True) if stamp <= until.get(user, -1)}

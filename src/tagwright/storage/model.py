@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tagwright.arrays import Arrays, Hashes, Ids, Offsets, from_arrays, prefixed, to_arrays, under
+from tagwright.arrays import Arrays, Hashes, Ids, Offsets, add_prefix, from_arrays, strip_prefix, to_arrays
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.errors import DataError, ModelFileError, SettingsError
 from tagwright.features.views import Views
@@ -47,10 +47,10 @@ class Model:
     def arrays(self) -> Arrays:
         return {
             "tag_counts": self.tag_counts,
-            **prefixed("vocabulary", to_arrays(self.vocabulary)),
-            **prefixed("views", to_arrays(self.views)),
-            **prefixed("method", self.method.state()),
-            **prefixed("provenance", to_arrays(self.provenance)),
+            **add_prefix("vocabulary", to_arrays(self.vocabulary)),
+            **add_prefix("views", to_arrays(self.views)),
+            **add_prefix("method", self.method.state()),
+            **add_prefix("provenance", to_arrays(self.provenance)),
         }
 
     def learnt_stamps(self) -> set[int]:
@@ -135,13 +135,13 @@ class Model:
     def restore(cls, record: dict[str, Any], arrays: Arrays) -> Self:
         method, feedback = find_method(record["method"]), record.get("feedback", {})
         return cls(
-            from_arrays(Vocabulary, under("vocabulary", arrays)),
-            from_arrays(Views, under("views", arrays)),
-            method.restore(method.Settings.parse(record["settings"]), under("method", arrays)),
+            from_arrays(Vocabulary, strip_prefix("vocabulary", arrays)),
+            from_arrays(Views, strip_prefix("views", arrays)),
+            method.restore(method.Settings.parse(record["settings"]), strip_prefix("method", arrays)),
             arrays["tag_counts"],
             record["posts"],
             record["seed"],
-            from_arrays(Provenance, under("provenance", arrays)),
+            from_arrays(Provenance, strip_prefix("provenance", arrays)),
             Learnt(feedback.get("watermark", 0), feedback.get("posts", 0)),
             frozenset(Edit(*edit) for edit in feedback.get("edits", ())),
             frozenset(Erasure(*each[:2], *map(tuple, each[2:])) for each in feedback.get("erasures", ())),
@@ -150,4 +150,4 @@ class Model:
     def _unlisted_tags(self, hashes: Hashes) -> Ids:
         index = self.vocabulary.index.folded
         tags = index.numbers[np.isin(index.hashes, hashes)]
-        return tags[tags >= self.vocabulary.listed]
+        return tags[tags >= self.vocabulary.n_listed]

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagwright.core.atomic import folder_lock
-from tagwright.core.strings import hash_all
+from tagwright.core.files import lock_folder
+from tagwright.core.strings import hash_strings
 from tagwright.core.vocabulary import tag_key
 from tagwright.errors import FeedbackError, ModelFileError
 from tagwright.storage.feedback_log import FeedbackLog
@@ -82,7 +82,7 @@ class ModelLog:
     def writing(self) -> Iterator[LogWriter]:
         """Yield a writer of the log beside the model, which is created if need be."""
         if self.path and (self.file is self._left_behind or self.is_unrelated()):
-            with folder_lock(self.path.parent):
+            with lock_folder(self.path.parent):
                 self._put_own_log_beside(self.path)
         if self.path and not self._beside.exists() and file_identity(self.path) != self._opened_file:
             self._check_new_log(self.path)
@@ -176,5 +176,5 @@ class ModelLog:
     def _commonest_tags(self) -> set[int]:
         tags = np.argsort(-self.model.tag_counts, kind="stable")[:_RECORDED_TAGS].tolist()
         return set(
-            hash_all([tag_key(name) for name in map(self.model.vocabulary.name, tags) if name]).tolist()
+            hash_strings([tag_key(name) for name in map(self.model.vocabulary.name, tags) if name]).tolist()
         )

@@ -9,7 +9,7 @@ import numpy as np
 
 from tagwright.arrays import Hashes, Ids, Mask, Offsets, Stored
 from tagwright.core.posts import Posts
-from tagwright.core.strings import hash_all
+from tagwright.core.strings import hash_strings
 from tagwright.core.vocabulary import Vocabulary
 
 _MOST_USERS = 16
@@ -42,10 +42,12 @@ class RareTagUsers:
         pairs = sorted(
             (number, user)
             for number, users in by_tag.items()
-            if number >= vocabulary.listed and len(users) <= _MOST_USERS and "" not in users
+            if number >= vocabulary.n_listed and len(users) <= _MOST_USERS and "" not in users
             for user in users
         )
-        return cls(np.array([number for number, _ in pairs], np.int32), hash_all([user for _, user in pairs]))
+        return cls(
+            np.array([number for number, _ in pairs], np.int32), hash_strings([user for _, user in pairs])
+        )
 
     def without(self, users: Hashes) -> Self:
         kept = ~np.isin(self.users, users)
@@ -84,10 +86,10 @@ class Provenance:
     @classmethod
     def of(cls, posts: Posts, vocabulary: Vocabulary) -> Self:
         """Record the training posts. Those without tags told the model none, and do not count."""
-        from tagwright.core.repeats import content_hashes  # Here, because a suggestion does not need it.
+        from tagwright.core.duplicates import content_hashes  # Here, because a suggestion does not need it.
 
         tagged = np.fromiter(map(bool, posts.tag_lists()), np.bool_, len(posts))
-        hashes, ids = content_hashes(posts), hash_all(posts.strings("id"))
+        hashes, ids = content_hashes(posts), hash_strings(posts.strings("id"))
         rows = np.flatnonzero(tagged & (hashes != 0))
         rows = rows[ids[rows].argsort(kind="stable")]
         uses = zip(posts.strings("user"), posts.tag_lists(), strict=True) if posts.has("user") else ()
@@ -97,7 +99,7 @@ class Provenance:
         """Return the content hash of the training post with each id, or 0 where there is none."""
         contents = np.zeros(len(ids), np.uint64)
         if self.id_hashes is not None and self.post_hashes is not None and len(self.id_hashes):
-            wanted = hash_all(ids)
+            wanted = hash_strings(ids)
             places = self.id_hashes.searchsorted(wanted).clip(max=len(self.id_hashes) - 1)
             found = (self.id_hashes[places] == wanted) & np.fromiter(map(bool, ids), np.bool_, len(ids))
             contents[found] = self.post_hashes[places[found]]

@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from tagwright.core.atomic import is_stream
+from tagwright.core.files import is_stream
 from tagwright.errors import DataError, FeedbackError, ModelFileError, SettingsError
 from tagwright.io.outputs import check_output
 from tagwright.storage.feedback_log import FeedbackLog

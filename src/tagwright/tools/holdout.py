@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from tagwright.arrays import Offsets
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.engine.tagged import check_tagged
 from tagwright.errors import DataError
 from tagwright.features.near_copies import repeat_groups, with_groups

@@ -9,9 +9,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from tagwright.core.media import Unreadable, field_of
+from tagwright.core.media import SkippedFiles, UnreadableError, guess_media_field
 from tagwright.errors import SettingsError
-from tagwright.io.media.faults import Faults
 from tagwright.tagger import Tagger, noting_media, standing_of
 
 logger = logging.getLogger(__name__)
@@ -57,7 +56,7 @@ def check_sidecar_source(source: Path, columns: Mapping[str, str]) -> None:
 
     if "id" in columns or "id" in map(str.lower, columns.values()):
         raise SettingsError("--sidecars finds each file by its id; leave out the --column that changes it")
-    if source.is_dir() or field_of(source):
+    if source.is_dir() or guess_media_field(source):
         with open_file(source, ReadOptions()) as file:
             if formats.format_of(file).name == formats.MEDIA:
                 return
@@ -77,16 +76,16 @@ def find_sure_threshold(tagger: Tagger, k: int) -> float | None:
 def _write_sidecars(source: Path, results: Results, decoded: set[str | bytes]) -> Results:
     """Pass the results on, and write each one's sidecars. `decoded` has the media that the model has read."""
     folder = source if source.is_dir() else source.parent
-    faults, n_changed, n_files = Faults(), 0, 0
+    faults, n_changed, n_files = SkippedFiles(), 0, 0
     for result in results:
         n_files += 1
         path, was_decoded = folder / result["id"], str(folder.resolve() / result["id"]) in decoded
         try:
             n_changed += _add_tags(path, [hit["tag"] for hit in result["tags"]], was_decoded)
-        except Unreadable as problem:
+        except UnreadableError as problem:
             faults.note(path, problem)
         yield result
-    faults.sum_up("No sidecar was written for")
+    faults.log_summary("No sidecar was written for")
     logger.warning(f"Added keywords to the sidecars of {n_changed:,} of {n_files:,} files.")
 
 
@@ -95,12 +94,12 @@ def _add_tags(original: Path, tags: list[str], was_decoded: bool) -> bool:
     from tagwright.io.media.captions import caption_of
     from tagwright.io.media.sidecars import add_keywords
 
-    problems: dict[Path, Unreadable] = {}
+    problems: dict[Path, UnreadableError] = {}
     caption = caption_of(original, problems.__setitem__)
     for path, problem in problems.items():
-        raise Unreadable(problem if path == original else f"has a sidecar, {path.name}, that {problem}")
+        raise UnreadableError(problem if path == original else f"has a sidecar, {path.name}, that {problem}")
     if not (was_decoded or caption.title or caption.text):
-        raise Unreadable("gave the model nothing to go by, so its tags are only the commonest")
+        raise UnreadableError("gave the model nothing to go by, so its tags are only the commonest")
     return add_keywords(original, caption.tags, tags)
 
 

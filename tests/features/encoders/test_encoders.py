@@ -10,8 +10,7 @@ from safetensors.numpy import load_file, save_file
 
 import tagwright
 from tagwright import SettingsError
-from tagwright.core.jobs import forecast
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.engine.retraining import retrain
 from tagwright.features.encoders import fitting, transformer
 from tagwright.features.encoders.choice import EncoderChoice
@@ -61,7 +60,7 @@ def test_the_pooling_and_the_prefixes_are_those_of_its_files(pooling, tmp_path):
 
 
 def test_an_interrupted_run_resumes_and_says_so_beforehand(cache, encoded, monkeypatch, caplog):
-    monkeypatch.setattr(forecast, "_LONG_SECONDS", 0)
+    monkeypatch.setattr("tagwright.core.runtime.MIN_ETA_SECONDS", 0)
     monkeypatch.setitem(transformer._TOKENS_PER_BATCH, "cpu", 100)
     forward = Transformer.forward
     with monkeypatch.context() as patch:

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.errors import SettingsError
 from tagwright.features.media import acoustics, colours, gathering, records
 from tagwright.features.media.crops import crops_of

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms, ImageOps
 
-from tagwright.core.media import Unreadable, fingerprint
+from tagwright.core.media import UnreadableError, hash_media
 from tagwright.io.media.pictures import read_picture
 from tests.media import plain, saved
 
@@ -126,11 +126,11 @@ def png_header(side):
 )
 @pytest.mark.filterwarnings("ignore:Image size")
 def test_a_bad_file_says_what_is_wrong(medium, problem):
-    with pytest.raises(Unreadable, match=problem):
+    with pytest.raises(UnreadableError, match=problem):
         read_picture(medium, 32)
 
 
 def test_a_pipe_is_not_waited_for(tmp_path):
     os.mkfifo(tmp_path / "a.jpg")
-    with pytest.raises(Unreadable, match="not a file"):
-        fingerprint(str(tmp_path / "a.jpg"))
+    with pytest.raises(UnreadableError, match="not a file"):
+        hash_media(str(tmp_path / "a.jpg"))

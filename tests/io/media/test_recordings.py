@@ -3,7 +3,7 @@ import socket
 import numpy as np
 import pytest
 
-from tagwright.core.media import Unreadable
+from tagwright.core.media import UnreadableError
 from tagwright.io.media import limits
 from tagwright.io.media.clips import read_frames
 from tagwright.io.media.sound import read_sound
@@ -73,10 +73,10 @@ def test_a_long_sound_is_heard_from_all_through():
 def test_the_limits(monkeypatch):
     monkeypatch.setattr(limits, "HOURS", 0.001)
     for options in ({}, {"live": "1"}):
-        with pytest.raises(Unreadable, match="longer than"):
+        with pytest.raises(UnreadableError, match="longer than"):
             read_frames(recording(FADE, **options), 16)
     monkeypatch.setattr(limits, "FRAME_PIXELS", 1000)
-    with pytest.raises(Unreadable, match="megapixels"):
+    with pytest.raises(UnreadableError, match="megapixels"):
         read_frames(recording(FADE[:2]), 16)
 
 
@@ -94,7 +94,7 @@ def test_a_file_cannot_name_another_or_an_address(text, tmp_path, monkeypatch):
         for named in ("real.ts", f"http://127.0.0.1:{own.getsockname()[1]}/real.ts"):
             for name in ("list.m3u8", "list.mp4"):
                 (tmp_path / name).write_text(text.format(named))
-                with pytest.raises(Unreadable, match="known format"):
+                with pytest.raises(UnreadableError, match="known format"):
                     read_frames(str(tmp_path / name), 16)
         own.setblocking(False)
         with pytest.raises(BlockingIOError):

@@ -7,7 +7,7 @@ import pytest
 
 from tagwright import DataError
 from tagwright.core.posts import SKIPPED, Posts
-from tagwright.core.shelved import ShelvedTexts
+from tagwright.core.strings import SpilledTexts
 from tagwright.io.readers import ReadOptions, read_in_runs, read_posts, read_shelved
 
 SKIPPING = ReadOptions(skip_bad_rows=True)
@@ -82,7 +82,7 @@ def test_shelved_posts_are_the_same_posts(tmp_path, size):
     other = written(tmp_path, "more.csv", ["text,tags", "flat loaf,bread"])
     for source in (path, [other, path]):
         shelved, whole = read_shelved(source, SKIPPING, size), read_posts(source, SKIPPING)
-        assert isinstance(shelved.columns["text"], ShelvedTexts)
+        assert isinstance(shelved.columns["text"], SpilledTexts)
         for got, wanted in ((shelved, whole), (shelved.take([2, 0]), whole.take([2, 0]))):
             assert as_lists(got) == as_lists(pickle.loads(pickle.dumps(got))) == as_lists(wanted)
     assert shelved.strings("title")[-1] == "Kept"

@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 import tagwright
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.errors import DataError, SettingsError
 from tagwright.features.views import Views
@@ -131,7 +131,7 @@ def test_a_mixture_finds_its_share(share):
 
 
 def test_denoising_drops_the_wrong_tags_and_spares_clean_data(noisy):
-    kept = denoised(noisy, 0.08, Runtime(1)).learnable()
+    kept = denoised(noisy, 0.08, Runtime(1)).drop_emptied_posts()
     assert kept.tags.lengths().all()
     rows = np.array([int(name.split("-")[1]) for name in kept.posts.strings("id")])
     right = are_true(kept, rows[kept.tags.row_of_entries()], kept.tags.indices)

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from tagwright.arrays import Array
-from tagwright.core.jobs.caches import cache_folder
+from tagwright.core.cache import cache_folder
 
 _warn_once = cache(logging.getLogger(__name__).warning)
 

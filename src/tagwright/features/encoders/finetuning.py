@@ -7,11 +7,8 @@ import numpy as np
 import torch
 
 from tagwright.arrays import Ids, Offsets
-from tagwright.core.jobs.batches import alike_in_length
-from tagwright.core.jobs.devices import fast_precision, torch_threads
-from tagwright.core.jobs.forecast import forecast
-from tagwright.core.jobs.runtime import Runtime
-from tagwright.core.weights import Weights
+from tagwright.core.pytorch import Weights, bucket_by_length, fastest_dtype, limit_torch_threads
+from tagwright.core.runtime import Runtime, log_eta
 from tagwright.errors import SettingsError
 from tagwright.features.encoders.transformer import Transformer
 from tagwright.kernels.sparse import Csr
@@ -32,11 +29,11 @@ def finetuned(
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / 10, 1 - step / len(batches))
     )
-    precision, started = fast_precision(transformer.device), time.perf_counter()
-    with torch_threads(runtime.threads), runtime.progress("Fine-tuning", len(batches)) as advance:
+    precision, started = fastest_dtype(transformer.device), time.perf_counter()
+    with limit_torch_threads(runtime.threads), runtime.progress("Fine-tuning", len(batches)) as advance:
         for step, rows in enumerate(batches):
             if step == _BATCHES_TIMED:
-                forecast("Fine-tuning will take", (time.perf_counter() - started) * len(batches) / step)
+                log_eta("Fine-tuning will take", (time.perf_counter() - started) * len(batches) / step)
             own = tags.take(rows)
             among, columns = np.unique(own.indices, return_inverse=True)
             with torch.autocast("cpu", enabled=precision != torch.float32):
@@ -60,7 +57,7 @@ def _top_layers(model: torch.nn.Module) -> dict[str, torch.nn.Parameter]:
 
 
 def _batches(posts: Sequence[Ids], random: np.random.Generator) -> list[Offsets]:
-    order = alike_in_length(random.permutation(len(posts)), np.fromiter(map(len, posts), np.int64), _BATCH)
+    order = bucket_by_length(random.permutation(len(posts)), np.fromiter(map(len, posts), np.int64), _BATCH)
     return [order[start : start + _BATCH] for start in random.permutation(range(0, len(order), _BATCH))]
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from tagwright.arrays import Mask
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.pytorch import Weights
+from tagwright.core.runtime import Runtime
 from tagwright.core.strings import Strings
-from tagwright.core.weights import Weights
 from tagwright.errors import DataError
 from tagwright.features.encoders import static
 from tagwright.features.encoders.choice import EncoderChoice

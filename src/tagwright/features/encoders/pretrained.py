@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
 from tagwright.arrays import Floats, Stored
-from tagwright.core.extras import require
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.extras import require_extra
 from tagwright.core.posts import Posts
-from tagwright.core.weights import Weights
+from tagwright.core.pytorch import Weights
+from tagwright.core.runtime import Runtime
 from tagwright.features.encoders.referred import Referred
 from tagwright.features.encoders.texts import post_texts
 
@@ -30,7 +30,7 @@ class Pretrained(Referred["Transformer"]):
         return transformer.encode(texts, transformer.tag_prompt, self.tokens, runtime, "tags")
 
     def _open(self, device: str, offline: bool) -> "Transformer":
-        require("neural", "a model with an encoder")
+        require_extra("neural", "a model with an encoder")
         from tagwright.features.encoders.loading import open_model
         from tagwright.features.encoders.transformer import Transformer
 

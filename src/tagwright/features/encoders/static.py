@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 import numpy as np
 
 from tagwright.arrays import Floats, Stored
-from tagwright.core.extras import require
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.extras import require_extra
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.core.strings import Strings
 from tagwright.features.encoders.texts import post_texts, tokenisable
 from tagwright.kernels.sparse import Csr
@@ -67,7 +67,7 @@ class Static:
 
     @cached_property
     def _opened(self) -> Any:
-        require("neural", "a model with a static encoder", "tokenizers")
+        require_extra("neural", "a model with a static encoder", "tokenizers")
         from tokenizers import Tokenizer
 
         return Tokenizer.from_str(self.tokenizer[0])

@@ -12,10 +12,8 @@ import torch
 from xxhash import xxh3_128_digest, xxh3_128_hexdigest
 
 from tagwright.arrays import Array, Floats, Ids
-from tagwright.core.jobs.devices import device_named, fast_precision, torch_threads
-from tagwright.core.jobs.forecast import run_with_forecast
-from tagwright.core.jobs.runtime import Runtime
-from tagwright.core.weights import Weights
+from tagwright.core.pytorch import Weights, fastest_dtype, get_device, limit_torch_threads
+from tagwright.core.runtime import Runtime, encode_with_eta
 from tagwright.features.encoders.cache import VectorCache
 from tagwright.features.encoders.loading import fingerprint_of, longest_of, prompts_of
 from tagwright.features.encoders.texts import tokenisable
@@ -37,10 +35,10 @@ class Transformer:
         self.width: int = model.get_embedding_dimension()
         self.tokenizer = copy.deepcopy(model.tokenizer.backend_tokenizer)
         self.tokenizer.no_truncation()
-        changed = tuned.by_name() if tuned else {}
+        changed = tuned.to_dict() if tuned else {}
         model.load_state_dict({name: torch.tensor(values) for name, values in changed.items()}, strict=False)
-        self.device = device_named(device)
-        precision = torch.float32 if exact else fast_precision(self.device)
+        self.device = get_device(device)
+        precision = torch.float32 if exact else fastest_dtype(self.device)
         self.model = model.to(self.device, precision)
         self._cache_name = xxh3_128_hexdigest(
             f"{fingerprint} {precision} {self.width}".encode()
@@ -82,7 +80,7 @@ class Transformer:
         first: dict[bytes, int] = {}
         keys = [xxh3_128_digest(ids.tobytes()) for ids in sequences]
         originals = [first.setdefault(key, row) for row, key in enumerate(keys)]
-        with closing(VectorCache(self._cache_name, runtime.caching and len(keys) > 1)) as cache:
+        with closing(VectorCache(self._cache_name, runtime.use_cache and len(keys) > 1)) as cache:
             missing = []
             for key, row in first.items():
                 if (found := cache.find(key)) is not None:
@@ -91,14 +89,14 @@ class Transformer:
                     missing.append(row)
 
             def run(rows: list[int]) -> None:
-                with torch_threads(1), torch.inference_mode():
+                with limit_torch_threads(1), torch.inference_mode():
                     made = self.forward(np.array([sequences[row] for row in rows]), None, prompt)
                     vectors[rows] = made.cpu().numpy()
                 cache.keep([keys[row] for row in rows], vectors[rows])
 
             batches = list(self._batches(missing, sequences))
-            with torch_threads(1):
-                run_with_forecast(run, batches, runtime, what, len(missing), cache.works())
+            with limit_torch_threads(1):
+                encode_with_eta(run, batches, runtime, what, len(missing), cache.works())
         return vectors[originals]
 
     def forward(self, ids: Array, mask: Array | None, prompt: str) -> torch.Tensor:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tagwright.arrays import Array, Floats
-from tagwright.io.media.limits import SEGMENTS
+from tagwright.core.media import N_SEGMENTS
 
 RATE = 16_000
 
@@ -23,7 +23,7 @@ _PATCH_RATES, _PATCH_RIPPLES = (0, 1, 2, 3, 5, 8, 12), (0, 1, 2, 4, 6, 9, 13, 18
 
 SEGMENT_WIDTH = 2 * _BANDS
 WHOLE_WIDTH = 431
-WIDTH = WHOLE_WIDTH + SEGMENTS * SEGMENT_WIDTH
+WIDTH = WHOLE_WIDTH + N_SEGMENTS * SEGMENT_WIDTH
 
 
 def features_of(samples: Floats) -> Floats:
@@ -41,7 +41,7 @@ def features_of(samples: Floats) -> Floats:
         np.log(np.concatenate([*changes, peaks, ripples]) + 0.01),
         np.log1p(_rhythm(np.log(_grouped(power + _FLOOR, 8)), loudness)),
         np.log1p(_texture(levels, loudness)),
-        *map(_spread, np.array_split(levels, SEGMENTS)),
+        *map(_spread, np.array_split(levels, N_SEGMENTS)),
     ]
     return np.concatenate(parts, axis=None, dtype=np.float32)
 

@@ -1,7 +1,7 @@
 """The views of media by name, and the vision encoder."""
 
+from tagwright.core.media import N_SEGMENTS
 from tagwright.features.media import acoustics, colours, crops
-from tagwright.io.media.limits import SEGMENTS
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
 GRID = 3
@@ -31,4 +31,4 @@ def shape_of(view: str, vision_width: int = 0) -> tuple[int, ...]:
     """Of one post's record."""
     seen = (1 + GRID * GRID, vision_width)
     others = {SOUND: (acoustics.WIDTH,), CROPS: crops.SHAPE, COLOURS: (colours.WIDTH,)}
-    return {PICTURE: seen, FRAMES: (SEGMENTS, *seen), **others}[view]
+    return {PICTURE: seen, FRAMES: (N_SEGMENTS, *seen), **others}[view]

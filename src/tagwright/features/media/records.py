@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tagwright.arrays import Array, Floats, Mask, Offsets
-from tagwright.memory import Shelf
+from tagwright.memory import SpillFile
 
 _BYTES_AT_ONCE = 1 << 23
 
@@ -19,22 +19,22 @@ class Spool:
     def __init__(self, shape: tuple[int, ...], dtype: Any, contents: bytes = b"") -> None:
         self.shape, self.dtype = shape, np.dtype(dtype)
         self.size: int = math.prod(shape) * self.dtype.itemsize
-        self._shelf = Shelf()
-        self._shelf.put(contents)
+        self._shelf = SpillFile()
+        self._shelf.append(contents)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For the worker of `tune`."""
-        return Spool, (self.shape, self.dtype, self._shelf.get(0, self._shelf.size))
+        return Spool, (self.shape, self.dtype, self._shelf.read(0, self._shelf.n_bytes))
 
     def add(self, record: Array) -> int:
         """Returns its place."""
-        return self._shelf.put(record.astype(self.dtype, copy=False).tobytes()) // self.size
+        return self._shelf.append(record.astype(self.dtype, copy=False).tobytes()) // self.size
 
     def read(self, places: Offsets) -> Array:
         """Zeros for the place -1."""
         records = np.zeros((len(places), *self.shape), self.dtype)
         for row in np.flatnonzero(places >= 0).tolist():
-            self._shelf.fill(records[row], int(places[row]) * self.size)
+            self._shelf.read_into(records[row], int(places[row]) * self.size)
         return records
 
 

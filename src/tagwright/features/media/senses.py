@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tagwright.arrays import Array
-from tagwright.core.media import Medium
+from tagwright.core.media import MediaFile
 from tagwright.features.media import acoustics, colours, crops
 from tagwright.features.media.choice import COLOURS, CROPS, PICTURE, SOUND, shape_of
 from tagwright.features.media.gathering import Sense
@@ -20,16 +20,16 @@ _VERSION = 1
 """Of the cached records. It rises when a file would give another."""
 
 
-def _sound(medium: Medium) -> Array | None:
+def _sound(medium: MediaFile) -> Array | None:
     samples = read_sound(medium, acoustics.RATE)
     return None if samples is None else acoustics.features_of(samples)
 
 
-def _crops(medium: Medium) -> Array:
+def _crops(medium: MediaFile) -> Array:
     return crops.crops_of(read_picture(medium, 2 * crops.SIDE))
 
 
-def _colours(medium: Medium) -> Array:
+def _colours(medium: MediaFile) -> Array:
     return colours.colours_of(np.asarray(read_picture(medium, colours.SIDE).resize((colours.SIDE,) * 2)))
 
 
@@ -41,11 +41,11 @@ WITHOUT_ENCODER = {
 
 
 def with_encoder(name: str, vision: "Vision") -> Sense:
-    def picture(medium: Medium) -> Array:
+    def picture(medium: MediaFile) -> Array:
         vectors: Array = vision.encode([read_picture(medium, vision.side)])[0]
         return vectors
 
-    def frames(medium: Medium) -> Array | None:
+    def frames(medium: MediaFile) -> Array | None:
         chosen = read_frames(medium, vision.side)
         return vision.encode(chosen) if chosen else None
 

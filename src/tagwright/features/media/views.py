@@ -7,17 +7,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Annotated
 
 from tagwright.arrays import Stored
-from tagwright.core.extras import has, how_to_install, require
-from tagwright.core.jobs.runtime import Runtime
-from tagwright.core.media import is_there
+from tagwright.core.extras import has_extra, install_hint, require_extra
+from tagwright.core.media import SkippedFiles, media_exists
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.core.strings import Strings
 from tagwright.errors import DataError
 from tagwright.features.encoders.referred import Referred
 from tagwright.features.media.choice import DEFAULT_ENCODER, FIELDS, SEEN
 from tagwright.features.media.gathering import gather
 from tagwright.features.media.records import Records
-from tagwright.io.media.faults import Faults
 
 if TYPE_CHECKING:
     from tagwright.features.media.vision import Vision
@@ -75,7 +74,7 @@ class MediaViews:
 
     def warm(self, runtime: Runtime) -> None:
         """Takes now the seconds that the first file would wait for."""
-        require("media", "a model of pictures, video or sound")
+        require_extra("media", "a model of pictures, video or sound")
         import_module(f"{__package__}.senses")
         if self.encoder:
             self.encoder.opened(runtime.device)
@@ -84,15 +83,15 @@ class MediaViews:
         given = [name for name in self.names if any(any(posts.media(field)) for field in FIELDS[name])]
         if not given:
             return {}
-        require("media", "reading pictures, video or sound")
+        require_extra("media", "reading pictures, video or sound")
         from tagwright.features.media import senses
 
-        faults, found = Faults(), {}
+        faults, found = SkippedFiles(), {}
         for name in given:
             vision = self.encoder.opened(runtime.device) if self.encoder and name in SEEN else None
             sense = senses.with_encoder(name, vision) if vision else senses.WITHOUT_ENCODER[name]
             found[name] = gather(sense, posts, FIELDS[name], faults, runtime)
-        faults.sum_up("Going on without")
+        faults.log_summary("Going on without")
         return found
 
 
@@ -103,12 +102,12 @@ def _fields(names: list[str]) -> list[str]:
 def _usable(posts: Posts, fields: list[str]) -> set[str]:
     """Many an export of texts has a column of pictures' addresses, which must not cost a download."""
     given = {field: first for field in fields if (first := next(filter(None, posts.media(field)), None))}
-    usable = {field for field in given if any(map(is_there, posts.media(field)))}
+    usable = {field for field in given if any(map(media_exists, posts.media(field)))}
     for field in given.keys() - usable:
         problem = f"no {field} is a file here, such as {given[field]!s}; give paths relative to the data file"
         _go_without(posts, problem, others=bool(usable))
-    if usable and not has("media"):
-        _go_without(posts, f"pictures, video and sound need the media extra; {how_to_install('media')}")
+    if usable and not has_extra("media"):
+        _go_without(posts, f"pictures, video and sound need the media extra; {install_hint('media')}")
         return set()
     return usable
 

@@ -15,7 +15,7 @@ from transformers.utils import cached_file, logging
 from xxhash import xxh3_128
 
 from tagwright.arrays import Floats
-from tagwright.core.jobs.devices import device_named, fast_precision, torch_threads
+from tagwright.core.pytorch import fastest_dtype, get_device, limit_torch_threads
 from tagwright.features.encoders.hub import opening
 from tagwright.features.media.choice import DEFAULT_ENCODER, GRID
 from tagwright.kernels.vectors import unit
@@ -25,8 +25,8 @@ _USUAL = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225
 
 class Vision:
     def __init__(self, name: str, revision: str, device: str, offline: bool = False) -> None:
-        self._device = device_named(device)
-        self._precision = fast_precision(self._device)
+        self._device = get_device(device)
+        self._precision = fastest_dtype(self._device)
         with opening(name, revision, "vision", DEFAULT_ENCODER) as source:
             where = {"revision": revision or None, "local_files_only": offline}
             model = _model(source, where)
@@ -49,7 +49,7 @@ class Vision:
         """(pictures, 1 + regions, width): a vector for the whole, and one for each region, of length 1."""
         # Squeezed and not cropped, since a tag may be for something at the edge.
         squares = np.array([each.resize((self.side, self.side)) for each in pictures])
-        with torch_threads(1), torch.inference_mode():
+        with limit_torch_threads(1), torch.inference_mode():
             pixels = ((torch.from_numpy(squares) - self._mean) / self._deviation).permute(0, 3, 1, 2)
             states = self._model(pixel_values=pixels.to(self._device, self._precision)).last_hidden_state
             whole, grid = _whole_and_grid(states.float())

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, NamedTuple
 from PIL import Image, IptcImagePlugin
 from PIL.ExifTags import IFD, Base
 
-from tagwright.core.media import RAW_SUFFIXES, Unreadable, field_of, opened
+from tagwright.core.media import RAW_SUFFIXES, UnreadableError, guess_media_field, open_media
 from tagwright.io.media.pictures import open_picture
 from tagwright.io.media.sidecars import read_sidecar, sidecars_of
 from tagwright.io.media.xmp import Xmp
@@ -31,19 +31,19 @@ class Caption(NamedTuple):
     time: datetime | None = None
 
 
-def caption_of(path: Path, complain: Callable[[Path, Unreadable], None]) -> Caption:
+def caption_of(path: Path, complain: Callable[[Path, UnreadableError], None]) -> Caption:
     """The keywords of all that can be read, and each other field from the first that has it."""
     found: list[Caption] = []
     for sidecar in sidecars_of(path):
         try:
             found.append(_of_xmp(read_sidecar(sidecar)))
-        except Unreadable as problem:
+        except UnreadableError as problem:
             complain(sidecar, problem)
     older: list[Caption] = []
     try:
         packet, *older = _embedded(path)
         found.append(_of_packet(packet))
-    except Unreadable as problem:
+    except UnreadableError as problem:
         complain(path, problem)
     tags, *others = zip(Caption(), *found, *older, strict=True)
     first: list[Any] = [next(filter(None, values), values[0]) for values in others]
@@ -53,8 +53,8 @@ def caption_of(path: Path, complain: Callable[[Path, Unreadable], None]) -> Capt
 def _embedded(path: Path) -> tuple[bytes | str, Caption, Caption]:
     """Its XMP packet, and what its IPTC record and its EXIF say. Damage to one leaves the others whole."""
     iptc = exif = Caption()
-    with opened(str(path)) as file:
-        if field_of(path) != "image" or path.suffix.lower() in RAW_SUFFIXES:
+    with open_media(str(path)) as file:
+        if guess_media_field(path) != "image" or path.suffix.lower() in RAW_SUFFIXES:
             with suppress(Exception):  # Most RAW files are laid out as a TIFF is.
                 (entries := Image.Exif()).load_from_fp(file)
                 exif = _of_exif(entries)

@@ -7,8 +7,7 @@ from typing import Any
 import av
 from PIL import Image
 
-from tagwright.core.media import Medium, Unreadable
-from tagwright.io.media.limits import SEGMENTS
+from tagwright.core.media import N_SEGMENTS, MediaFile, UnreadableError
 from tagwright.io.media.streams import Stream, stream_of
 
 _SECONDS_WORTH_SEEKING = 3
@@ -16,21 +15,21 @@ _MOST_PASSED = 300
 """Frames on the way to one that is wanted. It bounds the work where key frames are far apart."""
 
 
-def read_frames(medium: Medium, side: int) -> list[Image.Image] | None:
+def read_frames(medium: MediaFile, side: int) -> list[Image.Image] | None:
     """Upright squares, one from each segment. None for a file with sound alone."""
     with stream_of(medium, "video") as stream:
         if not stream:
             return None
         frames = [_square(frame, side) for frame in _chosen(stream)]
     if not frames:
-        raise Unreadable("has no frame that can be decoded")
-    return frames + frames[-1:] * (SEGMENTS - len(frames))
+        raise UnreadableError("has no frame that can be decoded")
+    return frames + frames[-1:] * (N_SEGMENTS - len(frames))
 
 
 def _chosen(stream: Stream) -> Iterator[Any]:
     """Fewer where the file is cut short."""
-    step, frames, frame = stream.seconds / SEGMENTS, stream.frames(), None
-    for segment in range(SEGMENTS):
+    step, frames, frame = stream.seconds / N_SEGMENTS, stream.frames(), None
+    for segment in range(N_SEGMENTS):
         # Any frame from a quarter into the segment will do, so that a key frame often does.
         earliest = stream.start + (segment + 0.25) * step
         try:

@@ -10,7 +10,7 @@ import pillow_heif
 from PIL import Image, ImageCms, UnidentifiedImageError
 from PIL.ExifTags import Base
 
-from tagwright.core.media import Medium, Unreadable, opened
+from tagwright.core.media import MediaFile, UnreadableError, open_media
 from tagwright.io.media import limits
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "GIF", "BMP")
@@ -37,11 +37,11 @@ pillow_heif.register_heif_opener()
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
-def read_picture(medium: Medium, side: int) -> Image.Image:
+def read_picture(medium: MediaFile, side: int) -> Image.Image:
     """With `side` pixels across its short side, or its own if those are fewer. Transparency is white."""
-    with opened(medium) as file:
+    with open_media(medium) as file:
         if file.seek(0, io.SEEK_END) > limits.PICTURE_BYTES:
-            raise Unreadable(f"has more than {limits.PICTURE_BYTES // 10**6:,} MB")
+            raise UnreadableError(f"has more than {limits.PICTURE_BYTES // 10**6:,} MB")
         picture, orientation = _preview(file) or (open_picture(file), 1)
         picture.draft(None, (side, side))  # A JPEG then decodes at down to an eighth of its size.
         picture.load()
@@ -55,7 +55,7 @@ def open_picture(file: BinaryIO) -> Image.Image:
     try:
         picture = Image.open(file, formats=_FORMATS)
     except UnidentifiedImageError:
-        raise Unreadable("is not a picture in a known format") from None
+        raise UnreadableError("is not a picture in a known format") from None
     except Image.DecompressionBombError:
         raise limits.too_many_pixels(limits.PICTURE_PIXELS) from None
     if picture.width * picture.height > limits.PICTURE_PIXELS:

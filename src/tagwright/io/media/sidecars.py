@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from tagwright.core.atomic import replacing
-from tagwright.core.media import RAW_SUFFIXES, Unreadable, opened
+from tagwright.core.files import atomic_write
+from tagwright.core.media import RAW_SUFFIXES, UnreadableError, open_media
 from tagwright.io.media import limits
 from tagwright.io.media.xmp import Xmp
 
@@ -24,7 +24,7 @@ def sidecars_of(original: Path) -> list[Path]:
 
 
 def read_sidecar(path: Path) -> Xmp:
-    with opened(str(path)) as file:
+    with open_media(str(path)) as file:
         return Xmp.parse(file.read(limits.XMP_BYTES + 1))
 
 
@@ -45,10 +45,10 @@ def add_keywords(original: Path, own: Sequence[str], suggested: Iterable[str]) -
         try:
             if path.exists() and not os.access(path, os.W_OK):
                 raise PermissionError(errno.EACCES, "it is read-only")
-            with replacing(path) as file:
+            with atomic_write(path) as file:
                 file.write(drafts[path].as_bytes())
         except OSError as error:
-            raise Unreadable(
+            raise UnreadableError(
                 f"has a sidecar, {path.name}, that cannot be written ({error.strerror})"
             ) from None
     return bool(changed)

@@ -9,26 +9,25 @@ import av
 import numpy as np
 
 from tagwright.arrays import Floats
-from tagwright.core.media import Medium, Unreadable
-from tagwright.io.media.limits import SEGMENTS
+from tagwright.core.media import N_SEGMENTS, MediaFile, UnreadableError
 from tagwright.io.media.streams import stream_of
 
 _EXCERPT = 8
 """The most seconds that are heard of a segment."""
 
 
-def read_sound(medium: Medium, rate: int) -> Floats | None:
+def read_sound(medium: MediaFile, rate: int) -> Floats | None:
     """All of a short one, and else the start of each segment. None for a silent film."""
     with stream_of(medium, "audio") as stream:
         if not stream:
             return None
-        if stream.seconds <= SEGMENTS * _EXCERPT:
-            samples = _heard(stream.frames(), SEGMENTS * _EXCERPT, rate)
+        if stream.seconds <= N_SEGMENTS * _EXCERPT:
+            samples = _heard(stream.frames(), N_SEGMENTS * _EXCERPT, rate)
         else:
-            starts = np.arange(SEGMENTS) * stream.seconds / SEGMENTS
+            starts = np.arange(N_SEGMENTS) * stream.seconds / N_SEGMENTS
             samples = np.concatenate([_heard(stream.frames(start), _EXCERPT, rate) for start in starts])
     if not len(samples):
-        raise Unreadable("has no sound that can be decoded")
+        raise UnreadableError("has no sound that can be decoded")
     return np.nan_to_num(samples).clip(-4, 4)
 
 

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO, NoReturn
 
 import av
 
-from tagwright.core.media import Medium, Unreadable, opened
+from tagwright.core.media import MediaFile, UnreadableError, open_media
 from tagwright.io.media import limits
 
 _OPTIONS = {
@@ -33,9 +33,9 @@ class Stream:
 
 
 @contextmanager
-def stream_of(medium: Medium, kind: str) -> Iterator[Stream | None]:
+def stream_of(medium: MediaFile, kind: str) -> Iterator[Stream | None]:
     """The first of the `kind`, "video" or "audio", if there is one. An album's cover is no video."""
-    with opened(medium) as file:
+    with open_media(medium) as file:
         with _container(file) as container:
             cover = av.stream.Disposition.attached_pic
             streams = [each for each in container.streams if each.type == kind]
@@ -70,18 +70,18 @@ def _container(file: BinaryIO) -> Any:
     try:
         return av.open(source, "r", options=_OPTIONS, metadata_errors="replace", io_open=_refuse)
     except av.FFmpegError:
-        raise Unreadable("is not a clip or a sound in a known format, or is cut short") from None
+        raise UnreadableError("is not a clip or a sound in a known format, or is cut short") from None
 
 
 def _refuse(*_: Any) -> NoReturn:
-    raise Unreadable("names another file, which is never opened")
+    raise UnreadableError("names another file, which is never opened")
 
 
 def _span(container: Any, stream: Any) -> tuple[float, float]:
     """The start and the length, in seconds."""
     codec, most = stream.codec_context, 3600 * limits.HOURS
     if codec is None:
-        raise Unreadable(f"has {stream.type} in a codec that is not known")
+        raise UnreadableError(f"has {stream.type} in a codec that is not known")
     if stream.type == "video" and codec.width * codec.height > limits.FRAME_PIXELS:
         raise limits.too_many_pixels(limits.FRAME_PIXELS)
     start = float((stream.start_time or 0) * stream.time_base)
@@ -92,5 +92,5 @@ def _span(container: Any, stream: Any) -> tuple[float, float]:
             if seconds > most:
                 break
     if seconds > most:
-        raise Unreadable(f"is longer than {limits.HOURS} hours")
+        raise UnreadableError(f"is longer than {limits.HOURS} hours")
     return start, seconds

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from lxml import etree
 
-from tagwright.core.media import Unreadable
+from tagwright.core.media import UnreadableError
 from tagwright.core.vocabulary import tag_key
 from tagwright.io.media import limits
 
@@ -31,14 +31,14 @@ class Xmp:
     @classmethod
     def parse(cls, packet: bytes) -> Self:
         if len(packet) > limits.XMP_BYTES:
-            raise Unreadable(f"has more than {limits.XMP_BYTES // 10**6} MB of XMP")
+            raise UnreadableError(f"has more than {limits.XMP_BYTES // 10**6} MB of XMP")
         parser = etree.XMLParser(resolve_entities=False, no_network=True, huge_tree=True)
         try:
             xmp = cls(etree.fromstring(packet.lstrip() or _EMPTY.encode(), parser).getroottree())
         except etree.XMLSyntaxError as error:
-            raise Unreadable(f"has XMP that is not well formed (line {error.lineno})") from None
+            raise UnreadableError(f"has XMP that is not well formed (line {error.lineno})") from None
         if xmp.tree.docinfo.doctype or not xmp._find("//rdf:RDF"):
-            raise Unreadable("has XML that is not XMP")
+            raise UnreadableError("has XML that is not XMP")
         return xmp
 
     def keywords(self) -> list[str]:

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from tagwright.core.feature_names import placeholder_names
-from tagwright.core.posts import LARGEST_FEATURE, Posts
+from tagwright.core.posts import MAX_FEATURE_VALUE, Posts, placeholder_feature_names
 from tagwright.io.readers.arff_header import Attribute, read_header, tag_places, unquoted, words_of
 from tagwright.io.readers.cells import as_body, as_flag
 from tagwright.io.readers.file import File
@@ -45,7 +44,7 @@ def posts(file: File) -> Posts:
     if not layout.width:
         return Posts(len(tags), {"text": texts, "tags": tags})
     names = tuple(layout.feature_names)
-    named = names != placeholder_names(layout.width)
+    named = names != placeholder_feature_names(layout.width)
     return Posts(len(tags), {"tags": tags}, features.matrix(layout.width), names if named else ())
 
 
@@ -130,8 +129,10 @@ def _set_number(column: int, row: Row, value: str) -> None:
         number = float(value)
     except ValueError:
         raise BadRow(f"{shown(value)} is not a number; write one, or {_MISSING}") from None
-    if not abs(number) <= LARGEST_FEATURE:
-        raise BadRow(f"{shown(value)} is not a number within {LARGEST_FEATURE:.0e}; write one, or {_MISSING}")
+    if not abs(number) <= MAX_FEATURE_VALUE:
+        raise BadRow(
+            f"{shown(value)} is not a number within {MAX_FEATURE_VALUE:.0e}; write one, or {_MISSING}"
+        )
     if number:
         row.features[column] = number
 

@@ -12,7 +12,7 @@ from uuid import UUID
 
 import numpy as np
 
-from tagwright.core.media import Medium, located
+from tagwright.core.media import MediaFile, resolve_media_path
 from tagwright.io.markup import plain_text
 from tagwright.io.readers.limits import MAX_RECORD, TOO_LONG
 from tagwright.io.readers.source import BadRow, shown
@@ -51,14 +51,14 @@ def as_body(cell: Any) -> str:
     return plain_text(text)
 
 
-def as_medium(cell: Any, folder: Path) -> Medium:
+def as_medium(cell: Any, folder: Path) -> MediaFile:
     """Hugging Face's Parquet files hold an object with the bytes, or else the path."""
     if isinstance(cell, Mapping) and cell.keys() & {"bytes", "path"}:
         cell = cell.get("bytes") or cell.get("path")
     if isinstance(cell, bytes | bytearray | memoryview):
         return bytes(cell) or ""
     if isinstance(cell, str | os.PathLike):
-        return located(cell.strip() if isinstance(cell, str) else os.fsdecode(cell), folder)
+        return resolve_media_path(cell.strip() if isinstance(cell, str) else os.fsdecode(cell), folder)
     if is_missing(cell) or isinstance(cell, bool | np.bool_):  # An export may only say whether there is one.
         return ""
     raise BadRow(f"{shown(cell)} is not a file; give its path or its bytes")

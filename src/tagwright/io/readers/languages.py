@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from tagwright.core.languages import label_in
-from tagwright.core.vocabulary import TagEntry
+from tagwright.core.vocabulary import TagEntry, pick_label
 from tagwright.io.readers.cells import as_text, unbracketed
 from tagwright.io.readers.fields import VOCABULARY, plain
 from tagwright.io.readers.source import Source, shown
@@ -30,7 +29,7 @@ def with_labels(record: Mapping[Any, Any]) -> Mapping[Any, Any]:
 
 def first_name(labels: Mapping[str, str], language: str | None) -> str:
     """For a row that has labels and no other name."""
-    return label_in(labels, language or "") or next(iter(labels.values()), "").strip()
+    return pick_label(labels, language or "") or next(iter(labels.values()), "").strip()
 
 
 def in_language(source: Source, entries: list[TagEntry]) -> list[TagEntry]:
@@ -38,7 +37,7 @@ def in_language(source: Source, entries: list[TagEntry]) -> list[TagEntry]:
     language = source.options.language
     if not language or not entries:
         return entries
-    labels = [label_in(entry.labels, language) for entry in entries]
+    labels = [pick_label(entry.labels, language) for entry in entries]
     if not any(labels):
         others = ", ".join(sorted({code for entry in entries for code in entry.labels}))
         remedy = f"give --language one of {others}" if others else "add labels, or leave out --language"

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tagwright.core.temporary import temporary_folder
+from tagwright.core.files import temporary_folder
 from tagwright.io.readers.fields import Schema
 from tagwright.io.readers.file import File
 from tagwright.io.readers.limits import TOO_PACKED, too_packed
 from tagwright.io.readers.memory import polars_rows
 from tagwright.io.readers.source import Records
-from tagwright.memory import using_temporary_files
+from tagwright.memory import catch_temp_file_errors
 
 _BYTES_AT_ONCE, _ROWS_AT_ONCE = 1 << 24, 50_000
 _CELL_BYTES = 16
@@ -27,7 +27,7 @@ def records(file: File, schema: Schema) -> Records:
     with temporary_folder() as folder:
         path, size = folder / "copy.parquet", 0
         while piece := file.stream.read(_BYTES_AT_ONCE):
-            with using_temporary_files(), path.open("ab") as copy:
+            with catch_temp_file_errors(), path.open("ab") as copy:
                 size += copy.write(piece)
         yield from enumerate(_rows(file, schema, path, size), 1)
 

@@ -9,7 +9,7 @@ from pathlib import PurePath
 from textwrap import shorten
 from typing import Any
 
-from tagwright.core.extras import how_to_install
+from tagwright.core.extras import install_hint
 from tagwright.errors import DataError
 from tagwright.io.readers.file import File
 from tagwright.io.readers.json_values import too_deep
@@ -46,7 +46,7 @@ def graph_of(file: File) -> Any:
     try:
         import rdflib
     except ImportError:
-        raise file.error(f"reading SKOS needs rdflib; {how_to_install('skos')}") from None
+        raise file.error(f"reading SKOS needs rdflib; {install_hint('skos')}") from None
     syntax = _syntax(file)
     text = _xml(file) if syntax in ("xml", "trix") else _with_plain_endings(file)
     graph = rdflib.Graph()

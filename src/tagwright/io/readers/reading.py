@@ -24,7 +24,7 @@ from tagwright.io.readers.runs import runs_from, shelved_from
 from tagwright.io.readers.source import Records, Source, shown
 from tagwright.io.readers.xc_layouts import without_second_matrices
 from tagwright.kernels.sparse import Csr
-from tagwright.memory import Shelf
+from tagwright.memory import SpillFile
 
 RUN_ROWS = 50_000
 _PATH = (str, os.PathLike)
@@ -52,7 +52,7 @@ def read_shelved(source: Any, options: ReadOptions = _DEFAULTS, size: int = RUN_
     paths, rows = _paths_or_rows(source)
     if not paths:
         return read_posts(rows, options)
-    shelf = Shelf()
+    shelf = SpillFile()
     read = partial(shelved_from, size=size, shelf=shelf)
     return Posts.concatenate(
         [_posts_of(path, options, read)[0] for path in without_second_matrices(paths)], shelf

@@ -6,14 +6,14 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from tagwright.core.posts import PROSE_FIELDS, TAG_FIELDS, Posts
-from tagwright.core.shelved import ShelvedTexts
+from tagwright.core.posts import TAG_FIELDS, TEXT_FIELDS, Posts
+from tagwright.core.strings import SpilledTexts
 from tagwright.io.readers import triples
 from tagwright.io.readers.account import Account
 from tagwright.io.readers.columns import Columns, gather
 from tagwright.io.readers.records import COLUMN_READERS, as_posts, understood
 from tagwright.io.readers.source import Records, Source
-from tagwright.memory import Shelf
+from tagwright.memory import SpillFile
 
 _Run = tuple[list[int], Columns]
 _RECURRING_FIELDS = (*TAG_FIELDS, "user", "item", "lang", "category")
@@ -43,19 +43,19 @@ def runs_from(source: Source, records: Records, size: int) -> Iterator[tuple[Pos
     source.warn_of_skipped()
 
 
-def shelved_from(source: Source, records: Records, size: int, shelf: Shelf) -> Posts:
+def shelved_from(source: Source, records: Records, size: int, shelf: SpillFile) -> Posts:
     """Exactly the posts of `posts_from`. From `size` rows on, their titles and texts go on the shelf."""
     schema = source.options.post_schema
     runs, at_once = _gathered(source, records, size)
     if at_once:
         return _at_once(source, list(runs))
-    prose: dict[str, list[Sequence[str]]] = {field: [] for field in PROSE_FIELDS}
+    prose: dict[str, list[Sequence[str]]] = {field: [] for field in TEXT_FIELDS}
     rest = []
     for run in runs:
-        lines, columns = understood(source, *run, schema, {}, PROSE_FIELDS)
+        lines, columns = understood(source, *run, schema, {}, TEXT_FIELDS)
         for field, parts in prose.items():
             parts.append(
-                ShelvedTexts.build(columns.pop(field), shelf) if field in columns else [""] * len(lines)
+                SpilledTexts.build(columns.pop(field), shelf) if field in columns else [""] * len(lines)
             )
         for field in columns.keys() & _RECURRING_FIELDS:
             columns[field] = list(map(_shared, columns[field]))
@@ -65,7 +65,9 @@ def shelved_from(source: Source, records: Records, size: int, shelf: Shelf) -> P
     rest.clear()
     lines, columns = understood(source, lines, columns | {_ROW: list(range(len(lines)))}, schema, {}, columns)
     kept, found = columns.pop(_ROW), source.account.columns
-    texts = {field: ShelvedTexts.joined(prose[field], shelf).take(kept) for field in prose if field in found}
+    texts = {
+        field: SpilledTexts.concatenate(prose[field], shelf).take(kept) for field in prose if field in found
+    }
     return as_posts(source, lines, columns | texts)
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from tagwright.core.languages import label_in, same_language
+from tagwright.core.vocabulary import is_same_language, pick_label
 from tagwright.io.readers.file import File
 from tagwright.io.readers.rdf import graph_of
 from tagwright.io.readers.source import Records, shown
@@ -48,12 +48,12 @@ def _entry(graph: Any, concept: Any, labels: dict[str, str], language: str) -> d
 
     def texts(*kinds: Any) -> list[str]:
         found = (literal for kind in kinds for literal in _literals(graph, concept, kind))
-        return [text for code, text in found if not code or not language or same_language(code, language)]
+        return [text for code, text in found if not code or not language or is_same_language(code, language)]
 
     broader = {*graph.objects(concept, SKOS.broader), *graph.subjects(SKOS.narrower, concept)}
     return {
         "id": str(concept),
-        "tag": label_in(labels, language) or _first(labels.values()) or str(concept),
+        "tag": pick_label(labels, language) or _first(labels.values()) or str(concept),
         "labels": {code: label for code, label in labels.items() if code},
         "aliases": texts(SKOS.altLabel, SKOS.hiddenLabel),
         "parents": sorted(map(str, broader)),

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from tagwright.arrays import offsets_of
+from tagwright.arrays import to_offsets
 from tagwright.kernels.sparse import Csr
 
 
@@ -24,4 +24,4 @@ class SparseRows:
         """As wide as its rows need, if no width is given."""
         indices = np.array(self._indices, np.uint32)
         width = int(indices.max(initial=0)) + 1 if width is None else width
-        return Csr(offsets_of(self._lengths), indices, np.array(self._values, np.float32), width)
+        return Csr(to_offsets(self._lengths), indices, np.array(self._values, np.float32), width)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagwright.core.posts import LARGEST_FEATURE, Posts
+from tagwright.core.posts import MAX_FEATURE_VALUE, Posts
 from tagwright.io.readers.file import File
 from tagwright.io.readers.source import BadRow, shown
 from tagwright.io.readers.sparse_rows import SparseRows
@@ -114,8 +114,8 @@ def _features(text: str) -> dict[int, float]:
         raise BadRow(f"a feature's value is not a number; {_SHAPE}") from None
     if len(features) != len(entries):
         raise BadRow("a feature is given twice; keep one value for each")
-    if max(map(abs, features.values()), default=0) > LARGEST_FEATURE:
-        raise BadRow(f"a feature's value is beyond {LARGEST_FEATURE:.0e}; scale the features down")
+    if max(map(abs, features.values()), default=0) > MAX_FEATURE_VALUE:
+        raise BadRow(f"a feature's value is beyond {MAX_FEATURE_VALUE:.0e}; scale the features down")
     return features
 
 

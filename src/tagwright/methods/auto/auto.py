@@ -7,12 +7,22 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from tagwright.arrays import Array, Arrays, Floats, Ids, Stored, from_arrays, prefixed, to_arrays, under
+from tagwright.arrays import (
+    Array,
+    Arrays,
+    Floats,
+    Ids,
+    Stored,
+    add_prefix,
+    from_arrays,
+    strip_prefix,
+    to_arrays,
+)
+from tagwright.core.calibration import HeldOut
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
-from tagwright.core.metrics.held_out import HeldOut
-from tagwright.core.metrics.propensity import inverse_propensities
+from tagwright.core.metrics import inverse_propensities
 from tagwright.core.ranking import PADDING, Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.methods.auto.casting import checked_roles, roles_for
 from tagwright.methods.auto.panel import Panel
 from tagwright.methods.auto.ranker import Ranker
@@ -66,7 +76,7 @@ class Auto(Method):
 
         fit_panel = partial(Panel.fit, checked_roles(dataset, settings), settings)
         ranker, exam = train_ranker(dataset, fit_panel, _favour(dataset, settings.rare_tags), runtime)
-        panel = fit_panel(dataset.learnable(), runtime)
+        panel = fit_panel(dataset.drop_emptied_posts(), runtime)
         return cls(settings.model_copy(update={"sources": panel.settings()}), panel, ranker, exam)
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
@@ -92,12 +102,12 @@ class Auto(Method):
         return self.exam
 
     def state(self) -> dict[str, Array]:
-        return to_arrays(self, omit=("settings", "panel")) | prefixed("panel", self.panel.state())
+        return to_arrays(self, omit=("settings", "panel")) | add_prefix("panel", self.panel.state())
 
     @classmethod
     def restore(cls, settings: AutoSettings, state: Arrays) -> Self:
         return from_arrays(
-            cls, state, settings=settings, panel=Panel.restore(settings, under("panel", state))
+            cls, state, settings=settings, panel=Panel.restore(settings, strip_prefix("panel", state))
         )
 
     def _filled(self, ranking: Ranking, queries: Dataset, runtime: Runtime) -> Ranking:
@@ -105,7 +115,7 @@ class Auto(Method):
         k = ranking.tags.shape[1]
         further = self.panel.members[0].method.rank(queries, k, runtime)
         lowest = np.where(ranking.tags == PADDING, np.float32(1), ranking.scores).min(1, keepdims=True)
-        fresh = ~further.found_in(ranking.as_sets(len(queries.vocabulary)))
+        fresh = ~further.found_in(ranking.to_csr(len(queries.vocabulary)))
         tags = np.concatenate([ranking.tags, np.where(fresh, further.tags, np.int32(PADDING))], axis=1)
         return Ranking.sorted(
             tags, np.concatenate([ranking.scores, further.scores * lowest / 2], axis=1)

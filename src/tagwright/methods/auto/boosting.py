@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import lightgbm
 import numpy as np
 
-from tagwright.arrays import Floats, Mask, offsets_of
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.arrays import Floats, Mask, to_offsets
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.forest import Forest
 
 _PATIENCE = 20
@@ -61,7 +61,7 @@ def boost(lessons: Examples, checks: Examples, growth: Growth, runtime: Runtime)
 
 def as_forest(booster: lightgbm.Booster) -> Forest:
     trees = [list(_breadth_first(tree["tree_structure"])) for tree in booster.dump_model()["tree_info"]]
-    roots = offsets_of([len(tree) for tree in trees])[:-1]
+    roots = to_offsets([len(tree) for tree in trees])[:-1]
     nodes = [node for tree in trees for node, _, _ in tree]
     exact = np.array([node.get("threshold", np.inf) for node in nodes], np.float64)
     # Rounded down, a threshold parts 32-bit values as it did before.

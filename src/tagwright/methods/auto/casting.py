@@ -3,7 +3,7 @@
 import logging
 
 from tagwright.core.dataset import Dataset
-from tagwright.core.extras import require
+from tagwright.core.extras import require_extra
 from tagwright.errors import SettingsError
 from tagwright.methods.auto.roles import Role
 from tagwright.methods.auto.settings import AutoSettings
@@ -37,5 +37,5 @@ def checked_roles(dataset: Dataset, settings: AutoSettings) -> dict[str, Role]:
             logger.warning(f"auto leaves out {name}, which needs {_lack(name, dataset, settings)}.")
     for name in roles:
         if extra := find_method(name).extra:
-            require(extra, name)
+            require_extra(extra, name)
     return roles

@@ -6,10 +6,20 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 
-from tagwright.arrays import Array, Arrays, Ids, Mask, Stored, from_arrays, prefixed, to_arrays, under
+from tagwright.arrays import (
+    Array,
+    Arrays,
+    Ids,
+    Mask,
+    Stored,
+    add_prefix,
+    from_arrays,
+    strip_prefix,
+    to_arrays,
+)
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import PADDING
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.pairs import Pairs
 from tagwright.methods.auto.hearing import Hearing
 from tagwright.methods.auto.roles import Role
@@ -79,16 +89,16 @@ class Panel:
     def state(self) -> dict[str, Array]:
         arrays: dict[str, Array] = {}
         for each in self.members:
-            own = to_arrays(each, omit=("method",)) | prefixed("method", each.method.state())
-            arrays |= prefixed(each.method.name, own)
+            own = to_arrays(each, omit=("method",)) | add_prefix("method", each.method.state())
+            arrays |= add_prefix(each.method.name, own)
         return arrays
 
     @classmethod
     def restore(cls, settings: AutoSettings, state: Arrays) -> Self:
         members = []
         for name in settings.sources:
-            own = under(name, state)
-            method = find_method(name).restore(settings.source_settings(name), under("method", own))
+            own = strip_prefix(name, state)
+            method = find_method(name).restore(settings.source_settings(name), strip_prefix("method", own))
             members.append(from_arrays(Member, own, method=method))
         return cls(tuple(sorted(members, key=lambda each: each.order)))
 

@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.core.strings import Strings
 from tagwright.methods.auto.boosting import Examples, Growth, boost
 from tagwright.methods.auto.hearing import arranged, chances
@@ -51,7 +51,7 @@ def calibrate_blend(trials: list[Trial]) -> Ranker:
 
 def add_stages(ranker: Ranker, trials: Trials, runtime: Runtime) -> Ranker:
     for number, (remit, growth) in enumerate(_STAGES):
-        own = runtime.branch(number)
+        own = runtime.spawn(number)
         named = [_sample(sitting, ranker, remit, own) for sitting in (trials.lessons, trials.exam)]
         if not all(any(examples.right.any() for _, examples in each) for each in named):
             break

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from tagwright.arrays import Floats
+from tagwright.core.calibration import HELD_OUT_K, HeldOut
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
-from tagwright.core.metrics.held_out import DEPTH, HeldOut
 from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.features.near_copies import COPIES, repeat_groups, with_groups
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.auto.ranker import Ranker
@@ -44,8 +44,8 @@ def train_ranker(
     truth = Csr.stack([trial.raw_truth for trial in exam])
     if dataset.untagged_weight and not len(truth.indices):
         return ranker, None
-    rankings = runtime.map(lambda trial: ranker.rank(trial.hearing, DEPTH), exam)
+    rankings = runtime.map(lambda trial: ranker.rank(trial.hearing, HELD_OUT_K), exam)
     rows = np.concatenate([rows for sitting in measured for rows in sitting.rows])
     copies = np.array(dataset.posts.columns.get(COPIES, np.ones(len(dataset))))
     held_out = HeldOut.of(Ranking.stack(rankings), truth, dataset.untagged_weight)
-    return ranker, held_out.with_repeats(repeat_groups(dataset.posts)[rows], copies[rows])
+    return ranker, held_out.weight_duplicates(repeat_groups(dataset.posts)[rows], copies[rows])

@@ -8,7 +8,7 @@ import numpy as np
 
 from tagwright.arrays import Floats, Mask, Offsets
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.features.near_copies import first_equal, repeat_groups
 from tagwright.features.views import DENSE, Views
 from tagwright.kernels.sparse import Csr
@@ -97,7 +97,7 @@ def hold_trials(dataset: Dataset, fit_panel: FitPanel, runtime: Runtime) -> Tria
     known_share = _POSTS_WITH_KNOWN_TAGS / max(sum(len(fold.held_out) for fold in folds), 1)
     with runtime.progress("Trying the sources on held-out posts", len(folds)) as advance:
         for number, fold in enumerate(folds):
-            own = runtime.quiet().branch(number)
+            own = runtime.quiet().spawn(number)
             try_posts, random = _prepare(dataset, fold, fit_panel, own), own.random()
             in_exam = random.permutation(len(fold.held_out)) < _EXAM_SHARE * len(fold.held_out)
             in_exam = in_exam[first_equal(groups[fold.held_out] + 1)]  # Repeats stay on one side.
@@ -133,7 +133,7 @@ def _prepare(
     dataset: Dataset, fold: Fold, fit_panel: FitPanel, runtime: Runtime
 ) -> Callable[[Iterable[Dataset]], list[Trial]]:
     rehearsal = Rehearsal.of(dataset, fold, list(dataset.views), runtime)
-    learnt = rehearsal.learnt.learnable()
+    learnt = rehearsal.learnt.drop_emptied_posts()
     panel, eligible = fit_panel(learnt, runtime), _eligible(dataset, learnt)
 
     def hear(job: Dataset, alone: Runtime) -> Trial:
@@ -150,6 +150,6 @@ def _eligible(dataset: Dataset, learnt: Dataset) -> Mask:
 
     A list in which every tag is used was drawn from the posts, and would give the held-out ones away too.
     """
-    eligible, listed = learnt.tags.column_counts() > 0, dataset.vocabulary.listed
+    eligible, listed = learnt.tags.column_counts() > 0, dataset.vocabulary.n_listed
     eligible[:listed] |= not dataset.tags.column_counts()[:listed].all()
     return eligible

@@ -7,9 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from tagwright.arrays import Array
-from tagwright.core.dataset import Dataset
+from tagwright.core.dataset import Dataset, split_known_tags
 from tagwright.core.posts import Posts
-from tagwright.core.revealing import known_and_hidden
 from tagwright.features.media.choice import FIELDS, SEEN, SOUND
 from tagwright.kernels.sparse import Csr
 
@@ -65,7 +64,7 @@ def _some(posts: Dataset, share: float, random: np.random.Generator) -> Dataset:
 def _revealed(posts: Dataset, random: np.random.Generator) -> Dataset:
     """Most often one tag is known, and at least one never is."""
     counts = np.where(random.random(len(posts)) < 0.5, 1, random.integers(1, posts.tags.lengths()))
-    known, hidden = known_and_hidden(posts.tags, counts, random)
+    known, hidden = split_known_tags(posts.tags, counts, random)
     return replace(posts, tags=hidden, known=known)
 
 

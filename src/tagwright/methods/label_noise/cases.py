@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from tagwright.arrays import Array, Floats, Ids, Mask, Offsets
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import PADDING, Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.methods.auto.hearing import Hearing, chances
 from tagwright.methods.auto.panel import Panel
 from tagwright.methods.auto.ranker import Ranker

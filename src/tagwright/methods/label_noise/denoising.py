@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.methods.auto.settings import AutoSettings
 from tagwright.methods.label_noise.scrutiny import FEWEST_POSTS, doubt_given_tags, gather_cases
 

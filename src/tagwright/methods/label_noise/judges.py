@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from tagwright.arrays import Array, Floats, Mask
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.methods.auto.boosting import Examples, Growth, boost
 from tagwright.methods.label_noise.cases import Cases
 
@@ -39,7 +39,7 @@ def judge(cases: Cases, question: Question, runtime: Runtime) -> Floats:
         taught = taught[lots[taught] <= lots.max() * _MOST_LESSONS / max(len(taught), 1)]
         asked = np.flatnonzero(own & question.asked)
         checked = lots[taught] // _PARTS % 20 < _CHECKED_OF_20
-        logits[asked] = _answers(cases, question, taught, checked, asked, runtime.branch(part))
+        logits[asked] = _answers(cases, question, taught, checked, asked, runtime.spawn(part))
     return logits
 
 

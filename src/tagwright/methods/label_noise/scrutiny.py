@@ -11,7 +11,7 @@ import numpy as np
 
 from tagwright.arrays import Array, Floats, Ids, Offsets
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.errors import DataError
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.auto.casting import checked_roles
@@ -86,7 +86,7 @@ def gather_cases(dataset: Dataset, settings: AutoSettings, runtime: Runtime) -> 
     folds, parts = partition_folds(dataset.posts, count, runtime), []
     with runtime.progress("Judging each post by the others", len(folds)) as advance:
         for number, fold in enumerate(folds):
-            parts += _cases_of(dataset, fold, fit_panel, runtime.quiet().branch(number))
+            parts += _cases_of(dataset, fold, fit_panel, runtime.quiet().spawn(number))
             advance(1)
     return _joined(parts)
 

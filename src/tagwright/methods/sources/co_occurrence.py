@@ -8,8 +8,8 @@ from pydantic import Field
 
 from tagwright.arrays import Floats, Ids, Stored
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.company import MEASURES, measure_company
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.sparse import Csr

@@ -7,8 +7,8 @@ import numpy as np
 
 from tagwright.arrays import Floats, Ids, Stored
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.pairs import Pairs
 from tagwright.methods.aggregates import TagCounts
 from tagwright.methods.base import Card, Proposer, any_field

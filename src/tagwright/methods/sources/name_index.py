@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids, Offsets, Stored, offsets_of
+from tagwright.arrays import Floats, Ids, Offsets, Stored, to_offsets
 from tagwright.core.posts import Posts
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.features.tokeniser import split_texts
@@ -71,7 +71,7 @@ class NameIndex:
         weights = np.bincount(owners, written.values, written.height).astype(np.float32)
         written = written._replace(values=written.values / weights[owners])
         lengths = (weights / weights.max(initial=1)) ** _LENGTH_POWER
-        firsts = offsets_of([len(each) for each in by_tag])
+        firsts = to_offsets([len(each) for each in by_tag])
         is_description = np.array([flag for each in by_tag for flag in each.values()], np.bool_)
         return cls(
             table,

@@ -7,8 +7,8 @@ import numpy as np
 
 from tagwright.arrays import Array, Floats, Ids, Mask, Stored
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.pairs import Pairs
 from tagwright.methods.base import TAG_NAMES, Card, Proposer
 from tagwright.methods.proposals import Features, Proposal, map_batches

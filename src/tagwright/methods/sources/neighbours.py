@@ -8,8 +8,8 @@ from pydantic import Field
 
 from tagwright.arrays import Stored
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.postings import invert, nearest
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.aggregates import group_centroids

@@ -5,8 +5,8 @@ from typing import Annotated, Self
 
 from tagwright.arrays import Floats, Ids, Stored
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.beam import Tree
 from tagwright.methods.base import CONTENT, Card, Method, any_field
 from tagwright.methods.field_columns import FIELDS, FieldColumns

@@ -8,8 +8,8 @@ from pydantic import Field
 
 from tagwright.arrays import Ids, Stored
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.network import Network, descend
 from tagwright.methods.base import CONTENT, Card, Method
 from tagwright.methods.field_columns import FieldColumns

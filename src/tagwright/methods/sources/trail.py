@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Doubles, Floats, Ids, Offsets, Stored, offsets_of
+from tagwright.arrays import Doubles, Floats, Ids, Offsets, Stored, to_offsets
 from tagwright.core.posts import Posts
 from tagwright.core.strings import KeyIndex
 from tagwright.methods.aggregates import index_field
@@ -35,7 +35,7 @@ class Trail:
         """And each post's value by number. Posts of equal or unknown time count as written in their order."""
         index, numbers = index_field(posts, field)
         order = np.lexsort((-np.arange(len(posts)), -posts.times(), numbers))
-        starts = offsets_of(np.bincount(numbers[numbers >= 0], minlength=len(index) + 1))
+        starts = to_offsets(np.bincount(numbers[numbers >= 0], minlength=len(index) + 1))
         return cls(index, starts, np.append(order[numbers[order] >= 0], -1).astype(np.int32)), numbers
 
     def past(self, values: Ids, now: Doubles, times: Doubles, length: int) -> Past:

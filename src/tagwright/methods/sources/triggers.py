@@ -8,8 +8,8 @@ from pydantic import Field
 
 from tagwright.arrays import Floats, Stored
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.postings import nearest
 from tagwright.kernels.rules import MEASURES, apply_rules

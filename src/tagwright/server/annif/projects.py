@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote
 
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.core.strings import UNKNOWN
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.engine.standing import Standing
@@ -114,7 +114,7 @@ def _tag(vocabulary: Vocabulary, uri: str) -> str:
 def _languages(vocabulary: Vocabulary) -> list[str]:
     """Those of a sample of the labels. The one that the tags are named in comes first."""
     namings: Counter[str] = Counter()
-    for tag in range(0, vocabulary.listed, 1 + vocabulary.listed // _SAMPLED_TAGS):
+    for tag in range(0, vocabulary.n_listed, 1 + vocabulary.n_listed // _SAMPLED_TAGS):
         for language, label in vocabulary.labels(tag).items():
             namings[language] += label == vocabulary.name(tag)
     return [language for language, _ in namings.most_common()] or [_UNDETERMINED]

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import tag_key
 from tagwright.engine.tagged import tagged_only
 from tagwright.features.views import Plan, training_set

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from tagwright.core.atomic import is_stream
+from tagwright.core.files import is_stream
 from tagwright.errors import SettingsError
 from tagwright.io.outputs import Kind, check_output, open_output
 from tagwright.io.readers import ReadOptions, delimited, xlsx

@@ -18,10 +18,10 @@ from pathlib import Path
 import numpy as np
 from xxhash import xxh3_128
 
-from tagwright.core.atomic import replacing
-from tagwright.core.jobs.caches import cache_folder
-from tagwright.core.media import stamp
-from tagwright.core.metrics.bootstrap import Marks
+from tagwright.core.bootstrap import PerPostMetrics
+from tagwright.core.cache import cache_folder
+from tagwright.core.files import atomic_write
+from tagwright.core.media import stat_media
 from tagwright.core.posts import MEDIA_FIELDS, Posts
 from tagwright.methods.settings import stat_files
 from tagwright.tools.compare.runs import Conditions, MethodConfig, Run
@@ -61,7 +61,7 @@ class RunCache:
     def load_run(self, config: MethodConfig, split: int) -> Run | None:
         with suppress(*_DAMAGE), (self.folder / self._key("run", config, split)).open("rb") as file:
             stored = np.load(file, allow_pickle=False)
-            post_scores = Marks(stored["posts"], self._ks, stored["parts"])
+            post_scores = PerPostMetrics(stored["posts"], self._ks, stored["parts"])
             return Run(post_scores=post_scores, **json.loads(stored["record"].item()))
         return None
 
@@ -88,7 +88,7 @@ class RunCache:
     def _write(self, key: str, contents: bytes) -> None:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            with replacing(self.folder / key) as file:
+            with atomic_write(self.folder / key) as file:
                 file.write(contents)
         except OSError as error:
             if not self._warned:
@@ -101,7 +101,7 @@ class RunCache:
 
 def _serialise_posts(posts: Posts) -> Iterator[bytes]:
     for name in sorted(posts.columns):
-        column = list(map(stamp, posts.media(name))) if name in MEDIA_FIELDS else posts.columns[name]
+        column = list(map(stat_media, posts.media(name))) if name in MEDIA_FIELDS else posts.columns[name]
         for start in range(0, len(posts), _CHUNK_ROWS):
             yield json.dumps([name, list(column[start : start + _CHUNK_ROWS])], default=float).encode()
     if posts.feature_names:

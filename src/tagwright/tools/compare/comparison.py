@@ -17,9 +17,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from tagwright.core.bootstrap import Interval, Metric, paired_bootstrap
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Progress, no_progress
-from tagwright.core.metrics.bootstrap import Interval, Metric, differences
+from tagwright.core.runtime import Progress, no_progress
 from tagwright.errors import SettingsError
 from tagwright.features.views import Plan, training_set
 from tagwright.methods.fitting import check_fit, plan_views
@@ -242,6 +242,6 @@ def _record_failure(comparison: Comparison, result: MethodResult, failure: Failu
 def _compute_differences(comparison: Comparison) -> None:
     if finished := comparison.finished:
         baseline, *others = ([run.post_scores for run in each.runs if run] for each in finished)
-        gaps = differences(baseline, others, comparison.conditions.runtime.random())
+        gaps = paired_bootstrap(baseline, others, comparison.conditions.runtime.random())
         for result, of_result in zip(finished[1:], gaps, strict=True):
             result.differences = of_result

@@ -23,10 +23,10 @@ from typing import Self
 import numpy as np
 import psutil
 
-from tagwright.core.jobs.runtime import Runtime
-from tagwright.core.metrics.bootstrap import Marks, Metric
-from tagwright.core.metrics.propensity import DEFAULT_PROPENSITY, inverse_propensities
+from tagwright.core.bootstrap import Metric, PerPostMetrics
+from tagwright.core.metrics import DEFAULT_PROPENSITY, inverse_propensities
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.engine.choice import Choice
 from tagwright.engine.evaluation import Evaluation
 from tagwright.engine.evaluation_posts import EvaluationPosts
@@ -100,7 +100,7 @@ class Run:
 
     metrics: dict[str, float]
     costs: dict[str, float]
-    post_scores: Marks
+    post_scores: PerPostMetrics
     """The metrics of each test post, for the bootstrap."""
     warnings: list[str] = field(default_factory=list)
 
@@ -125,7 +125,9 @@ def measure_run(splits: Splits, fold: Fold, config: MethodConfig, conditions: Co
         "model_bytes": sum(array.nbytes for array in model.arrays().values()),
         "peak_bytes": _read_peak_memory(),
     }
-    return Run(metrics, costs, Marks.of(evaluation.judged, get_row_numbers(evaluation.truth.posts), ks))
+    return Run(
+        metrics, costs, PerPostMetrics.of(evaluation.judged, get_row_numbers(evaluation.truth.posts), ks)
+    )
 
 
 def warm_up(splits: Splits, config: MethodConfig, conditions: Conditions) -> None:

@@ -9,9 +9,9 @@ from typing import Literal
 import numpy as np
 
 from tagwright.arrays import Offsets
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.duplicates import content_keys, find_overlap
 from tagwright.core.posts import Posts
-from tagwright.core.repeats import content_keys, shared
+from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import TagEntry
 from tagwright.engine.tagged import tagged_only
 from tagwright.engine.training import read_material
@@ -97,7 +97,7 @@ def _read_test_posts(paths: Sequence[Path], reading: ReadOptions, train: Posts) 
     test = tagged_only(read_posts(paths, reading), "evaluation")
     if (train.features is None) != (test.features is None):
         raise DataError("some files hold ready features and others hold text; give files of one kind")
-    if train.features is None and (leaked := shared(content_keys(test), content_keys(train))):
+    if train.features is None and (leaked := find_overlap(content_keys(test), content_keys(train))):
         logger.warning(f"Test posts that are also among the training posts: {len(leaked):,}.")
     return test
 

@@ -5,8 +5,8 @@ import statistics
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from tagwright.core.atomic import is_stream
-from tagwright.core.metrics.bootstrap import Metric
+from tagwright.core.bootstrap import Metric
+from tagwright.core.files import is_stream
 from tagwright.engine.evaluation import is_share
 from tagwright.errors import SettingsError
 from tagwright.io.outputs import Kind, check_output, open_output
@@ -71,7 +71,7 @@ def tabulate_differences(comparison: Comparison) -> Table:
     rows = []
     for result in others:
         gaps = (result.differences[metric] for metric in metrics)
-        rows.append([result.label, *(gap.in_points() + " *" * gap.is_clear for gap in gaps)])
+        rows.append([result.label, *(gap.format_points() + " *" * gap.is_significant for gap in gaps)])
     return [[f"against {baseline.label}", *map(str, metrics)], *rows]
 
 

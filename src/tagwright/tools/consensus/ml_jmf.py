@@ -16,7 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from tagwright.arrays import Doubles, Offsets
-from tagwright.core.jobs.blas import one_blas_thread
+from tagwright.core.runtime import limit_blas_threads
 from tagwright.errors import SettingsError
 from tagwright.memory import free_memory
 from tagwright.tools.consensus.ballots import Ballots, Verdict, ratio, summed
@@ -52,7 +52,7 @@ def ml_jmf(ballots: Ballots, rank: int | None = None) -> Verdict:
     """Scores are the weighted reconstruction. Reliability is a user's weight over the largest weight."""
     rank = rank or min(ballots.tags, max(math.ceil(_RANK_SHARE * ballots.tags), _LEAST_RANK))
     _check_size(ballots, rank)
-    with one_blas_thread():
+    with limit_blas_threads():
         weights, own, basis = _factorise(ballots, rank)
         # Where no user with any weight has answered, the factors are zero and nothing is agreed.
         merged = _averager(ballots.item, weights[ballots.user]) @ own

@@ -43,7 +43,7 @@ def measures_of(posts: Posts, vocabulary: Vocabulary, tags: Csr) -> dict[str, An
 
 def coverage_of(vocabulary: Vocabulary, tags: Csr) -> dict[str, int]:
     used = uses_of(tags) > 0
-    return {"tags": vocabulary.listed, "used": int(used[: vocabulary.listed].sum())}
+    return {"tags": vocabulary.n_listed, "used": int(used[: vocabulary.n_listed].sum())}
 
 
 def _spread(values: ArrayLike) -> dict[str, float] | None:

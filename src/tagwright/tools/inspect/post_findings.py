@@ -8,9 +8,9 @@ from functools import cached_property
 from itertools import accumulate, combinations
 from typing import Any
 
-from tagwright.core.media import is_there
+from tagwright.core.duplicates import Keys, content_keys, describe_content, find_overlap, group_duplicates
+from tagwright.core.media import media_exists
 from tagwright.core.posts import MEDIA_FIELDS, Posts
-from tagwright.core.repeats import Keys, content_keys, content_name, repeated, shared
 from tagwright.core.vocabulary import tag_key
 from tagwright.io.readers import Account
 from tagwright.tools.inspect.findings import Example, Finding, finding
@@ -53,11 +53,11 @@ def repeat_findings(files: Files) -> Iterator[Finding]:
     def show(rows: list[int]) -> Example:
         return [files.place(row) for row in rows[:_MOST_NAMED]]
 
-    same = content_name(files.posts)
-    groups = repeated(files.ids)
+    same = describe_content(files.posts)
+    groups = group_duplicates(files.ids)
     differing = sum(len({files.contents[row] for row in rows}) > 1 for rows in groups)
     yield finding("repeated_ids", f"ids on several posts{_aside(differing, same)}", groups, show)
-    groups, tag_lists = repeated(files.contents), files.posts.tag_lists()
+    groups, tag_lists = group_duplicates(files.contents), files.posts.tag_lists()
     differing = sum(len({frozenset(map(tag_key, tag_lists[row])) for row in rows}) > 1 for rows in groups)
     message = f"sets of posts with the same {same}, {sum(map(len, groups)):,} posts in all"
     yield finding("repeated_posts", message + _aside(differing, "tags"), groups, show)
@@ -67,7 +67,7 @@ def repeat_findings(files: Files) -> Iterator[Finding]:
 def missing_files(files: Files) -> Finding:
     columns = (files.posts.media(field) for field in MEDIA_FIELDS if files.posts.has(field))
     missing = {
-        row: each for media in columns for row, each in enumerate(media) if each and not is_there(each)
+        row: each for media in columns for row, each in enumerate(media) if each and not media_exists(each)
     }
     message = f"posts whose media are no files here, such as {next(iter(missing.values()), '')!s}"
     return finding("missing_files", message, sorted(missing), lambda row: [files.place(row)])
@@ -77,11 +77,11 @@ def leak_findings(train: Files, test: Files) -> Iterator[Finding]:
     def show(rows: tuple[int, int]) -> Example:
         return [test.place(rows[0]), train.place(rows[1])]
 
-    same, pairs = content_name(train.posts), shared(test.contents, train.contents)
+    same, pairs = describe_content(train.posts), find_overlap(test.contents, train.contents)
     share = len(pairs) / max(1, len(test.posts))
     message = f"test posts with the same {same} as a training post ({share:.1%} of the test)"
     yield finding("test_in_train", message, pairs, show)
-    pairs = shared(test.ids, train.ids)
+    pairs = find_overlap(test.ids, train.ids)
     differing = sum(test.contents[ours] != train.contents[theirs] for ours, theirs in pairs)
     message = f"test posts with the id of a training post{_aside(differing, same)}"
     yield finding("test_ids_in_train", message, pairs, show)

@@ -24,12 +24,12 @@ def tag_findings(posts: Posts, vocabulary: Vocabulary, tags: Csr) -> Iterator[Fi
     yield _merged_spellings(posts, vocabulary)
     uses = uses_of(tags)
     counts = _counts(vocabulary, uses)
-    listed = _counts(vocabulary, uses[: vocabulary.listed])
+    listed = _counts(vocabulary, uses[: vocabulary.n_listed])
     for kind, message, find in _LOOKALIKES:
         # A vocabulary that lists two tags means them to be two.
         groups = [group for group in find(counts) if not all(tag in listed for tag in group)]
         yield _of_tags(kind, message, groups, counts)
-    if vocabulary.listed:
+    if vocabulary.n_listed:
         unlisted = [[tag] for tag in counts if tag not in listed]
         yield _of_tags("unlisted_tags", "tags that the vocabulary does not list", unlisted, counts)
         old = _counts(vocabulary, uses * vocabulary.deprecated)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 from matplotlib.transforms import Bbox
 
-from tagwright.core.metrics.bootstrap import Metric
+from tagwright.core.bootstrap import Metric
 from tagwright.tools.compare import tables
 from tagwright.tools.compare.comparison import Comparison, MethodResult
 from tagwright.tools.report.charts import AMBER, BLUE, GREY, render_chart
@@ -91,7 +91,7 @@ def _plot_differences(results: Sequence[MethodResult], metric: Metric) -> str:
         axes.axvline(0, color=GREY, linewidth=1, linestyle="--")
         for row, result in enumerate(others):
             gap = result.differences[metric]
-            colour = GREY if not gap.is_clear else BLUE if gap.difference > 0 else AMBER
+            colour = GREY if not gap.is_significant else BLUE if gap.difference > 0 else AMBER
             axes.plot([100 * gap.low, 100 * gap.high], [row, row], color=colour)
             axes.plot(100 * gap.difference, row, "o", markersize=5, color=colour)
         axes.set_yticks(range(len(others)), [_shorten(result.label) for result in others])

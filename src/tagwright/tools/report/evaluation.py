@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from tagwright.arrays import Offsets
-from tagwright.core.metrics.calibration import BINS, Reliability
+from tagwright.core.calibration import N_BINS, ReliabilityCurve
 from tagwright.core.ranking import PADDING
 from tagwright.engine.evaluation import Evaluation, as_grid
 from tagwright.tools.report.charts import AMBER, BLUE, GREY, render_chart
@@ -32,7 +32,7 @@ def write_evaluation_report(
 ) -> None:
     """Write the page. `model_name` and `data_names` are only shown in its heading."""
     k, metrics = evaluation.ks[-1], evaluation.metrics()
-    by_tag, reliability = TagBreakdown(evaluation, k), Reliability.of(*evaluation.pooled(k))
+    by_tag, reliability = TagBreakdown(evaluation, k), ReliabilityCurve.of(*evaluation.pooled(k))
     bands = by_tag.group_by_frequency()
     page = load_template("evaluation.html").render(
         model=evaluation.model,
@@ -47,7 +47,7 @@ def write_evaluation_report(
         lowest_precision=by_tag.find_lowest_precision(),
         points=sweep_thresholds(evaluation, k, n_steps=10),
         reliability=reliability,
-        n_bins=BINS,
+        n_bins=N_BINS,
         samples=_sample_errors(evaluation, k),
         frequency_chart=_render_shares(_draw_frequency, bands),
         coverage_chart=_render_shares(_draw_coverage, sweep_thresholds(evaluation, k, n_steps=100)),
@@ -196,7 +196,7 @@ def _draw_coverage(axes: Axes, points: list[OperatingPoint]) -> None:
     axes.xaxis.set_major_formatter(PercentFormatter(1))
 
 
-def _draw_calibration(axes: Axes, reliability: Reliability) -> None:
+def _draw_calibration(axes: Axes, reliability: ReliabilityCurve) -> None:
     axes.plot(reliability.mean_scores, reliability.precisions, "o-", color=BLUE, label="this model")
     axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1, zorder=1, label="perfectly calibrated")
     axes.set(xlim=(0, 1.02), xlabel="mean score", ylabel="right")

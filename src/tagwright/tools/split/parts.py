@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from tagwright.arrays import Offsets
-from tagwright.core.posts import STRING_FIELDS, Posts, how_to_give_tags
-from tagwright.core.repeats import content_keys, content_name, shared
+from tagwright.core.duplicates import content_keys, describe_content, find_overlap
+from tagwright.core.posts import STRING_FIELDS, Posts, missing_tags_hint
 from tagwright.errors import DataError
 from tagwright.features.near_copies import repeat_groups
 from tagwright.io.readers import ReadOptions, read_posts, read_posts_with_accounts
@@ -84,7 +84,7 @@ def _without_untagged(posts: Posts, plan: Plan) -> Posts:
     if not len(posts):
         raise DataError("there are no posts to split; check the files with `tagwright inspect`")
     if not rows:
-        raise DataError(f"no post has tags; {how_to_give_tags(posts.has_media())}")
+        raise DataError(f"no post has tags; {missing_tags_hint(posts.has_media())}")
     prunes = plan.top_tags or plan.users or plan.max_habit or plan.core
     return posts if posts.features is not None or (plan.group_repeats and not prunes) else posts.take(rows)
 
@@ -166,8 +166,8 @@ def _check_filled(parts: dict[str, Posts], plan: Plan) -> None:
 
 def _warn_of_repeats(parts: dict[str, Posts]) -> None:
     train = parts["train"]
-    if repeats := shared(content_keys(parts["test"]), content_keys(train)):
+    if repeats := find_overlap(content_keys(parts["test"]), content_keys(train)):
         logger.info(
-            f"Test posts with the same {content_name(train)} as a post in train: {len(repeats):,}. "
+            f"Test posts with the same {describe_content(train)} as a post in train: {len(repeats):,}. "
             "`tagwright inspect TRAIN --test TEST` shows them."
         )

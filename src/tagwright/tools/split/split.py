@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self
 
-from tagwright.core.media import Medium
+from tagwright.core.media import MediaFile
 from tagwright.core.posts import EXCLUDED, MEDIA_FIELDS, Posts
 from tagwright.errors import DataError, SettingsError
 from tagwright.io.outputs import Kind, check_output, open_output
@@ -145,7 +145,7 @@ def _relocated(posts: Posts, home: Path, way: str) -> Posts:
     """With paths that are right for a file in the split's folder."""
     top = home.parts[:2]
 
-    def moved(medium: Medium) -> Medium:
+    def moved(medium: MediaFile) -> MediaFile:
         # A path such as /img/a.png has no folder in common with the data, and is right from anywhere.
         if isinstance(medium, bytes) or Path(medium).parts[: len(top)] != top:
             return medium

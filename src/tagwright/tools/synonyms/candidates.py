@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from tagwright.arrays import Doubles, Ids
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.tools.synonyms.spelling import PLURAL, PUNCTUATION, Likeness, alike_names
 from tagwright.tools.synonyms.usage import Measures, Usage, distinct_pairs
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.errors import DataError, SettingsError
 from tagwright.tools.synonyms.candidates import Candidates
 from tagwright.tools.synonyms.grouping import Link, linked_groups

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from tagwright.core.atomic import is_stream
+from tagwright.core.files import is_stream
 from tagwright.errors import SettingsError
 from tagwright.io.outputs import Kind, check_output, open_output
 from tagwright.io.spreadsheet import guarded_row

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from tagwright.arrays import Doubles, Floats, Ids, Offsets
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.kernels.contrasts import MEASURES, Sets, contrast, mark
 from tagwright.kernels.postings import invert, nearest

@@ -19,8 +19,8 @@ from typing import Any
 import numpy as np
 import optuna
 
-from tagwright.core.jobs.runtime import Runtime
-from tagwright.core.metrics.bootstrap import Interval, Marks, Metric, differences
+from tagwright.core.bootstrap import Interval, Metric, PerPostMetrics, paired_bootstrap
+from tagwright.core.runtime import Runtime
 from tagwright.engine.training import read_material
 from tagwright.engine.truth import checked_reveal
 from tagwright.errors import SettingsError, TagwrightError
@@ -137,8 +137,8 @@ class Search:
         self._budget = budget
         self._runtime = runtime
         self._is_test = runtime.random().permutation(n_posts) % 3 == 2
-        self._default_scores: Marks | None = None
-        self._best_scores: Marks | None = None
+        self._default_scores: PerPostMetrics | None = None
+        self._best_scores: PerPostMetrics | None = None
 
     @property
     def best_settings(self) -> dict[str, str]:
@@ -177,7 +177,7 @@ class Search:
         if not (self._default_scores and self._best_scores) or self.best is self.trials[0]:
             return None
         defaults, best = self._default_scores.where(self._is_test), self._best_scores.where(self._is_test)
-        return differences([defaults], [[best]], self._runtime.random())[0][self._metric]
+        return paired_bootstrap([defaults], [[best]], self._runtime.random())[0][self._metric]
 
     def summarise(self) -> list[str]:
         """Say in a line or two how the best trial did, and whether to trust it."""
@@ -193,14 +193,14 @@ class Search:
             return [f"{best}, which flatters it. The defaults did not finish."]
         if n_test < _MIN_TEST_POSTS:
             advice = "Those are too few posts to tell"
-        elif gain.is_clear:
+        elif gain.is_significant:
             advice = "The gain holds" if gain.low > 0 else "So the defaults are better"
         else:
             advice = "That could be chance, so the defaults may be as good"
         return [
             f"{best}, and the defaults {self.trials[0].value:.2%}. "
             "It was chosen on those posts, which flatters it.",
-            f"On {n_test:,} others it gained {gain.in_points()} points, with a 95% interval. {advice}.",
+            f"On {n_test:,} others it gained {gain.format_points()} points, with a 95% interval. {advice}.",
         ]
 
     def as_json(self) -> dict[str, Any]:

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tagwright.arrays import Doubles
+from tagwright.core.bootstrap import PerPostMetrics
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
-from tagwright.core.metrics.bootstrap import Marks
-from tagwright.core.metrics.propensity import inverse_propensities
-from tagwright.core.metrics.ranking import Judged
+from tagwright.core.metrics import JudgedRanking, inverse_propensities
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import TagEntry
 from tagwright.engine.choice import Choice
 from tagwright.engine.selection import Selector
@@ -81,12 +80,14 @@ def build_folds(
 
 def score_settings(
     folds: list[ValidationFold], method: type[Method], settings: Settings, k: int, runtime: Runtime
-) -> tuple[Marks, float]:
+) -> tuple[PerPostMetrics, float]:
     """Train on each fold, and return the metrics of all held-out posts and the seconds that it took."""
     started = timer.now()
     scores = [_score_fold(fold, method, settings, k, runtime) for fold in folds]
     rows = np.concatenate([of_fold.posts for of_fold in scores])
-    return Marks(rows, (k,), np.concatenate([of_fold.parts for of_fold in scores])), timer.now() - started
+    return PerPostMetrics(
+        rows, (k,), np.concatenate([of_fold.parts for of_fold in scores])
+    ), timer.now() - started
 
 
 def _build_fold(train: Dataset, views: Views, truth: Truth, runtime: Runtime) -> ValidationFold:
@@ -99,13 +100,13 @@ def _build_fold(train: Dataset, views: Views, truth: Truth, runtime: Runtime) ->
 
 def _score_fold(
     fold: ValidationFold, method: type[Method], settings: Settings, k: int, runtime: Runtime
-) -> Marks:
+) -> PerPostMetrics:
     train = fold.train
     trained = fit_method(method, train, settings, runtime)
     model = Model(train.vocabulary, fold.views, trained, train.tags.column_counts(), len(train), runtime.seed)
     ranking = _PrecomputedSelector(model, fold.queries).select(fold.queries.posts, Choice(k), runtime)
-    return Marks.of(
-        Judged.of(ranking, fold.truth.tags, fold.tag_weights), get_row_numbers(fold.truth.posts), [k]
+    return PerPostMetrics.of(
+        JudgedRanking.of(ranking, fold.truth.tags, fold.tag_weights), get_row_numbers(fold.truth.posts), [k]
     )
 
 

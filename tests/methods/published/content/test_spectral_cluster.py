@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tagwright import TagClassifier
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.published.content.spectral_cluster import cluster_posts
 from tests.methods.corpus import best_tags, fit, posts_of

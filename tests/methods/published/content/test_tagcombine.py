@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.naive_bayes import MultinomialNB
 
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.errors import SettingsError
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.published.content.naive_bayes import NaiveBayes

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import TagEntry, Vocabulary
 from tagwright.errors import DataError, SettingsError
 from tagwright.kernels.sparse import Csr

@@ -7,8 +7,8 @@ from sklearn.preprocessing import normalize
 
 from tagwright import TagClassifier
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.algebra import Centred

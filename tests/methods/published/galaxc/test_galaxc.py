@@ -80,7 +80,7 @@ def test_a_known_tag_decides_between_equal_texts_but_only_through_the_graph():
 
 def test_the_second_phase_moves_the_tags_alone():
     first, second = (galaxc(refining_passes=passes) for passes in (0, 2))
-    before, after = first.method.weights.by_name(), second.method.weights.by_name()
+    before, after = first.method.weights.to_dict(), second.method.weights.to_dict()
     assert {name for name in before if not np.array_equal(before[name], after[name])} == {
         "heed",
         "rows",

@@ -3,7 +3,6 @@ import logging
 import pytest
 
 import tagwright
-from tagwright.core.jobs import forecast
 from tagwright.methods.published.neural import trainer
 from tagwright.methods.published.neural.trainer import Trainer
 from tests.encoders import tiny_encoder
@@ -71,7 +70,7 @@ def test_it_stops_early_and_keeps_the_best_pass(monkeypatch):
 
 
 def test_it_says_how_long_it_will_take(monkeypatch, caplog):
-    monkeypatch.setattr(forecast, "_LONG_SECONDS", 0)
+    monkeypatch.setattr("tagwright.core.runtime.MIN_ETA_SECONDS", 0)
     with caplog.at_level(logging.WARNING):
         trained(batch=16, passes=2)
     assert caplog.text.count("Training text-cnn will take about") == 1

@@ -5,7 +5,7 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.methods.published.personal import factorisation
 from tests.methods.corpus import best_tags, encode, fit, posts_of, synthetic_posts
 

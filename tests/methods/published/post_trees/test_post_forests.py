@@ -5,8 +5,8 @@ import pytest
 from scipy import sparse
 
 from tagwright import TagClassifier
-from tagwright.core.jobs.runtime import Runtime
-from tagwright.core.metrics.propensity import inverse_propensities
+from tagwright.core.metrics import inverse_propensities
+from tagwright.core.runtime import Runtime
 from tagwright.methods.published.post_trees import fastxml
 from tagwright.methods.published.post_trees.pfastrexml import PfastreXml
 from tests.methods.corpus import WORDS, best_tags, encode, fit, posts_of, rank, synthetic_posts

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tagwright.arrays import from_arrays, to_arrays
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.vectors import Vectors, unit
 from tagwright.methods.sources.dense.index import VectorIndex
 

@@ -6,8 +6,8 @@ import pytest
 import tagwright
 from benchmarks.synthetic import World
 from tagwright import TagClassifier
-from tagwright.core.jobs.ledger import Run
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.checkpoints import Checkpoint
+from tagwright.core.runtime import Runtime
 from tagwright.methods.aggregates import tag_centroids
 from tagwright.methods.sources.label_tree.tree_shape import Shape, grow
 from tests.kernels import twins
@@ -20,7 +20,9 @@ QUERIES = synthetic_posts(40, seed=1)
 def shaped(posts, shape):
     dataset = encode(fit("one-vs-all", posts, passes=1), posts)
     vectors = tag_centroids(dataset.views["tfidf"], dataset.tags.transpose(), Runtime(2))
-    return dataset, grow(np.arange(vectors.height, dtype=np.int32), vectors, shape, Run(()), Runtime(2))
+    return dataset, grow(
+        np.arange(vectors.height, dtype=np.int32), vectors, shape, Checkpoint(()), Runtime(2)
+    )
 
 
 def test_parabels_siblings_differ_by_one_tag_at_most():

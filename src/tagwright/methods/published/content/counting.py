@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 
 _WORDS_PER_JOB = 8192

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from tagwright.arrays import Floats, Stored
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.tables import log_counts, softmax, sparse_product
 from tagwright.methods.published.content.counting import joint_counts, summing_to

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from tagwright.arrays import Ids, Mask, Offsets, Stored
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.tables import sparse_product
 from tagwright.methods import base

@@ -6,10 +6,10 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Array, Floats, Offsets, Stored, offsets_of
-from tagwright.core.cell_keys import keys_of_entries
+from tagwright.arrays import Array, Floats, Offsets, Stored, to_offsets
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.ranking import pack_sparse_pairs
+from tagwright.core.runtime import Runtime
 from tagwright.features.counts import Counts
 from tagwright.kernels.mixtures import find_cells, fit_mixes, share_words
 from tagwright.kernels.sparse import Csr, Indices
@@ -104,7 +104,7 @@ def _learn(
     joint = joint_counts(counts, tags, runtime, "Counting words by tag")
     cells = Csr.from_scipy(joint.to_scipy() + spellings.to_scipy())
     spelt = np.zeros_like(cells.values)
-    spelt[keys_of_entries(cells).searchsorted(keys_of_entries(spellings))] = spellings.values
+    spelt[pack_sparse_pairs(cells).searchsorted(pack_sparse_pairs(spellings))] = spellings.values
     smoothing = min(_WORD_SMOOTHING, 1 + counts.values.sum() / 100)
 
     def typical_chances(written: Array) -> Array:
@@ -138,7 +138,7 @@ class _Sharing:
 
     @classmethod
     def of(cls, counts: Csr, tags: Csr, emissions: Csr, background: Floats) -> Self:
-        starts = offsets_of(counts.lengths() * tags.lengths())
+        starts = to_offsets(counts.lengths() * tags.lengths())
         cells = np.empty(starts[-1], np.uint32)
         find_cells(counts, tags, emissions, cells)
         return cls(counts, background, cells, starts)

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from tagwright.arrays import Floats, Ids, Stored
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.tables import dense_product
 from tagwright.kernels.topics import infer, resample

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from tagwright.arrays import Stored
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.errors import SettingsError
 from tagwright.kernels.postings import invert, nearest
 from tagwright.kernels.sparse import Csr

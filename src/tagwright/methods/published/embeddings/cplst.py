@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tagwright.arrays import Floats
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.methods.algebra import Centred, top_eigenvectors
 from tagwright.methods.base import Card
 from tagwright.methods.published.embeddings.linear import COMMON_DEPARTURES, LinearEmbedding, Rank, Ridge

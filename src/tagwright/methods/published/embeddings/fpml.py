@@ -17,8 +17,7 @@ from pydantic import Field
 
 from tagwright.arrays import Floats
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.blas import one_blas_thread
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime, limit_blas_threads
 from tagwright.kernels.lanes import LANES, blocks_for
 from tagwright.kernels.nonnegative import improve_rows
 from tagwright.methods.algebra import Centred, eigenvectors, times
@@ -154,7 +153,7 @@ def confidence_in_tags(dataset: Dataset, settings: FpmlSettings, runtime: Runtim
     It reads the view `tfidf`. Each post's own tags take part, so this is not out of fold.
     """
     given = dataset.tags
-    with one_blas_thread():
+    with limit_blas_threads():
         found = Factorisation.of(Centred.of(dataset.views["tfidf"]), Centred.of(given), settings, runtime)
     posts, confidence = given.row_of_entries(), np.zeros(len(given.indices), np.float32)
     for shares, theme in zip(found.memberships.T, found.themes.T, strict=True):

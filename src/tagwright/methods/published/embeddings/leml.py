@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from tagwright.arrays import Floats
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.methods.algebra import Centred, eigenvectors
 from tagwright.methods.base import Card
 from tagwright.methods.published.embeddings.linear import (

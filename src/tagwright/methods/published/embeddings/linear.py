@@ -9,9 +9,8 @@ from pydantic import Field
 
 from tagwright.arrays import Floats, Ids, Stored
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.blas import one_blas_thread
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime, limit_blas_threads
 from tagwright.kernels.embedded import Factors, Packed
 from tagwright.kernels.lanes import LANES, blocks_for
 from tagwright.methods.algebra import Centred, search_width, top_eigenvectors
@@ -64,7 +63,7 @@ class LinearEmbedding(Method):
         used = np.flatnonzero(dataset.tags.column_counts()).astype(np.int32)
         features = Centred.of(dataset.views["tfidf"])
         tags = Centred.of(dataset.tags.transpose().take(used).transpose())
-        with one_blas_thread():
+        with limit_blas_threads():
             encoder, decoder = cls.factorise(features, tags, settings, runtime)
             intercepts = tags.means - decoder @ (features.means @ encoder)
         return cls(settings, Factors(Packed.of(encoder), decoder.T.copy(), intercepts), used)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagwright.arrays import Floats, offsets_of
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.arrays import Floats, to_offsets
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.embedded import Packed
 from tagwright.kernels.postings import invert, nearest
 from tagwright.kernels.products import in_blocks, sample_products
@@ -33,7 +33,7 @@ def tag_neighbours(tags: Csr, count: int) -> Csr:
     units = unit_rows(tags, tags.width)
     others, cosines = nearest(invert(units), units, _EVERY_POSTING, min(count, tags.height))
     found = others >= 0
-    unordered = Csr(offsets_of(found.sum(1)), others[found].astype(np.uint32), cosines[found], tags.height)
+    unordered = Csr(to_offsets(found.sum(1)), others[found].astype(np.uint32), cosines[found], tags.height)
     one_way = unordered.transpose().to_scipy()
     return Csr.from_scipy(one_way.maximum(one_way.T))
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tagwright.arrays import Floats
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.methods.algebra import Centred, top_eigenvectors
 from tagwright.methods.base import Card
 from tagwright.methods.published.embeddings.linear import (
@@ -50,7 +50,7 @@ class LowRank(LinearEmbedding):
         def likeness(basis: Floats) -> Floats:
             return features.times(features.transposed_times(basis, runtime), runtime)
 
-        decoder = main_directions(tags, settings.rank, runtime.branch(0))
+        decoder = main_directions(tags, settings.rank, runtime.spawn(0))
         # With X = U S P', ridge regression on X P has the weights X' U (S^2 + ridge)^-1 U' on X itself.
         squares, left = top_eigenvectors(
             likeness, features.rows.height, settings.rank, _PASSES, runtime, "Embedding features"

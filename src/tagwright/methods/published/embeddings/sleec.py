@@ -6,11 +6,10 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Floats, Ids, Stored, offsets_of
+from tagwright.arrays import Floats, Ids, Stored, to_offsets
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.blas import one_blas_thread
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime, limit_blas_threads
 from tagwright.kernels.clustering import cluster, in_one_chunk
 from tagwright.kernels.embedded import Atlas, Packed
 from tagwright.kernels.lanes import LANES
@@ -109,12 +108,12 @@ class Sleec(Proposer):
         threads = max(runtime.threads // len(clusters), 1)
 
         def embed(job: int) -> Chart:
-            posts, own = clusters[job], replace(runtime.branch(job), threads=threads)
+            posts, own = clusters[job], replace(runtime.spawn(job), threads=threads)
             known = tag_neighbours(dataset.tags.take(posts), settings.tag_neighbours)
             places = complete(known, settings.rank, settings.passes, own)
             return chart_of(features.take(posts), places, settings.features, settings.ridge, own)
 
-        with one_blas_thread():
+        with limit_blas_threads():
             charts = iter(runtime.map(embed, range(len(clusters)), "Embedding clusters"))
         atlases = (_atlas([next(charts) for _ in each], each, features.width) for each in clusterings)
         return cls(settings, tuple(atlases), dataset.tags)
@@ -157,7 +156,7 @@ def _clusters(features: Csr, count: int, random: np.random.Generator) -> list[Id
 def _atlas(charts: list[Chart], clusters: list[Ids], width: int) -> Atlas:
     features = np.concatenate([chart.features for chart in charts])
     by_cluster = Csr(
-        offsets_of([len(chart.features) for chart in charts]),
+        to_offsets([len(chart.features) for chart in charts]),
         features,
         np.concatenate([chart.centre for chart in charts]),
         width,
@@ -171,7 +170,7 @@ def _atlas(charts: list[Chart], clusters: list[Ids], width: int) -> Atlas:
         by_cluster.transpose(),
         Packed(encoder.steps[by_feature], encoder.scales[by_feature]),
         np.array([chart.origin for chart in charts]),
-        offsets_of([len(posts) for posts in clusters]),
+        to_offsets([len(posts) for posts in clusters]),
         points.steps.T.copy(),
         points.scales,
         np.concatenate(clusters),

@@ -7,10 +7,10 @@ import numpy as np
 from pydantic import Field
 
 from tagwright.arrays import Stored
+from tagwright.core.checkpoints import open_checkpoint
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.ledger import resumable
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.beam import Tree
 from tagwright.methods.base import CONTENT, Card, Footprint, Method
 from tagwright.methods.settings import Between, Settings
@@ -67,7 +67,7 @@ class OneVsAll(Method):
         features, posts_of_tag = dataset.views["tfidf"], dataset.tags.transpose()
         root = Node(np.flatnonzero(posts_of_tag.lengths()).astype(np.int32))
         solving = Solving(settings.cost, settings.passes, settings.prune)
-        with resumable(cls.name, solving, runtime.seed, *features, *posts_of_tag) as run:
+        with open_checkpoint(cls.name, solving, runtime.seed, *features, *posts_of_tag) as run:
             return cls(settings, fit_tree(root, features, posts_of_tag, solving, run, runtime))
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:

@@ -7,7 +7,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from tagwright.arrays import Floats, Ids, Offsets
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.published.galaxc.graph import LINKS, MOST_KNOWN, NONE, Graph, cold_links, first_linked
 from tagwright.methods.published.galaxc.network import GalaxcNetwork

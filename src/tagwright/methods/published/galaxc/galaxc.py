@@ -8,10 +8,10 @@ import numpy as np
 
 from tagwright.arrays import Floats, Ids, Stored
 from tagwright.core.dataset import Dataset
-from tagwright.core.extras import require
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.extras import require_extra
+from tagwright.core.pytorch import Weights
 from tagwright.core.ranking import PADDING, Ranking
-from tagwright.core.weights import Weights
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.vectors import unit
 from tagwright.methods.algebra import times
@@ -104,7 +104,7 @@ class Galaxc(Proposer):
 
     @cached_property
     def network(self) -> "GalaxcNetwork":
-        require("neural", "a galaxc model", "torch")
+        require_extra("neural", "a galaxc model", "torch")
         from tagwright.methods.published.galaxc.network import GalaxcNetwork
         from tagwright.methods.published.neural.weights import restore_module
 

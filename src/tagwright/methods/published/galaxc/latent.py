@@ -6,8 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from tagwright.arrays import Floats, Stored
-from tagwright.core.jobs.blas import one_blas_thread
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime, limit_blas_threads
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.vectors import Vectors, unit
 from tagwright.methods.algebra import times, top_eigenvectors
@@ -30,7 +29,7 @@ class Latent:
             min(WIDTH, features.height),
             "Finding the main directions",
         )
-        with one_blas_thread():
+        with limit_blas_threads():
             _, directions = top_eigenvectors(
                 lambda basis: times(columns, times(features, basis, runtime), runtime),
                 features.width,

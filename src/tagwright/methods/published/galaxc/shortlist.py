@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from tagwright.arrays import Floats, Ids
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.vectors import Vectors, unit
 from tagwright.methods.published.galaxc.network import GalaxcNetwork
 from tagwright.methods.published.neural.weights import inference

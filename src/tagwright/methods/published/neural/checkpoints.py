@@ -11,10 +11,10 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from xxhash import xxh3_128
 
-from tagwright.core.atomic import replacing
+from tagwright.core.cache import cache_folder
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.caches import cache_folder
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.files import atomic_write
+from tagwright.core.runtime import Runtime
 from tagwright.features.dense import Dense
 from tagwright.features.media.records import Records
 from tagwright.methods.settings import Settings
@@ -42,7 +42,7 @@ class Checkpoint:
     def write(self, tensors: dict[str, Tensor]) -> None:
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(self._path) as file:
+            with atomic_write(self._path) as file:
                 file.write(save({name: each.cpu().contiguous().clone() for name, each in tensors.items()}))
         except OSError as error:
             logger.warning(f"No checkpoint is kept in {self._path.parent}: {error.strerror}.")

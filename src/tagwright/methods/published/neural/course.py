@@ -6,10 +6,9 @@ from torch import Tensor
 
 from tagwright.arrays import Offsets
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.devices import torch_threads
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.pytorch import Weights, limit_torch_threads
+from tagwright.core.runtime import Runtime
 from tagwright.core.strings import KeyIndex
-from tagwright.core.weights import Weights
 from tagwright.features.media.choice import SEEN
 from tagwright.features.tokens import Tokens
 from tagwright.kernels.sparse import Csr
@@ -74,7 +73,7 @@ def trained(
     inputs = Inputs.of(dataset, lexicon, users, settings, sizes)
     split = Split.of(dataset, runtime)
     material = Material(dataset, inputs, split.learnt, split.learnt_tags(dataset), names, runtime.random(3))
-    with seeded(runtime.seed), torch_threads(1), runtime.progress(f"Preparing {name}", None):
+    with seeded(runtime.seed), limit_torch_threads(1), runtime.progress(f"Preparing {name}", None):
         network = Network(settings, sizes)
         if given is not None:
             start = torch.tensor(given)

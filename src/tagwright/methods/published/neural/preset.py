@@ -8,10 +8,10 @@ import numpy as np
 
 from tagwright.arrays import Stored
 from tagwright.core.dataset import Dataset
-from tagwright.core.extras import require
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.extras import require_extra
+from tagwright.core.pytorch import Weights
+from tagwright.core.runtime import Runtime
 from tagwright.core.strings import KeyIndex
-from tagwright.core.weights import Weights
 from tagwright.features.media.choice import COLOURS, CROPS, FRAMES, PICTURE, SOUND
 from tagwright.methods.base import ENCODER, HIERARCHY, TEXT, Footprint, Need, any_field, any_media
 from tagwright.methods.exhaustive import Exhaustive, Tables
@@ -83,7 +83,7 @@ class Preset(Exhaustive):
 
     @cached_property
     def network(self) -> "Network":
-        require("neural", f"a {self.name} model", "torch")
+        require_extra("neural", f"a {self.name} model", "torch")
         from tagwright.methods.published.neural.network import Network
         from tagwright.methods.published.neural.weights import restore_module
 

@@ -12,12 +12,10 @@ from torch import Tensor, nn
 
 from tagwright.arrays import Offsets
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.batches import alike_in_length
-from tagwright.core.jobs.devices import device_named, fast_precision, torch_threads
-from tagwright.core.jobs.forecast import forecast
-from tagwright.core.jobs.runtime import Runtime
-from tagwright.core.metrics.ranking import Judged
+from tagwright.core.metrics import JudgedRanking
+from tagwright.core.pytorch import bucket_by_length, fastest_dtype, get_device, limit_torch_threads
 from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime, log_eta
 from tagwright.errors import SettingsError
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.tables import best_columns
@@ -86,7 +84,7 @@ class Trainer:
         self._course, self._split, self._settings, self._runtime = course, split, settings, runtime
         self._tags, self._shares = dataset.tags, dataset.tags.column_counts() / max(len(dataset), 1)
         self._checkpoint = Checkpoint(course.network, dataset, settings, runtime)
-        self._device = device_named(runtime.device)
+        self._device = get_device(runtime.device)
         self._network = course.network.to(self._device)
         self._optimiser = torch.optim.Adam(course.parameter_groups(settings.rate), fused=True)
         self._rates = [group["lr"] for group in self._optimiser.param_groups]
@@ -101,7 +99,7 @@ class Trainer:
 
     def train(self, name: str) -> None:
         """Leaves the network on the CPU, as it was after its best pass."""
-        with torch_threads(self._runtime.threads):
+        with limit_torch_threads(self._runtime.threads):
             self._settle(0)
             self._resume()
             first, saved = len(self._marks), time.monotonic()
@@ -138,7 +136,7 @@ class Trainer:
         if len(self._clock) < _STEPS_TIMED:
             self._clock.append(time.perf_counter())
             if len(self._clock) == _STEPS_TIMED:
-                forecast(f"Training {name} will take", float(np.median(np.diff(self._clock))) * steps_left)
+                log_eta(f"Training {name} will take", float(np.median(np.diff(self._clock))) * steps_left)
 
     def _step(self, rows: Offsets, done: float, random: np.random.Generator) -> None:
         for group, rate in zip(self._optimiser.param_groups, self._rates, strict=True):
@@ -153,12 +151,12 @@ class Trainer:
         self._optimiser.step()
 
     def _fast(self) -> torch.autocast:
-        return torch.autocast("cpu", enabled=fast_precision(self._device) != torch.float32)
+        return torch.autocast("cpu", enabled=fastest_dtype(self._device) != torch.float32)
 
     def _batches(self, random: np.random.Generator) -> list[Offsets]:
         order = random.permutation(self._split.learnt)
         if (lengths := self._course.lengths()) is not None:
-            order = alike_in_length(order, lengths, self._batch)
+            order = bucket_by_length(order, lengths, self._batch)
         batches = np.array_split(order, max(self._steps, 1))
         return [batches[at] for at in random.permutation(self._steps)]
 
@@ -172,7 +170,7 @@ class Trainer:
         with torch.no_grad(), self._fast():
             for rows in np.array_split(held, -(-len(held) // _EXAM_BATCH)):
                 rankings.append(Ranking.of(best_columns(self._course.scores(rows).float().cpu().numpy(), 5)))
-        judged = Judged.of(Ranking.stack(rankings), self._tags.take(held), np.ones(self._tags.width))
+        judged = JudgedRanking.of(Ranking.stack(rankings), self._tags.take(held), np.ones(self._tags.width))
         return judged.by_row(5)["nDCG"].value()
 
     def _state(self) -> dict[str, Tensor]:

@@ -8,8 +8,7 @@ from typing import TypeVar
 import torch
 from torch import nn
 
-from tagwright.core.jobs.devices import torch_threads
-from tagwright.core.weights import Weights
+from tagwright.core.pytorch import Weights, limit_torch_threads
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -32,7 +31,7 @@ def restore_module(build: Callable[[], Module], weights: Weights) -> Module:
     """For suggesting. It works in 64 bits, so that what a batch changes is lost in rounding to 32."""
     with seeded(0):
         module = build()
-    for name, values in weights.by_name().items():
+    for name, values in weights.to_dict().items():
         owner, _, leaf = name.rpartition(".")
         # Tables that were filled from the data have their shape only now.
         getattr(module.get_submodule(owner), leaf).data = torch.tensor(values)
@@ -41,5 +40,5 @@ def restore_module(build: Callable[[], Module], weights: Weights) -> Module:
 
 @contextmanager
 def inference() -> Iterator[None]:
-    with torch_threads(1), torch.inference_mode():
+    with limit_torch_threads(1), torch.inference_mode():
         yield

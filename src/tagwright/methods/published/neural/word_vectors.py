@@ -11,7 +11,7 @@ import numpy as np
 
 from tagwright.arrays import Floats
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.errors import DataError, SettingsError
 from tagwright.features.tokeniser import split_texts, text_chunks
 from tagwright.methods.published.neural.lexicon import FIRST, Lexicon

@@ -6,9 +6,9 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Array, Floats, Ids, Stored, offsets_of
+from tagwright.arrays import Array, Floats, Ids, Stored, to_offsets
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.factors import Batch, FactorTables, Lesson, Vectors, find_slopes, move_factors
 from tagwright.kernels.lanes import LANES, blocks_for, zeroed_lanes
 from tagwright.kernels.sparse import Csr
@@ -149,7 +149,7 @@ def _train(
         for done in range(settings.passes):
             rate = _RATE * (1 - done / settings.passes)
             for some in np.array_split(random.permutation(rows), batches):
-                starts = offsets_of(lengths[some] + lesson.rivals)
+                starts = to_offsets(lengths[some] + lesson.rivals)
                 batch = Batch(
                     some,
                     random.integers(2**64, size=len(some), dtype=np.uint64),

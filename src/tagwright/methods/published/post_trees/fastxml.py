@@ -8,7 +8,7 @@ from pydantic import Field
 
 from tagwright.arrays import Floats, Mask
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.hyperplanes import PlaneForest
 from tagwright.kernels.levels import Level, Splits
 from tagwright.kernels.logistic import fit_splits

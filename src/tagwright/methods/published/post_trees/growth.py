@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tagwright.arrays import Ids, offsets_of
+from tagwright.arrays import Ids, to_offsets
 from tagwright.kernels.hyperplanes import PlaneForest
 from tagwright.kernels.levels import Level, Splits
 from tagwright.kernels.sparse import Csr
@@ -36,7 +36,7 @@ def grow(level: Level, features: int, leaf_size: int, split: Callable[[Level], S
         places = children.argsort(kind="stable")
         goes_on = growing.repeat(sizes)
         posts = level.rows[places[~goes_on]].view(np.uint32)
-        leaves.append(Csr(offsets_of(sizes[ending]), posts, np.ones(len(posts), np.float32), 0))
+        leaves.append(Csr(to_offsets(sizes[ending]), posts, np.ones(len(posts), np.float32), 0))
         level = level.descend(places[goes_on], sizes[growing], np.flatnonzero(growing) // 2)
     return PlaneForest(
         np.zeros(1, np.int32),
@@ -50,7 +50,7 @@ def grow(level: Level, features: int, leaf_size: int, split: Callable[[Level], S
 def _children(level: Level, splits: Splits, leaf_size: int) -> Ids:
     """By place: twice its node, plus 1 on the right. All are on the left of a node that is not parted."""
     sizes = np.diff(level.place_starts)
-    on_right = np.diff(offsets_of(splits.right)[level.place_starts])
+    on_right = np.diff(to_offsets(splits.right)[level.place_starts])
     parted = (on_right < sizes) & (sizes > leaf_size)
     children: Ids = np.arange(0, 2 * level.nodes, 2, dtype=np.int32).repeat(sizes)
     return children + (splits.right & parted.repeat(sizes))

@@ -8,7 +8,7 @@ from typing import Annotated, Self
 from pydantic import Field
 
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.gini import grow_gini_tree
 from tagwright.methods.base import Card
 from tagwright.methods.published.post_trees.post_forest import ForestSettings, PostForest, Trees, plant

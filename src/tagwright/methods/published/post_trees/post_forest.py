@@ -7,14 +7,15 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Floats, Ids, Stored, filled
+from tagwright.arrays import Floats, Ids, Stored
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.centroids import strongest_sums
 from tagwright.kernels.hyperplanes import PlaneForest
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.sparse import Csr
+from tagwright.memory import fast_full
 from tagwright.methods.base import CONTENT, Footprint, Method
 from tagwright.methods.settings import Between, Settings
 
@@ -66,7 +67,7 @@ class PostForest(Method):
 
     def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
         # Tags that were not asked for land in a last column, which is cut off.
-        column_of = filled(len(queries.vocabulary), len(tags), np.int32)
+        column_of = fast_full(len(queries.vocabulary), len(tags), np.int32)
         column_of[tags] = np.arange(len(tags))
 
         def run(rows: range) -> Floats:

@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagwright.arrays import Floats, Ids, Stored
-from tagwright.core.extras import require
-from tagwright.core.jobs.blas import one_blas_thread
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.extras import require_extra
+from tagwright.core.runtime import Runtime, limit_blas_threads
 from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.top_k import Best
 from tagwright.kernels.vectors import QUERIES_FOR_BLAS, Vectors, unit
@@ -49,7 +48,7 @@ class VectorIndex:
     def nearest(self, queries: Vectors, k: int) -> Best:
         """With the products. A zero vector finds nothing."""
         if self.graph is None or k > len(self.vectors.steps) // 10:
-            with one_blas_thread() if len(queries.steps) >= QUERIES_FOR_BLAS else nullcontext():
+            with limit_blas_threads() if len(queries.steps) >= QUERIES_FOR_BLAS else nullcontext():
                 return self.vectors.nearest(queries, k)
         pairs = Pairs.distinct(self._proposed(queries, k))
         return pairs.best(self.vectors.products(queries, pairs), k)
@@ -72,7 +71,7 @@ class VectorIndex:
 
 
 def _empty_graph(width: int) -> Any:
-    require("neural", "an index of vectors", "usearch")
+    require_extra("neural", "an index of vectors", "usearch")
     from usearch.index import Index
 
     breadths = {"expansion_add": _BUILDING_BREADTH, "expansion_search": _SEARCHING_BREADTH}

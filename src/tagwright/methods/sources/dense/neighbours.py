@@ -7,8 +7,8 @@ from pydantic import Field
 
 from tagwright.arrays import Floats, Stored
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.vectors import Vectors
 from tagwright.methods.base import ENCODER, Card
 from tagwright.methods.settings import Between, Settings

@@ -9,7 +9,7 @@ from torch.nn.functional import normalize
 
 from tagwright.arrays import Floats, Offsets
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.vectors import unit
 from tagwright.methods.published.neural.losses import Targets, compute_loss
 from tagwright.methods.published.neural.trainer import Split, Task, Trainer

@@ -7,10 +7,10 @@ import numpy as np
 from pydantic import Field
 
 from tagwright.arrays import Floats, Ids, Stored
+from tagwright.core.checkpoints import open_checkpoint
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.ledger import resumable
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.beam import Tree
 from tagwright.kernels.centroids import damp_common_features
 from tagwright.methods.aggregates import tag_centroids
@@ -102,9 +102,9 @@ class LabelTree(Method):
         shape = Shape(settings.branching, leaf_size, settings.balanced, settings.max_depth, large)
         cost = settings.cost or (_DENSE_COST if _has_dense_signed_features(dataset) else None)
         solving = Solving(cost, settings.passes, settings.prune, large)
-        runtimes = [runtime.branch(tree) for tree in range(settings.trees)]
+        runtimes = [runtime.spawn(tree) for tree in range(settings.trees)]
 
-        with resumable(cls.name, shape, solving, runtime.seed, *features, *posts_of_tag) as run:
+        with open_checkpoint(cls.name, shape, solving, runtime.seed, *features, *posts_of_tag) as run:
             roots = [Node(used)] * settings.trees
             if len(used) > leaf_size:
                 vectors = tag_centroids(features, posts_of_tag, runtime)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from tagwright.arrays import Floats, Ids
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.beam import Tree, search
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Best, best_sums, sort_best

@@ -7,10 +7,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Ids, offsets_of
-from tagwright.core.jobs.ledger import Ledger, Run
-from tagwright.core.jobs.portable import run_portable
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.arrays import Ids, to_offsets
+from tagwright.core.checkpoints import Checkpoint, CheckpointStage, run_resumable
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.clustering import cluster
 from tagwright.kernels.lanes import LANES, blocks_for
 from tagwright.kernels.local_rows import Renumberer
@@ -64,7 +63,7 @@ class Shape:
         return min(-(-children // second), self.branching // second), second
 
 
-def grow(tags: Ids, vectors: Csr, shape: Shape, run: Run, runtime: Runtime) -> Node:
+def grow(tags: Ids, vectors: Csr, shape: Shape, run: Checkpoint, runtime: Runtime) -> Node:
     """Cluster the tags, and the clusters in turn, until each fits in a leaf."""
     root = Node(tags)
     level = [root]
@@ -81,9 +80,9 @@ def grow(tags: Ids, vectors: Csr, shape: Shape, run: Run, runtime: Runtime) -> N
             Clustering(groups[at : at + step], vectors, shape, runtime.seed, turn, at, within)
             for at in range(0, len(groups), step)
         ]
-        ledger = Ledger(run, f"clusters-{runtime.seed}-{turn}", Homes)
-        found = run_portable(jobs, ledger, across, f"Clustering tags, level {turn // 2 + 1}")
-        ends = offsets_of([len(tags) for tags, _ in groups])[1:-1]
+        ledger = CheckpointStage(run, f"clusters-{runtime.seed}-{turn}", Homes)
+        found = run_resumable(jobs, ledger, across, f"Clustering tags, level {turn // 2 + 1}")
+        ends = to_offsets([len(tags) for tags, _ in groups])[1:-1]
         homes = np.split(np.concatenate([each.homes for each in found]), ends)
         return [_by_home(tags, own) for (tags, _), own in zip(groups, homes, strict=True)]
 
@@ -129,7 +128,7 @@ class Clustering:
         renumberer, runtime, homes = Renumberer(self.vectors), Runtime(self.threads, self.seed), []
 
         def for_chunks(run: Callable[[range], None], count: int, fewest: int) -> None:
-            runtime.map(run, runtime.chunks(count, largest=count, smallest=fewest))
+            runtime.map(run, runtime.chunks(count, max_size=count, min_size=fewest))
 
         for number, (tags, k) in enumerate(self.groups, self.first):
             random = runtime.random(self.turn, number)
@@ -141,8 +140,8 @@ class Clustering:
             )
         return Homes(np.concatenate(homes))
 
-    def packed(self) -> Self:
+    def compact(self) -> Self:
         tags, ks = zip(*self.groups, strict=True)
-        runs = (np.arange(*run, dtype=np.int32) for run in pairwise(offsets_of(list(map(len, tags)))))
+        runs = (np.arange(*run, dtype=np.int32) for run in pairwise(to_offsets(list(map(len, tags)))))
         groups = list(zip(runs, ks, strict=True))
         return replace(self, groups=groups, vectors=self.vectors.take(np.concatenate(tags)))

@@ -7,16 +7,16 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tagwright.arrays import Array, Floats, Ids, Offsets, joined, offsets_of
-from tagwright.core.jobs.ledger import Ledger, Run
-from tagwright.core.jobs.portable import run_portable
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.arrays import Array, Floats, Ids, Offsets, to_offsets
+from tagwright.core.checkpoints import Checkpoint, CheckpointStage, run_resumable
+from tagwright.core.runtime import Runtime
 from tagwright.errors import DataError
 from tagwright.kernels.beam import Tree
 from tagwright.kernels.lanes import LANES, blocks_for
 from tagwright.kernels.local_rows import Renumberer
 from tagwright.kernels.solver import MAX_FEATURES, Block, fit_block
 from tagwright.kernels.sparse import Csr, Indices
+from tagwright.memory import concatenate_and_free
 from tagwright.methods.sources.label_tree.tree_shape import Node
 
 _FEWEST_JOBS = 256
@@ -89,7 +89,7 @@ class Fitting:
         renumberer = Renumberer(self.features)
         return Blocks.of([block for task in self.tasks for block in self._fit(task, renumberer)])
 
-    def packed(self) -> Self:
+    def compact(self) -> Self:
         if self.tasks[0].number == 0:
             return self
         tags = np.unique(np.concatenate([task.tags for task in self.tasks]))
@@ -123,15 +123,15 @@ class Fitting:
 
 
 def fit_tree(
-    root: Node, features: Csr, posts_of_tag: Csr, solving: Solving, run: Run, runtime: Runtime
+    root: Node, features: Csr, posts_of_tag: Csr, solving: Solving, run: Checkpoint, runtime: Runtime
 ) -> Tree:
     if features.width > MAX_FEATURES:
         raise DataError(f"{features.width:,} features are too many; hash them into {MAX_FEATURES:,} or fewer")
     nodes = root.breadth_first()
     plan = _plan(nodes, posts_of_tag)
     jobs = [Fitting(tasks, features, posts_of_tag, solving, runtime.seed) for tasks in plan]
-    ledger = Ledger(run, f"classifiers-{runtime.seed}", Blocks)
-    return _assemble(nodes, run_portable(jobs, ledger, runtime, "Training classifiers"))
+    ledger = CheckpointStage(run, f"classifiers-{runtime.seed}", Blocks)
+    return _assemble(nodes, run_resumable(jobs, ledger, runtime, "Training classifiers"))
 
 
 def _width(node: Node) -> int:
@@ -141,7 +141,7 @@ def _width(node: Node) -> int:
 def _tasks(number: int, node: Node) -> Iterator[_Task]:
     tags, starts = node.tags, np.arange(len(node.tags) + 1)
     if below := [child.tags for child in node.children]:
-        tags, starts = np.concatenate(below), offsets_of(list(map(len, below)))
+        tags, starts = np.concatenate(below), to_offsets(list(map(len, below)))
     blocks = range(blocks_for(_width(node)))
     for first in blocks[::_MOST_BLOCKS_PER_TASK]:
         yield _Task(number, tags, starts, blocks[first : first + _MOST_BLOCKS_PER_TASK])
@@ -152,7 +152,7 @@ def _plan(nodes: list[Node], posts_of_tag: Csr) -> list[list[_Task]]:
     tasks = [task for number, node in enumerate(nodes) for task in _tasks(number, node)]
     counts = posts_of_tag.lengths()
     posts = [min(int(counts[node.tags].sum()), posts_of_tag.width) for node in nodes]
-    work = offsets_of([(posts[task.number] + 1) * len(task.blocks) for task in tasks])
+    work = to_offsets([(posts[task.number] + 1) * len(task.blocks) for task in tasks])
     share = min(work[-1] / _FEWEST_JOBS, _WORK_PER_JOB)
     jobs: dict[int, list[_Task]] = {}
     for task, before in zip(tasks, work.tolist(), strict=False):
@@ -166,22 +166,22 @@ def _visiting_order(rows: int, passes: int, random: np.random.Generator) -> Ids:
 
 def _assemble(nodes: list[Node], parts: list[Blocks]) -> Tree:
     """Empties `parts`, so that the weights are never held twice."""
-    node_blocks = offsets_of([blocks_for(_width(node)) for node in nodes])
-    first_children = 1 + offsets_of([len(node.children) for node in nodes])
+    node_blocks = to_offsets([blocks_for(_width(node)) for node in nodes])
+    first_children = 1 + to_offsets([len(node.children) for node in nodes])
     children = np.full(node_blocks[-1] * LANES, -1, np.int32)
     for node, block, child in zip(nodes, node_blocks, first_children, strict=False):
         targets = np.arange(child, child + len(node.children)) if node.children else node.tags
         children[block * LANES : block * LANES + len(targets)] = targets
     columns = list(map(list, zip(*parts, strict=True)))
     parts.clear()
-    blocks = Blocks(*map(joined, columns))
+    blocks = Blocks(*map(concatenate_and_free, columns))
     return Tree(
         node_blocks=node_blocks,
         is_leaf=np.array([not node.children for node in nodes]),
         children=children.reshape(-1, LANES),
         biases=blocks.biases,
         scales=blocks.scales,
-        block_weights=offsets_of(blocks.lengths),
+        block_weights=to_offsets(blocks.lengths),
         keys=blocks.keys,
         steps=blocks.steps,
     )

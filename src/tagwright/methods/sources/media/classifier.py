@@ -8,8 +8,7 @@ from pydantic import Field
 
 from tagwright.arrays import Doubles, Floats, Ids, Stored
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.blas import one_blas_thread
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime, limit_blas_threads
 from tagwright.features.media.choice import SEEN, SOUND
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.tables import dense_product
@@ -80,7 +79,7 @@ class MediaClassifier(Exhaustive):
         chosen = np.sort(runtime.random().permutation(rows)[: settings.landmarks])
         problem = _Problem(placed[rows], given.transpose().take(tags).transpose(), shares, settings)
         landmarks = Vectors.of(placed[chosen])
-        with one_blas_thread(), runtime.progress(f"Fitting {cls.name}", None):
+        with limit_blas_threads(), runtime.progress(f"Fitting {cls.name}", None):
             weights = problem.solved(landmarks).astype(np.float32, order="C")
         return cls(settings, space, landmarks, tags.astype(np.int32), shares, weights)
 

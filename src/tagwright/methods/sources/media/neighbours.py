@@ -5,8 +5,8 @@ from typing import Annotated, ClassVar, Self
 
 from tagwright.arrays import Floats, Stored
 from tagwright.core.dataset import Dataset
-from tagwright.core.jobs.runtime import Runtime
 from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.features.media.choice import SEEN, SOUND
 from tagwright.kernels.vectors import Vectors
 from tagwright.methods.base import AUDIO, PICTURES, Card

@@ -5,9 +5,9 @@ from itertools import combinations
 import torch
 from torch import Tensor, nn
 
+from tagwright.core.media import N_SEGMENTS
 from tagwright.features.media.acoustics import SEGMENT_WIDTH, WHOLE_WIDTH
 from tagwright.features.media.choice import FRAMES, SOUND
-from tagwright.io.media.limits import SEGMENTS
 from tagwright.methods.published.neural.inputs import Batch
 from tagwright.methods.published.neural.parts.base import (
     Material,
@@ -24,7 +24,7 @@ from tagwright.methods.published.neural.sizes import Sizes
 
 def _segments(view: str, records: Tensor) -> Tensor:
     """(posts, segments, width)"""
-    return records[:, :, 0] if view == FRAMES else records[:, WHOLE_WIDTH:].unflatten(1, (SEGMENTS, -1))
+    return records[:, :, 0] if view == FRAMES else records[:, WHOLE_WIDTH:].unflatten(1, (N_SEGMENTS, -1))
 
 
 class ClipReader(Part):
@@ -58,7 +58,7 @@ class ClipReader(Part):
         return joint
 
     def _reading(self, view: str, batch: Batch) -> Reading:
-        mask = batch.has[view][:, None].expand(-1, SEGMENTS)
+        mask = batch.has[view][:, None].expand(-1, N_SEGMENTS)
         given = self.dropout(self.standard[view](_segments(view, batch.media[view])))
         states = self.narrow[view](given) * mask[..., None]
         return Reading(states, mask, states.mean(1))
@@ -66,7 +66,7 @@ class ClipReader(Part):
 
 class Joined(ClipReader):
     def vectors(self) -> int:
-        return 2 * SEGMENTS + self.modalities - 2
+        return 2 * N_SEGMENTS + self.modalities - 2
 
     def summaries(self, readings: list[Reading]) -> list[Tensor]:
         frames, sound, *text = readings

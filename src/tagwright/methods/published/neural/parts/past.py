@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tagwright.arrays import Offsets, offsets_of
+from tagwright.arrays import Offsets, to_offsets
 from tagwright.methods.published.neural.inputs import Batch
 from tagwright.methods.published.neural.parts.base import Material, Part
 from tagwright.methods.published.neural.settings import NetworkSettings
@@ -41,7 +41,7 @@ class Past(Part):
         places[order] = np.arange(len(order))
         counts = np.bincount(material.inputs.users[order], minlength=self.sizes.users + 1)
         tags = material.tags.padded(_TAGS_PER_POST)
-        self.fill(order=np.append(order, -1), starts=offsets_of(counts), places=places, tags=tags)
+        self.fill(order=np.append(order, -1), starts=to_offsets(counts), places=places, tags=tags)
 
     def latest(self, batch: Batch, count: int) -> Tensor:
         """(posts, count): the user's posts before this one, or else the last ones. -1 where they run out."""

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
-from tagwright.arrays import offsets_of
+from tagwright.arrays import to_offsets
 from tagwright.methods.published.neural import tag_graph
 from tagwright.methods.published.neural.hierarchy import Hierarchy
 from tagwright.methods.published.neural.parts.base import Material
@@ -40,7 +40,7 @@ class TagGcn(TagModule):
             tag_graph.by_company(material.tags),
         )
         self.fill(
-            starts=offsets_of(np.concatenate([kind.lengths() for kind in kinds]))[:-1],
+            starts=to_offsets(np.concatenate([kind.lengths() for kind in kinds]))[:-1],
             neighbours=np.concatenate([kind.indices for kind in kinds]).astype(np.int64),
         )
 

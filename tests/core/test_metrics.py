@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tagwright.core.metrics.propensity import inverse_propensities
-from tagwright.core.metrics.ranking import Judged
+from tagwright.core.metrics import JudgedRanking, inverse_propensities
 from tagwright.core.ranking import Ranking
 from tagwright.errors import SettingsError
 from tagwright.kernels.sparse import Csr
@@ -20,7 +19,7 @@ def judge(rankings, truth):
     ranking = Ranking.empty(len(rankings), max(map(len, rankings), default=0))
     for row, tags in enumerate(rankings):
         ranking.tags[row, : len(tags)] = tags
-    return Judged.of(ranking, Csr.from_sets(truth, len(WEIGHTS)), WEIGHTS)
+    return JudgedRanking.of(ranking, Csr.from_sets(truth, len(WEIGHTS)), WEIGHTS)
 
 
 def test_weights_are_those_of_pyxclib_and_napkinxc():
@@ -78,8 +77,8 @@ def test_nothing_to_find_or_nothing_found_scores_zero(rankings, truth):
 def test_values_by_row_give_the_metric_of_any_choice_of_rows():
     rows = [2, 0, 2]
     resampled = judge([RANKINGS[row] for row in rows], [TRUTH[row] for row in rows]).summary([2])
-    for name, (earned, possible) in judge(RANKINGS, TRUTH).by_row(2).items():
-        assert earned[rows].sum() / possible[rows].sum() == pytest.approx(resampled[f"{name}@2"])
+    for name, (numerators, denominators) in judge(RANKINGS, TRUTH).by_row(2).items():
+        assert numerators[rows].sum() / denominators[rows].sum() == pytest.approx(resampled[f"{name}@2"])
 
 
 TAGS = st.lists(st.integers(0, 4), unique=True)
@@ -91,9 +90,11 @@ def test_psdcg_agrees_with_its_definition(rows, k):
     def psdcg(ranked, true):
         return sum(WEIGHTS[tag] / math.log2(at + 2) for at, tag in enumerate(ranked[:k]) if tag in true)
 
-    earned = sum(psdcg(ranked, true) for ranked, true in rows)
-    possible = sum(psdcg(sorted(true, reverse=True), true) for _, true in rows)
-    assert judge(*zip(*rows, strict=True)).summary([k])[f"PSDCG@{k}"] == pytest.approx(earned / possible)
+    numerators = sum(psdcg(ranked, true) for ranked, true in rows)
+    denominators = sum(psdcg(sorted(true, reverse=True), true) for _, true in rows)
+    assert judge(*zip(*rows, strict=True)).summary([k])[f"PSDCG@{k}"] == pytest.approx(
+        numerators / denominators
+    )
 
 
 @pytest.mark.parametrize("posts", [0, 1, 2])

@@ -9,7 +9,7 @@ import pytest
 import tagwright
 from benchmarks.dask_cluster import LoopbackCluster
 from tagwright.cli.app import run
-from tagwright.core.jobs import cluster as clusters
+from tagwright.core import cluster
 from tagwright.engine import selection
 from tagwright.methods.sources.label_tree.tree_shape import Clustering
 from tagwright.methods.sources.label_tree.tree_training import Fitting
@@ -25,7 +25,7 @@ def loopback():
 
 
 @pytest.fixture
-def cluster(loopback):
+def running(loopback):
     loopback.grow_to(2)
     return loopback
 
@@ -42,8 +42,8 @@ def train(examples, tmp_path):
     return train
 
 
-def killing(process, during, after):
-    """A progress bar."""
+def kill_at(process, during, after):
+    """Return a progress bar that kills a process after some steps of a stage."""
     done = []
 
     @contextmanager
@@ -60,25 +60,25 @@ def killing(process, during, after):
 
 
 @pytest.mark.parametrize("method", ["label-tree", "one-vs-all", "auto"])
-def test_workers_give_the_bits_that_threads_give(cluster, train, method, monkeypatch):
+def test_workers_give_the_bits_that_threads_give(running, train, method, monkeypatch):
     on_threads = train(method, threads=2)
     for kind in (Clustering, Fitting):
         monkeypatch.setattr(kind, "__call__", lambda job: pytest.fail("it ran here"))
-    assert train(method, threads=2, cluster=cluster.address) == on_threads
+    assert train(method, threads=2, cluster=running.address) == on_threads
 
 
-def test_a_worker_that_is_killed_midway_changes_nothing(cluster, train):
-    victim = cluster.workers[0]
-    assert train(cluster=cluster.address, progress=killing(victim, "Training classifiers", 3)) == train()
+def test_a_worker_that_is_killed_midway_changes_nothing(running, train):
+    victim = running.workers[0]
+    assert train(cluster=running.address, progress=kill_at(victim, "Training classifiers", 3)) == train()
     assert victim.poll() is not None
 
 
-def test_a_worker_gets_only_the_rows_that_its_job_needs(cluster, train, monkeypatch):
+def test_a_worker_gets_only_the_rows_that_its_job_needs(running, train, monkeypatch):
     sent = []
     monkeypatch.setattr(
-        Fitting, "packed", lambda job, pack=Fitting.packed: sent.append(pack(job)) or sent[-1]
+        Fitting, "compact", lambda job, pack=Fitting.compact: sent.append(pack(job)) or sent[-1]
     )
-    train(cluster=cluster.address)
+    train(cluster=running.address)
     assert min(job.features.height for job in sent) < sent[0].features.height / 4
     for job in sent:
         tags = np.concatenate([task.tags for task in job.tasks])
@@ -86,21 +86,21 @@ def test_a_worker_gets_only_the_rows_that_its_job_needs(cluster, train, monkeypa
 
 
 def test_batches_come_back_in_order_with_feedback_though_a_worker_dies(
-    cluster, cooking_model, posts_for_any_method, tmp_path, monkeypatch
+    running, cooking_model, posts_for_any_method, tmp_path, monkeypatch
 ):
     path = tmp_path / "model"
     path.write_bytes(cooking_model.read_bytes())
     monkeypatch.setattr(selection, "BATCH_POSTS", 7)
     posts = [*posts_for_any_method, {"text": "mouldy scoby", "known": ["bread"]}]
     tagwright.load(path).learn("mouldy scoby", ["kombucha"])
-    progress = killing(cluster.workers[0], "Suggesting", 2)
-    found = list(tagwright.load(path, cluster=cluster.address, progress=progress).iter_results(posts))
+    progress = kill_at(running.workers[0], "Suggesting", 2)
+    found = list(tagwright.load(path, cluster=running.address, progress=progress).iter_results(posts))
     assert found == list(tagwright.load(path).iter_results(posts))
     assert "kombucha" in [hit["tag"] for hit in found[-1]["tags"]]
 
 
-def test_the_commands(cluster, examples, tmp_path, capsys):
-    model, remote = str(tmp_path / "model"), f"--cluster={cluster.address}"
+def test_train_and_suggest_commands_use_the_cluster(running, examples, tmp_path, capsys):
+    model, remote = str(tmp_path / "model"), f"--cluster={running.address}"
     assert run(["train", str(examples / "cooking.jsonl"), "-o", model, remote]) == 0
     asking = ["suggest", model, "--input", str(examples / "new-posts.jsonl")]
     here, there = (run(each) or capsys.readouterr().out for each in (asking, [*asking, remote]))
@@ -110,42 +110,42 @@ def test_the_commands(cluster, examples, tmp_path, capsys):
     assert "--cluster goes with --input" in capsys.readouterr().err
 
 
-def test_sidecars_are_written_and_a_damaged_file_is_named(cluster, tmp_path, capsys):
+def test_sidecars_are_written_and_a_damaged_file_is_named(running, tmp_path, capsys):
     (folder := tmp_path / "sounds").mkdir()
     sounds = {"low": recording(sound=tone(200)), "high": recording(sound=tone(4000))}
     for name, sound in (sounds | {"cut": b"no sound"}).items():
         (folder / f"{name}.mka").write_bytes(sound)
     posts = [{"audio": str(folder / f"{name}.mka"), "tags": [name]} for name in sounds]
     tagwright.train(posts * 3, "sound-neighbours").save(model := str(tmp_path / "model"))
-    options = ["--sidecars", "--threshold=0.5", f"--cluster={cluster.address}"]
+    options = ["--sidecars", "--threshold=0.5", f"--cluster={running.address}"]
     assert run(["suggest", model, "--input", str(folder), *options]) == 0
     assert sorted(path.name for path in folder.glob("*.xmp")) == ["high.mka.xmp", "low.mka.xmp"]
     assert "Going on without 1 file" in capsys.readouterr().err
 
 
-def test_a_method_without_portable_jobs_says_so(cluster, train, caplog):
-    assert train("mp", cluster=cluster.address) == train("mp")
+def test_a_method_without_remote_jobs_says_so(running, train, caplog):
+    assert train("mp", cluster=running.address) == train("mp")
     assert "mp trains on one machine" in caplog.text
 
 
-def test_a_worker_with_another_release_is_named(cluster, train, monkeypatch):
-    monkeypatch.setattr(clusters.Cluster, "releases", lambda _: {"tcp://127.0.0.1:1": "0.0.1"})
+def test_a_worker_with_another_version_is_named(running, train, monkeypatch):
+    monkeypatch.setattr(cluster.Cluster, "worker_versions", lambda _: {"tcp://127.0.0.1:1": "0.0.1"})
     with pytest.raises(tagwright.SettingsError, match=r"127\.0\.0\.1:1 has tagwright 0\.0\.1; install"):
-        train(cluster=cluster.address)
+        train(cluster=running.address)
 
 
-def test_a_scheduler_with_no_worker_and_one_that_dies(train, monkeypatch):
-    monkeypatch.setattr(clusters, "PATIENCE", 2)
+def test_a_scheduler_without_workers_or_one_that_dies_is_reported(train, monkeypatch):
+    monkeypatch.setattr(cluster, "TIMEOUT_SECONDS", 2)
     with LoopbackCluster(workers=0) as own:
         with pytest.raises(tagwright.SettingsError, match="has no worker; start one"):
             train(cluster=own.address)
         own.grow_to(1)
         with pytest.raises(tagwright.SettingsError, match="lost the scheduler"):
-            train(cluster=own.address, progress=killing(own.scheduler, "Training classifiers", 2))
+            train(cluster=own.address, progress=kill_at(own.scheduler, "Training classifiers", 2))
 
 
-def test_an_address_where_nothing_listens(train, monkeypatch):
-    monkeypatch.setattr(clusters, "PATIENCE", 1)
+def test_an_address_where_nothing_listens_is_reported(train, monkeypatch):
+    monkeypatch.setattr(cluster, "TIMEOUT_SECONDS", 1)
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         with pytest.raises(tagwright.SettingsError, match="cannot reach a Dask scheduler"):
@@ -154,7 +154,7 @@ def test_an_address_where_nothing_listens(train, monkeypatch):
 
 @pytest.mark.parametrize("address", ["", "8786", ":8786", "0.0.0.0:8786", "inproc://1/2/3", "127.0.0.1"])
 def test_an_address_without_a_host_and_port_is_refused_unopened(train, address, monkeypatch):
-    monkeypatch.setattr(clusters, "Client", lambda *_, **__: pytest.fail("it was opened"))
+    monkeypatch.setattr(cluster, "Client", lambda *_, **__: pytest.fail("it was opened"))
     with pytest.raises(tagwright.SettingsError, match="host and port"):
         train(cluster=address)
 
@@ -163,12 +163,12 @@ def test_an_address_without_a_host_and_port_is_refused_unopened(train, address, 
 def test_another_machine_is_not_reached_unencrypted_unless_that_is_asked_for(address):
     # This only rewrites the address; nothing is looked up or opened.
     with pytest.raises(tagwright.SettingsError, match="unencrypted"):
-        clusters.with_scheme(address)
-    assert clusters.with_scheme(f"tcp://{address}") == f"tcp://{address}"
+        cluster.add_scheme(address)
+    assert cluster.add_scheme(f"tcp://{address}") == f"tcp://{address}"
     with dask.config.set({"distributed.comm.tls.ca-file": "cluster.pem"}):
-        assert clusters.with_scheme(address) == f"tls://{address}"
+        assert cluster.add_scheme(address) == f"tls://{address}"
 
 
 @pytest.mark.parametrize("address", ["localhost:8786", "127.0.0.1:8786", "[::1]:8786"])
 def test_this_machine_needs_no_encryption(address):
-    assert clusters.with_scheme(address) == f"tcp://{address}"
+    assert cluster.add_scheme(address) == f"tcp://{address}"

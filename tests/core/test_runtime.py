@@ -4,8 +4,9 @@ from contextlib import contextmanager
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from tagwright.core.jobs.runtime import Runtime
+from tagwright.core.runtime import Runtime, limit_blas_threads
 from tagwright.errors import SettingsError
 
 
@@ -46,11 +47,19 @@ def test_only_named_stages_are_shown_and_they_advance_to_their_total(threads):
 
 @settings(deadline=None)
 @given(st.integers(0, 5000), st.integers(64, 2000), st.integers(1, 9))
-def test_chunks_cover_every_row_once_in_even_runs(count, largest, threads):
-    chunks = Runtime(threads).chunks(count, largest, smallest=16)
+def test_chunks_cover_every_row_once_in_even_runs(count, max_size, threads):
+    chunks = Runtime(threads).chunks(count, max_size, min_size=16)
     sizes = [len(chunk) for chunk in chunks]
     assert [row for chunk in chunks for row in chunk] == list(range(count))
-    assert max(sizes) <= min(largest, min(sizes) + 1)
+    assert max(sizes) <= min(max_size, min(sizes) + 1)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_stream_keeps_the_order_and_starts_only_a_few_jobs_ahead(threads):
+    jobs = iter(range(100))
+    results = Runtime(threads).stream(lambda job: -job, jobs)
+    assert [next(results) for _ in range(3)] == [0, -1, -2]
+    assert next(jobs) <= 3 + 2 * threads
 
 
 def test_random_numbers_depend_on_the_seed_and_the_job_alone():
@@ -65,3 +74,17 @@ def test_random_numbers_depend_on_the_seed_and_the_job_alone():
 def test_values_out_of_range_are_refused(wrong):
     with pytest.raises(SettingsError, match=next(iter(wrong))):
         Runtime(**wrong)
+
+
+def blas_threads():
+    return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+
+def test_blas_stays_on_one_thread_until_its_last_user_is_done():
+    with threadpool_limits(2, "blas"):
+        before, first, second = blas_threads(), limit_blas_threads(), limit_blas_threads()
+        first.__enter__()
+        with second:
+            first.__exit__(None, None, None)
+            assert blas_threads() <= {1}
+        assert blas_threads() == before

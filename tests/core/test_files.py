@@ -1,5 +1,3 @@
-"""A signal leaves no temporary file."""
-
 import os
 import signal
 import subprocess
@@ -8,16 +6,57 @@ from unittest.mock import Mock
 
 import pytest
 
-from tagwright.core.atomic import replacing
-from tagwright.core.temporary import temporary_folder
+from tagwright.core.files import atomic_write, temporary_folder
+
+
+def test_the_old_file_stays_until_the_end_and_its_permissions_are_kept(saved):
+    path = saved("old")
+    path.chmod(0o600)
+    with atomic_write(path) as file:
+        file.write(b"new")
+        file.flush()
+        assert path.read_text() == "old"
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o600)
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_failure_to_flush_leaves_the_old_file_and_no_draft(saved, monkeypatch):
+    def full(descriptor):
+        raise OSError("no space")
+
+    monkeypatch.setattr(os, "fsync", full)
+    path = saved("old")
+    with pytest.raises(OSError, match="no space"), atomic_write(path) as file:
+        file.write(b"new")
+    assert path.read_text() == "old"
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_link_is_followed(saved, tmp_path):
+    path, link = saved("old"), tmp_path / "link"
+    link.symlink_to(path)
+    with atomic_write(link) as file:
+        file.write(b"new")
+    assert link.is_symlink()
+    assert path.read_text() == "new"
+
+
+def test_a_pipe_is_written_to(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        with atomic_write(pipe) as file:
+            file.write(b"new")
+        assert reader.read() == b"new"
+    assert pipe.is_fifo()
+
 
 WRITER = """
 import os, sys
-from tagwright.core.atomic import replacing
-from tagwright.core.temporary import temporary_folder
+from tagwright.core.files import atomic_write
+from tagwright.core.files import temporary_folder
 if sys.argv[1] == "named":
     vars(os).pop("O_TMPFILE", None)
-with replacing("out") as file, temporary_folder() as folder:
+with atomic_write("out") as file, temporary_folder() as folder:
     file.write(b"new")
     (folder / "part").touch()
     print(flush=True)
@@ -25,7 +64,7 @@ with replacing("out") as file, temporary_folder() as folder:
 """
 
 
-def left_after(number, draft, folder):
+def files_left_after(number, draft, folder):
     (folder / "out").write_text("old")
     (temporary := folder / "tmp").mkdir()
     command, environment = [sys.executable, "-c", WRITER, draft], os.environ | {"TMPDIR": str(temporary)}
@@ -40,13 +79,13 @@ def left_after(number, draft, folder):
 
 
 @pytest.mark.parametrize(("number", "draft"), [(signal.SIGTERM, "named"), (signal.SIGHUP, "as usual")])
-def test_a_program_without_a_handler_leaves_nothing(tmp_path, number, draft):
-    assert left_after(number, draft, tmp_path) == (["out", "tmp"], [])
+def test_a_signal_leaves_no_temporary_file(tmp_path, number, draft):
+    assert files_left_after(number, draft, tmp_path) == (["out", "tmp"], [])
 
 
 @pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="needs files without names")
 def test_not_even_sigkill_leaves_a_draft(tmp_path):
-    assert left_after(signal.SIGKILL, "as usual", tmp_path)[0] == ["out", "tmp"]
+    assert files_left_after(signal.SIGKILL, "as usual", tmp_path)[0] == ["out", "tmp"]
 
 
 @pytest.mark.parametrize("own", [signal.SIG_DFL, signal.SIG_IGN, print])
@@ -63,12 +102,12 @@ def test_the_programs_handling_of_signals_is_kept(own):
 
 @pytest.mark.parametrize(("private", "mode"), [(False, 0o640), (True, 0o600)])
 @pytest.mark.parametrize("lacking", ["unnamed files", "links"])
-def test_a_system_that_lacks_something(tmp_path, monkeypatch, private, mode, lacking):
+def test_atomic_write_works_without_unnamed_files_or_links(tmp_path, monkeypatch, private, mode, lacking):
     if lacking == "links":
         monkeypatch.setattr(os, "link", Mock(side_effect=PermissionError))
     else:
         monkeypatch.delattr(os, "O_TMPFILE", raising=False)
     (path := tmp_path / "out").touch(0o640)
-    with replacing(path, private=private) as file:
+    with atomic_write(path, private=private) as file:
         file.write(b"new")
     assert (path.read_text(), path.stat().st_mode & 0o777, list(tmp_path.iterdir())) == ("new", mode, [path])

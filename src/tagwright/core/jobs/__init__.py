@@ -1,1 +1,0 @@
-"""Work cut into pure jobs, and what runs them."""
