@@ -20,7 +20,7 @@ from benchmarks.report import duration, ratio, table
 from benchmarks.workers.measuring import timed
 from tagwright.kernels import solver
 from tagwright.kernels.jit import helper
-from tagwright.kernels.lanes import LANES, load, splat, store, zeroed_lanes
+from tagwright.kernels.lanes import LANES, load, splat, store, zero_table
 
 _ROW_BYTES, _ENTRY_BYTES = 4 * LANES, 8
 _TABLE_ROWS = 1 << 23
@@ -59,7 +59,7 @@ def run(options: Namespace) -> Iterator[str]:
 
 
 def _bandwidth(order: Any) -> float:
-    rows = zeroed_lanes(_TABLE_ROWS)
+    rows = zero_table(_TABLE_ROWS)
     rows[:] = 1
     return float(rows.nbytes / min(timed(_sum_rows, rows, order)[1] for _ in range(4)))
 

@@ -91,4 +91,4 @@ def _long_tailed(random: np.random.Generator, below: int, shape: Any) -> Any:
 
 
 def _counted(table: Any, width: int) -> Csr:
-    return Csr.counting(np.repeat(np.arange(len(table)), table.shape[1]), table.ravel(), len(table), width)
+    return Csr.from_pairs(np.repeat(np.arange(len(table)), table.shape[1]), table.ravel(), len(table), width)

@@ -107,7 +107,7 @@ def test_unit_tfidf_rows_reach_the_method_unchanged_and_uncopied():
 @pytest.mark.parametrize("table", [COUNTS, COUNTS * factors(100), DENSE * factors(20)])
 def test_a_scaled_row_depends_on_itself_alone_and_the_input_stays(table, monkeypatch):
     monkeypatch.setattr("tagwright.features.scaling._SAMPLE_ENTRIES", 500)
-    monkeypatch.setattr("tagwright.kernels.sparse._ENTRIES_AT_ONCE", 500)
+    monkeypatch.setattr("tagwright.kernels.sparse._CHUNK_ENTRIES", 500)
     table = np.float32(table)
     table[[0, 7, 239]] = 0
     features = Csr.from_scipy(sparse.csr_array(table))

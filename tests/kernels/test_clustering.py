@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
 
-from tagwright.kernels.centroids import centroids, damp_common_features
-from tagwright.kernels.clustering import cluster, in_one_chunk
-from tagwright.kernels.local_rows import Renumberer
+from tagwright.kernels.centroids import centroids, downweight_common_features
+from tagwright.kernels.clustering import run_serially, spherical_kmeans
+from tagwright.kernels.solver import RowExtractor
 from tagwright.kernels.sparse import Csr
 from tests.kernels import twins
 
 
-def homes_of(rows, k, balanced, sliced=False, for_chunks=in_one_chunk):
-    local = Renumberer(rows).cut(np.arange(rows.height, dtype=np.int32))
-    return cluster(local, k, balanced, np.random.default_rng(0), for_chunks, sliced)
+def homes_of(rows, k, balanced, sliced=False, for_chunks=run_serially):
+    local = RowExtractor(rows).extract(np.arange(rows.height, dtype=np.int32))
+    return spherical_kmeans(local, k, balanced, np.random.default_rng(0), for_chunks, sliced)
 
 
 @pytest.mark.parametrize("sliced", [False, True])
@@ -52,7 +52,7 @@ def test_sliced_clusters_follow_planted_groups():
 def test_damping_weighs_a_feature_by_the_rows_that_have_it():
     rows = np.zeros((91, 2), np.float32)
     rows[:, 0], rows[:6, 1] = 1, 1
-    damp_common_features(damped := Csr.from_scipy(rows))
+    downweight_common_features(damped := Csr.from_scipy(rows))
     np.testing.assert_allclose(twins.dense(damped)[[0, 90]], [[6, 11] / np.hypot(6, 11), [1, 0]], rtol=1e-5)
 
 

@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from tagwright.kernels.gini import gini, grow_gini_tree
-from tagwright.kernels.hyperplanes import PlaneForest, squared_distances
-from tagwright.kernels.levels import Level
-from tagwright.kernels.logistic import fit_splits
-from tagwright.kernels.ndcg_sides import alternate, discounts
+from tagwright.kernels.centroids import squared_distances
+from tagwright.kernels.fastxml import Level, dcg_discounts, fit_hyperplanes, partition_by_ndcg
+from tagwright.kernels.forests import HyperplaneForest
+from tagwright.kernels.mlrf import gini, grow_gini_tree
 from tagwright.kernels.sparse import Csr
 
 
@@ -53,10 +52,10 @@ def test_alternation_never_lowers_the_total_gain_and_ends_above_its_start():
     start, totals = random.random(200) < 0.5, []
     for rounds in range(12):
         right = start.copy()
-        alternate(Csr.from_scipy(gains), np.array([0, 120, 200]), discounts(30), rounds, right)
+        partition_by_ndcg(Csr.from_scipy(gains), np.array([0, 120, 200]), dcg_discounts(30), rounds, right)
         first = np.arange(200) < 120
         sides = [gains[node & side] for node in (first, ~first) for side in (right, ~right)]
-        totals.append(sum(np.sort(side.sum(0))[::-1] @ discounts(30) for side in sides))
+        totals.append(sum(np.sort(side.sum(0))[::-1] @ dcg_discounts(30) for side in sides))
     assert np.all(np.diff(totals) >= -1e-4)
     assert totals[-1] > totals[1] > totals[0]
 
@@ -65,7 +64,7 @@ def test_each_nodes_logistic_fit_is_sparse_and_near_the_optimum():
     table = sparse_table(200, 30, 0.4)
     positive = np.concatenate([table[:100, 0] > 0.2, table[100:, 1] + table[100:, 2] < 0.5])
     costs, level = np.where(positive, 1, 0.5).astype(np.float32), halves_of(table)
-    splits = fit_splits(level, positive, costs, 20)
+    splits = fit_hyperplanes(level, positive, costs, 20)
     for node, rows in enumerate((slice(0, 100), slice(100, 200))):
 
         def objective(parts, rows=rows):
@@ -76,7 +75,7 @@ def test_each_nodes_logistic_fit_is_sparse_and_near_the_optimum():
         weights, bias = weights_of(level, splits, node, 30), splits.bias[node]
         assert objective(np.r_[weights.clip(0), (-weights).clip(0), bias]) == pytest.approx(best, rel=0.01)
         assert np.count_nonzero(weights) < 20
-        assert np.array_equal(splits.right[rows], table[rows] @ weights + bias > 0)
+        assert np.array_equal(splits.goes_right[rows], table[rows] @ weights + bias > 0)
 
 
 def test_the_gini_index_counts_only_given_labels():
@@ -97,7 +96,7 @@ def test_with_all_features_offered_every_node_takes_the_purest_split(value):
     def check(node, rows):
         if node < 0:
             assert sorted(tree.leaves.row(~node)) == rows.tolist()
-            assert set(tree.reach(matrix.take(rows))[:, 0]) == {~node}
+            assert set(tree.find_leaves(matrix.take(rows))[:, 0]) == {~node}
             return
         shared, feature = np.flatnonzero(present[rows].sum(0) > 1), tree.weights.indices[node]
         assert len(rows) > 10
@@ -112,7 +111,7 @@ def test_with_all_features_offered_every_node_takes_the_purest_split(value):
 def test_rows_with_equal_labels_are_not_split():
     matrix, labels = Csr.from_scipy(sparse_table(50, 9, 0.3)), Csr.from_sets([{0, 1, 2}] * 50, 3)
     tree = grow_gini_tree(matrix, labels, 1, 9, np.random.default_rng(0))
-    assert PlaneForest.joined([tree, tree]).reach(matrix).tolist() == [[0, 1]] * 50
+    assert HyperplaneForest.concatenate([tree, tree]).find_leaves(matrix).tolist() == [[0, 1]] * 50
 
 
 @pytest.mark.parametrize("density", [0.02, 0.9])
@@ -120,15 +119,15 @@ def test_short_and_long_rows_go_to_their_side_of_each_hyperplane(density):
     planes, rows = sparse_table(2, 200, 0.8), sparse_table(50, 200, density, seed=1)
     branches, leaves = np.array([[~0, ~1]], np.int32), Csr.from_sets([{0}, {1}], 2)
     bias = np.full(1, 0.5, np.float32)
-    forest = PlaneForest.joined(
+    forest = HyperplaneForest.concatenate(
         [
-            PlaneForest(np.zeros(1, np.int32), Csr.from_scipy(plane[None]), bias, branches, leaves)
+            HyperplaneForest(np.zeros(1, np.int32), Csr.from_scipy(plane[None]), bias, branches, leaves)
             for plane in planes
         ]
     )
     right = rows @ planes.T + 0.5 > 0
-    assert np.array_equal(forest.reach(Csr.from_scipy(rows)), right + np.array([0, 2]))
-    assert np.array_equal(forest.pool(Csr.from_scipy(rows), 1).to_scipy().toarray()[:, 1], right.mean(1))
+    assert np.array_equal(forest.find_leaves(Csr.from_scipy(rows)), right + np.array([0, 2]))
+    assert np.array_equal(forest.predict(Csr.from_scipy(rows), 1).to_scipy().toarray()[:, 1], right.mean(1))
 
 
 def test_squared_distances():

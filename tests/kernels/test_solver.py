@@ -3,8 +3,7 @@ import pytest
 from sklearn.svm import LinearSVC
 
 from tagwright.kernels.lanes import LANES
-from tagwright.kernels.local_rows import Renumberer
-from tagwright.kernels.solver import fit_block
+from tagwright.kernels.solver import RowExtractor, fit_block
 from tests.kernels import twins
 
 FEATURES = twins.random_rows(120, 400, 0.03)
@@ -16,8 +15,8 @@ def solve(lanes, passes, cost=1.0, prune=0.0):
     positive = random.random((len(ROWS), lanes)) < 0.2
     order = np.concatenate([random.permutation(len(ROWS)) for _ in range(passes)]).astype(np.int32)
     bits = (positive @ (1 << np.arange(lanes))).astype(np.uint32)
-    block = fit_block(Renumberer(FEATURES).cut(ROWS), bits, lanes, order, cost, prune)
-    weights = twins.block_weights(block.keys, block.steps, block.scale, FEATURES.width)
+    block = fit_block(RowExtractor(FEATURES).extract(ROWS), bits, lanes, order, cost, prune)
+    weights = twins.block_weights(block.keys, block.codes, block.scale, FEATURES.width)
     return np.vstack([weights, block.bias]), positive, order
 
 
@@ -44,15 +43,15 @@ def test_pruning_drops_the_small_weights_and_no_others():
 
 
 def test_local_rows_keep_every_entry_and_set_lone_features_apart():
-    renumberer = Renumberer(FEATURES)
-    renumberer.cut(np.arange(60, dtype=np.int32))  # Its scratch space must be left clean.
-    local, expected = renumberer.cut(ROWS), twins.dense(FEATURES)[ROWS]
-    shared = local.slots < local.shared.width
+    renumberer = RowExtractor(FEATURES)
+    renumberer.extract(np.arange(60, dtype=np.int32))  # Its scratch space must be left clean.
+    local, expected = renumberer.extract(ROWS), twins.dense(FEATURES)[ROWS]
+    shared = local.local_ids < local.shared.width
     assert np.array_equal(local.features[shared], np.flatnonzero((expected != 0).sum(0) > 1))
     assert not shared.all()
 
     rebuilt = np.zeros_like(expected)
     rebuilt[:, local.features[shared]] = twins.dense(local.shared.slice(range(len(ROWS))))
-    lone = local.slots[~shared]
-    rebuilt[local.lone_rows[lone], local.features[~shared]] = local.lone_values[lone]
+    lone = local.local_ids[~shared]
+    rebuilt[local.singleton_rows[lone], local.features[~shared]] = local.singleton_values[lone]
     assert np.array_equal(rebuilt, expected)

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tagwright.kernels.top_k import Best, best_sums, sort_best
+from tagwright.kernels.top_k import TopK, push_sums, sort_top_k
 
 
 @settings(deadline=None, derandomize=True)
@@ -10,9 +10,9 @@ from tagwright.kernels.top_k import Best, best_sums, sort_best
 def test_the_best_sums_come_first_and_ties_go_to_the_lower_id(offers, k):
     ids = np.array([[candidate for candidate, _ in offers]], np.int32)
     scores = np.array([[score for _, score in offers]], np.float32)
-    best = Best.empty(1, k)
-    best_sums(ids, scores, np.zeros(13, np.float32), best)
-    sort_best(best)
+    best = TopK.empty(1, k)
+    push_sums(ids, scores, np.zeros(13, np.float32), best)
+    sort_top_k(best)
 
     totals = {candidate: scores[ids == candidate].sum() for candidate, _ in offers if candidate >= 0}
     expected = sorted(totals, key=lambda candidate: (-totals[candidate], candidate))[:k]

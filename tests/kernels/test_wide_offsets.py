@@ -7,8 +7,8 @@ from benchmarks.synthetic import World
 from tagwright.arrays import to_arrays
 from tagwright.core.checkpoints import Checkpoint
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.beam import search
-from tagwright.kernels.postings import invert, nearest
+from tagwright.kernels.beam_search import beam_search
+from tagwright.kernels.retrieval import build_inverted_index, search_index
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.aggregates import tag_centroids
 from tagwright.methods.sources.label_tree.tree_shape import Shape, grow
@@ -43,9 +43,11 @@ def tree_of(place):
 def test_a_tree_is_trained_and_searched_alike(far, cache):
     tree = tree_of(lambda rows: rows)
     np.testing.assert_equal(to_arrays(tree_of(far)), to_arrays(tree))
-    np.testing.assert_equal(search(tree, far(FEATURES), 3, 5), search(tree, FEATURES, 3, 5))
+    np.testing.assert_equal(beam_search(tree, far(FEATURES), 3, 5), beam_search(tree, FEATURES, 3, 5))
 
 
 def test_an_inverted_index_is_searched_alike(far):
-    index = invert(FEATURES)
-    np.testing.assert_equal(nearest(far(index), far(FEATURES), 999, 5), nearest(index, FEATURES, 999, 5))
+    index = build_inverted_index(FEATURES)
+    np.testing.assert_equal(
+        search_index(far(index), far(FEATURES), 999, 5), search_index(index, FEATURES, 999, 5)
+    )

@@ -42,7 +42,7 @@ def block_weights(keys, steps, scale, width):
 
 def tree_block(tree, block, width):
     stored = slice(*tree.block_weights[block : block + 2])
-    return block_weights(tree.keys[stored], tree.steps[stored], tree.scales[block], width)
+    return block_weights(tree.keys[stored], tree.codes[stored], tree.scales[block], width)
 
 
 def score_every_tag(tree, queries, tags):

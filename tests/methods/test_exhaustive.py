@@ -1,7 +1,7 @@
 import numpy as np
 
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.top_k import Pairs
 from tagwright.methods import exhaustive
 from tests.methods.corpus import encode, fit, synthetic_posts
 

@@ -89,6 +89,6 @@ def split_known_tags(tags: Csr, n_known: Array, random: np.random.Generator) -> 
     Returns:
         The known tags and the others, each (posts, tags).
     """
-    rows = tags.row_of_entries()
+    rows = tags.entry_rows()
     is_known = np.lexsort((random.random(len(rows)), rows)) - tags.indptr[rows] < n_known[rows]
     return tags.where(is_known), tags.where(~is_known)

@@ -98,7 +98,7 @@ def _from_tag_numbers(column: Csr, min_width: int) -> Csr:
     if (wrong := (numbers < 0) | (numbers >= _MAX_TAGS) | (numbers % 1 != 0)).any():
         raise _unknown_labels_error(f"tag numbers from 0 to {_MAX_TAGS - 1:,}", numbers[wrong][0])
     width = max(min_width, int(numbers.max(initial=0)) + 1)
-    return Csr.counting(np.arange(len(numbers)), numbers.astype(np.int64), len(numbers), width)
+    return Csr.from_pairs(np.arange(len(numbers)), numbers.astype(np.int64), len(numbers), width)
 
 
 def _unknown_labels_error(expected: str, found: float) -> DataError:

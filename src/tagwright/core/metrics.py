@@ -85,7 +85,7 @@ class JudgedRanking:
 
     def _score_ideal_ranking(self, k: int) -> list[Array]:
         """Return each row's DCG, gain and weighted DCG if its true tags came first, from the rarest down."""
-        rows = self.truth.row_of_entries()
+        rows = self.truth.entry_rows()
         weights = self.weights[self.truth.indices]
         weights = weights[np.lexsort((-weights, rows))]
         ranks = np.arange(len(rows)) - self.truth.indptr[rows]

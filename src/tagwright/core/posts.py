@@ -169,7 +169,7 @@ def align_features(features: Csr, names: Sequence[str], wanted: Sequence[str], s
         new_columns[old_columns[key]] = column
     kept = features.where(new_columns[features.indices] >= 0)
     indices = new_columns[kept.indices]
-    order = np.lexsort((indices, kept.row_of_entries()))
+    order = np.lexsort((indices, kept.entry_rows()))
     return Csr(kept.indptr, indices[order].astype(np.uint32), kept.values[order], len(wanted))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tagwright.arrays import Floats, Ids, Mask, Offsets
 from tagwright.kernels.sparse import Csr
-from tagwright.kernels.top_k import Best
+from tagwright.kernels.top_k import TopK
 
 PADDING = -1
 """The tag id that fills the rest of a row with fewer than k tags. Its score is 0."""
@@ -33,7 +33,7 @@ class Ranking:
         return cls(np.full((n_rows, k), PADDING, np.int32), np.zeros((n_rows, k), np.float32))
 
     @classmethod
-    def of(cls, top: Best) -> "Ranking":
+    def of(cls, top: TopK) -> "Ranking":
         """Wrap a kernel's result, and clip the scores that rounding has moved out of [0, 1]."""
         return cls(top.ids, np.minimum(np.maximum(top.scores, 0), 1))
 
@@ -80,12 +80,12 @@ class Ranking:
     def to_csr(self, n_tags: int) -> Csr:
         """Return a (rows, `n_tags`) matrix with a one for each ranked tag."""
         rows, ranks = np.nonzero(self.tags != PADDING)
-        return Csr.counting(rows, self.tags[rows, ranks], len(self), n_tags)
+        return Csr.from_pairs(rows, self.tags[rows, ranks], len(self), n_tags)
 
 
 def pack_sparse_pairs(matrix: Csr) -> Offsets:
     """Return `row << 32 | column` for each entry. These numbers rise, so a binary search can find a pair."""
-    return matrix.row_of_entries().astype(np.int64) << 32 | matrix.indices
+    return matrix.entry_rows().astype(np.int64) << 32 | matrix.indices
 
 
 def pack_dense_pairs(columns: Ids) -> Offsets:

@@ -7,8 +7,8 @@ import numpy as np
 
 from tagwright.arrays import Hashes, Offsets
 from tagwright.kernels.sparse import Indices
-from tagwright.kernels.term_table import count_rows, number_terms
-from tagwright.kernels.terms import Terms
+from tagwright.kernels.text import Terms
+from tagwright.kernels.tfidf import document_frequencies, index_terms
 from tagwright.memory import SpillFile
 
 _FEWEST_TO_MERGE = 1 << 22
@@ -24,8 +24,13 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, terms: Terms) -> Self:
-        table, numbers = number_terms(terms.hashes)
-        return cls(terms.indptr, numbers, table.hashes, count_rows(terms.indptr, numbers, len(table.hashes)))
+        table, numbers = index_terms(terms.hashes)
+        return cls(
+            terms.indptr,
+            numbers,
+            table.hashes,
+            document_frequencies(terms.indptr, numbers, len(table.hashes)),
+        )
 
 
 class Census:
@@ -50,7 +55,7 @@ class Census:
     def totals(self) -> tuple[Hashes, Indices]:
         """Every term, and how many posts have it."""
         hashes, counts = map(np.concatenate, zip(*self._counted, strict=True))
-        table, numbers = number_terms(hashes)
+        table, numbers = index_terms(hashes)
         self._counted, self._unmerged = [(table.hashes, np.bincount(numbers, counts).astype(np.uint32))], 0
         return self._counted[0]
 

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from tagwright.kernels.folding import (
+from tagwright.kernels.text import (
     EMOJI,
     HALF_FLAG,
     INVISIBLE,
@@ -17,8 +17,8 @@ from tagwright.kernels.folding import (
     UNKNOWN,
     UNSPACED,
     Characters,
-    fold_codes,
-    table_entry,
+    fold_characters,
+    pack_character,
 )
 
 # By range, not by category, so that characters newer than Python's Unicode tables are covered too.
@@ -84,10 +84,10 @@ def fold_texts(texts: Iterable[str]) -> Characters:
     normal = [normalise(text) for text in texts]
     indptr = np.array([0, *accumulate(map(len, normal))], np.int64)
     codes = np.frombuffer("".join(normal).encode("utf-32-le", "surrogatepass"), "<u4")
-    characters = fold_codes(indptr, codes, _table)
+    characters = fold_characters(indptr, codes, _table)
     if np.count_nonzero(characters.kinds) == len(characters.kinds):
         return characters
     for code in set(characters.codes[characters.kinds == UNKNOWN].tolist()):
         folded = fold_case(chr(code))
-        _table[code] = table_entry(kind_of(ord(folded[0])), folded)
-    return fold_codes(indptr, codes, _table)
+        _table[code] = pack_character(kind_of(ord(folded[0])), folded)
+    return fold_characters(indptr, codes, _table)

@@ -27,4 +27,4 @@ class Counts:
         words = split_texts(texts)
         lengths = np.diff(words.indptr[::per_row])
         columns = (words.hashes >> np.uint64(64 - self.bits)).astype(np.int64)
-        return Csr.counting(np.arange(len(lengths)).repeat(lengths), columns, len(lengths), 1 << self.bits)
+        return Csr.from_pairs(np.arange(len(lengths)).repeat(lengths), columns, len(lengths), 1 << self.bits)

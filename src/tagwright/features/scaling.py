@@ -104,12 +104,12 @@ class Scaling:
         if self.means is not None:
             return Csr.stack([self._standardised(part) for part in _parts(features)])
         if self.column_sizes is None and all(
-            _is_unit(_lengths(run, run.values)).all() for run in features.runs()
+            _is_unit(_lengths(run, run.values)).all() for run in features.chunks()
         ):
             return features
-        scaled = Csr.room_for(features.height, len(features.indices), features.width)
+        scaled = Csr.allocate(features.height, len(features.indices), features.width)
         start = 0
-        for run in features.runs():
+        for run in features.chunks():
             values = run.values if self.column_sizes is None else run.values / self.column_sizes[run.indices]
             scaled.values[start : start + len(values)] = _unit_values(run, values)
             start += len(values)
@@ -140,12 +140,10 @@ def _column_sizes(features: Csr) -> tuple[Doubles, Doubles]:
     sizes = np.ones(features.width)
     for _ in range(_ROUNDS):
         squares, counts = np.zeros((2, features.width))
-        for run in features.runs():
+        for run in features.chunks():
             values = _unit_values(run, run.values / sizes[run.indices])
             # A row's entries get a mean square of 1, or the columns of short rows would seem large.
-            values *= np.sqrt(np.bincount(run.row_of_entries(), values != 0, run.height)).repeat(
-                run.lengths()
-            )
+            values *= np.sqrt(np.bincount(run.entry_rows(), values != 0, run.height)).repeat(run.lengths())
             squares += np.bincount(run.indices, values**2, run.width)
             counts += np.bincount(run.indices, values != 0, run.width)
         if (used := squares > 0).any():
@@ -185,7 +183,7 @@ def _parts(features: Csr) -> list[Csr]:
 
 def _table(features: Csr) -> Doubles:
     table = np.zeros((features.height, features.width))
-    table[features.row_of_entries(), features.indices] = features.values
+    table[features.entry_rows(), features.indices] = features.values
     return table
 
 
@@ -196,7 +194,7 @@ def _unit(table: Doubles) -> Doubles:
 
 
 def _lengths(rows: Csr, values: Floats | Doubles) -> Doubles:
-    return np.sqrt(np.bincount(rows.row_of_entries(), np.square(values, dtype=np.float64), rows.height))
+    return np.sqrt(np.bincount(rows.entry_rows(), np.square(values, dtype=np.float64), rows.height))
 
 
 def _is_unit(lengths: Doubles) -> Any:

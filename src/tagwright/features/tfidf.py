@@ -11,9 +11,8 @@ from tagwright.core.runtime import Runtime
 from tagwright.features.census import Census, Tally
 from tagwright.features.tokeniser import split_texts, text_chunks
 from tagwright.kernels.sparse import Csr, Indices
-from tagwright.kernels.term_table import TermTable, number_terms
-from tagwright.kernels.terms import TITLE_BIT, Terms, list_terms
-from tagwright.kernels.weighting import weigh_terms
+from tagwright.kernels.text import TITLE_BIT, Terms, extract_terms
+from tagwright.kernels.tfidf import TermTable, index_terms, tfidf_rows
 
 _LEAST_IDF = 0.1
 """Of a term that every post has. Above zero, so that a corpus of one post still has features."""
@@ -36,7 +35,7 @@ class Recipe:
 
     def terms(self, texts: list[str]) -> Terms:
         """From titles and texts in turn."""
-        return list_terms(split_texts(texts), self.prefix_letters, self.suffix_letters, self.lead_words)
+        return extract_terms(split_texts(texts), self.prefix_letters, self.suffix_letters, self.lead_words)
 
 
 @dataclass(frozen=True)
@@ -57,10 +56,10 @@ class Tfidf:
                 advance(len(tally.indptr) - 1)
         hashes, post_counts = _choose_terms(census, 1 if len(posts) < recipe.small_corpus else 2)
         idf = (_LEAST_IDF + np.log((1 + len(posts)) / (1 + post_counts))).astype(np.float32)
-        fitted = cls(recipe, number_terms(hashes)[0], idf, int(np.count_nonzero(hashes < TITLE_BIT)))
+        fitted = cls(recipe, index_terms(hashes)[0], idf, int(np.count_nonzero(hashes < TITLE_BIT)))
         parts = runtime.stream(fitted._weigh_tally, census.tallies())
         parts = runtime.track(parts, "Weighing words", len(census))
-        return fitted, Csr.gathered(parts, len(posts), int(post_counts.sum()), len(idf))
+        return fitted, Csr.stack_stream(parts, len(posts), int(post_counts.sum()), len(idf))
 
     def compute(self, posts: Posts, runtime: Runtime) -> Csr:
         return Csr.stack(runtime.map(self._weigh_texts, list(text_chunks(posts))))
@@ -73,7 +72,7 @@ class Tfidf:
         return self._weigh(tally.indptr, self.table.find(tally.hashes).take(tally.numbers))
 
     def _weigh(self, indptr: Offsets, columns: Indices) -> Csr:
-        return weigh_terms(indptr, columns, self.idf, self.title_start, float(self.recipe.title_share))
+        return tfidf_rows(indptr, columns, self.idf, self.title_start, float(self.recipe.title_share))
 
 
 def _choose_terms(census: Census, fewest_posts: int) -> tuple[Hashes, Offsets]:

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from tagwright.core.posts import Posts
 from tagwright.features.characters import fold_case, fold_texts, kind_of, normalise
-from tagwright.kernels.folding import INVISIBLE
-from tagwright.kernels.words import Words, find_words
+from tagwright.kernels.text import INVISIBLE, Words, find_words
 
 _CHUNK_CHARACTERS = 1 << 19
 

@@ -23,8 +23,7 @@ from tagwright.features.media.views import MediaViews
 from tagwright.features.scaling import Scaling
 from tagwright.features.tfidf import Recipe, Tfidf
 from tagwright.features.tokens import Tokens
-from tagwright.kernels.sparse import Csr
-from tagwright.kernels.weighting import unit_rows
+from tagwright.kernels.sparse import Csr, normalise_rows
 
 logger = logging.getLogger(__name__)
 
@@ -93,7 +92,7 @@ class Views:
             if self.scaling:
                 rows = scaled = self.scaling.apply(_with_width(rows, self.ready_width))
             else:
-                scaled = unit_rows(rows, self.ready_width)
+                scaled = normalise_rows(rows, self.ready_width)
             matrices = {TFIDF: scaled} | ({COUNTS: rows} if self.counts else {})
             return matrices | ({TOKENS: self.tokens.compute(posts, runtime)} if self.tokens else {})
         fitted = ((TFIDF, self.tfidf), (COUNTS, self.counts), (TOKENS, self.tokens))

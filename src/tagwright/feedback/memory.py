@@ -14,9 +14,8 @@ from tagwright.core.strings import hash_strings
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.features.tfidf import Recipe, Tfidf
 from tagwright.feedback.verdicts import Verdict
-from tagwright.kernels.sketches import Sketches, sketch
 from tagwright.kernels.sparse import Csr
-from tagwright.kernels.term_table import ABSENT
+from tagwright.kernels.tfidf import ABSENT, Sketches, sketch_terms
 from tagwright.storage.feedback_rows import Feedback
 from tagwright.storage.model import Model
 
@@ -103,7 +102,7 @@ class Memory:
         )
 
         def is_overruled(matrix: Csr) -> Mask:
-            return np.isin(self.numbers[matrix.row_of_entries()] << 32 | matrix.indices, cells)
+            return np.isin(self.numbers[matrix.entry_rows()] << 32 | matrix.indices, cells)
 
         gone = is_overruled(self.accepted)
         withdrawn = np.concatenate(
@@ -113,7 +112,7 @@ class Memory:
             self,
             accepted=self.accepted.where(~gone),
             rejected=self.rejected.where(~is_overruled(self.rejected)),
-            withdrawn=Csr.counting(withdrawn >> 32, withdrawn & 0xFFFFFFFF, len(self), self.accepted.width),
+            withdrawn=Csr.from_pairs(withdrawn >> 32, withdrawn & 0xFFFFFFFF, len(self), self.accepted.width),
         ).only(self.numbers >= 0)
 
     def uses(self, tags: Offsets) -> Offsets:
@@ -148,7 +147,7 @@ def with_names(memory: Memory, vocabulary: Vocabulary, model: Model) -> Memory:
 
 def _first_new_tags(accepted: Csr, old: int) -> set[int]:
     new = accepted.where(accepted.indices >= old)
-    places = np.arange(len(new.indices)) - new.indptr[new.row_of_entries()]
+    places = np.arange(len(new.indices)) - new.indptr[new.entry_rows()]
     return set(new.indices[places < _NAMED_A_ROW].tolist())
 
 
@@ -158,7 +157,7 @@ def sketches_of(posts: Posts, tfidf: Tfidf | None) -> Sketches:
     terms = (tfidf.recipe if tfidf else Recipe()).terms(
         [text[:_CHARACTERS] for pair in pairs for text in pair]
     )
-    return sketch(terms, _rarity(terms.hashes, tfidf))
+    return sketch_terms(terms, _rarity(terms.hashes, tfidf))
 
 
 def hashes_of(names: Sequence[str]) -> Hashes:

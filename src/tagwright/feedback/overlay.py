@@ -98,7 +98,7 @@ class Overlay:
     def _with_habits(self, grounds: TagEvidence, query: Dataset, tag: int) -> TagEvidence:
         if not self.memory:
             return grounds
-        rows = self.memory.accepted.row_of_entries()[self.memory.accepted.indices == tag]
+        rows = self.memory.accepted.entry_rows()[self.memory.accepted.indices == tag]
         user, item = hashes_of([query.posts.strings(field)[0] for field in ("user", "item")])
         return replace(
             grounds,

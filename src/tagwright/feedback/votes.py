@@ -16,8 +16,8 @@ from tagwright.core.duplicates import content_hashes
 from tagwright.core.posts import Posts
 from tagwright.feedback.memory import NOBODY, Memory, hashes_of, sketches_of
 from tagwright.feedback.trend import Trained
-from tagwright.kernels.sketches import nearest_sketches
 from tagwright.kernels.sparse import Csr
+from tagwright.kernels.tfidf import nearest_sketches
 from tagwright.storage.model import Model
 
 TAG_BITS = 0xFFFFFFFF
@@ -73,7 +73,7 @@ class Votes:
     def on(cls, posts: Posts, memory: Memory, model: Model, trained: Trained) -> Self:
         voters = _Voters(*map(np.concatenate, zip(*_electorates(posts, memory, model), strict=True)))
         ayes, noes = memory.accepted.take(voters.rows), memory.rejected.take(voters.rows)
-        by_aye, by_no = ayes.row_of_entries(), noes.row_of_entries()
+        by_aye, by_no = ayes.entry_rows(), noes.entry_rows()
         cast = [_cells(voters, by_aye, ayes), _cells(voters, by_no, noes)]
         cells, places = np.unique(np.concatenate(cast), return_inverse=True)
         seen = trained.counts[ayes.indices]

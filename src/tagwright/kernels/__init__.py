@@ -1,1 +1,11 @@
-"""Numba functions on plain arrays. They know nothing of tags or files, and check no bounds."""
+"""The hot loops, compiled by Numba. They work on plain arrays, know nothing of files, and check no bounds.
+
+Every sum runs in a fixed order, so a result has the same bits in any batch and on any number of threads.
+
+- Building blocks: `jit`, `sparse`, `top_k`, `lanes`, `linalg`, `quantised`.
+- Text features: `text`, `tfidf`.
+- The label tree: `centroids`, `clustering`, `solver`, `beam_search`.
+- The other sources of `auto`, and its ranker: `retrieval`, `name_match`, `mlp`, `forests`.
+- Published methods: `fastxml`, `mlrf`, `embeddings`, `bpr`, `topic_models`, `skip_gram`.
+- Finding synonyms: `two_sample`.
+"""

@@ -1,6 +1,6 @@
-"""Spherical k-means on sparse unit rows, 32 clusters to a vector.
+"""Spherical k-means on sparse rows of unit length, with 32 clusters to a SIMD vector.
 
-A row is drawn to the cluster whose summed vector it lengthens most. Its own cluster is judged without it:
+A row joins the cluster whose summed vector it lengthens most. Its own cluster is judged without it:
 otherwise a sparse row resembles itself so much more than any other that it never moves.
 """
 
@@ -14,167 +14,176 @@ from tagwright.kernels.jit import kernel
 from tagwright.kernels.lanes import (
     CACHE_LINE,
     LANES,
-    blocks_for,
+    count_blocks,
     load,
     splat,
     square_root,
     store,
-    zeroed_lanes,
+    zero_table,
 )
-from tagwright.kernels.local_rows import LocalRows
-from tagwright.kernels.solver import dot_before
+from tagwright.kernels.solver import LocalRows, prefetching_dot
 from tagwright.kernels.sparse import span
 
-ROUNDS = 12
-_SETTLED_SHARE = 0.02
-_SLICES, _SLICED_ROUNDS = 32, 3
-
-_ROWS_PER_CHUNK = 1024
+_MAX_ROUNDS = 12
+_CONVERGED_SHARE = 0.02
+"""The rounds stop once no more than this share of the rows moves."""
+_N_MINI_BATCHES, _MINI_BATCH_ROUNDS = 32, 3
+_MIN_ROWS_PER_CHUNK = 1024
 _LANES_PER_LINE = CACHE_LINE // 4
 
-ForChunks = Callable[[Callable[[range], None], int, int], object]
-"""Calls a function on runs that together make `range(count)`, on any threads. The last number is the fewest
-that are worth a run."""
+ChunkRunner = Callable[[Callable[[range], None], int, int], object]
+"""Given `(function, n, min_size)`, it calls the function on chunks that cover `range(n)`, on any threads."""
 
 
-def in_one_chunk(run: Callable[[range], None], count: int, fewest: int) -> None:
-    run(range(count))
+def run_serially(function: Callable[[range], None], n: int, min_size: int) -> None:
+    """Run all the work as one chunk. This is the simplest `ChunkRunner`."""
+    function(range(n))
 
 
-def cluster(
+def spherical_kmeans(
     local: LocalRows,
     k: int,
     balanced: bool,
     random: np.random.Generator,
-    for_chunks: ForChunks,
-    sliced: bool = False,
+    run_chunks: ChunkRunner = run_serially,
+    mini_batch: bool = False,
 ) -> Ids:
-    """A cluster below `k` for each row. Balanced clusters differ in size by one at most.
+    """Cluster rows by cosine.
 
-    If `sliced`, the clusters are updated after each slice of the rows, and so need far fewer rounds. Each
-    slice is balanced by itself, so the rows must be many and in a random order.
+    Args:
+        local: The rows.
+        k: The number of clusters.
+        balanced: Whether the clusters' sizes must differ by one at most.
+        random: Draws the first assignment.
+        run_chunks: Shares the work among threads, which makes no difference to the result.
+        mini_batch: Whether to update the clusters after each mini-batch, which needs far fewer rounds. Each
+            mini-batch is balanced by itself, so the rows must be many and in a random order.
+
+    Returns:
+        (n_rows,) int32, each row's cluster.
     """
-    rows, blocks = local.shared.height, blocks_for(k)
-    sums = zeroed_lanes(blocks * local.shared.width).reshape(blocks, local.shared.width, LANES)
-    squares = np.zeros((blocks, LANES), np.float64)
-    gains = zeroed_lanes(rows * blocks)
-    regret = np.empty(rows, np.float32)
-    current, wanted = np.full(rows, -1, np.int32), (random.permutation(rows) % k).astype(np.int32)
+    n_rows, n_blocks = local.shared.height, count_blocks(k)
+    sums = zero_table(n_blocks * local.shared.width).reshape(n_blocks, local.shared.width, LANES)
+    squared_norms = np.zeros((n_blocks, LANES), np.float64)
+    gains = zero_table(n_rows * n_blocks)
+    regrets = np.empty(n_rows, np.float32)
+    current, chosen = np.full(n_rows, -1, np.int32), (random.permutation(n_rows) % k).astype(np.int32)
 
-    def choose(start: int, stop: int) -> None:
+    def assign(start: int, stop: int) -> None:
         def score(chunk: range) -> None:
             first, last = start + chunk.start, start + chunk.stop
-            _score(local, first, last, current, sums, squares.astype(np.float32), gains)
-            _find_wishes(gains.reshape(rows, -1), first, last, k, wanted, regret)
+            _compute_gains(local, first, last, current, sums, squared_norms.astype(np.float32), gains)
+            _choose_clusters(gains.reshape(n_rows, -1), first, last, k, chosen, regrets)
 
-        for_chunks(score, stop - start, _ROWS_PER_CHUNK)
+        run_chunks(score, stop - start, _MIN_ROWS_PER_CHUNK)
         if balanced:
-            order = start + np.argsort(-regret[start:stop], kind="stable")
-            _share_out(gains.reshape(rows, -1), order, k, wanted)
+            order = start + np.argsort(-regrets[start:stop], kind="stable")
+            _balance(gains.reshape(n_rows, -1), order, k, chosen)
 
-    def move(start: int, stop: int) -> int:
+    def update(start: int, stop: int) -> int:
         # A cluster's sum is one thread's work, so no bit depends on the threads, and no cache line is shared.
-        def update(lines: range) -> None:
+        def move(lines: range) -> None:
             low, high = lines.start * _LANES_PER_LINE, lines.stop * _LANES_PER_LINE
-            _move(local, start, stop, low, high, current, wanted, sums, squares)
+            _move_rows(local, start, stop, low, high, current, chosen, sums, squared_norms)
 
-        for_chunks(update, -(-k // _LANES_PER_LINE), 1)
-        moved = np.count_nonzero(current[start:stop] != wanted[start:stop])
-        current[start:stop] = wanted[start:stop]
-        return int(moved)
+        run_chunks(move, -(-k // _LANES_PER_LINE), 1)
+        n_moved = np.count_nonzero(current[start:stop] != chosen[start:stop])
+        current[start:stop] = chosen[start:stop]
+        return int(n_moved)
 
-    if not sliced:
-        for _ in range(ROUNDS):
-            if move(0, rows) <= _SETTLED_SHARE * rows:
+    if not mini_batch:
+        for _ in range(_MAX_ROUNDS):
+            if update(0, n_rows) <= _CONVERGED_SHARE * n_rows:
                 break
-            choose(0, rows)
-        return wanted
-    # The clusters start from one slice, and the others join them where they fit.
-    size = -(-rows // (_SLICES * k)) * k
-    for turn, start in enumerate(list(range(0, rows, size)) * _SLICED_ROUNDS):
-        stop = min(start + size, rows)
+            assign(0, n_rows)
+        return chosen
+    # The clusters start from the first mini-batch, and the other rows join them where they fit.
+    batch_size = -(-n_rows // (_N_MINI_BATCHES * k)) * k
+    for turn, start in enumerate(list(range(0, n_rows, batch_size)) * _MINI_BATCH_ROUNDS):
+        stop = min(start + batch_size, n_rows)
         if turn:
-            choose(start, stop)
-        move(start, stop)
-    return wanted
+            assign(start, stop)
+        update(start, stop)
+    return chosen
 
 
 @kernel
-def _move(
+def _compute_gains(
+    local: LocalRows, start: int, stop: int, current: Ids, sums: Floats, squared_norms: Floats, gains: Floats
+) -> None:
+    """Write to `gains`, (n_rows * n_blocks, 32), how much each row lengthens each cluster's sum."""
+    n_blocks = len(sums)
+    scratch = np.empty((1, LANES), np.float32)
+    for block in range(n_blocks):
+        table, squares = sums[block], load(squared_norms, block)
+        norms = square_root(squares)
+        for row in range(start, stop):
+            products = prefetching_dot(local.shared, row, min(row + 1, stop - 1), table)
+            with_row = squares + products + products + splat(local.squared_norms[row] + 1e-4)
+            store(gains, row * n_blocks + block, square_root(with_row) - norms)
+            if current[row] // LANES == block:
+                lane = current[row] % LANES
+                store(scratch, 0, products)
+                own, square = scratch[0, lane] + local.singleton_norms[row], squared_norms[block, lane]
+                without_row = max(square - 2 * own + local.squared_norms[row], 0)
+                gains[row * n_blocks + block, lane] = np.sqrt(square) - np.sqrt(without_row)
+
+
+@kernel
+def _choose_clusters(gains: Floats, start: int, stop: int, k: int, chosen: Ids, regrets: Floats) -> None:
+    """Write each row's best cluster to `chosen`, and what it would lose in its second best to `regrets`."""
+    for row in range(start, stop):
+        best, first, second = 0, np.float32(-2), np.float32(-2)
+        for cluster in range(k):
+            gain = gains[row, cluster]
+            best = cluster if gain > first else best
+            second = max(second, min(first, gain))
+            first = max(first, gain)
+        chosen[row], regrets[row] = best, first - second
+
+
+@kernel
+def _balance(gains: Floats, order: Offsets, k: int, chosen: Ids) -> None:
+    """Change `chosen` so that each row, in `order`, has its best cluster that is not yet full."""
+    sizes = np.zeros(k, np.int64)
+    base_size, n_larger = divmod(len(order), k)
+    for row in order:
+        capacity = base_size + (n_larger > 0)
+        best = chosen[row]
+        if sizes[best] >= capacity:
+            best = -1
+            for cluster in range(k):
+                if sizes[cluster] < capacity and (best < 0 or gains[row, cluster] > gains[row, best]):
+                    best = cluster
+        chosen[row] = best
+        sizes[best] += 1
+        n_larger -= sizes[best] > base_size
+
+
+@kernel
+def _move_rows(
     local: LocalRows,
     start: int,
     stop: int,
     low: int,
     high: int,
     current: Ids,
-    wanted: Ids,
+    chosen: Ids,
     sums: Floats,
-    squares: Any,
+    squared_norms: Any,
 ) -> None:
-    """Bring the sums and squared lengths of the clusters from `low` to below `high` in line with `wanted`."""
+    """Update `sums` and `squared_norms` of the clusters from `low` up to `high`, for the rows that move."""
     rows = local.shared
     for row in range(start, stop):
-        if current[row] == wanted[row]:
+        if current[row] == chosen[row]:
             continue
-        for target, sign in ((current[row], np.float32(-1)), (wanted[row], np.float32(1))):
-            if not low <= target < high:
+        for cluster, sign in ((current[row], np.float32(-1)), (chosen[row], np.float32(1))):
+            if not low <= cluster < high:
                 continue
-            block, lane = np.uint32(target // LANES), np.uint32(target % LANES)
-            growth = sign * local.lone_squares[row]
+            block, lane = np.uint32(cluster // LANES), np.uint32(cluster % LANES)
+            growth = sign * local.singleton_norms[row]
             for entry in span(rows.indptr, row):
                 before, step = sums[block, rows.indices[entry], lane], sign * rows.values[entry]
                 sums[block, rows.indices[entry], lane] = before + step
                 growth += step * (before + before + step)
-            squares[block, lane] = max(squares[block, lane] + growth, 0)
-
-
-@kernel
-def _score(
-    local: LocalRows, start: int, stop: int, current: Ids, sums: Floats, squares: Floats, gains: Floats
-) -> None:
-    blocks = len(sums)
-    products = np.empty((1, LANES), np.float32)
-    for block in range(blocks):
-        table, square = sums[block], load(squares, block)
-        length = square_root(square)
-        for row in range(start, stop):
-            product = dot_before(local.shared, row, min(row + 1, stop - 1), table)
-            grown = square + product + product + splat(local.squares[row] + 1e-4)
-            store(gains, row * blocks + block, square_root(grown) - length)
-            if current[row] // LANES == block:
-                lane = current[row] % LANES
-                store(products, 0, product)
-                own = products[0, lane] + local.lone_squares[row]
-                without = max(squares[block, lane] - 2 * own + local.squares[row], 0)
-                gains[row * blocks + block, lane] = np.sqrt(squares[block, lane]) - np.sqrt(without)
-
-
-@kernel
-def _find_wishes(gains: Floats, start: int, stop: int, k: int, wish: Ids, regret: Floats) -> None:
-    """Each row's best cluster, and what it would lose in its second best."""
-    for row in range(start, stop):
-        best, first, second = 0, np.float32(-2), np.float32(-2)
-        for target in range(k):
-            gain = gains[row, target]
-            best = target if gain > first else best
-            second = max(second, min(first, gain))
-            first = max(first, gain)
-        wish[row], regret[row] = best, first - second
-
-
-@kernel
-def _share_out(gains: Floats, order: Offsets, k: int, wanted: Ids) -> None:
-    """In `order`, give each row its best cluster that still has room."""
-    sizes = np.zeros(k, np.int64)
-    even, odd_ones = divmod(len(order), k)
-    for row in order:
-        room = even + (odd_ones > 0)
-        best = wanted[row]
-        if sizes[best] >= room:
-            best = -1
-            for target in range(k):
-                if sizes[target] < room and (best < 0 or gains[row, target] > gains[row, best]):
-                    best = target
-        wanted[row] = best
-        sizes[best] += 1
-        odd_ones -= sizes[best] > even
+            squared_norms[block, lane] = max(squared_norms[block, lane] + growth, 0)

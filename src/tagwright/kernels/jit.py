@@ -1,4 +1,4 @@
-"""How kernels are compiled: on first use, cached on disk, and free of the interpreter lock."""
+"""Decorators that compile a function on first use, to run without the interpreter lock."""
 
 import logging
 from collections.abc import Callable
@@ -13,10 +13,11 @@ logger = logging.getLogger(__name__)
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls.
+    """Compile a function that Python calls, and cache the machine code on disk.
 
-    Kernels are serial, and run side by side on a thread pool: Numba's own threads do not survive a fork.
-    The cache notices a change to the kernel's own file only, so `make` clears it when any kernel changes.
+    Kernels are serial, and run side by side on a thread pool, because Numba's own threads do not survive a
+    fork. The cache notices a change to the kernel's own file only, so `make` clears it when any kernel
+    changes.
     """
     compiled = helper(function)
     try:
@@ -37,14 +38,14 @@ def inline(function: Function) -> Function:
 
 
 class _CompilationNotice(event.Listener):  # type: ignore[misc]
-    """Explains the pause, once a process. Numba sends no event for a kernel that it finds in the cache."""
+    """Tells the user why the process pauses, once. Numba sends no event for a kernel that is in the cache."""
 
     message = "Compiling the kernels that this task needs. This happens once for each; later runs skip it."
-    given = False
+    shown = False
 
     def on_start(self, started: Any) -> None:
-        if not self.given and started.data["dispatcher"].py_func.__module__.startswith(__package__):
-            self.given = True
+        if not self.shown and started.data["dispatcher"].py_func.__module__.startswith(__package__):
+            self.shown = True
             logger.warning(self.message)
 
     def on_end(self, ended: Any) -> None:

@@ -1,9 +1,10 @@
-"""32 floats as one value, for kernels that work on 32 classifiers or clusters at once.
+"""A SIMD vector of 32 floats, for kernels that work on 32 classifiers or clusters at once, one in each lane.
 
 LLVM lowers `<32 x float>` to the vector registers that the processor has. Multiplications and additions
 are never fused or reordered, so every processor computes the same bits.
 
-Each `@intrinsic` below is called in a kernel without its first argument.
+A *table* is a contiguous (n_rows, 32) float32 array, each row of which is one vector. Vectors support
+`+ - * /`. Each `@intrinsic` below is called in a kernel without its first argument.
 """
 
 import operator
@@ -18,8 +19,11 @@ from numba.extending import intrinsic as numba_intrinsic
 from numba.extending import models, overload, register_model
 
 from tagwright.arrays import Floats
+from tagwright.kernels.jit import inline
+from tagwright.kernels.sparse import Csr, span
 
 LANES = 32
+ALL_LANES = 2**LANES - 1
 CACHE_LINE = 64
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -28,15 +32,42 @@ _INT32 = ir.IntType(32)
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba_intrinsic
 
 
-def zeroed_lanes(rows: int) -> Floats:
-    """A (rows, 32) table whose rows straddle no more cache lines than they fill."""
-    spare = np.zeros(rows * LANES + CACHE_LINE // 4, np.float32)
-    skip = -spare.ctypes.data % CACHE_LINE // 4
-    return spare[skip : skip + rows * LANES].reshape(rows, LANES)
+def zero_table(n_rows: int) -> Floats:
+    """Return an (n_rows, 32) table of zeros, aligned to a cache line."""
+    buffer = np.zeros(n_rows * LANES + CACHE_LINE // 4, np.float32)
+    skip = -buffer.ctypes.data % CACHE_LINE // 4
+    return buffer[skip : skip + n_rows * LANES].reshape(n_rows, LANES)
 
 
-def blocks_for(count: int) -> int:
-    return -(-count // LANES)
+def count_blocks(n_items: int) -> int:
+    """Return how many blocks of 32 lanes it takes to hold `n_items`."""
+    return -(-n_items // LANES)
+
+
+@inline
+def sparse_dot(matrix: Csr, row: Any, table: Floats) -> Any:
+    """Return the dot products of a sparse row with each of a table's 32 columns."""
+    total = splat(0)
+    for entry in span(matrix.indptr, row):
+        total = total + splat(matrix.values[entry]) * load(table, matrix.indices[entry])
+    return total
+
+
+@inline
+def sum_lanes(vector: Any, scratch: Floats) -> Any:
+    """Return the sum of a vector's lanes. `scratch` is a table of one row."""
+    store(scratch, 0, vector)
+    total = np.float32(0)
+    for lane in range(LANES // 4):
+        total += (scratch[0, lane] + scratch[0, lane + 8]) + (scratch[0, lane + 16] + scratch[0, lane + 24])
+    return total
+
+
+@inline
+def prefetch_row(table: Floats, row: Any) -> None:
+    """Start fetching both cache lines of a table's row."""
+    prefetch(table, np.int64(row) * LANES)
+    prefetch(table, np.int64(row) * LANES + LANES // 2)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -69,7 +100,7 @@ def _is_table(table: Any) -> bool:
 
 @intrinsic
 def load(_: Any, table: Any, row: Any) -> Any:
-    """A row of a contiguous (rows, 32) float32 table."""
+    """Return a row of a table as a vector."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_row_address(context, builder, signature, arguments), align=4)
@@ -78,7 +109,9 @@ def load(_: Any, table: Any, row: Any) -> Any:
 
 
 @intrinsic
-def store(_: Any, table: Any, row: Any, lanes: Any) -> Any:
+def store(_: Any, table: Any, row: Any, vector: Any) -> Any:
+    """Write a vector to a row of a table."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         builder.store(arguments[2], _row_address(context, builder, signature, arguments), align=4)
 
@@ -87,7 +120,7 @@ def store(_: Any, table: Any, row: Any, lanes: Any) -> Any:
 
 @intrinsic
 def splat(_: Any, number: Any) -> Any:
-    """The same number in every lane."""
+    """Return a vector with the same number in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         first = builder.insert_element(_VECTOR(ir.Undefined), arguments[0], _INT32(0))
@@ -98,7 +131,7 @@ def splat(_: Any, number: Any) -> Any:
 
 @intrinsic
 def signs(_: Any, bits: Any) -> Any:
-    """+1 in the lanes whose bit is set, -1 in the others."""
+    """Return a vector with +1 in the lanes whose bit is set, and -1 in the others."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         chosen = builder.bitcast(arguments[0], ir.VectorType(ir.IntType(1), LANES))
@@ -109,6 +142,8 @@ def signs(_: Any, bits: Any) -> Any:
 
 @intrinsic
 def maximum(_: Any, left: Any, right: Any) -> Any:
+    """Return the larger of two vectors in each lane."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
 
@@ -116,19 +151,20 @@ def maximum(_: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
-def square_root(_: Any, lanes: Any) -> Any:
+def square_root(_: Any, vector: Any) -> Any:
+    """Return the square root of each lane."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         shape = ir.FunctionType(_VECTOR, [_VECTOR])
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, shape, "llvm.sqrt.v32f32"), arguments
-        )
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.sqrt.v32f32")
+        return builder.call(function, arguments)
 
     return _LANES(_LANES), emit
 
 
 @intrinsic
 def at_least(_: Any, left: Any, right: Any) -> Any:
-    """An integer with a bit set for each lane where `left >= right`."""
+    """Return an integer with a bit set for each lane where `left >= right`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         bits = builder.bitcast(builder.fcmp_ordered(">=", *arguments), _INT32)
@@ -139,7 +175,7 @@ def at_least(_: Any, left: Any, right: Any) -> Any:
 
 @intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
-    """The position of the lowest set bit."""
+    """Return the position of an integer's lowest set bit."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], ir.IntType(1)(0))
@@ -149,6 +185,8 @@ def lowest_bit(_: Any, bits: Any) -> Any:
 
 @intrinsic
 def bit_count(_: Any, bits: Any) -> Any:
+    """Return how many of an integer's bits are set."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.ctpop(arguments[0])
 
@@ -157,7 +195,7 @@ def bit_count(_: Any, bits: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, array: Any, position: Any) -> Any:
-    """Start fetching an element of a contiguous array, counted flat. Harmless beyond the array's end."""
+    """Start fetching an element of a contiguous array by its flat index, which may be out of bounds."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = builder.gep(_data(context, builder, signature, arguments), [arguments[1]])

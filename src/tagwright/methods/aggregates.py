@@ -10,9 +10,9 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
 from tagwright.core.strings import KeyIndex
-from tagwright.kernels.centroids import centroids, strongest_sums
-from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.centroids import centroids, truncated_sums
 from tagwright.kernels.sparse import Csr
+from tagwright.kernels.top_k import Pairs
 from tagwright.methods.proposals import MISSING
 
 FEATURES_PER_TAG = 256
@@ -56,12 +56,12 @@ class TagCounts:
     def of(cls, dataset: Dataset, field: str) -> Self:
         """Count the tags of the dataset's posts by their value in `field`."""
         index, value_of_post = index_field(dataset.posts, field)
-        values = value_of_post[dataset.tags.row_of_entries()]
+        values = value_of_post[dataset.tags.entry_rows()]
         tags = dataset.tags.indices[values >= 0]
-        counts = Csr.counting(values[values >= 0], tags, len(index), dataset.tags.width)
+        counts = Csr.from_pairs(values[values >= 0], tags, len(index), dataset.tags.width)
         n_posts = np.bincount(value_of_post[value_of_post >= 0], minlength=len(index) + 1).astype(np.float32)
         popularity = dataset.tags.column_counts()[counts.indices]
-        order = np.lexsort((-popularity, -counts.values, counts.row_of_entries()))
+        order = np.lexsort((-popularity, -counts.values, counts.entry_rows()))
         return cls(index, n_posts, counts, np.append(counts.indices[order].view(np.int32), np.int32(-1)))
 
     def commonest(self, values: Ids, k: int) -> Ids:
@@ -72,7 +72,7 @@ class TagCounts:
 
     def uses(self, values: Ids, pairs: Pairs) -> tuple[Floats, Floats]:
         """Return, for each pair, the number and the share of its query's value's posts that have its tag."""
-        count, n_posts = pairs.cells(self.counts, values[:, None])[0], self.n_posts[values][pairs.rows]
+        count, n_posts = pairs.lookup(self.counts, values[:, None])[0], self.n_posts[values][pairs.rows]
         return count, np.where(n_posts > 0, count / np.maximum(n_posts, 1), MISSING)
 
     def smoothed_share(self, count: Floats, values: Ids, prior: Floats) -> Floats:
@@ -81,7 +81,7 @@ class TagCounts:
 
     def without(self, hashes: Hashes) -> Self:
         """Return a copy that has forgotten the values with these hashes, and their counts."""
-        kept = ~np.isin(self.counts.row_of_entries(), find_hashes(self.index, hashes))
+        kept = ~np.isin(self.counts.entry_rows(), find_hashes(self.index, hashes))
         return replace(
             self,
             index=self.index.without(hashes),
@@ -104,7 +104,7 @@ def group_sums(rows: Csr, groups: Csr, keep: int, runtime: Runtime, stage: str |
         The (groups, columns) sums, whose indices are not sorted.
     """
     jobs = runtime.chunks(groups.height, _GROUPS_PER_JOB)
-    return Csr.stack(runtime.map(lambda job: strongest_sums(rows, groups.slice(job), keep), jobs, stage))
+    return Csr.stack(runtime.map(lambda job: truncated_sums(rows, groups.slice(job), keep), jobs, stage))
 
 
 def group_centroids(rows: Csr, groups: Csr, keep: int, runtime: Runtime, stage: str | None = None) -> Csr:
@@ -114,7 +114,7 @@ def group_centroids(rows: Csr, groups: Csr, keep: int, runtime: Runtime, stage: 
     parts = runtime.stream(lambda job: centroids(rows, groups.slice(job), keep), jobs)
     max_entries = np.diff(to_offsets(rows.lengths()[groups.indices])[groups.indptr]).clip(max=keep).sum()
     parts = runtime.track(parts, stage, len(jobs))
-    return Csr.gathered(parts, groups.height, int(max_entries), rows.width)
+    return Csr.stack_stream(parts, groups.height, int(max_entries), rows.width)
 
 
 def tag_centroids(features: Csr, posts_of_tag: Csr, runtime: Runtime) -> Csr:

@@ -11,9 +11,8 @@ import numpy as np
 from tagwright.arrays import Floats
 from tagwright.core.runtime import Runtime
 from tagwright.errors import DataError
-from tagwright.kernels.lanes import LANES, blocks_for
-from tagwright.kernels.least_squares import improve_weights
-from tagwright.kernels.products import in_blocks, multiply
+from tagwright.kernels.lanes import LANES, count_blocks
+from tagwright.kernels.linalg import block_matmul, solve_ridge, to_blocks
 from tagwright.kernels.sparse import Csr
 
 _ROWS_PER_JOB = 32_768
@@ -25,17 +24,17 @@ _LARGEST_SQUARES = 1e17
 """Regression squares the sum of a matrix's squares once more, in float32."""
 
 
-def times(sparse: Csr, dense: Any, runtime: Runtime) -> Floats:
+def matmul(sparse: Csr, dense: Any, runtime: Runtime) -> Floats:
     """`sparse @ dense`"""
-    blocks, product = in_blocks(dense), np.empty((sparse.height, dense.shape[1]), np.float32)
+    blocks, product = to_blocks(dense), np.empty((sparse.height, dense.shape[1]), np.float32)
     runtime.map(
-        lambda rows: multiply(sparse.slice(rows), blocks, product[rows.start : rows.stop]),
+        lambda rows: block_matmul(sparse.slice(rows), blocks, product[rows.start : rows.stop]),
         runtime.chunks(sparse.height, _ROWS_PER_JOB, _WORTH_A_JOB),
     )
     return product
 
 
-class Centred(NamedTuple):
+class CentredMatrix(NamedTuple):
     """A sparse matrix less the mean of each column, which is never made dense."""
 
     rows: Csr
@@ -53,13 +52,13 @@ class Centred(NamedTuple):
         return cls(rows, rows.transpose(), means.astype(np.float32))
 
     def times(self, dense: Floats, runtime: Runtime) -> Floats:
-        product = times(self.rows, dense, runtime)
+        product = matmul(self.rows, dense, runtime)
         product -= self.means @ dense
         return product
 
     def transposed_times(self, dense: Floats, runtime: Runtime) -> Floats:
         means = dense.sum(0, dtype=np.float64) / max(len(dense), 1)
-        return times(self.columns, dense - means.astype(np.float32), runtime)
+        return matmul(self.columns, dense - means.astype(np.float32), runtime)
 
     def regress(
         self, targets: Floats, ridge: Any, steps: int, runtime: Runtime, start: Floats | None = None
@@ -70,8 +69,8 @@ class Centred(NamedTuple):
 
         def solve(first: int) -> None:
             some = slice(first, first + LANES)
-            wanted, penalties, found = (in_blocks(each[:, some])[0] for each in (targets, ridges, weights))
-            improve_weights(self.rows, self.columns, wanted, penalties, found, steps)
+            wanted, penalties, found = (to_blocks(each[:, some])[0] for each in (targets, ridges, weights))
+            solve_ridge(self.rows, self.columns, wanted, penalties, found, steps)
             weights[:, some] = found[:, : targets.shape[1] - first]
 
         runtime.map(solve, range(0, targets.shape[1], LANES))
@@ -96,7 +95,7 @@ def orthonormal(thin: Floats) -> Floats:
 
 def search_width(rank: int) -> int:
     """How many directions to follow in order to find the top `rank`."""
-    return LANES * blocks_for(rank + _SPARE_DIRECTIONS)
+    return LANES * count_blocks(rank + _SPARE_DIRECTIONS)
 
 
 def top_eigenvectors(

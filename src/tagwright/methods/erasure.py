@@ -47,7 +47,7 @@ def _of_field(record: Any, name: str, users: Hashes) -> Any:
     if isinstance(value, KeyIndex):
         return value.without(users)
     if isinstance(value, TagCounts):
-        kept = ~np.isin(value.counts.row_of_entries(), _numbers(value.index, users))
+        kept = ~np.isin(value.counts.entry_rows(), _numbers(value.index, users))
         value = replace(value, counts=value.counts.where(kept), sorted_tags=value.sorted_tags[[*kept, True]])
     return replace(value, index=value.index.without(users))
 
@@ -71,4 +71,4 @@ def _numbers(index: KeyIndex, users: Hashes) -> Ids:
 
 
 def _blanked(matrix: Csr, rows: Mask) -> Csr:
-    return matrix.where(~rows[matrix.row_of_entries()])
+    return matrix.where(~rows[matrix.entry_rows()])

@@ -10,27 +10,26 @@ from tagwright.arrays import Floats, Ids
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.pairs import Pairs
-from tagwright.kernels.tables import best_columns
+from tagwright.kernels.top_k import Pairs, top_k_columns
 from tagwright.methods.base import Proposer
 from tagwright.methods.proposals import Features, Proposal, map_batches, rank_features
 
-Tables = dict[str, Floats]
+ScoreTables = dict[str, Floats]
 """(queries, tags) by name: `score`, in [0, 1], and any further evidence. A score of 0 is not ranked."""
 
 _CELLS_AT_ONCE = 1 << 22
 
 
 @dataclass(frozen=True)
-class Exhaustive(Proposer):
+class ExhaustiveMethod(Proposer):
     @abstractmethod
-    def tables(self, queries: Dataset) -> Tables:
+    def score_tables(self, queries: Dataset) -> ScoreTables:
         """A row depends on its query alone."""
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         rankings, kept = [], []
         for rows, tables in self._blocks(queries):
-            rankings.append(Ranking.of(best_columns(tables["score"], k)))
+            rankings.append(Ranking.of(top_k_columns(tables["score"], k)))
             if len(rows) == len(queries):
                 kept.append((rows, tables))
         ranking = Ranking.stack(rankings)
@@ -49,13 +48,13 @@ class Exhaustive(Proposer):
         scores: Floats = np.minimum(np.concatenate(map_batches(run, queries, runtime)), 1)
         return scores
 
-    def _blocks(self, queries: Dataset) -> Iterator[tuple[range, Tables]]:
+    def _blocks(self, queries: Dataset) -> Iterator[tuple[range, ScoreTables]]:
         step = max(_CELLS_AT_ONCE // len(queries.vocabulary), 1)
         for start in range(0, max(len(queries), 1), step):
             rows = range(start, min(start + step, len(queries)))
-            yield rows, self.tables(queries.slice(rows))
+            yield rows, self.score_tables(queries.slice(rows))
 
 
-def _cells(tables: Tables, rows: range, pairs: Pairs) -> Features:
+def _cells(tables: ScoreTables, rows: range, pairs: Pairs) -> Features:
     own = slice(pairs.indptr[rows.start], pairs.indptr[rows.stop])
     return {name: table[pairs.rows[own] - rows.start, pairs.columns[own]] for name, table in tables.items()}

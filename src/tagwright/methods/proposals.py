@@ -14,7 +14,7 @@ from tagwright.arrays import Array, Floats, Ids
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.top_k import Pairs
 
 Result = TypeVar("Result")
 
@@ -76,7 +76,7 @@ class TagEvidence:
 
 def rank_features(ranking: Ranking, pairs: Pairs) -> Features:
     """Return the features that any ranking gives: each pair's score and rank, and its query's best score."""
-    places = pairs.places_in(ranking.tags)
+    places = pairs.positions_in(ranking.tags)
     score = ranking.scores[pairs.rows, places] * (places >= 0)
     best = ranking.scores[:, 0][pairs.rows]
     return {
@@ -89,7 +89,7 @@ def rank_features(ranking: Ranking, pairs: Pairs) -> Features:
 
 def lookup_scores(ranking: Ranking, pairs: Pairs) -> Floats:
     """Return each pair's score in the ranking, or 0 if its tag is not ranked."""
-    places = pairs.places_in(ranking.tags)
+    places = pairs.positions_in(ranking.tags)
     scores: Floats = ranking.scores[pairs.rows, places] * (places >= 0)
     return scores
 

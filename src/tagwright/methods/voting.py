@@ -12,9 +12,9 @@ from tagwright.core.posts import ROW
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
 from tagwright.core.strings import KeyIndex, Strings
-from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.retrieval import count_votes, normalise_weights, top_voted, voter_overlap
 from tagwright.kernels.sparse import Csr
-from tagwright.kernels.votes import agreement, count_votes, elect, shares
+from tagwright.kernels.top_k import Pairs
 from tagwright.methods.aggregates import index_field
 from tagwright.methods.base import Proposer
 from tagwright.methods.proposals import Features, Proposal, SimilarPost, TagEvidence
@@ -60,13 +60,13 @@ class Voting(Proposer):
         similar = self.similar_posts(queries)
         voters, cosines = similar.tags, similar.scores
         says = self.says(cosines)
-        weights = shares(says, _DOUBT)
+        weights = normalise_weights(says, _DOUBT)
 
         def evidence(pairs: Pairs) -> Features:
             sharp = says * says * says
-            ways = {"score": weights, "votes": np.sign(cosines), "sharp": shares(sharp, 1e-20)}
+            ways = {"score": weights, "votes": np.sign(cosines), "sharp": normalise_weights(sharp, 1e-20)}
             for name, kinship in self._kinships(queries, voters).items():
-                ways[name] = shares(says * kinship, _DOUBT)
+                ways[name] = normalise_weights(says * kinship, _DOUBT)
             totals, first = count_votes(voters, np.array(list(ways.values())), self.tags, pairs)
             return (
                 dict(zip(ways, totals, strict=True))
@@ -80,7 +80,7 @@ class Voting(Proposer):
                 | self._first_voters_age(queries, voters, first, pairs)
             )
 
-        return Proposal(Ranking.of(elect(voters, weights, self.tags, k)), evidence)
+        return Proposal(Ranking.of(top_voted(voters, weights, self.tags, k)), evidence)
 
     def explain(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[TagEvidence]:
         similar = self.similar_posts(query)
@@ -102,7 +102,7 @@ class Voting(Proposer):
         """What else than content each voter shares with its query."""
         posts, kinships = queries.posts, {}
         if len(queries.known.indices):
-            kinships["with known tags"] = agreement(voters, self.tags, queries.known) ** 2
+            kinships["with known tags"] = voter_overlap(voters, self.tags, queries.known) ** 2
         if posts.has("user") and len(self.users):
             users = self.users.find_all(posts.strings("user"))[:, None]
             kinships["of the user"] = ((self.authors[voters] == users) & (users >= 0)).astype(np.float32)

@@ -57,7 +57,7 @@ def are_true(dataset, rows, tags):
 
 def test_planted_tags_are_doubted_and_counted(noisy, scrutiny):
     rows, tags, scores, _ = scrutiny.doubtful
-    assert np.array_equal(rows, noisy.tags.row_of_entries())
+    assert np.array_equal(rows, noisy.tags.entry_rows())
     assert np.array_equal(tags, noisy.tags.indices)
     wrong = ~are_true(noisy, rows, tags)
     assert roc_auc_score(wrong, scores) > 0.98
@@ -134,7 +134,7 @@ def test_denoising_drops_the_wrong_tags_and_spares_clean_data(noisy):
     kept = denoised(noisy, 0.08, Runtime(1)).drop_emptied_posts()
     assert kept.tags.lengths().all()
     rows = np.array([int(name.split("-")[1]) for name in kept.posts.strings("id")])
-    right = are_true(kept, rows[kept.tags.row_of_entries()], kept.tags.indices)
+    right = are_true(kept, rows[kept.tags.entry_rows()], kept.tags.indices)
     assert right.mean() > 0.98
     assert right.sum() > 0.95 * 1500
     assert len(denoised(dataset_of(CLEAN), 0.08, Runtime(1)).tags.indices) > 0.98 * 1800

@@ -41,7 +41,7 @@ def finetuned(
                 sought = _padded(transformer, [tag_tokens[tag] for tag in among], transformer.tag_prompt)
             logs = (_SHARPNESS * queries @ sought.T).log_softmax(1)
             optimiser.zero_grad()
-            torch.autograd.backward(-logs[own.row_of_entries(), columns].mean())
+            torch.autograd.backward(-logs[own.entry_rows(), columns].mean())
             optimiser.step()
             schedule.step()
             advance(1)

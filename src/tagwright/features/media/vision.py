@@ -18,7 +18,7 @@ from tagwright.arrays import Floats
 from tagwright.core.pytorch import fastest_dtype, get_device, limit_torch_threads
 from tagwright.features.encoders.hub import opening
 from tagwright.features.media.choice import DEFAULT_ENCODER, GRID
-from tagwright.kernels.vectors import unit
+from tagwright.kernels.linalg import l2_normalise
 
 _USUAL = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225), "size": 224}
 
@@ -39,7 +39,7 @@ class Vision:
             )
             self.fingerprint = _fingerprint(model, [asked[key] for key in _USUAL], self.side, self._precision)
             self._model = model.to(self._device, self._precision, memory_format=torch.channels_last)
-            self._signature = unit(self.encode([Image.radial_gradient("L").convert("RGB")])[0, 0])
+            self._signature = l2_normalise(self.encode([Image.radial_gradient("L").convert("RGB")])[0, 0])
         self.width = len(self._signature)
 
     def signature(self) -> Floats:
@@ -54,7 +54,7 @@ class Vision:
             states = self._model(pixel_values=pixels.to(self._device, self._precision)).last_hidden_state
             whole, grid = _whole_and_grid(states.float())
             regions = adaptive_avg_pool2d(grid, GRID).flatten(2).transpose(1, 2)
-            return unit(torch.cat([whole[:, None], regions], 1).cpu().numpy())
+            return l2_normalise(torch.cat([whole[:, None], regions], 1).cpu().numpy())
 
 
 def _model(source: str, where: dict[str, Any]) -> Any:

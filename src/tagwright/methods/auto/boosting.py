@@ -8,7 +8,7 @@ import numpy as np
 
 from tagwright.arrays import Floats, Mask, to_offsets
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.forest import Forest
+from tagwright.kernels.forests import BoostedTrees
 
 _PATIENCE = 20
 _PARAMETERS = {
@@ -41,7 +41,7 @@ class Growth(NamedTuple):
     rate: float
 
 
-def boost(lessons: Examples, checks: Examples, growth: Growth, runtime: Runtime) -> Forest:
+def boost(lessons: Examples, checks: Examples, growth: Growth, runtime: Runtime) -> BoostedTrees:
     """As many trees as lower the log loss on `checks`."""
     parameters = _PARAMETERS | {
         "learning_rate": growth.rate,
@@ -59,14 +59,14 @@ def boost(lessons: Examples, checks: Examples, growth: Growth, runtime: Runtime)
     return as_forest(booster)
 
 
-def as_forest(booster: lightgbm.Booster) -> Forest:
+def as_forest(booster: lightgbm.Booster) -> BoostedTrees:
     trees = [list(_breadth_first(tree["tree_structure"])) for tree in booster.dump_model()["tree_info"]]
     roots = to_offsets([len(tree) for tree in trees])[:-1]
     nodes = [node for tree in trees for node, _, _ in tree]
     exact = np.array([node.get("threshold", np.inf) for node in nodes], np.float64)
     # Rounded down, a threshold parts 32-bit values as it did before.
     nearest = exact.astype(np.float32)
-    return Forest(
+    return BoostedTrees(
         roots.astype(np.uint32),
         np.array([tree[-1][1] for tree in trees], np.int32),
         np.array([node.get("split_feature", 0) for node in nodes], np.uint32),

@@ -8,8 +8,8 @@ import numpy as np
 
 from tagwright.arrays import Array, Floats, Mask, Offsets
 from tagwright.core.ranking import Ranking
-from tagwright.kernels.pairs import Pairs
 from tagwright.kernels.sparse import Csr
+from tagwright.kernels.top_k import Pairs
 from tagwright.methods.proposals import MAX_KNOWN_TAGS, Features
 from tagwright.methods.sources.co_occurrence import CoOccurrence
 
@@ -53,11 +53,13 @@ class Hearing:
 
     def _standing(self, probabilities: Floats, own: Floats, pairs: Pairs) -> Features:
         if self.proposed is None:
-            leaders = Ranking.of(self.pairs.best(probabilities, _LEADERS))
+            leaders = Ranking.of(self.pairs.top_k(probabilities, _LEADERS))
         else:
-            leaders = Ranking.of(self.pairs.where(self.proposed).best(probabilities[self.proposed], _LEADERS))
+            leaders = Ranking.of(
+                self.pairs.where(self.proposed).top_k(probabilities[self.proposed], _LEADERS)
+            )
         best, mass = leaders.scores[:, 0][pairs.rows], leaders.scores.sum(1)[pairs.rows]
-        places = pairs.places_in(leaders.tags)
+        places = pairs.positions_in(leaders.tags)
         standing = {
             "chance": own,
             "place": np.where(places < 0, _LEADERS, places),
@@ -74,7 +76,7 @@ class Hearing:
     def _surprise(self, probabilities: Floats, pairs: Pairs) -> Features:
         """A known tag is news only so far as it was not foreseen."""
         known = self.known.padded(MAX_KNOWN_TAGS)
-        places, news = self.pairs.places_in(known), (known >= 0).astype(np.float32)
+        places, news = self.pairs.positions_in(known), (known >= 0).astype(np.float32)
         news[self.pairs.rows[places >= 0], places[places >= 0]] -= probabilities[places >= 0]
         found = {"greatest": news.max(1)[pairs.rows], "total": news.cumsum(1)[:, -1][pairs.rows]}
         if self.company:

@@ -20,7 +20,7 @@ from tagwright.arrays import (
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import PADDING
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.top_k import Pairs
 from tagwright.methods.auto.hearing import Hearing
 from tagwright.methods.auto.roles import Role
 from tagwright.methods.auto.settings import AutoSettings
@@ -72,7 +72,7 @@ class Panel:
         else:
             asked = np.broadcast_to(also, (len(queries), also.shape[-1]))
             pairs = Pairs.distinct(np.concatenate([tags, asked], axis=1))
-            proposed = pairs.places_in(tags) >= 0
+            proposed = pairs.positions_in(tags) >= 0
 
         evidence, doubt = _of_queries(queries, pairs), np.ones(len(pairs.rows), np.float32)
         for each, said in advice:

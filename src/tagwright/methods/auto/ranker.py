@@ -9,7 +9,7 @@ import numpy as np
 from tagwright.arrays import Floats, Mask, Stored
 from tagwright.core.ranking import Ranking
 from tagwright.core.strings import Strings
-from tagwright.kernels.forest import Forest
+from tagwright.kernels.forests import BoostedTrees
 from tagwright.methods.auto.hearing import Hearing, arranged, chances
 
 
@@ -30,7 +30,7 @@ class Remit(NamedTuple):
 class Stage:
     remit: Annotated[Remit, Stored("remit")]
     columns: Annotated[Strings, Stored("columns")]
-    forest: Annotated[Forest, Stored("forest")]
+    forest: Annotated[BoostedTrees, Stored("forest")]
 
     @cached_property
     def _names(self) -> list[str]:
@@ -54,7 +54,7 @@ class Ranker:
     """By tag: what the setting `rare_tags` adds to its logit."""
 
     def rank(self, hearing: Hearing, k: int) -> Ranking:
-        return Ranking.of(hearing.pairs.best(self.scores(hearing), k))
+        return Ranking.of(hearing.pairs.top_k(self.scores(hearing), k))
 
     def scores(self, hearing: Hearing) -> Floats:
         logits = self.logits(hearing)

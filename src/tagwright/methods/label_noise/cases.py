@@ -54,12 +54,12 @@ def open_cases(panel: Panel, posts: Dataset, rows: Offsets, urn: Array, runtime:
     logits, pairs = Ranker().logits(hearing), hearing.pairs
     likely, is_given = chances(logits), pairs.found_in(posts.tags)
     assert hearing.proposed is not None
-    leaders = Ranking.of(pairs.where(hearing.proposed).best(likely[hearing.proposed], _LEADERS)).tags
-    leading = pairs.places_in(leaders) >= 0
+    leaders = Ranking.of(pairs.where(hearing.proposed).top_k(likely[hearing.proposed], _LEADERS)).tags
+    leading = pairs.positions_in(leaders) >= 0
     absent = leading & ~is_given
     # Adding Gumbel noise to the logarithms draws one in proportion to its chance.
     lots = (np.log(likely[absent]) + random.gumbel(size=np.count_nonzero(absent))).astype(np.float32)
-    plausible = pairs.where(absent).best(lots, 1).ids
+    plausible = pairs.where(absent).top_k(lots, 1).ids
 
     company = given[:, :_MOST_COMPANY]
     swapped = random.integers(np.maximum((company != PADDING).sum(1), 1))
@@ -67,9 +67,9 @@ def open_cases(panel: Panel, posts: Dataset, rows: Offsets, urn: Array, runtime:
     scenes = (
         (Kind.GIVEN, is_given, company),
         (Kind.ABSENT, absent, company),
-        (Kind.ADDED, (pairs.places_in(drawn[:, 1:].copy()) >= 0) & ~is_given, company),
-        (Kind.SWAPPED, (pairs.places_in(drawn[:, :1].copy()) >= 0) & ~is_given, less_one),
-        (Kind.PLAUSIBLE, pairs.places_in(plausible) >= 0, company),
+        (Kind.ADDED, (pairs.positions_in(drawn[:, 1:].copy()) >= 0) & ~is_given, company),
+        (Kind.SWAPPED, (pairs.positions_in(drawn[:, :1].copy()) >= 0) & ~is_given, less_one),
+        (Kind.PLAUSIBLE, pairs.positions_in(plausible) >= 0, company),
     )
     wanted = np.any([chosen for _, chosen, _ in scenes], axis=0)
     names, table = hearing.table(logits, wanted)
@@ -86,7 +86,7 @@ def open_cases(panel: Panel, posts: Dataset, rows: Offsets, urn: Array, runtime:
 def _beside(hearing: Hearing, likely: Floats, chosen: Mask, others: Ids) -> Features:
     """How each chosen pair stands with its post's other tags."""
     pairs = hearing.pairs.where(chosen)
-    places = hearing.pairs.places_in(others)
+    places = hearing.pairs.positions_in(others)
     support = np.zeros(others.shape, np.float32)
     support[hearing.pairs.rows[places >= 0], places[places >= 0]] = likely[places >= 0]
     present = others != PADDING

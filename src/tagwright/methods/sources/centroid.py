@@ -9,7 +9,7 @@ from tagwright.arrays import Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.postings import invert, nearest
+from tagwright.kernels.retrieval import build_inverted_index, search_index
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.aggregates import tag_centroids
 from tagwright.methods.base import CONTENT, Card, Method
@@ -39,12 +39,15 @@ class Centroid(Method):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: CentroidSettings, runtime: Runtime) -> Self:
-        return cls(settings, invert(tag_centroids(dataset.views["tfidf"], dataset.tags.transpose(), runtime)))
+        return cls(
+            settings,
+            build_inverted_index(tag_centroids(dataset.views["tfidf"], dataset.tags.transpose(), runtime)),
+        )
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
         def run(rows: range) -> Ranking:
             return Ranking.of(
-                nearest(self.index, queries.views["tfidf"].slice(rows), self.settings.budget, k)
+                search_index(self.index, queries.views["tfidf"].slice(rows), self.settings.budget, k)
             )
 
         return Ranking.stack(runtime.map(run, runtime.chunks(len(queries), 2048)))

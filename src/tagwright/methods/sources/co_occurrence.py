@@ -10,10 +10,14 @@ from tagwright.arrays import Floats, Ids, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.company import MEASURES, measure_company
-from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.retrieval import (
+    CO_OCCURRENCE_FEATURES,
+    co_occurrence_features,
+    normalise_weights,
+    top_voted,
+)
 from tagwright.kernels.sparse import Csr
-from tagwright.kernels.votes import elect, shares
+from tagwright.kernels.top_k import Pairs
 from tagwright.methods.aggregates import group_sums, sort_indices
 from tagwright.methods.base import Card, Proposer
 from tagwright.methods.proposals import MAX_KNOWN_TAGS, Features, Proposal
@@ -51,7 +55,7 @@ class CoOccurrence(Proposer):
         counts = sort_indices(
             group_sums(dataset.tags, dataset.tags.transpose(), settings.partners + 1, runtime)
         )
-        givens, posts = counts.row_of_entries(), dataset.tags.column_counts().astype(np.float32)
+        givens, posts = counts.entry_rows(), dataset.tags.column_counts().astype(np.float32)
         partners = counts._replace(values=counts.values / posts[givens]).where(counts.indices != givens)
         return cls(settings, partners, Popularity.of(dataset))
 
@@ -61,7 +65,7 @@ class CoOccurrence(Proposer):
             return Proposal(common, lambda pairs: {"score": self.popularity.shares[pairs.columns]})
         known = queries.known.padded(MAX_KNOWN_TAGS)
         present, cold = (known >= 0).astype(np.float32), known[:, :1] < 0
-        elected = Ranking.of(elect(known, shares(present), self.partners, k + known.shape[1]))
+        elected = Ranking.of(top_voted(known, normalise_weights(present), self.partners, k + known.shape[1]))
         elected = elected.drop(elected.found_in(queries.known)).cut(k)
 
         def evidence(pairs: Pairs) -> Features:
@@ -79,5 +83,5 @@ class CoOccurrence(Proposer):
 
     def beside(self, given: Ids, weights: Floats, pairs: Pairs) -> Features:
         """How well each candidate goes with its query's (queries, n) weighted tags."""
-        measures = measure_company(self.partners, self.popularity.shares, given, weights, pairs)
-        return dict(zip(MEASURES, measures, strict=True))
+        measures = co_occurrence_features(self.partners, self.popularity.shares, given, weights, pairs)
+        return dict(zip(CO_OCCURRENCE_FEATURES, measures, strict=True))

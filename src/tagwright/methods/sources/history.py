@@ -10,9 +10,9 @@ from tagwright.arrays import Doubles, Floats, Ids, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.retrieval import count_votes, normalise_weights, top_voted, voter_overlap
 from tagwright.kernels.sparse import Csr
-from tagwright.kernels.votes import agreement, count_votes, elect, shares
+from tagwright.kernels.top_k import Pairs
 from tagwright.methods.aggregates import group_centroids, sort_indices
 from tagwright.methods.base import Card, Proposer, any_field
 from tagwright.methods.proposals import MISSING, Features, Proposal, TagEvidence
@@ -54,7 +54,7 @@ class History(Proposer):
     def fit(cls, dataset: Dataset, settings: HistorySettings, runtime: Runtime) -> Self:
         (users, _), (items, item_of_post) = (Trail.of(dataset.posts, field) for field in ("user", "item"))
         rows = np.flatnonzero(item_of_post >= 0)
-        posts_of_item = Csr.counting(item_of_post[rows], rows, len(items.index) + 1, len(dataset))
+        posts_of_item = Csr.from_pairs(item_of_post[rows], rows, len(items.index) + 1, len(dataset))
         profiles = sort_indices(group_centroids(dataset.tags, posts_of_item, _TAGS_PER_ITEM, runtime))
         return cls(settings, users, items, dataset.tags, dataset.posts.times(), item_of_post, profiles)
 
@@ -69,9 +69,12 @@ class History(Proposer):
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         user, item = self.pasts(queries)
-        by_user, by_item = shares((1 + user.days) ** -_USER_DECAY), shares((1 + item.days) ** -_ITEM_DECAY)
+        by_user, by_item = (
+            normalise_weights((1 + user.days) ** -_USER_DECAY),
+            normalise_weights((1 + item.days) ** -_ITEM_DECAY),
+        )
         voters = np.concatenate([user.posts, item.posts], axis=1)
-        weights = shares(np.concatenate([by_user, by_item], axis=1))
+        weights = normalise_weights(np.concatenate([by_user, by_item], axis=1))
 
         def evidence(pairs: Pairs) -> Features:
             found: Features = {"score": count_votes(voters, weights[None], self.tags, pairs)[0][0]}
@@ -84,7 +87,7 @@ class History(Proposer):
                 found["item posts"] = present.sum(1)[pairs.rows]
             return found
 
-        return Proposal(Ranking.of(elect(voters, weights, self.tags, k)), evidence)
+        return Proposal(Ranking.of(top_voted(voters, weights, self.tags, k)), evidence)
 
     def explain(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[TagEvidence]:
         by_user, by_item = (
@@ -100,19 +103,23 @@ class History(Proposer):
         present = (past.posts >= 0).astype(np.float32)
         as_fresh = present * (past.days <= past.days[:, :1] + 1)
         ways: Features = {
-            "last few": shares(present / np.arange(1, present.shape[1] + 1, dtype=np.float32)),
-            "last day": shares(as_fresh),
+            "last few": normalise_weights(present / np.arange(1, present.shape[1] + 1, dtype=np.float32)),
+            "last day": normalise_weights(as_fresh),
             "this month": (1 + past.days / 30) ** -2,
         }
         if len(queries.known.indices):
-            ways["with known tags"] = shares(agreement(past.posts, self.tags, queries.known), 0.5)
+            ways["with known tags"] = normalise_weights(
+                voter_overlap(past.posts, self.tags, queries.known), 0.5
+            )
         if len(self.items.index):
             items = self.items.index.find_all(queries.posts.strings("item"))
             theirs = np.where(past.posts < 0, np.int32(-1), self.item_of_post[past.posts])
-            alike = agreement(theirs, self.profiles, self.profiles.take(items % self.profiles.height)) ** 2
-            ways["on similar items"] = shares(alike, 0.05)
-            ways["on the most similar"] = shares(alike**3, 0.001)
-            ways["lately on similar items"] = shares(alike * (1 + past.days) ** -_USER_DECAY, 0.01)
+            alike = (
+                voter_overlap(theirs, self.profiles, self.profiles.take(items % self.profiles.height)) ** 2
+            )
+            ways["on similar items"] = normalise_weights(alike, 0.05)
+            ways["on the most similar"] = normalise_weights(alike**3, 0.001)
+            ways["lately on similar items"] = normalise_weights(alike * (1 + past.days) ** -_USER_DECAY, 0.01)
         return ways
 
     def _count(self, whose: str, past: Past, ways: dict[str, Floats], pairs: Pairs) -> Features:

@@ -9,7 +9,7 @@ from tagwright.arrays import Floats, Ids, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.top_k import Pairs
 from tagwright.methods.base import Card, Proposer
 from tagwright.methods.proposals import Features, Proposal
 from tagwright.methods.settings import Settings
@@ -81,6 +81,6 @@ def _trends(dataset: Dataset, counts: Floats) -> Floats | None:
         return None
     age = 1 - dated.searchsorted(times, side="right") / len(dated)
     weights = np.where(np.isnan(times), 0, np.exp(-age / _LATELY))
-    lately = np.bincount(dataset.tags.indices, weights[dataset.tags.row_of_entries()], len(counts))
+    lately = np.bincount(dataset.tags.indices, weights[dataset.tags.entry_rows()], len(counts))
     trends: Floats = ((lately + 0.5) / (counts * weights.mean() + 0.5)).astype(np.float32)
     return trends

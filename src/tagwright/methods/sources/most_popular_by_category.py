@@ -9,7 +9,7 @@ from tagwright.arrays import Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.top_k import Pairs
 from tagwright.methods.aggregates import TagCounts
 from tagwright.methods.base import Card, Proposer, any_field
 from tagwright.methods.proposals import Features, Proposal
@@ -63,4 +63,4 @@ class MostPopularByCategory(Proposer):
         pairs = Pairs.distinct(
             np.concatenate([*common, self.popularity.ranking(len(queries), k).tags], axis=1)
         )
-        return Proposal(Ranking.of(pairs.best(evidence(pairs)["score"], k)), evidence)
+        return Proposal(Ranking.of(pairs.top_k(evidence(pairs)["score"], k)), evidence)

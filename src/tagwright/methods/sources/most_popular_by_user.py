@@ -9,7 +9,7 @@ from tagwright.arrays import Floats, Ids, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.top_k import Pairs
 from tagwright.methods.aggregates import TagCounts
 from tagwright.methods.base import Card, Proposer, any_field
 from tagwright.methods.proposals import Features, Proposal, TagEvidence, all_pairs, pairs_to_table
@@ -44,7 +44,7 @@ class MostPopularByUser(Proposer):
     def fit(cls, dataset: Dataset, settings: MostPopularByUserSettings, runtime: Runtime) -> Self:
         users = TagCounts.of(dataset, "user")
         counts = users.counts
-        uses = np.bincount(counts.row_of_entries(), counts.values, len(users.n_posts))
+        uses = np.bincount(counts.entry_rows(), counts.values, len(users.n_posts))
         ratios = (
             np.append(counts.lengths(), 0) / np.maximum(uses, 1),
             uses / np.maximum(users.n_posts, 1),
@@ -71,7 +71,7 @@ class MostPopularByUser(Proposer):
         own = self.users.commonest(users, k)
         pairs = Pairs.distinct(np.concatenate([own, self.popularity.ranking(len(users), k).tags], axis=1))
         scores = self._smoothed(self.users.uses(users, pairs)[0], users[pairs.rows], pairs.columns)
-        return Proposal(Ranking.of(pairs.best(scores, k)), evidence)
+        return Proposal(Ranking.of(pairs.top_k(scores, k)), evidence)
 
     def explain(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[TagEvidence]:
         user = self.users.index.find_all(query.posts.strings("user"))

@@ -12,11 +12,11 @@ from tagwright.arrays import Floats, Ids, Offsets, Stored, to_offsets
 from tagwright.core.posts import Posts
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.features.tokeniser import split_texts
-from tagwright.kernels.grams import MEASURES, Phrases, list_grams, measure
-from tagwright.kernels.pairs import Pairs
-from tagwright.kernels.postings import invert, nearest
+from tagwright.kernels.name_match import NAME_FEATURES, Phrases, extract_ngrams, match_names
+from tagwright.kernels.retrieval import build_inverted_index, search_index
 from tagwright.kernels.sparse import Csr, Indices
-from tagwright.kernels.term_table import ABSENT, TermTable, number_terms
+from tagwright.kernels.tfidf import ABSENT, TermTable, index_terms
+from tagwright.kernels.top_k import Pairs
 from tagwright.methods.proposals import Features
 
 _POST_CHARACTERS = 20_000
@@ -37,14 +37,14 @@ class PostGrams(NamedTuple):
     @classmethod
     def of(cls, posts: Posts, table: TermTable) -> Self:
         texts = chain.from_iterable(zip(posts.strings("title"), posts.strings("text"), strict=True))
-        grams = list_grams(split_texts(text[:_POST_CHARACTERS] for text in texts))
+        grams = extract_ngrams(split_texts(text[:_POST_CHARACTERS] for text in texts))
         return cls(grams.indptr, table.find(grams.hashes))
 
     def distinct(self, width: int) -> Csr:
         """(posts, grams), with ones."""
         lengths = self.bounds[2::2] - self.bounds[:-2:2]
         known = self.numbers != ABSENT
-        counts = Csr.counting(
+        counts = Csr.from_pairs(
             np.arange(len(lengths)).repeat(lengths)[known], self.numbers[known], len(lengths), width
         )
         counts.values[:] = 1
@@ -64,10 +64,10 @@ class NameIndex:
     @classmethod
     def build(cls, vocabulary: Vocabulary, posts: Posts) -> Self:
         by_tag = [_phrases_of(tag, vocabulary) for tag in range(len(vocabulary))]
-        grams = list_grams(split_texts(text[:_PHRASE_CHARACTERS] for text in chain.from_iterable(by_tag)))
-        table, numbers = number_terms(grams.hashes)
+        grams = extract_ngrams(split_texts(text[:_PHRASE_CHARACTERS] for text in chain.from_iterable(by_tag)))
+        table, numbers = index_terms(grams.hashes)
         written = Csr(grams.indptr, numbers, _rarities(table, numbers, posts)[numbers], len(table.hashes))
-        owners = written.row_of_entries()
+        owners = written.entry_rows()
         weights = np.bincount(owners, written.values, written.height).astype(np.float32)
         written = written._replace(values=written.values / weights[owners])
         lengths = (weights / weights.max(initial=1)) ** _LENGTH_POWER
@@ -77,7 +77,7 @@ class NameIndex:
             table,
             Phrases(written, firsts, is_description),
             np.append(np.arange(len(by_tag)).repeat(np.diff(firsts)), -1).astype(np.int32),
-            invert(written._replace(values=written.values * lengths[owners])),
+            build_inverted_index(written._replace(values=written.values * lengths[owners])),
             weights[firsts[:-1]],
         )
 
@@ -86,11 +86,11 @@ class NameIndex:
 
     def search(self, grams: PostGrams, most: int) -> Pairs:
         """The tags of the `most` phrases that each post has the most of."""
-        found = nearest(self.postings, grams.distinct(self.postings.height), _PHRASES_PER_GRAM, most)
+        found = search_index(self.postings, grams.distinct(self.postings.height), _PHRASES_PER_GRAM, most)
         return Pairs.distinct(self.tag_of_phrase[found.ids])
 
     def measure(self, grams: PostGrams, pairs: Pairs) -> Features:
-        return dict(zip(MEASURES, measure(self.phrases, *grams, pairs), strict=True))
+        return dict(zip(NAME_FEATURES, match_names(self.phrases, *grams, pairs), strict=True))
 
 
 def _phrases_of(tag: int, vocabulary: Vocabulary) -> dict[str, bool]:

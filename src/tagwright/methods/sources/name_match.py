@@ -9,7 +9,7 @@ from tagwright.arrays import Array, Floats, Ids, Mask, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.top_k import Pairs
 from tagwright.methods.base import TAG_NAMES, Card, Proposer
 from tagwright.methods.proposals import Features, Proposal, map_batches
 from tagwright.methods.settings import Settings
@@ -100,7 +100,7 @@ class NameMatch(Proposer):
 
         found = self.names.search(grams, max(k, _SEARCHED))
         scores = self._weigh(self.names.measure(grams, found), found.columns)["score"]
-        ranking = Ranking.of(found.best(scores, k))
+        ranking = Ranking.of(found.top_k(scores, k))
         return Proposal(ranking, evidence)
 
     def _weigh(self, found: Features, tags: Ids) -> Features:

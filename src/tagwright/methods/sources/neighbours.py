@@ -10,7 +10,7 @@ from tagwright.arrays import Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.postings import invert, nearest
+from tagwright.kernels.retrieval import build_inverted_index, search_index
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.aggregates import group_centroids
 from tagwright.methods.base import CONTENT, Card
@@ -48,12 +48,14 @@ class Neighbours(Voting):
     @classmethod
     def fit(cls, dataset: Dataset, settings: NeighboursSettings, runtime: Runtime) -> Self:
         rows = np.arange(len(dataset))
-        each_alone = Csr.counting(rows, rows, len(rows), len(rows))
+        each_alone = Csr.from_pairs(rows, rows, len(rows), len(rows))
         strongest = group_centroids(
             dataset.views["tfidf"], each_alone, _FEATURES_PER_POST, runtime, "Indexing posts"
         )
-        return cls(settings, index=invert(strongest), **cls.voters_in(dataset))
+        return cls(settings, index=build_inverted_index(strongest), **cls.voters_in(dataset))
 
     def similar_posts(self, queries: Dataset) -> Ranking:
         settings = self.settings
-        return Ranking.of(nearest(self.index, queries.views["tfidf"], settings.budget, settings.neighbours))
+        return Ranking.of(
+            search_index(self.index, queries.views["tfidf"], settings.budget, settings.neighbours)
+        )

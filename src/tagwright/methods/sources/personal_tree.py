@@ -7,7 +7,7 @@ from tagwright.arrays import Floats, Ids, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.beam import Tree
+from tagwright.kernels.beam_search import ClassifierTree
 from tagwright.methods.base import CONTENT, Card, Method, any_field
 from tagwright.methods.field_columns import FIELDS, FieldColumns
 from tagwright.methods.sources.label_tree.label_tree import LabelTree, LabelTreeSettings
@@ -28,7 +28,7 @@ class PersonalTree(Method):
 
     settings: LabelTreeSettings
     columns: Annotated[FieldColumns, Stored("columns")]
-    trees: Annotated[tuple[Tree, ...], Stored("trees")]
+    trees: Annotated[tuple[ClassifierTree, ...], Stored("trees")]
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: LabelTreeSettings, runtime: Runtime) -> Self:

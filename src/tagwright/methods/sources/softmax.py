@@ -10,7 +10,7 @@ from tagwright.arrays import Ids, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.network import Network, descend
+from tagwright.kernels.mlp import Mlp, train_mlp
 from tagwright.methods.base import CONTENT, Card, Method
 from tagwright.methods.field_columns import FieldColumns
 from tagwright.methods.settings import Between, Settings
@@ -43,7 +43,7 @@ class Softmax(Method):
 
     settings: SoftmaxSettings
     columns: Annotated[FieldColumns, Stored("columns")]
-    network: Annotated[Network, Stored("network")]
+    network: Annotated[Mlp, Stored("network")]
     tags: Annotated[Ids, Stored("tags")]
     """The tag of each of the network's classes."""
 
@@ -54,17 +54,17 @@ class Softmax(Method):
         classes = dataset.tags.transpose().take(tags).transpose()
         rows = np.flatnonzero(classes.lengths()).astype(np.int32)
         order = random.permuted(np.tile(rows, (settings.passes, 1)), axis=1).ravel()
-        network = Network.untrained(features.width, settings.width, popularity.shares[tags], random)
+        network = Mlp.initialise(features.width, settings.width, popularity.shares[tags], random)
         with runtime.progress("Training the network", None):
-            descend(
+            train_mlp(
                 network, features, classes, order, random.integers(2**64, size=len(order), dtype=np.uint64)
             )
-        return cls(settings, columns, network.packed(), tags)
+        return cls(settings, columns, network.quantise(), tags)
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
         features = self.columns.features(queries)
 
         def run(rows: range) -> Ranking:
-            return Ranking.of(self.network.best(features.slice(rows), self.tags, k))
+            return Ranking.of(self.network.top_k(features.slice(rows), self.tags, k))
 
         return Ranking.stack(runtime.map(run, runtime.chunks(len(queries), 2048)))

@@ -10,10 +10,9 @@ from tagwright.arrays import Floats, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.pairs import Pairs
-from tagwright.kernels.postings import nearest
-from tagwright.kernels.rules import MEASURES, apply_rules
+from tagwright.kernels.retrieval import RULE_FEATURES, rule_features, search_index
 from tagwright.kernels.sparse import Csr
+from tagwright.kernels.top_k import Pairs
 from tagwright.methods.aggregates import group_sums
 from tagwright.methods.base import CONTENT, Card, Proposer
 from tagwright.methods.proposals import Features, Proposal
@@ -62,10 +61,12 @@ class Triggers(Proposer):
         features = queries.views["tfidf"]
 
         def evidence(pairs: Pairs) -> Features:
-            measures = apply_rules(self.rules, self.support, features, pairs)
-            found = dict(zip(MEASURES, measures, strict=True))
+            measures = rule_features(self.rules, self.support, features, pairs)
+            found = dict(zip(RULE_FEATURES, measures, strict=True))
             score = np.sqrt(np.minimum(found.pop("square"), 1))
             return found | {"score": score}
 
-        best = Ranking.of(nearest(self.rules, features._replace(values=features.values**2), _EVERY_RULE, k))
+        best = Ranking.of(
+            search_index(self.rules, features._replace(values=features.values**2), _EVERY_RULE, k)
+        )
         return Proposal(Ranking(best.tags, np.sqrt(best.scores)), evidence)

@@ -44,12 +44,12 @@ class Ballots:
 
     @cached_property
     def voter(self) -> Offsets:
-        return self.user[self.chosen.row_of_entries()]
+        return self.user[self.chosen.entry_rows()]
 
     @cached_property
     def candidates(self) -> Pairs:
         """Each item's tags that somebody chose. No others are scored, so nothing takes items x tags."""
-        return self.paired_with(self.item[self.chosen.row_of_entries()])
+        return self.paired_with(self.item[self.chosen.entry_rows()])
 
     def paired_with(self, owner_of_vote: Offsets) -> Pairs:
         cells, of_vote = np.unique(owner_of_vote << 32 | self.chosen.indices, return_inverse=True)

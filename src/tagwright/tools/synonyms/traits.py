@@ -63,14 +63,14 @@ class Traits:
             text, stem = stems.of_texts(texts)
             titled = text % 2 == 0
             rows, columns = np.r_[text, text[titled]] // 2, np.r_[2 * stem, 2 * stem[titled] + 1]
-            parts.append(Csr.counting(rows, columns, len(texts) // 2, 0))
+            parts.append(Csr.from_pairs(rows, columns, len(texts) // 2, 0))
         tag, stem = stems.of_texts(tags)
         items, item_rows = numbered(posts.strings("item"))
         blocks = [given, Csr.stack(parts)._replace(width=2 * len(stems.words)), item_rows]
         if posts.features is not None:
             blocks.append(posts.features.where(posts.features.values > 0))
         traits = _side_by_side(blocks)
-        names = Csr.counting(tag, len(tags) + 2 * stem, len(tags), traits.width)
+        names = Csr.from_pairs(tag, len(tags) + 2 * stem, len(tags), traits.width)
         return cls(traits, names, tags, stems.words, items)
 
     def described(self, column: int) -> tuple[str, str]:

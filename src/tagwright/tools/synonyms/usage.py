@@ -10,11 +10,10 @@ from tagwright.arrays import Doubles, Floats, Ids, Offsets
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import Vocabulary
-from tagwright.kernels.contrasts import MEASURES, Sets, contrast, mark
-from tagwright.kernels.postings import invert, nearest
-from tagwright.kernels.sparse import Csr
-from tagwright.kernels.top_k import Best, sort_best
-from tagwright.kernels.weighting import unit_rows
+from tagwright.kernels.retrieval import build_inverted_index, search_index
+from tagwright.kernels.sparse import Csr, normalise_rows
+from tagwright.kernels.top_k import TopK, sort_top_k
+from tagwright.kernels.two_sample import TWO_SAMPLE_FEATURES, RowSets, compare_sets, find_markers
 from tagwright.tools.synonyms.traits import Traits, numbered
 
 _MARKS = 32
@@ -31,8 +30,8 @@ Measures = dict[str, Doubles]
 @dataclass(frozen=True)
 class Usage:
     traits: Traits
-    sets: Sets
-    marks: Best
+    sets: RowSets
+    marks: TopK
     """For each tag, the traits that most set its posts apart."""
     users: Csr
     """(tags, users)"""
@@ -46,11 +45,11 @@ class Usage:
             traits = Traits.of(posts, given, [vocabulary.name(tag) for tag in range(len(vocabulary))])
             members = given.transpose()
             counts = Csr.from_scipy(members.to_scipy() @ traits.rows.to_scipy())
-        sets = Sets(traits.rows, members, counts, traits.rows.column_counts() / len(posts), traits.names)
-        marks = Best.empty(members.height, _MARKS)
+        sets = RowSets(traits.rows, members, counts, traits.rows.column_counts() / len(posts), traits.names)
+        marks = TopK.empty(members.height, _MARKS)
         jobs = runtime.chunks(members.height, _JOB)
-        runtime.map(lambda tags: mark(sets, tags.start, tags.stop, marks), jobs, "Describing tags")
-        sort_best(marks)
+        runtime.map(lambda tags: find_markers(sets, tags.start, tags.stop, marks), jobs, "Describing tags")
+        sort_top_k(marks)
         return cls(traits, sets, marks, *(_of_tags(members, posts, field) for field in ("user", "item")))
 
     @property
@@ -64,11 +63,11 @@ class Usage:
         tags, places = np.nonzero(self.marks.ids >= 0)
         cells = (self.marks.scores[tags, places], (tags, self.marks.ids[tags, places]))
         width = self.sets.rows.width
-        profiles = unit_rows(Csr.from_scipy(sparse.coo_array(cells, (len(self.posts), width))), width)
-        index = invert(profiles)
+        profiles = normalise_rows(Csr.from_scipy(sparse.coo_array(cells, (len(self.posts), width))), width)
+        index = build_inverted_index(profiles)
         near = np.concatenate(
             runtime.map(
-                lambda tags: nearest(index, profiles.slice(tags), _POSTINGS_READ, _NEIGHBOURS + 1).ids,
+                lambda tags: search_index(index, profiles.slice(tags), _POSTINGS_READ, _NEIGHBOURS + 1).ids,
                 runtime.chunks(profiles.height, _JOB),
                 "Finding similar tags",
             )
@@ -77,12 +76,12 @@ class Usage:
         return distinct_pairs(np.column_stack([tags, near[tags, places]]))
 
     def measures(self, pairs: Ids, runtime: Runtime) -> Measures:
-        table: Floats = np.zeros((len(pairs), len(MEASURES)), np.float32)
+        table: Floats = np.zeros((len(pairs), len(TWO_SAMPLE_FEATURES)), np.float32)
         jobs = [slice(job.start, job.stop) for job in runtime.chunks(len(pairs), _JOB)]
         runtime.map(
-            lambda job: contrast(self.sets, self.marks.ids, pairs[job], table[job]), jobs, "Comparing"
+            lambda job: compare_sets(self.sets, self.marks.ids, pairs[job], table[job]), jobs, "Comparing"
         )
-        return dict(zip(MEASURES, table.T.astype(np.float64), strict=True)) | {
+        return dict(zip(TWO_SAMPLE_FEATURES, table.T.astype(np.float64), strict=True)) | {
             "same_users": _share_in_common(self.users, pairs),
             "same_items": _share_in_common(self.items, pairs),
         }

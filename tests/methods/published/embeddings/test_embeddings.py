@@ -11,7 +11,7 @@ from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import TagEntry, Vocabulary
 from tagwright.errors import DataError, SettingsError
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.algebra import Centred
+from tagwright.methods.algebra import CentredMatrix
 from tagwright.methods.fitting import check_fit
 from tagwright.methods.published.embeddings.local_embedding import complete, tag_neighbours
 from tagwright.methods.registry import find_method
@@ -35,7 +35,10 @@ def fitted(name, features, tags, **settings):
 
 def weights_of(name, features, tags, **settings):
     """(features, tags), before they are packed."""
-    method, matrices = find_method(name), (Centred.of(Csr.from_scipy(each)) for each in (features, tags))
+    method, matrices = (
+        find_method(name),
+        (CentredMatrix.of(Csr.from_scipy(each)) for each in (features, tags)),
+    )
     encoder, decoder = method.factorise(*matrices, method.Settings.parse(settings), RUNTIME)
     return encoder.astype(np.float64) @ decoder.T
 
@@ -163,8 +166,8 @@ def test_sleec_asks_the_querys_own_cluster_in_that_clusters_space():
 def test_sleecs_learners_cluster_anew_and_the_same_on_any_number_of_threads():
     posts, settings = synthetic_posts(300), {"cluster_size": 60, "learners": 2, "rank": 8, "features": 50}
     one, three = (fit("sleec", posts, threads=threads, **settings).method for threads in (1, 3))
-    assert not np.array_equal(*(learner.names for learner in one.learners))
-    assert one.learners[0].centres.column_counts().tolist() == [50] * 5
+    assert not np.array_equal(*(learner.post_ids for learner in one.learners))
+    assert one.learners[0].centroids.column_counts().tolist() == [50] * 5
     assert all(np.array_equal(array, three.state()[name]) for name, array in one.state().items())
 
 

@@ -11,7 +11,7 @@ from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.algebra import Centred
+from tagwright.methods.algebra import CentredMatrix
 from tagwright.methods.published.embeddings.fpml import Factorisation, FpmlSettings, confidence_in_tags
 
 RUNTIME = Runtime(1)
@@ -31,7 +31,7 @@ FEATURES, GIVEN, TRUTH = planted()
 
 
 def factors(**settings):
-    matrices = (Centred.of(Csr.from_scipy(each)) for each in (FEATURES, GIVEN))
+    matrices = (CentredMatrix.of(Csr.from_scipy(each)) for each in (FEATURES, GIVEN))
     return [each.astype(float) for each in Factorisation.of(*matrices, FpmlSettings(**settings), RUNTIME)]
 
 

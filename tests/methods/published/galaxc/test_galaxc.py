@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from tagwright.kernels.vectors import Vectors, unit
+from tagwright.kernels.linalg import l2_normalise
+from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.methods.published.galaxc import shortlist
 from tagwright.methods.published.galaxc.graph import NONE, Graph, cold_links, first_linked
 from tagwright.methods.published.galaxc.network import GalaxcNetwork
@@ -23,8 +24,8 @@ def precision(model):
 
 def graph_of(posts, prune=False):
     dataset = encode(fit("mp", posts), posts)
-    vectors = unit(np.random.default_rng(0).random((dataset.tags.width + len(posts), 8), np.float32))
-    return Graph.of(dataset, dataset.tags, Vectors.of(vectors), prune), vectors
+    vectors = l2_normalise(np.random.default_rng(0).random((dataset.tags.width + len(posts), 8), np.float32))
+    return Graph.of(dataset, dataset.tags, QuantisedVectors.of(vectors), prune), vectors
 
 
 def test_the_convolutions_match_a_computation_by_hand():
@@ -63,7 +64,7 @@ def test_pruning_leaves_a_crowded_tag_its_nearest_posts():
 def test_without_an_encoder_no_link_leads_to_a_tag_since_its_vector_holds_its_posts():
     model = galaxc(encoder="", passes=1)
     posts, nodes, tags = encode(model, TRAIN), model.method.nodes, len(model.vocabulary)
-    own = nodes.vectors.floats()[tags:]
+    own = nodes.vectors.to_floats()[tags:]
     assert (cold_links(nodes, own, 0) < tags).any()
     links = cold_links(nodes, own, first_linked(posts))
     assert links[links != NONE].min() >= tags

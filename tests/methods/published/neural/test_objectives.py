@@ -39,7 +39,7 @@ def test_a_ranking_loss_is_a_mean_over_pairs_that_ignores_a_constant(loss, expec
 
 
 def test_drawn_negatives_stand_for_all():
-    given, random = Csr.counting(np.array([0]), np.array([7]), 1, 1000), np.random.default_rng(0)
+    given, random = Csr.from_pairs(np.array([0]), np.array([7]), 1, 1000), np.random.default_rng(0)
     targets = Targets.drawn(given, np.zeros(1000), 50, random, torch.device("cpu"))
     assert targets.tags[targets.given[0] == 1].tolist() == [7]
     assert len(targets.tags) <= 51

@@ -77,7 +77,7 @@ def test_the_edges_between_tags():
     similar = pairs_in(tag_graph.by_similarity(hierarchy), vocabulary)
     assert {"f-g", "c-d"} <= similar  # 10/12 and 6/7
     assert not {"a-b", "c-f"} & similar  # 2/3 and 6/9
-    names = Csr.counting(np.array([0, 1, 1, 2]), np.array([0, 0, 1, 2]), 3, 3)
+    names = Csr.from_pairs(np.array([0, 1, 1, 2]), np.array([0, 0, 1, 2]), 3, 3)
     assert tag_graph.by_composition(names).to_scipy().toarray().tolist() == [[0, 1, 0], [1, 0, 0], [0, 0, 0]]
 
 

@@ -25,7 +25,7 @@ def two_groups():
 
 
 def leaves_reached(model, posts):
-    return model.method.forest.reach(encode(model, posts).views["tfidf"])
+    return model.method.forest.find_leaves(encode(model, posts).views["tfidf"])
 
 
 def test_the_root_of_fastxml_parts_two_groups_of_tags_from_a_random_start():
@@ -119,9 +119,9 @@ def test_pfastrexml_counts_the_tags_means_in_its_memory():
     [("fastxml", [1 / (1 + 1 / np.log2(3))] * 2), ("pfastrexml", inverse_propensities([12, 1], 12))],
 )
 def test_a_split_weighs_tags_by_the_ideal_gain_or_by_their_rarity(monkeypatch, name, of_first_post):
-    seen, alternate = [], fastxml.alternate
+    seen, alternate = [], fastxml.partition_by_ndcg
     monkeypatch.setattr(
-        fastxml, "alternate", lambda gains, *rest: seen.append(gains) or alternate(gains, *rest)
+        fastxml, "partition_by_ndcg", lambda gains, *rest: seen.append(gains) or alternate(gains, *rest)
     )
     posts = [{"text": "loaf", "tags": ("bread", "rye")}] + [{"text": "loaf", "tags": ("bread",)}] * 11
     fit(name, posts_of(*posts), trees=1)

@@ -3,10 +3,13 @@ import pytest
 
 from tagwright.arrays import from_arrays, to_arrays
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.vectors import Vectors, unit
+from tagwright.kernels.linalg import l2_normalise
+from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.methods.sources.dense.index import VectorIndex
 
-ROWS, QUERIES = np.split(unit(np.random.default_rng(0).standard_normal((3100, 24), np.float32)), [3000])
+ROWS, QUERIES = np.split(
+    l2_normalise(np.random.default_rng(0).standard_normal((3100, 24), np.float32)), [3000]
+)
 EXACT = np.argsort(-QUERIES @ ROWS.T)[:, :10]
 
 
@@ -19,8 +22,8 @@ def test_it_finds_the_nearest_also_after_storing(most_searched_whole):
     built = VectorIndex.of(ROWS, Runtime(2), most_searched_whole)
     index = from_arrays(VectorIndex, to_arrays(built))
     assert (index.graph is None) == (most_searched_whole > len(ROWS))
-    best = index.nearest(Vectors.of(QUERIES), 10)
+    best = index.nearest(QuantisedVectors.of(QUERIES), 10)
     assert recall(best) > 0.95
     assert best.scores == pytest.approx(np.take_along_axis(QUERIES @ ROWS.T, best.ids, 1), abs=0.01)
-    assert np.array_equal(index.nearest(Vectors.of(QUERIES[:1]), 3).ids, best.ids[:1, :3])
-    assert (index.nearest(Vectors.of(QUERIES[:1] * 0), 3).ids == -1).all()
+    assert np.array_equal(index.nearest(QuantisedVectors.of(QUERIES[:1]), 3).ids, best.ids[:1, :3])
+    assert (index.nearest(QuantisedVectors.of(QUERIES[:1] * 0), 3).ids == -1).all()

@@ -50,8 +50,8 @@ def test_a_large_tree_fills_the_lanes_of_its_upper_nodes():
 @pytest.mark.parametrize("sliced", [False, True])
 def test_tags_that_occur_together_share_a_leaf(sliced, monkeypatch):
     monkeypatch.setattr("tagwright.methods.sources.label_tree.tree_shape._FEWEST_PER_CLUSTER_TO_SLICE", 1)
-    monkeypatch.setattr("tagwright.kernels.clustering._SLICES", 3)
-    monkeypatch.setattr("tagwright.kernels.clustering._SLICED_ROUNDS", 12)
+    monkeypatch.setattr("tagwright.kernels.clustering._N_MINI_BATCHES", 3)
+    monkeypatch.setattr("tagwright.kernels.clustering._MINI_BATCH_ROUNDS", 12)
     dataset, root = shaped(TRAIN, Shape(branching=8, leaf_size=20, balanced=True, max_depth=2, large=sliced))
     leaf_of = np.empty(len(dataset.vocabulary), int)
     for number, leaf in enumerate(root.children):
@@ -99,7 +99,7 @@ def test_each_tree_and_each_seed_clusters_anew():
 
 def test_one_vs_all_stores_no_weight_below_its_threshold():
     tree = fit("one-vs-all", TRAIN, prune=0.05).method.tree
-    sizes = abs(tree.steps) * tree.scales.repeat(np.diff(tree.block_weights))
+    sizes = abs(tree.codes) * tree.scales.repeat(np.diff(tree.block_weights))
     assert 0.05 - tree.scales.max() <= sizes.min() < 0.051
 
 

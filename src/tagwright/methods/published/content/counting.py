@@ -25,6 +25,6 @@ def meetings(view: Csr, classes: Csr) -> float:
 
 def summing_to(total: float, counts: Csr) -> Csr:
     """With each row scaled, unless it is empty."""
-    rows = counts.row_of_entries()
+    rows = counts.entry_rows()
     sums = np.bincount(rows, counts.values, counts.height)
     return counts._replace(values=(total * (counts.values / sums[rows])).astype(np.float32))

@@ -7,8 +7,8 @@ import numpy as np
 
 from tagwright.arrays import Floats, Stored
 from tagwright.core.runtime import Runtime
+from tagwright.kernels.linalg import log_counts, softmax, sparse_matmul
 from tagwright.kernels.sparse import Csr
-from tagwright.kernels.tables import log_counts, softmax, sparse_product
 from tagwright.methods.published.content.counting import joint_counts, summing_to
 
 _LEAST_SHARE = 1e-30
@@ -36,7 +36,7 @@ class NaiveBayes:
         of_class = np.bincount(joint.indices, joint.values, joint.width)
         total = max(of_word.sum(), _LEAST_SHARE)
         added = smoothing / max(counts.height, 1)
-        shares = (joint.values / of_word[joint.row_of_entries()]).clip(max=1)
+        shares = (joint.values / of_word[joint.entry_rows()]).clip(max=1)
         weights, floors = np.log1p(shares / added), np.log(added / (of_class / total + added))
         if against_rest:
             weights -= np.log1p(-shares / (1 + added))
@@ -49,6 +49,6 @@ class NaiveBayes:
 
     def chances(self, counts: Csr, witnesses: float) -> Floats:
         """(rows, classes). Words are not independent, so a row of any length counts as `witnesses` words."""
-        logits = sparse_product(summing_to(1, counts), self.weights)
+        logits = sparse_matmul(summing_to(1, counts), self.weights)
         logits[counts.lengths() > 0] += self.floors
         return softmax(logits * np.float32(witnesses) + self.biases)

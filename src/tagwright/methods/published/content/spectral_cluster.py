@@ -9,11 +9,11 @@ from pydantic import Field
 from tagwright.arrays import Ids, Mask, Offsets, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime
+from tagwright.kernels.linalg import sparse_matmul
 from tagwright.kernels.sparse import Csr
-from tagwright.kernels.tables import sparse_product
 from tagwright.methods import base
 from tagwright.methods.base import Card, Footprint
-from tagwright.methods.exhaustive import Exhaustive, Tables
+from tagwright.methods.exhaustive import ExhaustiveMethod, ScoreTables
 from tagwright.methods.published.content.counting import joint_counts, summing_to
 from tagwright.methods.published.content.lexicon import Lexicon
 from tagwright.methods.published.content.naive_bayes import NaiveBayes
@@ -37,7 +37,7 @@ class SpectralClusterSettings(Settings):
 
 
 @dataclass(frozen=True)
-class SpectralCluster(Exhaustive):
+class SpectralCluster(ExhaustiveMethod):
     name = "spectral-cluster"
     summary = "Cuts the posts into clusters by words and tags, and suggests the tags of a text's clusters."
     card = Card(
@@ -75,16 +75,16 @@ class SpectralCluster(Exhaustive):
         lexicon = Lexicon.of(dataset.views["counts"])
         counts = lexicon.counts(dataset.views["counts"])
         labels = cluster_posts(counts, dataset.tags, settings.clusters, runtime)
-        members = Csr.counting(np.arange(len(labels)), labels, len(labels), int(labels.max()) + 1)
+        members = Csr.from_pairs(np.arange(len(labels)), labels, len(labels), int(labels.max()) + 1)
         smoothing = min(_SMOOTHING_POSTS, 1 + len(dataset) / 10)
         mixture = NaiveBayes.of(counts, members, smoothing, runtime)
         return cls(settings, lexicon, mixture, _importance(members, dataset.tags, runtime))
 
-    def tables(self, queries: Dataset) -> Tables:
+    def score_tables(self, queries: Dataset) -> ScoreTables:
         chances = self.mixture.chances(self.lexicon.counts(queries.views["counts"]), _WITNESSES)
         rows, clusters = chances.shape
         starts, columns = np.arange(rows + 1) * clusters, np.tile(np.arange(clusters, dtype=np.uint32), rows)
-        return {"score": sparse_product(Csr(starts, columns, chances.ravel(), clusters), self.importance)}
+        return {"score": sparse_matmul(Csr(starts, columns, chances.ravel(), clusters), self.importance)}
 
 
 def cluster_posts(counts: Csr, tags: Csr, most: int, runtime: Runtime) -> Ids:

@@ -11,11 +11,11 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import pack_sparse_pairs
 from tagwright.core.runtime import Runtime
 from tagwright.features.counts import Counts
-from tagwright.kernels.mixtures import find_cells, fit_mixes, share_words
 from tagwright.kernels.sparse import Csr, Indices
+from tagwright.kernels.topic_models import expectation_step, find_emission_entries, infer_mixtures
 from tagwright.methods import base
 from tagwright.methods.base import Card, Footprint
-from tagwright.methods.exhaustive import Exhaustive, Tables
+from tagwright.methods.exhaustive import ExhaustiveMethod, ScoreTables
 from tagwright.methods.published.content.counting import joint_counts, meetings, summing_to
 from tagwright.methods.published.content.lexicon import Lexicon
 from tagwright.methods.settings import Between, Settings
@@ -47,7 +47,7 @@ class Tag2WordSettings(Settings):
 
 
 @dataclass(frozen=True)
-class Tag2Word(Exhaustive):
+class Tag2Word(ExhaustiveMethod):
     name = "tag2word"
     summary = "Explains a text as a mix of tags, each of which writes its typical words or its own name."
     card = Card(
@@ -90,10 +90,10 @@ class Tag2Word(Exhaustive):
         posts = dataset.tags.column_counts() + 1
         return cls(settings, lexicon, emissions, background, (posts / posts.sum()).astype(np.float32))
 
-    def tables(self, queries: Dataset) -> Tables:
+    def score_tables(self, queries: Dataset) -> ScoreTables:
         counts = self.lexicon.counts(queries.views["counts"])
         mixes = np.empty((len(queries), len(self.prior)), np.float32)
-        fit_mixes(counts, self.emissions, self.background, self.prior, _QUERY_ROUNDS, mixes)
+        infer_mixtures(counts, self.emissions, self.background, self.prior, _QUERY_ROUNDS, mixes)
         return {"score": mixes}
 
 
@@ -140,7 +140,7 @@ class _Sharing:
     def of(cls, counts: Csr, tags: Csr, emissions: Csr, background: Floats) -> Self:
         starts = to_offsets(counts.lengths() * tags.lengths())
         cells = np.empty(starts[-1], np.uint32)
-        find_cells(counts, tags, emissions, cells)
+        find_emission_entries(counts, tags, emissions, cells)
         return cls(counts, background, cells, starts)
 
     def run(self, mixes: Csr, chances: Floats, runtime: Runtime) -> tuple[Array, Csr]:
@@ -150,7 +150,7 @@ class _Sharing:
         def share(rows: range) -> Floats:
             own, met = mixes.slice(rows), slice(self.starts[rows.start], self.starts[rows.stop])
             counts, totals = self.counts.slice(rows), np.full_like(own.values, _MIX_SMOOTHING)
-            share_words(counts, own, self.cells[met], chances, self.background, shares[met], totals)
+            expectation_step(counts, own, self.cells[met], chances, self.background, shares[met], totals)
             return totals
 
         totals = runtime.map(share, runtime.chunks(mixes.height, _POSTS_PER_JOB, _WORTH_A_JOB))

@@ -10,12 +10,12 @@ from pydantic import Field
 from tagwright.arrays import Floats, Ids, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime
+from tagwright.kernels.linalg import dense_matmul
 from tagwright.kernels.sparse import Csr
-from tagwright.kernels.tables import dense_product
-from tagwright.kernels.topics import infer, resample
+from tagwright.kernels.topic_models import gibbs_sweep, infer_topics
 from tagwright.methods import base
 from tagwright.methods.base import Card, Footprint
-from tagwright.methods.exhaustive import Exhaustive, Tables
+from tagwright.methods.exhaustive import ExhaustiveMethod, ScoreTables
 from tagwright.methods.proposals import MAX_KNOWN_TAGS
 from tagwright.methods.settings import Between, Settings
 
@@ -56,7 +56,7 @@ class Topics:
         averaged = range(settings.passes * 3 // 4, settings.passes)
         for done in range(settings.passes):
             lots = random.random(len(topics), np.float32)
-            resample(tags, topics, counts, lots, settings.mixing / settings.topics, _SMOOTHING)
+            gibbs_sweep(tags, topics, counts, lots, settings.mixing / settings.topics, _SMOOTHING)
             if done in averaged:
                 mean += counts
             advance(1)
@@ -67,12 +67,12 @@ class Topics:
 
     def predict(self, known: Ids, mixing: float) -> Floats:
         mixes = np.empty((len(known), len(self.shares)), np.float32)
-        infer(known, self.chances, self.shares * np.float32(mixing), _QUERY_ROUNDS, mixes)
-        return dense_product(mixes / mixes.sum(1, keepdims=True), self.chances)
+        infer_topics(known, self.chances, self.shares * np.float32(mixing), _QUERY_ROUNDS, mixes)
+        return dense_matmul(mixes / mixes.sum(1, keepdims=True), self.chances)
 
 
 @dataclass(frozen=True)
-class TagLda(Exhaustive):
+class TagLda(ExhaustiveMethod):
     name = "tag-lda"
     summary = "Finds the topics of the known tags, and suggests those topics' other tags."
     card = Card(
@@ -106,9 +106,9 @@ class TagLda(Exhaustive):
             )
         return cls(settings, tuple(chains))
 
-    def tables(self, queries: Dataset) -> Tables:
+    def score_tables(self, queries: Dataset) -> ScoreTables:
         known = queries.known.padded(MAX_KNOWN_TAGS)
         first, *others = (chain.predict(known, self.settings.mixing) for chain in self.chains)
         scores = sum(others, first) / np.float32(len(self.chains))
-        scores[queries.known.row_of_entries(), queries.known.indices] = 0
+        scores[queries.known.entry_rows(), queries.known.indices] = 0
         return {"score": scores}

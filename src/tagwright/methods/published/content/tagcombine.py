@@ -11,13 +11,12 @@ from tagwright.arrays import Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime
 from tagwright.errors import SettingsError
-from tagwright.kernels.postings import invert, nearest
-from tagwright.kernels.sparse import Csr
-from tagwright.kernels.tables import sparse_product
-from tagwright.kernels.weighting import unit_rows
+from tagwright.kernels.linalg import sparse_matmul
+from tagwright.kernels.retrieval import build_inverted_index, search_index
+from tagwright.kernels.sparse import Csr, normalise_rows
 from tagwright.methods import base
 from tagwright.methods.base import Card, Footprint
-from tagwright.methods.exhaustive import Exhaustive, Tables
+from tagwright.methods.exhaustive import ExhaustiveMethod, ScoreTables
 from tagwright.methods.published.content.counting import joint_counts, meetings, summing_to
 from tagwright.methods.published.content.lexicon import Lexicon
 from tagwright.methods.published.content.naive_bayes import NaiveBayes
@@ -52,7 +51,7 @@ class TagCombineSettings(Settings):
 
 
 @dataclass(frozen=True)
-class TagCombine(Exhaustive):
+class TagCombine(ExhaustiveMethod):
     name = "tagcombine"
     summary = "The mean of naive Bayes, the tags of similar posts, and each word's ties to tags."
     card = Card(
@@ -94,14 +93,21 @@ class TagCombine(Exhaustive):
         words = _words_of(dataset, lexicon)
         smoothing = min(_SMOOTHING_POSTS, 1 + len(dataset) / 10)
         bayes = NaiveBayes.of(words, dataset.tags, smoothing, runtime, against_rest=True)
-        return cls(settings, lexicon, bayes, invert(words), dataset.tags, _ties(words, dataset.tags, runtime))
+        return cls(
+            settings,
+            lexicon,
+            bayes,
+            build_inverted_index(words),
+            dataset.tags,
+            _ties(words, dataset.tags, runtime),
+        )
 
-    def tables(self, queries: Dataset) -> Tables:
+    def score_tables(self, queries: Dataset) -> ScoreTables:
         words, settings = _words_of(queries, self.lexicon), self.settings
         parts = {
             "bayes": self.bayes.chances(words, _WITNESSES),
-            "neighbours": sparse_product(self._voters(words), self.tags),
-            "words": -np.expm1(-sparse_product(words, self.ties)),
+            "neighbours": sparse_matmul(self._voters(words), self.tags),
+            "words": -np.expm1(-sparse_matmul(words, self.ties)),
         }
         weights = settings.bayes_weight, settings.neighbours_weight, settings.words_weight
         weighted = (
@@ -111,19 +117,19 @@ class TagCombine(Exhaustive):
 
     def _voters(self, words: Csr) -> Csr:
         """(queries, training posts), with equal votes that sum to 1."""
-        similar = nearest(self.index, words, _SEARCH_BUDGET, self.settings.neighbours).ids
+        similar = search_index(self.index, words, _SEARCH_BUDGET, self.settings.neighbours).ids
         rows, places = np.nonzero(similar >= 0)
-        return summing_to(1, Csr.counting(rows, similar[rows, places], words.height, self.tags.height))
+        return summing_to(1, Csr.from_pairs(rows, similar[rows, places], words.height, self.tags.height))
 
 
 def _words_of(posts: Dataset, lexicon: Lexicon) -> Csr:
-    return unit_rows(lexicon.counts(posts.views["tfidf"]), len(lexicon))
+    return normalise_rows(lexicon.counts(posts.views["tfidf"]), len(lexicon))
 
 
 def _ties(words: Csr, tags: Csr, runtime: Runtime) -> Csr:
     present = words._replace(values=np.ones_like(words.values))
     joint = joint_counts(present, tags, runtime, "Tying words to tags")
-    shares = joint.values / (words.column_counts() + _PRIOR_POSTS)[joint.row_of_entries()]
+    shares = joint.values / (words.column_counts() + _PRIOR_POSTS)[joint.entry_rows()]
     affinities = shares**_AFFINITY_POWER
     return joint._replace(values=-np.log1p(-affinities).astype(np.float32)).where(
         affinities > _LEAST_AFFINITY

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tagwright.arrays import Floats
 from tagwright.core.runtime import Runtime
-from tagwright.methods.algebra import Centred, top_eigenvectors
+from tagwright.methods.algebra import CentredMatrix, top_eigenvectors
 from tagwright.methods.base import Card
 from tagwright.methods.published.embeddings.linear import COMMON_DEPARTURES, LinearEmbedding, Rank, Ridge
 from tagwright.methods.settings import Settings
@@ -40,7 +40,7 @@ class Cplst(LinearEmbedding):
 
     @classmethod
     def factorise(
-        cls, features: Centred, tags: Centred, settings: CplstSettings, runtime: Runtime
+        cls, features: CentredMatrix, tags: CentredMatrix, settings: CplstSettings, runtime: Runtime
     ) -> tuple[Floats, Floats]:
         def weights_for(directions: Floats) -> Floats:
             return features.regress(tags.times(directions, runtime), settings.ridge, _STEPS, runtime)

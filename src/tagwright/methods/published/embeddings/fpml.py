@@ -18,9 +18,9 @@ from pydantic import Field
 from tagwright.arrays import Floats
 from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime, limit_blas_threads
-from tagwright.kernels.lanes import LANES, blocks_for
-from tagwright.kernels.nonnegative import improve_rows
-from tagwright.methods.algebra import Centred, eigenvectors, times
+from tagwright.kernels.lanes import LANES, count_blocks
+from tagwright.kernels.linalg import improve_nonnegative
+from tagwright.methods.algebra import CentredMatrix, eigenvectors, matmul
 from tagwright.methods.base import Card, Footprint
 from tagwright.methods.published.embeddings.linear import LinearEmbedding, Ridge
 from tagwright.methods.settings import Between, Settings
@@ -56,11 +56,13 @@ class Factorisation(NamedTuple):
     """(features, rank)"""
 
     @classmethod
-    def of(cls, features: Centred, tags: Centred, settings: FpmlSettings, runtime: Runtime) -> Self:
+    def of(
+        cls, features: CentredMatrix, tags: CentredMatrix, settings: FpmlSettings, runtime: Runtime
+    ) -> Self:
         """Call it inside `one_blas_thread`."""
         themes = _commonest_alone(tags, settings.rank)
         encoder = np.zeros((features.rows.width, themes.shape[1]), np.float32)
-        found = cls(times(tags.rows, themes, runtime), themes, encoder)
+        found = cls(matmul(tags.rows, themes, runtime), themes, encoder)
         with runtime.progress("Fitting the factors", settings.passes) as advance:
             for _ in range(settings.passes):
                 encoder[:] = features.regress(found.memberships, settings.ridge, _STEPS, runtime, encoder)
@@ -73,16 +75,21 @@ class Factorisation(NamedTuple):
         return found
 
     def _improve_themes(
-        self, tags: Centred, predicted: Floats, settings: FpmlSettings, runtime: Runtime
+        self, tags: CentredMatrix, predicted: Floats, settings: FpmlSettings, runtime: Runtime
     ) -> None:
         memberships, themes, encoder = self
         errors = memberships - predicted
         doubt = errors.T @ errors + settings.ridge * (encoder.T @ encoder)
         curvature = memberships.T @ memberships + settings.predictor_weight * doubt
-        _improve(themes, curvature, times(tags.columns, memberships, runtime), runtime)
+        _improve(themes, curvature, matmul(tags.columns, memberships, runtime), runtime)
 
     def _improve_memberships(
-        self, features: Centred, tags: Centred, predicted: Floats, settings: FpmlSettings, runtime: Runtime
+        self,
+        features: CentredMatrix,
+        tags: CentredMatrix,
+        predicted: Floats,
+        settings: FpmlSettings,
+        runtime: Runtime,
     ) -> None:
         memberships, themes, _ = self
         likeness = themes.T @ themes
@@ -90,7 +97,7 @@ class Factorisation(NamedTuple):
         curvature = settings.feature_weight * curvature + (1 + settings.predictor_weight) * likeness
         pulls *= settings.feature_weight
         pulls += predicted @ (settings.predictor_weight * likeness)
-        pulls += times(tags.rows, themes, runtime)
+        pulls += matmul(tags.rows, themes, runtime)
         _improve(memberships, curvature, pulls, runtime)
 
     def _rescale(self) -> None:
@@ -132,7 +139,7 @@ class Fpml(LinearEmbedding):
     @classmethod
     def footprint(cls, dataset: Dataset, settings: FpmlSettings, runtime: Runtime) -> Footprint:
         view, tags = dataset.views["tfidf"], int(np.count_nonzero(dataset.tags.column_counts()))
-        blocks = blocks_for(min(settings.rank, tags))
+        blocks = count_blocks(min(settings.rank, tags))
         solvers = min(runtime.threads, blocks) * (3 * view.width + 2 * len(dataset))
         factors = blocks * (3 * view.width + 4 * len(dataset) + 2 * tags + 12 * LANES * blocks)
         size = 4 * LANES * (factors + solvers) + 16 * len(view.indices)
@@ -140,7 +147,7 @@ class Fpml(LinearEmbedding):
 
     @classmethod
     def factorise(
-        cls, features: Centred, tags: Centred, settings: FpmlSettings, runtime: Runtime
+        cls, features: CentredMatrix, tags: CentredMatrix, settings: FpmlSettings, runtime: Runtime
     ) -> tuple[Floats, Floats]:
         memberships, themes, encoder = Factorisation.of(features, tags, settings, runtime)
         with runtime.progress("Fitting the regression", None):
@@ -154,14 +161,16 @@ def confidence_in_tags(dataset: Dataset, settings: FpmlSettings, runtime: Runtim
     """
     given = dataset.tags
     with limit_blas_threads():
-        found = Factorisation.of(Centred.of(dataset.views["tfidf"]), Centred.of(given), settings, runtime)
-    posts, confidence = given.row_of_entries(), np.zeros(len(given.indices), np.float32)
+        found = Factorisation.of(
+            CentredMatrix.of(dataset.views["tfidf"]), CentredMatrix.of(given), settings, runtime
+        )
+    posts, confidence = given.entry_rows(), np.zeros(len(given.indices), np.float32)
     for shares, theme in zip(found.memberships.T, found.themes.T, strict=True):
         confidence += shares[posts] * theme[given.indices]
     return confidence
 
 
-def _commonest_alone(tags: Centred, rank: int) -> Floats:
+def _commonest_alone(tags: CentredMatrix, rank: int) -> Floats:
     """(tags, rank at most): a theme for each of the commonest tags."""
     commonest = np.argsort(-tags.means, kind="stable")[: min(rank, int(np.count_nonzero(tags.means)))]
     themes = np.zeros((tags.rows.width, len(commonest)), np.float32)
@@ -169,19 +178,19 @@ def _commonest_alone(tags: Centred, rank: int) -> Floats:
     return themes
 
 
-def _explanation(features: Centred, memberships: Floats, runtime: Runtime) -> tuple[Floats, Floats]:
+def _explanation(features: CentredMatrix, memberships: Floats, runtime: Runtime) -> tuple[Floats, Floats]:
     """F'F and X F for the best F, which is X'G pinv(G'G)."""
     squares, turn = eigenvectors(memberships.T @ memberships)
     real = squares > _ROUNDING * squares.max(initial=0)
     inverse = (turn[:, real] / squares[real]) @ turn[:, real].T
     spread = memberships @ inverse
-    pulls = times(features.rows, times(features.columns, spread, runtime), runtime)
+    pulls = matmul(features.rows, matmul(features.columns, spread, runtime), runtime)
     curvature = spread.T @ pulls
     return (curvature + curvature.T) / 2, pulls
 
 
 def _improve(rows: Floats, curvature: Floats, pulls: Floats, runtime: Runtime) -> None:
     def improve(some: range) -> None:
-        improve_rows(rows[some.start : some.stop], curvature, pulls[some.start : some.stop])
+        improve_nonnegative(rows[some.start : some.stop], curvature, pulls[some.start : some.stop])
 
     runtime.map(improve, runtime.chunks(len(rows), _ROWS_PER_JOB))

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from tagwright.arrays import Floats
 from tagwright.core.runtime import Runtime
-from tagwright.methods.algebra import Centred, eigenvectors
+from tagwright.methods.algebra import CentredMatrix, eigenvectors
 from tagwright.methods.base import Card
 from tagwright.methods.published.embeddings.linear import (
     COMMON_DEPARTURES,
@@ -56,7 +56,7 @@ class Leml(LinearEmbedding):
 
     @classmethod
     def factorise(
-        cls, features: Centred, tags: Centred, settings: LemlSettings, runtime: Runtime
+        cls, features: CentredMatrix, tags: CentredMatrix, settings: LemlSettings, runtime: Runtime
     ) -> tuple[Floats, Floats]:
         # W = encoder / sqrt(strengths) and H = decoder * sqrt(strengths). The decoder is orthonormal, so that
         # the problem in W falls apart into one ridge regression for each column.
@@ -74,7 +74,7 @@ class Leml(LinearEmbedding):
         return encoder, decoder
 
 
-def _best_decoder(places: Floats, tags: Centred, ridge: float, runtime: Runtime) -> Floats:
+def _best_decoder(places: Floats, tags: CentredMatrix, ridge: float, runtime: Runtime) -> Floats:
     squares, turn = eigenvectors(places.T @ places)
     inverse = ((turn / (np.maximum(squares, 0) + ridge)) @ turn.T).astype(np.float32)
     return tags.transposed_times(places, runtime) @ inverse

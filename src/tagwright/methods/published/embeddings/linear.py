@@ -11,9 +11,10 @@ from tagwright.arrays import Floats, Ids, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime, limit_blas_threads
-from tagwright.kernels.embedded import Factors, Packed
-from tagwright.kernels.lanes import LANES, blocks_for
-from tagwright.methods.algebra import Centred, search_width, top_eigenvectors
+from tagwright.kernels.embeddings import LowRankModel
+from tagwright.kernels.lanes import LANES, count_blocks
+from tagwright.kernels.quantised import QuantisedVectors
+from tagwright.methods.algebra import CentredMatrix, search_width, top_eigenvectors
 from tagwright.methods.base import CONTENT, Footprint, Method
 from tagwright.methods.proposals import all_pairs, lookup_scores, pairs_to_table
 from tagwright.methods.settings import Between
@@ -38,14 +39,14 @@ class LinearEmbedding(Method):
     views = ("tfidf",)
     needs = (CONTENT,)
 
-    factors: Annotated[Factors, Stored("factors")]
+    factors: Annotated[LowRankModel, Stored("factors")]
     tags: Annotated[Ids, Stored("tags")]
     """The tag of each output: those that some post has."""
 
     @classmethod
     @abstractmethod
     def factorise(
-        cls, features: Centred, tags: Centred, settings: Any, runtime: Runtime
+        cls, features: CentredMatrix, tags: CentredMatrix, settings: Any, runtime: Runtime
     ) -> tuple[Floats, Floats]:
         """(features, rank) and (tags, rank), so that `features @ encoder @ decoder.T` is near `tags`."""
 
@@ -53,7 +54,7 @@ class LinearEmbedding(Method):
     def footprint(cls, dataset: Dataset, settings: Any, runtime: Runtime) -> Footprint:
         view, tags = dataset.views["tfidf"], np.count_nonzero(dataset.tags.column_counts())
         width = search_width(min(settings.rank, max(len(dataset), int(tags))))
-        solvers = min(runtime.threads, blocks_for(width)) * LANES * (3 * view.width + 2 * len(dataset))
+        solvers = min(runtime.threads, count_blocks(width)) * LANES * (3 * view.width + 2 * len(dataset))
         tallest = max(2.5 * view.width + 2 * len(dataset), 6.5 * max(len(dataset), int(tags)))
         numbers = width * (tallest + 2 * int(tags) + 8 * width) + solvers
         return Footprint(4 * numbers + 16 * len(view.indices), "lower the setting rank, or use label-tree")
@@ -61,12 +62,12 @@ class LinearEmbedding(Method):
     @classmethod
     def fit(cls, dataset: Dataset, settings: Any, runtime: Runtime) -> Self:
         used = np.flatnonzero(dataset.tags.column_counts()).astype(np.int32)
-        features = Centred.of(dataset.views["tfidf"])
-        tags = Centred.of(dataset.tags.transpose().take(used).transpose())
+        features = CentredMatrix.of(dataset.views["tfidf"])
+        tags = CentredMatrix.of(dataset.tags.transpose().take(used).transpose())
         with limit_blas_threads():
             encoder, decoder = cls.factorise(features, tags, settings, runtime)
             intercepts = tags.means - decoder @ (features.means @ encoder)
-        return cls(settings, Factors(Packed.of(encoder), decoder.T.copy(), intercepts), used)
+        return cls(settings, LowRankModel(QuantisedVectors.of(encoder), decoder.T.copy(), intercepts), used)
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
         return _ranking(self.factors, self.tags, queries, k, runtime)
@@ -74,12 +75,12 @@ class LinearEmbedding(Method):
     def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
         asked = np.flatnonzero(np.isin(self.tags, tags))
         encoder, decoder, intercepts = self.factors
-        some = Factors(encoder, decoder.take(asked, 1), intercepts[asked])
+        some = LowRankModel(encoder, decoder.take(asked, 1), intercepts[asked])
         ranking = _ranking(some, self.tags[asked], queries, max(len(asked), 1), runtime)
         return pairs_to_table(lookup_scores(ranking, all_pairs(len(queries), tags)), len(queries), tags)
 
 
-def main_directions(tags: Centred, rank: int, runtime: Runtime) -> Floats:
+def main_directions(tags: CentredMatrix, rank: int, runtime: Runtime) -> Floats:
     """(tags, rank): the top right singular vectors."""
 
     def scatter(basis: Floats) -> Floats:
@@ -88,10 +89,10 @@ def main_directions(tags: Centred, rank: int, runtime: Runtime) -> Floats:
     return top_eigenvectors(scatter, tags.rows.width, rank, 6, runtime, "Embedding tags")[1]
 
 
-def _ranking(factors: Factors, tags: Ids, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
+def _ranking(factors: LowRankModel, tags: Ids, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
     features = queries.views["tfidf"]
 
     def run(rows: range) -> Ranking:
-        return Ranking.of(factors.best(features.slice(rows), tags, k))
+        return Ranking.of(factors.top_k(features.slice(rows), tags, k))
 
     return Ranking.stack(runtime.map(run, runtime.chunks(len(queries), 1024)))

@@ -6,12 +6,11 @@ import numpy as np
 
 from tagwright.arrays import Floats, to_offsets
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.embedded import Packed
-from tagwright.kernels.postings import invert, nearest
-from tagwright.kernels.products import in_blocks, sample_products
-from tagwright.kernels.sparse import Csr, Indices
-from tagwright.kernels.weighting import unit_rows
-from tagwright.methods.algebra import Centred, eigenvectors, orthonormal, times
+from tagwright.kernels.linalg import sampled_gram, to_blocks
+from tagwright.kernels.quantised import QuantisedVectors
+from tagwright.kernels.retrieval import build_inverted_index, search_index
+from tagwright.kernels.sparse import Csr, Indices, normalise_rows
+from tagwright.methods.algebra import CentredMatrix, eigenvectors, matmul, orthonormal
 
 _EVERY_POSTING = 2**60
 _STEPS = 12
@@ -22,16 +21,18 @@ class Chart(NamedTuple):
 
     features: Indices
     centre: Floats
-    encoder: Packed
+    encoder: QuantisedVectors
     """Like `centre`, with a row for each of `features`."""
     origin: Floats
-    points: Packed
+    points: QuantisedVectors
 
 
 def tag_neighbours(tags: Csr, count: int) -> Csr:
     """(posts, posts): the cosine of two posts' tags, where either is among the other's `count` nearest."""
-    units = unit_rows(tags, tags.width)
-    others, cosines = nearest(invert(units), units, _EVERY_POSTING, min(count, tags.height))
+    units = normalise_rows(tags, tags.width)
+    others, cosines = search_index(
+        build_inverted_index(units), units, _EVERY_POSTING, min(count, tags.height)
+    )
     found = others >= 0
     unordered = Csr(to_offsets(found.sum(1)), others[found].astype(np.uint32), cosines[found], tags.height)
     one_way = unordered.transpose().to_scipy()
@@ -47,11 +48,11 @@ def complete(known: Csr, rank: int, passes: int, runtime: Runtime) -> Floats:
     basis = runtime.random().standard_normal((known.height, rank), np.float32)
     places, products = np.zeros_like(basis), np.empty_like(known.values)
     for _ in range(passes):
-        sample_products(known, in_blocks(places), products)
+        sampled_gram(known, to_blocks(places), products)
         errors = known._replace(values=known.values - products)
-        basis = orthonormal(times(errors, basis, runtime) + places @ (places.T @ basis))
+        basis = orthonormal(matmul(errors, basis, runtime) + places @ (places.T @ basis))
         overlap = basis.T @ places
-        values, turn = eigenvectors(basis.T @ times(errors, basis, runtime) + overlap @ overlap.T)
+        values, turn = eigenvectors(basis.T @ matmul(errors, basis, runtime) + overlap @ overlap.T)
         places = basis @ (turn * np.sqrt(np.maximum(values, 0)))
     return places
 
@@ -61,11 +62,17 @@ def chart_of(rows: Csr, places: Floats, most_features: int, ridge: float, runtim
     counts = rows.column_counts()
     commonest = np.argsort(-counts, kind="stable")[: min(most_features, np.count_nonzero(counts))]
     kept = np.sort(commonest).astype(np.uint32)
-    features, targets = Centred.of(rows.transpose().take(kept).transpose()), _at_unit_length(places)
+    features, targets = CentredMatrix.of(rows.transpose().take(kept).transpose()), _at_unit_length(places)
     encoder, mean = features.regress(targets, ridge, _STEPS, runtime), targets.sum(0) / max(rows.height, 1)
     points = _at_unit_length(features.times(encoder, runtime) + mean)
     centre = _at_unit_length(features.means)
-    return Chart(kept, centre, Packed.of(encoder), mean - features.means @ encoder, Packed.of(points))
+    return Chart(
+        kept,
+        centre,
+        QuantisedVectors.of(encoder),
+        mean - features.means @ encoder,
+        QuantisedVectors.of(points),
+    )
 
 
 def _at_unit_length(rows: Floats) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tagwright.arrays import Floats
 from tagwright.core.runtime import Runtime
-from tagwright.methods.algebra import Centred, top_eigenvectors
+from tagwright.methods.algebra import CentredMatrix, top_eigenvectors
 from tagwright.methods.base import Card
 from tagwright.methods.published.embeddings.linear import (
     COMMON_DEPARTURES,
@@ -45,7 +45,7 @@ class LowRank(LinearEmbedding):
 
     @classmethod
     def factorise(
-        cls, features: Centred, tags: Centred, settings: LowRankSettings, runtime: Runtime
+        cls, features: CentredMatrix, tags: CentredMatrix, settings: LowRankSettings, runtime: Runtime
     ) -> tuple[Floats, Floats]:
         def likeness(basis: Floats) -> Floats:
             return features.times(features.transposed_times(basis, runtime), runtime)

@@ -10,14 +10,14 @@ from tagwright.arrays import Floats, Ids, Stored, to_offsets
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime, limit_blas_threads
-from tagwright.kernels.clustering import cluster, in_one_chunk
-from tagwright.kernels.embedded import Atlas, Packed
+from tagwright.kernels.clustering import run_serially, spherical_kmeans
+from tagwright.kernels.embeddings import LocalEmbeddings
 from tagwright.kernels.lanes import LANES
-from tagwright.kernels.local_rows import Renumberer
-from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.quantised import QuantisedVectors
+from tagwright.kernels.retrieval import count_votes, normalise_weights, top_voted
+from tagwright.kernels.solver import RowExtractor
 from tagwright.kernels.sparse import Csr
-from tagwright.kernels.top_k import Best
-from tagwright.kernels.votes import count_votes, elect, shares
+from tagwright.kernels.top_k import Pairs, TopK
 from tagwright.methods.base import CONTENT, Card, Footprint, Proposer
 from tagwright.methods.proposals import Features, Proposal, rank_features
 from tagwright.methods.published.embeddings.linear import Rank, Ridge
@@ -76,7 +76,7 @@ class Sleec(Proposer):
     needs = (CONTENT,)
 
     settings: SleecSettings
-    learners: Annotated[tuple[Atlas, ...], Stored("learners")]
+    learners: Annotated[tuple[LocalEmbeddings, ...], Stored("learners")]
     tags: Annotated[Csr, Stored("tags")]
     """Of the training posts."""
 
@@ -120,7 +120,7 @@ class Sleec(Proposer):
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         voters, weights = self.voters(queries.views["tfidf"])
-        ranking = Ranking.of(elect(voters, weights, self.tags, k))
+        ranking = Ranking.of(top_voted(voters, weights, self.tags, k))
 
         def evidence(pairs: Pairs) -> Features:
             totals, _ = count_votes(voters, weights[None], self.tags, pairs)
@@ -135,9 +135,9 @@ class Sleec(Proposer):
         return np.hstack([each.ids for each in found]), np.hstack(weights)
 
 
-def _weights(nearest: Best, sharpness: float) -> Floats:
+def _weights(nearest: TopK, sharpness: float) -> Floats:
     cosines = np.maximum(nearest.scores, -1)
-    return shares(np.exp(np.float32(sharpness) * (cosines - cosines[:, :1])) * (nearest.ids >= 0))
+    return normalise_weights(np.exp(np.float32(sharpness) * (cosines - cosines[:, :1])) * (nearest.ids >= 0))
 
 
 def _cluster_count(dataset: Dataset, settings: SleecSettings) -> int:
@@ -148,12 +148,12 @@ def _clusters(features: Csr, count: int, random: np.random.Generator) -> list[Id
     posts = np.arange(features.height, dtype=np.int32)
     if count == 1:
         return [posts]
-    local = Renumberer(features).cut(posts)
-    chosen = cluster(local, count, balanced=True, random=random, for_chunks=in_one_chunk)
+    local = RowExtractor(features).extract(posts)
+    chosen = spherical_kmeans(local, count, balanced=True, random=random)
     return [posts[chosen == each] for each in np.unique(chosen)]
 
 
-def _atlas(charts: list[Chart], clusters: list[Ids], width: int) -> Atlas:
+def _atlas(charts: list[Chart], clusters: list[Ids], width: int) -> LocalEmbeddings:
     features = np.concatenate([chart.features for chart in charts])
     by_cluster = Csr(
         to_offsets([len(chart.features) for chart in charts]),
@@ -163,15 +163,15 @@ def _atlas(charts: list[Chart], clusters: list[Ids], width: int) -> Atlas:
     )
     by_feature = np.argsort(features, kind="stable")
     encoder, points = (
-        Packed(*map(np.concatenate, zip(*parts, strict=True)))
+        QuantisedVectors(*map(np.concatenate, zip(*parts, strict=True)))
         for parts in ([chart.encoder for chart in charts], [chart.points for chart in charts])
     )
-    return Atlas(
+    return LocalEmbeddings(
         by_cluster.transpose(),
-        Packed(encoder.steps[by_feature], encoder.scales[by_feature]),
+        QuantisedVectors(encoder.codes[by_feature], encoder.scales[by_feature]),
         np.array([chart.origin for chart in charts]),
         to_offsets([len(posts) for posts in clusters]),
-        points.steps.T.copy(),
+        points.codes.T.copy(),
         points.scales,
         np.concatenate(clusters),
     )

@@ -11,7 +11,7 @@ from tagwright.core.checkpoints import open_checkpoint
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.beam import Tree
+from tagwright.kernels.beam_search import ClassifierTree
 from tagwright.methods.base import CONTENT, Card, Footprint, Method
 from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.label_tree.tree_search import search_forest
@@ -51,7 +51,7 @@ class OneVsAll(Method):
     supports_cluster = True
 
     settings: OneVsAllSettings
-    tree: Annotated[Tree, Stored("tree")]
+    tree: Annotated[ClassifierTree, Stored("tree")]
     """A tree whose root is its only leaf."""
 
     @classmethod

@@ -57,7 +57,7 @@ class _FirstPhase(Task):
     def _links(self, rows: Offsets, random: np.random.Generator) -> tuple[Ids, Ids]:
         """Also the revealed tags alone, which are not asked for."""
         tags = self.tags.take(rows)
-        owners, lengths = tags.row_of_entries(), tags.lengths()
+        owners, lengths = tags.entry_rows(), tags.lengths()
         warm = (random.random(len(rows)) < _WARM_SHARE) & (lengths > 1) & (self.graph is not None)
         counts = random.integers(1, lengths.clip(2)) * warm
         chosen = np.lexsort((random.random(len(owners)), owners)) - tags.indptr[owners] < counts[owners]
@@ -112,7 +112,7 @@ def trained(
         )
     with seeded(runtime.seed):
         network = GalaxcNetwork(settings, tags.width, posts.shape[1])
-    network.vectors = torch.tensor(nodes.vectors.floats())
+    network.vectors = torch.tensor(nodes.vectors.to_floats())
     shares = (tags.column_counts() + 0.1) / (len(split.learnt) + 1)
     network.bias.data = torch.tensor(shares, dtype=torch.float32).logit()
     Trainer(_FirstPhase(network, graph, posts, cold, tags), dataset, split, settings, runtime).train("galaxc")

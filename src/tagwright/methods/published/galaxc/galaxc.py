@@ -12,9 +12,9 @@ from tagwright.core.extras import require_extra
 from tagwright.core.pytorch import Weights
 from tagwright.core.ranking import PADDING, Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.pairs import Pairs
-from tagwright.kernels.vectors import unit
-from tagwright.methods.algebra import times
+from tagwright.kernels.linalg import l2_normalise
+from tagwright.kernels.top_k import Pairs
+from tagwright.methods.algebra import matmul
 from tagwright.methods.base import CONTENT, Card, Footprint, Proposer
 from tagwright.methods.proposals import Features, Proposal, rank_features
 from tagwright.methods.published.galaxc import latent
@@ -93,7 +93,9 @@ class Galaxc(Proposer):
         fallback = None if dense else Latent.of(dataset.views["tfidf"], runtime)
         posts = _vectors(dataset, fallback)
         tags = (
-            dense.of_tags() if dense else unit(times(split.learnt_tags(dataset).transpose(), posts, runtime))
+            dense.of_tags()
+            if dense
+            else l2_normalise(matmul(split.learnt_tags(dataset).transpose(), posts, runtime))
         )
         centre = posts.sum(0) / np.float32(len(posts) + 1)
         posts, linked = _centred(posts, centre), np.zeros(len(posts), np.bool_)
@@ -109,9 +111,9 @@ class Galaxc(Proposer):
         from tagwright.methods.published.neural.weights import restore_module
 
         network = restore_module(
-            lambda: GalaxcNetwork(self.settings, *self.tags.vectors.steps.shape), self.weights
+            lambda: GalaxcNetwork(self.settings, *self.tags.vectors.codes.shape), self.weights
         )
-        network.vectors = network.bias.new_tensor(self.nodes.vectors.floats())
+        network.vectors = network.bias.new_tensor(self.nodes.vectors.to_floats())
         return network
 
     def shortlists(self, queries: Dataset) -> Ids:
@@ -168,4 +170,4 @@ def _vectors(posts: Dataset, fallback: Latent | None) -> Floats:
 
 def _centred(vectors: Floats, centre: Floats) -> Floats:
     """Zeros stay zeros."""
-    return unit((vectors - centre) * vectors.any(1, keepdims=True))
+    return l2_normalise((vectors - centre) * vectors.any(1, keepdims=True))

@@ -8,9 +8,9 @@ from tagwright.arrays import Floats, Ids
 from tagwright.core.dataset import Dataset
 from tagwright.core.vocabulary import tag_key
 from tagwright.features.encoders.texts import post_texts
-from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.kernels.sparse import Csr
-from tagwright.kernels.vectors import Vectors
+from tagwright.kernels.top_k import Pairs
 from tagwright.methods.sources.dense.index import VectorIndex
 
 SAMPLES = (4, 3, 2)
@@ -29,22 +29,23 @@ class Graph(NamedTuple):
     """By post. One whose text is a tag's name has that tag's node."""
 
     @classmethod
-    def of(cls, dataset: Dataset, tags: Csr, vectors: Vectors, prune: bool) -> Self:
-        nodes, count = nodes_of(dataset), len(vectors.steps)
+    def of(cls, dataset: Dataset, tags: Csr, vectors: QuantisedVectors, prune: bool) -> Self:
+        nodes, count = nodes_of(dataset), len(vectors.codes)
         posts_of_tags = tags.transpose()
-        pairs = Pairs(posts_of_tags.indptr, posts_of_tags.row_of_entries(), nodes[posts_of_tags.indices])
+        pairs = Pairs(posts_of_tags.indptr, posts_of_tags.entry_rows(), nodes[posts_of_tags.indices])
         if prune:
-            nearest = pairs.best(vectors.products(vectors, pairs), _KEPT_OF_CROWD).ids
+            nearest = pairs.top_k(vectors.dot_pairs(vectors, pairs), _KEPT_OF_CROWD).ids
             uncrowded = posts_of_tags.lengths()[pairs.rows] <= _CROWDED
             pairs = pairs.where(uncrowded | (nearest[pairs.rows] == pairs.columns[:, None]).any(1))
         _, tag_ends, post_ends = pairs.where(pairs.rows != pairs.columns)
         return cls(
-            Csr.counting(np.append(tag_ends, post_ends), np.append(post_ends, tag_ends), count, count), nodes
+            Csr.from_pairs(np.append(tag_ends, post_ends), np.append(post_ends, tag_ends), count, count),
+            nodes,
         )
 
     def sample(self, random: np.random.Generator) -> Ids:
         """(nodes, LINKS)"""
-        order = np.lexsort((random.random(len(self.edges.indices)), self.edges.row_of_entries()))
+        order = np.lexsort((random.random(len(self.edges.indices)), self.edges.entry_rows()))
         return repeated(self.edges._replace(indices=self.edges.indices[order]).padded(LINKS))
 
 
@@ -62,7 +63,7 @@ def repeated(links: Ids) -> Ids:
 
 def cold_links(index: VectorIndex, vectors: Floats, first: int, own: Ids | None = None) -> Ids:
     """The nearest nodes from `first` on, but for each row's `own`."""
-    nearest = index.nearest(Vectors.of(vectors), LINKS + 1 + _SPARE_NODES * bool(first)).ids
+    nearest = index.nearest(QuantisedVectors.of(vectors), LINKS + 1 + _SPARE_NODES * bool(first)).ids
     barred = (nearest < first) | (nearest == (NONE if own is None else own[:, None]))
     order = np.argsort(barred, 1, kind="stable")[:, :LINKS]
     return repeated(np.take_along_axis(np.where(barred, np.int32(NONE), nearest), order, 1))

@@ -7,9 +7,10 @@ import numpy as np
 
 from tagwright.arrays import Floats, Stored
 from tagwright.core.runtime import Runtime, limit_blas_threads
+from tagwright.kernels.linalg import l2_normalise
+from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.kernels.sparse import Csr
-from tagwright.kernels.vectors import Vectors, unit
-from tagwright.methods.algebra import times, top_eigenvectors
+from tagwright.methods.algebra import matmul, top_eigenvectors
 
 WIDTH = 300
 _PASSES = 2
@@ -17,13 +18,13 @@ _PASSES = 2
 
 @dataclass(frozen=True, eq=False)
 class Latent:
-    directions: Annotated[Vectors, Stored("directions")]
+    directions: Annotated[QuantisedVectors, Stored("directions")]
     """By feature."""
 
     @classmethod
     def of(cls, features: Csr, runtime: Runtime) -> Self:
         if not len(features.indices):
-            return cls(Vectors.of(np.zeros((features.width, 1), np.float32)))
+            return cls(QuantisedVectors.of(np.zeros((features.width, 1), np.float32)))
         columns, rank, stage = (
             features.transpose(),
             min(WIDTH, features.height),
@@ -31,14 +32,14 @@ class Latent:
         )
         with limit_blas_threads():
             _, directions = top_eigenvectors(
-                lambda basis: times(columns, times(features, basis, runtime), runtime),
+                lambda basis: matmul(columns, matmul(features, basis, runtime), runtime),
                 features.width,
                 rank,
                 _PASSES,
                 runtime,
                 stage,
             )
-        return cls(Vectors.of(directions))
+        return cls(QuantisedVectors.of(directions))
 
     def vectors(self, features: Csr) -> Floats:
-        return unit(self.directions.sums(features))
+        return l2_normalise(self.directions.sums(features))

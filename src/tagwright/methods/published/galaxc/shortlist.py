@@ -8,7 +8,8 @@ import torch
 
 from tagwright.arrays import Floats, Ids
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.vectors import Vectors, unit
+from tagwright.kernels.linalg import l2_normalise
+from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.methods.published.galaxc.network import GalaxcNetwork
 from tagwright.methods.published.neural.weights import inference
 from tagwright.methods.sources.dense.index import VectorIndex
@@ -30,12 +31,12 @@ class Shortlister:
 
     def tags(self, vectors: Floats, links: Ids, count: int) -> Ids:
         """(posts, count), padded with -1."""
-        asked = Vectors.of(_places(self.network, vectors, links))
-        return self.index.nearest(asked, min(count, len(self.index.vectors.steps))).ids
+        asked = QuantisedVectors.of(_places(self.network, vectors, links))
+        return self.index.nearest(asked, min(count, len(self.index.vectors.codes))).ids
 
 
 def _places(network: GalaxcNetwork, vectors: Floats, links: Ids) -> Floats:
     """The mean over the hops, each at length 1."""
     with inference():
         sums = network.sums(network.bias.new_tensor(vectors), torch.tensor(links).long())
-    return unit(np.sum([unit(each.numpy()) for each in sums], 0))
+    return l2_normalise(np.sum([l2_normalise(each.numpy()) for each in sums], 0))

@@ -93,4 +93,4 @@ def _words(dataset: Dataset, settings: NetworkSettings) -> tuple[Lexicon, Csr]:
         dataset.views["tokens"].take(range(len(dataset)), settings.words).hashes, names.hashes
     )
     words = lexicon.numbers(names.hashes)
-    return lexicon, Csr.counting(names.row_of_words(), words, dataset.tags.width, len(lexicon))
+    return lexicon, Csr.from_pairs(names.row_of_words(), words, dataset.tags.width, len(lexicon))

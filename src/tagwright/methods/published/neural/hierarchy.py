@@ -18,7 +18,7 @@ class Hierarchy(NamedTuple):
 
     @classmethod
     def of(cls, vocabulary: Vocabulary) -> Self:
-        children, broader = vocabulary.parents.row_of_entries(), vocabulary.parents.indices
+        children, broader = vocabulary.parents.entry_rows(), vocabulary.parents.indices
         parents = np.full(len(vocabulary), -1, np.int32)
         depths = np.where(vocabulary.parents.lengths() == 0, 0, -1).astype(np.int32)
         for depth in range(_DEEPEST):

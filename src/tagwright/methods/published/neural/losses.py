@@ -28,7 +28,7 @@ class Targets(NamedTuple):
         drawn = min(negatives, given.width)
         tags = np.union1d(given.indices, random.choice(given.width, drawn, replace=False))
         table = np.zeros((given.height, len(tags)), np.float32)
-        table[given.row_of_entries(), tags.searchsorted(given.indices)] = 1
+        table[given.entry_rows(), tags.searchsorted(given.indices)] = 1
         # A common tag is in most batches, and would be pushed down more often than a rare one.
         chances = 1 - (1 - shares[tags]) ** (given.height - 1) * (1 - drawn / given.width)
         present, boost = (torch.tensor(each, dtype=torch.float32, device=device) for each in (table, chances))

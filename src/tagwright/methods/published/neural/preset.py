@@ -14,7 +14,7 @@ from tagwright.core.runtime import Runtime
 from tagwright.core.strings import KeyIndex
 from tagwright.features.media.choice import COLOURS, CROPS, FRAMES, PICTURE, SOUND
 from tagwright.methods.base import ENCODER, HIERARCHY, TEXT, Footprint, Need, any_field, any_media
-from tagwright.methods.exhaustive import Exhaustive, Tables
+from tagwright.methods.exhaustive import ExhaustiveMethod, ScoreTables
 from tagwright.methods.published.neural.lexicon import Lexicon
 from tagwright.methods.published.neural.settings import NetworkSettings, with_defaults
 from tagwright.methods.published.neural.sizes import Sizes
@@ -29,7 +29,7 @@ _PICTURES, _CLIPS = any_media("pictures", PICTURE, CROPS, COLOURS), any_media("v
 
 
 @dataclass(frozen=True)
-class Preset(Exhaustive):
+class Preset(ExhaustiveMethod):
     Settings: ClassVar[type[NetworkSettings]]
     extra = "neural"
 
@@ -89,7 +89,7 @@ class Preset(Exhaustive):
 
         return restore_module(lambda: Network(self.settings, self.sizes), self.weights)
 
-    def tables(self, queries: Dataset) -> Tables:
+    def score_tables(self, queries: Dataset) -> ScoreTables:
         network = self.network
         from tagwright.methods.published.neural.inputs import Inputs
         from tagwright.methods.published.neural.weights import inference

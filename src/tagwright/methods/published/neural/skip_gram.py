@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from tagwright.arrays import Floats, Ids, Offsets
-from tagwright.kernels.skip_gram import WIDTH, learn, walk
+from tagwright.kernels.linalg import l2_normalise
+from tagwright.kernels.skip_gram import WIDTH, random_walks, train_skip_gram
 from tagwright.kernels.sparse import Csr
-from tagwright.kernels.vectors import unit
 
 _ROUNDS, _WALK_LENGTH = 10, 40
 _RATE = 0.025
@@ -25,7 +25,7 @@ def node2vec(graph: Csr, random: np.random.Generator) -> Floats:
     def walks() -> tuple[Offsets, Ids]:
         starts = random.permutation(np.flatnonzero(graph.lengths())).astype(np.int32)
         steps = np.empty((len(starts), _WALK_LENGTH), np.int32)
-        walk(graph, starts, random.random(steps.shape, np.float32), steps)
+        random_walks(graph, starts, random.random(steps.shape, np.float32), steps)
         return np.arange(len(starts) + 1, dtype=np.int64) * _WALK_LENGTH, steps.ravel()
 
     return _learnt(walks, graph.lengths(), random)
@@ -39,6 +39,6 @@ def _learnt(draw: Callable[[], tuple[Offsets, Ids]], uses: Offsets, random: np.r
     other, weights = np.zeros_like(own), uses**0.75
     noise = random.choice(len(uses), min(_NOISE, 64 * len(uses)), p=weights / weights.sum()).astype(np.int32)
     for done in range(_ROUNDS):
-        learn(*draw(), noise, _RATE * (1 - done / _ROUNDS), int(random.integers(2**62)), own, other)
+        train_skip_gram(*draw(), noise, _RATE * (1 - done / _ROUNDS), int(random.integers(2**62)), own, other)
     vectors = own.reshape(len(uses), WIDTH)
-    return unit((vectors - vectors[uses > 0].mean(0)) * (uses > 0)[:, None])
+    return l2_normalise((vectors - vectors[uses > 0].mean(0)) * (uses > 0)[:, None])

@@ -53,12 +53,12 @@ def by_company(tags: Csr) -> Csr:
     """The tags that a tag's posts have most often."""
     given = tags.to_scipy()
     together = Csr.from_scipy(given.T @ given)
-    together = together.where(together.indices != together.row_of_entries())
-    rows = together.row_of_entries()
+    together = together.where(together.indices != together.entry_rows())
+    rows = together.entry_rows()
     places = np.lexsort((-together.values, rows)).argsort() - together.indptr[rows]
     return together.where(places < NEIGHBOURS)
 
 
 def _both_ways(pairs: list[tuple[int, int]], tags: int) -> Csr:
     ends = np.array(pairs, np.int64).reshape(-1, 2)
-    return Csr.counting(ends.ravel(), ends[:, ::-1].ravel(), tags, tags)
+    return Csr.from_pairs(ends.ravel(), ends[:, ::-1].ravel(), tags, tags)

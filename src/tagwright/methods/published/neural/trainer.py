@@ -18,7 +18,7 @@ from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime, log_eta
 from tagwright.errors import SettingsError
 from tagwright.kernels.sparse import Csr
-from tagwright.kernels.tables import best_columns
+from tagwright.kernels.top_k import top_k_columns
 from tagwright.methods.published.neural.checkpoints import Checkpoint
 from tagwright.methods.published.neural.losses import Targets
 from tagwright.methods.published.neural.settings import TrainerSettings
@@ -74,7 +74,7 @@ class Split:
 
     def learnt_tags(self, dataset: Dataset) -> Csr:
         """With empty rows for the held-out posts."""
-        return dataset.tags.where(np.isin(dataset.tags.row_of_entries(), self.learnt))
+        return dataset.tags.where(np.isin(dataset.tags.entry_rows(), self.learnt))
 
 
 class Trainer:
@@ -169,7 +169,7 @@ class Trainer:
         held, rankings = self._split.validation, []
         with torch.no_grad(), self._fast():
             for rows in np.array_split(held, -(-len(held) // _EXAM_BATCH)):
-                rankings.append(Ranking.of(best_columns(self._course.scores(rows).float().cpu().numpy(), 5)))
+                rankings.append(Ranking.of(top_k_columns(self._course.scores(rows).float().cpu().numpy(), 5)))
         judged = JudgedRanking.of(Ranking.stack(rankings), self._tags.take(held), np.ones(self._tags.width))
         return judged.by_row(5)["nDCG"].value()
 

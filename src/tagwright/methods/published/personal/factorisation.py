@@ -9,14 +9,21 @@ from pydantic import Field
 from tagwright.arrays import Array, Floats, Ids, Stored, to_offsets
 from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.factors import Batch, FactorTables, Lesson, Vectors, find_slopes, move_factors
-from tagwright.kernels.lanes import LANES, blocks_for, zeroed_lanes
+from tagwright.kernels.bpr import (
+    Embeddings,
+    MiniBatch,
+    Parameters,
+    TrainingData,
+    apply_gradients,
+    compute_gradients,
+)
+from tagwright.kernels.lanes import LANES, count_blocks, zero_table
+from tagwright.kernels.linalg import dense_matmul, log_counts, softmax
 from tagwright.kernels.sparse import Csr
-from tagwright.kernels.tables import dense_product, log_counts, softmax
 from tagwright.methods import base
 from tagwright.methods.aggregates import TagCounts
 from tagwright.methods.base import Footprint
-from tagwright.methods.exhaustive import Exhaustive, Tables
+from tagwright.methods.exhaustive import ExhaustiveMethod, ScoreTables
 from tagwright.methods.proposals import TagEvidence, all_pairs, pairs_to_table
 from tagwright.methods.settings import Among, Between, Settings
 
@@ -52,7 +59,7 @@ class FactorSettings(Settings):
 
 
 @dataclass(frozen=True)
-class Factorisation(Exhaustive):
+class Factorisation(ExhaustiveMethod):
     Settings = FactorSettings
     needs = (base.any_field("user", "item"),)
     vectors_a_tag: ClassVar[int]
@@ -73,7 +80,7 @@ class Factorisation(Exhaustive):
     def footprint(cls, dataset: Dataset, settings: FactorSettings, runtime: Runtime) -> Footprint:
         owners = sum(len(set(dataset.posts.strings(field))) for field in ("user", "item"))
         vectors = owners + cls.vectors_a_tag * dataset.tags.width
-        return Footprint(10 * vectors * LANES * blocks_for(settings.rank), "lower the setting rank")
+        return Footprint(10 * vectors * LANES * count_blocks(settings.rank), "lower the setting rank")
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: FactorSettings, runtime: Runtime) -> Self:
@@ -81,22 +88,22 @@ class Factorisation(Exhaustive):
         owners = _owners_of(dataset, users, items)
         uses, random, rank = dataset.tags.column_counts(), runtime.random(), settings.rank
         batches = _batches_for(dataset.tags)
-        factors = FactorTables(
+        factors = Parameters(
             _random_vectors(np.bincount(owners[owners >= 0]) / batches, 1, rank, random),
             _random_vectors(uses / batches, cls.vectors_a_tag, rank, random),
             log_counts(uses),
             _BIAS_RATE * cls.learns_biases,
         )
         _train(factors, _lesson(dataset, owners, settings.negatives), settings, random, runtime)
-        width = factors.owners.blocks * LANES
-        of_tags = factors.columns.table.reshape(len(uses), cls.vectors_a_tag, width)[:, :, :rank]
-        of_owners = np.pad(factors.owners.table.reshape(-1, width)[:, :rank], ((0, 1), (0, 0)))
+        width = factors.entities.n_blocks * LANES
+        of_tags = factors.tags.table.reshape(len(uses), cls.vectors_a_tag, width)[:, :, :rank]
+        of_owners = np.pad(factors.entities.table.reshape(-1, width)[:, :rank], ((0, 1), (0, 0)))
         return cls(settings, users, items, of_owners, of_tags.transpose(1, 2, 0).copy(), factors.biases)
 
-    def tables(self, queries: Dataset) -> Tables:
+    def score_tables(self, queries: Dataset) -> ScoreTables:
         users, items = _owners_of(queries, self.users, self.items).T
-        of_user = dense_product(self.owners[users], self.tags[0])
-        of_item = dense_product(self.owners[items], self.tags[-1])
+        of_user = dense_matmul(self.owners[users], self.tags[0])
+        of_item = dense_matmul(self.owners[items], self.tags[-1])
         return {"score": softmax(of_user + of_item + self.biases), "user": of_user, "item": of_item}
 
     def explain(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[TagEvidence]:
@@ -119,54 +126,54 @@ def _batches_for(tags: Csr) -> int:
     return max(tags.height // _BATCH, min(_LEAST_BATCHES, tags.height), 1)
 
 
-def _random_vectors(uses_a_batch: Array, each: int, rank: int, random: np.random.Generator) -> Vectors:
+def _random_vectors(uses_a_batch: Array, each: int, rank: int, random: np.random.Generator) -> Embeddings:
     """Those that are never used, and the lanes beyond `rank`, start at 0 and so stay there."""
-    blocks, used = blocks_for(rank), uses_a_batch > 0
-    table = zeroed_lanes(len(used) * each * blocks)
+    blocks, used = count_blocks(rank), uses_a_batch > 0
+    table = zero_table(len(used) * each * blocks)
     values = table.reshape(len(used), each, blocks * LANES)[:, :, :rank]
     values[used] = _START * random.standard_normal((np.count_nonzero(used), each, rank), np.float32)
     # A batch's steps are all found before any is taken, so a vector that takes many would overshoot.
-    return Vectors(table, each * blocks, (1 + _CAUTION * uses_a_batch**2).astype(np.float32))
+    return Embeddings(table, each * blocks, (1 + _CAUTION * uses_a_batch**2).astype(np.float32))
 
 
-def _lesson(dataset: Dataset, owners: Ids, negatives: int) -> Lesson:
+def _lesson(dataset: Dataset, owners: Ids, negatives: int) -> TrainingData:
     copies = np.rint(_URN_SCALE * dataset.tags.column_counts() ** _URN_POWER).astype(np.int64)
     urn = np.arange(len(copies), dtype=np.int32).repeat(copies)
     surprises = -np.log(np.maximum(copies, 1)).astype(np.float32)
-    return Lesson(owners, dataset.tags, urn, surprises, negatives)
+    return TrainingData(owners, dataset.tags, urn, surprises, negatives)
 
 
 def _train(
-    factors: FactorTables,
-    lesson: Lesson,
+    factors: Parameters,
+    lesson: TrainingData,
     settings: FactorSettings,
     random: np.random.Generator,
     runtime: Runtime,
 ) -> None:
-    lengths = lesson.right.lengths()
-    rows, batches = np.flatnonzero(lengths), _batches_for(lesson.right)
+    lengths = lesson.positives.lengths()
+    rows, batches = np.flatnonzero(lengths), _batches_for(lesson.positives)
     with runtime.progress("Learning vectors", settings.passes) as advance:
         for done in range(settings.passes):
             rate = _RATE * (1 - done / settings.passes)
             for some in np.array_split(random.permutation(rows), batches):
-                starts = to_offsets(lengths[some] + lesson.rivals)
-                batch = Batch(
+                starts = to_offsets(lengths[some] + lesson.n_negatives)
+                batch = MiniBatch(
                     some,
                     random.integers(2**64, size=len(some), dtype=np.uint64),
                     starts,
                     np.empty(starts[-1], np.int32),
                     np.empty(starts[-1], np.float32),
-                    *(zeroed_lanes(len(some) * factors.columns.blocks) for _ in range(2)),
+                    *(zero_table(len(some) * factors.tags.n_blocks) for _ in range(2)),
                 )
                 _step(factors, lesson, batch, rate, settings.ridge, runtime)
             advance(1)
 
 
 def _step(
-    factors: FactorTables, lesson: Lesson, batch: Batch, rate: float, ridge: float, runtime: Runtime
+    factors: Parameters, lesson: TrainingData, batch: MiniBatch, rate: float, ridge: float, runtime: Runtime
 ) -> None:
-    runs = runtime.chunks(len(batch.rows), 2 * _BATCH, _POSTS_PER_JOB)
-    runtime.map(lambda run: find_slopes(factors, lesson, batch, run.start, run.stop), runs)
+    runs = runtime.chunks(len(batch.posts), 2 * _BATCH, _POSTS_PER_JOB)
+    runtime.map(lambda run: compute_gradients(factors, lesson, batch, run.start, run.stop), runs)
     runtime.map(
-        lambda job: move_factors(factors, lesson, batch, rate, ridge, job, len(runs)), range(len(runs))
+        lambda job: apply_gradients(factors, lesson, batch, rate, ridge, job, len(runs)), range(len(runs))
     )

@@ -9,10 +9,8 @@ from pydantic import Field
 from tagwright.arrays import Floats, Mask
 from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.hyperplanes import PlaneForest
-from tagwright.kernels.levels import Level, Splits
-from tagwright.kernels.logistic import fit_splits
-from tagwright.kernels.ndcg_sides import alternate, discounts
+from tagwright.kernels.fastxml import Hyperplanes, Level, dcg_discounts, fit_hyperplanes, partition_by_ndcg
+from tagwright.kernels.forests import HyperplaneForest
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.base import Card
 from tagwright.methods.published.post_trees.growth import grow
@@ -56,24 +54,24 @@ class FastXml(PostForest):
     def fit(cls, dataset: Dataset, settings: FastXmlSettings, runtime: Runtime) -> Self:
         tags = dataset.tags
         lengths = tags.lengths()
-        ideal = discounts(lengths.max(initial=0)).cumsum()[lengths.repeat(lengths) - 1]
+        ideal = dcg_discounts(lengths.max(initial=0)).cumsum()[lengths.repeat(lengths) - 1]
         gains = tags._replace(values=(1 / ideal).astype(np.float32))
         return cls(settings, fit_forest(dataset.views["tfidf"], gains, tags, settings, runtime))
 
 
 def fit_forest(
     features: Csr, gains: Csr, worth: Csr, settings: FastXmlSettings, runtime: Runtime
-) -> PlaneForest:
+) -> HyperplaneForest:
     """The splits serve the discounted `gains`, and a leaf has the mean `worth`. Both are (posts, tags)."""
     root = Level.root(features, np.flatnonzero(gains.lengths()).astype(np.int32))
-    discount = discounts(gains.width)
+    discount = dcg_discounts(gains.width)
 
-    def split(level: Level, random: np.random.Generator) -> Splits:
-        right = random.random(len(level.rows)) < 0.5
-        alternate(gains.take(level.rows), level.place_starts, discount, _ROUNDS, right)
-        return fit_splits(level, right, settings.cost * _balance(level, right), _NEWTON_STEPS)
+    def split(level: Level, random: np.random.Generator) -> Hyperplanes:
+        right = random.random(len(level.row_ids)) < 0.5
+        partition_by_ndcg(gains.take(level.row_ids), level.row_starts, discount, _ROUNDS, right)
+        return fit_hyperplanes(level, right, settings.cost * _balance(level, right), _NEWTON_STEPS)
 
-    def grow_tree(random: np.random.Generator) -> PlaneForest:
+    def grow_tree(random: np.random.Generator) -> HyperplaneForest:
         return grow(root, features.width, settings.leaf_size, lambda level: split(level, random))
 
     return plant(grow_tree, worth, settings, runtime)
@@ -81,7 +79,7 @@ def fit_forest(
 
 def _balance(level: Level, right: Mask) -> Floats:
     """By place: weights of mean 1 that give both sides of a node the same total."""
-    sizes = np.diff(level.place_starts)
-    sides = np.arange(0, 2 * level.nodes, 2).repeat(sizes) + right
+    sizes = np.diff(level.row_starts)
+    sides = np.arange(0, 2 * level.n_nodes, 2).repeat(sizes) + right
     weights: Floats = (sizes.repeat(sizes) / (2 * np.bincount(sides)[sides])).astype(np.float32)
     return weights

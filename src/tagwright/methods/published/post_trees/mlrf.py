@@ -9,7 +9,7 @@ from pydantic import Field
 
 from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.gini import grow_gini_tree
+from tagwright.kernels.mlrf import grow_gini_tree
 from tagwright.methods.base import Card
 from tagwright.methods.published.post_trees.post_forest import ForestSettings, PostForest, Trees, plant
 from tagwright.methods.settings import Between

@@ -10,7 +10,7 @@ from tagwright.arrays import Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.metrics import DEFAULT_PROPENSITY, inverse_propensities
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.hyperplanes import squared_distances
+from tagwright.kernels.centroids import squared_distances
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.aggregates import FEATURES_PER_TAG, group_sums
 from tagwright.methods.base import Card, Footprint

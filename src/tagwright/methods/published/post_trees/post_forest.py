@@ -11,10 +11,10 @@ from tagwright.arrays import Floats, Ids, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.centroids import strongest_sums
-from tagwright.kernels.hyperplanes import PlaneForest
-from tagwright.kernels.pairs import Pairs
+from tagwright.kernels.centroids import truncated_sums
+from tagwright.kernels.forests import HyperplaneForest
 from tagwright.kernels.sparse import Csr
+from tagwright.kernels.top_k import Pairs
 from tagwright.memory import fast_full
 from tagwright.methods.base import CONTENT, Footprint, Method
 from tagwright.methods.settings import Between, Settings
@@ -41,7 +41,7 @@ class PostForest(Method):
     """How many copies of the features training holds: once, and for each tree that is growing."""
 
     settings: ForestSettings
-    forest: Annotated[PlaneForest, Stored("forest")]
+    forest: Annotated[HyperplaneForest, Stored("forest")]
 
     @classmethod
     def footprint(cls, dataset: Dataset, settings: ForestSettings, runtime: Runtime) -> Footprint:
@@ -55,13 +55,13 @@ class PostForest(Method):
 
     def candidates(self, features: Csr) -> Csr:
         """(queries, tags): the scores above 0, in no order within a row."""
-        return self.forest.pool(features, self.settings.leaf_tags)
+        return self.forest.predict(features, self.settings.leaf_tags)
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
         def run(rows: range) -> Ranking:
             found = self.candidates(queries.views["tfidf"].slice(rows))
-            pairs = Pairs(found.indptr, found.row_of_entries(), found.indices.view(np.int32))
-            return Ranking.of(pairs.best(found.values, k))
+            pairs = Pairs(found.indptr, found.entry_rows(), found.indices.view(np.int32))
+            return Ranking.of(pairs.top_k(found.values, k))
 
         return Ranking.stack(runtime.map(run, runtime.chunks(len(queries), _QUERIES_PER_JOB)))
 
@@ -73,23 +73,26 @@ class PostForest(Method):
         def run(rows: range) -> Floats:
             found = self.candidates(queries.views["tfidf"].slice(rows))
             table = np.zeros((len(rows), len(tags) + 1), np.float32)
-            table[found.row_of_entries(), column_of[found.indices]] = found.values
+            table[found.entry_rows(), column_of[found.indices]] = found.values
             return table[:, :-1].clip(0, 1)
 
         return np.concatenate(runtime.map(run, runtime.chunks(len(queries), _QUERIES_PER_JOB)))
 
 
 def plant(
-    grow: Callable[[np.random.Generator], PlaneForest], worth: Csr, settings: ForestSettings, runtime: Runtime
-) -> PlaneForest:
+    grow: Callable[[np.random.Generator], HyperplaneForest],
+    worth: Csr,
+    settings: ForestSettings,
+    runtime: Runtime,
+) -> HyperplaneForest:
     """`grow` gives a tree whose leaves list posts. Each leaf gets their mean of `worth`, (posts, tags)."""
 
-    def grow_tree(number: int) -> PlaneForest:
+    def grow_tree(number: int) -> HyperplaneForest:
         tree = grow(runtime.random(number))
-        sums = strongest_sums(worth, tree.leaves, settings.leaf_tags)
+        sums = truncated_sums(worth, tree.leaves, settings.leaf_tags)
         return tree._replace(leaves=means(sums, tree.leaves))
 
-    return PlaneForest.joined(runtime.map(grow_tree, range(settings.trees), "Growing trees"))
+    return HyperplaneForest.concatenate(runtime.map(grow_tree, range(settings.trees), "Growing trees"))
 
 
 def means(sums: Csr, groups: Csr) -> Csr:

@@ -10,10 +10,9 @@ from tagwright.arrays import Floats, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.pairs import Pairs
-from tagwright.kernels.tables import dense_product
-from tagwright.kernels.top_k import Best
-from tagwright.kernels.vectors import Vectors, unit
+from tagwright.kernels.linalg import dense_matmul, l2_normalise
+from tagwright.kernels.quantised import QuantisedVectors
+from tagwright.kernels.top_k import Pairs, TopK
 from tagwright.methods.base import ENCODER, Card, Footprint, Proposer
 from tagwright.methods.proposals import Features, Proposal, rank_features
 from tagwright.methods.published.neural.settings import TrainerSettings
@@ -66,17 +65,17 @@ class DenseClassifier(Proposer):
         return cls(settings, *towers.of_posts(), VectorIndex.of(towers.of_tags(), runtime))
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
-        centred = unit(queries.views["dense"].posts - self.centre)
-        moved = centred + dense_product(np.maximum(dense_product(centred, self.inward), 0), self.outward)
-        asked = Vectors.of(unit(moved))
+        centred = l2_normalise(queries.views["dense"].posts - self.centre)
+        moved = centred + dense_matmul(np.maximum(dense_matmul(centred, self.inward), 0), self.outward)
+        asked = QuantisedVectors.of(l2_normalise(moved))
         nearest = self.tags.nearest(asked, max(k, _RIVALS))
         best = np.maximum(nearest.scores[:, :1], -1)
         odds = np.exp(self.sharpness * (nearest.scores - best))
         totals = np.maximum(odds[:, :_RIVALS].sum(1), 1)
-        ranking = Ranking.of(Best(nearest.ids, odds / totals[:, None])).cut(k)
+        ranking = Ranking.of(TopK(nearest.ids, odds / totals[:, None])).cut(k)
 
         def evidence(pairs: Pairs) -> Features:
-            cosines = self.tags.vectors.products(asked, pairs)
+            cosines = self.tags.vectors.dot_pairs(asked, pairs)
             share = np.exp(self.sharpness * np.minimum(cosines - best[pairs.rows, 0], 0))
             own = {"score": share / totals[pairs.rows], "share of best": share, "cosine": cosines}
             return rank_features(ranking, pairs) | own

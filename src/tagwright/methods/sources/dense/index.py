@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from tagwright.arrays import Floats, Ids, Stored
 from tagwright.core.extras import require_extra
 from tagwright.core.runtime import Runtime, limit_blas_threads
-from tagwright.kernels.pairs import Pairs
-from tagwright.kernels.top_k import Best
-from tagwright.kernels.vectors import QUERIES_FOR_BLAS, Vectors, unit
+from tagwright.kernels.linalg import l2_normalise
+from tagwright.kernels.quantised import MIN_QUERIES_FOR_BLAS, QuantisedVectors
+from tagwright.kernels.top_k import Pairs, TopK
 
 _MOST_SEARCHED_WHOLE = 200_000
 """With more vectors, a graph repays the time of building it."""
@@ -27,45 +27,45 @@ _searching = threading.Lock()
 
 @dataclass(frozen=True, eq=False)
 class VectorIndex:
-    vectors: Annotated[Vectors, Stored("vectors")]
+    vectors: Annotated[QuantisedVectors, Stored("vectors")]
     """Of length 1, or 0."""
     graph: Annotated[NDArray[np.uint8] | None, Stored("graph")]
     """A hierarchical navigable small world (Malkov and Yashunin, 2018), as usearch writes it."""
 
     @classmethod
     def of(cls, rows: Floats, runtime: Runtime, most_searched_whole: int = _MOST_SEARCHED_WHOLE) -> Self:
-        vectors = Vectors.of(unit(rows))
+        vectors = QuantisedVectors.of(l2_normalise(rows))
         present = np.flatnonzero(vectors.scales)
         if len(present) <= most_searched_whole:
             return cls(vectors, None)
         graph = _empty_graph(rows.shape[1])
         with runtime.progress("Indexing vectors", len(present)) as advance:
             for some in np.array_split(present, -(-len(present) // _ADDED_AT_ONCE)):
-                graph.add(some, vectors.steps[some], threads=1)  # Several would make each graph different.
+                graph.add(some, vectors.codes[some], threads=1)  # Several would make each graph different.
                 advance(len(some))
         return cls(vectors, np.frombuffer(graph.save(), np.uint8))
 
-    def nearest(self, queries: Vectors, k: int) -> Best:
+    def nearest(self, queries: QuantisedVectors, k: int) -> TopK:
         """With the products. A zero vector finds nothing."""
-        if self.graph is None or k > len(self.vectors.steps) // 10:
-            with limit_blas_threads() if len(queries.steps) >= QUERIES_FOR_BLAS else nullcontext():
+        if self.graph is None or k > len(self.vectors.codes) // 10:
+            with limit_blas_threads() if len(queries.codes) >= MIN_QUERIES_FOR_BLAS else nullcontext():
                 return self.vectors.nearest(queries, k)
         pairs = Pairs.distinct(self._proposed(queries, k))
-        return pairs.best(self.vectors.products(queries, pairs), k)
+        return pairs.top_k(self.vectors.dot_pairs(queries, pairs), k)
 
-    def _proposed(self, queries: Vectors, k: int) -> Ids:
+    def _proposed(self, queries: QuantisedVectors, k: int) -> Ids:
         # Always as many, so that a small k gives the start of a larger one.
         count = max(k, _SEARCHING_BREADTH)
-        proposed = np.full((len(queries.steps), count), -1, np.int32)
+        proposed = np.full((len(queries.codes), count), -1, np.int32)
         for row in np.flatnonzero(queries.scales):
             with _searching:
-                keys = self._opened.search(queries.steps[row], count, threads=1).keys
+                keys = self._opened.search(queries.codes[row], count, threads=1).keys
             proposed[row, : len(keys)] = keys
         return proposed
 
     @cached_property
     def _opened(self) -> Any:
-        graph = _empty_graph(self.vectors.steps.shape[1])
+        graph = _empty_graph(self.vectors.codes.shape[1])
         graph.view(self.graph)
         return graph
 

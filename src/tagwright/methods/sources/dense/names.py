@@ -9,9 +9,10 @@ from tagwright.arrays import Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.pairs import Pairs
-from tagwright.kernels.vectors import Vectors, unit
-from tagwright.methods.algebra import times
+from tagwright.kernels.linalg import l2_normalise
+from tagwright.kernels.quantised import QuantisedVectors
+from tagwright.kernels.top_k import Pairs
+from tagwright.methods.algebra import matmul
 from tagwright.methods.base import ENCODER, Card, Proposer
 from tagwright.methods.proposals import Features, Proposal, rank_features
 from tagwright.methods.settings import Settings
@@ -38,29 +39,29 @@ class DenseNames(Proposer):
 
     settings: DenseNamesSettings
     names: Annotated[VectorIndex, Stored("names")]
-    centres: Annotated[Vectors, Stored("centres")]
+    centres: Annotated[QuantisedVectors, Stored("centres")]
     """By tag: between its name and its posts, the name counting as one of them. Only `auto` reads these."""
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: DenseNamesSettings, runtime: Runtime) -> Self:
         dense = dataset.views["dense"]
-        centres = unit(dense.of_tags() + times(dataset.tags.transpose(), dense.posts, runtime))
-        return cls(settings, VectorIndex.of(dense.of_tags(), runtime), Vectors.of(centres))
+        centres = l2_normalise(dense.of_tags() + matmul(dataset.tags.transpose(), dense.posts, runtime))
+        return cls(settings, VectorIndex.of(dense.of_tags(), runtime), QuantisedVectors.of(centres))
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
-        asked = Vectors.of(queries.views["dense"].posts)
+        asked = QuantisedVectors.of(queries.views["dense"].posts)
         ranking = Ranking.of(self.names.nearest(asked, k))
 
         def evidence(pairs: Pairs) -> Features:
-            found, cosines = rank_features(ranking, pairs), self.names.vectors.products(asked, pairs)
-            centres = self.centres.products(asked, pairs)
+            found, cosines = rank_features(ranking, pairs), self.names.vectors.dot_pairs(asked, pairs)
+            centres = self.centres.dot_pairs(asked, pairs)
             return {
                 "score": cosines.clip(0, 1),
                 "place": found["place"],
                 "best": found["best"],
                 "behind best": found["best"] - cosines,
                 "centre": centres,
-                "behind best centre": pairs.best(centres, 1).scores[:, 0][pairs.rows] - centres,
+                "behind best centre": pairs.top_k(centres, 1).scores[:, 0][pairs.rows] - centres,
             }
 
         return Proposal(ranking.drop(np.equal(ranking.scores, 0)), evidence)

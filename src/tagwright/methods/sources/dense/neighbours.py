@@ -9,7 +9,7 @@ from tagwright.arrays import Floats, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.vectors import Vectors
+from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.methods.base import ENCODER, Card
 from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.dense.index import VectorIndex
@@ -45,7 +45,7 @@ class DenseNeighbours(Voting):
 
     def similar_posts(self, queries: Dataset) -> Ranking:
         return Ranking.of(
-            self.index.nearest(Vectors.of(queries.views["dense"].posts), self.settings.neighbours)
+            self.index.nearest(QuantisedVectors.of(queries.views["dense"].posts), self.settings.neighbours)
         )
 
     def says(self, cosines: Floats) -> Floats:

@@ -10,7 +10,7 @@ from torch.nn.functional import normalize
 from tagwright.arrays import Floats, Offsets
 from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.vectors import unit
+from tagwright.kernels.linalg import l2_normalise
 from tagwright.methods.published.neural.losses import Targets, compute_loss
 from tagwright.methods.published.neural.trainer import Split, Task, Trainer
 from tagwright.methods.published.neural.weights import seeded
@@ -33,7 +33,7 @@ class Towers(nn.Module):
         super().__init__()
         width = posts.shape[1]
         self.register_buffer("centre", torch.tensor(_centre(posts)))
-        self.register_buffer("names", torch.tensor(unit(names - _centre(names))), persistent=False)
+        self.register_buffer("names", torch.tensor(l2_normalise(names - _centre(names))), persistent=False)
         self.inward = nn.Parameter(torch.randn(width, settings.width) * 0.3)
         self.outward = nn.Parameter(torch.zeros(settings.width, width))
         self.moves = nn.Parameter(torch.zeros(names.shape))

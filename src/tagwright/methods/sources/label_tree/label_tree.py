@@ -11,8 +11,8 @@ from tagwright.core.checkpoints import open_checkpoint
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.beam import Tree
-from tagwright.kernels.centroids import damp_common_features
+from tagwright.kernels.beam_search import ClassifierTree
+from tagwright.kernels.centroids import downweight_common_features
 from tagwright.methods.aggregates import tag_centroids
 from tagwright.methods.base import CONTENT, Card, Method
 from tagwright.methods.settings import Between, Settings
@@ -91,7 +91,7 @@ class LabelTree(Method):
     supports_cluster = True
 
     settings: LabelTreeSettings
-    trees: Annotated[tuple[Tree, ...], Stored("trees")]
+    trees: Annotated[tuple[ClassifierTree, ...], Stored("trees")]
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: LabelTreeSettings, runtime: Runtime) -> Self:
@@ -109,7 +109,7 @@ class LabelTree(Method):
             if len(used) > leaf_size:
                 vectors = tag_centroids(features, posts_of_tag, runtime)
                 if large:
-                    damp_common_features(vectors)
+                    downweight_common_features(vectors)
                 roots = [grow(used, vectors, shape, run, each) for each in runtimes]
                 del vectors  # They are as large as the features.
             trees = (

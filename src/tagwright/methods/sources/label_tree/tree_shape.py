@@ -10,9 +10,9 @@ import numpy as np
 from tagwright.arrays import Ids, to_offsets
 from tagwright.core.checkpoints import Checkpoint, CheckpointStage, run_resumable
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.clustering import cluster
-from tagwright.kernels.lanes import LANES, blocks_for
-from tagwright.kernels.local_rows import Renumberer
+from tagwright.kernels.clustering import spherical_kmeans
+from tagwright.kernels.lanes import LANES, count_blocks
+from tagwright.kernels.solver import RowExtractor
 from tagwright.kernels.sparse import Csr
 
 _MOST_JOBS = 1024
@@ -54,12 +54,12 @@ class Shape:
         levels = next(levels for levels in count(1) if self.branching**levels >= leaves)
         children = next(children for children in count(2) if children**levels >= leaves)
         # A block's empty lanes cost as much as its used ones.
-        return min(blocks_for(children) * LANES, self.branching) if self.large and levels > 1 else children
+        return min(count_blocks(children) * LANES, self.branching) if self.large and levels > 1 else children
 
     def stages_for(self, tags: int) -> tuple[int, int]:
         """How many clusters to make, and how many of each of those. Time and memory follow their sum."""
         children = self.children_for(tags)
-        second = blocks_for(children) if children > _MOST_CLUSTERS_AT_ONCE else 1
+        second = count_blocks(children) if children > _MOST_CLUSTERS_AT_ONCE else 1
         return min(-(-children // second), self.branching // second), second
 
 
@@ -125,7 +125,7 @@ class Clustering:
     threads: int
 
     def __call__(self) -> Homes:
-        renumberer, runtime, homes = Renumberer(self.vectors), Runtime(self.threads, self.seed), []
+        renumberer, runtime, homes = RowExtractor(self.vectors), Runtime(self.threads, self.seed), []
 
         def for_chunks(run: Callable[[range], None], count: int, fewest: int) -> None:
             runtime.map(run, runtime.chunks(count, max_size=count, min_size=fewest))
@@ -135,8 +135,8 @@ class Clustering:
             sliced = self.shape.large and len(tags) >= k * _FEWEST_PER_CLUSTER_TO_SLICE
             order = random.permutation(len(tags)) if sliced else slice(None)
             homes.append(np.empty_like(tags))
-            homes[-1][order] = cluster(
-                renumberer.cut(tags[order]), k, self.shape.balanced, random, for_chunks, sliced
+            homes[-1][order] = spherical_kmeans(
+                renumberer.extract(tags[order]), k, self.shape.balanced, random, for_chunks, sliced
             )
         return Homes(np.concatenate(homes))
 

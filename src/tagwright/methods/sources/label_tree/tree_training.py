@@ -11,10 +11,9 @@ from tagwright.arrays import Array, Floats, Ids, Offsets, to_offsets
 from tagwright.core.checkpoints import Checkpoint, CheckpointStage, run_resumable
 from tagwright.core.runtime import Runtime
 from tagwright.errors import DataError
-from tagwright.kernels.beam import Tree
-from tagwright.kernels.lanes import LANES, blocks_for
-from tagwright.kernels.local_rows import Renumberer
-from tagwright.kernels.solver import MAX_FEATURES, Block, fit_block
+from tagwright.kernels.beam_search import ClassifierTree
+from tagwright.kernels.lanes import LANES, count_blocks
+from tagwright.kernels.solver import MAX_FEATURES, Block, RowExtractor, fit_block
 from tagwright.kernels.sparse import Csr, Indices
 from tagwright.memory import concatenate_and_free
 from tagwright.methods.sources.label_tree.tree_shape import Node
@@ -62,7 +61,7 @@ class Blocks(NamedTuple):
     scales: Floats
     lengths: Offsets
     keys: Indices
-    steps: NDArray[np.int16]
+    codes: NDArray[np.int16]
 
     @classmethod
     def of(cls, blocks: list[Block]) -> Self:
@@ -71,7 +70,7 @@ class Blocks(NamedTuple):
             np.array([block.scale for block in blocks], np.float32),
             np.array([len(block.keys) for block in blocks], np.int64),
             np.concatenate([block.keys for block in blocks]),
-            np.concatenate([block.steps for block in blocks]),
+            np.concatenate([block.codes for block in blocks]),
         )
 
 
@@ -86,7 +85,7 @@ class Fitting:
     seed: int
 
     def __call__(self) -> Blocks:
-        renumberer = Renumberer(self.features)
+        renumberer = RowExtractor(self.features)
         return Blocks.of([block for task in self.tasks for block in self._fit(task, renumberer)])
 
     def compact(self) -> Self:
@@ -102,14 +101,14 @@ class Fitting:
             posts_of_tag=posts._replace(indices=places.astype(np.uint32), width=len(rows)),
         )
 
-    def _fit(self, task: _Task, renumberer: Renumberer) -> Iterator[Block]:
+    def _fit(self, task: _Task, renumberer: RowExtractor) -> Iterator[Block]:
         posts, children = self.posts_of_tag.take(task.tags), len(task.child_tags) - 1
         places: Array
         if task.number == 0:  # The root also learns from the posts that have no tag.
             rows, places = np.arange(posts.width, dtype=np.uint32), posts.indices
         else:
             rows, places = np.unique(posts.indices, return_inverse=True)
-        local, cost = renumberer.cut(rows.view(np.int32)), self.solving.cost_for(len(rows))
+        local, cost = renumberer.extract(rows.view(np.int32)), self.solving.cost_for(len(rows))
         order = _visiting_order(
             len(rows), self.solving.passes_for(len(rows)), Runtime(1, self.seed).random(task.number)
         )
@@ -124,7 +123,7 @@ class Fitting:
 
 def fit_tree(
     root: Node, features: Csr, posts_of_tag: Csr, solving: Solving, run: Checkpoint, runtime: Runtime
-) -> Tree:
+) -> ClassifierTree:
     if features.width > MAX_FEATURES:
         raise DataError(f"{features.width:,} features are too many; hash them into {MAX_FEATURES:,} or fewer")
     nodes = root.breadth_first()
@@ -142,7 +141,7 @@ def _tasks(number: int, node: Node) -> Iterator[_Task]:
     tags, starts = node.tags, np.arange(len(node.tags) + 1)
     if below := [child.tags for child in node.children]:
         tags, starts = np.concatenate(below), to_offsets(list(map(len, below)))
-    blocks = range(blocks_for(_width(node)))
+    blocks = range(count_blocks(_width(node)))
     for first in blocks[::_MOST_BLOCKS_PER_TASK]:
         yield _Task(number, tags, starts, blocks[first : first + _MOST_BLOCKS_PER_TASK])
 
@@ -164,9 +163,9 @@ def _visiting_order(rows: int, passes: int, random: np.random.Generator) -> Ids:
     return random.permuted(np.tile(np.arange(rows, dtype=np.int32), (passes, 1)), axis=1).ravel()
 
 
-def _assemble(nodes: list[Node], parts: list[Blocks]) -> Tree:
+def _assemble(nodes: list[Node], parts: list[Blocks]) -> ClassifierTree:
     """Empties `parts`, so that the weights are never held twice."""
-    node_blocks = to_offsets([blocks_for(_width(node)) for node in nodes])
+    node_blocks = to_offsets([count_blocks(_width(node)) for node in nodes])
     first_children = 1 + to_offsets([len(node.children) for node in nodes])
     children = np.full(node_blocks[-1] * LANES, -1, np.int32)
     for node, block, child in zip(nodes, node_blocks, first_children, strict=False):
@@ -175,7 +174,7 @@ def _assemble(nodes: list[Node], parts: list[Blocks]) -> Tree:
     columns = list(map(list, zip(*parts, strict=True)))
     parts.clear()
     blocks = Blocks(*map(concatenate_and_free, columns))
-    return Tree(
+    return ClassifierTree(
         node_blocks=node_blocks,
         is_leaf=np.array([not node.children for node in nodes]),
         children=children.reshape(-1, LANES),
@@ -183,5 +182,5 @@ def _assemble(nodes: list[Node], parts: list[Blocks]) -> Tree:
         scales=blocks.scales,
         block_weights=to_offsets(blocks.lengths),
         keys=blocks.keys,
-        steps=blocks.steps,
+        codes=blocks.codes,
     )

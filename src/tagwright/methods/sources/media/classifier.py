@@ -10,11 +10,11 @@ from tagwright.arrays import Doubles, Floats, Ids, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime, limit_blas_threads
 from tagwright.features.media.choice import SEEN, SOUND
+from tagwright.kernels.linalg import dense_matmul
+from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.kernels.sparse import Csr
-from tagwright.kernels.tables import dense_product
-from tagwright.kernels.vectors import Vectors
 from tagwright.methods.base import AUDIO, PICTURES, Card, Footprint
-from tagwright.methods.exhaustive import Exhaustive, Tables
+from tagwright.methods.exhaustive import ExhaustiveMethod, ScoreTables
 from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.media.senses import HEARING, SIGHT, Sense, Space
 
@@ -51,12 +51,12 @@ class SoundClassifierSettings(MediaClassifierSettings):
 
 
 @dataclass(frozen=True)
-class MediaClassifier(Exhaustive):
+class MediaClassifier(ExhaustiveMethod):
     sense: ClassVar[Sense]
 
     settings: MediaClassifierSettings
     space: Annotated[Space, Stored("space")]
-    landmarks: Annotated[Vectors, Stored("landmarks")]
+    landmarks: Annotated[QuantisedVectors, Stored("landmarks")]
     tags: Annotated[Ids, Stored("tags")]
     shares: Annotated[Floats, Stored("shares")]
     """Of the posts that have each of the `tags`: what is left where no landmark is alike."""
@@ -78,16 +78,16 @@ class MediaClassifier(Exhaustive):
         shares = (uses[tags] / max(len(rows), 1)).astype(np.float32)
         chosen = np.sort(runtime.random().permutation(rows)[: settings.landmarks])
         problem = _Problem(placed[rows], given.transpose().take(tags).transpose(), shares, settings)
-        landmarks = Vectors.of(placed[chosen])
+        landmarks = QuantisedVectors.of(placed[chosen])
         with limit_blas_threads(), runtime.progress(f"Fitting {cls.name}", None):
             weights = problem.solved(landmarks).astype(np.float32, order="C")
         return cls(settings, space, landmarks, tags.astype(np.int32), shares, weights)
 
-    def tables(self, queries: Dataset) -> Tables:
+    def score_tables(self, queries: Dataset) -> ScoreTables:
         placed = self.space.placed(self.sense.vectors(queries))
         rows, scores = np.flatnonzero(placed.any(1)), np.zeros((len(queries), queries.tags.width), np.float32)
-        alike = _kernel(Vectors.of(placed[rows]), self.landmarks, self.settings.sharpness)
-        values = dense_product(alike, self.weights) + self.shares
+        alike = _kernel(QuantisedVectors.of(placed[rows]), self.landmarks, self.settings.sharpness)
+        values = dense_matmul(alike, self.weights) + self.shares
         bent = (values + np.hypot(values, _KNEE)) / 2
         scores[np.ix_(rows, self.tags)] = bent / (1 + bent**4) ** 0.25
         return {"score": scores}
@@ -100,7 +100,7 @@ class _Problem:
     shares: Floats
     settings: MediaClassifierSettings
 
-    def solved(self, landmarks: Vectors) -> Doubles:
+    def solved(self, landmarks: QuantisedVectors) -> Doubles:
         """Exactly where every post is a landmark, and else by Nyström's method."""
         from scipy.linalg import cho_factor, cho_solve
 
@@ -113,7 +113,7 @@ class _Problem:
             system, targets = self.settings.ridge * among, np.zeros((len(among), len(self.shares)))
             for start in range(0, len(self.posts), _POSTS_AT_ONCE):
                 rows = range(start, min(start + _POSTS_AT_ONCE, len(self.posts)))
-                some = Vectors.of(self.posts[start : rows.stop])
+                some = QuantisedVectors.of(self.posts[start : rows.stop])
                 alike = _kernel(some, landmarks, self.settings.sharpness).astype(np.float64)
                 system += alike.T @ alike
                 targets += alike.T @ self._targets(rows)
@@ -122,11 +122,11 @@ class _Problem:
 
     def _targets(self, rows: range) -> Doubles:
         given, targets = self.given.slice(rows), np.tile(-self.shares.astype(np.float64), (len(rows), 1))
-        targets[given.row_of_entries(), given.indices] += 1
+        targets[given.entry_rows(), given.indices] += 1
         return targets
 
 
-def _kernel(rows: Vectors, columns: Vectors, sharpness: float) -> Floats:
+def _kernel(rows: QuantisedVectors, columns: QuantisedVectors, sharpness: float) -> Floats:
     """Gaussian, since the vectors have one length."""
     alike: Floats = np.exp(sharpness * (columns.table(rows) - 1))
     return alike

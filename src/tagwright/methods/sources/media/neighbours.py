@@ -8,7 +8,7 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
 from tagwright.features.media.choice import SEEN, SOUND
-from tagwright.kernels.vectors import Vectors
+from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.methods.base import AUDIO, PICTURES, Card
 from tagwright.methods.sources.dense.index import VectorIndex
 from tagwright.methods.sources.dense.neighbours import DenseNeighboursSettings
@@ -31,7 +31,7 @@ class MediaNeighbours(Voting):
         return cls(settings, space=space, index=VectorIndex.of(placed, runtime), **cls.voters_in(dataset))
 
     def similar_posts(self, queries: Dataset) -> Ranking:
-        asked = Vectors.of(self.space.placed(self.sense.vectors(queries)))
+        asked = QuantisedVectors.of(self.space.placed(self.sense.vectors(queries)))
         found = Ranking.of(self.index.nearest(asked, self.settings.neighbours))
         return found.drop(found.scores <= 0)
 

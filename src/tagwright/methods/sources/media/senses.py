@@ -9,7 +9,7 @@ from tagwright.arrays import Floats, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.features.media.acoustics import WHOLE_WIDTH
 from tagwright.features.media.choice import SEEN, SOUND
-from tagwright.kernels.vectors import unit
+from tagwright.kernels.linalg import l2_normalise
 
 
 class Space(NamedTuple):
@@ -20,7 +20,7 @@ class Space(NamedTuple):
         """At length 1, but for zeros."""
         if vectors.shape[1] != len(self.centre):  # No query has the medium, or no training post had it.
             return np.zeros((len(vectors), len(self.centre)), np.float32)
-        return unit((vectors - self.centre) * self.scales * vectors.any(1, keepdims=True))
+        return l2_normalise((vectors - self.centre) * self.scales * vectors.any(1, keepdims=True))
 
 
 class Sense(NamedTuple):
@@ -48,7 +48,7 @@ class Sense(NamedTuple):
 
 def _whole_and_regions(records: Floats) -> Floats:
     vectors = records.mean(1) if records.ndim == 4 else records
-    return unit(np.concatenate([vectors[:, 0], vectors[:, 1:].mean(1)], 1))
+    return l2_normalise(np.concatenate([vectors[:, 0], vectors[:, 1:].mean(1)], 1))
 
 
 SIGHT = Sense(SEEN, _whole_and_regions, True)

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from tagwright.kernels.sparse import Csr
-from tagwright.kernels.topics import resample
+from tagwright.kernels.topic_models import gibbs_sweep
 from tagwright.methods.published.neural.inputs import Batch
 from tagwright.methods.published.neural.parts.base import (
     Attention,
@@ -49,12 +49,12 @@ class TopicLstm(Part):
     def prepare(self, material: Material) -> None:
         texts, random = material.inputs.sequences, material.random
         words = material.inputs.lexicon.numbers(texts.hashes)
-        sets = Csr.counting(texts.row_of_words(), words, len(texts.lengths()), self.sizes.words)
+        sets = Csr.from_pairs(texts.row_of_words(), words, len(texts.lengths()), self.sizes.words)
         topics = random.integers(_TOPICS, size=len(sets.indices), dtype=np.int32)
         counts = np.zeros((sets.width, _TOPICS), np.float32)
         np.add.at(counts, (sets.indices, topics), 1)
         for _ in range(_SWEEPS):
-            resample(sets, topics, counts, random.random(len(topics), np.float32), _MIXING, _SMOOTHING)
+            gibbs_sweep(sets, topics, counts, random.random(len(topics), np.float32), _MIXING, _SMOOTHING)
         self.fill(chances=(counts + _SMOOTHING) / (counts + _SMOOTHING).sum(0))
 
     def topics(self, batch: Batch) -> Tensor:

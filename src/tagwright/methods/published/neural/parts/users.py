@@ -78,12 +78,12 @@ class UserNode2vec(UserModule):
             np.arange(len(posts)) % 2,
             material.tags.take(posts),
         )
-        own, at = users + count * (1 + halves), tags.row_of_entries()
+        own, at = users + count * (1 + halves), tags.entry_rows()
         twice = np.bincount(users)[users[at]] > 1  # A lone post's half would be nobody's other half.
         people = np.concatenate([users[at], own[at][twice]])
         things = 3 * count + np.concatenate([tags.indices, tags.indices[twice]]).astype(np.int64)
         nodes = 3 * count + tags.width
-        graph = Csr.counting(np.append(people, things), np.append(things, people), nodes, nodes)
+        graph = Csr.from_pairs(np.append(people, things), np.append(things, people), nodes, nodes)
         vectors = node2vec(graph, material.random) * USER_WIDTH**0.5 / 2
         others = np.zeros((len(material.dataset), USER_WIDTH), np.float32)
         others[posts] = vectors[users + count * (2 - halves)]
@@ -114,8 +114,10 @@ class UserAutoencoder(UserModule):
     def prepare(self, material: Material) -> None:
         commonest = np.argsort(-material.tags.column_counts(), kind="stable")[: self.counted]
         tags = material.tags.transpose().take(commonest).transpose()
-        users = material.inputs.users[tags.row_of_entries()]
-        table = Csr.counting(users[users >= 0], tags.indices[users >= 0], self.sizes.users + 1, self.counted)
+        users = material.inputs.users[tags.entry_rows()]
+        table = Csr.from_pairs(
+            users[users >= 0], tags.indices[users >= 0], self.sizes.users + 1, self.counted
+        )
         self.fill(starts=table.indptr, columns=table.indices.astype(np.int64), counts=table.values)
         self.fill(own=tags.padded(self.counted).astype(np.int64))
 

@@ -1,0 +1,308 @@
+"""Retrieves and scores candidates from sparse tables: by inverted index, vote, co-occurrence or rule."""
+
+from typing import Any
+
+import numpy as np
+
+from tagwright.arrays import Floats, Ids, Offsets
+from tagwright.kernels.jit import kernel
+from tagwright.kernels.lanes import prefetch
+from tagwright.kernels.sparse import Csr, Indices, find_sorted, span
+from tagwright.kernels.top_k import Pairs, TopK, push, sort_top_k
+from tagwright.memory import fast_full
+
+# Stored rankers refer to these features by name.
+CO_OCCURRENCE_FEATURES = (
+    "sum",  # The weighted sum of P(candidate | given tag).
+    "most",  # Its largest term.
+    "lift",  # The weighted mean of P(candidate | given tag), over P(candidate).
+    "implies",  # The largest weighted P(given tag | candidate).
+    "never with",  # The largest weighted P(given tag) P(candidate), where the two never co-occur.
+)
+RULE_FEATURES = (
+    "best",  # The highest confidence of a rule for the candidate.
+    "second best",
+    "support of best",
+    "best by value",  # The highest confidence x value, where the value is that of the rule's feature.
+    "mean",  # The sum of confidence x value^2.
+    "square",  # The sum of confidence^2 x value^2.
+    "sum",  # The sum of confidence^2 x value.
+)
+_TOTAL, _MAX, _LIFT, _IMPLIES, _NEVER_WITH = range(len(CO_OCCURRENCE_FEATURES))
+_BEST, _SECOND, _SUPPORT, _BY_VALUE, _MEAN, _SQUARE, _SUM = range(len(RULE_FEATURES))
+_EPSILON = np.float32(1e-9)
+
+
+def build_inverted_index(rows: Csr) -> Csr:
+    """Return an impact-ordered index: each feature's postings are sorted by falling absolute value.
+
+    Args:
+        rows: (n_rows, n_features), with values from -1 to 1.
+
+    Returns:
+        (n_features, n_rows). Unlike other matrices, its indices are not sorted.
+    """
+    index = rows.transpose()
+    for chunk in index.chunks():
+        # Sixteen bits order the weights well enough, and NumPy sorts them in linear time.
+        order = np.argsort(~(np.abs(chunk.values) * 65_000).astype(np.uint16), kind="stable")
+        _reorder_entries(chunk, chunk.entry_rows(), order)
+    return index
+
+
+def search_index(index: Csr, queries: Csr, budget: int, k: int) -> TopK:
+    """Find the rows with the highest positive dot products, reading only the start of each postings list.
+
+    Args:
+        index: (n_features, n_rows), from `build_inverted_index`.
+        queries: (n_queries, n_features).
+        budget: A feature of value `v` has `budget * v * v` postings read. So a query of unit length reads
+            `budget` at most, however many rows the index holds.
+        k: How many rows to return for each query.
+
+    Returns:
+        The rows and their dot products over the postings that were read, best first.
+    """
+    top = TopK.empty(queries.height, k)
+    _search_index(index, queries, budget, np.zeros(index.width, np.float32), top)
+    sort_top_k(top)
+    return top
+
+
+def top_voted(voters: Ids, weights: Floats, votes: Csr, k: int) -> TopK:
+    """Return the `k` tags with the highest positive weighted vote for each query, best first.
+
+    Args:
+        voters: (n_queries, n) int32 rows of `votes`, such as a query's nearest posts, with -1 for none.
+        weights: (n_queries, n) float32.
+        votes: (n_voters, n_tags), such as the tags of the training posts.
+        k: How many tags to return for each query.
+    """
+    top = TopK.empty(len(voters), k)
+    _push_votes(voters, weights, votes, np.zeros(votes.width, np.float32), top)
+    sort_top_k(top)
+    return top
+
+
+def count_votes(voters: Ids, weights: Floats, votes: Csr, pairs: Pairs) -> tuple[Floats, Ids]:
+    """Total the votes for given candidates, under several weightings at once.
+
+    Args:
+        voters: (n_queries, n) int32 rows of `votes`, with -1 for none.
+        weights: (n_weightings, n_queries, n) float32.
+        votes: (n_voters, n_tags).
+        pairs: The (query, tag) candidates.
+
+    Returns:
+        The (n_weightings, n_pairs) float32 totals, and the (n_pairs,) int32 position in `voters` of each
+        candidate's first voter, or -1.
+    """
+    totals = np.zeros((len(weights), len(pairs.columns)), np.float32)
+    first_voter = fast_full(len(pairs.columns), -1, np.int32)
+    _count_votes(voters, weights, votes, pairs.indptr, pairs.columns, totals, first_voter)
+    return totals, first_voter
+
+
+def voter_overlap(voters: Ids, votes: Csr, known: Csr) -> Floats:
+    """Measure how far each voter agrees with its query's known tags.
+
+    Args:
+        voters: (n_queries, n) int32 rows of `votes`, with -1 for none.
+        votes: (n_voters, n_tags).
+        known: (n_queries, n_tags).
+
+    Returns:
+        (n_queries, n) float32: the dot product of the voter's row and the query's.
+    """
+    products = np.zeros(voters.shape, np.float32)
+    if len(known.indices):
+        _voter_overlap(voters, votes, known, products)
+    return products
+
+
+def normalise_weights(weights: Any, smoothing: float = 1e-9) -> Floats:
+    """Divide weights by their sum along the last axis, to which `smoothing` is added."""
+    scaled: Floats = weights / (weights.sum(-1, keepdims=True) + np.float32(smoothing))
+    return scaled
+
+
+def co_occurrence_features(
+    conditionals: Csr, priors: Floats, given: Ids, weights: Floats, pairs: Pairs
+) -> Floats:
+    """Measure how often each candidate occurs with some tags of its query, leaving out the candidate itself.
+
+    Args:
+        conditionals: (n_tags, n_tags), P(column | row).
+        priors: (n_tags,) float32, each tag's share of all posts.
+        given: (n_queries, n) int32 tags, with -1 for none.
+        weights: (n_queries, n) float32, a weight for each given tag.
+        pairs: The (query, tag) candidates.
+
+    Returns:
+        (len(CO_OCCURRENCE_FEATURES), n_pairs) float32.
+    """
+    features = np.zeros((len(CO_OCCURRENCE_FEATURES), len(pairs.columns)), np.float32)
+    weights = np.ascontiguousarray(weights)
+    _co_occurrence_features(conditionals, priors, given, weights, pairs.indptr, pairs.columns, features)
+    return features
+
+
+def rule_features(rules: Csr, support: Floats, queries: Csr, pairs: Pairs) -> Floats:
+    """Summarise, for each candidate, the association rules `feature -> tag` that its query triggers.
+
+    Args:
+        rules: (n_features, n_tags), the rules' squared confidences.
+        support: (n_features,) float32, the number of training posts that have each feature.
+        queries: (n_queries, n_features).
+        pairs: The (query, tag) candidates.
+
+    Returns:
+        (len(RULE_FEATURES), n_pairs) float32.
+    """
+    features = np.zeros((len(pairs.columns), len(RULE_FEATURES)), np.float32)
+    pair_by_tag = np.zeros(rules.width, np.uint32)
+    _rule_features(rules, support, queries, pairs.indptr, pairs.columns, pair_by_tag, features)
+    return features.T
+
+
+@kernel
+def _reorder_entries(matrix: Csr, entry_rows: Ids, order: Offsets) -> None:
+    """Rearrange each row's entries in place, into the order in which `order` lists them."""
+    indices, values, next_free = matrix.indices.copy(), matrix.values.copy(), matrix.indptr.copy()
+    for entry in order:
+        at = next_free[entry_rows[entry]]
+        matrix.indices[at], matrix.values[at] = indices[entry], values[entry]
+        next_free[entry_rows[entry]] += 1
+
+
+@kernel
+def _search_index(index: Csr, queries: Csr, budget: int, scores: Floats, top: TopK) -> None:
+    """Fill `top`. `scores` is (n_rows,) scratch space of zeros."""
+    touched: Indices = np.empty(index.width + 1, np.uint32)
+    for query in range(len(queries.indptr) - 1):
+        n_touched: Any = np.uint64(0)
+        for entry in span(queries.indptr, query):
+            ahead = index.indptr[queries.indices[min(np.int64(entry) + 4, len(queries.indices) - 1)]]
+            prefetch(index.indices, ahead)
+            prefetch(index.values, ahead)
+            feature, value = queries.indices[entry], queries.values[entry]
+            start = index.indptr[feature]
+            stop = start + np.int64(min(budget * value * value, index.indptr[feature + 1] - start))
+            for posting in range(np.uint64(start), np.uint64(stop)):
+                row = index.indices[posting]
+                before = scores[row]
+                after = before + value * index.values[posting]
+                touched[n_touched] = row
+                n_touched += np.uint64(before == 0)
+                # Zero means untouched, so a sum that cancels out must not look like it.
+                scores[row] = after if after != 0 else np.float32(-1e-30)
+        for at in range(n_touched):
+            row = touched[at]
+            if scores[row] >= max(top.scores[query, 0], _EPSILON):
+                push(top, query, row, scores[row])
+            scores[row] = 0
+
+
+@kernel
+def _push_votes(voters: Ids, weights: Floats, votes: Csr, totals: Floats, top: TopK) -> None:
+    """Fill `top`. `totals` is (n_tags,) scratch space of zeros."""
+    for query in range(len(voters)):
+        for position, voter in enumerate(voters[query]):
+            if voter >= 0:
+                for entry in span(votes.indptr, voter):
+                    totals[votes.indices[entry]] += weights[query, position] * votes.values[entry]
+        for voter in voters[query]:
+            if voter >= 0:
+                for entry in span(votes.indptr, voter):
+                    tag = votes.indices[entry]
+                    if totals[tag] > 0:
+                        push(top, query, tag, totals[tag])
+                    totals[tag] = 0
+
+
+@kernel
+def _count_votes(
+    voters: Ids, weights: Floats, votes: Csr, indptr: Offsets, tag_ids: Ids, totals: Floats, first_voter: Ids
+) -> None:
+    """Fill `totals` and `first_voter`."""
+    for query in range(len(voters)):
+        for position, voter in enumerate(voters[query]):
+            if voter < 0:
+                continue
+            for entry in span(votes.indptr, voter):
+                pair = find_sorted(tag_ids, indptr[query], indptr[query + 1], votes.indices[entry])
+                if pair >= 0:
+                    first_voter[pair] = position if first_voter[pair] < 0 else first_voter[pair]
+                    for weighting in range(len(weights)):
+                        totals[weighting, pair] += weights[weighting, query, position] * votes.values[entry]
+
+
+@kernel
+def _voter_overlap(voters: Ids, votes: Csr, known: Csr, out: Any) -> None:
+    for query in range(len(voters)):
+        start, stop = known.indptr[query], known.indptr[query + 1]
+        for position, voter in enumerate(voters[query]):
+            if voter >= 0:
+                for entry in span(votes.indptr, voter):
+                    shared = find_sorted(known.indices, start, stop, votes.indices[entry])
+                    if shared >= 0:
+                        out[query, position] += votes.values[entry] * known.values[shared]
+
+
+@kernel
+def _co_occurrence_features(
+    conditionals: Csr, priors: Floats, given: Ids, weights: Floats, indptr: Offsets, tag_ids: Ids, out: Floats
+) -> None:
+    for query in range(len(given)):
+        for pair in span(indptr, query):
+            tag = tag_ids[pair]
+            prior = max(priors[tag], _EPSILON)
+            total = total_weight = largest = implies = never_with = np.float32(0)
+            for position, other in enumerate(given[query]):
+                if other < 0 or other == tag:
+                    continue
+                weight = weights[query, position]
+                total_weight += weight
+                start, stop = conditionals.indptr[other], conditionals.indptr[other + 1]
+                entry = find_sorted(conditionals.indices, start, stop, tag)
+                if entry < 0:
+                    never_with = max(never_with, weight * priors[other])
+                    continue
+                weighted = conditionals.values[entry] * weight
+                total += weighted
+                largest, implies = max(largest, weighted), max(implies, weighted * priors[other] / prior)
+            out[_TOTAL, pair], out[_LIFT, pair] = total, total / (prior * max(total_weight, _EPSILON))
+            out[_MAX, pair], out[_IMPLIES, pair] = largest, implies
+            out[_NEVER_WITH, pair] = never_with * prior
+
+
+@kernel
+def _rule_features(
+    rules: Csr,
+    support: Floats,
+    queries: Csr,
+    indptr: Offsets,
+    tag_ids: Ids,
+    pair_by_tag: Indices,
+    out: Floats,
+) -> None:
+    """Fill `out`. `pair_by_tag` is scratch space of zeros, which holds a candidate's pair plus 1."""
+    for query in range(len(indptr) - 1):
+        for pair in span(indptr, query):
+            pair_by_tag[tag_ids[pair]] = pair + 1
+        for entry in span(queries.indptr, query):
+            feature, value = queries.indices[entry], abs(queries.values[entry])
+            for rule in span(rules.indptr, feature):
+                if not pair_by_tag[rules.indices[rule]]:
+                    continue
+                at, square = pair_by_tag[rules.indices[rule]] - 1, rules.values[rule]
+                confidence, best = np.sqrt(square), out[at, _BEST]
+                if confidence > best:
+                    out[at, _BEST], out[at, _SUPPORT] = confidence, support[feature]
+                out[at, _SECOND] = max(out[at, _SECOND], min(confidence, best))
+                out[at, _BY_VALUE] = max(out[at, _BY_VALUE], confidence * value)
+                out[at, _MEAN] += confidence * value * value
+                out[at, _SQUARE] += square * value * value
+                out[at, _SUM] += square * value
+        for pair in span(indptr, query):
+            pair_by_tag[tag_ids[pair]] = 0
