@@ -17,8 +17,7 @@ from benchmarks.corpus import Corpus, Post
 from benchmarks.report import say, table
 from tagwright.core.vocabulary import tag_key
 from tagwright.io.readers import ReadOptions, read_posts
-from tagwright.tools.consensus.agreement import METHODS, agree
-from tagwright.tools.consensus.answers import read_answers
+from tagwright.tools.consensus.agreement import METHODS, find_consensus
 
 _DEFAULT_SETS = ("emotions", "yeast", "enron", "bibtex", "se-cooking")
 KINDS = ("coin", "even", "popular", "misplaced")
@@ -129,13 +128,14 @@ def tag_sets(data: Path, name: str, items: int, draw: random.Random) -> list[Tag
 
 def trial(truth: list[Tags], rows: list[Post]) -> dict[str, tuple[float, bool]]:
     """Each method's F1 over the items that have an answer, and whether it puts the random users last."""
-    answers, figures = read_answers(rows, ReadOptions()), {}
-    for name, method in METHODS.items():
-        agreement = agree(answers, method)
+    figures = {}
+    for name in METHODS:
+        consensus = find_consensus(rows, ReadOptions(), name)
         pairs = [
-            ({hit["tag"] for hit in each["tags"]}, truth[int(each["id"])]) for each in agreement.results()
+            ({hit["tag"] for hit in each["tags"]}, truth[int(each["id"])])
+            for each in consensus.iter_results()
         ]
         hits = sum(len(found.intersection(true)) for found, true in pairs)
-        careless = [row.user.startswith("random") for row in agreement.users()]
+        careless = [row.user.startswith("random") for row in consensus.rank_users()]
         figures[name] = (2 * hits / sum(map(len, chain.from_iterable(pairs))), careless == sorted(careless))
     return figures

@@ -20,13 +20,17 @@ from tagwright.arrays import Doubles, Mask
 from tagwright.cli.app import run as tagwright
 from tagwright.core.runtime import Runtime
 from tagwright.io import readers
-from tagwright.tools.synonyms.candidates import Candidates
-from tagwright.tools.synonyms.finding import candidates_in
-from tagwright.tools.synonyms.scoring import contest, weighed
-from tagwright.tools.synonyms.usage import Measures
+from tagwright.tools.synonyms.scoring import (
+    CandidatePairs,
+    build_pair_features,
+    build_rival_features,
+    find_candidate_pairs,
+    predict_logits,
+)
+from tagwright.tools.synonyms.usage import Columns
 
 _SPLIT, _READ = 50, 100
-_LESSONS = (
+_TRAINING_SETS = (
     ("se-robotics", 2_216, 12, 1.0, False),
     ("se-physics", 10_000, 6, 1.0, False),
     ("se-physics", 40_000, 2, 1.0, False),
@@ -42,7 +46,7 @@ Halves = dict[str, tuple[str, str]]
 def add_options(command: ArgumentParser) -> None:
     command.add_argument("--set", default="se-cooking", help="the data set (default: se-cooking)")
     command.add_argument("--seeds", type=int, default=5, help="how many draws (default: 5)")
-    command.add_argument("--fit", action="store_true", help="print upkeep/synonyms/weights.py's tables")
+    command.add_argument("--fit", action="store_true", help="print the weights for synonyms/scoring.py")
 
 
 def run(options: Namespace) -> Iterator[str]:
@@ -93,46 +97,46 @@ def _found(posts: list[Post], fewest: int, named: float, seed: int, threads: int
     return sum(any(group.issuperset(pair) for group in groups) for pair in halves.values())
 
 
-class _Lesson(NamedTuple):
-    candidates: Candidates
+class _Sample(NamedTuple):
+    candidates: CandidatePairs
     right: Mask
     """The halves of split tags, and real synonyms that their spelling gives away."""
     weights: Doubles
 
     @classmethod
-    def of(cls, posts: list[Post], halves: Halves, weight: float, runtime: Runtime) -> "_Lesson":
-        candidates = candidates_in(readers.read_posts(posts), runtime)
-        names, pairs = candidates.usage.traits.tags, candidates.pairs.tolist()
+    def of(cls, posts: list[Post], halves: Halves, weight: float, runtime: Runtime) -> "_Sample":
+        candidates = find_candidate_pairs(readers.read_posts(posts), runtime)
+        names, pairs = candidates.usage.tags, candidates.pairs.tolist()
         wholes = set(map(frozenset, halves.values()))
         planted = [frozenset((names[a], names[b])) in wholes for a, b in pairs]
         # A pair that only its spelling proposed would teach that faint use means a synonym.
-        near = set(map(tuple, candidates.usage.neighbours(runtime).tolist()))
+        near = set(map(tuple, candidates.usage.find_neighbours(runtime).tolist()))
         judged = np.logical_and([tuple(pair) in near for pair in pairs], candidates.measures["agreement"])
-        return cls(candidates, np.logical_or(planted, candidates.respelt()), weight * judged)
+        return cls(candidates, np.logical_or(planted, candidates.is_respelling), weight * judged)
 
 
 def _fitted(options: Namespace) -> Iterator[str]:
-    lessons = list(_lessons(options))
-    clues = [lesson.candidates.clues() for lesson in lessons]
-    weights = _regression(lessons, clues)
-    yield f"CLUES = {weights}"
-    contests = [
-        contest(lesson.candidates, weighed(lesson.candidates, each, weights))
-        for lesson, each in zip(lessons, clues, strict=True)
+    samples = list(_samples(options))
+    features = [build_pair_features(sample.candidates) for sample in samples]
+    weights = _regression(samples, features)
+    yield f"_PAIR_WEIGHTS = {weights}"
+    rival_features = [
+        build_rival_features(sample.candidates, predict_logits(sample.candidates, each, weights))
+        for sample, each in zip(samples, features, strict=True)
     ]
-    yield f"CONTEST = {_regression(lessons, contests)}"
+    yield f"_RIVAL_WEIGHTS = {_regression(samples, rival_features)}"
 
 
-def _lessons(options: Namespace) -> Iterator[_Lesson]:
+def _samples(options: Namespace) -> Iterator[_Sample]:
     runtime = Runtime(options.threads)
-    for name, size, repeats, weight, merged in _LESSONS:
+    for name, size, repeats, weight, merged in _TRAINING_SETS:
         say(f"Splitting tags of {name}")
         posts = read_posts(Corpus(options.data / name).file("train"))
         for repeat in range(repeats):
             draw = random.Random(f"{name} {size} {repeat}")
             sample = draw.sample(posts, min(size, len(posts)))
             sample, halves = split(sample, 2 if repeat % 2 else 8, 100, 0.5, [0.5, 0.5, 0.65, 0.8], draw)
-            yield _Lesson.of(_by_item(sample) if merged else sample, halves, weight, runtime)
+            yield _Sample.of(_by_item(sample) if merged else sample, halves, weight, runtime)
 
 
 def _by_item(posts: list[Post]) -> list[Post]:
@@ -143,12 +147,12 @@ def _by_item(posts: list[Post]) -> list[Post]:
     return [{"tags": sorted(each)} for each in tags.values()]
 
 
-def _regression(lessons: list[_Lesson], clues: list[Measures]) -> dict[str, float]:
+def _regression(samples: list[_Sample], features: list[Columns]) -> dict[str, float]:
     from sklearn.linear_model import LogisticRegression
 
-    weights = np.concatenate([lesson.weights for lesson in lessons])
-    rows = np.vstack([np.column_stack(list(each.values())) for each in clues])
-    right, judged = np.concatenate([lesson.right for lesson in lessons]), weights > 0
+    weights = np.concatenate([sample.weights for sample in samples])
+    rows = np.vstack([np.column_stack(list(each.values())) for each in features])
+    right, judged = np.concatenate([sample.right for sample in samples]), weights > 0
     model = LogisticRegression(solver="newton-cholesky").fit(rows[judged], right[judged], weights[judged])
     fitted = np.r_[model.intercept_, model.coef_[0]].round(2).tolist()
-    return dict(zip(["bias", *clues[0]], fitted, strict=True))
+    return dict(zip(["bias", *features[0]], fitted, strict=True))

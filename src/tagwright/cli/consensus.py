@@ -8,10 +8,9 @@ from typer import Argument, Option
 from tagwright.cli import options
 from tagwright.cli.output import note, printable, table, write_json, write_lines
 from tagwright.cli.progress import progress_bar
-from tagwright.errors import SettingsError
 
 if TYPE_CHECKING:
-    from tagwright.tools.consensus.agreement import Agreement, UserRow
+    from tagwright.tools.consensus.agreement import Consensus, UserRow
 
 
 def consensus(
@@ -40,38 +39,21 @@ def consensus(
 ) -> None:
     """Merge several users' tags for each item, and show how reliable each user is."""
     from tagwright.io.readers import ReadOptions
-    from tagwright.tools.consensus import files
-    from tagwright.tools.consensus.agreement import agree, find_method
-    from tagwright.tools.consensus.answers import read_answers
+    from tagwright.tools.consensus import agreement
 
-    merge = find_method(method)
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise SettingsError(f"--threshold takes a score from 0 to 1, not {threshold}")
-    _check_outputs(output, users_path, data, overwrite)
+    agreement.check_consensus_paths(output, users_path, overwrite, data)
+    options.refuse_sharing(output, users_path, "--user-table")
     reading = ReadOptions(**options.reading(columns, tag_separator, encoding, skip_bad_rows))
-    with progress_bar("Reading", None):
-        answers = read_answers(data, reading)
-    with progress_bar("Weighing the answers", None):
-        agreement = agree(answers, merge, threshold)
-    users = agreement.users()
-    files.write_agreed(output, agreement, overwrite)
+    result = agreement.find_consensus(data, reading, method, threshold, progress_bar)
+    users = result.rank_users()
+    agreement.write_agreed_tags(output, result, overwrite)
     if users_path:
-        files.write_users(users_path, users, overwrite)
+        agreement.write_user_table(users_path, users, overwrite)
     if as_json:
         write_json([[row._asdict() for row in users]])
     else:
         write_lines(table([users[0]._fields, *map(_cells, users)]))
-    note(_summary(agreement, output))
-
-
-def _check_outputs(output: Path, users_path: Path | None, data: list[Path], overwrite: bool) -> None:
-    from tagwright.io.writers import check_output_path
-    from tagwright.tools.consensus.files import AGREED_TAGS, check_users_path
-
-    check_output_path(output, AGREED_TAGS, overwrite=overwrite, inputs=data)
-    if users_path:
-        check_users_path(users_path, overwrite, data)
-        options.refuse_sharing(output, users_path, "--user-table")
+    note(_summary(result, output))
 
 
 def _cells(row: "UserRow") -> list[str]:
@@ -81,7 +63,7 @@ def _cells(row: "UserRow") -> list[str]:
     return [printable(row.user), f"{row.answers:,}", *figures]
 
 
-def _summary(agreement: "Agreement", output: Path) -> str:
-    items, untagged = len(agreement.answers.items), agreement.untagged()
+def _summary(result: "Consensus", output: Path) -> str:
+    items, untagged = len(result.answers.items), result.count_untagged()
     remark = f" Items with no agreed tag: {untagged:,}." if untagged else ""
     return f"Wrote the agreed tags of {items:,} item{'s' * (items != 1)} to {output}.{remark}"

@@ -25,11 +25,11 @@ def inspect(
 ) -> None:
     """Show how posts are read, what they hold and what may be wrong."""
     from tagwright.io.readers import ReadOptions
-    from tagwright.tools.inspect.report import inspection_of
+    from tagwright.tools.inspect import inspect_posts
 
     logging.getLogger("tagwright").setLevel(logging.ERROR)  # The readers' notes are a part of the report.
     reading = ReadOptions(**options.reading(columns, tag_separator, encoding, language=language))
-    report = inspection_of(data, reading, test, vocabulary)
+    report = inspect_posts(data, reading, test, vocabulary)
     if as_json:
         write_json([report])
     else:

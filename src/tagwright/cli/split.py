@@ -66,37 +66,28 @@ def split(
 ) -> None:
     """Split posts into files for training and testing."""
     from tagwright.io.readers import ReadOptions
-    from tagwright.tools.split.manifest import FILE_NAME, Manifest
-    from tagwright.tools.split.plan import Plan
-    from tagwright.tools.split.split import Split, check_folder, way_to_media
+    from tagwright.tools.split.manifest import SplitPlan
+    from tagwright.tools.split.split import split_posts, verify_split
 
     reading = options.reading(columns, tag_separator, encoding, skip_bad_rows)
     chosen = _given(by=by, group=group, test_size=test_size, dev_size=dev_size, seed=seed, core=_levels(core))
-    chosen |= _given(top_tags=top_tags, users=users, max_habit=max_habit)
-    way = way_to_media(output, data) if output else None
-    chosen = ({"by": "group"} if group else {"test_size": 1} if per_user else {}) | chosen
-    if output:
-        check_folder(output, data, overwrite)
-    elif not check:
-        raise SettingsError("give -o FOLDER to write a split, or --check MANIFEST to confirm one")
+    chosen |= _given(top_tags=top_tags, users=users, max_habit=max_habit, per_user=per_user or None)
     if check:
-        if chosen or per_user or any(reading.values()):
+        if chosen or any(reading.values()):
             raise SettingsError("--check takes the split's options from the manifest; leave them out")
-        check = check / FILE_NAME if check.is_dir() else check
-        expected = Manifest.read(check)
-        made = Split.make(data, expected.reading, expected.plan, expected.media_folder)
-        _confirm(made.differences(expected, check.parent), check)
-        if output and expected.media_folder not in (None, way):
-            made = Split.make(data, expected.reading, expected.plan, way)
+        manifest_path, manifest, differences = verify_split(data, check, output, overwrite)
+        _confirm(differences, manifest_path)
+    elif output:
+        manifest = split_posts(
+            data, ReadOptions(**reading), SplitPlan.from_options(**chosen), output, overwrite
+        )
     else:
-        made = Split.make(data, ReadOptions(**reading), Plan(per_user=per_user, **chosen), way)
-    if output:
-        made.write(output, overwrite)
+        raise SettingsError("give -o FOLDER to write a split, or --check MANIFEST to confirm one")
     release_notes()
     if as_json:
-        write_json([made.manifest.model_dump(mode="json")])
+        write_json([manifest.model_dump(mode="json")])
     else:
-        write_lines(_summary(made.manifest, output or Path()))
+        write_lines(_summary(manifest, output or Path()))
 
 
 def _given(**values: Any) -> dict[str, Any]:

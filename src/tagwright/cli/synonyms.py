@@ -26,20 +26,23 @@ def synonyms(
 ) -> None:
     """List groups of tags that seem to mean the same, surest first."""
     from tagwright.core.runtime import Runtime, available_threads
-    from tagwright.io.readers import ReadOptions, read_posts
-    from tagwright.tools.synonyms.finding import check_threshold, find_synonyms
-    from tagwright.tools.synonyms.review_file import check_groups_path, csv_lines, write_groups
+    from tagwright.io.readers import ReadOptions
+    from tagwright.tools.synonyms.groups import (
+        check_synonyms_path,
+        find_synonyms,
+        format_synonyms_csv,
+        write_synonyms,
+    )
 
-    check_threshold(threshold)
     runtime = Runtime(available_threads() if threads is None else threads, progress=progress_bar)
     reading = ReadOptions(**options.reading(columns, tag_separator, encoding, skip_bad_rows))
     if output:
-        check_groups_path(output, overwrite, data)
-    groups = find_synonyms(read_posts(data, reading), threshold, runtime)
+        check_synonyms_path(output, overwrite, data)
+    groups = find_synonyms(data, reading, threshold, runtime)
     if output:
-        write_groups(output, groups, bool(encoding), overwrite)
+        write_synonyms(output, groups, bool(encoding), overwrite)
     else:
-        write_lines(csv_lines(groups))
+        write_lines(format_synonyms_csv(groups))
     if groups:
         found = f"{len(groups):,} group{'s' * (len(groups) > 1)}"
         note(f"Found {found}. Delete the wrong ones, then use `train --vocabulary` or `tags MODEL apply`.")

@@ -1,8 +1,8 @@
 import pytest
-from tagwright.methods.settings import Among
 
 from tagwright.errors import SettingsError
 from tagwright.methods.registry import find_method, method_names
+from tagwright.methods.settings import Among
 from tagwright.tools.tune.space import Space
 
 

@@ -1,1 +1,1 @@
-"""Many users' answers, merged into the agreed tags of each item."""
+"""Merge several users' answers into the agreed tags of each item. Start at `agreement.find_consensus`."""

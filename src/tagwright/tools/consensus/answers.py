@@ -1,4 +1,9 @@
-"""From rows of an item, a user and tags to one answer for each user and item."""
+"""Read rows of an item, a user and tags, and make one answer for each user and item.
+
+A row without tags is an answer too: none of the tags apply. Where a user has several rows for an item, the
+latest by time counts, or else the last. But if no row has two tags, a row may be only a part of an answer, so
+the rows with the latest time are joined. In a file of triples they are joined whatever their times.
+"""
 
 import logging
 import math
@@ -16,39 +21,45 @@ from tagwright.errors import DataError
 from tagwright.io.readers import Account, ReadOptions, read_posts_with_accounts
 from tagwright.io.readers.source import shown
 from tagwright.io.readers.triples import has_one_tag_a_row
-from tagwright.tools.consensus.ballots import Ballots
+from tagwright.tools.consensus.votes import Votes
 
 logger = logging.getLogger(__name__)
 
 ITEM_FIELDS = ("title", "text", "lang", "category")
-_TRIPLE = "triple"
-"""A column that is true where a row gives one tag of an answer, and not the whole answer."""
+_TRIPLE_COLUMN = "triple"  # True where a row comes from a file of triples.
 
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    ballots: Ballots
+    """The votes, and what their item, user and tag ids stand for."""
+
+    votes: Votes
     items: Posts
-    """In the order of their first rows, with the item as `id` and what the rows say about it."""
+    """In the order of their first rows, each with its name as `id` and the fields that the rows give it."""
     users: list[str]
     vocabulary: Vocabulary
 
 
-def read_answers(source: Any, options: ReadOptions) -> Answers:
-    posts, accounts = read_posts_with_accounts(source, options)
-    triples = np.repeat(list(map(has_one_tag_a_row, accounts)), [account.rows for account in accounts])
-    posts = Posts(len(posts), {**posts.columns, _TRIPLE: triples.tolist()})
-    posts = _complete_rows(posts, accounts, options.skip_bad_rows)
-    (item, items), (user, users) = _numbered(posts.strings("item")), _numbered(posts.strings("user"))
-    rows, tag_lists = _one_answer_each(posts)
+def read_answers(data: Any, reading: ReadOptions) -> Answers:
+    """Read answers from anything that `read_posts` takes. With no `item` column, `id` is the item."""
+    posts, reports = read_posts_with_accounts(data, reading)
+    is_triple = np.repeat(list(map(has_one_tag_a_row, reports)), [report.rows for report in reports])
+    posts = Posts(len(posts), {**posts.columns, _TRIPLE_COLUMN: is_triple.tolist()})
+    posts = _keep_complete_rows(posts, reports, reading.skip_bad_rows)
+    (item_ids, items), (user_ids, users) = (
+        _factorise(posts.strings("item")),
+        _factorise(posts.strings("user")),
+    )
+    rows, tag_lists = _merge_repeated_answers(posts)
     if not any(tag_lists):
         raise DataError("no answer has tags; if they are in another column, name it with --column tags=NAME")
     vocabulary = Vocabulary.build(tag_lists)
-    ballots = Ballots(item[rows], user[rows], vocabulary.encode(tag_lists))
-    return Answers(ballots, _described(posts, item, items), users, vocabulary)
+    votes = Votes(item_ids[rows], user_ids[rows], vocabulary.encode(tag_lists))
+    return Answers(votes, _collect_item_fields(posts, item_ids, items), users, vocabulary)
 
 
-def _complete_rows(posts: Posts, accounts: list[Account], skip: bool) -> Posts:
+def _keep_complete_rows(posts: Posts, reports: list[Account], skip_bad_rows: bool) -> Posts:
+    """Strip the names of items and users, and refuse or skip the rows that lack either."""
     if not len(posts):
         raise DataError("there are no answers; give rows with an item, a user and tags")
     if not posts.has("item") and posts.has("id"):
@@ -59,62 +70,66 @@ def _complete_rows(posts: Posts, accounts: list[Account], skip: bool) -> Posts:
             raise DataError(f"no answer has its {field}; name the column with --column {field}=NAME")
     items, users = ([name.strip() for name in posts.strings(field)] for field in ("item", "user"))
     posts = Posts(len(posts), {**posts.columns, "item": items, "user": users})
-    complete = np.array([bool(item and user) for item, user in zip(items, users, strict=True)])
-    if complete.all():
+    is_complete = np.array([bool(item and user) for item, user in zip(items, users, strict=True)])
+    if is_complete.all():
         return posts
-    problem = _lack(posts, accounts, int(complete.argmin()))
-    if not skip or not complete.any():
-        raise DataError(f"{problem}; fill it in" + " (--skip-bad-rows goes on without it)" * (not skip))
-    logger.warning(f"Left out {(~complete).sum():,} of {len(posts):,} answers, from {problem}.")
-    return posts.take(complete.nonzero()[0])
+    problem = _describe_incomplete_row(posts, reports, int(is_complete.argmin()))
+    if not skip_bad_rows:
+        raise DataError(f"{problem}; fill it in (--skip-bad-rows goes on without it)")
+    if not is_complete.any():
+        raise DataError(f"{problem}; fill it in")
+    logger.warning(f"Left out {(~is_complete).sum():,} of {len(posts):,} answers, from {problem}.")
+    return posts.take(np.flatnonzero(is_complete))
 
 
-def _lack(posts: Posts, accounts: list[Account], row: int) -> str:
-    ends = accumulate(account.rows for account in accounts)
-    account, end = next(each for each in zip(accounts, ends, strict=True) if row < each[1])
+def _describe_incomplete_row(posts: Posts, reports: list[Account], row: int) -> str:
+    ends = accumulate(report.rows for report in reports)
+    report, end = next((report, end) for report, end in zip(reports, ends, strict=True) if row < end)
     item, user = posts.strings("item")[row], posts.strings("user")[row]
-    place = f"{account.name}, answer {row - end + account.rows + 1}"
+    place = f"{report.name}, answer {row - end + report.rows + 1}"
     if item:
         return f"{place}: the item {shown(item)} has no user"
     return f"{place}: the user {shown(user)} has no item" if user else f"{place}: has no item and no user"
 
 
-def _numbered(names: Sequence[str]) -> tuple[Offsets, list[str]]:
-    numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int64), list(numbers)
+def _factorise(names: Sequence[str]) -> tuple[Offsets, list[str]]:
+    """Return an id for each name, and the distinct names in the order in which they first occur."""
+    ids: dict[str, int] = {}
+    return np.array([ids.setdefault(name, len(ids)) for name in names], np.int64), list(ids)
 
 
-def _one_answer_each(posts: Posts) -> tuple[list[int], list[Sequence[str]]]:
-    """A row for each user and item, and its tags."""
+def _merge_repeated_answers(posts: Posts) -> tuple[list[int], list[Sequence[str]]]:
+    """Return one row for each user and item, and the tags of that answer."""
     groups: dict[tuple[str, str], list[int]] = {}
     for row, pair in enumerate(zip(posts.strings("item"), posts.strings("user"), strict=True)):
         groups.setdefault(pair, []).append(row)
     tag_lists, times = posts.tag_lists(), np.nan_to_num(posts.times(), nan=-np.inf).tolist()
     latest = [max(reversed(rows), key=times.__getitem__) for rows in groups.values()]
-    answers, triples = [[row] for row in latest], posts.columns[_TRIPLE]
+    answers, is_triple = [[row] for row in latest], posts.columns[_TRIPLE_COLUMN]
     if max(map(len, tag_lists)) <= 1:
-        # Such rows may each be a part of an answer, unless a later time shows that the user answered again.
         answers = [
-            [row for row in rows if times[row] == times[last] or (triples[row] and triples[last])]
+            [row for row in rows if times[row] == times[last] or (is_triple[row] and is_triple[last])]
             for rows, last in zip(groups.values(), latest, strict=True)
         ]
-    kept = sum(map(len, answers))
-    if kept > len(answers):
-        logger.warning(f"No row has two tags, so {kept:,} rows are joined into {len(answers):,} answers.")
-    if replaced := len(posts) - kept:
-        logger.warning(f"Left out {replaced:,} of {len(posts):,} answers, since their users answered again.")
+    n_kept = sum(map(len, answers))
+    if n_kept > len(answers):
+        logger.warning(f"No row has two tags, so {n_kept:,} rows are joined into {len(answers):,} answers.")
+    if n_replaced := len(posts) - n_kept:
+        logger.warning(
+            f"Left out {n_replaced:,} of {len(posts):,} answers, since their users answered again."
+        )
     return latest, [[tag for row in rows for tag in tag_lists[row]] for rows in answers]
 
 
-def _described(posts: Posts, item: Offsets, names: list[str]) -> Posts:
-    """Each item with its first title, text and so on that is not empty, and its earliest time."""
-    columns: dict[str, Sequence[Any]] = {"id": names}
+def _collect_item_fields(posts: Posts, item_ids: Offsets, items: list[str]) -> Posts:
+    """Give each item its first title, text and so on that is not empty, and its earliest time."""
+    columns: dict[str, Sequence[Any]] = {"id": items}
     for field in ITEM_FIELDS:
-        cells = reversed(list(zip(item.tolist(), posts.strings(field), strict=True)))
-        if first := {number: cell for number, cell in cells if cell}:
-            columns[field] = [first.get(number, "") for number in range(len(names))]
-    earliest = np.full(len(names), math.nan)
-    np.fmin.at(earliest, item, posts.times())
+        cells = reversed(list(zip(item_ids.tolist(), posts.strings(field), strict=True)))
+        if first := {item: cell for item, cell in cells if cell}:
+            columns[field] = [first.get(item, "") for item in range(len(items))]
+    earliest = np.full(len(items), math.nan)
+    np.fmin.at(earliest, item_ids, posts.times())
     if not np.isnan(earliest).all():
         columns["time"] = earliest.tolist()
-    return Posts(len(names), columns)
+    return Posts(len(items), columns)

@@ -1,12 +1,13 @@
-"""`ml-jmf` (Tu, ICDM 2018): the users' answers, factorised together.
+"""ML-JMF (Tu and others, ICDM 2018): factorise all the users' answers jointly.
 
 User w's answers, +1 for a chosen tag and -1 for the others, are about U_w S V', where S and V are shared.
-Tags that go together are drawn to like rows of V, and users who answer alike to like U_w. The paper's
-abstract gives that much; the objective and its updates are our own. In the code, `own` is all the U_w, a row
-for each answer, and `basis` is S V'.
+Tags that go together are drawn to similar rows of V, and users who answer alike to similar U_w. The paper's
+abstract gives that much; the objective and its updates are our own. In the code, `factors` is all the U_w,
+with a row for each answer, and `basis` is S V'.
 
-A user's weight falls with how badly the other users' factors predict their answers. The residual of their own
-factors would not do: whoever gives few tags, or real tag sets to the wrong items, fits a low rank perfectly.
+A user's weight falls with how badly the other users' factors predict their answers, and may reach 0. The
+residual of their own factors would not do: whoever gives few tags, or real tag sets to the wrong items, fits
+a low rank perfectly. The method suits up to some hundreds of tags.
 """
 
 import math
@@ -19,169 +20,189 @@ from tagwright.arrays import Doubles, Offsets
 from tagwright.core.runtime import limit_blas_threads
 from tagwright.errors import SettingsError
 from tagwright.memory import free_memory
-from tagwright.tools.consensus.ballots import Ballots, Verdict, ratio, summed
+from tagwright.tools.consensus.votes import Estimate, Votes, safe_divide, sum_by
 
-_ROUNDS = 10
-_TAG_PULL, _USER_PULL, _RIDGE = 0.1, 0.01, 0.001
-_EVENNESS = 0.1
-"""The larger, the less the users' weights differ."""
-_RANK_SHARE, _LEAST_RANK = 0.75, 16
+_N_ROUNDS = 10
+_TAG_SMOOTHING, _USER_SMOOTHING, _RIDGE = 0.1, 0.01, 0.001
+_WEIGHT_RIDGE = 0.1  # The larger it is, the less the users' weights differ.
+_RANK_SHARE, _MIN_RANK = 0.75, 16
 """Real tag sets are far from low rank: with a third as many factors as tags, the rarer tags are lost."""
-_MOST_OPERATIONS = 2e13
+_MAX_OPERATIONS = 2e13
 
 
-class _Signs:
-    """The (answers, tags) matrix of +1 and -1, which is never written out."""
+def fit_ml_jmf(votes: Votes, rank: int | None = None) -> Estimate:
+    """Weigh the users, and reconstruct each item's tags from their factors.
 
-    def __init__(self, ballots: Ballots) -> None:
-        self.chosen = ballots.chosen.to_scipy().astype(np.float64)
-        self.user = ballots.user
-        self.means = (_averager(ballots.user, np.ones(len(self.user))) @ self.chosen).toarray()
-        """(users, tags): how often each user gives each tag."""
-        self.variance = (self.means * (1 - self.means)).sum(axis=1).clip(min=0)
-        """For each user, the mean squared distance of their 0/1 answers from that mean."""
+    Returns:
+        As scores, the weighted reconstruction. As reliability, each user's weight over the largest.
 
-    def times(self, matrix: Doubles) -> Any:
+    Raises:
+        SettingsError: It would lack memory or take too long.
+    """
+    rank = rank or min(votes.n_tags, max(math.ceil(_RANK_SHARE * votes.n_tags), _MIN_RANK))
+    _check_cost(votes, rank)
+    item_ids, tag_ids, _ = votes.candidates
+    with limit_blas_threads():
+        weights, factors, basis = _factorise(votes, rank)
+        item_factors = _averaging_matrix(votes.item_ids, weights[votes.user_ids]) @ factors
+        signs = sum(item_factors[item_ids, factor] * basis[factor, tag_ids] for factor in range(rank))
+    # Where no user with any weight has answered, nothing is agreed.
+    has_weight = sum_by(votes.item_ids, weights[votes.user_ids])[item_ids] > 0
+    return Estimate(has_weight * np.clip((signs + 1) / 2, 0, 1), weights / weights.max())
+
+
+class _SignMatrix:
+    """The (n_answers, n_tags) matrix of +1 and -1, which is never made dense.
+
+    Attributes:
+        chosen: The same matrix as sparse 0 and 1.
+        means: (n_users, n_tags) How often each user gives each tag.
+        variances: (n_users,) The mean squared distance of a user's 0/1 answers from their mean.
+    """
+
+    def __init__(self, votes: Votes) -> None:
+        self.chosen = votes.tags.to_scipy().astype(np.float64)
+        self.user_ids = votes.user_ids
+        self.means = (_averaging_matrix(self.user_ids, np.ones(len(self.user_ids))) @ self.chosen).toarray()
+        self.variances = (self.means * (1 - self.means)).sum(axis=1).clip(min=0)
+
+    def dot(self, matrix: Doubles) -> Any:
         return 2 * (self.chosen @ matrix) - matrix.sum(axis=0)
 
-    def transposed_times(self, matrix: Doubles) -> Any:
+    def transpose_dot(self, matrix: Doubles) -> Any:
         return 2 * (self.chosen.T @ matrix) - matrix.sum(axis=0)
 
 
-def ml_jmf(ballots: Ballots, rank: int | None = None) -> Verdict:
-    """Scores are the weighted reconstruction. Reliability is a user's weight over the largest weight."""
-    rank = rank or min(ballots.tags, max(math.ceil(_RANK_SHARE * ballots.tags), _LEAST_RANK))
-    _check_size(ballots, rank)
-    with limit_blas_threads():
-        weights, own, basis = _factorise(ballots, rank)
-        # Where no user with any weight has answered, the factors are zero and nothing is agreed.
-        merged = _averager(ballots.item, weights[ballots.user]) @ own
-        item, tag, _ = ballots.candidates
-        values = sum(merged[item, factor] * basis[factor, tag] for factor in range(rank))
-    heard = summed(ballots.item, weights[ballots.user])[item] > 0
-    return Verdict(heard * np.clip((values + 1) / 2, 0, 1), weights / weights.max())
-
-
-def _factorise(ballots: Ballots, rank: int) -> tuple[Doubles, Doubles, Doubles]:
-    signs, (answer, peer) = _Signs(ballots), _peers(ballots)
-    peers = sparse.csr_array((np.ones(len(answer)), (answer, peer)), (len(ballots.user),) * 2)
-    alike = sparse.csr_array((_USER_PULL * _likeness(signs, answer, peer), (answer, peer)), peers.shape)
-    laplacian = np.linalg.eigh(_tag_laplacian(ballots))
+def _factorise(votes: Votes, rank: int) -> tuple[Doubles, Doubles, Doubles]:
+    """Return the (n_users,) weights, the (n_answers, rank) factors and the (rank, n_tags) basis."""
+    signs, pairs = _SignMatrix(votes), _pair_answers(votes)
+    peers = sparse.csr_array((np.ones(len(pairs[0])), pairs), (len(votes.user_ids),) * 2)
+    similar = sparse.csr_array(
+        (_USER_SMOOTHING * _compute_user_similarity(signs, *pairs), pairs), peers.shape
+    )
+    laplacian = np.linalg.eigh(_build_tag_laplacian(votes))
     weights = np.full(len(signs.means), 1 / len(signs.means))
-    tags = _first_tag_factors(ballots, rank)
-    own, basis = signs.times(tags), tags.T
-    for _ in range(_ROUNDS):
-        weights = _weights(_misfit(signs, peers, weights, own, basis))
-        weight = weights[ballots.user, None]
+    tag_factors = _initialise_tag_factors(votes, rank)
+    factors, basis = signs.dot(tag_factors), tag_factors.T
+    for _ in range(_N_ROUNDS):
+        weights = _solve_weights(_compute_user_losses(signs, peers, weights, factors, basis))
+        answer_weights = weights[votes.user_ids, None]
         values, vectors = np.linalg.eigh(basis @ basis.T)
-        own = (weight * signs.times(basis.T) + alike @ own) @ vectors
-        own /= weight * values + alike.sum(axis=1)[:, None] + _RIDGE
-        own = own @ vectors.T
-        core, tags = _shared_factors(signs, own, weight * own, tags, laplacian)
-        basis = core @ tags.T
-    return weights, own, basis
+        factors = (answer_weights * signs.dot(basis.T) + similar @ factors) @ vectors
+        factors /= answer_weights * values + similar.sum(axis=1)[:, None] + _RIDGE
+        factors = factors @ vectors.T
+        core, tag_factors = _solve_shared(signs, factors, answer_weights * factors, tag_factors, laplacian)
+        basis = core @ tag_factors.T
+    return weights, factors, basis
 
 
-def _shared_factors(
-    signs: _Signs, own: Doubles, weighted: Doubles, tags: Doubles, laplacian: Any
+def _solve_shared(
+    signs: _SignMatrix, factors: Doubles, weighted: Doubles, tag_factors: Doubles, laplacian: Any
 ) -> tuple[Doubles, Doubles]:
-    """S and then V. Each solves a Sylvester equation, which is a division once both sides are diagonal."""
-    gram, cross = own.T @ weighted, signs.transposed_times(weighted)
-    (a, left), (b, right) = np.linalg.eigh(gram), np.linalg.eigh(tags.T @ tags)
-    core = left @ (left.T @ (cross.T @ tags) @ right / (np.outer(a, b).clip(min=0) + _RIDGE)) @ right.T
+    """Solve for S and then V. Each is a Sylvester equation: a division, once both sides are diagonal."""
+    gram, cross = factors.T @ weighted, signs.transpose_dot(weighted)
+    (a, left), (b, right) = np.linalg.eigh(gram), np.linalg.eigh(tag_factors.T @ tag_factors)
+    core = left @ (left.T @ (cross.T @ tag_factors) @ right / (np.outer(a, b).clip(min=0) + _RIDGE)) @ right.T
     (a, left), (b, right) = laplacian, np.linalg.eigh(core.T @ gram @ core)
-    scales = (_TAG_PULL * a[:, None] + b).clip(min=0) + _RIDGE
+    scales = (_TAG_SMOOTHING * a[:, None] + b).clip(min=0) + _RIDGE
     return core, left @ (left.T @ (cross @ core) @ right / scales) @ right.T
 
 
-def _misfit(signs: _Signs, peers: Any, weights: Doubles, own: Doubles, basis: Doubles) -> Doubles:
-    """1 - the correlation of a user's answers with their peers' reconstruction; NaN if they have no peers.
+def _compute_user_losses(
+    signs: _SignMatrix, peers: Any, weights: Doubles, factors: Doubles, basis: Doubles
+) -> Doubles:
+    """Return 1 - the correlation of each user's answers with their peers' reconstruction, or NaN without any.
 
-    It is per answer, and blind to a user's mean answer, so that always giving the same one earns nothing.
+    A user's mean answer is taken out first, so that always giving the same one earns nothing.
     """
+    user_ids, has_peers = signs.user_ids, np.diff(peers.indptr) > 0
     # Peers without weight still count a little, so that they can judge where nobody else has answered.
     # Those whose answers vary more than most count less, or their noise would drown all agreement.
-    say = (weights + 1e-3 * weights.max()) / np.maximum(signs.variance, np.median(signs.variance) + 1e-3)
-    judged = np.diff(peers.indptr) > 0
-    centred = own - (_averager(signs.user, judged) @ own)[signs.user]
-    theirs = peers @ ((say / say.max())[signs.user, None] * centred)
-    theirs -= judged[:, None] * (_averager(signs.user, judged) @ theirs)[signs.user]
-    product = summed(signs.user, np.einsum("ak,ak->a", signs.chosen @ basis.T, theirs))
-    their_spread = summed(signs.user, np.einsum("ak,ak->a", theirs @ (basis @ basis.T), theirs))
-    counts = summed(signs.user, judged)
-    spreads = signs.variance * counts * their_spread
-    correlation = ratio(product, np.sqrt(spreads.clip(min=0)) * (spreads > 1e-9))
-    return np.where(counts > 1, 1 - correlation.clip(max=1), np.nan)
+    influence = (weights + 1e-3 * weights.max()) / np.maximum(
+        signs.variances, np.median(signs.variances) + 1e-3
+    )
+    average = _averaging_matrix(user_ids, has_peers)
+    centred = factors - (average @ factors)[user_ids]
+    predicted = peers @ ((influence / influence.max())[user_ids, None] * centred)
+    predicted -= has_peers[:, None] * (average @ predicted)[user_ids]
+    products = sum_by(user_ids, np.einsum("ak,ak->a", signs.chosen @ basis.T, predicted))
+    predicted_squares = sum_by(user_ids, np.einsum("ak,ak->a", predicted @ (basis @ basis.T), predicted))
+    n_compared = sum_by(user_ids, has_peers)
+    squares = signs.variances * n_compared * predicted_squares
+    correlations = safe_divide(products, np.sqrt(squares.clip(min=0)) * (squares > 1e-9))
+    return np.where(n_compared > 1, 1 - correlations.clip(max=1), np.nan)
 
 
-def _weights(misfit: Doubles) -> Doubles:
-    """The weights that sum to 1 and minimise weights . misfit + lambda |weights|^2."""
-    known = ~np.isnan(misfit)
-    usual = misfit[known].mean() if known.any() else 1.0
+def _solve_weights(losses: Doubles) -> Doubles:
+    """Return the weights on the simplex that minimise weights . losses + lambda |weights|^2."""
+    is_known = ~np.isnan(losses)
+    mean_loss = losses[is_known].mean() if is_known.any() else 1.0
     # Without a floor, the slightest difference among users who all agree would decide everything.
-    gains = -np.where(known, misfit, usual) / (2 * _EVENNESS * len(misfit) * max(usual, 0.5))
-    best_first = np.sort(gains)[::-1]
-    cut = ((best_first.cumsum() - 1) / np.arange(1, len(gains) + 1)).max()
+    gains = -np.where(is_known, losses, mean_loss) / (2 * _WEIGHT_RIDGE * len(losses) * max(mean_loss, 0.5))
+    cut = ((np.sort(gains)[::-1].cumsum() - 1) / np.arange(1, len(gains) + 1)).max()
     weights: Doubles = (gains - cut).clip(min=0)
     return weights
 
 
-def _peers(ballots: Ballots) -> tuple[Offsets, Offsets]:
-    """Every ordered pair of answers to one item."""
-    members = _averager(ballots.item, np.ones(len(ballots.item)))
+def _pair_answers(votes: Votes) -> tuple[Offsets, Offsets]:
+    """Return every ordered pair of two answers to one item."""
+    members = _averaging_matrix(votes.item_ids, np.ones(len(votes.item_ids)))
     pairs = (members.T @ members).tocoo()
     return pairs.row[pairs.row != pairs.col], pairs.col[pairs.row != pairs.col]
 
 
-def _likeness(signs: _Signs, answer: Offsets, peer: Offsets) -> Doubles:
-    """For each pair of answers, the cosine of their users' centred answers on shared items, or 0 if less."""
-    one, other = signs.user[answer], signs.user[peer]
-    to_means, between = signs.chosen @ signs.means.T, signs.means @ signs.means.T
-    both = signs.chosen[answer].multiply(signs.chosen[peer]).sum(axis=1)
-    products = both - to_means[answer, other] - to_means[peer, one] + between[one, other]
-    couple = np.unique(one << 32 | other, return_inverse=True)[1]
-    mean_product = (summed(couple, products) / np.bincount(couple))[couple]
-    return ratio(mean_product, np.sqrt(signs.variance[one] * signs.variance[other])).clip(0, 1)
+def _compute_user_similarity(signs: _SignMatrix, answers: Offsets, peers: Offsets) -> Doubles:
+    """Return, for each pair of answers, the cosine of their users' centred answers on shared items, or 0."""
+    a, b = signs.user_ids[answers], signs.user_ids[peers]
+    with_means, between_means = signs.chosen @ signs.means.T, signs.means @ signs.means.T
+    n_common = signs.chosen[answers].multiply(signs.chosen[peers]).sum(axis=1)
+    products = n_common - with_means[answers, b] - with_means[peers, a] + between_means[a, b]
+    user_pair_ids = np.unique(a << 32 | b, return_inverse=True)[1]
+    covariances = (sum_by(user_pair_ids, products) / np.bincount(user_pair_ids))[user_pair_ids]
+    return safe_divide(covariances, np.sqrt(signs.variances[a] * signs.variances[b])).clip(0, 1)
 
 
-def _tag_laplacian(ballots: Ballots) -> Doubles:
-    """Of the cosines between the tags' columns in the majority vote."""
-    item, tag, _ = ballots.candidates
-    agreed = sparse.csr_array((1.0 * (ballots.shares() > 0.5), (item, tag)), (item[-1] + 1, ballots.tags))
+def _build_tag_laplacian(votes: Votes) -> Doubles:
+    """Return the Laplacian of the cosines between the tags' columns in the majority vote."""
+    agreed = _to_item_matrix(votes, 1.0 * (votes.vote_shares > 0.5))
     together = (agreed.T @ agreed).toarray()
-    cosines = ratio(together, np.sqrt(np.outer(together.diagonal(), together.diagonal())))
+    cosines = safe_divide(together, np.sqrt(np.outer(together.diagonal(), together.diagonal())))
     laplacian: Doubles = np.diag(cosines.sum(axis=1)) - cosines
     return laplacian
 
 
-def _first_tag_factors(ballots: Ballots, rank: int) -> Doubles:
-    """The top right singular vectors of the items' mean answers."""
-    item, tag, _ = ballots.candidates
-    doubled = sparse.csr_array((2 * ballots.shares(), (item, tag)), (item[-1] + 1, ballots.tags))
+def _initialise_tag_factors(votes: Votes, rank: int) -> Doubles:
+    """Return the top right singular vectors of the items' mean answers."""
+    doubled = _to_item_matrix(votes, 2 * votes.vote_shares)
     sums = doubled.sum(axis=0)
-    gram = (doubled.T @ doubled).toarray() - sums - sums[:, None] + len(ballots.answers_of_item)
+    gram = (doubled.T @ doubled).toarray() - sums - sums[:, None] + len(votes.answers_per_item)
     vectors: Doubles = np.linalg.eigh(gram)[1]
     return np.ascontiguousarray(vectors[:, -rank:])
 
 
-def _averager(group: Offsets, weights: Any) -> Any:
-    """The (groups, answers) matrix that takes each group's weighted mean."""
-    shares = ratio(weights, summed(group, weights)[group])
-    return sparse.csr_array((shares, (group, np.arange(len(group)))))
+def _to_item_matrix(votes: Votes, of_candidates: Doubles) -> Any:
+    item_ids, tag_ids, _ = votes.candidates
+    return sparse.csr_array((of_candidates, (item_ids, tag_ids)), (item_ids[-1] + 1, votes.n_tags))
 
 
-def _check_size(ballots: Ballots, rank: int) -> None:
-    answers, users, tags = len(ballots.user), len(ballots.answers_of_user), ballots.tags
-    pairs = int(np.square(ballots.answers_of_item).sum())
-    paired_votes = int((ballots.chosen.lengths() * ballots.answers_of_item[ballots.item]).sum())
-    size = 8 * (answers * (5 * rank + users) + 5 * tags**2 + users * (3 * tags + users))
-    size += 100 * pairs + 48 * paired_votes
-    operations = 20 * tags**3 + _ROUNDS * rank * (8 * answers * rank + 8 * tags**2 + 40 * pairs)
-    problem = f"for {answers:,} answers by {users:,} users with {tags:,} tags"
-    if size > (free := free_memory()):
-        problem = f"need about {size / 1e9:,.1f} GB of memory {problem}, but {free / 1e9:,.1f} GB is free"
-    elif operations > _MOST_OPERATIONS:
-        problem = f"take too long {problem}"
-    else:
-        return
-    raise SettingsError(f"ml-jmf would {problem}; use --method dawid-skene")
+def _averaging_matrix(group_ids: Offsets, weights: Any) -> Any:
+    """Return the (n_groups, n_answers) matrix that takes each group's weighted mean."""
+    shares = safe_divide(weights, sum_by(group_ids, weights)[group_ids])
+    return sparse.csr_array((shares, (group_ids, np.arange(len(group_ids)))))
+
+
+def _check_cost(votes: Votes, rank: int) -> None:
+    n_answers, n_users, n_tags = len(votes.user_ids), len(votes.answers_per_user), votes.n_tags
+    n_pairs = int(np.square(votes.answers_per_item).sum())
+    n_paired_votes = int((votes.tags.lengths() * votes.answers_per_item[votes.item_ids]).sum())
+    n_bytes = 8 * (n_answers * (5 * rank + n_users) + 5 * n_tags**2 + n_users * (3 * n_tags + n_users))
+    n_bytes += 100 * n_pairs + 48 * n_paired_votes
+    n_operations = 20 * n_tags**3 + _N_ROUNDS * rank * (8 * n_answers * rank + 8 * n_tags**2 + 40 * n_pairs)
+    size = f"for {n_answers:,} answers by {n_users:,} users with {n_tags:,} tags"
+    if n_bytes > (n_free := free_memory()):
+        raise SettingsError(
+            f"ml-jmf would need about {n_bytes / 1e9:,.1f} GB of memory {size}, "
+            f"but {n_free / 1e9:,.1f} GB is free; use --method dawid-skene"
+        )
+    if n_operations > _MAX_OPERATIONS:
+        raise SettingsError(f"ml-jmf would take too long {size}; use --method dawid-skene")

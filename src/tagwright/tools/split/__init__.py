@@ -1,1 +1,1 @@
-"""Splitting a data set into files that another person can confirm."""
+"""Split a data set into files that another person can reproduce. Start at `split.split_posts`."""

@@ -1,13 +1,17 @@
-"""A split: making it, writing it to a folder, and comparing it with a manifest."""
+"""Make a split and write it to a folder, or make it again to confirm a manifest.
+
+Posts keep their order, and only their fields are written. Media are not copied: the posts get paths that
+lead to them from the split's folder.
+"""
 
 import hashlib
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import NamedTuple
 
 from tagwright.core.media import MediaFile
 from tagwright.core.posts import EXCLUDED, MEDIA_FIELDS, Posts
@@ -16,179 +20,218 @@ from tagwright.io.outputs import Kind, check_output, open_output
 from tagwright.io.post_files import SUFFIXES, filter_lines, format_for, xc_json_lines
 from tagwright.io.readers import ReadOptions
 from tagwright.io.readers.xc_filters import filter_name
-from tagwright.tools.counts import counts_of
-from tagwright.tools.split.manifest import FILE_NAME, Input, Manifest, Output, checksum
-from tagwright.tools.split.parts import NAMES, make_parts
-from tagwright.tools.split.plan import Plan
+from tagwright.tools.inspect import count_posts
+from tagwright.tools.split.assignment import PART_NAMES
+from tagwright.tools.split.manifest import (
+    MANIFEST_NAME,
+    InputFile,
+    Manifest,
+    OutputFile,
+    SplitPlan,
+    hash_path,
+)
+from tagwright.tools.split.parts import make_parts
 
 logger = logging.getLogger(__name__)
 
-_FILTER_NAMES = tuple(map(filter_name, NAMES.values()))
-_RESULT_NAMES = (
-    *(name + suffix for name in NAMES.values() for suffix in SUFFIXES),
-    *_FILTER_NAMES,
-    FILE_NAME,
-)
+_FILTER_NAMES = [filter_name(name) for name in PART_NAMES.values()]
+_PART_FILE_NAMES = [name + suffix for name in PART_NAMES.values() for suffix in SUFFIXES]
+_OUTPUT_NAMES = [*_PART_FILE_NAMES, *_FILTER_NAMES, MANIFEST_NAME]
+# Models and figures rest on an earlier split, so even an unedited one is replaced only with --overwrite.
 _SPLIT_FILE = Kind("a file of a split", "train.jsonl")
-"""An earlier split is data that models and figures rest on, so it is not replaced unasked."""
 
 
-@dataclass(frozen=True)
-class Split:
+class Split(NamedTuple):
+    """A split in memory: its manifest, and the contents of each file by name."""
+
     manifest: Manifest
     files: dict[str, bytes]
-    """What each holds, by name."""
-
-    @classmethod
-    def make(
-        cls, paths: Sequence[Path], reading: ReadOptions, plan: Plan, media_folder: str | None = None
-    ) -> Self:
-        """`media_folder` is as in the manifest."""
-        for path in paths:
-            if str(path) == "-" or (path.exists() and not (path.is_file() or path.is_dir())):
-                raise DataError(f"{path} can be read only once, but needs a checksum too; save it to a file")
-        parts, posts = make_parts(paths, reading, plan)
-        if media_folder and any(part.has_media() for part in parts.values()):
-            parts = {name: _relocated(part, _home(paths), media_folder) for name, part in parts.items()}
-        else:
-            media_folder = None
-        version: Literal[1, 2] = 2 if plan.group_repeats else 1
-        if version == 1:
-            if parts["test"].has(EXCLUDED):
-                logger.warning("A split of version 1 has no filter files; split again to get them.")
-            # The checksums of such a manifest are of files without names or filters.
-            parts = {name: replace(part, feature_names=()).without(EXCLUDED) for name, part in parts.items()}
-        files, outputs = {}, {}
-        for name, contents, counts in _files(parts):
-            files[name] = contents
-            outputs[name] = Output(sha256=hashlib.sha256(contents).hexdigest(), counts=counts)
-        inputs = list(map(Input.of, paths))
-        return cls(
-            Manifest(
-                version=version,
-                inputs=inputs,
-                reading=reading,
-                plan=plan,
-                posts=posts,
-                outputs=outputs,
-                media_folder=media_folder,
-            ),
-            files,
-        )
-
-    def write(self, folder: Path, overwrite: bool = False) -> None:
-        """No file takes its place until all are written, and the manifest is the last to do so."""
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            stale = [path for path in _earlier_results(folder) if path.name not in self.files]
-            with ExitStack() as drafts:
-                for name, contents in {FILE_NAME: self.manifest.as_bytes(), **self.files}.items():
-                    draft = drafts.enter_context(open_output(folder / name, _SPLIT_FILE, overwrite=overwrite))
-                    draft.write(contents)
-                    draft.flush()
-            for path in stale:
-                path.unlink()
-        except OSError as error:
-            raise DataError(f"cannot write to {folder}: {error.strerror or error}; choose another") from None
-
-    def differences(self, expected: Manifest, folder: Path) -> list[str]:
-        """How this split, and any of its files that are in the folder, differ from what is expected.
-
-        Inputs may differ, as by being unzipped, so long as the split is the same.
-        """
-        made = self.manifest.outputs
-        found = [
-            f"{name}, made from this data, is not the manifest's"
-            for name in {**expected.outputs, **made}
-            if made.get(name) != expected.outputs.get(name)
-        ]
-        if found:
-            found += _input_differences(self.manifest.inputs, expected.inputs)
-        for name in made:
-            path = folder / name
-            if (
-                name in expected.outputs
-                and path.is_file()
-                and checksum(path) != expected.outputs[name].sha256
-            ):
-                found.append(f"{path} has changed since the manifest was written")
-        return found
 
 
-def check_folder(folder: Path, inputs: Sequence[Path], overwrite: bool) -> None:
-    """Refuse before the work is done."""
-    if folder.exists() and not folder.is_dir():
-        raise SettingsError(f"-o {folder} is a file; name a folder for the split")
-    # Such a file may belong to an input, and would be taken for the filter of the split's own files.
-    for path in (folder / (name + packed) for name in _FILTER_NAMES for packed in ("", ".gz")):
-        if path.exists() and path not in _earlier_results(folder):
-            raise SettingsError(
-                f"-o {folder} holds {path.name}, which is for other rows; choose another folder"
-            )
-    for result in (path for name in _RESULT_NAMES if (path := folder / name).exists()):
-        if any(path.exists() and result.samefile(path) for path in inputs):
-            raise SettingsError(f"-o {folder} holds the input {result.name}; choose another folder")
-        if result.is_dir():
-            raise SettingsError(f"cannot write {result}: it is a folder; move it, or choose another -o")
-        check_output(result, _SPLIT_FILE, overwrite=overwrite)
+class Verification(NamedTuple):
+    """The outcome of checking a manifest. It is confirmed if there are no differences."""
+
+    manifest_path: Path
+    manifest: Manifest
+    """That of the split that was made again."""
+    differences: list[str]
 
 
-def way_to_media(folder: Path, inputs: Sequence[Path]) -> str:
-    return Path(os.path.relpath(_home(inputs), folder.resolve())).as_posix()
+def split_posts(
+    paths: Sequence[Path], reading: ReadOptions, plan: SplitPlan, folder: Path, overwrite: bool = False
+) -> Manifest:
+    """Write `train`, `test`, `dev` if the plan has one, and the manifest to a folder.
+
+    Args:
+        paths: The files or folders of posts.
+        reading: How to read them.
+        plan: How to prune and divide them.
+        folder: Where to write the split. No file takes its place until all are written.
+        overwrite: Whether to replace an earlier split. An input is never replaced.
+    """
+    _check_folder(folder, paths, overwrite)
+    split = make_split(paths, reading, plan, _find_media_folder(folder, paths))
+    _write_split(split, folder, overwrite)
+    return split.manifest
 
 
-def _home(inputs: Sequence[Path]) -> Path:
-    return (inputs[0] if inputs[0].is_dir() else inputs[0].parent).resolve()
+def verify_split(
+    paths: Sequence[Path], manifest_path: Path, folder: Path | None = None, overwrite: bool = False
+) -> Verification:
+    """Make a split as its manifest says, and compare it and the files beside the manifest with the checksums.
+
+    Args:
+        paths: The posts. They may have been renamed or unzipped, so long as they give the same split.
+        manifest_path: The manifest, or its folder.
+        folder: Where to write the split, if it is confirmed.
+        overwrite: Whether to replace an earlier split in that folder.
+    """
+    if folder:
+        _check_folder(folder, paths, overwrite)
+    manifest_path = manifest_path / MANIFEST_NAME if manifest_path.is_dir() else manifest_path
+    expected = Manifest.read(manifest_path)
+    split = make_split(paths, expected.reading, expected.plan, expected.media_folder)
+    differences = list(_find_differences(split.manifest, expected, manifest_path.parent))
+    if folder and not differences:
+        if expected.media_folder not in (None, media_folder := _find_media_folder(folder, paths)):
+            split = make_split(paths, expected.reading, expected.plan, media_folder)
+        _write_split(split, folder, overwrite)
+    return Verification(manifest_path, split.manifest, differences)
 
 
-def _relocated(posts: Posts, home: Path, way: str) -> Posts:
-    """With paths that are right for a file in the split's folder."""
-    top = home.parts[:2]
+def make_split(
+    paths: Sequence[Path], reading: ReadOptions, plan: SplitPlan, media_folder: str | None = None
+) -> Split:
+    """Make a split in memory. `media_folder` is as in the manifest."""
+    for path in paths:
+        if str(path) == "-" or (path.exists() and not (path.is_file() or path.is_dir())):
+            raise DataError(f"{path} can be read only once, but needs a checksum too; save it to a file")
+    parts, post_counts = make_parts(paths, reading, plan)
+    if media_folder and any(part.has_media() for part in parts.values()):
+        parts = {name: _rebase_media(part, _data_folder(paths), media_folder) for name, part in parts.items()}
+    else:
+        media_folder = None
+    if not plan.group_repeats:  # Version 1's checksums are of files without feature names or filters.
+        if parts["test"].has(EXCLUDED):
+            logger.warning("A split of version 1 has no filter files; split again to get them.")
+        parts = {name: replace(part, feature_names=()).without(EXCLUDED) for name, part in parts.items()}
 
-    def moved(medium: MediaFile) -> MediaFile:
+    files, outputs = {}, {}
+    for name, contents, counts in _encode_parts(parts):
+        files[name] = contents
+        outputs[name] = OutputFile(sha256=hashlib.sha256(contents).hexdigest(), counts=counts)
+    manifest = Manifest(
+        version=2 if plan.group_repeats else 1,
+        inputs=list(map(InputFile.from_path, paths)),
+        reading=reading,
+        plan=plan,
+        posts=post_counts,
+        outputs=outputs,
+        media_folder=media_folder,
+    )
+    return Split(manifest, files)
+
+
+def _encode_parts(parts: dict[str, Posts]) -> Iterator[tuple[str, bytes, dict[str, int]]]:
+    """Yield the name, contents and counts of each part's file, and of its filter file if it needs one."""
+    suffix, format_lines = format_for(list(parts.values()))
+    n_pairs = {name: sum(map(len, part.tag_lists(EXCLUDED))) for name, part in parts.items()}
+    if any(n_pairs.values()):
+        if suffix == ".arff":
+            raise DataError("a filter file needs numbered tags, but some have names; split those files apart")
+        format_lines = xc_json_lines if suffix == ".jsonl" else format_lines
+    for name, part in parts.items():
+        yield name + suffix, _encode(part, format_lines), count_posts(part)
+        if n_pairs[name]:
+            yield filter_name(name), _encode(part, filter_lines), {"pairs": n_pairs[name]}
+
+
+def _encode(posts: Posts, format_lines: Callable[[Posts], Iterator[str]]) -> bytes:
+    # A lone surrogate cannot be encoded, and comes out as the escape that JSON has for it.
+    return b"".join(f"{line}\n".encode("utf-8", "backslashreplace") for line in format_lines(posts))
+
+
+def _data_folder(paths: Sequence[Path]) -> Path:
+    return (paths[0] if paths[0].is_dir() else paths[0].parent).resolve()
+
+
+def _find_media_folder(folder: Path, paths: Sequence[Path]) -> str:
+    return Path(os.path.relpath(_data_folder(paths), folder.resolve())).as_posix()
+
+
+def _rebase_media(posts: Posts, data_folder: Path, media_folder: str) -> Posts:
+    """Rewrite the paths of the posts' media, so that they are right for a file in the split's folder."""
+    root = data_folder.parts[:2]
+
+    def rebase(medium: MediaFile) -> MediaFile:
         # A path such as /img/a.png has no folder in common with the data, and is right from anywhere.
-        if isinstance(medium, bytes) or Path(medium).parts[: len(top)] != top:
+        if isinstance(medium, bytes) or Path(medium).parts[: len(root)] != root:
             return medium
-        return Path(way, os.path.relpath(medium, home)).as_posix()
+        return Path(media_folder, os.path.relpath(medium, data_folder)).as_posix()
 
-    media = {field: list(map(moved, posts.media(field))) for field in MEDIA_FIELDS if posts.has(field)}
+    media = {field: list(map(rebase, posts.media(field))) for field in MEDIA_FIELDS if posts.has(field)}
     return replace(posts, columns={**posts.columns, **media})
 
 
-def _files(parts: dict[str, Posts]) -> Iterator[tuple[str, bytes, dict[str, int]]]:
-    """Yield the name, contents and counts of each part's file, and of its filter file if it needs one."""
-    suffix, lines_of = format_for(list(parts.values()))
-    pairs = {name: sum(map(len, part.tag_lists(EXCLUDED))) for name, part in parts.items()}
-    if any(pairs.values()):
-        if suffix == ".arff":
-            raise DataError("a filter file needs numbered tags, but some have names; split those files apart")
-        lines_of = xc_json_lines if suffix == ".jsonl" else lines_of
-    for name, part in parts.items():
-        yield name + suffix, _contents(part, lines_of), counts_of(part)
-        if pairs[name]:
-            yield filter_name(name), _contents(part, filter_lines), {"pairs": pairs[name]}
+def _check_folder(folder: Path, inputs: Sequence[Path], overwrite: bool) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise SettingsError(f"-o {folder} is a file; name a folder for the split")
+    # A filter file that belongs to an input would be taken for that of the split's own files.
+    for path in (folder / (name + suffix) for name in _FILTER_NAMES for suffix in ("", ".gz")):
+        if path.exists() and path not in _find_earlier_outputs(folder):
+            raise SettingsError(
+                f"-o {folder} holds {path.name}, which is for other rows; choose another folder"
+            )
+    for output in filter(Path.exists, (folder / name for name in _OUTPUT_NAMES)):
+        if any(path.exists() and output.samefile(path) for path in inputs):
+            raise SettingsError(f"-o {folder} holds the input {output.name}; choose another folder")
+        if output.is_dir():
+            raise SettingsError(f"cannot write {output}: it is a folder; move it, or choose another -o")
+        check_output(output, _SPLIT_FILE, overwrite=overwrite)
 
 
-def _contents(posts: Posts, lines_of: Callable[[Posts], Iterator[str]]) -> bytes:
-    # Half of a surrogate pair has no UTF-8, and comes out as the escape that JSON has for it.
-    return b"".join(f"{line}\n".encode("utf-8", "backslashreplace") for line in lines_of(posts))
-
-
-def _earlier_results(folder: Path) -> list[Path]:
-    """The files that are still as an earlier split wrote them, and so are nobody else's work."""
+def _write_split(split: Split, folder: Path, overwrite: bool) -> None:
     try:
-        outputs = Manifest.read(folder / FILE_NAME).outputs
+        folder.mkdir(parents=True, exist_ok=True)
+        stale = [path for path in _find_earlier_outputs(folder) if path.name not in split.files]
+        with ExitStack() as stack:  # It closes in reverse, so the manifest is the last to take its place.
+            for name, contents in {MANIFEST_NAME: split.manifest.to_bytes(), **split.files}.items():
+                file = stack.enter_context(open_output(folder / name, _SPLIT_FILE, overwrite=overwrite))
+                file.write(contents)
+                file.flush()
+        for path in stale:
+            path.unlink()
+    except OSError as error:
+        raise DataError(f"cannot write to {folder}: {error.strerror or error}; choose another") from None
+
+
+def _find_earlier_outputs(folder: Path) -> list[Path]:
+    """Return the files that are still as an earlier split wrote them, and so hold nobody's edits."""
+    try:
+        outputs = Manifest.read(folder / MANIFEST_NAME).outputs
     except DataError:
         return []
-    paths = (folder / name for name in _RESULT_NAMES if name in outputs)
-    return [path for path in paths if path.is_file() and checksum(path) == outputs[path.name].sha256]
+    paths = (folder / name for name in _OUTPUT_NAMES if name in outputs)
+    return [path for path in paths if path.is_file() and hash_path(path) == outputs[path.name].sha256]
 
 
-def _input_differences(given: list[Input], expected: list[Input]) -> list[str]:
+def _find_differences(made: Manifest, expected: Manifest, folder: Path) -> Iterator[str]:
+    for name in expected.outputs | made.outputs:
+        if made.outputs.get(name) != expected.outputs.get(name):
+            yield f"{name}, made from this data, is not the manifest's"
+    if made.outputs != expected.outputs:  # Otherwise the inputs are free to differ.
+        yield from _find_input_differences(made.inputs, expected.inputs)
+    for name in made.outputs:
+        path = folder / name
+        if name in expected.outputs and path.is_file() and hash_path(path) != expected.outputs[name].sha256:
+            yield f"{path} has changed since the manifest was written"
+
+
+def _find_input_differences(given: list[InputFile], expected: list[InputFile]) -> list[str]:
     if len(given) != len(expected):
         return [f"the manifest's inputs are, in order: {', '.join(file.name for file in expected)}"]
     return [
-        f"{ours.name} does not have the checksum of the manifest's input {number}, {theirs.name}"
-        for number, (ours, theirs) in enumerate(zip(given, expected, strict=True), 1)
-        if ours.sha256 != theirs.sha256
+        f"{file.name} does not have the checksum of the manifest's input {number}, {original.name}"
+        for number, (file, original) in enumerate(zip(given, expected, strict=True), 1)
+        if file.sha256 != original.sha256
     ]

@@ -1,1 +1,1 @@
-"""Groups of tags that mean the same, from their spelling and their use."""
+"""Find groups of tags that mean the same, from their names and their use. Start at `groups.find_synonyms`."""

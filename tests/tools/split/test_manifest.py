@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from tagwright.tools.split.manifest import Manifest
-from tagwright.tools.split.split import Split
+from tagwright.tools.split.split import make_split
 
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parents[1] / "samples"
 
 
 @pytest.mark.parametrize(
@@ -24,9 +24,9 @@ SAMPLES = Path(__file__).parent / "samples"
         "v2/repeats",
     ],
 )
-def test_a_stored_manifest_is_made_again(name):
+def test_a_stored_manifest_is_reproduced(name):
     path = SAMPLES / f"{name}.json"
     stored = Manifest.read(path)
-    made = Split.make([path.parent / file.name for file in stored.inputs], stored.reading, stored.plan)
+    made = make_split([path.parent / file.name for file in stored.inputs], stored.reading, stored.plan)
     assert made.manifest.outputs == stored.outputs
     assert made.manifest.posts == stored.posts
