@@ -7,14 +7,14 @@ from fastapi.testclient import TestClient
 import tagwright
 from benchmarks.serving import Server
 from tagwright.server.app import create_app
-from tagwright.server.settings import Settings, named_models
+from tagwright.server.settings import ServerSettings, name_models
 from tests.every_method import with_media
 from tests.media import tiny_vision_encoder
 
 
 @pytest.fixture
 def model(cooking_model, tmp_path):
-    """One that the test may change, and whose log is its own."""
+    """A copy of the model that the test may change, with a feedback log of its own."""
     return shutil.copy(cooking_model, tmp_path / "cooking.model")
 
 
@@ -28,15 +28,15 @@ def other_model(tmp_path_factory):
 
 @pytest.fixture
 def connect(model):
-    """A client of the application in this process. Whatever the `host`, nothing listens.
+    """Make a client of the application in this process. Nothing listens, whatever the `host`.
 
-    It sends the token, `sesame`, unless it is `anonymous`.
+    The client sends the token, `sesame`, unless it is `anonymous`.
     """
     with ExitStack() as stack:
 
         def call(*paths, anonymous=False, **settings):
-            models = named_models(paths or [model])
-            app = create_app(Settings(models, **{"token": "sesame"} | settings), copies=models)
+            models = name_models(paths or [model])
+            app = create_app(ServerSettings(models, **{"token": "sesame"} | settings), copies=models)
             headers = {} if anonymous else {"Authorization": "Bearer sesame"}
             return stack.enter_context(TestClient(app, "http://127.0.0.1:8000", headers=headers))
 
@@ -50,6 +50,8 @@ def client(connect):
 
 @pytest.fixture(scope="session")
 def problem():
+    """Check that a reply is an error with this status, and return its `detail`."""
+
     def detail(reply, status):
         assert (reply.status_code, reply.headers["content-type"]) == (status, "application/problem+json")
         assert reply.json().keys() == {"type", "title", "status", "detail"}
@@ -61,7 +63,7 @@ def problem():
 
 @pytest.fixture(scope="module")
 def server(cooking_model, tmp_path_factory):
-    """A real process, which a file's tests share."""
+    """A real server process, which the tests of one file share."""
     with Server(shutil.copy(cooking_model, tmp_path_factory.mktemp("served"))) as running:
         yield running
 

@@ -1,30 +1,27 @@
 import pytest
 
-from tagwright import SettingsError
-from tagwright.server.settings import Settings, as_origin
-
 ROW = {"text": "flat loaf", "accepted": ["bread"]}
 BEARER = {"Authorization": "Bearer sesame"}
 SITE = "https://forum.example"
-MADE = {"token_was_made": True}
+GENERATED = {"token_generated": True}
 
 
 def statuses(client, **request):
-    """Of a read and of a write."""
+    """Return the statuses of a read and of a write."""
     return tuple(client.post(path, json=ROW, **request).status_code for path in ("/suggest", "/feedback"))
 
 
 @pytest.mark.parametrize(
     ("settings", "headers", "expected"),
     [
-        (MADE, {}, (200, 401)),
-        (MADE, BEARER, (200, 200)),
-        (MADE, {"Host": "localhost:8000", "Origin": "http://localhost:8000"}, (200, 401)),
-        (MADE, {"Host": "[::1]:8000"}, (200, 401)),
-        (MADE | {"origins": (SITE,)}, {"Origin": SITE}, (200, 401)),
-        (MADE, {"Host": "forum.example", "Origin": "http://forum.example"}, (403, 401)),
-        (MADE, BEARER | {"Host": "forum.example"}, (200, 200)),
-        (MADE | {"host": "0.0.0.0"}, {"Host": "forum.example"}, (200, 401)),
+        (GENERATED, {}, (200, 401)),
+        (GENERATED, BEARER, (200, 200)),
+        (GENERATED, {"Host": "localhost:8000", "Origin": "http://localhost:8000"}, (200, 401)),
+        (GENERATED, {"Host": "[::1]:8000"}, (200, 401)),
+        (GENERATED | {"origins": (SITE,)}, {"Origin": SITE}, (200, 401)),
+        (GENERATED, {"Host": "forum.example", "Origin": "http://forum.example"}, (403, 401)),
+        (GENERATED, BEARER | {"Host": "forum.example"}, (200, 200)),
+        (GENERATED | {"host": "0.0.0.0"}, {"Host": "forum.example"}, (200, 401)),
         ({"host": "0.0.0.0"}, BEARER, (200, 200)),
         ({}, {"Host": "forum.example"}, (200, 401)),
         ({}, {"Authorization": "Bearer barley"}, (200, 401)),
@@ -62,16 +59,3 @@ def test_only_listed_origins_pass_cors(connect):
     listing = connect(origins=(SITE,))
     assert allowed(listing, SITE) == {SITE}
     assert allowed(listing, "https://other.example") == allowed(connect(), SITE) == {None}
-
-
-def test_origins_are_taken_as_people_type_them():
-    assert as_origin("https://Forum.example:443/") == SITE
-    assert as_origin("http://localhost:3000") == "http://localhost:3000"
-    for wrong in ("*", "forum.example", f"{SITE}/ask"):
-        with pytest.raises(SettingsError, match="--allow-origin"):
-            as_origin(wrong)
-
-
-def test_unusable_tokens():
-    with pytest.raises(SettingsError, match="ASCII"):
-        Settings({}, token="sésame")

@@ -113,7 +113,7 @@ def test_the_api_describes_itself_under_v1(client):
     assert api["paths"].keys() == {"/", "/vocabs", "/projects", "/detect-language", *of_a_project}
 
 
-def test_the_client_teaches_with_the_token_in_its_address(model):
+def test_the_client_sends_feedback_with_the_token_in_its_address(model):
     subjects = [{"uri": "urn:tagwright:tag:rye%20bread"}, {"uri": "http://example.org/unknown"}]
     documents = [{"text": "dense pumpernickel", "subjects": subjects}] * 3 + [{"text": "no subjects"}, {}]
     with Server(model, TAGWRIGHT_TOKEN="sesame") as server:
@@ -126,7 +126,7 @@ def test_the_client_teaches_with_the_token_in_its_address(model):
         assert server.ask("/complete?q=http") == (200, {"tags": []})
 
 
-def test_uris_labels_and_notations(catalogue, problem):
+def test_subjects_carry_the_vocabularys_uris_labels_and_notations(catalogue, problem):
     def suggest(**form):
         return catalogue.post("/v1/projects/food/suggest", data={"text": "flat loaf"} | form)
 

@@ -1,4 +1,4 @@
-"""`user` counts only with the token or that user's signature, by every way in."""
+"""`user` counts only with the token or that user's signature, on every route."""
 
 import hmac
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import tagwright
-from tagwright.server import limits
+from tagwright.server import schemas
 from tagwright.storage.feedback_log import FeedbackLog
 
 LOAF = {"title": "Flat sourdough", "text": "My loaf will not rise"}
@@ -14,14 +14,14 @@ def tags(result):
     return [hit["tag"] for hit in result["tags"]]
 
 
-def test_a_suggestion_is_the_librarys(client, model):
+def test_suggest_returns_what_the_library_does(client, model):
     result = client.post("/suggest", json=LOAF | {"id": 17, "k": 3, "unknown": [1]}).json()
     hits = [{"tag": tag, "score": score} for tag, score in tagwright.load(model).suggest(**LOAF, k=3)]
     assert result == {"id": "17", "tags": hits}
     assert len(hits) == 3
 
 
-def test_the_options(client):
+def test_options_reach_the_tagger(client):
     def ask(**options):
         return client.post("/suggest", json=LOAF | options).json()
 
@@ -40,7 +40,7 @@ def test_a_batch_gives_what_its_posts_give_alone(client):
     assert client.post("/suggest-batch", json={"posts": []}).json() == {"results": []}
 
 
-def test_completion(client):
+def test_complete_lists_matching_tags(client):
     assert tags(client.get("/complete?q=sourd").json()) == ["sourdough"]
     assert len(client.get("/complete?q=&k=3").json()["tags"]) == 3
 
@@ -60,7 +60,7 @@ def test_a_retry_counts_once(client):
     assert replies == [{"recorded": True}, {"recorded": False}]
 
 
-def test_several_models(connect, model, other_model, problem):
+def test_the_model_parameter_chooses_the_model(connect, model, other_model, problem):
     client = connect(model, other_model)
     assert "sourdough" in tags(client.post("/suggest", json=LOAF).json())
     assert tags(client.post("/suggest?model=german", json=LOAF).json())[0] == "Brot"
@@ -72,19 +72,19 @@ def test_several_models(connect, model, other_model, problem):
     ("path", "body", "named"),
     [
         ("/suggest", {"k": 0}, "k:"),
-        ("/suggest", {"k": limits.K + 1}, "k:"),
+        ("/suggest", {"k": schemas.MAX_K + 1}, "k:"),
         ("/suggest", {"k": SECRET}, "k:"),
         ("/suggest", {"threshold": float("nan")}, "threshold:"),
         ("/suggest", {"threshold": 0.1, "precision": 0.5}, "one or the other"),
-        ("/suggest", {"text": SECRET + " " * limits.TEXT_CHARACTERS}, "text:"),
+        ("/suggest", {"text": SECRET + " " * schemas.MAX_TEXT_CHARACTERS}, "text:"),
         ("/suggest", {"user": [SECRET]}, "user:"),
-        ("/suggest", {"known": [SECRET] * (limits.POST_TAGS + 1)}, "known:"),
+        ("/suggest", {"known": [SECRET] * (schemas.MAX_POST_TAGS + 1)}, "known:"),
         ("/suggest", {"image": f"/{SECRET}.png"}, "no path or URL"),
-        ("/suggest", {"explain": True, "k": limits.EXPLAINED_HITS + 1}, "with explain"),
-        ("/suggest", {"explain": True, "text": SECRET * limits.EXPLAINED_CHARACTERS}, "explain takes"),
+        ("/suggest", {"explain": True, "k": schemas.MAX_EXPLAINED_HITS + 1}, "with explain"),
+        ("/suggest", {"explain": True, "text": SECRET * schemas.MAX_EXPLAINED_CHARACTERS}, "explain takes"),
         ("/suggest", [SECRET], "the body:"),
-        ("/suggest-batch", {"posts": [{"text": SECRET}] * (limits.BATCH_POSTS + 1)}, "posts:"),
-        ("/suggest-batch", {"posts": [{}] * limits.BATCH_POSTS, "k": limits.K}, "posts times k"),
+        ("/suggest-batch", {"posts": [{"text": SECRET}] * (schemas.MAX_BATCH_POSTS + 1)}, "posts:"),
+        ("/suggest-batch", {"posts": [{}] * schemas.MAX_BATCH_POSTS, "k": schemas.MAX_K}, "posts times k"),
         ("/suggest-batch", {"posts": [{}, {"title": 3}]}, "posts.1.title:"),
         ("/feedback", {"text": SECRET}, "nothing to learn"),
         ("/feedback", {"accepted": SECRET}, "accepted:"),
@@ -114,7 +114,7 @@ def test_a_refusal_names_the_place_and_does_not_echo(client, problem, path, body
     assert SECRET not in reply.text
 
 
-def test_a_posts_own_keys_are_ignored(client):
+def test_a_sites_own_keys_are_ignored(client):
     row = LOAF | {"tags": ["bread"], "views": 3, "uid": "a7", "description": "Eggs", "image": None}
     alone = client.post("/suggest", json=LOAF).json()
     assert client.post("/suggest", json=row).json() == alone
@@ -122,20 +122,27 @@ def test_a_posts_own_keys_are_ignored(client):
     assert client.post("/feedback", json=row | {"accepted": ["rye"]}).json() == {"recorded": True}
 
 
-def test_bodies_that_cannot_be_read(client, problem):
+@pytest.mark.parametrize("path", ["/suggest", "/suggest-batch", "/feedback"])
+def test_unreadable_bodies_are_refused(client, problem, path):
     def send(content, kind="application/json"):
-        return client.post("/suggest", content=content, headers={"Content-Type": kind})
+        return client.post(path, content=content, headers={"Content-Type": kind})
 
     assert "not JSON" in problem(send('{"text": '), 400)
     assert problem(send(b'{"text": "\xff"}'), 400)
     assert problem(send("[" * 100_000), 400)
     assert "Content-Type" in problem(send('{"text": "loaf"}', "text/plain"), 415)
-    large = b" " * (limits.BODY_BYTES + 1)
+    large = b" " * (schemas.MAX_BODY_BYTES + 1)
     assert "5,000,000 bytes" in problem(send(large), 413)
     assert "5,000,000 bytes" in problem(send(iter([large])), 413)  # With no length declared.
 
 
-def test_unknown_routes_and_verbs(client, problem):
+@pytest.mark.parametrize("kind", ["Application/JSON; charset=utf-8", "application/vnd.site+json"])
+def test_any_json_content_type_is_accepted(client, kind):
+    reply = client.post("/suggest", content=json.dumps(LOAF), headers={"Content-Type": kind})
+    assert "sourdough" in tags(reply.json())
+
+
+def test_unknown_routes_and_verbs_get_problem_replies(client, problem):
     assert problem(client.get("/nowhere"), 404)
     assert problem(client.get("/suggest"), 405)
 
@@ -154,7 +161,7 @@ def test_feedback_is_exported_as_it_was_posted(client, model):
         assert (reader.row(1).posted, reader.row(1).user) == (row, "7")
 
 
-def test_a_batch_s_error_names_no_command_line_option(client, problem):
+def test_an_error_in_a_batch_names_no_command_line_option(client, problem):
     detail = problem(client.post("/suggest-batch", json={"posts": [{}, {"time": "soon"}]}), 422)
     assert "row 2" in detail
     assert "--" not in detail

@@ -1,7 +1,7 @@
 import pytest
 
 import tagwright
-from tagwright.server import limits
+from tagwright.server import schemas
 from tests.media import media_for
 
 LAKE = media_for("lake")
@@ -42,20 +42,20 @@ def test_an_upload_gets_what_the_library_gives(client, media_model, cache, field
         ({"image": ("a.png", LAKE["image"]), "treshold": (None, "0.5")}, "did you mean 'threshold'?"),
     ],
 )
-def test_a_bad_upload(client, problem, files, message):
+def test_a_bad_upload_is_refused(client, problem, files, message):
     assert message in problem(client.post("/suggest", files=files), 422)
 
 
 def test_only_uploads_have_the_higher_limit(client, problem, monkeypatch):
-    monkeypatch.setattr(limits, "BODY_BYTES", 100)
+    monkeypatch.setattr(schemas, "MAX_BODY_BYTES", 100)
     files = {"image": ("a.png", LAKE["image"])}
     assert client.post("/suggest", files=files).status_code == 200
     assert "100 bytes" in problem(client.post("/feedback", files=files), 413)
-    monkeypatch.setattr(limits, "UPLOAD_BYTES", 200)
+    monkeypatch.setattr(schemas, "MAX_UPLOAD_BYTES", 200)
     assert "200 bytes" in problem(client.post("/suggest", files=files), 413)
 
 
-def test_a_file_of_a_kind_that_the_model_never_learnt_from(connect, problem):
+def test_a_file_alone_is_refused_by_a_model_that_cannot_read_it(connect, problem):
     client, files = connect(), {"image": ("a.png", LAKE["image"])}
     assert "learnt from no image; send a text" in problem(client.post("/suggest", files=files), 422)
     assert client.post("/suggest", files=files, data={"text": "flat loaf"}).status_code == 200

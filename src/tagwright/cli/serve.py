@@ -7,7 +7,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tagwright.cli import options
-from tagwright.errors import SettingsError
 
 
 def serve(
@@ -28,21 +27,17 @@ def serve(
     Feedback needs the token in TAGWRIGHT_TOKEN. If that is not set, the server makes one, keeps it in
     MODEL.token, and prints a link to the page that carries it.
     """
-    from tagwright.server.settings import TOKEN_VARIABLE, Settings, as_origin, named_models
+    from tagwright.server.settings import TOKEN_VARIABLE, ServerSettings, name_models, parse_origin
 
-    if not 0 <= port <= 65535:
-        raise SettingsError(f"--port takes a number from 0 to 65535, not {port}")
-    if workers < 1:
-        raise SettingsError(f"--workers takes a number from 1 up, not {workers}")
-    settings = Settings(
-        named_models(models),
+    settings = ServerSettings(
+        name_models(models),
         host=host,
         port=port,
         workers=workers,
-        origins=tuple(map(as_origin, options.listed(origins))),
+        origins=tuple(map(parse_origin, options.listed(origins))),
         token=os.environ.get(TOKEN_VARIABLE, "").strip(),
         private=private,
     )
-    from tagwright.server import running
+    from tagwright.server import supervisor
 
-    running.serve(settings)
+    supervisor.serve(settings)

@@ -1,1 +1,4 @@
-"""The HTTP service and its page: it parses, calls and formats."""
+"""The HTTP service. It parses a request, calls a `Tagger` and formats the reply.
+
+`supervisor` starts the workers, `app` builds the application that each one runs, and `routes` answers.
+"""

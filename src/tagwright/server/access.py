@@ -1,57 +1,89 @@
-"""Who may read, who may write, and who may ask as a user."""
+"""Who may read, who may write, and what a reader without the token may learn.
+
+A user's suggestions show which tags they favour, so `user` counts only with the token or with that user's
+signature. An explanation's similar posts name training posts, so they are listed only with the token.
+"""
 
 import base64
 import hmac
+import ipaddress
 from contextlib import suppress
+from functools import lru_cache
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from fastapi import Request
 
 from tagwright.server.problems import Problem, is_annif
-from tagwright.server.settings import TOKEN_VARIABLE, Settings, is_loopback
+from tagwright.server.settings import TOKEN_VARIABLE, ServerSettings
+
+_SEND_TOKEN = "send the server's token in the header Authorization: Bearer TOKEN"
+_CHALLENGE = {"WWW-Authenticate": "Bearer"}
+_USER_IGNORED = "The user was ignored, since the request has neither the token nor that user's signature."
+_SIMILAR_POSTS_HIDDEN = "Similar posts are listed only with the token."
 
 
-async def may_read(request: Request) -> None:
-    settings: Settings = request.app.state.settings
-    if has_token(request):
+async def require_reader(request: Request) -> None:
+    """Refuse a request that may not read. This is `async` so that FastAPI runs it without a thread."""
+    settings: ServerSettings = request.app.state.settings
+    if _has_token(request):
         return
     if settings.private:
-        raise _unauthorized()
-    # A server that nobody has set up for other machines must not answer a page from elsewhere that points
-    # its own name at this one (DNS rebinding).
-    if settings.token_was_made and is_loopback(settings.host) and not _names_loopback(request):
+        raise Problem(401, _SEND_TOKEN, headers=_CHALLENGE)
+    # A server that nobody has set up for other machines must not answer a web page that points its own
+    # host name at this machine (DNS rebinding).
+    if settings.token_generated and _is_loopback(settings.host) and not _is_loopback(_host_name(request)):
         raise Problem(
             403,
             f"this server answers only as localhost; for another name, start it with {TOKEN_VARIABLE} set",
         )
 
 
-async def may_write(request: Request) -> None:
-    if not has_token(request):
-        refusal = _unauthorized()
-        raise Problem(403, refusal.detail, "Learning not allowed") if is_annif(request) else refusal
+async def require_writer(request: Request) -> None:
+    """Refuse a request that lacks the token."""
+    if _has_token(request):
+        return
+    if is_annif(request):
+        raise Problem(403, _SEND_TOKEN, "Learning not allowed")
+    raise Problem(401, _SEND_TOKEN, headers=_CHALLENGE)
 
 
-def has_token(request: Request) -> bool:
+class AuthorisedPost(NamedTuple):
+    """A post, reduced to what its sender may ask about."""
+
+    fields: dict[str, Any]
+    has_token: bool
+    notice: str = ""
+    """What the reply must say about a field that was dropped."""
+
+    def redact(self, result: dict[str, Any]) -> dict[str, Any]:
+        """Return the post's result without what its sender may not see, and with a `notice` that says so."""
+        notice = self.notice
+        explanations = [hit["explanation"] for hit in result["tags"] if "explanation" in hit]
+        if explanations and not self.has_token:
+            # Even without ids, a similarity of 1 would confirm a guess at a training post's text.
+            for explanation in explanations:
+                explanation["similar_posts"] = []
+            notice = f"{notice} {_SIMILAR_POSTS_HIDDEN}".lstrip()
+        return result | {"notice": notice} if notice else result
+
+
+def authorise_post(request: Request, fields: dict[str, Any], signature: str | None) -> AuthorisedPost:
+    """Drop a post's `user`, unless the request has the token or `signature` is that user's."""
+    has_token, user = _has_token(request), fields.get("user")
+    if has_token or not user or _is_signed(request, user, signature or ""):
+        return AuthorisedPost(fields, has_token)
+    anonymous = {name: value for name, value in fields.items() if name != "user"}
+    return AuthorisedPost(anonymous, has_token, _USER_IGNORED)
+
+
+def _has_token(request: Request) -> bool:
     token: str = request.app.state.settings.token
     return bool(token) and hmac.compare_digest(_credential(request), token.encode())
 
 
-def is_signed(request: Request, user: str, signature: str) -> bool:
-    """Whether `signature` is the HMAC-SHA256 of `user:` and the name, in hex, with the token as its key."""
-    token: str = request.app.state.settings.token
-    expected = hmac.digest(token.encode(), f"user:{user}".encode(errors="surrogatepass"), "sha256").hex()
-    return bool(token) and signature.isascii() and hmac.compare_digest(signature.lower(), expected)
-
-
-def _names_loopback(request: Request) -> bool:
-    with suppress(ValueError):
-        return is_loopback(urlsplit(f"//{request.headers.get('host', '')}").hostname or "")
-    return False
-
-
 def _credential(request: Request) -> bytes:
-    """A Basic password counts too, since Annif's client can send nothing else."""
+    """Return the bearer token, or else the Basic password, which is all that Annif's client can send."""
     scheme, _, value = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "basic":
         with suppress(ValueError):
@@ -59,6 +91,22 @@ def _credential(request: Request) -> bytes:
     return value.strip().encode() if scheme.lower() == "bearer" else b""
 
 
-def _unauthorized() -> Problem:
-    detail = "send the server's token in the header Authorization: Bearer TOKEN"
-    return Problem(401, detail, headers={"WWW-Authenticate": "Bearer"})
+def _is_signed(request: Request, user: str, signature: str) -> bool:
+    """Return whether `signature` is the hex HMAC-SHA256 of `user:NAME`, with the token as its key."""
+    token: str = request.app.state.settings.token
+    expected = hmac.digest(token.encode(), f"user:{user}".encode(errors="surrogatepass"), "sha256").hex()
+    return bool(token) and signature.isascii() and hmac.compare_digest(signature.lower(), expected)
+
+
+def _host_name(request: Request) -> str:
+    with suppress(ValueError):
+        return urlsplit(f"//{request.headers.get('host', '')}").hostname or ""
+    return ""
+
+
+@lru_cache(64)
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

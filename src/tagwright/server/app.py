@@ -1,62 +1,55 @@
-"""The routes put together, as one worker serves them."""
+"""The FastAPI application that each worker runs: the routes, and the middleware around them."""
 
-from collections.abc import AsyncIterator, Mapping
+import logging
+import time
+import traceback
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.routing import APIRoute
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 import tagwright
 from tagwright.core.runtime import available_threads
-from tagwright.server import limits, metrics, pages, routes, status
-from tagwright.server.annif import routes as annif
-from tagwright.server.gateway import Gateway
-from tagwright.server.openapi import describe
-from tagwright.server.problems import answer_with_problems
-from tagwright.server.served import Served
-from tagwright.server.settings import Settings
-from tagwright.server.watching import watching
+from tagwright.server import monitoring, openapi, pages, routes, schemas
+from tagwright.server.annif import routes as annif_routes
+from tagwright.server.models import ServedModel, refresh_in_background
+from tagwright.server.problems import Problem, add_error_handlers
+from tagwright.server.settings import ServerSettings
 
-_ROUTERS = (routes.router, status.router, annif.router, pages.router)
+_ROUTERS = (routes.router, monitoring.router, annif_routes.router, pages.router)
+
+logger = logging.getLogger(__name__)
 
 
-def create_app(settings: Settings, copies: Mapping[str, Path]) -> FastAPI:
-    """`copies` holds each model's snapshot. The models are warm by the time that this returns."""
-    app = FastAPI(
-        title="tagwright",
-        version=tagwright.__version__,
-        lifespan=_lifespan,
-        docs_url=None,  # FastAPI's own pages load their scripts from elsewhere.
-        redoc_url=None,
-        generate_unique_id_function=lambda route: route.name,
-        form_limits={"max_part_size": limits.BODY_BYTES},
-        telemetry={"tracing": False, "metrics": False, "logs": False},  # It would record users' input.
-    )
+def create_app(settings: ServerSettings, copies: Mapping[str, Path]) -> FastAPI:
+    """Build the application, and open and warm up its models.
+
+    Args:
+        settings: The operator's options.
+        copies: The first private copy of each model file, by name.
+    """
+    app = _create_api()
     threads = max(1, available_threads() // settings.workers)
     app.state.settings = settings
     app.state.models = {
-        name: Served(name, source, copies[name], threads) for name, source in settings.models.items()
+        name: ServedModel(name, source, copies[name], threads) for name, source in settings.models.items()
     }
-    for router in _ROUTERS:
-        app.include_router(router)
-    app.openapi = cache(partial(describe, app.openapi))  # type: ignore[method-assign]
-    answer_with_problems(app)
-    _add_middleware(app, settings)
-    return app
-
-
-def _add_middleware(app: FastAPI, settings: Settings) -> None:
     paths = {
         route.path
         for router in _ROUTERS
         for route in router.routes
         if isinstance(route, APIRoute) and route.include_in_schema
     }
-    metrics.prepare(sorted(paths), settings.models)
-    app.add_middleware(Gateway, routes=paths)
+    monitoring.create_series(sorted(paths), settings.models)
+    add_error_handlers(app)
+    app.add_middleware(_RequestMiddleware, paths=paths)
     if settings.origins:
         app.add_middleware(
             CORSMiddleware,
@@ -65,10 +58,93 @@ def _add_middleware(app: FastAPI, settings: Settings) -> None:
             allow_headers=["Authorization", "Idempotency-Key"],
             allow_private_network=True,
         )
+    return app
+
+
+def openapi_document() -> dict[str, Any]:
+    """Return the document that `/openapi.json` serves, without opening a model."""
+    return _create_api().openapi()
+
+
+def _create_api() -> FastAPI:
+    app = FastAPI(
+        title="tagwright",
+        version=tagwright.__version__,
+        description=openapi.DESCRIPTION,
+        lifespan=_lifespan,
+        docs_url=None,  # FastAPI's own pages load their scripts from another site.
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+        form_limits={"max_part_size": schemas.MAX_BODY_BYTES},
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # It would record users' input.
+    )
+    for router in _ROUTERS:
+        app.include_router(router)
+    generate = app.openapi
+    app.openapi = cache(lambda: openapi.complete_document(generate()))  # type: ignore[method-assign]
+    return app
 
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    with watching(list(app.state.models.values())):
+    with refresh_in_background(list(app.state.models.values())):
         yield
     app.state.models.clear()  # The copies must be unmapped before their folder is deleted.
+
+
+class _RequestMiddleware:
+    """Limits each request's body, counts the request, and turns a bug into a 500 reply."""
+
+    def __init__(self, app: ASGIApp, paths: Collection[str]) -> None:
+        self._app = app
+        self._paths = paths
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        start, status = time.perf_counter(), 0
+
+        async def send_and_record(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message["headers"], (b"x-content-type-options", b"nosniff")]
+            await send(message)
+
+        try:
+            await self._app(scope, _limit_body(scope, receive), send_and_record)
+        except Exception as error:
+            # The exception's message is left out, since it may quote the post.
+            frames = "".join(traceback.format_tb(error.__traceback__))
+            logger.error(f"{type(error).__name__} in {self._route_label(scope)}:\n{frames}")
+            if not status:
+                problem = Problem(500, "this is a bug in tagwright; the server's log says where")
+                await problem.response()(scope, receive, send_and_record)
+        monitoring.count_request(self._route_label(scope), status, time.perf_counter() - start)
+
+    def _route_label(self, scope: Scope) -> str:
+        path = getattr(scope.get("route"), "path", "")
+        return path if path in self._paths else monitoring.OTHER_ROUTE
+
+
+def _limit_body(scope: Scope, receive: Receive) -> Receive:
+    """Wrap `receive` to refuse a large body: unread if its length is declared, or else on passing the limit.
+
+    Starlette's own limit replies in plain text, and cannot allow more for an upload to the same route.
+    """
+    headers = Headers(scope=scope)
+    declared, received = int(headers.get("content-length", 0)), 0
+    is_upload = scope["path"] == "/suggest" and routes.media_type(headers) == routes.FORM_TYPE
+    max_bytes = schemas.MAX_UPLOAD_BYTES if is_upload else schemas.MAX_BODY_BYTES
+
+    async def receive_within_limit() -> Message:
+        nonlocal received
+        if declared <= max_bytes:
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received <= max_bytes:
+                return message
+        raise Problem(413, f"the body may have at most {max_bytes:,} bytes; send less at a time")
+
+    return receive_within_limit

@@ -1,68 +1,61 @@
-"""The page, the tag box's script and the API's reference. None loads anything from elsewhere."""
+"""The demo page, the API's reference and the tag box's script. None loads anything from another site."""
 
 import json
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import HTMLResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from fastapi.responses import FileResponse, HTMLResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-_POLICY = {
+_WEB_FOLDER = Path(__file__).with_name("web")
+_BOX_SCRIPTS = ("dom.js", "client.js", "completer.js", "suggestions.js", "box.js")
+_STATIC_TYPES = {"page.js": "text/javascript", "page.css": "text/css", "icon.svg": "image/svg+xml"}
+_CACHE_HEADERS = {"Cache-Control": "max-age=300"}
+_PAGE_HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; media-src blob:; "
         "connect-src 'self'; form-action 'none'; base-uri 'none'; frame-ancestors 'none'"
     )
 }
-_BRIEFLY_CACHED = {"Cache-Control": "max-age=300"}
-_PARTS_OF_THE_BOX = ("dom.js", "service.js", "completer.js", "reasons.js", "suggestions.js", "box.js")
 
-_templates = Environment(loader=PackageLoader(__package__, "web"), autoescape=True, undefined=StrictUndefined)
+_templates = Environment(loader=FileSystemLoader(_WEB_FOLDER), autoescape=True, undefined=StrictUndefined)
 
 router = APIRouter(include_in_schema=False)
 
 
 @router.get("/")
-def page(request: Request) -> Response:
-    state = request.app.state
-    media = any(served.model.views.media for served in state.models.values())
-    return _rendered("page.html", models=list(state.models), reads_media=media)
+def demo_page(request: Request) -> Response:
+    models = request.app.state.models
+    reads_media = any(served.model.views.media for served in models.values())
+    return _render("page.html", models=list(models), reads_media=reads_media)
 
 
 @router.get("/docs")
-def reference(request: Request) -> Response:
-    return _rendered("reference.html", api=request.app.openapi())
+def reference_page(request: Request) -> Response:
+    return _render("reference.html", api=request.app.openapi())
 
 
 @router.get("/tagwright.js")
-def tag_box() -> Response:
-    """One plain script, so that a site needs no CORS to load it and no style sheet beside it."""
-    parts = [f"const STYLE = {json.dumps(_text('box/box.css'))};"]
-    parts += [_text(f"box/{name}") for name in _PARTS_OF_THE_BOX]
-    script = "\n".join(['(() => {\n"use strict";', *parts, "})();"])
-    return Response(script, headers=_BRIEFLY_CACHED, media_type="text/javascript")
+def tag_box_script() -> Response:
+    return Response(_bundle_tag_box(), headers=_CACHE_HEADERS, media_type="text/javascript")
 
 
 @router.get("/page.js")
-def page_script() -> Response:
-    return Response(_text("page.js"), headers=_BRIEFLY_CACHED, media_type="text/javascript")
-
-
 @router.get("/page.css")
-def page_style() -> Response:
-    return Response(_text("page.css"), headers=_BRIEFLY_CACHED, media_type="text/css")
-
-
 @router.get("/icon.svg")
-def icon() -> Response:
-    return Response(_text("icon.svg"), headers=_BRIEFLY_CACHED, media_type="image/svg+xml")
+def static_file(request: Request) -> Response:
+    name = request.scope["route"].path.removeprefix("/")
+    return FileResponse(_WEB_FOLDER / name, headers=_CACHE_HEADERS, media_type=_STATIC_TYPES[name])
 
 
-def _rendered(template: str, **values: Any) -> Response:
-    return HTMLResponse(_templates.get_template(template).render(values), headers=_POLICY)
+def _render(template: str, **values: Any) -> Response:
+    return HTMLResponse(_templates.get_template(template).render(values), headers=_PAGE_HEADERS)
 
 
 @cache
-def _text(name: str) -> str:
-    return (files(__package__) / "web" / name).read_text("utf-8")
+def _bundle_tag_box() -> str:
+    """Join the box's scripts and style into one plain script, which a site can load without CORS."""
+    style, *scripts = ((_WEB_FOLDER / "box" / name).read_text("utf-8") for name in ("box.css", *_BOX_SCRIPTS))
+    return "\n".join(['(() => {\n"use strict";', f"const STYLE = {json.dumps(style)};", *scripts, "})();"])

@@ -1,8 +1,8 @@
-"""Every failure as `application/problem+json` (RFC 9457)."""
+"""Error replies. Every failure is sent as `application/problem+json` (RFC 9457)."""
 
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
 
@@ -10,38 +10,34 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from tagwright.errors import DataError, SettingsError, TagwrightError
+from tagwright.server.schemas import MAX_BODY_BYTES, MAX_UPLOAD_BYTES
 
-MEDIA_TYPE = "application/problem+json"
-SCHEMA = {
-    "title": "Problem",
-    "type": "object",
-    "properties": {
-        "type": {"type": "string"},
-        "title": {"type": "string"},
-        "status": {"type": "integer"},
-        "detail": {"type": "string", "description": "What is wrong, and the remedy."},
-    },
-    "required": ["type", "title", "status", "detail"],
-}
-_MEANINGS = {
-    400: "The request cannot be read.",
+SEND_JSON = "send the body with the header Content-Type: application/json"
+
+_MEDIA_TYPE = "application/problem+json"
+_DESCRIPTIONS = {
+    400: "The body cannot be parsed. Annif's routes also give this for a wrong field.",
     401: "The token is missing or wrong.",
-    403: "This is not allowed from where the request came.",
+    403: "A local server was called by a name other than localhost, or Annif's `learn` lacks the token.",
     404: "There is no such model.",
-    413: "The body is too large.",
-    415: "The body is not declared as JSON.",
-    422: "A field is of the wrong type or past its limit.",
-    503: "The feedback log cannot be used. Send the request again later.",
+    413: f"The body has over {MAX_BODY_BYTES:,} bytes, or an upload over {MAX_UPLOAD_BYTES:,}.",
+    415: "The body is not declared as `application/json`.",
+    422: "A field has the wrong type or is past its limit, a key is misspelt or misplaced, "
+    "or a file cannot be decoded.",
+    503: "The feedback log cannot be used, as on a full disk. Send the request again later.",
 }
-_OPTION_REMEDY = re.compile(r", or [a-z ]+ with --column \w+=$")
-"""The readers offer a second remedy that only the command line has."""
+_COLUMN_OPTION_HINT = re.compile(r", or [a-z ]+ with --column \w+=$")
+"""The end of a reader's message, which offers a remedy that only the command line has."""
 
 logger = logging.getLogger(__name__)
 
 
 class Problem(HTTPException):
+    """A refusal of a request, whose `detail` names what is wrong and the remedy."""
+
     def __init__(
         self, status: int, detail: str, title: str | None = None, headers: Mapping[str, str] | None = None
     ) -> None:
@@ -50,52 +46,59 @@ class Problem(HTTPException):
 
     def response(self) -> JSONResponse:
         body = {"type": "about:blank", "title": self.title, "status": self.status_code, "detail": self.detail}
-        return JSONResponse(body, self.status_code, self.headers, MEDIA_TYPE)
+        return JSONResponse(body, self.status_code, self.headers, _MEDIA_TYPE)
 
 
-def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """For a route's `responses`."""
-    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
-    return {status: {"description": _MEANINGS[status], "content": content} for status in statuses}
+def add_error_handlers(app: FastAPI) -> None:
+    for kind in (HTTPException, RequestValidationError, ClientDisconnect, TagwrightError):
+        app.add_exception_handler(kind, _handle_error)
 
 
-def answer_with_problems(app: FastAPI) -> None:
-    for kind in (HTTPException, RequestValidationError, TagwrightError):
-        app.add_exception_handler(kind, _answer)
+def error_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """Describe these errors in the form that a route's `responses` takes."""
+    content = {_MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {status: {"description": _DESCRIPTIONS[status], "content": content} for status in statuses}
+
+
+def invalid_json(reason: str, position: int) -> Problem:
+    return Problem(400, f"the body is not JSON: {reason} (character {position})")
+
+
+def invalid_field(location: Sequence[int | str], message: str) -> Problem:
+    """Word one of pydantic's errors. It names the field and the rule, and never repeats the value."""
+    # pydantic ends a location with the member of a union that it tried, which is not a field.
+    field = ".".join(str(part) for part in location if not str(part).startswith("constrained-"))
+    return Problem(422, f"{field or 'the body'}: {message.removeprefix('Value error, ')}")
 
 
 def is_annif(request: Request) -> bool:
     return bool(request.scope["path"].startswith("/v1/"))
 
 
-async def _answer(request: Request, error: Exception) -> JSONResponse:
-    problem = _as_problem(error)
-    if is_annif(request) and problem.status_code in (415, 422):
+async def _handle_error(request: Request, error: Exception) -> JSONResponse:
+    problem = _to_problem(error)
+    if is_annif(request) and problem.status_code in (415, 422):  # Annif gives 400 for every bad request.
         problem = Problem(400, problem.detail)
     return problem.response()
 
 
-def _as_problem(error: Exception) -> Problem:
+def _to_problem(error: Exception) -> Problem:
     match error:
         case Problem():
             return error
         case HTTPException():
             return Problem(error.status_code, error.detail, headers=error.headers)
+        case ClientDisconnect():  # The tag box drops a request when the author types on.
+            return Problem(400, "the connection closed before the body had arrived")
         case RequestValidationError():
-            return _invalid(error.errors()[0])
+            first = error.errors()[0]
+            if first["type"] == "json_invalid":
+                return invalid_json(first["ctx"]["error"], first["loc"][-1])
+            if isinstance(first.get("input"), bytes):
+                return Problem(415, SEND_JSON)
+            return invalid_field(first["loc"][1:], first["msg"])
         case DataError() | SettingsError():
-            return Problem(422, _OPTION_REMEDY.sub("", str(error)))
+            return Problem(422, _COLUMN_OPTION_HINT.sub("", str(error)))
+    # The message names the operator's files, so it goes to the log and not to the client.
     logger.error(error)
-    # The message names the operator's files, which are not the client's business.
     return Problem(503, "the feedback log cannot be used, perhaps since the disk is full; try again later")
-
-
-def _invalid(error: Mapping[str, Any]) -> Problem:
-    """Names the place and the rule, and never repeats the value."""
-    if error["type"] == "json_invalid":
-        return Problem(400, f"the body is not JSON: {error['ctx']['error']} (character {error['loc'][-1]})")
-    if isinstance(error.get("input"), bytes):
-        return Problem(415, "send the body with the header Content-Type: application/json")
-    # pydantic ends the place with the member of a union that it tried, which is no field.
-    fields = [str(part) for part in error["loc"][1:] if not str(part).startswith("constrained-")]
-    return Problem(422, f"{'.'.join(fields) or 'the body'}: {error['msg'].removeprefix('Value error, ')}")

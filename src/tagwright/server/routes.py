@@ -1,167 +1,199 @@
-"""Suggestions, completion and feedback."""
+"""The routes for suggestions, completion and feedback.
+
+`/suggest` and `/suggest-batch` take one path, `_answer`: check access, parse the JSON or the form, call the
+tagger, and redact the results. They do this without FastAPI's dependencies and body parsing, which are slow
+beside a suggestion and cannot take both JSON and a form on one route.
+
+A route's docstring is its description in the OpenAPI document.
+"""
 
 import json
-from collections.abc import Callable, Collection, Coroutine, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Mapping
+from contextlib import AsyncExitStack
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
-from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from anyio import CapacityLimiter, to_thread
+from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.responses import JSONResponse
-from fastapi.routing import APIRoute
-from starlette.datastructures import UploadFile
-from starlette.requests import ClientDisconnect
+from pydantic import ValidationError
+from starlette.datastructures import FormData, Headers, UploadFile
 
+from tagwright.core.posts import MEDIA_FIELDS
 from tagwright.engine.suggestion import as_result
-from tagwright.server import limits, shapes, uploads, work
-from tagwright.server.access import may_read, may_write
-from tagwright.server.privacy import permitted
-from tagwright.server.problems import Problem, documented
-from tagwright.server.served import Served
+from tagwright.server import monitoring, schemas
+from tagwright.server.access import authorise_post, require_reader, require_writer
+from tagwright.server.models import ServedModel
+from tagwright.server.problems import SEND_JSON, Problem, error_responses, invalid_field, invalid_json
+from tagwright.server.schemas import BatchRequest, SuggestRequest
 
-_OF_ANY = (401, 403, 404, 422, 503)
-_OF_A_BODY = (400, 413, 415, *_OF_ANY)
+FORM_TYPE = "multipart/form-data"
+MODEL_DESCRIPTION = "Which model answers: its file name without the suffix. The default is the first."
+
+_QUERY_ERRORS = error_responses(401, 403, 404, 422, 503)
+_BODY_ERRORS = error_responses(400, 413, 415) | _QUERY_ERRORS
+_LIST_FIELDS = ("known", "only", "exclude")
+_MAX_FORM_FIELDS = 2 * schemas.MAX_FILTER_TAGS + schemas.MAX_POST_TAGS + 100
+_MAX_QUICK_CHARACTERS = 10_000
+_MAX_QUICK_TAGS = 100
+
+T = TypeVar("T")
+Body = SuggestRequest | BatchRequest
 
 router = APIRouter(tags=["Tags"])
+# Feedback is written on the default thread pool, which batches must not be able to use up.
+_slow_threads = CapacityLimiter(2)
 
 
-async def _chosen(
-    request: Request,
-    model: Annotated[
-        str, Query(description="A model file's name without its suffix. Default: the first.")
-    ] = "",
-) -> Served:
-    models: dict[str, Served] = request.app.state.models
+async def _find_model(
+    request: Request, model: Annotated[str, Query(description=MODEL_DESCRIPTION)] = ""
+) -> ServedModel:
+    models: dict[str, ServedModel] = request.app.state.models
     if model and model not in models:
         raise Problem(404, f"there is no such model; choose from {', '.join(models)}")
     return models[model or next(iter(models))]
 
 
-Chosen = Annotated[Served, Depends(_chosen)]
+RequestedModel = Annotated[ServedModel, Depends(_find_model)]
 
 
-async def suggest(request: Request, question: shapes.Question, served: Chosen) -> JSONResponse:
-    """The best tags for one post. As a form, it may have a picture, a clip or a sound."""
-    ask = partial(_answer, request, question, {}, served)
-    return ask() if work.is_quick(question) else await work.run(ask)
+@router.post("/suggest", response_model=schemas.Result, responses=_BODY_ERRORS)
+async def suggest(request: Request) -> JSONResponse:
+    """Suggest tags for one post. Send JSON, or a form if the post has a picture, a clip or a sound."""
+    return await _answer(request, SuggestRequest)
 
 
-def _answer(
-    request: Request, question: shapes.Question, files: Mapping[str, UploadFile], served: Served
-) -> JSONResponse:
-    if files and not (question.title or question.text or question.item):
-        _check_learnt(files, served.model.views.media_fields())
-    asked = permitted(request, question.fields(), question.user_signature)
-    post: dict[str, Any] = asked.fields | {field: upload.file.read() for field, upload in files.items()}
-    post_id = post.pop("id", "")
-    return JSONResponse(asked.shown(as_result(post_id, served.tagger.suggest(**post, **question.options()))))
-
-
-def _check_learnt(sent: Collection[str], learnt: list[str]) -> None:
-    """Or else the commonest tags would pass for the file's."""
-    if set(sent).isdisjoint(learnt):
-        remedy = " or ".join([*learnt, "a text"])
-        raise Problem(422, f"this model has learnt from no {' or '.join(sent)}; send {remedy}")
-
-
-class _SuggestRoute(APIRoute):
-    """Calls `suggest` directly for a sound request, since resolving dependencies is half of FastAPI's time.
-
-    Any other request takes the usual way, which words its error.
-    """
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        usual = super().get_route_handler()
-
-        async def handle(request: Request) -> Response:
-            await may_read(request)
-            chosen = partial(_chosen, request, request.query_params.get("model", ""))
-            if _media_type(request) == uploads.MEDIA_TYPE:
-                served = await chosen()
-                async with uploads.uploaded(request) as (asked, files):
-                    return await work.run(partial(_answer, request, asked, files, served))
-            if (question := await _question_in(request)) is None:
-                return await usual(request)
-            return await suggest(request, question, await chosen())
-
-        return handle
-
-
-def _media_type(request: Request) -> str:
-    return request.headers.get("content-type", "").partition(";")[0]
-
-
-async def _question_in(request: Request) -> shapes.Question | None:
-    if _media_type(request) == "application/json":
-        try:
-            body = await request.body()
-        except ClientDisconnect:  # The tag box drops a request when the author types on.
-            raise Problem(400, "the connection closed before the body had arrived") from None
-        with suppress(ValueError, RecursionError):
-            return shapes.Question.model_validate(json.loads(body))
-    return None
-
-
-router.add_api_route(
-    "/suggest",
-    suggest,
-    methods=["POST"],
-    response_model=shapes.Result,
-    responses=documented(*_OF_A_BODY),
-    route_class_override=_SuggestRoute,
-)
-
-
-@router.post(
-    "/suggest-batch",
-    response_model=shapes.Results,
-    responses=documented(*_OF_A_BODY),
-    dependencies=[Depends(may_read)],
-)
-async def suggest_batch(request: Request, batch: shapes.Batch, served: Chosen) -> JSONResponse:
-    """The best tags for each of many posts."""
-    return await work.run(partial(_answer_batch, request, batch, served))
-
-
-def _answer_batch(request: Request, batch: shapes.Batch, served: Served) -> JSONResponse:
-    asked = [permitted(request, post.fields(), post.user_signature) for post in batch.posts]
-    # A text for each, since the readers take a table with no known column for a mistake.
-    results = served.tagger.iter_results([{"text": ""} | post.fields for post in asked], **batch.options())
-    return JSONResponse({"results": [post.shown(each) for post, each in zip(asked, results, strict=True)]})
+@router.post("/suggest-batch", response_model=schemas.BatchResult, responses=_BODY_ERRORS)
+async def suggest_batch(request: Request) -> JSONResponse:
+    """Suggest tags for each of several posts."""
+    return await _answer(request, BatchRequest)
 
 
 @router.get(
     "/complete",
-    response_model=shapes.Completions,
-    responses=documented(*_OF_ANY),
-    dependencies=[Depends(may_read)],
+    response_model=schemas.Completions,
+    responses=_QUERY_ERRORS,
+    dependencies=[Depends(require_reader)],
 )
 def complete(
-    served: Chosen,
-    q: Annotated[str, Query(max_length=limits.NAME_CHARACTERS, description="What has been typed.")],
-    k: Annotated[int, Query(ge=1, le=limits.K, description="The most tags to give.")] = 10,
+    served: RequestedModel,
+    q: Annotated[str, Query(max_length=schemas.MAX_NAME_CHARACTERS, description="What has been typed.")],
+    k: Annotated[int, Query(ge=1, le=schemas.MAX_K, description="Return at most this many tags.")] = 10,
     language: Annotated[
-        str, Query(max_length=limits.NAME_CHARACTERS, description="Of the vocabulary's labels.")
+        schemas.Name, Query(description="Match and show the vocabulary's labels in this language.")
     ] = "",
 ) -> JSONResponse:
-    """The tags that a few typed letters may be the start of."""
+    """List the commonest tags whose name or alias has a word that starts with `q`, in any case."""
     hits = served.tagger.complete(q, k, language=language or None)
     return JSONResponse({"tags": as_result("", hits)["tags"]})
 
 
-@router.post("/feedback", responses=documented(*_OF_A_BODY), dependencies=[Depends(may_write)])
+@router.post("/feedback", responses=_BODY_ERRORS, dependencies=[Depends(require_writer)])
 def feedback(
-    given: shapes.Feedback,
-    served: Chosen,
+    body: schemas.FeedbackRequest,
+    served: RequestedModel,
     key: Annotated[
-        str,
-        Header(
-            alias="Idempotency-Key",
-            max_length=limits.NAME_CHARACTERS,
-            description="Any unique string. A retry with the same one counts once.",
-        ),
+        schemas.Name,
+        Header(alias="Idempotency-Key", description="Any unique string. A retry with it counts once."),
     ] = "",
-) -> shapes.Receipt:
-    """Learn from a post's tags. The row is on disk, and in effect, before the reply is sent."""
-    recorded = served.learn(given.posted(), given.accepted or [], given.rejected or [], key or None)
-    return shapes.Receipt(recorded=recorded)
+) -> schemas.FeedbackReceipt:
+    """Learn from a post's tags. They are on disk, and in effect in every worker, before the reply is sent."""
+    accepted, rejected = body.accepted or [], body.rejected or []
+    recorded = served.tagger.learn(body.raw_fields(), accepted, rejected, key=key or None)
+    if recorded:
+        monitoring.count_feedback(served.name, len(accepted), len(rejected))
+    return schemas.FeedbackReceipt(recorded=recorded)
+
+
+async def run_slow(call: Callable[[], T]) -> T:
+    """Run a slow call on a thread, so that it does not hold up the suggestions for someone who is typing."""
+    return await to_thread.run_sync(call, limiter=_slow_threads)
+
+
+def media_type(headers: Headers) -> str:
+    return headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+async def _answer(request: Request, schema: type[Body]) -> JSONResponse:
+    await require_reader(request)
+    served = await _find_model(request, request.query_params.get("model", ""))
+    async with AsyncExitStack() as cleanup:
+        if schema is SuggestRequest and media_type(request.headers) == FORM_TYPE:
+            form = request.form(
+                max_files=len(MEDIA_FIELDS), max_fields=_MAX_FORM_FIELDS, max_part_size=schemas.MAX_BODY_BYTES
+            )
+            body, files = _parse_form(await cleanup.enter_async_context(form))  # Exiting deletes the files.
+        else:
+            body, files = _validate(schema, await _read_json(request)), {}
+        predict = partial(_predict, request, served, body, files)
+        return predict() if not files and _is_quick(body) else await run_slow(predict)
+
+
+def _predict(
+    request: Request, served: ServedModel, body: Body, files: Mapping[str, UploadFile]
+) -> JSONResponse:
+    posts = [authorise_post(request, post.fields(), post.user_signature) for post in body.posts]
+    if isinstance(body, BatchRequest):
+        # Each post gets a text, since the readers refuse a table that has no known column.
+        results = served.tagger.iter_results([{"text": ""} | post.fields for post in posts], **body.options())
+        redacted = [post.redact(result) for post, result in zip(posts, results, strict=True)]
+        return JSONResponse({"results": redacted})
+    if files and not (body.title or body.text or body.item):
+        _check_media(files, served.model.views.media_fields())
+    fields: dict[str, Any] = posts[0].fields | {name: upload.file.read() for name, upload in files.items()}
+    post_id = fields.pop("id", "")
+    hits = served.tagger.suggest(**fields, **body.options())
+    return JSONResponse(posts[0].redact(as_result(post_id, hits)))
+
+
+def _is_quick(body: Body) -> bool:
+    """Return whether a request can run on the event loop, where it is faster than on a thread."""
+    return (
+        isinstance(body, SuggestRequest)
+        and body.n_characters <= _MAX_QUICK_CHARACTERS
+        and body.k + len(body.exclude or ()) <= _MAX_QUICK_TAGS
+        and not (body.explain or body.only or body.language)  # These may go through every tag.
+    )
+
+
+def _check_media(uploaded: Collection[str], trained_on: list[str]) -> None:
+    """Refuse files that the model cannot read, since the commonest tags would pass for theirs."""
+    if set(uploaded).isdisjoint(trained_on):
+        remedy = " or ".join([*trained_on, "a text"])
+        raise Problem(422, f"this model has learnt from no {' or '.join(uploaded)}; send {remedy}")
+
+
+async def _read_json(request: Request) -> Any:
+    body, kind = await request.body(), media_type(request.headers)
+    if not (kind.startswith("application/") and kind.endswith(("/json", "+json"))):
+        raise Problem(415, SEND_JSON)
+    try:
+        return json.loads(body)
+    except json.JSONDecodeError as error:
+        raise invalid_json(error.msg, error.pos) from None
+    except (ValueError, RecursionError):
+        raise Problem(400, "the body cannot be parsed; send JSON in UTF-8") from None
+
+
+def _parse_form(form: FormData) -> tuple[Body, dict[str, UploadFile]]:
+    """Split a form into its fields and its files. The files' own names are never used."""
+    # A browser sends a file with no name and no bytes where none was chosen.
+    parts = [(name, part) for name, part in form.multi_items() if isinstance(part, UploadFile)]
+    uploads = [(name, file) for name, file in parts if file.size or file.filename]
+    files = dict(uploads)
+    if len(files) < len(uploads) or files.keys() - MEDIA_FIELDS:
+        raise Problem(422, "send each file once, under the name image, video or audio")
+    if empty := [name for name, file in files.items() if not file.size]:
+        raise Problem(422, f"the {empty[0]} is empty; send another file")
+    texts = FormData([(name, part) for name, part in form.multi_items() if isinstance(part, str) and part])
+    fields = {name: texts.getlist(name) if name in _LIST_FIELDS else texts[name] for name in texts}
+    context = schemas.WITH_FILES if files else None
+    return _validate(SuggestRequest, fields, strict=False, context=context), files
+
+
+def _validate(schema: type[Body], fields: Any, **options: Any) -> Body:
+    try:
+        return schema.model_validate(fields, **options)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise invalid_field(first["loc"], first["msg"]) from None

@@ -2,14 +2,14 @@ const [form, box, outcome, address, user, model, token, media, file, preview] = 
   "post", "tags", "outcome", "address", "user", "model", "token", "media", "file", "preview",
 ].map((id) => document.getElementById(id));
 
-function tellTheBox() {
-  box.token = token.value.trim(); // A property, so that it is in no attribute.
+function configureBox() {
+  box.token = token.value.trim(); // It is a property, so that it never appears in the markup.
   box.setAttribute("user", user.value);
   box.setAttribute("model", model.value);
 }
 
-/** The link that the server prints ends in #token=…, which must not stay in the address bar or the tab's history. */
-function takeTheLinksToken() {
+/** Takes the token from the #token=… of the server's link, and removes it from the address bar and the history. */
+function readTokenFromLink() {
   const linked = new URLSearchParams(location.hash.slice(1)).get("token");
   if (linked) history.replaceState(null, "", location.pathname + location.search);
   token.value = linked ?? token.value;
@@ -20,10 +20,10 @@ function takeTheLinksToken() {
   } catch {
     // The browser blocks storage.
   }
-  tellTheBox();
+  configureBox();
 }
 
-function report(message, failed = false) {
+function showStatus(message, failed = false) {
   outcome.textContent = message;
   outcome.classList.toggle("failed", failed);
 }
@@ -32,27 +32,27 @@ async function save(event) {
   event.preventDefault();
   try {
     const sent = await box.sendFeedback();
-    const saved = file.files.length ? "Saved without the file, which the model does not learn from." : "Saved and learned.";
-    report(sent ? saved : "Add or reject a tag first.");
+    const saved = file.files.length ? "Saved without the file: uploads are not learned from." : "Saved and learned.";
+    showStatus(sent ? saved : "Add or reject a tag first.");
   } catch (error) {
-    report(`Not saved: ${error.message}`, true);
+    showStatus(`Not saved: ${error.message}`, true);
   }
 }
 
-function show(chosen) {
+function showPreview(chosen) {
   URL.revokeObjectURL(preview.firstChild?.src ?? "");
   const kind = { image: "img", video: "video", audio: "audio" }[chosen?.type.split("/")[0]];
-  const shown = kind && Object.assign(document.createElement(kind), { alt: "", controls: true });
-  preview.replaceChildren(shown ?? "");
-  if (!shown) return;
-  shown.addEventListener("error", () => (shown.hidden = true)); // The server reads formats that no browser shows.
-  shown.src = URL.createObjectURL(chosen);
+  const player = kind && Object.assign(document.createElement(kind), { alt: "", controls: true });
+  preview.replaceChildren(player ?? "");
+  if (!player) return;
+  player.addEventListener("error", () => (player.hidden = true)); // The server reads formats that no browser shows.
+  player.src = URL.createObjectURL(chosen);
 }
 
-function dragged(event) {
+function onDrag(event) {
   if (media.hidden || !event.dataTransfer.types.includes("Files")) return;
   event.preventDefault();
-  media.classList.toggle("awaiting", event.type === "dragover");
+  media.classList.toggle("drag-over", event.type === "dragover");
   if (event.type !== "drop") return;
   const first = new DataTransfer();
   first.items.add(event.dataTransfer.files[0]);
@@ -60,13 +60,13 @@ function dragged(event) {
   file.dispatchEvent(new Event("input", { bubbles: true }));
 }
 
-for (const kind of ["dragover", "dragleave", "drop"]) document.addEventListener(kind, dragged);
-file.addEventListener("input", () => show(file.files[0]));
-form.addEventListener("reset", () => show());
-for (const field of [user, model, token]) field.addEventListener("input", tellTheBox);
-for (const kind of ["input", "change"]) form.addEventListener(kind, () => report(""));
+for (const kind of ["dragover", "dragleave", "drop"]) document.addEventListener(kind, onDrag);
+file.addEventListener("input", () => showPreview(file.files[0]));
+form.addEventListener("reset", () => showPreview());
+for (const field of [user, model, token]) field.addEventListener("input", configureBox);
+for (const kind of ["input", "change"]) form.addEventListener(kind, () => showStatus(""));
 form.addEventListener("submit", save);
-form.addEventListener("reset", () => report(""));
+form.addEventListener("reset", () => showStatus(""));
 address.textContent = new URL("tagwright.js", location.href);
-addEventListener("hashchange", takeTheLinksToken);
-takeTheLinksToken();
+addEventListener("hashchange", readTokenFromLink);
+readTokenFromLink();

@@ -1,32 +1,33 @@
-const PAUSE_BEFORE_SUGGESTING = 150;
-const INVITATION = "Suggestions appear here as you write.";
+const SUGGEST_DELAY_MS = 150;
+const EMPTY_HINT = "Suggestions appear here as you write.";
 
 const sheet = new CSSStyleSheet(); // Unlike a style element, it passes any Content-Security-Policy.
 sheet.replaceSync(STYLE);
 
-const identity = (hit) => hit.id ?? hit.tag;
+/** Returns the name by which the server knows a tag, whatever language it is shown in. */
+const tagKey = (hit) => hit.id ?? hit.tag;
 
-/** A form field for tags. docs/tag-box.md describes its attributes. */
+/** The <tagwright-box> element: a form field that suggests and completes tags while the author writes. */
 class TagwrightBox extends HTMLElement {
   static formAssociated = true;
   static observedAttributes = ["value", "name", "required", "user", "user-signature", "model", "language", "k", "server"];
 
   #internals = this.attachInternals();
-  #service = new Service(this);
-  #latest = new Latest();
-  #listening;
+  #client = new Client(this);
+  #debouncer = new Debouncer();
+  #listeners;
   #chosen = [];
   #rejected = [];
   #chips = element("ul", { class: "chips", "aria-label": "Chosen tags" });
   #note = element("p", { class: "note" });
-  #announcer = element("p", { class: "unseen", role: "status" });
-  #all = element("fieldset", { role: "none" });
+  #announcer = element("p", { class: "visually-hidden", role: "status" });
+  #fieldset = element("fieldset", { role: "none" });
   #completer = new Completer({
-    complete: async (text, signal) => (await this.#service.complete(text, signal)).filter((hit) => !this.#has(hit)),
+    complete: async (text, signal) => (await this.#client.complete(text, signal)).filter((hit) => !this.#has(hit)),
     add: (hit) => this.#add(hit),
     removeLast: () => this.#chosen.length && this.#remove(this.#chosen.at(-1)),
   });
-  #suggestions = new Suggestions({
+  #suggestions = new SuggestionList({
     add: (hit) => this.#add(hit),
     reject: (hit) => this.#reject(hit),
     explain: (hit, signal) => this.#explain(hit, signal),
@@ -38,11 +39,11 @@ class TagwrightBox extends HTMLElement {
     const { input, list } = this.#completer;
     const click = (event) => event.target === event.currentTarget && this.focus();
     const field = element("div", { class: "field", part: "field", click }, this.#chips, input, list);
-    this.#all.append(field, this.#suggestions.list, this.#note, this.#announcer);
-    input.addEventListener("input", () => this.#tellTheForm());
+    this.#fieldset.append(field, this.#suggestions.list, this.#note, this.#announcer);
+    input.addEventListener("input", () => this.#updateFormValue());
     const root = this.attachShadow({ mode: "open" });
     root.adoptedStyleSheets = [sheet];
-    root.append(this.#all);
+    root.append(this.#fieldset);
     // A click on the label arrives at the element itself.
     this.addEventListener("click", (event) => event.composedPath()[0] === this && this.focus());
   }
@@ -65,27 +66,27 @@ class TagwrightBox extends HTMLElement {
     this.#completer.input.focus(options);
   }
 
-  /** Resolves to whether there was anything to send. */
+  /** Sends the chosen and rejected tags, and resolves to whether there were any. */
   async sendFeedback() {
     if (!this.#chosen.length && !this.#rejected.length) return false;
-    const verdicts = { accepted: this.#chosen.map(identity), rejected: this.#rejected.map(identity) };
-    await this.#service.feedback({ ...this.#post(), ...verdicts });
+    const tags = { accepted: this.#chosen.map(tagKey), rejected: this.#rejected.map(tagKey) };
+    await this.#client.feedback({ ...this.#post(), ...tags });
     return true;
   }
 
   connectedCallback() {
-    const { signal } = (this.#listening = new AbortController());
-    // On the root, so that the fields may come later in the page, or be replaced.
+    const { signal } = (this.#listeners = new AbortController());
+    // Listen on the root, so that the fields may come later in the page, or be replaced.
     const root = this.getRootNode();
-    root.addEventListener("input", (event) => this.#edited(event.target), { signal });
-    root.addEventListener("submit", (event) => this.#submitted(event.target), { signal, capture: true });
+    root.addEventListener("input", (event) => this.#onInput(event.target), { signal });
+    root.addEventListener("submit", (event) => this.#onSubmit(event.target), { signal, capture: true });
     document.addEventListener("DOMContentLoaded", () => this.#start(), { signal });
     this.#start();
   }
 
   disconnectedCallback() {
-    this.#listening.abort();
-    this.#latest.cancel();
+    this.#listeners.abort();
+    this.#debouncer.cancel();
   }
 
   attributeChangedCallback(name, before, after) {
@@ -102,7 +103,7 @@ class TagwrightBox extends HTMLElement {
   }
 
   formDisabledCallback(disabled) {
-    this.#all.disabled = disabled;
+    this.#fieldset.disabled = disabled;
   }
 
   formStateRestoreCallback(state) {
@@ -117,28 +118,30 @@ class TagwrightBox extends HTMLElement {
     this.#refresh();
   }
 
-  #edited(field) {
-    if (["title", "text", "file"].some((part) => field === this.#source(part))) this.#suggest();
+  #onInput(field) {
+    if (["title", "text", "file"].some((part) => field === this.#linkedField(part))) this.#suggest();
   }
 
-  #submitted(form) {
+  #onSubmit(form) {
     if (form !== this.#internals.form) return;
     this.#completer.commit();
-    if (this.hasAttribute("feedback")) this.sendFeedback().catch((error) => this.#failed("Feedback was not saved", error));
+    if (!this.hasAttribute("feedback")) return;
+    this.sendFeedback().catch((error) => this.#showError("Feedback was not saved", error));
   }
 
-  #source(part) {
+  /** Returns the element that `title-from`, `text-from` or `file-from` names. */
+  #linkedField(part) {
     return this.getRootNode().getElementById?.(this.getAttribute(`${part}-from`));
   }
 
   #post() {
-    const written = (field) => field?.value ?? field?.innerText;
-    const post = { title: written(this.#source("title")), text: written(this.#source("text")), user: this.getAttribute("user") };
+    const read = (part) => this.#linkedField(part)?.value ?? this.#linkedField(part)?.innerText;
+    const post = { title: read("title"), text: read("text"), user: this.getAttribute("user") };
     return Object.fromEntries(Object.entries(post).filter(([, value]) => value?.trim()));
   }
 
   #file() {
-    return this.#source("file")?.files?.[0];
+    return this.#linkedField("file")?.files?.[0];
   }
 
   #has(hit) {
@@ -148,40 +151,40 @@ class TagwrightBox extends HTMLElement {
   #add({ tag, id }) {
     const hit = { tag: tag.trim(), id };
     if (!hit.tag || this.#has(hit)) return;
-    const most = Number(this.getAttribute("max")) || Infinity;
-    if (this.#chosen.length >= most) return this.#say(`At most ${most} tags: remove one to add another.`);
+    const max = Number(this.getAttribute("max")) || Infinity;
+    if (this.#chosen.length >= max) return this.#showMessage(`At most ${max} tags: remove one to add another.`);
     this.#chosen.push(hit);
     this.#rejected = this.#rejected.filter((other) => !sameTag(other.tag, hit.tag));
-    this.#changed(hit, "Added");
+    this.#onChange(hit, "Added");
   }
 
   #remove(hit) {
     this.#chosen = this.#chosen.filter((other) => other !== hit);
     this.focus();
-    this.#changed(hit, "Removed");
+    this.#onChange(hit, "Removed");
   }
 
   #reject({ tag, id }) {
     this.#rejected.push({ tag, id });
-    this.#changed({ tag }, "Rejected");
+    this.#onChange({ tag }, "Rejected");
   }
 
-  #changed(hit, verb) {
+  #onChange(hit, verb) {
     this.#announcer.textContent = `${verb} ${hit.tag}.`;
-    this.#suggestions.drop(hit.tag);
+    this.#suggestions.remove(hit.tag);
     this.#refresh();
     this.dispatchEvent(new Event("change", { bubbles: true }));
   }
 
   #refresh() {
-    const remover = (hit) => button("remove", `Remove ${hit.tag}`, () => this.#remove(hit), "×");
-    const chip = (hit) => element("li", { part: "chip" }, element("bdi", {}, hit.tag), remover(hit));
+    const removeButton = (hit) => button("remove", `Remove ${hit.tag}`, () => this.#remove(hit), "×");
+    const chip = (hit) => element("li", { part: "chip" }, element("bdi", {}, hit.tag), removeButton(hit));
     this.#chips.replaceChildren(...this.#chosen.map(chip));
-    this.#tellTheForm();
+    this.#updateFormValue();
     if (this.isConnected) this.#suggest();
   }
 
-  #tellTheForm() {
+  #updateFormValue() {
     const { input } = this.#completer;
     const name = this.getAttribute("name");
     const entries = new FormData();
@@ -198,34 +201,34 @@ class TagwrightBox extends HTMLElement {
     const request = async (signal) => {
       const post = this.#post();
       if (!post.title && !post.text && !this.#file() && !this.#chosen.length) return null;
-      const options = { k: Number(this.getAttribute("k")) || 5, exclude: this.#rejected.map(identity) };
-      return this.#service.suggest({ ...post, known: this.#chosen.map(identity), ...options }, this.#file(), signal);
+      const options = { k: Number(this.getAttribute("k")) || 5, exclude: this.#rejected.map(tagKey) };
+      return this.#client.suggest({ ...post, known: this.#chosen.map(tagKey), ...options }, this.#file(), signal);
     };
-    const failed = (error) => {
+    const onError = (error) => {
       this.#suggestions.show([]);
-      this.#failed("No suggestions", error);
+      this.#showError("No suggestions", error);
     };
-    this.#latest.ask(PAUSE_BEFORE_SUGGESTING, request, (hits) => this.#show(hits), failed);
+    this.#debouncer.schedule(SUGGEST_DELAY_MS, request, (hits) => this.#show(hits), onError);
   }
 
   #show(hits) {
     const before = this.#suggestions.tags.join(", ");
     this.#suggestions.show(hits ?? []);
-    this.#note.textContent = hits ? (hits.length ? "" : "Nothing to suggest yet.") : INVITATION;
+    this.#note.textContent = hits ? (hits.length ? "" : "Nothing to suggest yet.") : EMPTY_HINT;
     const after = this.#suggestions.tags.join(", ");
     if (after && after !== before) this.#announcer.textContent = `Suggested: ${after}.`;
   }
 
   async #explain(hit, signal) {
-    const question = { ...this.#post(), known: this.#chosen.map(identity), only: [identity(hit)], k: 1, explain: true };
-    return (await this.#service.suggest(question, this.#file(), signal))[0]?.explanation;
+    const query = { ...this.#post(), known: this.#chosen.map(tagKey), only: [tagKey(hit)], k: 1, explain: true };
+    return (await this.#client.suggest(query, this.#file(), signal))[0]?.explanation;
   }
 
-  #failed(what, error) {
-    this.#say(`${what}: ${error.message}.`);
+  #showError(what, error) {
+    this.#showMessage(`${what}: ${error.message}.`);
   }
 
-  #say(message) {
+  #showMessage(message) {
     this.#note.textContent = this.#announcer.textContent = message;
   }
 }

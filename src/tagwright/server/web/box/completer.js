@@ -1,4 +1,4 @@
-const PAUSE_BEFORE_COMPLETING = 40;
+const COMPLETE_DELAY_MS = 40;
 
 /** The text field and its list of completions: an ARIA combobox, whose focus stays in the field. */
 class Completer {
@@ -12,8 +12,8 @@ class Completer {
     spellcheck: "false",
     maxlength: 500,
     dir: "auto",
-    input: (event) => this.#typed(event),
-    keydown: (event) => this.#pressed(event),
+    input: (event) => this.#onInput(event),
+    keydown: (event) => this.#onKeyDown(event),
     blur: () => this.#close(),
   });
   list = element("ul", {
@@ -24,11 +24,11 @@ class Completer {
     mousedown: (event) => event.preventDefault(),
   });
   #owner;
-  #latest = new Latest();
+  #debouncer = new Debouncer();
   #hits = [];
   #active = -1;
 
-  /** The owner has `complete(text, signal)`, `add(hit)` and `removeLast()`. */
+  /** `owner` must have `complete(text, signal)`, `add(hit)` and `removeLast()`. */
   constructor(owner) {
     this.#owner = owner;
   }
@@ -48,7 +48,7 @@ class Completer {
     this.#owner.add(hit);
   }
 
-  #typed(event) {
+  #onInput(event) {
     const finished = event.isComposing ? [] : this.input.value.split(/[,，、]/);
     if (finished.length > 1) {
       this.input.value = finished.pop().trimStart();
@@ -58,10 +58,10 @@ class Completer {
     if (!text) return this.#close();
     this.#activate(-1);
     const request = (signal) => this.#owner.complete(text, signal);
-    this.#latest.ask(PAUSE_BEFORE_COMPLETING, request, (hits) => this.#show(hits), () => this.#show([]));
+    this.#debouncer.schedule(COMPLETE_DELAY_MS, request, (hits) => this.#show(hits), () => this.#show([]));
   }
 
-  #pressed(event) {
+  #onKeyDown(event) {
     if (event.isComposing) return;
     const count = this.#hits.length;
     if (event.key === "ArrowDown" && count) this.#activate((this.#active + 1) % count);
@@ -74,24 +74,24 @@ class Completer {
   }
 
   #close() {
-    this.#latest.cancel();
+    this.#debouncer.cancel();
     this.#show([]);
   }
 
   #show(hits) {
     this.#hits = hits;
-    const option = (hit, place) =>
-      element("li", { id: `option-${place}`, role: "option", dir: "auto", click: () => this.#choose(hit) }, hit.tag);
+    const option = (hit, index) =>
+      element("li", { id: `option-${index}`, role: "option", dir: "auto", click: () => this.#choose(hit) }, hit.tag);
     this.list.replaceChildren(...hits.map(option));
     this.list.hidden = !hits.length;
     this.input.ariaExpanded = hits.length > 0;
     this.#activate(-1);
   }
 
-  #activate(place) {
-    this.#active = place;
-    for (const [at, option] of [...this.list.children].entries()) option.ariaSelected = at === place;
-    if (place < 0) this.input.removeAttribute("aria-activedescendant");
-    else this.input.setAttribute("aria-activedescendant", `option-${place}`);
+  #activate(index) {
+    this.#active = index;
+    for (const [other, option] of [...this.list.children].entries()) option.ariaSelected = other === index;
+    if (index < 0) this.input.removeAttribute("aria-activedescendant");
+    else this.input.setAttribute("aria-activedescendant", `option-${index}`);
   }
 }

@@ -1,16 +1,19 @@
-/** Strings among the children become text nodes, so nothing that a user wrote is ever read as markup. */
+/**
+ * Creates an element. An attribute that is a function becomes an event listener. Strings among the children
+ * become text nodes, so nothing that a user wrote is ever read as markup.
+ */
 function element(name, attributes = {}, ...children) {
-  const made = document.createElement(name);
+  const node = document.createElement(name);
   for (const [key, value] of Object.entries(attributes)) {
-    if (typeof value === "function") made.addEventListener(key, value);
-    else made.setAttribute(key, value);
+    if (typeof value === "function") node.addEventListener(key, value);
+    else node.setAttribute(key, value);
   }
-  made.append(...children);
-  return made;
+  node.append(...children);
+  return node;
 }
 
-function button(kind, label, click, ...children) {
-  return element("button", { type: "button", class: kind, "aria-label": label, click }, ...children);
+function button(className, label, click, ...children) {
+  return element("button", { type: "button", class: className, "aria-label": label, click }, ...children);
 }
 
 function sameTag(one, other) {

@@ -1,11 +1,11 @@
 /** The suggested tags, each with a way to accept it, to reject it and to ask why. */
-class Suggestions {
+class SuggestionList {
   list = element("ul", { class: "suggestions", part: "suggestions", "aria-label": "Suggested tags" });
   #owner;
-  #latest = new Latest();
+  #debouncer = new Debouncer();
   #hits = [];
 
-  /** The owner has `add(hit)`, `reject(hit)`, `explain(hit, signal)` and `focus()`. */
+  /** `owner` must have `add(hit)`, `reject(hit)`, `explain(hit, signal)` and `focus()`. */
   constructor(owner) {
     this.#owner = owner;
   }
@@ -14,49 +14,66 @@ class Suggestions {
     return this.#hits.map((hit) => hit.tag);
   }
 
-  drop(tag) {
+  remove(tag) {
     this.show(this.#hits.filter((hit) => !sameTag(hit.tag, tag)));
   }
 
-  /** The focus stays with its tag, or else in its place, so that a keyboard user can go straight on. */
+  /** Replaces the list. The focus stays on its tag, or else at its position, so that a keyboard user can go on. */
   show(hits) {
     const focused = this.list.querySelector(":focus");
     const before = [...this.list.children].indexOf(focused?.closest("li"));
     const after = hits.findIndex((hit) => hit.tag === this.#hits[before]?.tag);
-    this.#latest.cancel();
+    this.#debouncer.cancel();
     this.#hits = hits;
-    this.list.replaceChildren(...hits.map((hit) => this.#row(hit)));
+    this.list.replaceChildren(...hits.map((hit) => this.#renderRow(hit)));
     if (!focused) return;
     const row = this.list.children[after < 0 ? Math.min(before, hits.length - 1) : after];
     (row?.querySelector(`.${focused.className}`) ?? this.#owner).focus();
   }
 
-  #row(hit) {
+  #renderRow(hit) {
     const score = hit.score.toFixed(2);
     const bar = element("span", { class: "bar" });
     bar.style.setProperty("--_score", hit.score);
     const parts = [element("bdi", {}, hit.tag), bar, element("span", { class: "score" }, score)];
-    const panel = element("div", { class: "reasons", "aria-live": "polite" });
-    const why = button("why", `Why ${hit.tag}?`, () => this.#toggle(hit, why, panel), "Why?");
+    const panel = element("div", { class: "explanation", "aria-live": "polite" });
+    const why = button("why", `Why ${hit.tag}?`, () => this.#toggleExplanation(hit, why, panel), "Why?");
     why.ariaExpanded = false;
     const accept = button("accept", `Add ${hit.tag}, score ${score}`, () => this.#owner.add(hit), ...parts);
     const reject = button("reject", `Reject ${hit.tag}`, () => this.#owner.reject(hit), "×");
     return element("li", {}, accept, why, reject, panel);
   }
 
-  /** One at a time, and only when asked, since an explanation costs the server a hundred suggestions. */
-  #toggle(hit, why, panel) {
+  /** Explanations are fetched one at a time and on request, since each costs as much as a hundred suggestions. */
+  #toggleExplanation(hit, why, panel) {
     const opening = why.ariaExpanded !== "true";
-    this.#latest.cancel();
+    this.#debouncer.cancel();
     for (const other of this.list.querySelectorAll(".why")) other.ariaExpanded = opening && other === why;
-    for (const other of this.list.querySelectorAll(".reasons")) other.replaceChildren();
+    for (const other of this.list.querySelectorAll(".explanation")) other.replaceChildren();
     if (!opening) return;
-    panel.append("Looking…");
-    this.#latest.ask(
+    panel.append("Loading…");
+    this.#debouncer.schedule(
       0,
       (signal) => this.#owner.explain(hit, signal),
-      (explanation) => panel.replaceChildren(reasons(explanation)),
+      (explanation) => panel.replaceChildren(renderExplanation(explanation)),
       (error) => panel.replaceChildren(`No explanation: ${error.message}`),
     );
   }
+}
+
+/** Lays out an explanation for a person to read. */
+function renderExplanation(why) {
+  const marked = (texts) => texts.flatMap((text) => [element("mark", { dir: "auto" }, text), " "]);
+  const uses = (history) => [`on ${history.uses} earlier post${history.uses === 1 ? "" : "s"}`];
+  const similar = (post) => (post.id ? `#${post.id}` : `row ${post.row}`);
+  const rows = [
+    why?.words.length && ["Words", marked(why.words.map((each) => each.word))],
+    why?.words.length && ["Without them", [`it would score ${why.score_without_words.toFixed(2)}`]],
+    why?.known.length && ["Your tags", marked(why.known.map((each) => each.tag))],
+    why?.user && ["You used it", uses(why.user)],
+    why?.item && ["This item had it", uses(why.item)],
+    why?.similar_posts.length && ["Similar posts", [why.similar_posts.map(similar).join(", ")]],
+  ].filter(Boolean);
+  if (!rows.length) return "No single word or tag of this post decides it.";
+  return element("dl", {}, ...rows.flatMap(([name, parts]) => [element("dt", {}, name), element("dd", {}, ...parts)]));
 }

@@ -4,7 +4,8 @@ from contextlib import closing
 import pytest
 
 from benchmarks.serving import Client, Server
-from tagwright.server.token_file import kept_token
+from tagwright import SettingsError
+from tagwright.server.settings import ServerSettings, load_token, parse_origin
 
 ROW = {"text": "flat loaf", "accepted": ["bread"]}
 
@@ -20,7 +21,7 @@ def test_a_server_makes_a_private_token_and_keeps_it(model):
         assert (stranger.ask("/suggest", ROW)[0], second.ask("/suggest", ROW)[0]) == (401, 200)
 
 
-def test_the_operator_s_own_token_is_neither_printed_nor_written(model):
+def test_a_token_from_the_environment_is_neither_printed_nor_written(model):
     with Server(model, TAGWRIGHT_TOKEN="sesame") as server:
         assert server.ask("/health")[0] == 200
     assert server.log == [f"Serving cooking at {server.url}\n"]
@@ -28,7 +29,7 @@ def test_the_operator_s_own_token_is_neither_printed_nor_written(model):
 
 
 def test_each_file_gets_its_own_token(tmp_path):
-    first, second, again = (kept_token(tmp_path / name) for name in "aba")
+    first, second, again = (load_token(tmp_path / name) for name in "aba")
     assert first == again != second
     assert len(first) == 64
     assert {file.name for file in tmp_path.iterdir()} == {"a", "b"}
@@ -39,12 +40,29 @@ def test_a_file_that_cannot_be_trusted_is_neither_used_nor_changed(tmp_path, cap
     path = tmp_path / "a.token"
     path.write_text(content)
     path.chmod(mode)
-    assert len(kept_token(path)) == 64
+    assert len(load_token(path)) == 64
     assert path.read_text() == content
     assert "delete it" in caplog.text
 
 
 def test_where_nothing_can_be_written_the_token_lasts_for_the_run(tmp_path, caplog):
     path = tmp_path / "gone" / "a.token"
-    assert kept_token(path) != kept_token(path)
+    assert load_token(path) != load_token(path)
     assert "only for this run" in caplog.text
+
+
+def test_origins_are_normalised_as_browsers_send_them():
+    assert parse_origin("https://Forum.example:443/") == "https://forum.example"
+    assert parse_origin("http://localhost:3000") == "http://localhost:3000"
+    for wrong in ("*", "forum.example", "https://forum.example/ask"):
+        with pytest.raises(SettingsError, match="--allow-origin"):
+            parse_origin(wrong)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"token": "sésame"}, "ASCII"), ({"port": 65536}, "--port"), ({"workers": 0}, "--workers")],
+)
+def test_unusable_settings_are_refused(options, message):
+    with pytest.raises(SettingsError, match=message):
+        ServerSettings({}, **options)

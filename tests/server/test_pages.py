@@ -38,7 +38,7 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """It fails the test on a script's error, or on anything that a Content-Security-Policy blocks."""
+    """A page that fails the test on a script error, or on anything that a Content-Security-Policy blocks."""
     complaints = []
     with browser.new_context() as context:
         page = context.new_page()
@@ -104,7 +104,7 @@ def test_writing_accepting_rejecting_and_asking_why(page, server):
     assert all(request.url.startswith(server.url) for request in requests)
 
 
-def test_the_link_s_token_leaves_the_address_and_outlasts_a_reload(page, server):
+def test_the_token_in_the_link_leaves_the_address_and_outlasts_a_reload(page, server):
     requests = []
     page.on("request", lambda request: requests.append(request))
     page.goto(server.link)
@@ -116,7 +116,7 @@ def test_the_link_s_token_leaves_the_address_and_outlasts_a_reload(page, server)
     assert not any(server.token in each.url + each.headers.get("referer", "") for each in requests)
 
 
-def test_the_box_s_user_counts_with_a_signature(page, server):
+def test_the_user_attribute_counts_with_a_signature(page, server):
     for day in range(3):
         server.ask("/feedback", {"text": f"day {day}", "user": "alice", "accepted": ["diary"]})
     page.goto(server.url)
@@ -130,7 +130,7 @@ def test_the_box_s_user_counts_with_a_signature(page, server):
     expect(button(page, "Add diary")).to_be_visible()
 
 
-def test_by_keyboard_alone(page, server):
+def test_the_box_works_by_keyboard_alone(page, server):
     page.goto(server.url)
     page.get_by_label("Title").fill("Is old chicken safe?")
     field = page.get_by_role("combobox", name="Tags")
@@ -197,7 +197,7 @@ def test_the_page_asks_for_the_token_and_does_not_hold_it(page, model):
     expect(page.locator(".note")).to_have_text("No suggestions: the server cannot be reached.")
 
 
-def test_in_another_sites_form(page, site):
+def test_the_box_submits_and_relays_feedback_from_another_site(page, site):
     page.goto(site.url)
     page.get_by_label("Text").fill(LOAF)
     button(page, "Add sourdough").click()
@@ -213,7 +213,7 @@ def test_in_another_sites_form(page, site):
     assert relayed == {"text": LOAF, "accepted": tags, "rejected": ["bread"]}
 
 
-def test_it_behaves_as_a_field(page, site):
+def test_the_box_behaves_as_a_form_field(page, site):
     page.goto(site.url)
     field = page.get_by_role("combobox", name="Topics")
     field.fill("a, b, c,")
@@ -228,7 +228,7 @@ def test_it_behaves_as_a_field(page, site):
     expect(field).to_be_disabled()
 
 
-def test_a_dropped_picture_or_clip(page, media_model, tmp_path):
+def test_a_dropped_picture_or_clip_gets_suggestions(page, media_model, tmp_path):
     carrying = """([bytes, name, type]) => {
       const carried = new DataTransfer();
       carried.items.add(new File([new Uint8Array(bytes)], name, { type }));
