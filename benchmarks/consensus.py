@@ -16,7 +16,8 @@ from statistics import fmean
 from benchmarks.corpus import Corpus, Post
 from benchmarks.report import say, table
 from tagwright.core.vocabulary import tag_key
-from tagwright.io.readers import ReadOptions, read_posts
+from tagwright.io.read import read_posts
+from tagwright.io.schema import ReadOptions
 from tagwright.tools.consensus.agreement import METHODS, find_consensus
 
 _DEFAULT_SETS = ("emotions", "yeast", "enron", "bibtex", "se-cooking")

@@ -19,7 +19,7 @@ from benchmarks.report import say, table
 from tagwright.arrays import Doubles, Mask
 from tagwright.cli.app import run as tagwright
 from tagwright.core.runtime import Runtime
-from tagwright.io import readers
+from tagwright.io import read
 from tagwright.tools.synonyms.scoring import (
     CandidatePairs,
     build_pair_features,
@@ -105,7 +105,7 @@ class _Sample(NamedTuple):
 
     @classmethod
     def of(cls, posts: list[Post], halves: Halves, weight: float, runtime: Runtime) -> "_Sample":
-        candidates = find_candidate_pairs(readers.read_posts(posts), runtime)
+        candidates = find_candidate_pairs(read.read_posts(posts), runtime)
         names, pairs = candidates.usage.tags, candidates.pairs.tolist()
         wholes = set(map(frozenset, halves.values()))
         planted = [frozenset((names[a], names[b])) in wholes for a, b in pairs]

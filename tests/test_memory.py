@@ -1,7 +1,6 @@
 import gc
 import mmap
 import sys
-from functools import partial
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -10,9 +9,7 @@ import pytest
 
 import tagwright
 from tagwright import DataError, memory
-from tagwright.engine import training
 from tagwright.features import census, tokeniser
-from tagwright.io.readers import read_shelved
 from tagwright.kernels import sparse
 
 
@@ -76,7 +73,7 @@ def test_a_model_trained_from_disk_is_the_same_bit_for_bit(
 
     in_memory = train()
     limit_memory()
-    monkeypatch.setattr(training, "read_shelved", partial(read_shelved, size=7))
+    monkeypatch.setattr("tagwright.io.columns.CHUNK_SIZE", 7)
     monkeypatch.setattr(tokeniser, "_CHUNK_CHARACTERS", 500)
     monkeypatch.setattr(census, "_FEWEST_TO_MERGE", 1)
     monkeypatch.setattr(sparse, "_ENTRIES_AT_ONCE", 100)

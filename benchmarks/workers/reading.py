@@ -3,7 +3,7 @@
 import time
 
 from benchmarks.workers.measuring import Figures, peak_memory
-from tagwright.io.readers import read_posts
+from tagwright.io.read import read_posts
 
 
 def read(threads: int, path: str) -> Figures:

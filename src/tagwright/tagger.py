@@ -170,12 +170,14 @@ class Tagger:
 
     def _each(self, source: Any, k: int, options: dict[str, Any]) -> Iterator[tuple[str, list[Suggestion]]]:
         # Imported here, because a single suggestion reads no file.
-        from tagwright.io.readers import ReadOptions, read_in_runs
+        from tagwright.io.read import Chunk, read
+        from tagwright.io.schema import ReadOptions
 
         choosing = {key: options.pop(key) for key in Choosing.__annotations__ if key in options}
         standing = self._follower.standing()
         choice = standing.chooser.choose(k, **choosing)
-        return each_post(standing, read_in_runs(source, ReadOptions(**options)), choice, self._runtime)
+        chunks = map(Chunk.with_placeholders, read(source, ReadOptions(**options)))
+        return each_post(standing, chunks, choice, self._runtime)
 
 
 def load(
@@ -216,7 +218,8 @@ def evaluation_of(
     **reading: Unpack[Reading],
 ) -> Evaluation:
     """All that `Tagger.evaluate` sums up. It is not a method, since those are public."""
-    from tagwright.io.readers import ReadOptions, read_posts
+    from tagwright.io.read import read_posts
+    from tagwright.io.schema import ReadOptions
 
     ks, amount = checked_ks(k), checked_reveal(reveal)
     runtime = runtime_of(tagger._runtime.threads, seed, tagger._runtime.progress, tagger._runtime.device)

@@ -36,7 +36,7 @@ def engine(monkeypatch):
         missing = Verdicts(np.array([1, 1]), absent, np.array([0.9, 0.1]), {})
         return Scrutiny(Verdicts(rows, tags, scores, {}), missing, 0.01)
 
-    monkeypatch.setattr("tagwright.tools.audit.auditing.scrutinise", scrutinise)
+    monkeypatch.setattr("tagwright.tools.audit.detection.scrutinise", scrutinise)
 
 
 def test_a_planted_tag_is_among_the_most_doubtful(cli, jsonl, posts):

@@ -4,7 +4,7 @@ import json
 import polars as pl
 import pytest
 
-from tagwright.io.readers import read_posts
+from tagwright.io.read import read_posts
 
 ROWS = [
     ("007", "u1", ["bread", "ice cream"]),

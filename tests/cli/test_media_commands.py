@@ -12,7 +12,7 @@ from PIL import Image
 import tagwright
 from tagwright.core.calibration import HeldOut
 from tagwright.io.media.sidecars import add_keywords
-from tagwright.io.readers import read_posts
+from tagwright.io.read import read_posts
 from tagwright.methods.auto.auto import Auto
 from tagwright.tools.sidecars import find_sure_threshold
 from tests.media import media_for, recording, tiny_vision_encoder, tone

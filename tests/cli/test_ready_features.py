@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tagwright.core.runtime import Runtime
-from tagwright.io.readers import read_posts
+from tagwright.io.read import read_posts
 from tagwright.tools.compare.splits import make_random_folds
 
 

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from tagwright.core.posts import STRING_FIELDS
-from tagwright.io.readers import read_posts
+from tagwright.io.read import read_posts
 
 ROWS = [
     {"id": f"{n:03}", "text": f"post {n}", "tags": [f"t{n % 3}"], "user": f"u{n % 5}", "Site": f"s{n % 4}"}

@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 
 import tagwright
-from tagwright.io.readers import ReadOptions, read_posts
+from tagwright.io.read import read_posts
+from tagwright.io.schema import ReadOptions
 
 LOAF = "My sourdough loaf is flat"
 

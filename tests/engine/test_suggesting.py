@@ -7,7 +7,8 @@ import tagwright
 from tagwright import DataError, SettingsError
 from tagwright.core.posts import Posts
 from tagwright.engine import selection
-from tagwright.io import readers
+from tagwright.io.inputs import ReadReport
+from tagwright.io.read import Chunk
 
 LOAF = "My sourdough loaf is flat"
 
@@ -28,7 +29,7 @@ def test_suggestions_are_pairs_best_first(tagger):
 def test_the_first_runs_of_a_long_input_are_let_go(tagger, monkeypatch):
     alive = weakref.WeakValueDictionary()
     runs = (alive.setdefault(number, Posts(1, {"text": [LOAF]})) for number in range(6))
-    monkeypatch.setattr(readers, "read_in_runs", lambda *_: runs)
+    monkeypatch.setattr("tagwright.io.read.read", lambda *_: (Chunk(run, ReadReport("")) for run in runs))
     results = tagger.iter_results([])
     for _ in range(4):
         next(results)

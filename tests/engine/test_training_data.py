@@ -9,7 +9,8 @@ import pytest
 import tagwright
 from tagwright.core.runtime import Runtime
 from tagwright.engine import training_data
-from tagwright.io.readers import ReadOptions, read_posts
+from tagwright.io.read import read_posts
+from tagwright.io.schema import ReadOptions
 from tagwright.methods.folds import plan_folds
 from tagwright.tools.compare.splits import read_splits
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tagwright.io.markup import plain_text
-from tagwright.io.readers import read_posts
+from tagwright.io.markup import strip_html
+from tagwright.io.read import read_posts
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ from tagwright.io.readers import read_posts
     ],
 )
 def test_html_is_reduced_to_its_text(body, text):
-    assert plain_text(body) == text
+    assert strip_html(body) == text
     assert read_posts([{"text": body}]).strings("text") == [text]
 
 
@@ -38,10 +38,10 @@ def test_html_is_reduced_to_its_text(body, text):
     ],
 )
 def test_other_text_is_left_whole(body):
-    assert plain_text(body) == body
+    assert strip_html(body) == body
 
 
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from([*"a<>&;\"'` é", "<b>", "</p>", "&lt;", "<!--"])).map("".join))
 def test_escaped_text_comes_back(text):
-    assert plain_text(f"<p>[<code>{html.escape(text)}</code>]</p>") == f"[{text}]"
+    assert strip_html(f"<p>[<code>{html.escape(text)}</code>]</p>") == f"[{text}]"

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from tagwright.errors import SettingsError
-from tagwright.io.outputs import Kind, check_output, open_output
+from tagwright.io.outputs import OutputKind, check_output, open_output
 
-COUNT = Kind("a count", "count.txt", lambda path: int(path.read_bytes()) >= 0)
-REVIEW = Kind("a review", "review.txt")
+COUNT = OutputKind("a count", "count.txt", lambda path: int(path.read_bytes()) >= 0)
+REVIEW = OutputKind("a review", "review.txt")
 
 
 def write(path, kind=COUNT, overwrite=False):

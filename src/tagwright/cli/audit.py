@@ -12,8 +12,8 @@ from tagwright.cli.progress import progress_bar
 from tagwright.errors import SettingsError
 
 if TYPE_CHECKING:
-    from tagwright.io.readers import ReadOptions
-    from tagwright.tools.audit.auditing import Audit
+    from tagwright.io.schema import ReadOptions
+    from tagwright.tools.audit.findings import Audit
 
 Output = Annotated[
     Path | None,
@@ -47,7 +47,7 @@ def audit(
     skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
     """Find tags that are probably wrong or missing, and correct a copy of the data."""
-    from tagwright.io.readers import ReadOptions
+    from tagwright.io.schema import ReadOptions
 
     reading = ReadOptions(**options.reading(columns, tag_separator, encoding, skip_bad_rows))
     if not apply:
@@ -72,23 +72,16 @@ def _find(
     seed: int,
 ) -> None:
     from tagwright.engine.options import runtime_of
-    from tagwright.io.outputs import check_output
-    from tagwright.tools.audit.auditing import audit_of
-    from tagwright.tools.audit.findings_file import check_findings_path, csv_lines, write_findings
-    from tagwright.tools.audit.page import AUDIT_PAGE, write_audit_page
+    from tagwright.tools.audit.detection import audit_posts
+    from tagwright.tools.audit.findings import format_findings
 
-    if output:
-        check_findings_path(output, overwrite, data)
-    if report:
-        check_output(report, AUDIT_PAGE, overwrite=overwrite, inputs=data)
-        options.refuse_sharing(output, report, "--report")
-    found = audit_of(data, reading, every_tag, include, runtime_of(threads, seed, progress_bar))
-    if output:
-        write_findings(output, found.findings, overwrite)
-    else:
-        write_lines(csv_lines(found.findings))
-    if report:
-        write_audit_page(report, found, [path.name for path in data], overwrite)
+    options.refuse_sharing(output, report, "--report")
+    runtime = runtime_of(threads, seed, progress_bar)
+    found = audit_posts(
+        data, reading, runtime, output, report, all_tags=every_tag, include=include, overwrite=overwrite
+    )
+    if not output:
+        write_lines(format_findings(found.findings))
     release_notes()
     written = " and ".join(str(path) for path in (output, report) if path)
     note(_summary(found) + (f" Wrote {written}." if written else ""))
@@ -97,21 +90,21 @@ def _find(
 
 
 def _summary(found: "Audit") -> str:
-    kinds = [finding.kind for finding in found.worth_a_look()]
+    kinds = [finding.kind for finding in found.likely_findings()]
     return (
-        f"Judged {found.given:,} tags on {found.tagged:,} posts: "
+        f"Judged {found.n_tags:,} tags on {found.n_tagged_posts:,} posts: "
         f"{kinds.count('doubtful'):,} doubtful and {kinds.count('missing'):,} missing are worth a look."
     )
 
 
 def _apply(data: list[Path], reading: "ReadOptions", findings: Path, output: Path, overwrite: bool) -> None:
-    from tagwright.tools.audit.applying import apply_findings
+    from tagwright.tools.audit.corrections import apply_findings
 
     applied = apply_findings(data, findings, output, reading, overwrite)
     release_notes()
     note(
-        f"Wrote {output}. Tags removed: {applied.removed:,}; added: {applied.added:,}; "
-        f"posts changed: {applied.posts:,}."
+        f"Wrote {output}. Tags removed: {applied.n_removed:,}; added: {applied.n_added:,}; "
+        f"posts changed: {applied.n_posts:,}."
     )
-    if applied.left_untagged:
-        note(f"Posts that now have no tags: {applied.left_untagged:,}.")
+    if applied.n_left_untagged:
+        note(f"Posts that now have no tags: {applied.n_left_untagged:,}.")

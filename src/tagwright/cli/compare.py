@@ -84,7 +84,7 @@ def compare(
 ) -> None:
     """Train and measure several methods on the same splits."""
     from tagwright.engine.options import runtime_of
-    from tagwright.io.readers import ReadOptions
+    from tagwright.io.schema import ReadOptions
     from tagwright.tools.compare.comparison import compare_methods
     from tagwright.tools.compare.runs import Conditions, parse_methods
     from tagwright.tools.compare.splits import read_splits

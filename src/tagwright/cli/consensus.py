@@ -38,7 +38,7 @@ def consensus(
     skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
     """Merge several users' tags for each item, and show how reliable each user is."""
-    from tagwright.io.readers import ReadOptions
+    from tagwright.io.schema import ReadOptions
     from tagwright.tools.consensus import agreement
 
     agreement.check_consensus_paths(output, users_path, overwrite, data)

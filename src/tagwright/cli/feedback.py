@@ -65,16 +65,16 @@ def _erase(model: Path, user: str) -> None:
 
 def _export(model: Path, output: Path, overwrite: bool) -> None:
     from tagwright.core.files import is_stream
-    from tagwright.io.outputs import Kind, check_output, open_output
-    from tagwright.io.writers import holds_json_lines, write_json_lines
+    from tagwright.io.outputs import OutputKind, check_output, open_output
+    from tagwright.io.results import is_json_lines_file, write_json_lines
 
     if output.suffix.lower() != ".jsonl" and not is_stream(output):
         raise SettingsError(f"feedback is exported as JSON lines; end the name of {output} in .jsonl")
     rows = _rows(model)
     # An export may be the only copy of a lost log's rows, so an empty one does not replace it.
-    is_export = partial(holds_json_lines, is_row=lambda row: {"accepted", "rejected"} <= row.keys())
+    is_export = partial(is_json_lines_file, is_row=lambda row: {"accepted", "rejected"} <= row.keys())
     name = "an unedited export of feedback"
-    kind = Kind(name, "feedback.jsonl", is_export if rows else None, private=True, checksummed=True)
+    kind = OutputKind(name, "feedback.jsonl", is_export if rows else None, private=True, checksummed=True)
     check_output(output, kind, overwrite=overwrite, inputs=[model])
     with open_output(output, kind, overwrite=overwrite) as file:
         write_json_lines(file, rows)

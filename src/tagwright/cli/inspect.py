@@ -24,7 +24,7 @@ def inspect(
     language: options.Language = None,
 ) -> None:
     """Show how posts are read, what they hold and what may be wrong."""
-    from tagwright.io.readers import ReadOptions
+    from tagwright.io.schema import ReadOptions
     from tagwright.tools.inspect import inspect_posts
 
     logging.getLogger("tagwright").setLevel(logging.ERROR)  # The readers' notes are a part of the report.

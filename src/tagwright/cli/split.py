@@ -65,7 +65,7 @@ def split(
     skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
     """Split posts into files for training and testing."""
-    from tagwright.io.readers import ReadOptions
+    from tagwright.io.schema import ReadOptions
     from tagwright.tools.split.manifest import SplitPlan
     from tagwright.tools.split.split import split_posts, verify_split
 

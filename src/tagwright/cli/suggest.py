@@ -147,14 +147,14 @@ def _warn_of_unheeded(
 def _check_many(
     post: dict[str, Any], output: Path | None, inputs: list[Path], explain: bool, overwrite: bool
 ) -> None:
-    from tagwright.io.writers import check_output_path
+    from tagwright.io.results import check_results_path
 
     if any(value is not None for value in post.values()):
         raise SettingsError(
             "--input reads every field from its file; leave out TEXT and such options as --title"
         )
     if output:
-        check_output_path(output, overwrite=overwrite, inputs=inputs)
+        check_results_path(output, overwrite=overwrite, inputs=inputs)
         if explain and output.suffix.lower() not in ("", ".jsonl"):
             raise SettingsError(
                 f"{output} has no place for explanations; with --explain, write a .jsonl file"
@@ -184,7 +184,7 @@ def _write_one(suggestions: "list[tagwright.Suggestion]", as_json: bool) -> None
 def _write_many(
     results: Iterable[dict[str, Any]], output: Path | None, overwrite: bool, for_excel: bool
 ) -> None:
-    from tagwright.io.writers import write_results
+    from tagwright.io.results import write_results
 
     if output:
         write_results(output, results, marked=for_excel, overwrite=overwrite)

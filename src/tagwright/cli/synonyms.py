@@ -26,7 +26,7 @@ def synonyms(
 ) -> None:
     """List groups of tags that seem to mean the same, surest first."""
     from tagwright.core.runtime import Runtime, available_threads
-    from tagwright.io.readers import ReadOptions
+    from tagwright.io.schema import ReadOptions
     from tagwright.tools.synonyms.groups import (
         check_synonyms_path,
         find_synonyms,

@@ -74,7 +74,7 @@ def _edit(model: Path, words: list[str]) -> tuple[dict[str, Any], str]:
 
 def _apply(model: Path, file: Path) -> int:
     from tagwright.engine.editing import Editor
-    from tagwright.io.readers import read_vocabulary
+    from tagwright.io.read import read_vocabulary
 
     editor, entries = Editor(model), read_vocabulary(file)
     if entries and not any(entry.aliases for entry in entries):

@@ -47,7 +47,7 @@ def tune(
     started = time.monotonic()
     require_extra("tune", "tune")
     from tagwright.engine.options import runtime_of
-    from tagwright.io.readers import ReadOptions
+    from tagwright.io.schema import ReadOptions
     from tagwright.methods.registry import find_method
     from tagwright.tools.tune.search import Budget, tune_method
     from tagwright.tools.tune.space import Space

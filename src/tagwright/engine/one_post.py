@@ -8,7 +8,7 @@ from typing import Any
 from tagwright.core.posts import Posts
 from tagwright.engine.options import as_tags
 from tagwright.errors import DataError
-from tagwright.io.markup import plain_text
+from tagwright.io.markup import strip_html
 
 File = str | os.PathLike[str] | bytes
 
@@ -20,7 +20,7 @@ def one_post(
     for field, value in (("text", text), ("title", title)):
         if not isinstance(value, str | None):
             raise DataError(f"{field} must be a string, not {type(value).__name__}; suggest_many takes posts")
-    cells = {"text": text and plain_text(text), "title": title, "known": as_tags(known)}
+    cells = {"text": text and strip_html(text), "title": title, "known": as_tags(known)}
     columns: dict[str, Any] = {field: [cell] for field, cell in cells.items() if cell}
     columns |= {field: [_as_name(name)] for field, name in names.items() if name is not None}
     if time is not None:
@@ -29,13 +29,13 @@ def one_post(
 
 
 def with_media(post: Posts, **files: File | None) -> Posts:
-    from tagwright.io.readers.cells import as_medium
-    from tagwright.io.readers.source import BadRow
+    from tagwright.io.cells import parse_medium
+    from tagwright.io.inputs import BadRow
 
     columns = dict(post.columns)
     for field, file in files.items():
         try:
-            columns[field] = [as_medium(file, Path.cwd())]
+            columns[field] = [parse_medium(file, Path.cwd())]
         except BadRow as problem:
             raise DataError(f"in {field}, {problem}") from None
     return Posts(1, columns)
@@ -54,6 +54,7 @@ def _as_times(time: Any) -> list[float]:
 
 def _read(field: str, cell: Any) -> Posts:
     # Imported here, because most single suggestions need no reader.
-    from tagwright.io.readers import ReadOptions, read_posts
+    from tagwright.io.read import read_posts
+    from tagwright.io.schema import ReadOptions
 
     return read_posts([{field: cell}], ReadOptions())

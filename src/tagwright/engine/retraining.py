@@ -22,7 +22,8 @@ from tagwright.errors import DataError, FeedbackError, ModelFileError
 from tagwright.feedback.amended import Amended, in_force
 from tagwright.feedback.history import FeedbackHistory, gather_history
 from tagwright.feedback.posts import Joined, with_feedback
-from tagwright.io.readers import ReadOptions, read_shelved
+from tagwright.io.read import read_posts
+from tagwright.io.schema import ReadOptions
 from tagwright.methods.registry import find_method
 from tagwright.methods.settings import ENCODER_SETTINGS
 from tagwright.storage.feedback_rows import Edit, Erasure
@@ -90,7 +91,7 @@ def train_over(output: Path, posts: Any = None, **options: Any) -> Tagger:
         erasures = ModelLog(Model.load(output), output).updated_model().erasures
     if erasures and posts is not None:
         reading = ReadOptions(**{key: options[key] for key in Reading.__annotations__ if key in options})
-        posts = _without_erased(read_shelved(posts, reading), erasures)
+        posts = _without_erased(read_posts(posts, reading, spill=True), erasures)
     return train(posts, **options)
 
 

@@ -14,7 +14,8 @@ from tagwright.engine.tagged import check_tagged
 from tagwright.engine.training_data import training_data
 from tagwright.engine.vocabulary_notes import warn_of_unknown_parents, warn_of_unlisted_tags
 from tagwright.errors import DataError, SettingsError
-from tagwright.io.readers import ReadOptions, read_shelved, read_vocabulary
+from tagwright.io.read import read_posts, read_vocabulary
+from tagwright.io.schema import ReadOptions
 from tagwright.methods.base import Method
 from tagwright.methods.fitting import fit_method, plan_views
 from tagwright.methods.registry import DEFAULT_METHOD, find_method
@@ -94,7 +95,7 @@ def read_material(source: Any, listed: Any, options: ReadOptions, runtime: Runti
     with runtime.progress("Reading", None):
         entries = [] if listed is None else read_vocabulary(listed, options)
         is_read = source is None or isinstance(source, Posts)
-        return Material(source if is_read else read_shelved(source, options), entries)
+        return Material(source if is_read else read_posts(source, options, spill=True), entries)
 
 
 def fitted(material: Material, method: type[Method], settings: Settings, runtime: Runtime) -> Model:

@@ -8,8 +8,8 @@ import numpy as np
 from tagwright.arrays import Offsets
 from tagwright.core.strings import UNKNOWN
 from tagwright.core.vocabulary import TagEntry, Vocabulary
-from tagwright.io.merged_vocabularies import only_synonyms
-from tagwright.io.readers.source import shown
+from tagwright.io.inputs import quote
+from tagwright.io.vocabulary import is_synonym_list
 
 logger = logging.getLogger(__name__)
 
@@ -31,13 +31,13 @@ def warn_of_unknown_parents(entries: list[TagEntry], vocabulary: Vocabulary) -> 
     if unknown := [parent for parent, number in zip(parents, numbers, strict=True) if number == UNKNOWN]:
         logger.warning(
             f"Parents left out, since they are neither listed nor on a post: {len(unknown):,}, "
-            f"such as {shown(unknown[0])}. To keep one, give it a row in the vocabulary."
+            f"such as {quote(unknown[0])}. To keep one, give it a row in the vocabulary."
         )
 
 
 def warn_of_unlisted_tags(entries: list[TagEntry], vocabulary: Vocabulary, counts: Offsets) -> None:
     """A list of synonyms makes no claim to have every tag."""
-    if only_synonyms(entries) or not (unlisted := counts[vocabulary.n_listed :]).size:
+    if is_synonym_list(entries) or not (unlisted := counts[vocabulary.n_listed :]).size:
         return
     commonest = vocabulary.n_listed + np.argsort(-unlisted, kind="stable")[:_EXAMPLES]
     logger.warning(
@@ -66,4 +66,4 @@ def warn_of_replacement(old: list[TagEntry], new: list[TagEntry]) -> None:
 
 
 def _listed(tags: Iterable[str]) -> str:
-    return ", ".join(map(shown, list(tags)[:_EXAMPLES]))
+    return ", ".join(map(quote, list(tags)[:_EXAMPLES]))

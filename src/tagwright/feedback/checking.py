@@ -63,7 +63,7 @@ def storable(text: str, place: str) -> str:
 
 def _fields(post: Mapping[str, Any] | str) -> dict[str, Any]:
     """Under the names that files may give them too, such as `body`. `accepted` stands for the post's tags."""
-    from tagwright.io.readers.fields import POSTS  # Here, because a suggestion needs no reader.
+    from tagwright.io.schema import POSTS  # Here, because a suggestion needs no reader.
 
     if isinstance(post, str):
         return {"text": post}

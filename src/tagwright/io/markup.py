@@ -1,6 +1,8 @@
-"""HTML in a post's body, reduced to its text.
+"""Reducing HTML in a post's text to its words and code.
 
-An HTML parser would take `vector<int>` for a tag and drop it, so only HTML's own elements count as markup.
+Posts mix HTML with text that only looks like it. An HTML parser would drop `<int>` from `vector<int>` and
+turn `&copy=2` in a URL into `©=2`. So only HTML's own elements count as markup here, and only complete
+references are decoded.
 """
 
 import re
@@ -12,35 +14,35 @@ _BLOCKS = (
 )
 _INLINE = "a|abbr|b|big|cite|code|del|em|font|i|ins|kbd|mark|o:p|s|samp|small|span|strike|strong|sub|sup|tt|u"
 _RARE = "audio|button|col|colgroup|input|label|link|option|picture|q|select|source|time|var|video|wbr"
-_ELEMENTS = f"{_BLOCKS}|{_INLINE}|{_RARE}"
-_OF_PROSE = f"blockquote|body|div|h[1-6]|html|li|ol|p|pre|script|style|table|ul|{_INLINE}"
-"""Only these show that a body is HTML, since a quoted XML file may well have `</link>` or `</title>`."""
+# Only these show that a text is HTML, since a quoted XML file may well have `</link>` or `</title>`.
+_DISTINCTIVE = f"blockquote|body|div|h[1-6]|html|li|ol|p|pre|script|style|table|ul|{_INLINE}"
 _ATTRIBUTES = r"""(?:\s(?:"[^"<]*+"|'[^'<]*+'|[^<>])*+|/)?"""
 
-# These are strings, which `re` compiles at their first use, since most bodies need none of them.
-_CODE_SPAN = r"(?s)```.*?```|`[^`\n]*+`"
-_SIGN_OF_HTML = rf"(?i)</(?:{_OF_PROSE})>|<[bh]r ?/?>|<img\s[^<>=]*+=|\A\s*+<(?:p>|div[ >]|!doctype html)"
-_UNSEEN = r"(?is)<!--.*?(?:-->|\Z)|<(script|style)[\s>].*?(?:</\1\s*>|\Z)|<(?:!doctype|\?xml)[^<>]*+>"
-_BREAK = rf"(?i)</?(?:{_BLOCKS}){_ATTRIBUTES}>"
-_TAG = rf"(?i)</?(?:{_ELEMENTS}){_ATTRIBUTES}>"
+# These are left for `re` to compile at their first use, since most texts need none of them.
+_MARKDOWN_CODE = r"(?s)```.*?```|`[^`\n]*+`"
+_SIGN_OF_HTML = rf"(?i)</(?:{_DISTINCTIVE})>|<[bh]r ?/?>|<img\s[^<>=]*+=|\A\s*+<(?:p>|div[ >]|!doctype html)"
+_INVISIBLE = r"(?is)<!--.*?(?:-->|\Z)|<(script|style)[\s>].*?(?:</\1\s*>|\Z)|<(?:!doctype|\?xml)[^<>]*+>"
+_BLOCK_TAG = rf"(?i)</?(?:{_BLOCKS}){_ATTRIBUTES}>"
+_ANY_TAG = rf"(?i)</?(?:{_BLOCKS}|{_INLINE}|{_RARE}){_ATTRIBUTES}>"
 _REFERENCE = r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|([a-zA-Z]\w{1,31}));"
 
 
-def plain_text(body: str) -> str:
-    """The text of a body that is HTML, code included, and any other body as it is."""
-    if "<" in body and _is_html(body):
-        lines = re.sub(_TAG, "", re.sub(_BREAK, "\n", re.sub(_UNSEEN, "", body))).split("\n")
-        body = "\n".join(filter(str.strip, lines)).strip()
-    return re.sub(_REFERENCE, _character, body) if "&" in body else body
+def strip_html(text: str) -> str:
+    """Remove the markup from a text that is HTML, and decode references such as `&amp;` in any text."""
+    if "<" in text and _is_html(text):
+        text = re.sub(_INVISIBLE, "", text)
+        text = re.sub(_ANY_TAG, "", re.sub(_BLOCK_TAG, "\n", text))
+        text = "\n".join(filter(str.strip, text.split("\n"))).strip()
+    return re.sub(_REFERENCE, _decode_reference, text) if "&" in text else text
 
 
-def _is_html(body: str) -> bool:
-    """Markdown that quotes some HTML as code is not HTML."""
-    prose = body if body.lstrip().startswith("<") else re.sub(_CODE_SPAN, "", body)
+def _is_html(text: str) -> bool:
+    # Markdown that quotes some HTML as code is not HTML.
+    prose = text if text.lstrip().startswith("<") else re.sub(_MARKDOWN_CODE, "", text)
     return bool(re.search(_SIGN_OF_HTML, prose))
 
 
-def _character(reference: re.Match[str]) -> str:
+def _decode_reference(reference: re.Match[str]) -> str:
     import html.entities
 
     if name := reference[1]:  # `html.unescape` would find ¬ in `&notes;`.

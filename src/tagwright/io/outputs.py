@@ -1,7 +1,12 @@
 """The one rule for what an output may replace.
 
-An output replaces only an empty file, or an earlier output of its own kind that people don't edit. Anything
-else needs `overwrite`. An input of the same command, and a model's feedback log, are never replaced.
+An output replaces only an empty file, or an unedited earlier output of its own kind, so that a rerun works.
+Anything else needs `overwrite`. An input of the same command and a model's feedback log are never replaced.
+
+An earlier output is recognised by its content, never by its name: every row must have the fields and the
+spelling that the command writes. So a file with an added column, or one that a spreadsheet has saved, is
+kept. Where the file system has extended attributes, a checksum also reveals an edit that keeps the form, such
+as a deleted row. A copy that lacks the attribute is judged by its form alone.
 """
 
 import hashlib
@@ -17,13 +22,13 @@ from typing import BinaryIO, NamedTuple
 from tagwright.core.files import atomic_write, is_stream
 from tagwright.errors import DataError, SettingsError
 
-_LOG_NAME = re.compile(r"(.+)\.feedback(-wal|-shm|-journal)?", re.DOTALL)
-_LARGE_BYTES = 1 << 20
-_CHECKSUM = "user.tagwright.sha256"
+_FEEDBACK_LOG_NAME = re.compile(r"(.+)\.feedback(-wal|-shm|-journal)?", re.DOTALL)
+_CHECKSUM_ATTRIBUTE = "user.tagwright.sha256"
+_MAX_REREAD_BYTES = 1 << 20
 
 
-class Kind(NamedTuple):
-    """A kind of output. The module that writes it defines it.
+class OutputKind(NamedTuple):
+    """A kind of output, defined by the module that writes it.
 
     Attributes:
         name: What messages call it, such as "a tagwright model".
@@ -31,8 +36,7 @@ class Kind(NamedTuple):
         recognises: Tells from its content whether a file is an unedited output of this kind. It may raise
             ValueError to say no. It is None for a kind that people edit, which always needs `overwrite`.
         private: Whether only the owner may read the file.
-        checksummed: Whether to note the file's checksum in an extended attribute, where the disk has those.
-            That reveals an edit which keeps the file's form, such as a deleted row.
+        checksummed: Whether to keep the file's checksum in an extended attribute.
     """
 
     name: str
@@ -43,7 +47,11 @@ class Kind(NamedTuple):
 
 
 def check_output(
-    path: str | os.PathLike[str], kind: Kind, *, overwrite: bool = False, inputs: Iterable[Path | None] = ()
+    path: str | os.PathLike[str],
+    kind: OutputKind,
+    *,
+    overwrite: bool = False,
+    inputs: Iterable[Path | None] = (),
 ) -> None:
     """Refuse, before the work starts, a path where the output cannot be written or would destroy a file.
 
@@ -52,57 +60,64 @@ def check_output(
         kind: What will be written there.
         overwrite: Whether the user has allowed any existing file to be replaced.
         inputs: The files that the command reads, with `-` for standard input.
+
+    Raises:
+        SettingsError: The path is a folder, is in no folder, or holds a file that must be kept.
+        DataError: The system refuses to write there.
     """
     path = Path(path)
-    with _reporting_failure(path):
+    with _translate_os_errors(path):
         if path.is_dir():
             raise SettingsError(f"{path} is a folder; name a file, such as {path / kind.example}")
         if not path.parent.is_dir():
             raise SettingsError(f"cannot write {path}: there is no folder {path.parent}; create it first")
-        _refuse_input(path, inputs)
-        _refuse_loss(path, kind, overwrite)
+        _check_not_an_input(path, inputs)
+        _check_replaceable(path, kind, overwrite)
         if not is_stream(path):
             TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()  # The folder may be read-only.
 
 
 @contextmanager
-def open_output(path: str | os.PathLike[str], kind: Kind, *, overwrite: bool = False) -> Iterator[BinaryIO]:
-    """Yield a file that takes the place of `path`, whole, when the block ends without an exception."""
+def open_output(
+    path: str | os.PathLike[str], kind: OutputKind, *, overwrite: bool = False
+) -> Iterator[BinaryIO]:
+    """Yield a file that replaces `path` in one step if the block succeeds. `check_output` applies."""
+    path = Path(path)
     check_output(path, kind, overwrite=overwrite)
-    with _reporting_failure(Path(path)), atomic_write(path, private=kind.private) as file:
+    with _translate_os_errors(path), atomic_write(path, private=kind.private) as file:
         yield file
-        _refuse_loss(Path(path), kind, overwrite)  # Someone may have saved a file there meanwhile.
-    if kind.checksummed and hasattr(os, "setxattr") and not is_stream(Path(path)):
+        _check_replaceable(path, kind, overwrite)  # Someone may have saved a file there meanwhile.
+    if kind.checksummed and hasattr(os, "setxattr") and not is_stream(path):
         with suppress(OSError):
-            os.setxattr(path, _CHECKSUM, _checksum(Path(path)))
+            os.setxattr(path, _CHECKSUM_ATTRIBUTE, _compute_checksum(path))
 
 
-def _refuse_input(path: Path, inputs: Iterable[Path | None]) -> None:
+def _check_not_an_input(path: Path, inputs: Iterable[Path | None]) -> None:
     for given in inputs:
-        source = Path("/dev/stdin") if given == Path("-") else given  # It may be redirected from a file.
-        if source and path.is_file() and source.is_file() and path.samefile(source):
+        actual = Path("/dev/stdin") if given == Path("-") else given  # It may be redirected from a file.
+        if actual and path.is_file() and actual.is_file() and path.samefile(actual):
             raise SettingsError(f"writing {path} would overwrite the input {given}; choose another name")
 
 
-def _refuse_loss(path: Path, kind: Kind, overwrite: bool) -> None:
+def _check_replaceable(path: Path, kind: OutputKind, overwrite: bool) -> None:
     if is_stream(path):
         return
     for name in (os.fspath(path), os.path.realpath(path)):
         # Even where there is no log yet: the model would take this file for one, and fail.
-        if (log := _LOG_NAME.fullmatch(name)) and Path(log[1]).is_file():
+        if (log := _FEEDBACK_LOG_NAME.fullmatch(name)) and Path(log[1]).is_file():
             raise SettingsError(f"{path} is kept for the feedback log of {log[1]}; choose another name")
     if overwrite or not path.exists() or not (status := path.stat()).st_size:
         return
     # A large file is read once, however often it is checked.
-    judge = _is_earlier_output if status.st_size > _LARGE_BYTES else _is_earlier_output.__wrapped__
-    if not judge(path, kind, (status.st_ino, status.st_size, status.st_ctime_ns)):
-        why = f"is not {kind.name}" if kind.recognises else "may hold someone's work"
-        raise SettingsError(f"{path} exists, and {why}; choose another name, or add --overwrite")
+    check = _is_earlier_output if status.st_size > _MAX_REREAD_BYTES else _is_earlier_output.__wrapped__
+    if not check(path, kind, (status.st_ino, status.st_size, status.st_ctime_ns)):
+        reason = f"is not {kind.name}" if kind.recognises else "may hold someone's work"
+        raise SettingsError(f"{path} exists, and {reason}; choose another name, or add --overwrite")
 
 
 @lru_cache(8)
-def _is_earlier_output(path: Path, kind: Kind, version: tuple[int, ...]) -> bool:
-    """`version` changes whenever the file does, and serves only as a part of the cache's key."""
+def _is_earlier_output(path: Path, kind: OutputKind, version: tuple[int, ...]) -> bool:
+    """Return whether the file is an unedited output of this kind. `version` is only part of the cache key."""
     try:
         return bool(kind.recognises and kind.recognises(path)) and not (kind.checksummed and _is_edited(path))
     except (ValueError, RecursionError, PermissionError):
@@ -110,23 +125,22 @@ def _is_earlier_output(path: Path, kind: Kind, version: tuple[int, ...]) -> bool
 
 
 def _is_edited(path: Path) -> bool:
-    """Whether the file differs from its checksum. One that has none is judged by its form alone."""
     if hasattr(os, "getxattr"):
         with suppress(OSError):
-            return os.getxattr(path, _CHECKSUM) != _checksum(path)
+            return os.getxattr(path, _CHECKSUM_ATTRIBUTE) != _compute_checksum(path)
     return False
 
 
-def _checksum(path: Path) -> bytes:
+def _compute_checksum(path: Path) -> bytes:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest().encode()
 
 
 @contextmanager
-def _reporting_failure(path: Path) -> Iterator[None]:
+def _translate_os_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:
-        raise  # The reader has had enough, which is not the user's mistake.
+        raise  # A program such as `head` has closed the pipe, which is not the user's mistake.
     except OSError as error:
         raise DataError(f"cannot write {path}: {error.strerror or error}; choose another place") from None

@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 from itertools import islice
 
-from tagwright.io.readers.fields import POSTS, plain
+from tagwright.io.schema import POSTS, normalise_name
 
 _FIELD_BY_ALIAS = {alias: field for field, aliases in POSTS.names.items() for alias in aliases}
 _MAX_KEYS_CHECKED = 32
@@ -46,7 +46,7 @@ def reject_unknown_keys(body: Mapping[str, object], expected: tuple[str, ...], r
 @lru_cache(maxsize=1024)
 def _guess_key(key: str, expected: tuple[str, ...]) -> str | None:
     """Return the expected key that `key` is a misspelling of, or a data file's name for."""
-    name = plain(key)
+    name = normalise_name(key)
     field = _FIELD_BY_ALIAS.get(name, name)
     if field == "tags" and "accepted" in expected:
         return "accepted"

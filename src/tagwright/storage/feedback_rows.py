@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from xxhash import xxh3_64_intdigest
 
 from tagwright.core.posts import MEDIA_FIELDS, STRING_FIELDS, Posts
-from tagwright.io.markup import plain_text
+from tagwright.io.markup import strip_html
 
 Action = Literal["rename", "merge", "block", "unblock", "undo"]
 
@@ -99,7 +99,7 @@ class Feedback:
         """Every text field, as reading the post from a file would give it."""
         given = self.posted | self.inherited | self.content
         post = {name: _as_text(given.get(name, "")) for name in TEXT_FIELDS}
-        return post | {"text": plain_text(post["text"]), "user": self.user, "item": self.item}
+        return post | {"text": strip_html(post["text"]), "user": self.user, "item": self.item}
 
     @cached_property
     def keys(self) -> PostKeys:

@@ -13,14 +13,14 @@ from tagwright.arrays import Arrays, Hashes, Ids, Offsets, add_prefix, from_arra
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.errors import DataError, ModelFileError, SettingsError
 from tagwright.features.views import Views
-from tagwright.io.outputs import Kind, open_output
+from tagwright.io.outputs import OutputKind, open_output
 from tagwright.methods.base import Method
 from tagwright.methods.registry import find_method
 from tagwright.storage.feedback_rows import Edit, Erasure, unerased
 from tagwright.storage.provenance import Learnt, Provenance
 from tagwright.storage.tensor_file import read_tensors, starts_as_model, write_tensors
 
-MODEL_FILE = Kind("a tagwright model", "tags.model", starts_as_model)
+MODEL_FILE = OutputKind("a tagwright model", "tags.model", starts_as_model)
 
 
 @dataclass(frozen=True, eq=False)

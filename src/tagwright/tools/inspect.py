@@ -21,8 +21,9 @@ from tagwright.core.duplicates import content_keys, describe_content, find_overl
 from tagwright.core.media import media_exists
 from tagwright.core.posts import FIELDS, MEDIA_FIELDS, Posts
 from tagwright.core.vocabulary import Vocabulary, tag_key
-from tagwright.io.post_files import iso_time
-from tagwright.io.readers import ReadOptions, read_posts_with_accounts, read_vocabulary
+from tagwright.io.post_files import format_time
+from tagwright.io.read import read_posts_with_reports, read_vocabulary
+from tagwright.io.schema import ReadOptions
 from tagwright.kernels.sparse import Csr
 from tagwright.tools.spelling import TagGroups, find_plurals, find_separator_variants, find_typos, group_tags
 
@@ -94,7 +95,7 @@ class _PostFiles:
     """The posts of some files, which can tell where each came from."""
 
     def __init__(self, paths: Sequence[Path], reading: ReadOptions) -> None:
-        self.posts, self.reports = read_posts_with_accounts(paths, reading)
+        self.posts, self.reports = read_posts_with_reports(paths, reading)
         self.ids, self.contents = self.posts.strings("id"), content_keys(self.posts)
         self._starts = [0, *accumulate(report.rows for report in self.reports)]
 
@@ -128,7 +129,7 @@ def _compute_statistics(posts: Posts, tags: Csr) -> dict[str, Any]:
         "tags_per_post": _summarise(lengths[lengths > 0]),
         "users": _count_distinct(posts, "user"),
         "items": _count_distinct(posts, "item"),
-        "time": {"first": iso_time(times.min()), "last": iso_time(times.max())} if len(times) else None,
+        "time": {"first": format_time(times.min()), "last": format_time(times.max())} if len(times) else None,
         "fields": n_filled | ({"time": len(times)} if posts.has("time") else {}),
         "text_length": _summarise([len(title) + len(text) for title, text in texts if title or text]),
         "features": None if posts.features is None else posts.features.width,

@@ -51,14 +51,16 @@ def suggest_to_sidecars(tagger: Tagger, source: Path, k: int, **options: Any) ->
 
 def check_sidecar_source(source: Path, columns: Mapping[str, str]) -> None:
     """Refuse a source whose posts are not media files, or whose ids would not be their paths."""
-    from tagwright.io.readers import ReadOptions, formats
-    from tagwright.io.readers.file import open_file
+    from tagwright.io.files import open_file
+    from tagwright.io.formats.media import MediaReader
+    from tagwright.io.registry import detect_reader
+    from tagwright.io.schema import ReadOptions
 
     if "id" in columns or "id" in map(str.lower, columns.values()):
         raise SettingsError("--sidecars finds each file by its id; leave out the --column that changes it")
     if source.is_dir() or guess_media_field(source):
         with open_file(source, ReadOptions()) as file:
-            if formats.format_of(file).name == formats.MEDIA:
+            if isinstance(detect_reader(file), MediaReader):
                 return
     raise SettingsError(f"--sidecars is for a folder of pictures, clips or sounds, which {source} is not")
 

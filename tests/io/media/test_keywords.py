@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tagwright.io.media.sidecars import add_keywords
-from tagwright.io.readers import read_posts
+from tagwright.io.read import read_posts
 from tests.io.media.test_pictures import UPRIGHT, dng
 from tests.media import plain, recording, saved
 

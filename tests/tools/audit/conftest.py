@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from tagwright.io.readers import ReadOptions
-from tagwright.tools.audit.applying import apply_findings
+from tagwright.io.schema import ReadOptions
+from tagwright.tools.audit.corrections import apply_findings
 
 
 @pytest.fixture

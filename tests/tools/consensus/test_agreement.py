@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.consensus import KINDS, Crowd, trial
 from tagwright.errors import SettingsError
-from tagwright.io.readers import ReadOptions
+from tagwright.io.schema import ReadOptions
 from tagwright.tools.consensus import ml_jmf
 from tagwright.tools.consensus.agreement import METHODS, find_consensus
 from tagwright.tools.consensus.answers import read_answers

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from tagwright.core.runtime import Runtime
-from tagwright.io.readers import ReadOptions, read_posts
+from tagwright.io.read import read_posts
+from tagwright.io.schema import ReadOptions
 from tagwright.tools.synonyms.groups import Link, cluster_links, find_synonyms
 from tagwright.tools.synonyms.scoring import find_candidate_pairs
 

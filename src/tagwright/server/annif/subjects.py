@@ -12,7 +12,7 @@ from tagwright.core.strings import UNKNOWN
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.engine.standing import Standing
 from tagwright.engine.suggestion import Suggestion
-from tagwright.io.markup import plain_text
+from tagwright.io.markup import strip_html
 from tagwright.server import monitoring
 from tagwright.server.annif import schemas
 from tagwright.server.models import ServedModel
@@ -81,7 +81,7 @@ def learn_subjects(served: ServedModel, document: schemas.IndexedDocument) -> No
 
 
 def _full_text(post: dict[str, Any]) -> str:
-    return f"{post.get('title', '')} {plain_text(post['text'])}".strip()
+    return f"{post.get('title', '')} {strip_html(post['text'])}".strip()
 
 
 def _has_no_known_term(text: str, served: ServedModel) -> bool:

@@ -1,1 +1,4 @@
-"""Doubtful and missing tags: finding them, showing them to a reviewer, and correcting a copy of the data."""
+"""Finding doubtful and missing tags, and correcting a copy of the data.
+
+posts -> `detection` -> `findings` and `page` -> a reviewer -> `matching` -> `corrections` -> a copy
+"""

@@ -1,158 +1,173 @@
-"""From the rows that a reviewer kept to changes of tags. A row fits exactly one post, or is refused."""
+"""Writing a corrected copy of the data, from the findings that a reviewer kept.
 
+Where `editors` has an editor for the format, only the changed tags differ from the original, and the copy is
+read back and checked before it is written. Any other data is converted, and keeps only the posts' own fields.
+"""
+
+import gzip
 import logging
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from itertools import chain
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
 from tagwright.core.posts import Posts
 from tagwright.core.vocabulary import tag_key
-from tagwright.errors import DataError
-from tagwright.io.readers.source import BadRow, shown
-from tagwright.tools.audit.addresses import Addresses
-from tagwright.tools.audit.findings_file import DOUBTFUL, KeptRow
-from tagwright.tools.audit.mangling import Originals, likely_cause
+from tagwright.errors import DataError, SettingsError
+from tagwright.io.files import File, open_file
+from tagwright.io.formats.xlsx import XlsxReader
+from tagwright.io.outputs import OutputKind, check_output, open_output
+from tagwright.io.post_files import choose_format
+from tagwright.io.read import read_posts
+from tagwright.io.registry import detect_reader
+from tagwright.io.schema import ReadOptions
+from tagwright.io.tag_cells import holds_triples
+from tagwright.tools.audit.editors import EDITORS, Changes, Original
+from tagwright.tools.audit.findings import read_reviewed_rows
+from tagwright.tools.audit.matching import match_rows
 
 logger = logging.getLogger(__name__)
 
-_OTHER_DATA = "if the findings are for other data, or the data has changed, audit it again"
-_AS_TEXT = "correct the cell, or import the file with its columns as text"
-_FREE_REMOVALS = 10
-"""So few may be most of a tiny file's tags, and yet be meant."""
+_DATA_SUFFIXES = {".xlsx", ".arff", *(suffix for editor in EDITORS.values() for suffix in editor.suffixes)}
+_MAX_UNCHECKED_REMOVALS = 10  # So few may be most of a tiny file's tags, and yet be meant.
 
 
-@dataclass
-class Change:
-    removed: set[str] = field(default_factory=set)
-    """Keys, so that every spelling of a tag goes."""
-    added: list[str] = field(default_factory=list)
+class CorrectionCounts(NamedTuple):
+    """How many tags were removed and added, how many posts changed, and how many have no tag left."""
 
-    def keeps(self, tag: str) -> bool:
-        return tag_key(tag) not in self.removed
-
-    def made_to(self, tags: Iterable[str]) -> tuple[str, ...]:
-        return (*filter(self.keeps, tags), *self.added)
+    n_removed: int
+    n_added: int
+    n_posts: int
+    n_left_untagged: int
 
 
-def changes_from(kept: Sequence[KeptRow], posts: Posts) -> dict[int, Change]:
-    """By the post's row."""
-    matcher = _Matcher(posts)
-    changes: dict[int, Change] = defaultdict(Change)
-    problems, restored = [], []
-    for finding in kept:
-        try:
-            row, tag = matcher.match(finding)
-        except BadRow as problem:
-            problems.append(f"{finding.place}: {problem}")
-            continue
-        if finding.kind == DOUBTFUL:
-            changes[row].removed.add(tag_key(tag))
-        elif tag_key(tag) not in map(tag_key, changes[row].added):
-            changes[row].added.append(tag)
-        post_id = posts.strings("id")[row]
-        if tag_key(finding.tag) not in (tag_key(tag), tag_key(f"'{tag}")):
-            restored.append(f"{finding.place}: {shown(finding.tag)} is {shown(tag)}")
-        elif finding.address not in (post_id, matcher.addresses.by_number(row)):
-            restored.append(f"{finding.place}: {shown(finding.address)} is {shown(post_id)}")
-    if problems:
-        count = f" ({len(problems):,} of {len(kept):,} rows do not fit)" if len(problems) > 1 else ""
-        raise DataError(problems[0] + count)
-    _refuse_stripping(changes, posts)
-    if restored:
-        logger.warning(
-            f"Rows put right after a spreadsheet changed them: {len(restored):,}, from {restored[0]}."
-        )
-    return dict(changes)
+def apply_findings(
+    data: Sequence[Path], findings: Path, output: Path, options: ReadOptions, overwrite: bool = False
+) -> CorrectionCounts:
+    """Apply every row of a file of findings to a copy of the data. The original is never written to.
 
+    Args:
+        data: The files that were audited.
+        findings: The reviewed findings, as CSV or xlsx.
+        output: Where to write the copy, which is gzipped if the name ends in `.gz`.
+        options: How to read the data.
+        overwrite: Whether the copy may replace any file.
 
-def _refuse_stripping(changes: dict[int, Change], posts: Posts) -> None:
-    removed = sum(len(change.removed) for change in changes.values())
-    given = sum(len(set(map(tag_key, tags))) for tags in posts.tag_lists())
-    if removed > max(given / 2, _FREE_REMOVALS):
+    Raises:
+        DataError: A row does not fit the data, or the file cannot hold the corrected tags.
+        SettingsError: The output's place or suffix is wrong.
+    """
+    kind = OutputKind("a corrected copy", f"corrected{data[0].suffix}")
+    check_output(output, kind, overwrite=overwrite, inputs=[*data, findings])
+    if folder := next((path for path in data if path.resolve() in output.resolve().parents), None):
+        raise SettingsError(f"-o {output} is inside the input {folder}; choose another place")
+    if not (reviewed := read_reviewed_rows(findings, options.encoding)):
         raise DataError(
-            f"the findings would remove {removed:,} of the {given:,} given tags; a file from --all lists the "
-            "right tags too, so keep only the rows of those that are wrong"
+            f"{findings} has no findings, so there is nothing to apply; keep the rows that are right"
+        )
+
+    posts, make_copy = _plan_copy(data, options, output)
+    changes = match_rows(reviewed, posts)
+    n_removed = sum(len(change.removed) for change in changes.values())
+    _check_removals(n_removed, posts)
+    content = make_copy(changes)
+    with open_output(output, kind, overwrite=overwrite) as file:
+        file.write(gzip.compress(content, 6, mtime=0) if output.suffix.lower() == ".gz" else content)
+
+    if places := [row.place for row in reviewed if row.is_probably_right]:
+        logger.warning(
+            f"Tags removed although the audit took them to be right: {len(places):,}, from {places[0]}."
+        )
+    n_added = sum(len(change.added) for change in changes.values())
+    n_left_untagged = sum(not change.apply(posts.tag_lists()[row]) for row, change in changes.items())
+    return CorrectionCounts(n_removed, n_added, len(changes), n_left_untagged)
+
+
+def _check_removals(n_removed: int, posts: Posts) -> None:
+    n_tags = sum(len(set(map(tag_key, tags))) for tags in posts.tag_lists())
+    if n_removed > max(n_tags / 2, _MAX_UNCHECKED_REMOVALS):
+        raise DataError(
+            f"the findings would remove {n_removed:,} of the {n_tags:,} given tags; a file from --all lists "
+            "the right tags too, so keep only the rows of those that are wrong"
         )
 
 
-class _Matcher:
-    def __init__(self, posts: Posts) -> None:
-        self.addresses = Addresses(posts)
-        self._given = posts.tag_lists()
-        in_use = sorted(set(chain.from_iterable(self._given)))
-        self._tags = Originals(in_use)
-        self._spellings = {tag_key(tag): tag for tag in in_use}
+def _plan_copy(
+    data: Sequence[Path], options: ReadOptions, output: Path
+) -> tuple[Posts, Callable[[Changes], bytes]]:
+    """Read the data, check the output's suffix, and return the posts and a function that makes the copy."""
+    if len(data) > 1 or data[0].is_dir():
+        return _plan_conversion(read_posts(data, options), "a folder or of several files", output)
+    with open_file(data[0], options) as file:
+        reader, content = detect_reader(file), file.stream.read()
+    if not (editor := EDITORS.get(type(reader))):
+        if not data[0].is_file():
+            raise DataError(f"{file.name}: {reader.name} cannot be corrected from a pipe; name a file")
+        return _plan_conversion(read_posts(data, options), reader.name, output)
+    original = Original(file.with_content(content), content)
+    if holds_triples(original.file.report):
+        return _plan_conversion(original.posts, "rows of a user, an item and a tag", output)
+    own_suffix = None if isinstance(reader, XlsxReader) else _get_suffix(data[0])
+    if _get_suffix(output) in _DATA_SUFFIXES - {*editor.suffixes, own_suffix}:
+        raise SettingsError(f"a copy of {file.name} is {editor.suffixes[0]}, so end -o {output} in that")
+    return original.posts, partial(_edit, original)
 
-    def match(self, finding: KeptRow) -> tuple[int, str]:
-        rows, tags = self._rows(finding), self._tags_meant(finding)
-        wanted = finding.kind == DOUBTFUL
-        fits = [
-            (row, tag)
-            for row in rows
-            for key, tag in tags.items()
-            if (key in map(tag_key, self._given[row])) == wanted
-        ]
-        if not fits:
-            state = "does not have" if wanted else "already has"
-            raise BadRow(
-                f"the post {shown(finding.address)} {state} the tag {shown(finding.tag)}; "
-                f"delete the row or, {_OTHER_DATA}"
+
+def _edit(original: Original, changes: Changes) -> bytes:
+    if "tags" not in original.file.report.columns:
+        raise original.file.error("has no tags; name their column with --column tags=NAME")
+    content = EDITORS[type(original.reader)].edit(original, changes)
+    expected = _apply_changes(original.posts, changes)
+    if not _reads_as(original.file.with_content(content), expected):
+        # The changes may have removed the cells from which the separator was inferred.
+        options = replace(original.file.options, tag_separator=original.separator)
+        if not _reads_as(original.file.with_content(content, options), expected):
+            raise original.file.error(
+                "a copy with these tags would not read back as it should; save the data as JSON Lines first"
             )
-        if len({row for row, _ in fits}) > 1:
-            meant = _either(self.addresses.by_number(row) for row in dict(fits))
-            raise BadRow(f"the id {_blamed(finding.address)} may mean {meant}; write the one that is meant")
-        if len(fits) > 1:
-            meant = _either(tag for _, tag in fits)
-            raise BadRow(
-                f"the tag {_blamed(finding.tag)} may mean {meant}; "
-                "write the one that is meant, after an apostrophe"
-            )
-        return fits[0]
-
-    def _rows(self, finding: KeptRow) -> list[int]:
-        if rows := self.addresses.find(finding.address, finding.heading):
-            return rows
-        if others := self.addresses.find(finding.address):
-            raise BadRow(
-                f"the post {shown(finding.address)} is {shown(self.addresses.heading(others[0]))}, but the "
-                f"reason quotes {shown(finding.heading)}; {_OTHER_DATA}"
-            )
-        if finding.address.isdecimal() or not likely_cause(finding.address):
-            raise BadRow(f"no post has the id {shown(finding.address)}; correct it or, {_OTHER_DATA}")
-        raise BadRow(f"no post has the id {_blamed(finding.address)}; {_AS_TEXT}")
-
-    def _tags_meant(self, finding: KeptRow) -> dict[str, str]:
-        """By key."""
-        tags = self._tags.of(finding.tag)
-        if finding.spelling in tags:
-            return {tag_key(finding.spelling): finding.spelling}
-        meant = {tag_key(tag): tag for tag in sorted(tags, key=lambda tag: (tag == finding.tag, tag))}
-        if (key := tag_key(finding.tag)) in self._spellings:
-            meant.setdefault(key, self._spellings[key])
-        if meant:
-            return meant
-        if finding.scored and finding.spelling and any(map(str.isdigit, finding.tag)):
-            # Dates are written in more ways than we know, such as `01. Okt` or a count of days.
-            return self._tags_meant(finding._replace(tag=finding.spelling, spelling=""))
-        may_be_new = not finding.scored and finding.kind != DOUBTFUL
-        if may_be_new and finding.tag.startswith("'") and likely_cause(new := finding.tag[1:]):
-            return {tag_key(new): new}
-        if likely_cause(finding.tag):
-            remedy = _AS_TEXT + "; to add it as a new tag, put an apostrophe in front" * may_be_new
-            raise BadRow(f"no post has the tag {_blamed(finding.tag)}; {remedy}")
-        if finding.scored and finding.kind != DOUBTFUL:
-            raise BadRow(
-                f"no post has the tag {shown(finding.tag)}; "
-                f"to add a new tag, clear the row's score or, {_OTHER_DATA}"
-            )
-        return {key: finding.tag}
+        logger.warning(f"Read the copy with --tag-separator {original.separator!r}.")
+    if isinstance(original.reader, XlsxReader):
+        logger.warning(
+            "The copy holds the values in the sheet's named columns: no formulas, formatting or other sheets."
+        )
+    return content
 
 
-def _blamed(cell: str) -> str:
-    return f"{shown(cell)} ({cause})" if (cause := likely_cause(cell)) else shown(cell)
+def _reads_as(copy: File, expected: Posts) -> bool:
+    copy.quiet = True
+    try:
+        posts = Original(copy, b"").posts
+    except DataError:
+        return False
+    return posts.without("time").columns == expected.without("time").columns  # A missing time is NaN.
 
 
-def _either(choices: Iterable[str]) -> str:
-    first, second, *others = map(shown, choices)
-    return f"{first}, {second} or {len(others):,} more" if others else f"{first} or {second}"
+def _plan_conversion(posts: Posts, origin: str, output: Path) -> tuple[Posts, Callable[[Changes], bytes]]:
+    suffix = choose_format([posts])[0] if any(posts.tag_lists()) else ".jsonl"
+    if _get_suffix(output) != suffix:
+        raise SettingsError(
+            f"a copy of {origin} can hold only the posts' own fields; for that, end -o {output} in {suffix}"
+        )
+    return posts, partial(_convert, posts)
+
+
+def _convert(posts: Posts, changes: Changes) -> bytes:
+    corrected = _apply_changes(posts, changes)
+    _, format_lines = choose_format([posts, corrected])
+    logger.warning(
+        "The copy holds the posts as tagwright reads them: without other columns, rows that are not "
+        "posts, or HTML. Keep the original for those."
+    )
+    return "".join(f"{line}\n" for line in format_lines(corrected)).encode("utf-8", "backslashreplace")
+
+
+def _apply_changes(posts: Posts, changes: Changes) -> Posts:
+    tags = list(posts.tag_lists())
+    for row, change in changes.items():
+        tags[row] = change.apply(tags[row])
+    return replace(posts, columns={**posts.columns, "tags": tags})
+
+
+def _get_suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix

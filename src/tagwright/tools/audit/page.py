@@ -1,4 +1,4 @@
-"""A page on which to read the findings beside their posts, and to tick those that are right."""
+"""An offline page on which to read the findings beside their posts, and to tick those that are right."""
 
 from base64 import b64encode
 from collections import Counter, defaultdict
@@ -7,56 +7,58 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-from tagwright.tools.audit.auditing import Audit
-from tagwright.tools.audit.findings_file import COLUMNS, DOUBTFUL, Finding, csv_line
+from tagwright.core.posts import Posts
+from tagwright.tools.audit.findings import COLUMNS, DOUBTFUL, Audit, Finding, format_finding
 from tagwright.tools.report.page import load_template, page_kind, write_page
 
 AUDIT_PAGE = page_kind("audit")
 
-_MOST_POSTS = 1000
-_OPENING = 500
-_MOST_TEXT = 5000
+_MAX_POSTS = 1000
+_EXCERPT_LENGTH = 500
+_MAX_TEXT_LENGTH = 5000
 
 
-class _Card(NamedTuple):
-    address: str
+class _PostCard(NamedTuple):
+    """One post as the page shows it. `rest` is folded away, and each tag says whether it is doubtful."""
+
+    reference: str
     title: str
-    opening: str
+    excerpt: str
     rest: str
     tags: list[tuple[str, bool]]
-    """Each with whether it is doubted."""
     findings: list[Finding]
 
 
 def write_audit_page(path: Path, audit: Audit, data_names: list[str], overwrite: bool) -> None:
-    findings = audit.worth_a_look()
+    """Write the page, with the posts that have the surest findings."""
+    findings = audit.likely_findings()
     by_row = defaultdict(list)
     for finding in findings:
         by_row[finding.row].append(finding)
     script = files(__package__).joinpath("templates/audit.js").read_text("utf-8")
-    page = load_template("audit.html", __package__)
-    rendered = page.render(
+    page = load_template("audit.html", __package__).render(
         audit=audit,
         name=", ".join(data_names),
         counts=Counter(finding.kind for finding in findings),
-        posts=len(by_row),
-        cards=[_card(audit, row, by_row[row]) for row in list(by_row)[:_MOST_POSTS]],
+        n_posts=len(by_row),
+        cards=[_make_card(audit.posts, row, by_row[row]) for row in list(by_row)[:_MAX_POSTS]],
         header=",".join(COLUMNS),
-        csv_line=csv_line,
+        format_finding=format_finding,
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )
-    write_page(path, rendered, AUDIT_PAGE, overwrite)
+    write_page(path, page, AUDIT_PAGE, overwrite)
 
 
-def _card(audit: Audit, row: int, findings: list[Finding]) -> _Card:
+def _make_card(posts: Posts, row: int, findings: list[Finding]) -> _PostCard:
     title, text = (
-        audit.posts.strings(field)[row].strip() if audit.posts.has(field) else ""
-        for field in ("title", "text")
+        posts.strings(field)[row].strip() if posts.has(field) else "" for field in ("title", "text")
     )
-    text = text[:_MOST_TEXT] + "…" * (len(text) > _MOST_TEXT)
-    cut = len(text) if len(text) < 1.5 * _OPENING else max(text.rfind(" ", 0, _OPENING), _OPENING // 2)
-    doubted = {finding.tag for finding in findings if finding.kind == DOUBTFUL}
-    tags = [(tag, tag in doubted) for tag in audit.posts.tag_lists()[row]]
+    text = text[:_MAX_TEXT_LENGTH] + "…" * (len(text) > _MAX_TEXT_LENGTH)
+    cut = len(text)
+    if cut >= 1.5 * _EXCERPT_LENGTH:
+        cut = max(text.rfind(" ", 0, _EXCERPT_LENGTH), _EXCERPT_LENGTH // 2)
+    doubtful = {finding.tag for finding in findings if finding.kind == DOUBTFUL}
+    tags = [(tag, tag in doubtful) for tag in posts.tag_lists()[row]]
     heading = title if title or text else findings[0].heading
-    return _Card(findings[0].address, heading, text[:cut], text[cut:].strip(), tags, findings)
+    return _PostCard(findings[0].reference, heading, text[:cut], text[cut:].strip(), tags, findings)

@@ -17,10 +17,12 @@ from tagwright.engine.tagged import tagged_only
 from tagwright.engine.training import read_material
 from tagwright.errors import DataError, SettingsError
 from tagwright.features.near_copies import repeat_groups
-from tagwright.io.readers import ReadOptions, read_posts, xc
-from tagwright.io.readers.file import File, open_file
-from tagwright.io.readers.source import BadRow, shown
-from tagwright.io.readers.xc_layouts import data_of_split, is_split_file
+from tagwright.io.files import File, open_file
+from tagwright.io.formats import xc
+from tagwright.io.formats.xc import find_split_data, is_split_file
+from tagwright.io.inputs import BadRow, quote
+from tagwright.io.read import read_posts
+from tagwright.io.schema import ReadOptions
 from tagwright.methods.folds import Fold
 from tagwright.tools.holdout import make_holdout_folds, separate_untagged
 
@@ -105,12 +107,12 @@ def _read_test_posts(paths: Sequence[Path], reading: ReadOptions, train: Posts) 
 def _read_split_files(train: Path, test: Path, reading: ReadOptions) -> tuple[Posts, list[Fold]]:
     """Return all the posts that the two files number, untagged ones too, and a fold for each column."""
     with open_file(train, reading) as file:
-        data = data_of_split(file)
+        data = find_split_data(file)
         with open_file(data, replace(reading, skip_bad_rows=False)) as rows:
-            posts = xc.rows(rows)
+            posts = xc.read_sparse_rows(rows)
         train_rows = _read_columns(file, len(posts), data.name)
     with open_file(test, reading) as file:
-        if not data_of_split(file).samefile(data):
+        if not find_split_data(file).samefile(data):
             raise file.error(f"does not number the rows of {data}; give two split files of one data set")
         test_rows = _read_columns(file, len(posts), data.name)
     if len(train_rows) != len(test_rows):
@@ -136,7 +138,7 @@ def _read_columns(file: File, n_posts: int, data_name: str) -> list[Offsets]:
         for cell in cells:
             if not (cell.isdecimal() and len(cell) < 19 and 0 < int(cell) <= n_posts):
                 raise BadRow(
-                    f"{shown(cell)} is not a row of {data_name}; write 1 to {n_posts}, with spaces between"
+                    f"{quote(cell)} is not a row of {data_name}; write 1 to {n_posts}, with spaces between"
                 )
         if len(cells) != len(first := next(iter(rows.values()), cells)):
             raise BadRow(
@@ -144,7 +146,7 @@ def _read_columns(file: File, n_posts: int, data_name: str) -> list[Offsets]:
             )
         return [int(cell) - 1 for cell in cells]
 
-    for line, numbers in file.parse(file.filled_lines(), parse_line):
+    for line, numbers in file.parse(file.nonblank_lines(), parse_line):
         rows[line] = numbers
     if not rows:
         raise file.error("has no row numbers; give a column of them for each split")

@@ -9,8 +9,8 @@ from tagwright.core.bootstrap import Metric
 from tagwright.core.files import is_stream
 from tagwright.engine.evaluation import is_share
 from tagwright.errors import SettingsError
-from tagwright.io.outputs import Kind, check_output, open_output
-from tagwright.io.spreadsheet import guarded_row
+from tagwright.io.formats.csv import format_csv_row
+from tagwright.io.outputs import OutputKind, check_output, open_output
 from tagwright.methods.auto.roles import ROLES
 from tagwright.tools.compare.comparison import Comparison, MethodResult
 from tagwright.tools.holdout import NO_KNOWN_TAGS, lacks_known_tags
@@ -125,10 +125,10 @@ def write_table(path: Path, comparison: Comparison, overwrite: bool) -> None:
 def _format_csv(results: list[MethodResult]) -> Iterator[str]:
     # Deviations get columns of their own, so that a spreadsheet sees numbers.
     deviations = (_format_heading(key, " sd") for key in results[0].deviations)
-    yield guarded_row(["method", *map(_format_heading, results[0].means), *deviations])
+    yield format_csv_row(["method", *map(_format_heading, results[0].means), *deviations])
     for result in results:
         cells = (_format_metric(*pair) for pair in (*result.means.items(), *result.deviations.items()))
-        yield guarded_row([result.label, *cells])
+        yield format_csv_row([result.label, *cells])
 
 
 def _format_markdown(results: list[MethodResult]) -> Iterator[str]:
@@ -166,7 +166,9 @@ def _is_unedited_table(path: Path) -> bool:
 
 
 _FORMATTERS = {".csv": _format_csv, ".md": _format_markdown, ".tex": _format_latex}
-_TABLE_FILE = Kind("an unedited table of a comparison", "table.csv", _is_unedited_table, checksummed=True)
+_TABLE_FILE = OutputKind(
+    "an unedited table of a comparison", "table.csv", _is_unedited_table, checksummed=True
+)
 _MAX_TABLE_CHARACTERS = 1 << 24
 _HEADING = r"(?:cold )?\w+@\d+(?: sd)?(?: \(\\?%\))?"
 _NUMBER = r"\d+\.\d\d(?:\d\d)?"

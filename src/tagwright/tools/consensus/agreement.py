@@ -19,11 +19,11 @@ import numpy as np
 from tagwright.arrays import Mask
 from tagwright.core.runtime import Progress, no_progress
 from tagwright.errors import SettingsError
-from tagwright.io.outputs import Kind, check_output, open_output
-from tagwright.io.post_files import as_records
-from tagwright.io.readers import ReadOptions
-from tagwright.io.spreadsheet import guarded
-from tagwright.io.writers import check_output_path, holds_results, write_results, written_csv_rows
+from tagwright.io.formats.csv import escape_cell
+from tagwright.io.outputs import OutputKind, check_output, open_output
+from tagwright.io.post_files import to_records
+from tagwright.io.results import check_results_path, is_results_file, read_unedited_csv, write_results
+from tagwright.io.schema import ReadOptions
 from tagwright.tools.consensus.answers import ITEM_FIELDS, Answers, read_answers
 from tagwright.tools.consensus.dawid_skene import fit_dawid_skene
 from tagwright.tools.consensus.ml_jmf import fit_ml_jmf
@@ -67,7 +67,7 @@ class Consensus:
         for candidate in order[self.is_agreed[order]].tolist():
             tag = self.answers.vocabulary.name(tag_ids[candidate])
             hits[item_ids[candidate]].append({"tag": tag, "score": _round(scores[candidate])})
-        for fields, tags in zip(as_records(self.answers.items), hits, strict=True):
+        for fields, tags in zip(to_records(self.answers.items), hits, strict=True):
             yield {"id": fields["id"], "tags": tags} | fields
 
     def count_untagged(self) -> int:
@@ -126,7 +126,7 @@ def check_consensus_paths(
     path: Path, users_path: Path | None, overwrite: bool, inputs: Sequence[Path]
 ) -> None:
     """Refuse, before the work is done, what `write_agreed_tags` or `write_user_table` would refuse."""
-    check_output_path(path, _AGREED_TAGS, overwrite=overwrite, inputs=inputs)
+    check_results_path(path, _AGREED_TAGS, overwrite=overwrite, inputs=inputs)
     if users_path:
         if users_path.suffix.lower() != ".csv":
             raise SettingsError(
@@ -143,7 +143,9 @@ def write_agreed_tags(path: Path, consensus: Consensus, overwrite: bool) -> None
 
 def write_user_table(path: Path, users: list[UserRow], overwrite: bool) -> None:
     text = io.StringIO()
-    csv.writer(text).writerows([UserRow._fields, *(row._replace(user=guarded(row.user)) for row in users)])
+    csv.writer(text).writerows(
+        [UserRow._fields, *(row._replace(user=escape_cell(row.user)) for row in users)]
+    )
     with open_output(path, _USER_TABLE, overwrite=overwrite) as file:
         file.write(text.getvalue().encode("utf-8", "backslashreplace"))
 
@@ -153,15 +155,17 @@ def _round(value: float) -> float | None:
 
 
 def _is_agreed_tags_file(path: Path) -> bool:
-    return holds_results(path, lambda score: score == round(score, _N_DIGITS), (*ITEM_FIELDS, "time"))
+    return is_results_file(path, lambda score: score == round(score, _N_DIGITS), (*ITEM_FIELDS, "time"))
 
 
 def _is_user_table(path: Path) -> bool:
-    rows, numbers = written_csv_rows(path), re.compile(rf"\d+(,(-?\d\.\d{{1,{_N_DIGITS}}})?){{3}}")
+    rows, numbers = read_unedited_csv(path), re.compile(rf"\d+(,(-?\d\.\d{{1,{_N_DIGITS}}})?){{3}}")
     return next(rows, None) == list(UserRow._fields) and all(
         numbers.fullmatch(",".join(row[1:])) for row in rows
     )
 
 
-_AGREED_TAGS = Kind("an unedited file of agreed tags", "agreed.jsonl", _is_agreed_tags_file, checksummed=True)
-_USER_TABLE = Kind("an unedited table of users", "users.csv", _is_user_table, checksummed=True)
+_AGREED_TAGS = OutputKind(
+    "an unedited file of agreed tags", "agreed.jsonl", _is_agreed_tags_file, checksummed=True
+)
+_USER_TABLE = OutputKind("an unedited table of users", "users.csv", _is_user_table, checksummed=True)

@@ -18,9 +18,10 @@ from tagwright.arrays import Offsets
 from tagwright.core.posts import Posts
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.errors import DataError
-from tagwright.io.readers import Account, ReadOptions, read_posts_with_accounts
-from tagwright.io.readers.source import shown
-from tagwright.io.readers.triples import has_one_tag_a_row
+from tagwright.io.inputs import ReadReport, quote
+from tagwright.io.read import read_posts_with_reports
+from tagwright.io.schema import ReadOptions
+from tagwright.io.tag_cells import has_one_tag_per_row
 from tagwright.tools.consensus.votes import Votes
 
 logger = logging.getLogger(__name__)
@@ -42,8 +43,8 @@ class Answers:
 
 def read_answers(data: Any, reading: ReadOptions) -> Answers:
     """Read answers from anything that `read_posts` takes. With no `item` column, `id` is the item."""
-    posts, reports = read_posts_with_accounts(data, reading)
-    is_triple = np.repeat(list(map(has_one_tag_a_row, reports)), [report.rows for report in reports])
+    posts, reports = read_posts_with_reports(data, reading)
+    is_triple = np.repeat(list(map(has_one_tag_per_row, reports)), [report.rows for report in reports])
     posts = Posts(len(posts), {**posts.columns, _TRIPLE_COLUMN: is_triple.tolist()})
     posts = _keep_complete_rows(posts, reports, reading.skip_bad_rows)
     (item_ids, items), (user_ids, users) = (
@@ -58,7 +59,7 @@ def read_answers(data: Any, reading: ReadOptions) -> Answers:
     return Answers(votes, _collect_item_fields(posts, item_ids, items), users, vocabulary)
 
 
-def _keep_complete_rows(posts: Posts, reports: list[Account], skip_bad_rows: bool) -> Posts:
+def _keep_complete_rows(posts: Posts, reports: list[ReadReport], skip_bad_rows: bool) -> Posts:
     """Strip the names of items and users, and refuse or skip the rows that lack either."""
     if not len(posts):
         raise DataError("there are no answers; give rows with an item, a user and tags")
@@ -82,14 +83,14 @@ def _keep_complete_rows(posts: Posts, reports: list[Account], skip_bad_rows: boo
     return posts.take(np.flatnonzero(is_complete))
 
 
-def _describe_incomplete_row(posts: Posts, reports: list[Account], row: int) -> str:
+def _describe_incomplete_row(posts: Posts, reports: list[ReadReport], row: int) -> str:
     ends = accumulate(report.rows for report in reports)
     report, end = next((report, end) for report, end in zip(reports, ends, strict=True) if row < end)
     item, user = posts.strings("item")[row], posts.strings("user")[row]
     place = f"{report.name}, answer {row - end + report.rows + 1}"
     if item:
-        return f"{place}: the item {shown(item)} has no user"
-    return f"{place}: the user {shown(user)} has no item" if user else f"{place}: has no item and no user"
+        return f"{place}: the item {quote(item)} has no user"
+    return f"{place}: the user {quote(user)} has no item" if user else f"{place}: has no item and no user"
 
 
 def _factorise(names: Sequence[str]) -> tuple[Offsets, list[str]]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from tagwright.io.outputs import Kind, open_output
+from tagwright.io.outputs import OutputKind, open_output
 
 _OPENING = b'<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
 _ENDING = b"</body>\n</html>"
@@ -26,12 +26,12 @@ def load_template(name: str, package: str = __package__) -> jinja2.Template:
     return environment.get_template(name)
 
 
-def write_page(path: Path, page: str, kind: Kind, overwrite: bool) -> None:
+def write_page(path: Path, page: str, kind: OutputKind, overwrite: bool) -> None:
     with open_output(path, kind, overwrite=overwrite) as file:
         file.write(page.encode("utf-8", "replace"))  # A lone surrogate cannot be encoded.
 
 
-def page_kind(subject: str) -> Kind:
+def page_kind(subject: str) -> OutputKind:
     """Return the kind of output that is an unedited page with the heading "tagwright `subject`"."""
     heading = f'<main>\n<header>\n<span class="kicker">tagwright {subject}</span>\n'.encode()
 
@@ -42,4 +42,4 @@ def page_kind(subject: str) -> Kind:
             page = file.read().rstrip()
         return heading in page and page.endswith(_ENDING) and not _COMMENT_OR_TICKED_BOX.search(page)
 
-    return Kind(f"an unedited {subject} report", "report.html", is_unedited, checksummed=True)
+    return OutputKind(f"an unedited {subject} report", "report.html", is_unedited, checksummed=True)

@@ -14,7 +14,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ValidationError
 
 from tagwright.errors import DataError, SettingsError
-from tagwright.io.readers import ReadOptions
+from tagwright.io.schema import ReadOptions
 from tagwright.tools.split.assignment import DEV, PART_NAMES, TEST, Sizes
 
 MANIFEST_NAME = "manifest.json"

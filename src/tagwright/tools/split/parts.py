@@ -18,7 +18,8 @@ from tagwright.core.duplicates import content_keys, describe_content, find_overl
 from tagwright.core.posts import STRING_FIELDS, Posts, missing_tags_hint
 from tagwright.errors import DataError
 from tagwright.features.near_copies import repeat_groups
-from tagwright.io.readers import ReadOptions, read_posts, read_posts_with_accounts
+from tagwright.io.read import read_posts, read_posts_with_reports
+from tagwright.io.schema import ReadOptions
 from tagwright.tools.split.assignment import (
     PART_NAMES,
     TRAIN,
@@ -45,7 +46,7 @@ def make_parts(
     Returns:
         The parts by name, each in the order of the input, and how many posts were read and left out.
     """
-    posts, reports = read_posts_with_accounts(paths, reading)
+    posts, reports = read_posts_with_reports(paths, reading)
     if plan.group:
         groups = _read_groups(posts, paths, reading, plan.group)
         posts = replace(posts, columns={**posts.columns, _GROUP_COLUMN: groups})

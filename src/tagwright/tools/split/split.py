@@ -16,10 +16,10 @@ from typing import NamedTuple
 from tagwright.core.media import MediaFile
 from tagwright.core.posts import EXCLUDED, MEDIA_FIELDS, Posts
 from tagwright.errors import DataError, SettingsError
-from tagwright.io.outputs import Kind, check_output, open_output
-from tagwright.io.post_files import SUFFIXES, filter_lines, format_for, xc_json_lines
-from tagwright.io.readers import ReadOptions
-from tagwright.io.readers.xc_filters import filter_name
+from tagwright.io.formats.xc import filter_name
+from tagwright.io.outputs import OutputKind, check_output, open_output
+from tagwright.io.post_files import SUFFIXES, choose_format, format_xc_filter, format_xc_json
+from tagwright.io.schema import ReadOptions
 from tagwright.tools.inspect import count_posts
 from tagwright.tools.split.assignment import PART_NAMES
 from tagwright.tools.split.manifest import (
@@ -38,7 +38,7 @@ _FILTER_NAMES = [filter_name(name) for name in PART_NAMES.values()]
 _PART_FILE_NAMES = [name + suffix for name in PART_NAMES.values() for suffix in SUFFIXES]
 _OUTPUT_NAMES = [*_PART_FILE_NAMES, *_FILTER_NAMES, MANIFEST_NAME]
 # Models and figures rest on an earlier split, so even an unedited one is replaced only with --overwrite.
-_SPLIT_FILE = Kind("a file of a split", "train.jsonl")
+_SPLIT_FILE = OutputKind("a file of a split", "train.jsonl")
 
 
 class Split(NamedTuple):
@@ -134,16 +134,16 @@ def make_split(
 
 def _encode_parts(parts: dict[str, Posts]) -> Iterator[tuple[str, bytes, dict[str, int]]]:
     """Yield the name, contents and counts of each part's file, and of its filter file if it needs one."""
-    suffix, format_lines = format_for(list(parts.values()))
+    suffix, format_lines = choose_format(list(parts.values()))
     n_pairs = {name: sum(map(len, part.tag_lists(EXCLUDED))) for name, part in parts.items()}
     if any(n_pairs.values()):
         if suffix == ".arff":
             raise DataError("a filter file needs numbered tags, but some have names; split those files apart")
-        format_lines = xc_json_lines if suffix == ".jsonl" else format_lines
+        format_lines = format_xc_json if suffix == ".jsonl" else format_lines
     for name, part in parts.items():
         yield name + suffix, _encode(part, format_lines), count_posts(part)
         if n_pairs[name]:
-            yield filter_name(name), _encode(part, filter_lines), {"pairs": n_pairs[name]}
+            yield filter_name(name), _encode(part, format_xc_filter), {"pairs": n_pairs[name]}
 
 
 def _encode(posts: Posts, format_lines: Callable[[Posts], Iterator[str]]) -> bytes:

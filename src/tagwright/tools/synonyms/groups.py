@@ -17,9 +17,10 @@ import numpy as np
 from tagwright.core.files import is_stream
 from tagwright.core.runtime import Runtime
 from tagwright.errors import SettingsError
-from tagwright.io.outputs import Kind, check_output, open_output
-from tagwright.io.readers import ReadOptions, read_posts
-from tagwright.io.spreadsheet import guarded_row
+from tagwright.io.formats.csv import format_csv_row
+from tagwright.io.outputs import OutputKind, check_output, open_output
+from tagwright.io.read import read_posts
+from tagwright.io.schema import ReadOptions
 from tagwright.tools.synonyms.scoring import CandidatePairs, find_candidate_pairs, score_pairs
 
 _MIN_RESPELLING_SCORE = 0.5
@@ -27,7 +28,7 @@ _MIN_LINK_RATIO = 0.6
 """A link needs this share of a group's best score to join it, or it would bury a sure group in the list."""
 _MIN_SUPPORT_RATIO = 0.25
 """Every other pair that a link would bring together needs this share of the link's score."""
-_SYNONYMS_FILE = Kind("a file of synonyms", "synonyms.csv")
+_SYNONYMS_FILE = OutputKind("a file of synonyms", "synonyms.csv")
 
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -161,4 +162,4 @@ def format_synonyms_csv(groups: Iterable[SynonymGroup]) -> Iterator[str]:
     """Yield the lines of the CSV. The aliases are a JSON list, since a tag may hold any separator."""
     yield ",".join(SynonymGroup._fields)
     for tag, aliases, score, evidence in groups:
-        yield guarded_row((tag, _to_json(aliases), f"{score:.3f}", evidence))
+        yield format_csv_row((tag, _to_json(aliases), f"{score:.3f}", evidence))

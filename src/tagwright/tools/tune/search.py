@@ -24,7 +24,7 @@ from tagwright.core.runtime import Runtime
 from tagwright.engine.training import read_material
 from tagwright.engine.truth import checked_reveal
 from tagwright.errors import SettingsError, TagwrightError
-from tagwright.io.readers import ReadOptions
+from tagwright.io.schema import ReadOptions
 from tagwright.tools.tune.space import Space
 from tagwright.tools.tune.validation import build_folds, score_settings
 from tagwright.tools.worker import Failure, Worker

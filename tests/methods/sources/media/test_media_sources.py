@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tagwright
-from tagwright.io.readers import read_posts
+from tagwright.io.read import read_posts
 from tests.every_method import with_media
 from tests.media import media_for, recording, tiny_vision_encoder, tone
 from tests.methods.corpus import fit, rank, synthetic_posts

@@ -1,0 +1,245 @@
+"""From any reader's records to posts: match columns to fields, parse the cells, and cut into chunks.
+
+Most cells can be parsed one at a time. Tags and times cannot: `a b` may be one tag or two, and `01/02/2024`
+may be in January or February. So their parser is inferred from all the cells of a chunk together with those
+of the input's first chunk.
+"""
+
+import math
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain, islice
+from typing import Any
+
+from tagwright.core.posts import MEDIA_FIELDS, TAG_FIELDS, TEXT_FIELDS, Posts
+from tagwright.core.strings import SpilledTexts
+from tagwright.io import cells
+from tagwright.io.inputs import BadRow, Input, ReadReport, Records, quote
+from tagwright.io.schema import VOCABULARY, Schema, normalise_name
+from tagwright.io.tag_cells import holds_triples, infer_tag_style
+from tagwright.io.times import infer_time_parser
+from tagwright.memory import SpillFile
+
+CHUNK_SIZE = 50_000
+
+Columns = dict[str, Any]
+"""A sequence of cells for each field."""
+
+_CELL_PARSERS: Mapping[str, Callable[[Any], Any]] = {
+    "text": cells.parse_body,
+    "user": cells.parse_identity,
+    "item": cells.parse_identity,
+    "labels": cells.parse_labels,
+    "deprecated": cells.parse_flag,
+}
+_TAG_LIST_FIELDS = (*TAG_FIELDS, "aliases", "parents")
+_INFERRED_FIELDS = {*TAG_FIELDS, "time"}
+_REPETITIVE_FIELDS = {*TAG_FIELDS, "user", "item", "lang", "category"}
+_DISPENSABLE_FIELDS = {"id", "item", "user", "lang", "category", *MEDIA_FIELDS}
+_TOTAL_LABELS = ("Total", "TOTAL", "Grand Total")
+
+
+@dataclass
+class _Batch:
+    """Consecutive rows, whose cells are parsed in place, and the first problem of each bad row by index."""
+
+    lines: list[int]
+    columns: Columns
+    problems: dict[int, str] = field(default_factory=dict)
+
+
+def parse_posts(
+    origin: Input, records: Records, chunk_size: int | None = None, spill_file: SpillFile | None = None
+) -> Iterator[tuple[Posts, ReadReport]]:
+    """Yield chunks of posts, each with a report on its rows. See `read` for the arguments."""
+    schema, batch_size = origin.options.post_schema, chunk_size or CHUNK_SIZE
+    held: list[_Batch] = []
+    first_cells: Columns | None = None
+    for batch in _collect_batches(origin, records, schema, batch_size):
+        is_last = len(batch.lines) < batch_size
+        _parse_cells(origin, batch, schema, [name for name in batch.columns if name in TEXT_FIELDS])
+        # A post's triples may lie anywhere in the input, so they cannot be cut into chunks.
+        if not is_last and (chunk_size is None or holds_triples(origin.report)):
+            held.append(_compact(batch, spill_file))
+            continue
+        if held:
+            batch = _join([*held, batch], spill_file)
+            held.clear()
+
+        earlier_cells = first_cells
+        if first_cells is None and not is_last:
+            first_cells = {
+                name: list(batch.columns[name]) for name in batch.columns.keys() & _INFERRED_FIELDS
+            }
+        other_fields = [name for name in batch.columns if name not in TEXT_FIELDS]
+        _parse_cells(origin, batch, schema, other_fields, earlier_cells)
+        lines, columns = _drop_bad_rows(origin, batch)
+        if holds_triples(origin.report):
+            lines, columns = _group_triples(origin, lines, columns)
+        if is_last and lines and _ends_with_totals(columns):
+            origin.note(f"{origin.locate(lines[-1])} is the table's total, so its count is not read as a tag")
+            columns["tags"][-1] = ()
+        yield Posts(len(lines), columns), origin.count_rows(lines)
+    origin.finish()
+
+
+def parse_table(origin: Input, records: Records, schema: Schema) -> tuple[list[int], Columns]:
+    """Parse all the records at once, and return the lines and the columns of the good rows."""
+    [batch] = _collect_batches(origin, records, schema, None)
+    _parse_cells(origin, batch, schema, batch.columns)
+    return _drop_bad_rows(origin, batch)
+
+
+def _collect_batches(origin: Input, records: Records, schema: Schema, size: int | None) -> Iterator[_Batch]:
+    """Yield batches of `size` rows and then a shorter one. Each has every field that has appeared so far."""
+    layouts: dict[tuple[Any, ...], dict[str, Any]] = {}  # JSON's rows may differ in their keys.
+    columns: Columns = {}
+    while True:
+        lines: list[int] = []
+        columns = {name: [] for name in columns}
+        for line, record in islice(records, size):
+            keys = tuple(record)
+            if (layout := layouts.get(keys)) is None:
+                layout = layouts[keys] = schema.match(keys)
+                columns |= {name: [None] * len(lines) for name in layout if name not in columns}
+            for name, column in columns.items():
+                column.append(record[layout[name]] if name in layout else None)
+            lines.append(line)
+        _report_columns(origin, schema, layouts)
+        yield _Batch(lines, dict(columns))
+        if len(lines) != size:
+            return
+
+
+def _report_columns(origin: Input, schema: Schema, layouts: dict[tuple[Any, ...], dict[str, Any]]) -> None:
+    """Record which column each field came from, and refuse an input that lacks the wanted ones."""
+    found = {name: key for layout in layouts.values() for name, key in layout.items()}
+    used = {key for layout in layouts.values() for key in layout.values()}
+    ignored = list({key: None for keys in layouts for key in keys if key not in used and key != ""})
+    for name, column in schema.overrides.items():
+        if column and name not in found and (present := [*ignored, *found.values()]):
+            raise origin.error(
+                f"no column is named {quote(column)}; give --column {name}= one of {_quote_all(present)}"
+            )
+    if ignored and not found:
+        raise origin.error(f"none of the columns {_quote_all(ignored)} is known; {schema.remedy}")
+
+    origin.report.columns = {name: str(column) for name, column in found.items()}
+    origin.report.ignored_columns = list(map(str, ignored))
+    for name, column in found.items():
+        if normalise_name(column) != name and name not in schema.overrides:
+            origin.log(f"the column {quote(column)} is read as {name}")
+    if ignored:
+        origin.note(f"columns not read: {_quote_all(ignored)}")
+
+
+def _quote_all(names: list[Any]) -> str:
+    return ", ".join(map(quote, names[:12])) + ", ..." * (len(names) > 12)
+
+
+def _parse_cells(
+    origin: Input, batch: _Batch, schema: Schema, fields: Iterable[str], earlier_cells: Columns | None = None
+) -> None:
+    for name in fields:
+        column = batch.columns[name]
+        sample = earlier_cells[name] + column if earlier_cells and name in earlier_cells else column
+        parse = _choose_parser(origin, name, sample)
+        can_omit = schema is not VOCABULARY and name in _DISPENSABLE_FIELDS
+        remedy = f", or leave it out with --column {name}=" if can_omit else ""
+        for row, cell in enumerate(column):
+            try:
+                column[row] = parse(cell)
+            except BadRow as problem:
+                batch.problems.setdefault(row, f"in {name}, {problem}{remedy}")
+                column[row] = ""
+                if not origin.options.skip_bad_rows:  # Only the first bad row will be reported.
+                    column[row:] = [""] * (len(column) - row)
+                    break
+
+
+def _choose_parser(origin: Input, name: str, sample: list[Any]) -> Callable[[Any], Any]:
+    if name in _TAG_LIST_FIELDS:
+        return infer_tag_style(origin, name, sample).parse
+    if name == "time":
+        return infer_time_parser(origin, sample)
+    if name in MEDIA_FIELDS:
+        return partial(cells.parse_medium, folder=origin.media_folder)
+    return _CELL_PARSERS.get(name, cells.parse_string)
+
+
+def _drop_bad_rows(origin: Input, batch: _Batch) -> tuple[list[int], Columns]:
+    if not batch.problems:
+        return batch.lines, batch.columns
+    ids = batch.columns.get("id")
+    for row, problem in sorted(batch.problems.items()):
+        origin.reject(problem, batch.lines[row], ids[row] if ids else "")
+    kept = [row for row in range(len(batch.lines)) if row not in batch.problems]
+    return [batch.lines[row] for row in kept], dict(Posts(len(batch.lines), batch.columns).take(kept).columns)
+
+
+def _compact(batch: _Batch, spill_file: SpillFile | None) -> _Batch:
+    """Shrink a batch that waits for the rest of its chunk."""
+    for name, column in batch.columns.items():
+        if name in _REPETITIVE_FIELDS:
+            column[:] = map(_intern, column)
+        elif spill_file and name in TEXT_FIELDS:
+            batch.columns[name] = SpilledTexts.build(column, spill_file)
+    return batch
+
+
+def _intern(cell: Any) -> Any:
+    if type(cell) is list:
+        with suppress(TypeError):  # Not every item is a string.
+            return list(map(sys.intern, cell))
+    return sys.intern(cell) if type(cell) is str else cell
+
+
+def _join(batches: list[_Batch], spill_file: SpillFile | None) -> _Batch:
+    joined = _Batch([], {})
+    for batch in batches:
+        joined.problems |= {len(joined.lines) + row: problem for row, problem in batch.problems.items()}
+        joined.lines += batch.lines
+    for name in batches[-1].columns:
+        is_text = name in TEXT_FIELDS
+        parts = [batch.columns.get(name) or ["" if is_text else None] * len(batch.lines) for batch in batches]
+        joined.columns[name] = (
+            SpilledTexts.concatenate(parts, spill_file) if spill_file and is_text else list(chain(*parts))
+        )
+    return joined
+
+
+def _group_triples(origin: Input, lines: list[int], columns: Columns) -> tuple[list[int], Columns]:
+    """Merge the rows of each user and item into one post, which stands where its first row did."""
+    groups: dict[Any, list[int]] = {}
+    for row, pair in enumerate(zip(columns["user"], columns["item"], strict=True)):
+        groups.setdefault(pair if all(pair) else row, []).append(row)
+    origin.note(f"{len(lines):,} rows of a user, an item and a tag make {len(groups):,} posts")
+    grouped = {
+        name: [_merge_values(name, [column[row] for row in rows]) for rows in groups.values()]
+        for name, column in columns.items()
+    }
+    return [lines[rows[0]] for rows in groups.values()], grouped
+
+
+def _merge_values(name: str, values: list[Any]) -> Any:
+    if name == "time":
+        return min((time for time in values if not math.isnan(time)), default=math.nan)
+    if name == "tags":
+        return tuple(dict.fromkeys(chain.from_iterable(values)))
+    return next(filter(None, values), values[0])
+
+
+def _ends_with_totals(columns: Columns) -> bool:
+    """Return whether the last row holds only `Total` and numbers, in a table whose tags are not numbers."""
+    last_cells = [columns[name][-1] for name in ("id", "title", "text") if name in columns]
+    if "tags" not in columns or not any(cell in _TOTAL_LABELS for cell in last_cells):
+        return False
+    *other_tags, last_tags = columns["tags"]
+    return (
+        all(cell in _TOTAL_LABELS or not cell or cell.isdecimal() for cell in last_cells)
+        and "".join(last_tags).isdecimal()
+        and 2 * sum("".join(tags).isdecimal() for tags in other_tags) < sum(map(bool, other_tags))
+    )

@@ -1,0 +1,39 @@
+"""A picture, clip or sound, or a folder of them, tagged by the keywords in and beside each file."""
+
+from pathlib import Path
+
+from tagwright.core.extras import require_extra
+from tagwright.core.media import SkippedFiles, guess_media_field
+from tagwright.io.files import File, read_each_file, walk_files
+from tagwright.io.inputs import Record, Records
+from tagwright.io.reader import Reader
+
+
+class MediaReader(Reader):
+    name = "media"
+    reads_folders = True
+
+    def recognises(self, file: File) -> bool:
+        if file.path.is_dir():
+            return any(map(guess_media_field, walk_files(file.path)))
+        return bool(guess_media_field(file.path)) and file.path.is_file()
+
+    def read_posts(self, file: File) -> Records:
+        require_extra("media", f"reading {file.name}", "PIL", "lxml", "pillow_heif")
+        from tagwright.io.media.captions import caption_of
+
+        faults = SkippedFiles()
+        is_folder = file.path.is_dir()
+
+        def read_one(path: Path) -> Record:
+            caption = caption_of(path, faults.note)._asdict()
+            fields = {field: value for field, value in caption.items() if value}
+            relative_path = path.relative_to(file.path if is_folder else path.parent)
+            return fields | {"tags": list(caption["tags"]), str(guess_media_field(path)): relative_path}
+
+        if is_folder:
+            yield from read_each_file(file, list(filter(guess_media_field, walk_files(file.path))), read_one)
+        else:
+            yield 1, {"id": file.path.name, **read_one(file.path)}
+        faults.log_summary("Keywords may be missing from")
+        file.report.notes.extend(faults.messages)  # For `inspect`, which shows no log.

@@ -1,0 +1,64 @@
+"""Parquet. Only the columns that hold fields are unpacked, a batch of rows at a time."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tagwright.core.files import temporary_folder
+from tagwright.io.files import File
+from tagwright.io.inputs import Record, Records
+from tagwright.io.limits import TOO_COMPRESSED, is_too_compressed
+from tagwright.io.reader import TableReader
+from tagwright.io.schema import Schema
+from tagwright.memory import catch_temp_file_errors
+
+_COPY_BLOCK_BYTES = 1 << 24
+_BATCH_ROWS = 50_000
+_MIN_CELL_BYTES = 16  # What a cell takes in memory, however well it packs.
+
+
+class ParquetReader(TableReader):
+    name = "Parquet"
+
+    def recognises(self, file: File) -> bool:
+        return file.head.startswith(b"PAR1")
+
+    def read_table(self, file: File, schema: Schema) -> Records:
+        file.report.unit = "row"
+        # Parquet's index is at its end, and the file may be a pipe, so it is read from a copy.
+        with temporary_folder() as folder:
+            path = folder / "copy.parquet"
+            while block := file.stream.read(_COPY_BLOCK_BYTES):
+                with catch_temp_file_errors(), path.open("ab") as copy:
+                    copy.write(block)
+            yield from enumerate(_iter_rows(file, schema, path), 1)
+
+
+def iter_polars_rows(frame: Any) -> Iterator[dict[str, Any]]:
+    """Yield the rows of a Polars frame as dicts."""
+    import polars as pl
+
+    # Widening through text keeps the 32-bit 1.1 from becoming 1.100000023841858.
+    yield from frame.with_columns(pl.col(pl.Float32).cast(pl.String).cast(pl.Float64)).iter_rows(named=True)
+
+
+def _iter_rows(file: File, schema: Schema, path: Path) -> Iterator[Record]:
+    import polars as pl
+
+    packed_bytes, unpacked_bytes = path.stat().st_size, 0
+    try:
+        table = pl.scan_parquet(path, glob=False)
+        names, n_rows = table.collect_schema().names(), table.select(pl.len()).collect().item()
+        wanted = list(schema.match(names).values()) or names
+        if is_too_compressed(packed_bytes, n_rows * len(wanted) * _MIN_CELL_BYTES):
+            raise file.error(TOO_COMPRESSED)
+        table = table.select(pl.nth(list(map(names.index, wanted))))
+        empty_row = dict.fromkeys(names)  # So that the report can list the columns that are not read.
+        for start in range(0, n_rows, _BATCH_ROWS):
+            frame = table.slice(start, _BATCH_ROWS).collect()
+            unpacked_bytes += int(frame.estimated_size())
+            if is_too_compressed(packed_bytes, unpacked_bytes):
+                raise file.error(TOO_COMPRESSED)
+            yield from (empty_row | row for row in iter_polars_rows(frame))
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, OverflowError):
+        raise file.error("the Parquet file is damaged or cut short; copy or write it again") from None

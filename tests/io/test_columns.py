@@ -1,0 +1,190 @@
+"""Matching columns, cutting into chunks and skipping bad rows."""
+
+import gzip
+import json
+import logging
+import pickle
+import sys
+
+import pandas as pd
+import pytest
+
+from tagwright.core.posts import SKIPPED, Posts
+from tagwright.core.strings import SpilledTexts
+from tagwright.errors import DataError
+from tagwright.io.read import read, read_posts, read_posts_with_reports, read_vocabulary
+from tagwright.io.schema import ReadOptions
+
+SKIPPING = ReadOptions(skip_bad_rows=True)
+
+
+def read_chunks(path, size, options=SKIPPING):
+    return (chunk.with_placeholders() for chunk in read(path, options, chunk_size=size))
+
+
+def written(folder, name, lines):
+    (folder / name).write_text("".join(f"{line}\n" for line in lines))
+    return folder / name
+
+
+@pytest.mark.parametrize("size", [3, 4, 6, 7])
+def test_chunks_add_up_to_the_whole_and_each_choice_is_told_once(tmp_path, size, caplog):
+    rows = ["a,x;y,13/01/2024", "b,y,02/01/2024", "c,,", "d,ice cream,03/02/2024", "e,z,", "f,x;z,04/05/2024"]
+    path = written(tmp_path, "posts.csv", ["body,known,time,spare", *(f"{row}," for row in rows)])
+    caplog.set_level(logging.INFO)
+    whole, told = read_posts(path), list(caplog.messages)
+    caplog.clear()
+    chunks = list(read_chunks(path, size))
+    assert max(map(len, chunks)) == min(size, 6)
+    joined = Posts.concatenate(chunks)
+    assert (joined.columns["known"], joined.columns["text"]) == (
+        whole.columns["known"],
+        whole.columns["text"],
+    )
+    assert str(joined.times()) == str(whole.times())
+    assert sorted(caplog.messages) == sorted(told)
+
+
+def test_a_chunk_is_given_before_the_next_is_read(tmp_path):
+    chunks = read_chunks(
+        written(tmp_path, "posts.jsonl", ['{"text": "a"}', '{"text": "b"}', "{"]), 2, ReadOptions()
+    )
+    assert next(chunks).columns == {"text": ["a", "b"]}
+    with pytest.raises(DataError, match="line 3"):
+        next(chunks)
+
+
+def test_the_first_chunk_is_let_go_like_any_other(tmp_path):
+    chunks = read_chunks(written(tmp_path, "posts.jsonl", ['{"text": "a"}'] * 9), 2)
+    first, second, *_ = (next(chunks).columns["text"] for _ in range(4))
+    holders = [sys.getrefcount(texts) for texts in (first, second)]
+    assert holders[0] == holders[1]
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 100])
+def test_a_skipped_row_keeps_its_place(tmp_path, size, caplog):
+    good, late = (
+        json.dumps({"id": name, "text": "a"} | more) for name, more in (("g", {}), ("l", {"time": "?"}))
+    )
+    path = written(tmp_path, "posts.jsonl", [good, "{", late, good, good, late, "{"])
+    chunks = list(read_chunks(path, size))
+    assert [name for chunk in chunks for name in chunk.strings("id")] == ["g", "", "l", "g", "g", "l", ""]
+    marks = [mark for chunk in chunks for mark in chunk.columns.get(SKIPPED, [False] * len(chunk))]
+    assert marks == [False, True, True, False, False, True, True]
+    assert "read 3 and skipped 4 bad rows, from line 2" in caplog.text
+
+
+def test_triples_are_grouped_across_chunks(tmp_path):
+    path = written(tmp_path, "triples.csv", ["user,item,tag", "u,i,a", "v,i,b", "u,i,c"])
+    (posts,) = read_chunks(path, 2)
+    assert posts.tag_lists() == [("a", "c"), ("b",)]
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 5])
+def test_spilling_to_disk_gives_the_same_posts(tmp_path, monkeypatch, size):
+    rows = [
+        {"text": "<p>Größe &amp; 面包</p>", "tags": "ice cream", "time": "01/02/2024"},
+        {"text": {"no": "text"}, "tags": "a"},
+        {"text": "half an emoji \ud83d", "tags": ["a", 7], "user": "u"},
+        {"title": "A late title", "tags": "a;b", "time": "?"},
+        {"title": "Kept", "tags": "b;c", "time": "13/02/2024", "user": 7},
+    ]
+    path = written(tmp_path, "posts.jsonl", map(json.dumps, rows * 2))
+    other = written(tmp_path, "more.csv", ["text,tags", "flat loaf,bread"])
+    for source in (path, [other, path]):
+        whole = read_posts(source, SKIPPING)
+        with monkeypatch.context() as patch:
+            patch.setattr("tagwright.io.columns.CHUNK_SIZE", size)
+            assert as_lists(read_posts(source, SKIPPING)) == as_lists(whole)
+            spilled = read_posts(source, SKIPPING, spill=True)
+        assert isinstance(spilled.columns["text"], SpilledTexts)
+        for got, wanted in ((spilled, whole), (spilled.take([2, 0]), whole.take([2, 0]))):
+            assert as_lists(got) == as_lists(pickle.loads(pickle.dumps(got))) == as_lists(wanted)
+    assert spilled.strings("title")[-1] == "Kept"
+
+
+def as_lists(posts):
+    return {name: list(map(str, column)) for name, column in posts.columns.items()}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "lines"),
+    [
+        ("a.csv", "tags,time\n1,\n9,soon\n2,\n9,,9\n3,\n", [3, 5]),
+        ("quotes.csv", 'tags,time\n1,\n"9,\n2,\n9,"x\n3,\n', [3, 5]),
+        ("a.jsonl", '{"tags": 1}\n{"time": "soon"}\n\n{"tags": 2}\n{"tags\n{"tags": 3}', [2, 5]),
+        ("a.json", '[{"tags": 1}, {"time": "soon"}, {"tags": 2}, null, {"tags": 3}]', [2, 4]),
+        ("a.txt", "5 4 4\n1 0:1\n9 0:1\n\n2 0:1\nx\n3 0:1\n", [3, 6]),
+    ],
+)
+def test_bad_rows_are_counted_and_keep_their_places(saved, caplog, name, content, lines):
+    posts, reports = read_posts_with_reports(saved(content, name), SKIPPING)
+    assert [row.line for row in reports[0].skipped] == lines
+    results = [*posts.tag_lists(), None, None]
+    assert [results[index] for index in reports[0].row_order()] == [("1",), None, ("2",), None, ("3",)]
+    assert "read 3 and skipped 2 bad rows" in caplog.text
+
+
+def test_a_skipped_row_keeps_its_id(saved):
+    _, [report] = read_posts_with_reports([{"id": 7, "text": ["a"], "time": "soon"}], SKIPPING)
+    assert [(row.id, row.reason[:7]) for row in report.skipped] == [("7", "in text")]
+    _, [report] = read_posts_with_reports(saved("id,text\n007,flat, loaf\n"), SKIPPING)
+    assert [row.id for row in report.skipped] == ["007"]
+
+
+def test_the_json_that_pandas_writes_by_default(saved):
+    frame = pd.DataFrame({"id": ["007", "7"], "text": ["a", "b"], "tags": [["x"], ["y", "z"]]})
+    assert read_posts(saved(frame.to_json(), "a.json")).columns == read_posts(frame).columns
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "post_title,post_content,post_tags",
+        "Title,Abstract Note,Manual Tags",
+        "Title,Abstract,Author Keywords",
+    ],
+)
+def test_the_columns_of_blogs_and_bibliographies(saved, header):
+    columns = read_posts(saved(f"{header}\nRye,loaf,a; b\n")).columns
+    assert columns == {"title": ["Rye"], "text": ["loaf"], "tags": [("a", "b")]}
+
+
+def test_a_user_may_be_an_object():
+    assert read_posts([{"user": {"login": "me", "id": 3}}]).strings("user") == ["3"]
+
+
+def test_a_spare_field_that_is_not_text_names_the_way_round_it():
+    with pytest.raises(DataError, match="leave it out with --column category="):
+        read_posts([{"text": "loaf", "category": ["a", "b"]}])
+
+
+def test_the_count_in_a_row_of_totals_is_no_tag(saved):
+    posts, [report] = read_posts_with_reports(saved("id,text,tags\n1,loaf,rye\nTotal,,1\n"))
+    assert posts.tag_lists() == [("rye",), ()]
+    assert report.notes == ["line 3 is the table's total, so its count is not read as a tag"]
+
+
+@pytest.mark.parametrize("rows", ["Rye,,3\nTotal,,7", "Rye,,rye\nTotal,an oil co,7", "Rye,,rye\nTotal,,oil"])
+def test_a_post_that_is_named_total_keeps_its_tags(saved, rows):
+    assert read_posts(saved(f"title,text,tags\n{rows}\n")).tag_lists()[1] == (rows.rpartition(",")[2],)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize(("encoding", "tag"), [("cp1252", "café"), ("cp1251", "чай"), ("gbk", "面包")])
+def test_a_utf8_file_is_not_read_in_the_encoding_of_another(tmp_path, pack, encoding, tag):
+    content = "text,tags\n" + "plain,x\n" * 10_000 + f"last,{tag}\n"
+    paths = [tmp_path / "old.csv", tmp_path / "new.csv"]
+    for path, own in zip(paths, (encoding, "utf-8"), strict=True):
+        path.write_bytes(pack(content.encode(own)))
+    assert set(read_posts(paths, ReadOptions(encoding=encoding)).tag_lists()) == {("x",), (tag,)}
+
+
+def test_movielens_triples(saved):
+    posts = read_posts(saved("15::4::dark, sad::1215184630\n15::4::007::1215184631\n", "tags.dat"))
+    assert posts.tag_lists() == [("dark, sad", "007")]
+
+
+def test_rdf_with_entities_says_how_to_convert_it(saved):
+    with pytest.raises(DataError, match=r"never expanded; .* rdfpipe"):
+        read_vocabulary(saved('<!DOCTYPE rdf:RDF [<!ENTITY a "b">]><rdf:RDF/>', "a.rdf"))
