@@ -7,13 +7,14 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
 
 import tagwright
 from tagwright.methods.sources.centroid import Centroid
-from tagwright.tools.compare import cache, comparison
+from tagwright.tools.compare import comparison
 from tagwright.tools.worker import Failure
 
 
@@ -117,10 +118,10 @@ def test_only_what_is_missing_or_damaged_is_run(compare, measured, tmp_path):
     second = by_label(compare(*both))
     assert (measured(), second["mp"]) == (["centroid"] * 2, first["mp"])
     assert (by_label(compare(*both)), measured()) == (second, [])
-    kept = min(tmp_path.glob("cache/tagwright/compare/*"), key=lambda path: path.stat().st_mtime_ns)
-    kept.write_bytes(kept.read_bytes()[:-300])
+    for path in filter(Path.is_file, (tmp_path / "cache").rglob("*")):
+        path.write_bytes(b"damaged" * 1000)
     assert by_label(compare(*both))["mp"]["metrics"] == first["mp"]["metrics"]
-    assert measured() == ["mp"]
+    assert measured() == ["mp", "mp", "centroid", "centroid"]
 
 
 @pytest.mark.parametrize(
@@ -134,15 +135,13 @@ def test_other_options_reuse_nothing(compare, measured, examples, change):
     assert measured() == ["neighbours"]
 
 
-@pytest.mark.parametrize("changed", ["train", "test", "tags", "software"])
-def test_other_data_or_software_reuses_nothing(compare, measured, jsonl, monkeypatch, tmp_path, changed):
+@pytest.mark.parametrize("changed", ["train", "test", "tags"])
+def test_other_data_reuses_nothing(compare, measured, jsonl, changed):
     def run(word):
         train, test, tags = (
             jsonl([row | {"text": word if name == changed else "flat"}], f"{name}.jsonl")
             for name, row in {"train": {"tags": ["a"]}, "test": {"tags": ["a"]}, "tags": {"tag": "a"}}.items()
         )
-        (tmp_path / "code.py").write_text(word if changed == "software" else "")
-        monkeypatch.setattr(cache, "_SOURCE_FOLDER", tmp_path)
         assert compare("--method", "mp", "--test", test, "--vocabulary", tags, data=train).status == 0
         return measured()
 

@@ -46,7 +46,7 @@ Timeout = Annotated[
 ]
 Cache = Annotated[
     Path | None,
-    Option(metavar="FOLDER", help="Where finished runs are kept.  [default: ~/.cache/tagwright/compare]"),
+    Option(metavar="FOLDER", help="Where finished runs are kept.  [default: ~/.cache/tagwright]"),
 ]
 Output = Annotated[
     Path | None,

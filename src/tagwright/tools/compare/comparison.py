@@ -157,7 +157,7 @@ def compare_methods(
     comparison = Comparison(splits, conditions, results)
     runs = [run for result in results for run in result.runs]
     if n_cached := sum(map(bool, runs)):
-        logger.warning(f"Reusing {n_cached:,} of {len(runs):,} runs from {run_cache.folder}.")
+        logger.warning(f"Reusing {n_cached:,} of {len(runs):,} runs from the cache.")
 
     pending = [result for result in results if result.pending_splits]
     if len(pending) > 1:  # A lone method would be refused just as soon by its own run.

@@ -11,7 +11,7 @@ from tagwright.engine.evaluation import is_share
 from tagwright.errors import SettingsError
 from tagwright.io.formats.csv import format_csv_row
 from tagwright.io.outputs import OutputKind, check_output, open_output
-from tagwright.methods.auto.roles import ROLES
+from tagwright.methods.registry import AUTO_SOURCES
 from tagwright.tools.compare.comparison import Comparison, MethodResult
 from tagwright.tools.holdout import NO_KNOWN_TAGS, lacks_known_tags
 
@@ -90,7 +90,7 @@ def _remark_on(result: MethodResult, comparison: Comparison) -> Iterator[str]:
     if not comparison.conditions.reveal and lacks_known_tags(config.method, [comparison.splits.test]):
         yield f"it {NO_KNOWN_TAGS}"
     for name in getattr(config.settings, "include", ()):
-        if name in ROLES:
+        if name in AUTO_SOURCES:
             yield f"{name} is one of auto's usual sources; the setting omit={name} shows what it adds"
     yield from result.warnings
 
