@@ -13,7 +13,7 @@ from mkdocs.structure.files import File
 
 from tagwright.cli.app import app
 from tagwright.methods.base import Method
-from tagwright.methods.published.neural.settings import NetworkSettings
+from tagwright.methods.published.neural.preset import Preset
 from tagwright.methods.registry import describe_settings, find_method, method_names
 from tagwright.methods.settings import Among, Range, Settings, format_setting
 
@@ -68,7 +68,7 @@ def methods() -> Iterator[str]:
     for method in every_method:
         yield from method_section(method)
     yield "## Settings of every network"
-    yield from settings_table(NetworkSettings, omit=Settings.model_fields)
+    yield from settings_table(Preset.Settings, omit=Settings.model_fields)
 
 
 def method_section(method: type[Method]) -> Iterator[str]:
@@ -79,8 +79,8 @@ def method_section(method: type[Method]) -> Iterator[str]:
     if method.card.departures:
         yield "Differences from the paper:"
         yield "\n".join(f"- {departure}" for departure in method.card.departures)
-    if issubclass(method.Settings, NetworkSettings):
-        shared = describe_settings(NetworkSettings)
+    if issubclass(method, Preset):
+        shared = describe_settings(Preset.Settings)
         own = [setting for setting in describe_settings(method.Settings) if setting not in shared]
         typed = " ".join(format_setting(setting["name"], setting["default"]) for setting in own)
         yield f"It is [the network](#settings-of-every-network) with {f'`{typed}`' if own else 'its defaults'}."

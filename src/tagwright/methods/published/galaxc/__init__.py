@@ -1,1 +1,1 @@
-"""GalaXC: graph convolutions over posts and tags, with attention for each tag."""
+"""GalaXC (Saini and others, 2021): graph convolutions over posts and tags, with label-wise attention."""

@@ -1,73 +1,131 @@
-"""GalaXC as a method."""
+"""GalaXC as a method: link a post to the graph, shortlist the nearest tags, and score those."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Self
 
 import numpy as np
+from pydantic import Field
 
 from tagwright.arrays import Floats, Ids, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.extras import require_extra
 from tagwright.core.pytorch import Weights
-from tagwright.core.ranking import PADDING, Ranking
-from tagwright.core.runtime import Runtime
+from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime, limit_blas_threads
 from tagwright.kernels.linalg import l2_normalise
+from tagwright.kernels.quantised import QuantisedVectors
+from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Pairs
-from tagwright.methods.algebra import matmul
+from tagwright.methods.algebra import matmul, top_eigenvectors
 from tagwright.methods.base import CONTENT, Card, Footprint, Proposer
 from tagwright.methods.proposals import Features, Proposal, rank_features
-from tagwright.methods.published.galaxc import latent
 from tagwright.methods.published.galaxc.graph import (
-    LINKS,
-    MOST_KNOWN,
-    NONE,
-    cold_links,
-    first_linked,
-    nodes_of,
+    MAX_KNOWN_EDGES,
+    Graph,
+    assign_nodes,
+    first_linkable_node,
+    nearest_nodes,
+    no_neighbours,
 )
-from tagwright.methods.published.galaxc.latent import Latent
-from tagwright.methods.published.galaxc.settings import GalaxcSettings
+from tagwright.methods.published.neural.settings import Dropout, TrainerSettings
+from tagwright.methods.settings import Between
 from tagwright.methods.sources.dense.index import VectorIndex
 
 if TYPE_CHECKING:
     from tagwright.methods.published.galaxc.network import GalaxcNetwork
+    from tagwright.methods.published.neural.trainer import Split
+
+_LSA_WIDTH, _LSA_ITERATIONS = 300, 2
+_MAX_TAGS_FOR_EXACT_SEARCH = 20_000
+_MAX_SECOND_PHASE_BATCH = 64
+_POSTS_PER_JOB = 512
+
+
+class GalaxcSettings(TrainerSettings):
+    dropout: Dropout = 0.2
+    graph: bool = Field(True, description="Whether a post aggregates its neighbours in the graph.")
+    attention: bool = Field(True, description="Whether each tag learns its own weights for the hops.")
+    shortlist: Annotated[int, Between(100, 2000, log=True)] = Field(
+        500, ge=1, le=100_000, description="The number of nearest tags that are scored for a post."
+    )
+    refining_passes: int = Field(
+        0,
+        ge=0,
+        le=1000,
+        description="The epochs of a second training phase, whose negatives are each post's shortlist.",
+    )
+    prune: bool = Field(
+        False, description="Whether a tag with over 20 posts keeps edges only to the 5 nearest."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Lsa:
+    """Latent semantic analysis of TF-IDF features, which gives the input vectors if there is no encoder."""
+
+    components: Annotated[QuantisedVectors, Stored("directions")]
+    """(features, width)"""
+
+    @classmethod
+    def fit(cls, features: Csr, runtime: Runtime) -> Self:
+        if not len(features.indices):
+            return cls(QuantisedVectors.of(np.zeros((features.width, 1), np.float32)))
+        transposed = features.transpose()
+        with limit_blas_threads():
+            _, components = top_eigenvectors(
+                lambda basis: matmul(transposed, matmul(features, basis, runtime), runtime),
+                features.width,
+                min(_LSA_WIDTH, features.height),
+                _LSA_ITERATIONS,
+                runtime,
+                "Finding the main directions",
+            )
+        return cls(QuantisedVectors.of(components))
+
+    def transform(self, features: Csr) -> Floats:
+        return l2_normalise(self.components.sums(features))
 
 
 @dataclass(frozen=True)
 class Galaxc(Proposer):
     name = "galaxc"
-    summary = "Graph convolutions over posts and tags, with attention for each tag. Known tags become edges."
+    summary = (
+        "A graph network over posts and tags with label-wise attention, in which known tags become edges."
+    )
     card = Card(
-        "Choose it for short posts such as titles, above all where some tags are known already. Give it an "
-        "`--encoder`: without one it falls back on the 300 main directions of the words, and is far weaker.",
+        "Choose it for short posts such as titles, above all where some tags are already known. Give it an "
+        "`--encoder`. Without one it falls back on latent semantic analysis of the words, and is far weaker.",
         "Saini and others, 2021: GalaXC: graph neural networks with labelwise attention for extreme "
         "classification",
         (
-            "A query's first eight known tags are linked beside its nearest nodes, and each adds a learnt "
-            "vector to the sums. Linked in their place, they gave worse results than a cold start.",
-            "A training post is linked as a query would be. Half of those with several tags reveal some, "
-            "which they are then not asked for. Linked to all of its tags, a post would learn to read them "
-            "back.",
+            "A query is linked to its first eight known tags as well as its nearest nodes, not instead of "
+            "them. Each known tag also adds a learnt vector to every hop.",
+            "A training post is linked as a query would be, so that it cannot read its tags from its edges. "
+            "Half of the posts with several tags reveal some, which their loss then leaves out.",
             "Queries are not linked to each other.",
-            "Input vectors are centred, and each hop's sum is scaled to one length before its "
-            "transformation.",
-            "The schedule is that of our other networks: fewer passes, a rate that falls evenly, early "
-            "stopping, and dropout after the second activation only.",
-            "The search for nodes is exact up to 200,000, and for the shortlist up to 20,000 tags. Beyond, "
-            "each goes through an HNSW graph of 16 links a node.",
+            "Input vectors are centred, and each hop is scaled to a fixed length before its transformation.",
+            "It uses the trainer of the other networks, with fewer epochs, a linear learning rate schedule "
+            "and early stopping. Dropout follows only the second activation.",
+            "The search is exact for up to 200,000 nodes, and for a shortlist from up to 20,000 tags. Beyond "
+            "that, each uses an HNSW index with 16 links a node.",
         ),
     )
     Settings = GalaxcSettings
     views = ("tfidf", "dense")
     needs = (CONTENT,)
+    reads_known_tags = True
     extra = "neural"
 
     settings: GalaxcSettings
-    latent: Annotated[Latent | None, Stored("latent")]
+    lsa: Annotated[Lsa | None, Stored("latent")]
     centre: Annotated[Floats, Stored("centre")]
-    nodes: Annotated[VectorIndex, Stored("nodes")]
-    tags: Annotated[VectorIndex, Stored("tags")]
+    """The mean of the training posts' vectors."""
+    node_index: Annotated[VectorIndex, Stored("nodes")]
+    """The input vectors of the tags and the training posts."""
+    tag_index: Annotated[VectorIndex, Stored("tags")]
+    """The tags' convolved vectors, from which shortlists are drawn."""
     weights: Annotated[Weights, Stored("weights")]
 
     @classmethod
@@ -77,97 +135,134 @@ class Galaxc(Proposer):
     @classmethod
     def footprint(cls, dataset: Dataset, settings: GalaxcSettings, runtime: Runtime) -> Footprint:
         dense = dataset.views.get("dense")
-        rows = 5 * len(dataset) + 10 * dataset.tags.width + (0 if dense else 8 * dataset.views["tfidf"].width)
-        lists = len(dataset) * settings.shortlist * bool(settings.refining_passes)
-        cells = rows * (dense.posts.shape[1] if dense else latent.WIDTH) + lists
-        return Footprint(4 * cells, "use an encoder with shorter vectors, or label-tree")
+        n_vectors = 5 * len(dataset) + 10 * dataset.tags.width
+        n_vectors += 0 if dense else 8 * dataset.views["tfidf"].width
+        shortlists = len(dataset) * settings.shortlist if settings.refining_passes else 0
+        n_floats = n_vectors * (dense.posts.shape[1] if dense else _LSA_WIDTH) + shortlists
+        return Footprint(4 * n_floats, "use an encoder with shorter vectors, or label-tree")
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: GalaxcSettings, runtime: Runtime) -> Self:
-        # Imported here, because they bring in PyTorch.
-        from tagwright.methods.published.galaxc.course import trained
+        # Imported here and below, because these modules import PyTorch.
         from tagwright.methods.published.neural.trainer import Split
         from tagwright.methods.published.neural.weights import export_weights
 
         split, dense = Split.of(dataset, runtime), dataset.views.get("dense")
-        fallback = None if dense else Latent.of(dataset.views["tfidf"], runtime)
-        posts = _vectors(dataset, fallback)
+        lsa = None if dense else Lsa.fit(dataset.views["tfidf"], runtime)
+        posts = _input_vectors(dataset, lsa)
         tags = (
             dense.of_tags()
             if dense
-            else l2_normalise(matmul(split.learnt_tags(dataset).transpose(), posts, runtime))
+            else l2_normalise(matmul(split.train_tags(dataset).transpose(), posts, runtime))
         )
         centre = posts.sum(0) / np.float32(len(posts) + 1)
-        posts, linked = _centred(posts, centre), np.zeros(len(posts), np.bool_)
-        linked[split.learnt] = nodes_of(dataset)[split.learnt] >= len(tags)
-        nodes = VectorIndex.of(np.vstack([_centred(tags, centre), posts * linked[:, None]]), runtime)
-        network, index = trained(dataset, posts, nodes, split, settings, runtime)
-        return cls(settings, fallback, centre, nodes, index, export_weights(network))
+        posts, tags = _centre(posts, centre), _centre(tags, centre)
+
+        # Validation posts, and posts that share a tag's node, get a zero vector in the index.
+        has_node = np.zeros(len(posts), np.bool_)
+        has_node[split.train] = assign_nodes(dataset)[split.train] >= len(tags)
+        node_index = VectorIndex.of(np.vstack([tags, posts * has_node[:, None]]), runtime)
+        network, tag_index = _train(dataset, posts, node_index, split, settings, runtime)
+        return cls(settings, lsa, centre, node_index, tag_index, export_weights(network))
 
     @cached_property
     def network(self) -> "GalaxcNetwork":
+        """The PyTorch module, which is built from the stored weights on first use."""
         require_extra("neural", "a galaxc model", "torch")
         from tagwright.methods.published.galaxc.network import GalaxcNetwork
         from tagwright.methods.published.neural.weights import restore_module
 
+        n_tags, width = self.tag_index.vectors.codes.shape
         network = restore_module(
-            lambda: GalaxcNetwork(self.settings, *self.tags.vectors.codes.shape), self.weights
+            lambda: GalaxcNetwork(n_tags, width, self.settings.dropout, self.settings.attention), self.weights
         )
-        network.vectors = network.bias.new_tensor(self.nodes.vectors.to_floats())
+        network.node_vectors = network.bias.new_tensor(self.node_index.vectors.to_floats())
         return network
 
-    def shortlists(self, queries: Dataset) -> Ids:
-        """(queries, tags), the nearest first."""
-        return self._shortlists(*self._placed(queries))
-
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
-        vectors, links = self._placed(queries)
-        listed = self._shortlists(vectors, links)
-        ranking = Ranking.sorted(listed, self._scores(vectors, links, listed))
-        # Training does not ask for a post's known tags, so their scores mean nothing.
+        vectors, neighbours = self._link(queries)
+        shortlists = _shortlist(self.network, self.tag_index, vectors, neighbours, self.settings.shortlist)
+        ranking = Ranking.sorted(shortlists, self.network.score(vectors, neighbours, shortlists))
+        # The loss leaves out a post's known tags, so their scores mean nothing.
         ranking = ranking.drop(ranking.found_in(queries.known)).cut(k)
 
-        def evidence(pairs: Pairs) -> Features:
-            places = np.arange(len(pairs.rows)) - pairs.indptr[pairs.rows]
-            asked = np.zeros((len(queries), places.max(initial=0) + 1), np.int32)
-            asked[pairs.rows, places] = pairs.columns
-            return rank_features(ranking, pairs) | {
-                "score": self._scores(vectors, links, asked)[pairs.rows, places]
-            }
+        def features(pairs: Pairs) -> Features:
+            positions = np.arange(len(pairs.rows)) - pairs.indptr[pairs.rows]
+            tag_ids = np.zeros((len(queries), positions.max(initial=0) + 1), np.int32)
+            tag_ids[pairs.rows, positions] = pairs.columns
+            scores = self.network.score(vectors, neighbours, tag_ids)
+            return rank_features(ranking, pairs) | {"score": scores[pairs.rows, positions]}
 
-        return Proposal(ranking, evidence)
+        return Proposal(ranking, features)
 
-    def _placed(self, queries: Dataset) -> tuple[Floats, Ids]:
-        """The queries' vectors, and their links: to the nearest nodes, and to their known tags."""
-        vectors = _centred(_vectors(queries, self.latent), self.centre)
+    def shortlists(self, queries: Dataset) -> Ids:
+        """Return the (queries, n) ids of the tags that would be scored, the nearest first."""
+        return _shortlist(self.network, self.tag_index, *self._link(queries), self.settings.shortlist)
+
+    def _link(self, queries: Dataset) -> tuple[Floats, Ids]:
+        """Return the queries' vectors, and their neighbours: the nearest nodes, and their known tags."""
+        vectors = _centre(_input_vectors(queries, self.lsa), self.centre)
         if not self.settings.graph:
-            return vectors, np.full((len(queries), LINKS), NONE, np.int32)
-        cold = cold_links(self.nodes, vectors, first_linked(queries))
-        return vectors, np.hstack([cold, queries.known.padded(MOST_KNOWN)])
-
-    def _shortlists(self, vectors: Floats, links: Ids) -> Ids:
-        network = self.network
-        from tagwright.methods.published.galaxc.shortlist import Shortlister
-
-        return Shortlister(network, self.tags).tags(vectors, links, self.settings.shortlist)
-
-    def _scores(self, vectors: Floats, links: Ids, tags: Ids) -> Floats:
-        from tagwright.methods.published.neural.weights import inference
-
-        network, scores = self.network, np.zeros(tags.shape, np.float32)
-        with inference():
-            hops = network.hops(network.bias.new_tensor(vectors), network.links.new_tensor(links).long())
-            asked = network.links.new_tensor(np.where(tags == PADDING, 0, tags)).long()
-            for start in range(0, len(tags), 32):
-                some = slice(start, start + 32)
-                scores[some] = network.listed_logits(hops[some], asked[some]).sigmoid().numpy()
-        return scores
+            return vectors, no_neighbours(len(queries))
+        nearest = nearest_nodes(self.node_index, vectors, first_linkable_node(queries))
+        return vectors, np.hstack([nearest, queries.known.padded(MAX_KNOWN_EDGES)])
 
 
-def _vectors(posts: Dataset, fallback: Latent | None) -> Floats:
-    return fallback.vectors(posts.views["tfidf"]) if fallback else posts.views["dense"].posts
+def _train(
+    dataset: Dataset,
+    posts: Floats,
+    node_index: VectorIndex,
+    split: "Split",
+    settings: GalaxcSettings,
+    runtime: Runtime,
+) -> tuple["GalaxcNetwork", VectorIndex]:
+    """Build the graph and train on it. Return the network, and the index of tags for its shortlists."""
+    from tagwright.methods.published.galaxc.network import FirstPhase, GalaxcNetwork, SecondPhase
+    from tagwright.methods.published.neural.trainer import Trainer
+    from tagwright.methods.published.neural.weights import seeded
+
+    def map_posts(function: Callable[[slice], Ids], stage: str) -> Ids:
+        jobs = [slice(job.start, job.stop) for job in runtime.chunks(len(posts), _POSTS_PER_JOB)]
+        return np.concatenate(runtime.map(function, jobs, stage))
+
+    tags = split.train_tags(dataset)
+    graph, nearest = None, no_neighbours(len(posts))
+    if settings.graph:
+        graph = Graph.build(dataset, tags, node_index.vectors, settings.prune)
+        first, own = first_linkable_node(dataset), graph.post_nodes
+        nearest = map_posts(
+            lambda rows: nearest_nodes(node_index, posts[rows], first, own[rows]), "Linking posts"
+        )
+
+    with seeded(runtime.seed):
+        network = GalaxcNetwork(tags.width, posts.shape[1], settings.dropout, settings.attention)
+    network.prepare(node_index.vectors.to_floats(), (tags.column_counts() + 0.1) / (len(split.train) + 1))
+    Trainer(FirstPhase(network, graph, posts, nearest, tags), dataset, split, settings, runtime).train(
+        "galaxc"
+    )
+    tag_index = VectorIndex.of(network.eval().tag_shortlist_vectors(), runtime, _MAX_TAGS_FOR_EXACT_SEARCH)
+
+    if settings.refining_passes:
+        shortlists = map_posts(
+            lambda rows: _shortlist(network, tag_index, posts[rows], nearest[rows], settings.shortlist),
+            "Shortlisting",
+        )
+        batch_size = min(settings.batch_size(len(posts)), _MAX_SECOND_PHASE_BATCH)
+        changes = {"passes": settings.refining_passes, "batch": batch_size, "rate": settings.rate / 10}
+        task = SecondPhase(network, graph, posts, nearest, tags, shortlists)
+        Trainer(task, dataset, split, settings.model_copy(update=changes), runtime).train("galaxc's tags")
+    return network, tag_index
 
 
-def _centred(vectors: Floats, centre: Floats) -> Floats:
-    """Zeros stay zeros."""
+def _shortlist(network: "GalaxcNetwork", index: VectorIndex, vectors: Floats, neighbours: Ids, n: int) -> Ids:
+    queries = QuantisedVectors.of(network.shortlist_vectors(vectors, neighbours))
+    return index.nearest(queries, min(n, len(index.vectors.codes))).ids
+
+
+def _input_vectors(dataset: Dataset, lsa: Lsa | None) -> Floats:
+    return lsa.transform(dataset.views["tfidf"]) if lsa else dataset.views["dense"].posts
+
+
+def _centre(vectors: Floats, centre: Floats) -> Floats:
+    """Subtract the centre and scale to length 1. A zero vector, as of an empty post, stays zero."""
     return l2_normalise((vectors - centre) * vectors.any(1, keepdims=True))

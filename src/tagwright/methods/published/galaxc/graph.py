@@ -1,4 +1,4 @@
-"""The joint graph. Its nodes are the tags, by their numbers, and then the training posts."""
+"""GalaXC's graph of tags and posts. Node `t` is tag `t`, and the training posts follow the tags."""
 
 from typing import NamedTuple, Self
 
@@ -13,62 +13,94 @@ from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Pairs
 from tagwright.methods.sources.dense.index import VectorIndex
 
-SAMPLES = (4, 3, 2)
-"""How many neighbours a node hears in each hop."""
-LINKS = max(SAMPLES)
-MOST_KNOWN = 8
-NONE = -1
-_SPARE_NODES = 16
-_CROWDED, _KEPT_OF_CROWD = 20, 5
+FANOUTS = (4, 3, 2)
+"""How many neighbours a node aggregates in each hop."""
+N_NEIGHBOURS = max(FANOUTS)
+MAX_KNOWN_EDGES = 8
+"""How many of a post's known tags it is linked to, beside its `N_NEIGHBOURS` nearest nodes."""
+NO_NODE = -1
+_EXTRA_CANDIDATES = 16
+"""Where tags' nodes are ruled out, a search asks for this many more, so that enough are left."""
+_PRUNE_ABOVE, _PRUNE_TO = 20, 5
 
 
 class Graph(NamedTuple):
+    """An undirected edge between each training post and each of its tags."""
+
     edges: Csr
     """(nodes, nodes)"""
-    nodes: Ids
-    """By post. One whose text is a tag's name has that tag's node."""
+    post_nodes: Ids
+    """(posts,): each post's node."""
 
     @classmethod
-    def of(cls, dataset: Dataset, tags: Csr, vectors: QuantisedVectors, prune: bool) -> Self:
-        nodes, count = nodes_of(dataset), len(vectors.codes)
-        posts_of_tags = tags.transpose()
-        pairs = Pairs(posts_of_tags.indptr, posts_of_tags.entry_rows(), nodes[posts_of_tags.indices])
+    def build(cls, dataset: Dataset, tags: Csr, vectors: QuantisedVectors, prune: bool) -> Self:
+        """Build the graph.
+
+        Args:
+            dataset: The posts.
+            tags: (posts, tags), the pairs to link.
+            vectors: (nodes, width), the nodes' input vectors.
+            prune: Whether a tag with many posts keeps edges only to its nearest few.
+        """
+        post_nodes, n_nodes = assign_nodes(dataset), len(vectors.codes)
+        posts_by_tag = tags.transpose()
+        pairs = Pairs(posts_by_tag.indptr, posts_by_tag.entry_rows(), post_nodes[posts_by_tag.indices])
         if prune:
-            nearest = pairs.top_k(vectors.dot_pairs(vectors, pairs), _KEPT_OF_CROWD).ids
-            uncrowded = posts_of_tags.lengths()[pairs.rows] <= _CROWDED
-            pairs = pairs.where(uncrowded | (nearest[pairs.rows] == pairs.columns[:, None]).any(1))
+            nearest = pairs.top_k(vectors.dot_pairs(vectors, pairs), _PRUNE_TO).ids
+            is_small = posts_by_tag.lengths()[pairs.rows] <= _PRUNE_ABOVE
+            pairs = pairs.where(is_small | (nearest[pairs.rows] == pairs.columns[:, None]).any(1))
         _, tag_ends, post_ends = pairs.where(pairs.rows != pairs.columns)
-        return cls(
-            Csr.from_pairs(np.append(tag_ends, post_ends), np.append(post_ends, tag_ends), count, count),
-            nodes,
+        edges = Csr.from_pairs(
+            np.append(tag_ends, post_ends), np.append(post_ends, tag_ends), n_nodes, n_nodes
         )
+        return cls(edges, post_nodes)
 
-    def sample(self, random: np.random.Generator) -> Ids:
-        """(nodes, LINKS)"""
+    def sample_neighbours(self, random: np.random.Generator) -> Ids:
+        """Return (nodes, N_NEIGHBOURS) random neighbours, repeated where a node has too few."""
         order = np.lexsort((random.random(len(self.edges.indices)), self.edges.entry_rows()))
-        return repeated(self.edges._replace(indices=self.edges.indices[order]).padded(LINKS))
+        return _repeat_to_fill(self.edges._replace(indices=self.edges.indices[order]).padded(N_NEIGHBOURS))
 
 
-def nodes_of(dataset: Dataset) -> Ids:
-    named = dataset.vocabulary.index.folded.find_all(list(map(tag_key, post_texts(dataset.posts))))
-    return np.where(named >= 0, named, dataset.tags.width + np.arange(len(dataset))).astype(np.int32)
+def assign_nodes(dataset: Dataset) -> Ids:
+    """Return each post's node. A post whose whole text is a tag's name shares that tag's node."""
+    tag_ids = dataset.vocabulary.index.folded.find_all(list(map(tag_key, post_texts(dataset.posts))))
+    return np.where(tag_ids >= 0, tag_ids, dataset.tags.width + np.arange(len(dataset))).astype(np.int32)
 
 
-def repeated(links: Ids) -> Ids:
-    """(rows, LINKS) from rows that are padded with NONE: their nodes in turn, as often as need be."""
-    links = np.pad(links, ((0, 0), (0, LINKS - links.shape[1])), constant_values=NONE)
-    counts = np.count_nonzero(links != NONE, axis=1, keepdims=True)
-    return np.take_along_axis(links, np.arange(LINKS) % counts.clip(1), 1)
+def nearest_nodes(index: VectorIndex, vectors: Floats, first_node: int, own_nodes: Ids | None = None) -> Ids:
+    """Link posts to the graph by their vectors alone, which is the paper's cold start.
+
+    Args:
+        index: The input vectors of all the nodes.
+        vectors: (posts, width).
+        first_node: The nodes before this one are ruled out.
+        own_nodes: (posts,), a further node to rule out for each post.
+
+    Returns:
+        (posts, N_NEIGHBOURS) nodes, the nearest first, and repeated where there are too few.
+    """
+    n_candidates = N_NEIGHBOURS + 1 + (_EXTRA_CANDIDATES if first_node else 0)
+    nearest = index.nearest(QuantisedVectors.of(vectors), n_candidates).ids
+    ruled_out = (nearest < first_node) | (nearest == (NO_NODE if own_nodes is None else own_nodes[:, None]))
+    order = np.argsort(ruled_out, 1, kind="stable")[:, :N_NEIGHBOURS]
+    return _repeat_to_fill(np.take_along_axis(np.where(ruled_out, np.int32(NO_NODE), nearest), order, 1))
 
 
-def cold_links(index: VectorIndex, vectors: Floats, first: int, own: Ids | None = None) -> Ids:
-    """The nearest nodes from `first` on, but for each row's `own`."""
-    nearest = index.nearest(QuantisedVectors.of(vectors), LINKS + 1 + _SPARE_NODES * bool(first)).ids
-    barred = (nearest < first) | (nearest == (NONE if own is None else own[:, None]))
-    order = np.argsort(barred, 1, kind="stable")[:, :LINKS]
-    return repeated(np.take_along_axis(np.where(barred, np.int32(NONE), nearest), order, 1))
+def first_linkable_node(dataset: Dataset) -> int:
+    """Return the `first_node` for `nearest_nodes`.
+
+    Without an encoder, a tag's vector is the mean of its posts'. A link to it would give a training post's
+    own tags away, so only posts may be linked to.
+    """
+    return 0 if "dense" in dataset.views else len(dataset.vocabulary)
 
 
-def first_linked(posts: Dataset) -> int:
-    """Without an encoder a tag's vector is made from its posts, and a link to it would give theirs away."""
-    return 0 if "dense" in posts.views else len(posts.vocabulary)
+def no_neighbours(n_rows: int) -> Ids:
+    return np.full((n_rows, N_NEIGHBOURS), NO_NODE, np.int32)
+
+
+def _repeat_to_fill(nodes: Ids) -> Ids:
+    """Cycle through each row's nodes, in place of its padding, until it has `N_NEIGHBOURS`."""
+    nodes = np.pad(nodes, ((0, 0), (0, N_NEIGHBOURS - nodes.shape[1])), constant_values=NO_NODE)
+    counts = np.count_nonzero(nodes != NO_NODE, axis=1, keepdims=True)
+    return np.take_along_axis(nodes, np.arange(N_NEIGHBOURS) % counts.clip(1), 1)

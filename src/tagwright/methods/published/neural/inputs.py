@@ -1,91 +1,148 @@
-"""Posts as the composable network takes them."""
+"""The network's inputs: its vocabulary of words, its sizes, and batches of posts as tensors."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from tagwright.arrays import Array, Floats, Ids, Offsets
+from tagwright.arrays import Array, Floats, Hashes, Ids, Offsets, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.strings import KeyIndex
 from tagwright.features.media.choice import shape_of
 from tagwright.features.media.records import Records
 from tagwright.features.tokens import Sequences
-from tagwright.methods.published.neural.lexicon import PADDING, UNKNOWN, Lexicon
-from tagwright.methods.published.neural.settings import NetworkSettings
-from tagwright.methods.published.neural.sizes import Sizes
+from tagwright.methods.published.neural.lazy_torch import Tensor, torch
 
-_LENGTH_STEP = 8
-"""PyTorch compiles a kernel for each shape that it meets."""
+PAD_ID, UNKNOWN_ID, FIRST_WORD_ID = 0, 1, 2
+MAX_WORDS = 50_000
+_SMALL_CORPUS = 20_000
+"""In a corpus of at most this many tokens, even a word that occurs once gets an id."""
+_PAD_TO_MULTIPLE = 8
+"""PyTorch compiles a kernel for each shape that it meets, so batches come in few lengths."""
+
+
+@dataclass(frozen=True, eq=False)
+class WordVocabulary:
+    """The words that have an embedding, identified by their hashes."""
+
+    hashes: Annotated[Hashes, Stored("hashes")]
+    """Sorted. The word at position `i` has the id `FIRST_WORD_ID + i`."""
+
+    @classmethod
+    def build(cls, tokens: Hashes, required: Hashes) -> Self:
+        """Keep the most frequent words among a corpus's `tokens`, and every `required` word."""
+        words, counts = np.unique(tokens, return_counts=True)
+        frequent = np.argsort(-counts, kind="stable")[:MAX_WORDS]
+        min_count = 1 if len(tokens) <= _SMALL_CORPUS else 2
+        return cls(np.union1d(words[frequent[counts[frequent] >= min_count]], required))
+
+    def __len__(self) -> int:
+        return FIRST_WORD_ID + len(self.hashes)
+
+    def lookup(self, hashes: Hashes) -> Ids:
+        """Return each word's id, or `UNKNOWN_ID`."""
+        if not len(self.hashes):
+            return np.full(len(hashes), UNKNOWN_ID, np.int32)
+        positions = self.hashes.searchsorted(hashes)
+        found = self.hashes.take(positions, mode="clip") == hashes
+        return np.where(found, FIRST_WORD_ID + positions, UNKNOWN_ID).astype(np.int32)
+
+
+class Sizes(NamedTuple):
+    """The dimensions of a network that follow from its training data."""
+
+    n_words: Annotated[int, Stored("words")]
+    word_width: Annotated[int, Stored("word_width")]
+    vector_width: Annotated[int, Stored("vector_width")]
+    """The width of the pretrained text encoder's vectors, or 0 without one."""
+    n_users: Annotated[int, Stored("users")]
+    n_tags: Annotated[int, Stored("tags")]
+    n_levels: Annotated[int, Stored("levels")]
+    """The depth of the tag hierarchy."""
+    vision_width: Annotated[int | None, Stored("vision_width")] = None
+    """The width of the pretrained vision encoder's vectors."""
 
 
 class Batch(NamedTuple):
-    words: Tensor
-    """(posts, places), padded at the end. A post without words has one unknown word."""
-    opens: Tensor
-    stressed: Tensor
+    """Some posts, as tensors on the network's device."""
+
+    word_ids: Tensor
+    """(posts, length), padded at the end. A post without words has one unknown word."""
+    sentence_starts: Tensor
+    """(posts, length): whether a word is the first of its sentence."""
+    emphasis: Tensor
+    """(posts, length): whether a word is in the title, or in the options of a multiple-choice question."""
     vectors: Tensor | None
-    """An encoder's."""
-    users: Tensor
-    """-1 for one who is unknown."""
-    rows: Tensor
-    """Where each post is among those that are learnt from, so that a history can leave it out; or -1."""
+    """(posts, vector_width), from the pretrained text encoder."""
+    user_ids: Tensor
+    """(posts,), with -1 for an unknown user."""
+    train_rows: Tensor
+    """(posts,): a training post's row, so that its user's history can leave it out. -1 for a query."""
     media: Mapping[str, Tensor]
-    """By view, with zeros for a post that lacks the medium."""
-    has: Mapping[str, Tensor]
+    """(posts, ...) for each media view, with zeros where a post lacks the medium."""
+    has_media: Mapping[str, Tensor]
+    """(posts,) for each media view."""
     crop: int = 1
-    """Which of a picture's is seen, outside training."""
+    """Which crop of each picture to use. Training ignores this and picks crops at random."""
 
     @property
     def mask(self) -> Tensor:
-        return self.words != PADDING
+        """(posts, length): false in the padding."""
+        return self.word_ids != PAD_ID
 
 
 @dataclass(frozen=True)
 class Inputs:
-    lexicon: Lexicon
+    """All the posts of a dataset, from which batches are made."""
+
+    vocabulary: WordVocabulary
     sequences: Sequences
     vectors: Floats | None
-    users: Ids
+    user_ids: Ids
     media: Mapping[str, Records]
 
     @classmethod
-    def of(
-        cls, dataset: Dataset, lexicon: Lexicon, users: KeyIndex, settings: NetworkSettings, sizes: Sizes
+    def from_dataset(
+        cls,
+        dataset: Dataset,
+        vocabulary: WordVocabulary,
+        users: KeyIndex,
+        sizes: Sizes,
+        max_words: int,
+        media_views: Iterable[str],
     ) -> Self:
-        sequences = dataset.views["tokens"].take(range(len(dataset)), settings.words)
+        sequences = dataset.views["tokens"].take(range(len(dataset)), max_words)
         vectors = dataset.views["dense"].posts if sizes.vector_width else None
         media = {
             view: dataset.views.get(view)
             or Records.none(len(dataset), shape_of(view, sizes.vision_width or 1))
-            for view in settings.media_views()
+            for view in media_views
         }
-        return cls(lexicon, sequences, vectors, users.find_all(dataset.posts.strings("user")), media)
+        return cls(vocabulary, sequences, vectors, users.find_all(dataset.posts.strings("user")), media)
 
-    def batch(self, rows: Offsets, like: Tensor, learning: bool = False) -> Batch:
-        """On the device of `like`, and in its precision."""
-        own = self.sequences.take(rows)
-        longest = -(-own.lengths().max(initial=1) // _LENGTH_STEP) * _LENGTH_STEP
-        mask = np.arange(longest) < own.lengths()[:, None]
+    def batch(self, rows: Offsets, like: Tensor, training: bool = False) -> Batch:
+        """Return the given rows as a batch, on the device of `like` and in its precision."""
+        sequences = self.sequences.take(rows)
+        length = -(-sequences.lengths().max(initial=1) // _PAD_TO_MULTIPLE) * _PAD_TO_MULTIPLE
+        mask = np.arange(length) < sequences.lengths()[:, None]
 
-        def padded(values: Array, first: int) -> Tensor:
+        def tensor(values: Array) -> Tensor:
+            return torch.tensor(values, device=like.device)
+
+        def pad(values: Array, if_empty: int) -> Tensor:
             table = np.zeros(mask.shape, values.dtype)
-            table[:, 0], table[mask] = first, values
-            return torch.tensor(table, device=like.device)
+            table[:, 0] = if_empty
+            table[mask] = values
+            return tensor(table)
 
         return Batch(
-            padded(self.lexicon.numbers(own.hashes), UNKNOWN).long(),
-            padded(own.opens, True),
-            padded(own.stressed, False),
-            None if self.vectors is None else like.new_tensor(self.vectors[rows]),
-            torch.tensor(self.users[rows], device=like.device).long(),
-            torch.tensor(rows if learning else np.full(len(rows), -1), device=like.device).long(),
-            {view: torch.tensor(own.read(rows), device=like.device) for view, own in self.media.items()},
-            {
-                view: torch.tensor(own.places[rows] >= 0, device=like.device)
-                for view, own in self.media.items()
-            },
+            word_ids=pad(self.vocabulary.lookup(sequences.hashes), UNKNOWN_ID).long(),
+            sentence_starts=pad(sequences.opens, True),
+            emphasis=pad(sequences.stressed, False),
+            vectors=None if self.vectors is None else like.new_tensor(self.vectors[rows]),
+            user_ids=tensor(self.user_ids[rows]).long(),
+            train_rows=tensor(rows if training else np.full(len(rows), -1)).long(),
+            media={view: tensor(records.read(rows)) for view, records in self.media.items()},
+            has_media={view: tensor(records.places[rows] >= 0) for view, records in self.media.items()},
         )

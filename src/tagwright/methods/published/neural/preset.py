@@ -1,10 +1,12 @@
-"""The composable network as a method. A preset is a subclass with a name, a card and its own defaults."""
+"""The composable network as a method."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
+from pydantic import Field, create_model
 
 from tagwright.arrays import Stored
 from tagwright.core.dataset import Dataset
@@ -12,93 +14,135 @@ from tagwright.core.extras import require_extra
 from tagwright.core.pytorch import Weights
 from tagwright.core.runtime import Runtime
 from tagwright.core.strings import KeyIndex
-from tagwright.features.media.choice import COLOURS, CROPS, FRAMES, PICTURE, SOUND
-from tagwright.methods.base import ENCODER, HIERARCHY, TEXT, Footprint, Need, any_field, any_media
+from tagwright.errors import SettingsError
+from tagwright.methods.base import ENCODER, Footprint, Need
 from tagwright.methods.exhaustive import ExhaustiveMethod, ScoreTables
-from tagwright.methods.published.neural.lexicon import Lexicon
-from tagwright.methods.published.neural.settings import NetworkSettings, with_defaults
-from tagwright.methods.published.neural.sizes import Sizes
+from tagwright.methods.published.neural.inputs import MAX_WORDS, Inputs, Sizes, WordVocabulary
+from tagwright.methods.published.neural.parts.base import (
+    INPUT_SLOTS,
+    SLOTS,
+    part_names,
+    selected_media_views,
+    selected_parts,
+)
+from tagwright.methods.published.neural.settings import NetworkSettings
 
 if TYPE_CHECKING:
     from tagwright.methods.published.neural.network import Network
 
-_QUERIES_AT_ONCE = 64
-_ON_A_HIERARCHY = ("chained-hierarchy", "hyperbolic")
-_USERS = any_field("user")
-_PICTURES, _CLIPS = any_media("pictures", PICTURE, CROPS, COLOURS), any_media("video or sound", FRAMES, SOUND)
+_INFERENCE_BATCH = 64
+
+
+class _CheckedSettings(NetworkSettings):
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        settings = super().parse(values)
+        for part in selected_parts(settings).values():
+            part.check(settings)
+        if settings.coattention and settings.clip_reader == "none":
+            raise SettingsError(
+                "coattention is for a clip_reader; for a picture, set picture_fusion=parallel"
+            )
+        return settings
+
+
+def _settings_class(defaults: Mapping[str, Any]) -> type[NetworkSettings]:
+    """Return the network's settings with other defaults, and with the registered parts as their choices."""
+    fields = NetworkSettings.model_fields
+    changes: dict[str, Any] = {
+        key: (Annotated[fields[key].annotation, fields[key]], default) for key, default in defaults.items()
+    }
+    for slot in SLOTS:
+        names = part_names(slot)
+        description = f"{fields[slot].description} One of: {', '.join(names)}."
+        changes[slot] = (
+            Literal[names],
+            Field(defaults.get(slot, fields[slot].default), description=description),
+        )
+    return create_model("Settings", __base__=_CheckedSettings, **changes)
 
 
 @dataclass(frozen=True)
 class Preset(ExhaustiveMethod):
-    Settings: ClassVar[type[NetworkSettings]]
+    """The network with a choice of default settings, which a subclass gives as class keywords.
+
+        class Han(Preset, reader="han"):
+            name = "han"
+            summary = "..."
+            card = Card(...)
+
+    Its views, needs and memory estimate follow from the parts that the settings select.
+    """
+
+    Settings: ClassVar[type[NetworkSettings]] = _settings_class({})
     extra = "neural"
 
     settings: NetworkSettings
-    lexicon: Annotated[Lexicon, Stored("lexicon")]
+    words: Annotated[WordVocabulary, Stored("lexicon")]
     users: Annotated[KeyIndex, Stored("users")]
     sizes: Annotated[Sizes, Stored("sizes")]
     weights: Annotated[Weights, Stored("weights")]
 
     def __init_subclass__(cls, **defaults: Any) -> None:
-        cls.Settings = with_defaults(defaults)
-        # Under this name it is sent to the processes of `compare` and `tune`.
+        cls.Settings = _settings_class(defaults)
+        # Pickle finds the class by this name, when settings go to the workers of `compare` and `tune`.
         cls.Settings.__module__, cls.Settings.__qualname__ = cls.__module__, f"{cls.__name__}.Settings"
         settings = NetworkSettings.model_construct(**defaults)
         cls.views, cls.needs = cls.views_for(settings), cls.needs_for(settings)
 
     @classmethod
     def views_for(cls, settings: NetworkSettings) -> tuple[str, ...]:
-        return ("tokens", "dense", *settings.media_views())
+        return ("tokens", "dense", *selected_media_views(settings))
 
     @classmethod
     def needs_for(cls, settings: NetworkSettings) -> tuple[Need, ...]:
-        wanted = {
-            _PICTURES: settings.picture_reader != "none",
-            _CLIPS: settings.clip_reader != "none",
-            TEXT: settings.reader != "none" and settings.clip_reader == "none",
-            HIERARCHY: settings.tag_module in _ON_A_HIERARCHY,
-            _USERS: settings.user_module != "none",
-            ENCODER: settings.reader == settings.user_module == "none" and not settings.media_views(),
-        }
-        return tuple(need for need, applies in wanted.items() if applies)
+        parts = selected_parts(settings)
+        needs = tuple(need for part in parts.values() for need in part.needs_for(settings))
+        # If no part reads the post, a pretrained encoder's vector is the only input.
+        return (*needs, ENCODER) if parts.keys().isdisjoint(INPUT_SLOTS) else needs
 
     @classmethod
     def footprint(cls, dataset: Dataset, settings: NetworkSettings, runtime: Runtime) -> Footprint:
-        batch, tags = settings.batch_for(len(dataset)), dataset.tags.width
-        by_word = min(tags, settings.negatives + 4 * batch) * (settings.tag_module != "none")
-        step = batch * (
-            settings.words * (40 * settings.width + 8 * by_word) + 8 * min(tags, settings.negatives)
+        batch_size, n_tags, width = settings.batch_size(len(dataset)), dataset.tags.width, settings.width
+        activations = batch_size * (40 * settings.words * width + 8 * min(n_tags, settings.negatives))
+        parts = sum(
+            part.footprint(settings, batch_size, n_tags) for part in selected_parts(settings).values()
         )
-        tables = 6 * (50_000 * settings.word_width + 2 * (tags + 12 * settings.width) * settings.width)
-        return Footprint(
-            4 * (step + tables + 2 * len(dataset) * settings.width), "lower batch, words or width"
-        )
+        # Training holds about six floats for each weight: its gradient, Adam's moments and copies.
+        weights = 6 * (MAX_WORDS * settings.word_width + 2 * (n_tags + 12 * width) * width)
+        post_vectors = 2 * len(dataset) * width
+        return Footprint(4 * (activations + parts + weights + post_vectors), "lower batch, words or width")
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: NetworkSettings, runtime: Runtime) -> Self:
-        # Imported here, because it brings in PyTorch.
-        from tagwright.methods.published.neural.course import trained
+        # Imported here and below, because these modules import PyTorch.
+        from tagwright.methods.published.neural.training import train_network
 
-        return cls(settings, *trained(cls.name, dataset, settings, runtime))
+        return cls(settings, *train_network(cls.name, dataset, settings, runtime))
 
     @cached_property
     def network(self) -> "Network":
+        """The PyTorch module, which is built from the stored weights on first use."""
         require_extra("neural", f"a {self.name} model", "torch")
         from tagwright.methods.published.neural.network import Network
         from tagwright.methods.published.neural.weights import restore_module
 
         return restore_module(lambda: Network(self.settings, self.sizes), self.weights)
 
+    def inputs(self, posts: Dataset) -> Inputs:
+        media_views = selected_media_views(self.settings)
+        return Inputs.from_dataset(
+            posts, self.words, self.users, self.sizes, self.settings.words, media_views
+        )
+
     def score_tables(self, queries: Dataset) -> ScoreTables:
-        network = self.network
-        from tagwright.methods.published.neural.inputs import Inputs
+        network, inputs = self.network, self.inputs(queries)
         from tagwright.methods.published.neural.weights import inference
 
-        inputs = Inputs.of(queries, self.lexicon, self.users, self.settings, self.sizes)
-        order = np.argsort(inputs.sequences.lengths(), kind="stable")
-        scores = np.empty((len(queries), self.sizes.tags), np.float32)
+        by_length = np.argsort(inputs.sequences.lengths(), kind="stable")
+        scores = np.empty((len(queries), self.sizes.n_tags), np.float32)
         with inference():
-            for start in range(0, len(order), _QUERIES_AT_ONCE):
-                rows = order[start : start + _QUERIES_AT_ONCE]
-                scores[rows] = network.scores(inputs.batch(rows, network.embeddings)).numpy()
+            for start in range(0, len(by_length), _INFERENCE_BATCH):
+                rows = by_length[start : start + _INFERENCE_BATCH]
+                scores[rows] = network.scores(inputs.batch(rows, network.word_embeddings)).numpy()
         return {"score": scores}

@@ -1,150 +1,113 @@
-"""The settings of the composable network. A preset is these with other defaults."""
+"""The settings of the trainer, and of the composable network."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import Field, create_model
+from pydantic import Field
 
-from tagwright.errors import SettingsError
 from tagwright.features.media import crops
-from tagwright.features.media.choice import COLOURS, CROPS, FRAMES, PICTURE, SOUND
 from tagwright.methods.settings import Among, Between, Settings
 
-_FEWEST_PASSES, _MOST_PASSES = 4, 40
+_MIN_EPOCHS, _MAX_EPOCHS = 4, 40
 
 Dropout = Annotated[
-    float, Between(0.0, 0.6), Field(ge=0, lt=1, description="The share of units that each step does without.")
+    float,
+    Between(0.0, 0.6),
+    Field(ge=0, lt=1, description="The share of units that dropout turns off in each training step."),
 ]
 
 
 class TrainerSettings(Settings):
+    """The settings of every method that is trained by `Trainer`."""
+
     passes: int | None = Field(
-        None, ge=1, le=1000, description="The most visits to each post. By default, more for fewer posts."
+        None,
+        ge=1,
+        le=1000,
+        description="The maximum number of epochs. By default it is 4 to 40, and higher for fewer posts.",
     )
     patience: int = Field(
-        3, ge=1, description="It stops after so many passes without a gain on held-out posts."
+        3, ge=1, description="Training stops after this many epochs without a gain on the validation posts."
     )
     rate: Annotated[float, Between(3e-4, 2e-2, log=True)] = Field(
-        0.005, gt=0, le=1, description="Adam's learning rate, which falls to 0 over the passes."
+        0.005,
+        gt=0,
+        le=1,
+        description="Adam's peak learning rate. It warms up briefly, and then falls linearly to 0.",
     )
     batch: int | None = Field(
-        None, ge=2, le=65_536, description="How many posts make a step. By default, more for more posts."
+        None,
+        ge=2,
+        le=65_536,
+        description="The number of posts in a batch. By default it is 16 to 256, and higher for more posts.",
     )
     negatives: int = Field(
-        2048, ge=1, description="With more tags than this, a step sees its posts' tags and so many others."
+        2048,
+        ge=1,
+        description="The number of tags that a training step samples as negatives, if there are more.",
     )
     dropout: Dropout = 0.3
 
-    def batch_for(self, posts: int) -> int:
-        return self.batch or min(max(posts // 200, 16), 256)
+    def batch_size(self, n_posts: int) -> int:
+        return self.batch or min(max(n_posts // 200, 16), 256)
 
-    def passes_for(self, posts: int, visits: int) -> int:
-        """By default, about so many `visits` in all."""
-        return self.passes or min(max(round(visits / max(posts, 1)), _FEWEST_PASSES), _MOST_PASSES)
-
-
-Reader = Literal[
-    "none", "mean", "cnn", "trigger-cnn", "capsule", "topic-lstm", "cnn-lstm", "rcnn", "position-attention",
-    "han", "bilstm",
-]  # fmt: skip
-UserModule = Literal[
-    "none", "id", "node2vec", "autoencoder", "memory", "history-mlp", "item-tag-gcn", "personal"
-]
-TagModule = Literal[
-    "none", "seq2seq", "chained-hierarchy", "tag-gcn", "label-attention", "hyperbolic", "user-specific",
-    "mlp", "tanh-mlp",
-]  # fmt: skip
-PictureReader = Literal[
-    "none", "cnn", "resnet", "autoencoder", "encoder", "colour-histogram", "colour-moments"
-]
-PictureFusion = Literal["concat", "alternating", "parallel"]
-ClipReader = Literal["none", "concat", "lstm"]
-Loss = Literal["cross-entropy", "bpr", "pairwise-hinge", "bp-mll"]
-
-_WITH_THEIR_OWN_HEAD = ("seq2seq", "chained-hierarchy")
-_PICTURE_VIEWS = {"encoder": PICTURE, "colour-histogram": COLOURS, "colour-moments": COLOURS}
-
-
-def _one_of(names: Any) -> str:
-    return ", ".join(names.__args__)
+    def n_epochs(self, n_posts: int, example_budget: int) -> int:
+        """Return `passes`, or else the number of epochs that shows about `example_budget` posts in all."""
+        return self.passes or min(max(round(example_budget / max(n_posts, 1)), _MIN_EPOCHS), _MAX_EPOCHS)
 
 
 class NetworkSettings(TrainerSettings):
-    reader: Reader = Field("cnn", description=f"What reads the words: {_one_of(Reader)}.")
-    fusion: Literal["concat", "gate"] = Field(
-        "concat", description="How an encoder's vector joins the reader's: concat or gate."
+    """The settings of the composable network.
+
+    Those that select a part are plain strings here. `Preset.Settings` limits each to the names of the
+    registered parts, and adds the names to its description.
+    """
+
+    reader: str = Field("cnn", description="The network's encoder of a post's words.")
+    fusion: str = Field("concat", description="How a pretrained encoder's vector joins the network's own.")
+    picture_reader: str = Field("none", description="The network's encoder of a post's picture.")
+    picture_fusion: str = Field("concat", description="How the picture is combined with the words.")
+    side: int = Field(
+        50, ge=24, le=crops.SIDE, description="The width and height of a picture's crops, in pixels."
     )
-    picture_reader: PictureReader = Field(
-        "none", description=f"What sees a picture: {_one_of(PictureReader)}."
-    )
-    picture_fusion: PictureFusion = Field(
-        "concat", description=f"How a picture joins the words: {_one_of(PictureFusion)}."
-    )
-    side: int = Field(50, ge=24, le=crops.SIDE, description="How many pixels a crop has across.")
-    clip_reader: ClipReader = Field("none", description=f"What sees and hears a clip: {_one_of(ClipReader)}.")
+    clip_reader: str = Field("none", description="The network's encoder of a clip's frames and sound.")
     coattention: bool = Field(
         False, description="Whether a clip's frames, sound and words attend to each other."
     )
-    user_module: UserModule = Field("none", description=f"What stands for the user: {_one_of(UserModule)}.")
-    tag_module: TagModule = Field("none", description=f"What stands for the tags: {_one_of(TagModule)}.")
+    user_module: str = Field("none", description="How the network models the user.")
+    tag_module: str = Field("none", description="How the network scores tags from a post's vector.")
     head: Literal["softmax", "sigmoid"] = Field(
-        "softmax", description="Whether tags compete for a post (softmax) or not (sigmoid)."
+        "softmax", description="Whether tags compete for a post (softmax) or are scored apart (sigmoid)."
     )
-    loss: Loss = Field("cross-entropy", description=f"What training lowers: {_one_of(Loss)}.")
+    loss: Literal["cross-entropy", "bpr", "pairwise-hinge", "bp-mll"] = Field(
+        "cross-entropy",
+        description="The training loss: cross-entropy, or one of the pairwise losses bpr, pairwise-hinge "
+        "and bp-mll.",
+    )
     rivals: int | None = Field(
         None,
         ge=1,
         le=10_000,
-        description="How many absent tags a loss on pairs draws for each post, if not all.",
+        description="The number of negative tags that a pairwise loss samples for each post. By default it "
+        "uses all of a step's.",
     )
     adversarial: float = Field(
-        0, ge=0, le=100, description="The weight of a discriminator's verdict in the loss."
+        0,
+        ge=0,
+        le=100,
+        description="The weight of an adversarial loss, in which a discriminator tells predicted tag sets "
+        "from true ones.",
     )
     width: Annotated[int, Among((64, 128, 256, 512))] = Field(
-        128, ge=8, le=4096, multiple_of=8, description="How many hidden units there are."
+        128, ge=8, le=4096, multiple_of=8, description="The number of hidden units."
     )
-    words: int = Field(128, ge=2, le=2048, description="How many of a post's first words it reads.")
+    words: int = Field(128, ge=2, le=2048, description="The number of words read from the start of a post.")
     word_width: int = Field(
-        100, ge=1, le=4096, description="The length of word vectors that start at random."
+        100, ge=1, le=4096, description="The size of a word embedding, unless word_vectors decides it."
     )
     word_vectors: str = Field(
         "",
-        description="Where they start instead: a GloVe or word2vec text file, or an encoder.",
+        description="Pretrained vectors to start the word embeddings from: a GloVe or word2vec text file in "
+        "UTF-8, which may be gzipped, or an encoder's name or folder. Words that it lacks start at random. "
+        "The model keeps the embeddings, so only retraining needs the source again.",
     )
-    freeze_words: bool = Field(False, description="Whether the word vectors stay as they start.")
-
-    @classmethod
-    def parse(cls, values: Mapping[str, Any]) -> Self:
-        settings = super().parse(values)
-        own_head = settings.tag_module in _WITH_THEIR_OWN_HEAD
-        for key in ("loss", "adversarial"):
-            if own_head and getattr(settings, key) != NetworkSettings.model_fields[key].default:
-                raise SettingsError(
-                    f"tag_module={settings.tag_module} has a loss of its own; leave out {key}"
-                )
-        if own_head and settings.head != cls.model_fields["head"].default:
-            raise SettingsError(f"tag_module={settings.tag_module} has a head of its own; leave out head")
-        if settings.fusion == "gate" and not settings.encoder:
-            raise SettingsError("fusion joins an encoder's vector to the reader's; name one with --encoder")
-        if settings.coattention and settings.clip_reader == "none":
-            raise SettingsError(
-                "coattention is for a clip_reader; for a picture, set picture_fusion=parallel"
-            )
-        return settings
-
-    def picture_view(self) -> str | None:
-        return None if self.picture_reader == "none" else _PICTURE_VIEWS.get(self.picture_reader, CROPS)
-
-    def media_views(self) -> tuple[str, ...]:
-        return (
-            *filter(None, [self.picture_view()]),
-            *((FRAMES, SOUND) if self.clip_reader != "none" else ()),
-        )
-
-
-def with_defaults(defaults: Mapping[str, Any]) -> type[NetworkSettings]:
-    fields = NetworkSettings.model_fields
-    changed: dict[str, Any] = {
-        key: (Annotated[fields[key].annotation, fields[key]], value) for key, value in defaults.items()
-    }
-    return create_model("Settings", __base__=NetworkSettings, **changed)
+    freeze_words: bool = Field(False, description="Whether the word embeddings keep their initial values.")

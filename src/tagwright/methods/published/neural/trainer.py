@@ -1,196 +1,297 @@
-"""The one loop that trains every network."""
+"""The one training loop, which the presets, `galaxc` and `dense-classifier` share.
+
+- Adam's learning rate warms up linearly, and then falls linearly to 0.
+- Each step scores the batch's own tags and a sample of negatives, not every tag.
+- Early stopping keeps the epoch with the best nDCG@5 on a few validation posts. A small dataset has none to
+  spare, so it trains for all its epochs.
+- A checkpoint goes to the disk cache between epochs, so that the same command resumes an interrupted run.
+  A run that finishes deletes it.
+
+The same data and seed give the same network on the same machine with the same number of threads.
+Training can use an accelerator, but the result is always plain arrays that suggest on the CPU.
+"""
 
 import logging
+import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import LambdaLR
 
-from tagwright.arrays import Offsets
+from tagwright.arrays import Array, Offsets
+from tagwright.core.cache import DiskCache, make_key
 from tagwright.core.dataset import Dataset
 from tagwright.core.metrics import JudgedRanking
 from tagwright.core.pytorch import bucket_by_length, fastest_dtype, get_device, limit_torch_threads
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime, log_eta
 from tagwright.errors import SettingsError
+from tagwright.features.dense import Dense
+from tagwright.features.media.records import Records
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import top_k_columns
-from tagwright.methods.published.neural.checkpoints import Checkpoint
-from tagwright.methods.published.neural.losses import Targets
+from tagwright.methods.published.neural.losses import Targets, sample_targets
 from tagwright.methods.published.neural.settings import TrainerSettings
 from tagwright.methods.published.neural.weights import seeded
 
 logger = logging.getLogger(__name__)
 
-_POSTS_FOR_EXAM, _EXAM_SHARE, _LARGEST_EXAM = 500, 0.03, 1000
-_EXAM_BATCH = 128
-_WARMING_SHARE = 0.05
-_STEPS_TIMED = 25
+_MIN_POSTS_FOR_VALIDATION, _VALIDATION_SHARE, _MAX_VALIDATION_POSTS = 500, 0.03, 1000
+_VALIDATION_BATCH = 128
+_WARMUP_SHARE = 0.05
+_N_TIMED_STEPS = 25
 _CHECKPOINT_SECONDS = 20
 
 
 class Task(ABC):
-    """A network, and what it is to learn from the posts of a data set."""
+    """A network and its objective: all that the trainer needs to know about a method."""
 
     network: nn.Module
     example_budget: int
-    """How many visits to posts the default passes add up to."""
+    """About how many posts the default number of epochs should show the network in all."""
 
     @abstractmethod
-    def loss(self, rows: Offsets, targets: Targets, random: np.random.Generator) -> Tensor: ...
+    def loss(self, rows: Offsets, targets: Targets, random: np.random.Generator) -> Tensor:
+        """Return the mean loss for one batch.
+
+        Args:
+            rows: (posts,), the batch's rows in the dataset.
+            targets: The tags to score, with their labels.
+            random: The source of any sampling outside PyTorch.
+        """
 
     @abstractmethod
     def scores(self, rows: Offsets) -> Tensor:
-        """(rows, tags) in [0, 1], as if these held-out posts were queries."""
+        """Return (rows, all tags) scores in [0, 1] for validation posts, treating them as queries."""
 
-    def settle(self, random: np.random.Generator) -> None:  # noqa: B027
-        """Before the first pass and after each: bring up to date what the network keeps of the data."""
+    def refresh(self, random: np.random.Generator) -> None:  # noqa: B027
+        """Update what the network caches about the data. This runs before training and after each epoch."""
 
-    def parameter_groups(self, rate: float) -> list[dict[str, object]]:
-        return [{"params": [each for each in self.network.parameters() if each.requires_grad], "lr": rate}]
+    def parameter_groups(self, rate: float) -> list[dict[str, Any]]:
+        """Return the optimiser's parameter groups, given the setting `rate`."""
+        return [{"params": [p for p in self.network.parameters() if p.requires_grad], "lr": rate}]
 
     def lengths(self) -> Offsets | None:
-        """By post, where a batch is cheaper if its posts are alike in this."""
+        """Return each post's length, if batches of similar lengths are cheaper."""
         return None
 
 
 @dataclass(frozen=True)
 class Split:
-    learnt: Offsets
+    """The rows of a dataset's tagged posts, divided for training and for early stopping."""
+
+    train: Offsets
     validation: Offsets
-    """These say when to stop, so no encoder has learnt them. Few posts are all learnt from."""
 
     @classmethod
-    def of(cls, dataset: Dataset, runtime: Runtime) -> "Split":
+    def of(cls, dataset: Dataset, runtime: Runtime) -> Self:
         rows = runtime.random().permutation(np.flatnonzero(dataset.tags.lengths()))
         if dense := dataset.views.get("dense"):
+            # A fine-tuned encoder has learnt some posts' tags, so validate on the others.
             rows = rows[np.argsort(dense.taught[rows], kind="stable")]
-        held = min(round(_EXAM_SHARE * len(rows)), _LARGEST_EXAM) if len(rows) >= _POSTS_FOR_EXAM else 0
-        return cls(np.sort(rows[held:]), np.sort(rows[:held]))
+        n_validation = 0
+        if len(rows) >= _MIN_POSTS_FOR_VALIDATION:
+            n_validation = min(round(_VALIDATION_SHARE * len(rows)), _MAX_VALIDATION_POSTS)
+        return cls(np.sort(rows[n_validation:]), np.sort(rows[:n_validation]))
 
-    def learnt_tags(self, dataset: Dataset) -> Csr:
-        """With empty rows for the held-out posts."""
-        return dataset.tags.where(np.isin(dataset.tags.entry_rows(), self.learnt))
+    def train_tags(self, dataset: Dataset) -> Csr:
+        """Return the (posts, tags) matrix with the validation posts' rows left empty."""
+        return dataset.tags.where(np.isin(dataset.tags.entry_rows(), self.train))
+
+
+@dataclass
+class EarlyStopping:
+    """Tracks the validation score of each epoch, and the weights of the best one."""
+
+    patience: int
+    scores: list[float] = field(default_factory=list)
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+
+    def record(self, score: float, network: nn.Module) -> None:
+        self.scores.append(score)
+        if self._epochs_since_best() == 0:
+            self.best_weights = {name: tensor.clone() for name, tensor in network.state_dict().items()}
+
+    def should_stop(self) -> bool:
+        return bool(self.scores) and self._epochs_since_best() >= self.patience
+
+    def _epochs_since_best(self) -> int:
+        return len(self.scores) - 1 - int(np.argmax(self.scores))
 
 
 class Trainer:
+    """Trains a task's network in place, on the runtime's device."""
+
     def __init__(
-        self, course: Task, dataset: Dataset, split: Split, settings: TrainerSettings, runtime: Runtime
+        self, task: Task, dataset: Dataset, split: Split, settings: TrainerSettings, runtime: Runtime
     ) -> None:
-        self._course, self._split, self._settings, self._runtime = course, split, settings, runtime
-        self._tags, self._shares = dataset.tags, dataset.tags.column_counts() / max(len(dataset), 1)
-        self._checkpoint = Checkpoint(course.network, dataset, settings, runtime)
+        self._task, self._split, self._settings, self._runtime = task, split, settings, runtime
+        self._tags = dataset.tags
+        self._frequencies = dataset.tags.column_counts() / max(len(dataset), 1)
+        self._cache = DiskCache("networks")
+        self._checkpoint_key = _checkpoint_key(task.network, dataset, settings, runtime)
         self._device = get_device(runtime.device)
-        self._network = course.network.to(self._device)
-        self._optimiser = torch.optim.Adam(course.parameter_groups(settings.rate), fused=True)
-        self._rates = [group["lr"] for group in self._optimiser.param_groups]
-        self._batch = settings.batch_for(len(split.learnt))
-        self._passes = settings.passes_for(len(split.learnt), course.example_budget)
-        self._steps = -(-len(split.learnt) // self._batch)
-        """In a pass."""
-        self._marks: list[float] = []
-        self._best: dict[str, Tensor] = {}
-        self._clock: list[float] = []
-        """When each of this run's first steps ended."""
+        self._network = task.network.to(self._device)
+        self._optimiser = torch.optim.Adam(task.parameter_groups(settings.rate), fused=True)
+        self._stopping = EarlyStopping(settings.patience)
+        self._batch_size = settings.batch_size(len(split.train))
+        self._n_epochs = settings.n_epochs(len(split.train), task.example_budget)
+        self._steps_per_epoch = math.ceil(len(split.train) / self._batch_size)
 
     def train(self, name: str) -> None:
-        """Leaves the network on the CPU, as it was after its best pass."""
+        """Train, and leave the network on the CPU with the weights of its best epoch.
+
+        Args:
+            name: What progress messages call the network.
+
+        Raises:
+            SettingsError: If training diverges.
+        """
         with limit_torch_threads(self._runtime.threads):
-            self._settle(0)
-            self._resume()
-            first, saved = len(self._marks), time.monotonic()
-            with self._runtime.progress(f"Training {name}", (self._passes - first) * self._steps) as advance:
-                while len(self._marks) < self._passes and not self._stalled():
-                    self._take_pass(len(self._marks), advance, name)
-                    if time.monotonic() - saved >= _CHECKPOINT_SECONDS:
-                        self._checkpoint.write(self._state())
-                        saved = time.monotonic()
-        self._network.load_state_dict(self._best)
+            self._refresh(n_epochs_done=0)
+            epochs = range(self._resume(), self._n_epochs)
+            scheduler = self._make_scheduler(epochs.start)
+            n_steps = len(epochs) * self._steps_per_epoch
+            with self._runtime.progress(f"Training {name}", n_steps) as advance:
+                progress, saved_at = _Progress(name, n_steps, advance), time.monotonic()
+                for epoch in epochs:
+                    if self._stopping.should_stop():
+                        break
+                    self._train_epoch(epoch, scheduler, progress)
+                    self._refresh(n_epochs_done=epoch + 1)
+                    # Without validation posts, each epoch counts as better than the one before.
+                    score = self._validate() if len(self._split.validation) else epoch
+                    logger.debug(f"Epoch {epoch + 1}: {score:.4f}")
+                    self._stopping.record(score, self._network)
+                    if time.monotonic() - saved_at >= _CHECKPOINT_SECONDS:
+                        self._save_checkpoint()
+                        saved_at = time.monotonic()
+        self._network.load_state_dict(self._stopping.best_weights)
         self._network.cpu()
-        self._checkpoint.delete()
+        self._cache.delete(self._checkpoint_key)
 
-    def _stalled(self) -> bool:
-        return len(self._marks) - 1 - int(np.argmax(self._marks or [0])) >= self._settings.patience
+    def _make_scheduler(self, first_epoch: int) -> LambdaLR:
+        n_steps = max(self._n_epochs * self._steps_per_epoch, 1)
 
-    def _take_pass(self, number: int, advance: Callable[[int], None], name: str) -> None:
-        random, total = self._runtime.random(1, number), self._passes * self._steps
+        def rate_factor(step: int) -> float:
+            done = (first_epoch * self._steps_per_epoch + step + 0.5) / n_steps
+            return min(done / _WARMUP_SHARE, 1 - done)
+
+        return LambdaLR(self._optimiser, rate_factor)
+
+    def _train_epoch(self, epoch: int, scheduler: LambdaLR, progress: "_Progress") -> None:
+        # Each epoch has its own seed, so a resumed run needs no saved random state.
+        random = self._runtime.random(1, epoch)
         self._network.train()
         with seeded(int(random.integers(2**62))):
-            for step, rows in enumerate(self._batches(random), number * self._steps):
-                self._step(rows, (step + 0.5) / total, random)
-                self._forecast(name, total - step)
-                advance(1)
-        if not all(each.isfinite().all() for each in self._network.parameters()):
+            for rows in self._shuffled_batches(random):
+                tags = self._tags.take(rows)
+                targets = sample_targets(
+                    tags, self._frequencies, self._settings.negatives, random, self._device
+                )
+                with self._autocast():
+                    loss = self._task.loss(rows, targets, random)
+                self._optimiser.zero_grad()
+                loss.backward()
+                self._optimiser.step()
+                scheduler.step()
+                progress.step()
+        if not all(parameter.isfinite().all() for parameter in self._network.parameters()):
             raise SettingsError(f"training diverged; lower the setting rate from {self._settings.rate:g}")
-        self._settle(number + 1)
-        self._marks.append(self._exam() if len(self._split.validation) else number)
-        logger.debug(f"Pass {number + 1}: {self._marks[-1]:.4f}")
-        if np.argmax(self._marks) == number:
-            self._best = {name: each.clone() for name, each in self._network.state_dict().items()}
 
-    def _forecast(self, name: str, steps_left: int) -> None:
-        if len(self._clock) < _STEPS_TIMED:
-            self._clock.append(time.perf_counter())
-            if len(self._clock) == _STEPS_TIMED:
-                log_eta(f"Training {name} will take", float(np.median(np.diff(self._clock))) * steps_left)
+    def _shuffled_batches(self, random: np.random.Generator) -> list[Offsets]:
+        rows = random.permutation(self._split.train)
+        if (lengths := self._task.lengths()) is not None:
+            rows = bucket_by_length(rows, lengths, self._batch_size)
+        batches = np.array_split(rows, max(self._steps_per_epoch, 1))
+        return [batches[index] for index in random.permutation(self._steps_per_epoch)]
 
-    def _step(self, rows: Offsets, done: float, random: np.random.Generator) -> None:
-        for group, rate in zip(self._optimiser.param_groups, self._rates, strict=True):
-            group["lr"] = rate * min(done / _WARMING_SHARE, 1 - done)
-        targets = Targets.drawn(
-            self._tags.take(rows), self._shares, self._settings.negatives, random, self._device
-        )
-        with self._fast():
-            loss = self._course.loss(rows, targets, random)
-        self._optimiser.zero_grad()
-        torch.autograd.backward(loss)
-        self._optimiser.step()
-
-    def _fast(self) -> torch.autocast:
-        return torch.autocast("cpu", enabled=fastest_dtype(self._device) != torch.float32)
-
-    def _batches(self, random: np.random.Generator) -> list[Offsets]:
-        order = random.permutation(self._split.learnt)
-        if (lengths := self._course.lengths()) is not None:
-            order = bucket_by_length(order, lengths, self._batch)
-        batches = np.array_split(order, max(self._steps, 1))
-        return [batches[at] for at in random.permutation(self._steps)]
-
-    def _settle(self, passes: int) -> None:
+    def _refresh(self, n_epochs_done: int) -> None:
         self._network.eval()
-        with torch.no_grad(), self._fast():
-            self._course.settle(self._runtime.random(2, passes))
+        with torch.no_grad(), self._autocast():
+            self._task.refresh(self._runtime.random(2, n_epochs_done))
 
-    def _exam(self) -> float:
-        held, rankings = self._split.validation, []
-        with torch.no_grad(), self._fast():
-            for rows in np.array_split(held, -(-len(held) // _EXAM_BATCH)):
-                rankings.append(Ranking.of(top_k_columns(self._course.scores(rows).float().cpu().numpy(), 5)))
-        judged = JudgedRanking.of(Ranking.stack(rankings), self._tags.take(held), np.ones(self._tags.width))
+    def _validate(self) -> float:
+        """Return nDCG@5 on the validation posts."""
+        rows, rankings = self._split.validation, []
+        with torch.no_grad(), self._autocast():
+            for batch in np.array_split(rows, math.ceil(len(rows) / _VALIDATION_BATCH)):
+                rankings.append(Ranking.of(top_k_columns(self._task.scores(batch).float().cpu().numpy(), 5)))
+        judged = JudgedRanking.of(Ranking.stack(rankings), self._tags.take(rows), np.ones(self._tags.width))
         return judged.by_row(5)["nDCG"].value()
 
-    def _state(self) -> dict[str, Tensor]:
-        moments = self._optimiser.state_dict()["state"]
-        return {
-            "marks": torch.tensor(self._marks, dtype=torch.float64),
-            **{f"now {name}": each for name, each in self._network.state_dict().items()},
-            **{f"best {name}": each for name, each in self._best.items()},
-            **{f"adam {at} {name}": each for at, own in moments.items() for name, each in own.items()},
-        }
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast("cpu", enabled=fastest_dtype(self._device) != torch.float32)
 
-    def _resume(self) -> None:
-        if not (state := self._checkpoint.read()):
-            return
-        names, moments = list(self._network.state_dict()), self._optimiser.state_dict()
-        for key in filter(lambda key: key.startswith("adam "), state):
-            _, at, name = key.split()
-            moments["state"].setdefault(int(at), {})[name] = state[key].clone()
-        self._optimiser.load_state_dict(moments)
-        self._network.load_state_dict({name: state[f"now {name}"] for name in names})
-        self._best, self._marks = {name: state[f"best {name}"] for name in names}, state["marks"].tolist()
-        self._settle(len(self._marks))
-        logger.warning(f"Going on from a checkpoint, after pass {len(self._marks)} of {self._passes}.")
+    def _save_checkpoint(self) -> None:
+        groups = {
+            "validation": {"scores": torch.tensor(self._stopping.scores, dtype=torch.float64)},
+            "latest": self._network.state_dict(),
+            "best": self._stopping.best_weights,
+            **self._optimiser.state_dict()["state"],  # Adam's moments, by the index of their parameter.
+        }
+        arrays = {
+            f"{group}/{name}": tensor.cpu().numpy()
+            for group, tensors in groups.items()
+            for name, tensor in tensors.items()
+        }
+        self._cache.set_arrays(self._checkpoint_key, arrays)
+
+    def _resume(self) -> int:
+        """Load this run's checkpoint if there is one, and return the number of epochs that it had done."""
+        if not (arrays := self._cache.get_arrays(self._checkpoint_key)):
+            return 0
+        groups: dict[str, dict[str, Tensor]] = {}
+        for key, array in arrays.items():
+            group, name = key.split("/")
+            groups.setdefault(group, {})[name] = torch.from_numpy(array)
+        self._stopping.scores = groups.pop("validation")["scores"].tolist()
+        self._stopping.best_weights = groups.pop("best")
+        self._network.load_state_dict(groups.pop("latest"))
+        moments = {int(index): tensors for index, tensors in groups.items()}
+        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
+        n_done = len(self._stopping.scores)
+        self._refresh(n_done)
+        logger.warning(f"Going on from a checkpoint, after pass {n_done} of {self._n_epochs}.")
+        return n_done
+
+
+class _Progress:
+    """Advances the progress bar, and forecasts how long training will take from its first few steps."""
+
+    def __init__(self, name: str, n_steps: int, advance: Callable[[int], None]) -> None:
+        self._name, self._n_steps, self._advance = name, n_steps, advance
+        self._times: list[float] = []
+
+    def step(self) -> None:
+        if len(self._times) < _N_TIMED_STEPS:
+            self._times.append(time.perf_counter())
+            if len(self._times) == _N_TIMED_STEPS:
+                seconds = float(np.median(np.diff(self._times))) * (self._n_steps - _N_TIMED_STEPS)
+                log_eta(f"Training {self._name} will take", seconds)
+        self._advance(1)
+
+
+def _checkpoint_key(network: nn.Module, dataset: Dataset, settings: TrainerSettings, runtime: Runtime) -> str:
+    """Hash all that decides the result, so that no other run can take up this one's checkpoint."""
+    arrays = _flatten((*network.state_dict().values(), dataset.tags, *dataset.views.values()))
+    columns = [dataset.posts.columns.get(name) for name in ("user", "time")]
+    return make_key(network, settings, runtime.seed, runtime.device, columns, *map(make_key, arrays))
+
+
+def _flatten(values: Iterable[Any]) -> Iterator[Array]:
+    for value in values:
+        if isinstance(value, tuple):
+            yield from _flatten(value)
+        elif isinstance(value, Records):
+            yield from value.runs()
+        elif isinstance(value, Dense):
+            yield from (value.posts, value.of_tags())
+        else:
+            yield value.cpu().numpy() if isinstance(value, Tensor) else value

@@ -1,4 +1,4 @@
-"""Pretrained vectors for a network's words."""
+"""Pretrained word vectors, from a GloVe or word2vec text file or from an encoder."""
 
 import gzip
 import logging
@@ -14,72 +14,91 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime
 from tagwright.errors import DataError, SettingsError
 from tagwright.features.tokeniser import split_texts, text_chunks
-from tagwright.methods.published.neural.lexicon import FIRST, Lexicon
+from tagwright.methods.published.neural.inputs import FIRST_WORD_ID, WordVocabulary
 
 logger = logging.getLogger(__name__)
 
-_FILE_ENDINGS = (".txt", ".vec", ".gz", ".bin", ".zip")
-_FORM = "give a UTF-8 text file with a word and its numbers on each line, as GloVe and word2vec write"
-_TOKENS_PER_WORD = 16
+_FILE_SUFFIXES = (".txt", ".vec", ".gz", ".bin", ".zip")
+_REMEDY = "give a UTF-8 text file with a word and its numbers on each line, as GloVe and word2vec write"
+_MAX_TOKENS_PER_WORD = 16
 
 
-def word_vectors(source: str, lexicon: Lexicon, dataset: Dataset, runtime: Runtime) -> Floats:
-    """(words, width), centred and with entries of size about 1. Words that the source lacks get zeros."""
-    spellings, path = _spellings(lexicon, dataset), Path(os.path.expanduser(source))  # noqa: PTH111
-    is_file = path.is_file() or (not path.is_dir() and (path.suffix in _FILE_ENDINGS or "/" not in source))
-    with runtime.progress("Reading word vectors", None):
-        found = _of_file(path, spellings) if is_file else None
-    found = _of_encoder(source, spellings, runtime) if found is None else found
+def load_word_vectors(source: str, vocabulary: WordVocabulary, dataset: Dataset, runtime: Runtime) -> Floats:
+    """Look up a pretrained vector for each word of the vocabulary.
+
+    Args:
+        source: The path of a text file, or an encoder's name or folder.
+        vocabulary: The words, as hashes.
+        dataset: The posts that the words came from, which give their spellings.
+        runtime: For progress, and for the encoder's device.
+
+    Returns:
+        (words, width) vectors, centred and scaled to unit variance. A word that the source lacks gets zeros.
+    """
+    word_ids = _spell_words(vocabulary, dataset)
+    path = Path(os.path.expanduser(source))  # noqa: PTH111  # Unlike pathlib, it allows an unknown user.
+    if path.is_file() or (not path.is_dir() and (path.suffix in _FILE_SUFFIXES or "/" not in source)):
+        with runtime.progress("Reading word vectors", None):
+            found = _read_file(path, word_ids)
+    else:
+        found = _encode_words(source, word_ids, runtime)
     if not found:
-        raise DataError(f"{source} has none of the posts' words; for their language, {_FORM}")
-    logger.info(f"{source} has vectors for {len(found):,} of {len(spellings):,} words.")
-    rows = np.array(list(found.values()), np.float32)
-    rows -= rows.sum(0) / (len(rows) + 1)
-    table = np.zeros((len(lexicon), rows.shape[1]), np.float32)
-    table[list(found)] = rows / max(rows.std(), 1e-12)
+        raise DataError(f"{source} has none of the posts' words; for their language, {_REMEDY}")
+    logger.info(f"{source} has vectors for {len(found):,} of {len(word_ids):,} words.")
+
+    vectors = np.array(list(found.values()), np.float32)
+    vectors -= vectors.sum(0) / (len(vectors) + 1)
+    table = np.zeros((len(vocabulary), vectors.shape[1]), np.float32)
+    table[list(found)] = vectors / max(vectors.std(), 1e-12)
     return table
 
 
-def _spellings(lexicon: Lexicon, dataset: Dataset) -> dict[str, int]:
-    spellings = {}
+def _spell_words(vocabulary: WordVocabulary, dataset: Dataset) -> dict[str, int]:
+    """Return each word's id by its spelling, which the vocabulary does not keep."""
+    word_ids = {}
     for texts in chain(text_chunks(dataset.posts), [list(dataset.vocabulary.names)]):
         words = split_texts(texts)
-        for number, at in zip(*np.unique(lexicon.numbers(words.hashes), return_index=True), strict=True):
-            if number >= FIRST:
-                spellings["".join(map(chr, words.codes[words.starts[at] : words.ends[at]]))] = int(number)
-    return spellings
+        for word_id, first in zip(
+            *np.unique(vocabulary.lookup(words.hashes), return_index=True), strict=True
+        ):
+            if word_id >= FIRST_WORD_ID:
+                word_ids["".join(map(chr, words.codes[words.starts[first] : words.ends[first]]))] = int(
+                    word_id
+                )
+    return word_ids
 
 
-def _of_encoder(name: str, spellings: dict[str, int], runtime: Runtime) -> dict[int, Floats]:
-    # Imported here, because it takes seconds.
+def _encode_words(encoder: str, word_ids: dict[str, int], runtime: Runtime) -> dict[int, Floats]:
+    # Imported here, because they take seconds.
     from tagwright.features.encoders.hub import locate
     from tagwright.features.encoders.loading import EXAMPLE, open_whole_model
     from tagwright.features.encoders.transformer import Transformer
 
-    transformer = Transformer(open_whole_model(*locate(name, EXAMPLE)), runtime.device)
-    vectors = transformer.encode(list(spellings), "", _TOKENS_PER_WORD, runtime, "words")
-    return dict(zip(spellings.values(), vectors, strict=True))
+    transformer = Transformer(open_whole_model(*locate(encoder, EXAMPLE)), runtime.device)
+    vectors = transformer.encode(list(word_ids), "", _MAX_TOKENS_PER_WORD, runtime, "words")
+    return dict(zip(word_ids.values(), vectors, strict=True))
 
 
-def _of_file(path: Path, spellings: dict[str, int]) -> dict[int, Floats]:
-    """Of several spellings of a word, the first counts: these files begin with the commonest."""
+def _read_file(path: Path, word_ids: dict[str, int]) -> dict[int, Floats]:
+    """Read the wanted words. A word's first casing wins, since these files are sorted by frequency."""
     found: dict[int, Floats] = {}
+    open_file = gzip.open if path.suffix == ".gz" else open
     try:
-        # word2vec cuts a long word wherever its bytes run out, and no post has such a word.
-        with (gzip.open if path.suffix == ".gz" else open)(
-            path, "rt", encoding="utf-8-sig", errors="replace"
-        ) as lines:
+        # word2vec may cut a long word inside a character. No post has such a word, so it can be garbled.
+        with open_file(path, "rt", encoding="utf-8-sig", errors="replace") as lines:
             for line_number, line in enumerate(lines, 1):
-                word, *numbers = line.split(None, 1) or [""]
-                number = spellings.get(word.casefold())
-                if number is None or number in found or not numbers:
+                word, *rest = line.split(None, 1) or [""]
+                word_id = word_ids.get(word.casefold())
+                if word_id is None or word_id in found or not rest:
                     continue
-                vector = _parsed(numbers[0])
+                vector = _parse_vector(rest[0])
                 if vector is None or (line_number == 1 and len(vector) == 1):
-                    continue  # A phrase, or word2vec's line of sizes.
+                    continue  # A phrase of several words, or word2vec's header.
                 if len(vector) != len(next(iter(found.values()), vector)) or not np.isfinite(vector).all():
-                    raise DataError(f"{path}, line {line_number}: not a vector like those before it; {_FORM}")
-                found[number] = vector
+                    raise DataError(
+                        f"{path}, line {line_number}: not a vector like those before it; {_REMEDY}"
+                    )
+                found[word_id] = vector
     except (EOFError, gzip.BadGzipFile, zlib.error):
         raise DataError(f"{path} is damaged or cut short; copy or download it again") from None
     except OSError as error:
@@ -89,7 +108,7 @@ def _of_file(path: Path, spellings: dict[str, int]) -> dict[int, Floats]:
     return found
 
 
-def _parsed(numbers: str) -> Floats | None:
+def _parse_vector(numbers: str) -> Floats | None:
     try:
         return np.array(numbers.split(), np.float32)
     except ValueError:

@@ -66,7 +66,7 @@ class _Course(Task):
 
     def loss(self, rows: Offsets, targets: Targets, random: np.random.Generator) -> Tensor:
         return compute_loss(
-            self.network(self._vectors(rows), targets.tags), targets, "softmax", "cross-entropy"
+            self.network(self._vectors(rows), targets.tag_ids), targets, "softmax", "cross-entropy"
         )
 
     def scores(self, rows: Offsets) -> Tensor:

@@ -1,1 +1,1 @@
-"""The parts of the composable network. Their attributes name the weights in a model file."""
+"""The interchangeable parts of the network. Each registers itself; `base.Part` says how to add one."""

@@ -1,98 +1,114 @@
-"""Readers of a clip, whose modalities are its frames, its sound and its words."""
+"""Clip encoders, which the setting `clip_reader` selects."""
 
 from itertools import combinations
-
-import torch
-from torch import Tensor, nn
+from math import comb
 
 from tagwright.core.media import N_SEGMENTS
 from tagwright.features.media.acoustics import SEGMENT_WIDTH, WHOLE_WIDTH
 from tagwright.features.media.choice import FRAMES, SOUND
-from tagwright.methods.published.neural.inputs import Batch
-from tagwright.methods.published.neural.parts.base import (
-    Material,
-    Part,
-    Reading,
-    Standardised,
-    masked_softmax,
-    weighted,
-)
-from tagwright.methods.published.neural.parts.coattention import Parallel
+from tagwright.methods.base import any_media
+from tagwright.methods.published.neural.inputs import Batch, Sizes
+from tagwright.methods.published.neural.layers import StandardScaler, masked_softmax, weighted_sum
+from tagwright.methods.published.neural.lazy_torch import Module, Tensor, nn, torch
+from tagwright.methods.published.neural.parts.base import Encoding, Part, TrainingData
+from tagwright.methods.published.neural.parts.fusion import ParallelCoattention
 from tagwright.methods.published.neural.settings import NetworkSettings
-from tagwright.methods.published.neural.sizes import Sizes
+
+
+class ClipEncoder(Part):
+    """Encodes a clip from its modalities: frames, sound and, if there is a text encoder, words.
+
+    Frames and sound are each projected to (posts, segments, width). A subclass summarises the modalities
+    as some vectors, `coattention` adds one for each pair of modalities, and a dense layer joins them all.
+    """
+
+    slot = "clip_reader"
+    media_views = (FRAMES, SOUND)
+    needs = (any_media("video or sound", FRAMES, SOUND),)
+
+    def build(self, settings: NetworkSettings, sizes: Sizes) -> None:
+        in_widths = {FRAMES: sizes.vision_width or 1, SOUND: SEGMENT_WIDTH}
+        self.has_text = settings.reader != "none"
+        self.n_modalities = len(in_widths) + self.has_text
+        n_pairs = comb(self.n_modalities, 2) if settings.coattention else 0
+        self.scaler = nn.ModuleDict({view: StandardScaler() for view in in_widths})
+        self.projection = nn.ModuleDict(
+            {view: nn.Linear(in_width, settings.width) for view, in_width in in_widths.items()}
+        )
+        self.coattentions = nn.ModuleList(ParallelCoattention(settings, sizes) for _ in range(n_pairs))
+        self.joint = nn.Linear((self.n_summaries() + n_pairs) * settings.width, settings.width)
+        self.dropout = nn.Dropout(settings.dropout)
+
+    def prepare(self, data: TrainingData) -> None:
+        for view, scaler in self.scaler.items():
+            assert isinstance(scaler, StandardScaler)
+            scaler.fit(_segments(view, data.sample_media(view)).flatten(0, 1))
+
+    def forward(self, batch: Batch, text: Encoding | None) -> Tensor:
+        """Return one (posts, width) vector."""
+        modalities = [self._project(view, batch) for view in self.media_views] + ([text] if text else [])
+        pairs = zip(self.coattentions, combinations(modalities, 2), strict=False)
+        attended = [coattention(*pair) for coattention, pair in pairs]
+        fused: Tensor = self.joint(self.dropout(torch.cat([*self.summarise(modalities), *attended], 1)))
+        return fused
+
+    def n_summaries(self) -> int:
+        """Return how many vectors `summarise` gives."""
+        raise NotImplementedError
+
+    def summarise(self, modalities: list[Encoding]) -> list[Tensor]:
+        """Return (posts, width) vectors for the frames, the sound and any text."""
+        raise NotImplementedError
+
+    def _project(self, view: str, batch: Batch) -> Encoding:
+        mask = batch.has_media[view][:, None].expand(-1, N_SEGMENTS)
+        features = self.dropout(self.scaler[view](_segments(view, batch.media[view])))
+        states = self.projection[view](features) * mask[..., None]
+        return Encoding(states, mask, states.mean(1))
 
 
 def _segments(view: str, records: Tensor) -> Tensor:
-    """(posts, segments, width)"""
+    """Take (posts, segments, features) from a view, leaving out regions and whole-clip features."""
     return records[:, :, 0] if view == FRAMES else records[:, WHOLE_WIDTH:].unflatten(1, (N_SEGMENTS, -1))
 
 
-class ClipReader(Part):
-    def __init__(self, settings: NetworkSettings, sizes: Sizes) -> None:
-        super().__init__(settings, sizes)
-        widths, width = {FRAMES: sizes.vision_width or 1, SOUND: SEGMENT_WIDTH}, settings.width
-        self.modalities = len(widths) + (settings.reader != "none")
-        self.standard = nn.ModuleDict({view: Standardised() for view in widths})
-        self.narrow = nn.ModuleDict({view: nn.Linear(given, width) for view, given in widths.items()})
-        pairs = len(list(combinations(range(self.modalities), 2))) * settings.coattention
-        self.pairs = nn.ModuleList(Parallel(width) for _ in range(pairs))
-        self.joint = nn.Linear((self.vectors() + pairs) * width, width)
-        self.dropout = nn.Dropout(settings.dropout)
+class ConcatClipEncoder(ClipEncoder):
+    """Every segment's frame and sound, side by side with the text's vector (Wei and others, 2019)."""
 
-    def prepare(self, material: Material) -> None:
-        for view, standard in self.standard.items():
-            assert isinstance(standard, Standardised)
-            standard.fit(_segments(view, material.sample(view)).flatten(0, 1))
+    name = "concat"
 
-    def vectors(self) -> int:
-        """How many `summaries` gives."""
-        raise NotImplementedError
+    def n_summaries(self) -> int:
+        return 2 * N_SEGMENTS + self.has_text
 
-    def summaries(self, readings: list[Reading]) -> list[Tensor]:
-        raise NotImplementedError
-
-    def forward(self, batch: Batch, text: Reading | None) -> Tensor:
-        readings = [self._reading(view, batch) for view in (FRAMES, SOUND)] + ([text] if text else [])
-        attended = [pair(*both) for pair, both in zip(self.pairs, combinations(readings, 2), strict=False)]
-        joint: Tensor = self.joint(self.dropout(torch.cat([*self.summaries(readings), *attended], 1)))
-        return joint
-
-    def _reading(self, view: str, batch: Batch) -> Reading:
-        mask = batch.has[view][:, None].expand(-1, N_SEGMENTS)
-        given = self.dropout(self.standard[view](_segments(view, batch.media[view])))
-        states = self.narrow[view](given) * mask[..., None]
-        return Reading(states, mask, states.mean(1))
+    def summarise(self, modalities: list[Encoding]) -> list[Tensor]:
+        frames, sound, *texts = modalities
+        return [*frames.states.unbind(1), *sound.states.unbind(1), *(text.pooled for text in texts)]
 
 
-class Joined(ClipReader):
-    def vectors(self) -> int:
-        return 2 * N_SEGMENTS + self.modalities - 2
+class LstmClipEncoder(ClipEncoder):
+    """An LSTM for each modality, pooled over time by attention (Li and others, 2019)."""
 
-    def summaries(self, readings: list[Reading]) -> list[Tensor]:
-        frames, sound, *text = readings
-        return [*frames.states.unbind(1), *sound.states.unbind(1), *(each.pooled for each in text)]
+    name = "lstm"
+
+    def build(self, settings: NetworkSettings, sizes: Sizes) -> None:
+        super().build(settings, sizes)
+        self.lstms = nn.ModuleList(_AttentiveLstm(settings.width) for _ in range(self.n_modalities))
+
+    def n_summaries(self) -> int:
+        return self.n_modalities
+
+    def summarise(self, modalities: list[Encoding]) -> list[Tensor]:
+        return [lstm(modality) for lstm, modality in zip(self.lstms, modalities, strict=True)]
 
 
-class _AttentiveLstm(nn.Module):
+class _AttentiveLstm(Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.lstm = nn.LSTM(width, width, batch_first=True)
-        # The bias stands for the learnt query.
-        self.inner, self.outer = nn.Linear(width, width), nn.Linear(width, 1, bias=False)
+        self.key_layer = nn.Linear(width, width)  # Its bias acts as the learnt query.
+        self.score_layer = nn.Linear(width, 1, bias=False)
 
-    def forward(self, reading: Reading) -> Tensor:
-        states = self.lstm(reading.states)[0]
-        logits = self.outer(self.inner(states).relu()).squeeze(-1)
-        return weighted(masked_softmax(logits, reading.mask), states)
-
-
-class ParallelLstm(ClipReader):
-    def __init__(self, settings: NetworkSettings, sizes: Sizes) -> None:
-        super().__init__(settings, sizes)
-        self.each = nn.ModuleList(_AttentiveLstm(settings.width) for _ in range(self.modalities))
-
-    def vectors(self) -> int:
-        return self.modalities
-
-    def summaries(self, readings: list[Reading]) -> list[Tensor]:
-        return [own(reading) for own, reading in zip(self.each, readings, strict=True)]
+    def forward(self, modality: Encoding) -> Tensor:
+        states = self.lstm(modality.states)[0]
+        logits = self.score_layer(self.key_layer(states).relu()).squeeze(-1)
+        return weighted_sum(masked_softmax(logits, modality.mask), states)

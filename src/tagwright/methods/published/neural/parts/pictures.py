@@ -1,165 +1,198 @@
-"""Readers of a picture. Their states are its regions."""
+"""Picture encoders, which the setting `picture_reader` selects."""
+
+from typing import ClassVar
 
 import numpy as np
-import torch
-from torch import Tensor, nn
-from torch.nn.functional import adaptive_avg_pool2d, adaptive_max_pool2d, interpolate, mse_loss, pad
 
 from tagwright.features.media import colours
 from tagwright.features.media.choice import COLOURS, CROPS, GRID, PICTURE
-from tagwright.methods.published.neural.inputs import Batch
-from tagwright.methods.published.neural.parts.base import Material, Part, Reading, Standardised
+from tagwright.methods.base import any_media
+from tagwright.methods.published.neural.inputs import Batch, Sizes
+from tagwright.methods.published.neural.layers import StandardScaler
+from tagwright.methods.published.neural.lazy_torch import F, Module, Tensor, nn, torch
+from tagwright.methods.published.neural.parts.base import Encoding, Part, TrainingData
 from tagwright.methods.published.neural.settings import NetworkSettings
-from tagwright.methods.published.neural.sizes import Sizes
-
-_CODED_SIDE = 4
-_PRETRAINING_PASSES, _MOST_PRETRAINING_STEPS, _PRETRAINING_BATCH = 5, 600, 32
 
 
-class PictureReader(Part):
-    view: str
+class PictureEncoder(Part):
+    """Encodes a post's picture, from the one view in `media_views`."""
 
-    def forward(self, batch: Batch) -> Reading:
-        """Zeros, and no region, for a post without a picture."""
-        regions, pooled = self.see(batch)
-        present = batch.has[self.view][:, None]
-        return Reading(regions, present.expand(-1, regions.shape[1]), pooled * present)
+    slot = "picture_reader"
+    needs = (any_media("pictures", PICTURE, CROPS, COLOURS),)
 
-    def see(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def forward(self, batch: Batch) -> Encoding:
+        """Encode a batch. A post without a picture gets a zero vector, and all its regions are masked."""
+        regions, pooled = self.encode(batch)
+        present = batch.has_media[self.media_views[0]][:, None]
+        return Encoding(regions, present.expand(-1, regions.shape[1]), pooled * present)
+
+    def encode(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Return (posts, regions, width) states, and a (posts, width) vector for the whole picture."""
         raise NotImplementedError
 
-    def penalty(self, batch: Batch) -> Tensor | float:
-        """A further term of the loss."""
-        return 0.0
 
+class PixelEncoder(PictureEncoder):
+    """A picture encoder that learns from scratch, on small square crops."""
 
-class OfPixels(PictureReader):
-    view = CROPS
+    media_views = (CROPS,)
 
     def pixels(self, batch: Batch) -> Tensor:
-        """(posts, 3, side, side), from -1 to 1: the batch's crop, or in training any of each post's."""
-        crops, like = batch.media[CROPS], next(self.parameters())
+        """Return (posts, 3, side, side) values in [-1, 1]. In training, each post's crop is random."""
+        crops, dtype = batch.media[CROPS], next(self.parameters()).dtype
         posts = torch.arange(len(crops), device=crops.device)
         chosen = torch.randint_like(posts, crops.shape[1]) if self.training else batch.crop
-        pixels = crops[posts, chosen].permute(0, 3, 1, 2).to(like.dtype) / 127.5 - 1
-        resized: Tensor = interpolate(pixels, self.settings.side, mode="bilinear", antialias=True)
+        pixels = crops[posts, chosen].permute(0, 3, 1, 2).to(dtype) / 127.5 - 1
+        resized: Tensor = F.interpolate(pixels, self.settings.side, mode="bilinear", antialias=True)
         return resized
 
 
-def _regions(grid: Tensor) -> Tensor:
-    return grid.flatten(2).transpose(1, 2)
+class PictureCnn(PixelEncoder):
+    """Three convolutions, max-pooled over each region and over the picture (Nguyen and others, 2017)."""
 
+    name = "cnn"
 
-class Cnn(OfPixels):
-    def __init__(self, settings: NetworkSettings, sizes: Sizes) -> None:
-        super().__init__(settings, sizes)
+    def build(self, settings: NetworkSettings, sizes: Sizes) -> None:
         self.layers = nn.Sequential(
             *(nn.Conv2d(3, 10, 5), nn.MaxPool2d(2), nn.ReLU()),
             *(nn.Conv2d(10, 30, 5), nn.MaxPool2d(2), nn.ReLU()),
             *(nn.Conv2d(30, settings.width, 3), nn.ReLU()),
         )
 
-    def see(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        regions = _regions(adaptive_max_pool2d(self.layers(self.pixels(batch)), GRID))
+    def encode(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        regions = F.adaptive_max_pool2d(self.layers(self.pixels(batch)), GRID).flatten(2).mT
         return regions, regions.amax(1)
 
 
-def _normalised(given: int, made: int, stride: int) -> nn.Module:
-    """By groups and not by batch, so that a post's result is its own."""
-    return nn.Sequential(nn.Conv2d(given, made, 3, stride, 1, bias=False), nn.GroupNorm(4, made))
+class PictureResnet(PixelEncoder):
+    """Two residual blocks with average pooling, in place of Quintanilla and others' (2020) ResNet-50."""
 
+    name = "resnet"
 
-class _Residual(nn.Module):
-    def __init__(self, given: int, made: int) -> None:
-        super().__init__()
-        self.inner = nn.Sequential(_normalised(given, made, 2), nn.ReLU(), _normalised(made, made, 1))
-        self.shortcut = nn.Conv2d(given, made, 1, 2, bias=False)
-
-    def forward(self, grid: Tensor) -> Tensor:
-        return torch.relu(self.inner(grid) + self.shortcut(grid))
-
-
-class Resnet(OfPixels):
-    def __init__(self, settings: NetworkSettings, sizes: Sizes) -> None:
-        super().__init__(settings, sizes)
-        half = settings.width // 2
+    def build(self, settings: NetworkSettings, sizes: Sizes) -> None:
         self.layers = nn.Sequential(
-            _normalised(3, 24, 2), nn.ReLU(), _Residual(24, half), _Residual(half, settings.width)
+            _conv_norm(3, 24, stride=2),
+            nn.ReLU(),
+            _ResidualBlock(24, settings.width // 2),
+            _ResidualBlock(settings.width // 2, settings.width),
         )
 
-    def see(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        grid = self.layers(self.pixels(batch))
-        return _regions(adaptive_avg_pool2d(grid, GRID)), grid.mean((2, 3))
+    def encode(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        maps = self.layers(self.pixels(batch))
+        return F.adaptive_avg_pool2d(maps, GRID).flatten(2).mT, maps.mean((2, 3))
 
 
-class Autoencoder(OfPixels):
-    def __init__(self, settings: NetworkSettings, sizes: Sizes) -> None:
-        super().__init__(settings, sizes)
-        most = settings.width // 2
+class _ResidualBlock(Module):
+    def __init__(self, in_channels: int, channels: int) -> None:
+        super().__init__()
+        self.residual = nn.Sequential(
+            _conv_norm(in_channels, channels, stride=2), nn.ReLU(), _conv_norm(channels, channels, stride=1)
+        )
+        self.shortcut = nn.Conv2d(in_channels, channels, 1, stride=2, bias=False)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return torch.relu(self.residual(maps) + self.shortcut(maps))
+
+
+def _conv_norm(in_channels: int, channels: int, stride: int) -> Module:
+    # Group norm, unlike batch norm, keeps a post's result independent of its batch.
+    convolution = nn.Conv2d(in_channels, channels, 3, stride, padding=1, bias=False)
+    return nn.Sequential(convolution, nn.GroupNorm(4, channels))
+
+
+class PictureAutoencoder(PixelEncoder):
+    """The (posts, width) code of a convolutional autoencoder (Zuin and others, 2020).
+
+    It is pretrained on reconstruction alone, and the reconstruction error then stays in the loss.
+    """
+
+    name = "autoencoder"
+    MAP_SIDE = 4
+    PRETRAINING_EPOCHS, MAX_PRETRAINING_STEPS, PRETRAINING_BATCH = 5, 600, 32
+
+    def build(self, settings: NetworkSettings, sizes: Sizes) -> None:
+        channels, side = settings.width // 2, self.MAP_SIDE
         self.encoder = nn.Sequential(
-            *(nn.Conv2d(3, 16, 3, 2, 1), nn.GELU(), nn.Conv2d(16, 32, 3, 2, 1), nn.GELU()),
-            *(nn.Conv2d(32, most, 3, 2, 1), nn.GELU(), nn.AdaptiveAvgPool2d(_CODED_SIDE), nn.Flatten()),
-            nn.Linear(most * _CODED_SIDE**2, settings.width),
+            *(nn.Conv2d(3, 16, 3, 2, 1), nn.GELU()),
+            *(nn.Conv2d(16, 32, 3, 2, 1), nn.GELU()),
+            *(nn.Conv2d(32, channels, 3, 2, 1), nn.GELU()),
+            *(nn.AdaptiveAvgPool2d(side), nn.Flatten(), nn.Linear(channels * side**2, settings.width)),
         )
         self.decoder = nn.Sequential(
-            nn.Linear(settings.width, most * _CODED_SIDE**2),
-            *(nn.GELU(), nn.Unflatten(1, (most, _CODED_SIDE, _CODED_SIDE))),
-            *(nn.ConvTranspose2d(most, 16, 4, 2, 1), nn.GELU(), nn.ConvTranspose2d(16, 3, 4, 2, 1)),
+            *(nn.Linear(settings.width, channels * side**2), nn.GELU()),
+            nn.Unflatten(1, (channels, side, side)),
+            *(nn.ConvTranspose2d(channels, 16, 4, 2, 1), nn.GELU()),
+            nn.ConvTranspose2d(16, 3, 4, 2, 1),
         )
 
-    def prepare(self, material: Material) -> None:
-        """It first learns to draw the pictures, with no tags."""
-        optimiser, like = torch.optim.Adam(self.parameters(), 0.002), next(self.parameters())
-        rows = material.random.permutation(np.tile(material.learnt, _PRETRAINING_PASSES))
-        for start in range(0, len(rows), _PRETRAINING_BATCH)[:_MOST_PRETRAINING_STEPS]:
+    def prepare(self, data: TrainingData) -> None:
+        optimiser = torch.optim.Adam(self.parameters(), lr=0.002)
+        rows = data.random.permutation(np.tile(data.train_rows, self.PRETRAINING_EPOCHS))
+        for start in range(0, len(rows), self.PRETRAINING_BATCH)[: self.MAX_PRETRAINING_STEPS]:
+            batch = data.inputs.batch(rows[start : start + self.PRETRAINING_BATCH], next(self.parameters()))
             optimiser.zero_grad()
-            self.penalty(material.inputs.batch(rows[start : start + _PRETRAINING_BATCH], like)).backward()
+            self.auxiliary_loss(batch).backward()
             optimiser.step()
 
-    def see(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def encode(self, batch: Batch) -> tuple[Tensor, Tensor]:
         code = self.encoder(self.pixels(batch))
         return code[:, None], code
 
-    def penalty(self, batch: Batch) -> Tensor:
+    def auxiliary_loss(self, batch: Batch) -> Tensor:
         pixels = self.pixels(batch)
-        drawn = interpolate(self.decoder(self.encoder(pixels)), self.settings.side, mode="bilinear")
-        return (mse_loss(drawn, pixels, reduction="none").mean((1, 2, 3)) * batch.has[CROPS]).mean()
+        decoded = F.interpolate(self.decoder(self.encoder(pixels)), self.settings.side, mode="bilinear")
+        errors = F.mse_loss(decoded, pixels, reduction="none").mean((1, 2, 3))
+        return (errors * batch.has_media[CROPS]).mean()
 
 
-class Encoded(PictureReader):
-    """The vision encoder's vectors, which stay as they are."""
+class PretrainedPictureEncoder(PictureEncoder):
+    """A projection of the frozen vision encoder's vectors: one for the whole picture, and one a region."""
 
-    view = PICTURE
+    name = "encoder"
+    media_views = (PICTURE,)
 
-    def __init__(self, settings: NetworkSettings, sizes: Sizes) -> None:
-        super().__init__(settings, sizes)
-        self.standard, self.narrow = Standardised(), nn.Linear(sizes.vision_width or 1, settings.width)
+    def build(self, settings: NetworkSettings, sizes: Sizes) -> None:
+        self.scaler = StandardScaler()
+        self.projection = nn.Linear(sizes.vision_width or 1, settings.width)
         self.dropout = nn.Dropout(settings.dropout)
 
-    def prepare(self, material: Material) -> None:
-        self.standard.fit(material.sample(PICTURE).flatten(0, 1))
+    def prepare(self, data: TrainingData) -> None:
+        self.scaler.fit(data.sample_media(PICTURE).flatten(0, 1))
 
-    def see(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        states = self.narrow(self.dropout(self.standard(batch.media[PICTURE])))
+    def encode(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        states = self.projection(self.dropout(self.scaler(batch.media[PICTURE])))
         return states, (states[:, 0] + states[:, 1:].mean(1)) / 2
 
 
-class Colours(PictureReader):
-    """The colour vector itself, where `width` has room for it."""
+class ColourEncoder(PictureEncoder):
+    """Standardised colour features, padded to `width`, or projected if they do not fit in it."""
 
-    view = COLOURS
+    media_views = (COLOURS,)
+    columns: ClassVar[slice]
 
-    def __init__(self, settings: NetworkSettings, sizes: Sizes) -> None:
-        super().__init__(settings, sizes)
-        self.part = colours.HISTOGRAM if settings.picture_reader == "colour-histogram" else colours.MOMENTS
-        length = len(range(colours.WIDTH)[self.part])
-        self.standard = Standardised()
-        self.narrow = nn.Linear(length, settings.width) if length > settings.width else nn.Identity()
+    def build(self, settings: NetworkSettings, sizes: Sizes) -> None:
+        n_features = len(range(colours.WIDTH)[self.columns])
+        self.scaler = StandardScaler()
+        fits = n_features <= settings.width
+        self.projection = nn.Identity() if fits else nn.Linear(n_features, settings.width)
 
-    def prepare(self, material: Material) -> None:
-        self.standard.fit(material.sample(COLOURS)[:, self.part])
+    def prepare(self, data: TrainingData) -> None:
+        self.scaler.fit(data.sample_media(COLOURS)[:, self.columns])
 
-    def see(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        vector = self.narrow(self.standard(batch.media[COLOURS][:, self.part]))
-        vector = pad(vector, (0, self.settings.width - vector.shape[1]))
+    def encode(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        vector = self.projection(self.scaler(batch.media[COLOURS][:, self.columns]))
+        vector = F.pad(vector, (0, self.settings.width - vector.shape[1]))
         return vector[:, None], vector
+
+
+class ColourHistogram(ColourEncoder):
+    """A histogram of 64 colours, which is a baseline of Nguyen and others (2017)."""
+
+    name = "colour-histogram"
+    columns = colours.HISTOGRAM
+
+
+class ColourMoments(ColourEncoder):
+    """Three moments of each channel in 25 blocks, which is a baseline of Nguyen and others (2017)."""
+
+    name = "colour-moments"
+    columns = colours.MOMENTS
