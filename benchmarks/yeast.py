@@ -125,12 +125,12 @@ def _confidence(given: Candidates, settings: dict[str, Any], threads: int) -> Ar
     from tagwright.core.runtime import Runtime
     from tagwright.core.vocabulary import Vocabulary
     from tagwright.kernels.sparse import Csr
-    from tagwright.methods.published.embeddings.fpml import FpmlSettings, confidence_in_tags
+    from tagwright.methods.published.embeddings.fpml import FpmlSettings, tag_confidences
 
     features, labels = map(Csr.from_scipy, given)
     nothing, vocabulary = Csr.empty(labels.height, labels.width), Vocabulary.numbered(labels.width)
     dataset = Dataset(Posts(labels.height), vocabulary, labels, nothing, {"tfidf": features})
-    return confidence_in_tags(dataset, FpmlSettings.parse(settings), Runtime(threads))
+    return tag_confidences(dataset, FpmlSettings.parse(settings), Runtime(threads))
 
 
 def _side_by_side(heading: str, columns: dict[str, dict[str, str]]) -> str:

@@ -3,7 +3,7 @@ import pytest
 
 from tagwright.core.runtime import Runtime
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.algebra import CentredMatrix, matmul, orthonormal, top_eigenvectors
+from tagwright.methods.algebra import CentredMatrix, matmul, orthonormalise, top_eigenvectors
 
 RUNTIME = Runtime(2)
 
@@ -25,8 +25,8 @@ def test_a_product_is_right_and_the_same_on_any_number_of_threads(columns):
 def test_a_centred_matrix_multiplies_as_its_dense_form_does():
     sparse, dense = sparse_and_dense(30, 30, 5)
     matrix, centred = CentredMatrix.of(Csr.from_scipy(sparse)), sparse - sparse.mean(0)
-    np.testing.assert_allclose(matrix.times(dense, RUNTIME), centred @ dense, atol=1e-5)
-    np.testing.assert_allclose(matrix.transposed_times(dense, RUNTIME), centred.T @ dense, atol=1e-5)
+    np.testing.assert_allclose(matrix.dot(dense, RUNTIME), centred @ dense, atol=1e-5)
+    np.testing.assert_allclose(matrix.transpose_dot(dense, RUNTIME), centred.T @ dense, atol=1e-5)
 
 
 @pytest.mark.parametrize(("height", "width"), [(80, 20), (20, 80)])
@@ -43,7 +43,7 @@ def test_regression_solves_each_target_with_its_own_ridge(height, width):
 
 def test_dependent_columns_give_a_basis_and_zeros():
     thin = np.float32([[1, 2, 0], [1, 2, 1], [0, 0, 1], [3, 6, 0]])
-    basis = orthonormal(thin)
+    basis = orthonormalise(thin)
     np.testing.assert_allclose(basis.T @ basis, np.diag([0, 1, 1]), atol=1e-6)
     np.testing.assert_allclose(basis @ basis.T @ thin, thin, atol=1e-5)
 

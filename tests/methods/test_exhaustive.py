@@ -6,15 +6,15 @@ from tagwright.methods import exhaustive
 from tests.methods.corpus import encode, fit, synthetic_posts
 
 
-def test_a_batch_too_large_for_one_table_gives_the_same_advice(monkeypatch):
+def test_a_batch_too_large_for_one_table_gives_the_same_proposal(monkeypatch):
     model = fit("tagcombine", synthetic_posts(100))
     queries = encode(model, synthetic_posts(10, seed=1)).as_queries()
 
-    def advice():
-        ranking, evidence = model.method.propose(queries, 5, Runtime(1))
+    def propose():
+        ranking, features = model.method.propose(queries, 5, Runtime(1))
         scores = model.method.score(queries, np.array([4, 2], np.int32), Runtime(1))
-        return evidence(Pairs.distinct(ranking.tags)) | {"tags": ranking.tags, "given": scores}
+        return features(Pairs.distinct(ranking.tags)) | {"tags": ranking.tags, "given": scores}
 
-    whole = advice()
-    monkeypatch.setattr(exhaustive, "_CELLS_AT_ONCE", 3 * len(model.vocabulary))
-    np.testing.assert_equal(advice(), whole)
+    whole = propose()
+    monkeypatch.setattr(exhaustive, "_MAX_TABLE_CELLS", 3 * len(model.vocabulary))
+    np.testing.assert_equal(propose(), whole)

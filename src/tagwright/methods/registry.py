@@ -38,7 +38,7 @@ AUTO_SOURCES = {
 _METHODS = {
     "auto": "tagwright.methods.auto.auto:Auto",
     **AUTO_SOURCES,
-    "one-vs-all": "tagwright.methods.published.extreme.one_vs_all:OneVsAll",
+    "one-vs-all": "tagwright.methods.published.one_vs_all:OneVsAll",
     "fastxml": "tagwright.methods.published.post_trees.fastxml:FastXml",
     "pfastrexml": "tagwright.methods.published.post_trees.pfastrexml:PfastreXml",
     "mlrf": "tagwright.methods.published.post_trees.mlrf:Mlrf",
@@ -50,7 +50,7 @@ _METHODS = {
     "tagcombine": "tagwright.methods.published.content.tagcombine:TagCombine",
     "tag2word": "tagwright.methods.published.content.tag2word:Tag2Word",
     "spectral-cluster": "tagwright.methods.published.content.spectral_cluster:SpectralCluster",
-    "tag-lda": "tagwright.methods.published.content.tag_lda:TagLda",
+    "tag-lda": "tagwright.methods.published.tag_lda:TagLda",
     "fm": "tagwright.methods.published.personal.fm:FactorisationMachine",
     "galaxc": "tagwright.methods.published.galaxc.galaxc:Galaxc",
     "text-cnn": "tagwright.methods.published.neural.text_presets:TextCnn",

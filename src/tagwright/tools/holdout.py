@@ -14,7 +14,7 @@ from tagwright.errors import DataError
 from tagwright.features.near_copies import repeat_groups, with_groups
 from tagwright.methods.base import Method
 from tagwright.methods.folds import Fold, first_of_groups, plan_folds
-from tagwright.methods.published.content.tag_lda import TagLda
+from tagwright.methods.published.tag_lda import TagLda
 from tagwright.methods.sources.co_occurrence import CoOccurrence
 
 logger = logging.getLogger(__name__)

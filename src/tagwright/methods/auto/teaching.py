@@ -13,7 +13,7 @@ from tagwright.methods.auto.boosting import Examples, Growth, boost
 from tagwright.methods.auto.hearing import arranged, chances
 from tagwright.methods.auto.ranker import Ranker, Remit, Stage
 from tagwright.methods.auto.trials import Sitting, Trial, Trials
-from tagwright.methods.published.content.tag_lda import TagLda
+from tagwright.methods.published.tag_lda import TagLda
 from tagwright.methods.sources.co_occurrence import CoOccurrence
 
 _STAGES = (

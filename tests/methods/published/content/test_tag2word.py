@@ -27,8 +27,8 @@ def test_a_word_goes_to_the_tag_that_no_other_of_the_posts_words_explain():
 
     def share_of_loaf(passes):
         model = fit("tag2word", posts_of(*posts), passes=passes, background=0.1)
-        chances = model.method.emissions.to_scipy().toarray()
-        return chances[chances[:, model.vocabulary.find("bread")].argmax(), model.vocabulary.find("oven")]
+        emissions = model.method.emissions.to_scipy().toarray()
+        return emissions[emissions[:, model.vocabulary.find("bread")].argmax(), model.vocabulary.find("oven")]
 
     assert share_of_loaf(30) < share_of_loaf(1) / 2
 

@@ -42,21 +42,21 @@ def test_the_neighbours_part_is_a_tags_share_of_the_nearest_posts(dense):
 
 def test_the_words_part_is_the_chance_that_any_word_brings_the_tag(dense):
     features, tags, queries = dense
-    ties = ((features > 0).T @ tags / ((features > 0).sum(0) + 3)[:, None]) ** 3
-    expected = 1 - ((1 - ties) ** queries[:, :, None]).prod(1)
+    affinities = ((features > 0).T @ tags / ((features > 0).sum(0) + 3)[:, None]) ** 3
+    expected = 1 - ((1 - affinities) ** queries[:, :, None]).prod(1)
     assert alone("words") == pytest.approx(expected, abs=1e-4)
 
 
 def test_naive_bayes_weighs_words_as_scikit_learn_does_for_one_tag_against_the_rest(dense):
     features, tags, queries = dense
-    bayes = NaiveBayes.of(Csr.from_scipy(features), Csr.from_scipy(tags), 21, Runtime(1), against_rest=True)
+    bayes = NaiveBayes.fit(Csr.from_scipy(features), Csr.from_scipy(tags), Runtime(1), one_vs_rest=True)
     rates = [
         MultinomialNB(alpha=21 * features.mean(0)).fit(features, has).feature_log_prob_ for has in tags.T
     ]
     ratios = np.array([own - rest for rest, own in rates]).T
     odds = tags.sum(0) * np.exp(10 * queries @ ratios / queries.sum(1, keepdims=True))
     expected = odds / odds.sum(1, keepdims=True)
-    assert bayes.chances(Csr.from_scipy(queries), 10) == pytest.approx(expected, abs=1e-4)
+    assert bayes.predict_proba(Csr.from_scipy(queries), 10) == pytest.approx(expected, abs=1e-4)
     assert alone("bayes") == pytest.approx(expected, abs=1e-4)
 
 

@@ -13,7 +13,7 @@ from tagwright.errors import DataError, SettingsError
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.algebra import CentredMatrix
 from tagwright.methods.fitting import check_fit
-from tagwright.methods.published.embeddings.local_embedding import complete, tag_neighbours
+from tagwright.methods.published.embeddings.sleec import build_neighbour_graph, complete_matrix
 from tagwright.methods.registry import find_method
 from tests.methods.corpus import encode, fit, rank, synthetic_posts
 
@@ -34,7 +34,7 @@ def fitted(name, features, tags, **settings):
 
 
 def weights_of(name, features, tags, **settings):
-    """(features, tags), before they are packed."""
+    """Return the (features, tags) weights, before they are quantised."""
     method, matrices = (
         find_method(name),
         (CentredMatrix.of(Csr.from_scipy(each)) for each in (features, tags)),
@@ -86,9 +86,9 @@ def test_cplst_favours_a_predictable_tag_over_a_random_one_of_more_variance():
     random = np.random.default_rng(0)
     features = random.normal(size=(500, 3))
     tags = np.c_[features[:, 0] > 1.2, random.random(500) < 0.5]
-    predictable, noise = np.abs(fitted("cplst", features, tags, rank=1).factors.decoder[0])
+    predictable, noise = np.abs(fitted("cplst", features, tags, rank=1).model.decoder[0])
     assert predictable > 5 * noise
-    predictable, noise = np.abs(fitted("low-rank", features, tags, rank=1).factors.decoder[0])
+    predictable, noise = np.abs(fitted("low-rank", features, tags, rank=1).model.decoder[0])
     assert noise > 5 * predictable
 
 
@@ -110,7 +110,7 @@ def test_lemls_objective_never_rises_and_ends_at_a_stationary_point():
 
 
 def test_tag_neighbours_are_symmetric_and_share_a_tag():
-    graph = tag_neighbours(Csr.from_sets([[0], [0], [0, 1], [2], []], 3), 2).to_scipy().toarray()
+    graph = build_neighbour_graph(Csr.from_sets([[0], [0], [0, 1], [2], []], 3), 2).to_scipy().toarray()
     half = 0.5**0.5
     expected = [[1, 1, half, 0, 0], [1, 1, 0, 0, 0], [half, 0, 1, 0, 0], [0, 0, 0, 1, 0], [0] * 5]
     np.testing.assert_allclose(graph, expected, atol=1e-6)
@@ -120,8 +120,8 @@ def test_completion_fits_the_known_entries_and_does_not_take_the_others_for_0():
     random = np.random.default_rng(0)
     truth = random.random((60, 2))
     truth, known = truth @ truth.T, np.triu(random.random((60, 60)) < 0.4)
-    places = complete(Csr.from_scipy(truth * (known | known.T)), 2, 200, RUNTIME)
-    assert np.abs(places @ places.T - truth).mean() < 0.01
+    embeddings = complete_matrix(Csr.from_scipy(truth * (known | known.T)), 2, 200, RUNTIME)
+    assert np.abs(embeddings @ embeddings.T - truth).mean() < 0.01
 
 
 def test_with_many_rare_tags_sleec_recalls_more_than_low_rank_of_equal_rank():
@@ -136,7 +136,7 @@ def test_with_many_rare_tags_sleec_recalls_more_than_low_rank_of_equal_rank():
 
 def test_only_the_tags_of_sleecs_voters_get_a_score():
     model, query = fit("sleec", synthetic_posts(300), learners=2, neighbours=3), synthetic_posts(1, seed=1)
-    voters, _ = model.method.voters(encode(model, query).views["tfidf"])
+    voters, _ = model.method.find_voters(encode(model, query).views["tfidf"])
     theirs = {tag for voter in voters[0] for tag in model.method.tags.row(voter).tolist()}
     assert set(rank(model, query, 100).tags[0].tolist()) == theirs | {-1}
 
@@ -157,7 +157,7 @@ def test_sleec_asks_the_querys_own_cluster_in_that_clusters_space():
     features = np.c_[np.eye(2)[side] * 0.95, np.eye(2)[cue] * 0.3]
     tags = np.eye(2)[side ^ cue]
     model = fitted("sleec", features, tags, cluster_size=40, learners=1, neighbours=5, rank=4)
-    assert np.array_equal(side[model.voters(Csr.from_scipy(features))[0]], np.tile(side, (5, 1)).T)
+    assert np.array_equal(side[model.find_voters(Csr.from_scipy(features))[0]], np.tile(side, (5, 1)).T)
     assert np.array_equal(
         model.rank(dataset_of(features, tags).as_queries(), 1, RUNTIME).tags[:, 0], side ^ cue
     )

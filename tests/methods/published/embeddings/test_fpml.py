@@ -12,7 +12,7 @@ from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.algebra import CentredMatrix
-from tagwright.methods.published.embeddings.fpml import Factorisation, FpmlSettings, confidence_in_tags
+from tagwright.methods.published.embeddings.fpml import Factors, FpmlSettings, tag_confidences
 
 RUNTIME = Runtime(1)
 
@@ -32,7 +32,7 @@ FEATURES, GIVEN, TRUTH = planted()
 
 def factors(**settings):
     matrices = (CentredMatrix.of(Csr.from_scipy(each)) for each in (FEATURES, GIVEN))
-    return [each.astype(float) for each in Factorisation.of(*matrices, FpmlSettings(**settings), RUNTIME)]
+    return [each.astype(float) for each in Factors.fit(*matrices, FpmlSettings(**settings), RUNTIME)]
 
 
 def confidence(features=FEATURES, given=GIVEN, **settings):
@@ -40,12 +40,12 @@ def confidence(features=FEATURES, given=GIVEN, **settings):
     dataset = Dataset(
         Posts(len(given)), Vocabulary.numbered(tags.width), tags, Csr.empty(*given.shape), views
     )
-    return confidence_in_tags(dataset, FpmlSettings(**settings), RUNTIME)
+    return tag_confidences(dataset, FpmlSettings(**settings), RUNTIME)
 
 
-def loss(memberships, themes, encoder, *, ridge, feature_weight, predictor_weight):
-    clean, weights = memberships @ themes.T, encoder @ themes.T
-    explained = memberships @ np.linalg.lstsq(memberships, FEATURES, rcond=None)[0]
+def loss(post_factors, tag_factors, encoder, *, ridge, feature_weight, predictor_weight):
+    clean, weights = post_factors @ tag_factors.T, encoder @ tag_factors.T
+    explained = post_factors @ np.linalg.lstsq(post_factors, FEATURES, rcond=None)[0]
     errors = clean - FEATURES @ weights
     of_predictor = np.square(errors - errors.mean(0)).sum() + ridge * np.square(weights).sum()
     of_features = np.square(FEATURES - explained).sum()
@@ -58,7 +58,7 @@ WEIGHTS = {"ridge": 5.0, "feature_weight": 3.0, "predictor_weight": 2.0}
 def test_the_loss_falls_in_every_pass_and_no_factor_is_negative():
     found = [factors(rank=6, passes=passes, **WEIGHTS) for passes in range(1, 16)]
     assert np.all(np.diff([loss(*each, **WEIGHTS) for each in found]) < 0)
-    assert all(memberships.min() >= 0 and themes.min() >= 0 for memberships, themes, _ in found)
+    assert all(post_factors.min() >= 0 and tag_factors.min() >= 0 for post_factors, tag_factors, _ in found)
 
 
 @pytest.mark.parametrize("name", WEIGHTS)
@@ -82,8 +82,8 @@ def test_the_features_help_to_tell_false_tags_from_true_ones():
 
 
 def test_confidence_is_the_cleaned_matrix_at_the_given_tags_in_their_order():
-    memberships, themes, _ = factors(rank=6)
-    assert confidence(rank=6) == pytest.approx((memberships @ themes.T)[GIVEN], abs=1e-4)
+    post_factors, tag_factors, _ = factors(rank=6)
+    assert confidence(rank=6) == pytest.approx((post_factors @ tag_factors.T)[GIVEN], abs=1e-4)
 
 
 def test_new_posts_get_their_true_tags_though_most_given_ones_are_false():
@@ -95,10 +95,10 @@ def test_new_posts_get_their_true_tags_though_most_given_ones_are_false():
     ("scale", "settings"),
     [(0, {}), (1e6, {}), (1, {"predictor_weight": 1e4, "ridge": 1e6}), (1, {"feature_weight": 1e4})],
 )
-def test_extremes_and_twin_tags_give_finite_numbers(scale, settings):
-    twins = np.hstack([GIVEN, GIVEN, np.zeros_like(GIVEN)])
-    found = confidence(scale * FEATURES, twins, **settings)
-    assert len(found) == twins.sum()
+def test_extremes_and_duplicate_tags_give_finite_numbers(scale, settings):
+    duplicated = np.hstack([GIVEN, GIVEN, np.zeros_like(GIVEN)])
+    found = confidence(scale * FEATURES, duplicated, **settings)
+    assert len(found) == duplicated.sum()
     assert np.all((found >= 0) & (found < 10))
 
 

@@ -1,1 +1,1 @@
-"""Methods that compare what a post says with other posts, or with the tags themselves."""
+"""Tag recommenders that are built on the counts of words in posts."""

@@ -1,4 +1,9 @@
-"""Clusters of posts, cut from their graph of words and tags (Song and others, 2008)."""
+"""Tag recommendation by spectral clustering (Song and others, 2008).
+
+The paper clusters the graph that links posts to their words and tags, ranks the tags within each cluster,
+and classifies a new text into the clusters by a Poisson mixture. The formulas here are our own completion:
+recursive cuts by the second singular vector, and one Poisson rate for each word and cluster.
+"""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
@@ -11,132 +16,129 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime
 from tagwright.kernels.linalg import sparse_matmul
 from tagwright.kernels.sparse import Csr
-from tagwright.methods import base
-from tagwright.methods.base import Card, Footprint
+from tagwright.methods.base import CONTENT, Card, Footprint
 from tagwright.methods.exhaustive import ExhaustiveMethod, ScoreTables
-from tagwright.methods.published.content.counting import joint_counts, summing_to
-from tagwright.methods.published.content.lexicon import Lexicon
 from tagwright.methods.published.content.naive_bayes import NaiveBayes
+from tagwright.methods.published.content.word_counts import WordIndex, count_by_class, l1_normalise
 from tagwright.methods.settings import Between, Settings
 
 _TAG_SHARE = 0.5
-"""Of the weight of a post's edges."""
-_ITERATIONS = 30
-_PRIOR_POSTS = 1
-"""Added to each word's and tag's degree, or the best cut would be around a few odd posts."""
-_SMOOTHING_POSTS = 100
-_WITNESSES = 20
-_PRIOR_USES = 20
-"""Added to each tag's count, or a tag of one post would lead its cluster."""
+"""The tags' share of the weight of a post's edges. Its words have the rest."""
+_POWER_ITERATIONS = 30
+_DEGREE_SMOOTHING = 1
+"""This is added to each word's and tag's degree, or the best cut would be around a few odd posts."""
+_TAG_COUNT_SMOOTHING = 20
+"""This is added to each tag's count, or a tag of one post would lead its cluster."""
+_EFFECTIVE_LENGTH = 20
 
 
 class SpectralClusterSettings(Settings):
     clusters: Annotated[int, Between(20, 2000, log=True)] = Field(
-        500, ge=1, le=100_000, description="The most clusters that the posts are cut into."
+        500, ge=1, le=100_000, description="How many clusters the posts are cut into, at most."
     )
 
 
 @dataclass(frozen=True)
 class SpectralCluster(ExhaustiveMethod):
     name = "spectral-cluster"
-    summary = "Cuts the posts into clusters by words and tags, and suggests the tags of a text's clusters."
+    summary = "Clusters the posts by their words and tags, and suggests the tags of a text's clusters."
     card = Card(
-        "Choose it to compare with published work. All the posts of a cluster share their tags, so it is "
-        "well behind the other methods for text.",
-        "Song and others, 2008: Real-time automatic tag recommendation",
-        (
+        when_to_use="Choose it to compare with published work. All the posts of a cluster share their tags, "
+        "so it is much less accurate than the other methods for text.",
+        paper="Song and others, 2008: Real-time automatic tag recommendation",
+        departures=(
             "The cuts and the ranking of a cluster's tags are our own completion. A cut follows the sign of "
             "the second singular vector, approximated by power iteration, with smoothed degrees.",
             "A post's words and its tags weigh the same in the graph, however many there are.",
             "The largest clusters are cut first, several at once. A very small one is left whole.",
-            "A tag's importance is its squared count in the cluster over its smoothed count in all.",
+            "A tag's importance is its squared count in the cluster, over its smoothed count in all posts.",
             "Each word has one Poisson rate in each cluster, in proportion to the text's length. The "
             "clusters' odds are tempered, so that several contribute.",
         ),
     )
     Settings = SpectralClusterSettings
     views = ("counts",)
-    needs = (base.CONTENT,)
+    needs = (CONTENT,)
 
     settings: SpectralClusterSettings
-    lexicon: Annotated[Lexicon, Stored("lexicon")]
-    mixture: Annotated[NaiveBayes, Stored("mixture")]
-    """Poisson rates in proportion to a text's length give the same chances as naive Bayes."""
+    words: Annotated[WordIndex, Stored("lexicon")]
+    classifier: Annotated[NaiveBayes, Stored("mixture")]
+    """Poisson rates in proportion to a text's length give the same probabilities as naive Bayes."""
     importance: Annotated[Csr, Stored("importance")]
-    """(clusters, tags), each row summing to 1."""
-
-    @classmethod
-    def footprint(cls, dataset: Dataset, settings: SpectralClusterSettings, runtime: Runtime) -> Footprint:
-        entries = len(dataset.views["counts"].indices) + len(dataset.tags.indices)
-        return Footprint(80 * entries, "use label-tree, or fewer posts")
+    """(n_clusters, n_tags), with rows that sum to 1."""
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: SpectralClusterSettings, runtime: Runtime) -> Self:
-        lexicon = Lexicon.of(dataset.views["counts"])
-        counts = lexicon.counts(dataset.views["counts"])
+        words = WordIndex.fit(dataset.views["counts"])
+        counts = words.count(dataset.views["counts"])
         labels = cluster_posts(counts, dataset.tags, settings.clusters, runtime)
         members = Csr.from_pairs(np.arange(len(labels)), labels, len(labels), int(labels.max()) + 1)
-        smoothing = min(_SMOOTHING_POSTS, 1 + len(dataset) / 10)
-        mixture = NaiveBayes.of(counts, members, smoothing, runtime)
-        return cls(settings, lexicon, mixture, _importance(members, dataset.tags, runtime))
+        classifier = NaiveBayes.fit(counts, members, runtime)
+        return cls(settings, words, classifier, _weigh_cluster_tags(members, dataset.tags, runtime))
 
     def score_tables(self, queries: Dataset) -> ScoreTables:
-        chances = self.mixture.chances(self.lexicon.counts(queries.views["counts"]), _WITNESSES)
-        rows, clusters = chances.shape
-        starts, columns = np.arange(rows + 1) * clusters, np.tile(np.arange(clusters, dtype=np.uint32), rows)
-        return {"score": sparse_matmul(Csr(starts, columns, chances.ravel(), clusters), self.importance)}
+        dense = self.classifier.predict_proba(self.words.count(queries.views["counts"]), _EFFECTIVE_LENGTH)
+        n_queries, n_clusters = dense.shape
+        indptr = np.arange(n_queries + 1) * n_clusters
+        clusters = np.tile(np.arange(n_clusters, dtype=np.uint32), n_queries)
+        return {"score": sparse_matmul(Csr(indptr, clusters, dense.ravel(), n_clusters), self.importance)}
+
+    @classmethod
+    def footprint(cls, dataset: Dataset, settings: SpectralClusterSettings, runtime: Runtime) -> Footprint:
+        n_edges = len(dataset.views["counts"].indices) + len(dataset.tags.indices)
+        return Footprint(80 * n_edges, "use label-tree, or fewer posts")
 
 
-def cluster_posts(counts: Csr, tags: Csr, most: int, runtime: Runtime) -> Ids:
-    """Each post's cluster. Those over half the size of the largest are cut side by side."""
-    graph = _graph(counts, tags)
-    open_clusters, closed = [np.arange(tags.height)], list[Offsets]()
+def cluster_posts(counts: Csr, tags: Csr, max_clusters: int, runtime: Runtime) -> Ids:
+    """Return each post's cluster. Each round bisects all the clusters over half the size of the largest."""
+    graph = _build_graph(counts, tags)
+    pending, finished = [np.arange(tags.height)], list[Offsets]()
 
-    def cut(rows: Offsets) -> Mask:
-        if len(rows) ** 3 <= tags.height:
-            return np.zeros(len(rows), np.bool_)
-        return _positive_side(graph[rows], runtime.random(int(rows[0]), len(rows)))
+    def bisect(posts: Offsets) -> Mask:
+        if len(posts) ** 3 <= tags.height:
+            return np.zeros(len(posts), np.bool_)
+        return _spectral_cut(graph[posts], runtime.random(int(posts[0]), len(posts)))
 
     with runtime.progress("Cutting clusters", None):
-        while open_clusters and (room := most - len(open_clusters) - len(closed)):
-            open_clusters.sort(key=len, reverse=True)
-            large = [rows for rows in open_clusters[:room] if 2 * len(rows) > len(open_clusters[0])]
-            del open_clusters[: len(large)]
-            for rows, side in zip(large, runtime.map(cut, large), strict=True):
+        while pending and (n_cuts_left := max_clusters - len(pending) - len(finished)):
+            pending.sort(key=len, reverse=True)
+            largest = [posts for posts in pending[:n_cuts_left] if 2 * len(posts) > len(pending[0])]
+            del pending[: len(largest)]
+            for posts, side in zip(largest, runtime.map(bisect, largest), strict=True):
                 if side.any() and not side.all():
-                    open_clusters += rows[side], rows[~side]
+                    pending += posts[side], posts[~side]
                 else:
-                    closed.append(rows)
+                    finished.append(posts)
     labels = np.empty(tags.height, np.int32)
-    for number, rows in enumerate(open_clusters + closed):
-        labels[rows] = number
+    for label, posts in enumerate(pending + finished):
+        labels[posts] = label
     return labels
 
 
-def _graph(counts: Csr, tags: Csr) -> Any:
-    """(posts, words and tags)"""
+def _build_graph(counts: Csr, tags: Csr) -> Any:
+    """Return the (n_posts, n_words + n_tags) weights of the edges, as a SciPy matrix."""
     from scipy import sparse
 
-    blocks = summing_to(1 - _TAG_SHARE, counts), summing_to(_TAG_SHARE, tags)
+    blocks = l1_normalise(counts, 1 - _TAG_SHARE), l1_normalise(tags, _TAG_SHARE)
     return sparse.hstack([block.to_scipy() for block in blocks], format="csr", dtype=np.float64)
 
 
-def _positive_side(edges: Any, random: np.random.Generator) -> Mask:
-    """The sign of the second left singular vector of the normalised graph, by power iteration."""
+def _spectral_cut(edges: Any, random: np.random.Generator) -> Mask:
+    """Return the sign of the normalised graph's second left singular vector, by power iteration."""
     edges = edges[:, np.unique(edges.indices)]
-    of_posts, back = edges.sum(1) + 1e-12, edges.T
-    of_columns = edges.sum(0) + _PRIOR_POSTS
+    transposed = edges.T
+    row_degrees, column_degrees = edges.sum(1) + 1e-12, edges.sum(0) + _DEGREE_SMOOTHING
     # In these coordinates the first singular vector is constant, so centring removes it.
-    places = random.standard_normal(len(of_posts))
-    for _ in range(_ITERATIONS):
-        places = edges @ (back @ places / of_columns) / of_posts
-        places -= np.average(places, weights=of_posts)
-        places /= np.abs(places).max() or 1
-    side: Mask = places > 0
+    vector = random.standard_normal(len(row_degrees))
+    for _ in range(_POWER_ITERATIONS):
+        vector = edges @ (transposed @ vector / column_degrees) / row_degrees
+        vector -= np.average(vector, weights=row_degrees)
+        vector /= np.abs(vector).max() or 1
+    side: Mask = vector > 0
     return side
 
 
-def _importance(members: Csr, tags: Csr, runtime: Runtime) -> Csr:
-    joint = joint_counts(members, tags, runtime, "Ranking each cluster's tags")
-    exclusive = joint.values / (tags.column_counts() + _PRIOR_USES)[joint.indices]
-    return summing_to(1, joint._replace(values=(joint.values * exclusive).astype(np.float32)))
+def _weigh_cluster_tags(members: Csr, tags: Csr, runtime: Runtime) -> Csr:
+    joint = count_by_class(members, tags, runtime, "Ranking each cluster's tags")
+    share_in_cluster = joint.values / (tags.column_counts() + _TAG_COUNT_SMOOTHING)[joint.indices]
+    return l1_normalise(joint._replace(values=(joint.values * share_in_cluster).astype(np.float32)))

@@ -1,4 +1,8 @@
-"""Three simple taggers, averaged (TagCombine; Xia and others, 2013)."""
+"""TagCombine (Xia, Lo, Wang and Zhou, 2013), a weighted mean of three simple taggers.
+
+They are one-vs-rest naive Bayes, the tags of the most similar posts, and the affinity between single words
+and tags. The paper searches for the three weights; here they are equal unless they are set or tuned.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,22 +18,24 @@ from tagwright.errors import SettingsError
 from tagwright.kernels.linalg import sparse_matmul
 from tagwright.kernels.retrieval import build_inverted_index, search_index
 from tagwright.kernels.sparse import Csr, normalise_rows
-from tagwright.methods import base
-from tagwright.methods.base import Card, Footprint
+from tagwright.methods.base import CONTENT, Card, Footprint
 from tagwright.methods.exhaustive import ExhaustiveMethod, ScoreTables
-from tagwright.methods.published.content.counting import joint_counts, meetings, summing_to
-from tagwright.methods.published.content.lexicon import Lexicon
 from tagwright.methods.published.content.naive_bayes import NaiveBayes
+from tagwright.methods.published.content.word_counts import (
+    WordIndex,
+    count_by_class,
+    count_triples,
+    l1_normalise,
+)
 from tagwright.methods.settings import Between, Settings
 
-_SMOOTHING_POSTS = 100
-_WITNESSES = 10
+_EFFECTIVE_LENGTH = 10
 _SEARCH_BUDGET = 100_000
-_PRIOR_POSTS = 3
-"""As if each word were in this many more posts, without tags."""
+_AFFINITY_SMOOTHING = 3
+"""Each word is taken to be in this many more posts, which have no tags."""
 _AFFINITY_POWER = 3
-"""Without it, the many words that say little drown the few that say much."""
-_LEAST_AFFINITY = 1e-5
+"""Without it, the many words that say little would outweigh the few that say much."""
+_MIN_AFFINITY = 1e-5
 
 Weight = Annotated[float, Between(0.0, 1.0)]
 
@@ -37,7 +43,7 @@ Weight = Annotated[float, Between(0.0, 1.0)]
 class TagCombineSettings(Settings):
     bayes_weight: Weight = Field(1, ge=0, le=1000, description="The weight of naive Bayes in the mean.")
     neighbours_weight: Weight = Field(1, ge=0, le=1000, description="The weight of the similar posts' tags.")
-    words_weight: Weight = Field(1, ge=0, le=1000, description="The weight of single words' ties to tags.")
+    words_weight: Weight = Field(1, ge=0, le=1000, description="The weight of the word-tag affinities.")
     neighbours: Annotated[int, Between(10, 200, log=True)] = Field(
         50, ge=1, le=1000, description="How many similar posts vote."
     )
@@ -53,84 +59,78 @@ class TagCombineSettings(Settings):
 @dataclass(frozen=True)
 class TagCombine(ExhaustiveMethod):
     name = "tagcombine"
-    summary = "The mean of naive Bayes, the tags of similar posts, and each word's ties to tags."
+    summary = "Averages naive Bayes, the tags of similar posts, and each word's affinity to tags."
     card = Card(
-        "Choose it as a baseline for text that needs only counting, and trains in seconds. `label-tree` is "
-        "more accurate. Its model grows with every pair of a word and a tag that share a post.",
-        "Xia, Lo, Wang and Zhou, 2013: Tag recommendation in software information sites",
-        (
-            "The three parts are our recollection of the paper. All read the [usual features](features.md).",
+        when_to_use="Choose it as a baseline for text that needs only counting, and trains in seconds. "
+        "`label-tree` is more accurate. Its model grows with every pair of a word and a tag that share a "
+        "post.",
+        paper="Xia, Lo, Wang and Zhou, 2013: Tag recommendation in software information sites",
+        departures=(
+            "The three parts are our recollection of the paper. All read the usual TF-IDF features.",
             "The weights are equal unless set. `tune` searches them, in place of the paper's own search.",
             "Naive Bayes is smoothed towards the average post, and its odds are tempered and sum to 1.",
             "The search for similar posts reads only the strongest entries of its index.",
-            "A word's tie to a tag is the cubed share of the word's posts that have the tag, and counts by "
-            "the word's weight. The share of the tag's posts that have the word would need a stop list.",
+            "A word's affinity to a tag is the cubed share of the word's posts that have the tag, and counts "
+            "by the word's weight. The share of the tag's posts that have the word would need a stop list.",
         ),
     )
     Settings = TagCombineSettings
     views = ("tfidf",)
     counts_features = True
-    needs = (base.CONTENT,)
+    needs = (CONTENT,)
 
     settings: TagCombineSettings
-    lexicon: Annotated[Lexicon, Stored("lexicon")]
+    words: Annotated[WordIndex, Stored("lexicon")]
     bayes: Annotated[NaiveBayes, Stored("bayes")]
     index: Annotated[Csr, Stored("index")]
-    """(words, training posts)"""
+    """(n_words, n_posts), the inverted index of the training posts."""
     tags: Annotated[Csr, Stored("tags")]
-    ties: Annotated[Csr, Stored("ties")]
-    """(words, tags): minus the logarithm of the chance that the word does not bring the tag."""
+    """(n_posts, n_tags), the tags of the training posts."""
+    affinities: Annotated[Csr, Stored("ties")]
+    """(n_words, n_tags), stored as -log(1 - affinity), so that a noisy-or of words is a sum."""
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: TagCombineSettings, runtime: Runtime) -> Self:
+        words, tags = WordIndex.fit(dataset.views["tfidf"]), dataset.tags
+        rows = _vectorise(dataset, words)
+        bayes = NaiveBayes.fit(rows, tags, runtime, one_vs_rest=True)
+        index = build_inverted_index(rows)
+        return cls(settings, words, bayes, index, tags, _fit_affinities(rows, tags, runtime))
+
+    def score_tables(self, queries: Dataset) -> ScoreTables:
+        rows, settings = _vectorise(queries, self.words), self.settings
+        parts = {
+            "bayes": self.bayes.predict_proba(rows, _EFFECTIVE_LENGTH),
+            "neighbours": sparse_matmul(self._find_neighbours(rows), self.tags),
+            "words": -np.expm1(-sparse_matmul(rows, self.affinities)),
+        }
+        weights = settings.bayes_weight, settings.neighbours_weight, settings.words_weight
+        score = np.zeros_like(parts["bayes"])
+        for weight, part in zip(weights, parts.values(), strict=True):
+            score += weight / sum(weights) * part
+        return parts | {"score": score}
 
     @classmethod
     def footprint(cls, dataset: Dataset, settings: TagCombineSettings, runtime: Runtime) -> Footprint:
         features = dataset.views["tfidf"]
-        pairs = min(meetings(features, dataset.tags) / 2, features.width * dataset.tags.width)
-        return Footprint(45 * pairs + 40 * len(features.indices), "use label-tree, or fewer posts")
+        n_pairs = min(count_triples(features, dataset.tags) / 2, features.width * dataset.tags.width)
+        return Footprint(45 * n_pairs + 40 * len(features.indices), "use label-tree, or fewer posts")
 
-    @classmethod
-    def fit(cls, dataset: Dataset, settings: TagCombineSettings, runtime: Runtime) -> Self:
-        lexicon = Lexicon.of(dataset.views["tfidf"])
-        words = _words_of(dataset, lexicon)
-        smoothing = min(_SMOOTHING_POSTS, 1 + len(dataset) / 10)
-        bayes = NaiveBayes.of(words, dataset.tags, smoothing, runtime, against_rest=True)
-        return cls(
-            settings,
-            lexicon,
-            bayes,
-            build_inverted_index(words),
-            dataset.tags,
-            _ties(words, dataset.tags, runtime),
-        )
-
-    def score_tables(self, queries: Dataset) -> ScoreTables:
-        words, settings = _words_of(queries, self.lexicon), self.settings
-        parts = {
-            "bayes": self.bayes.chances(words, _WITNESSES),
-            "neighbours": sparse_matmul(self._voters(words), self.tags),
-            "words": -np.expm1(-sparse_matmul(words, self.ties)),
-        }
-        weights = settings.bayes_weight, settings.neighbours_weight, settings.words_weight
-        weighted = (
-            weight / sum(weights) * part for weight, part in zip(weights, parts.values(), strict=True)
-        )
-        return parts | {"score": sum(weighted, np.zeros_like(parts["bayes"]))}
-
-    def _voters(self, words: Csr) -> Csr:
-        """(queries, training posts), with equal votes that sum to 1."""
-        similar = search_index(self.index, words, _SEARCH_BUDGET, self.settings.neighbours).ids
-        rows, places = np.nonzero(similar >= 0)
-        return summing_to(1, Csr.from_pairs(rows, similar[rows, places], words.height, self.tags.height))
+    def _find_neighbours(self, rows: Csr) -> Csr:
+        """Return the (n_queries, n_posts) votes of the most similar posts, which are equal and sum to 1."""
+        posts = search_index(self.index, rows, _SEARCH_BUDGET, self.settings.neighbours).ids
+        queries, ranks = np.nonzero(posts >= 0)
+        return l1_normalise(Csr.from_pairs(queries, posts[queries, ranks], rows.height, self.tags.height))
 
 
-def _words_of(posts: Dataset, lexicon: Lexicon) -> Csr:
-    return normalise_rows(lexicon.counts(posts.views["tfidf"]), len(lexicon))
+def _vectorise(dataset: Dataset, words: WordIndex) -> Csr:
+    return normalise_rows(words.count(dataset.views["tfidf"]), len(words))
 
 
-def _ties(words: Csr, tags: Csr, runtime: Runtime) -> Csr:
-    present = words._replace(values=np.ones_like(words.values))
-    joint = joint_counts(present, tags, runtime, "Tying words to tags")
-    shares = joint.values / (words.column_counts() + _PRIOR_POSTS)[joint.entry_rows()]
+def _fit_affinities(rows: Csr, tags: Csr, runtime: Runtime) -> Csr:
+    present = rows._replace(values=np.ones_like(rows.values))
+    joint = count_by_class(present, tags, runtime, "Counting words by tag")
+    shares = joint.values / (rows.column_counts() + _AFFINITY_SMOOTHING)[joint.entry_rows()]
     affinities = shares**_AFFINITY_POWER
-    return joint._replace(values=-np.log1p(-affinities).astype(np.float32)).where(
-        affinities > _LEAST_AFFINITY
-    )
+    logs = -np.log1p(-affinities).astype(np.float32)
+    return joint._replace(values=logs).where(affinities > _MIN_AFFINITY)

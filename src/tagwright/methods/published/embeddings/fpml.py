@@ -1,12 +1,12 @@
-"""Feature-induced partial multi-label learning (Yu and others, 2018).
+"""Feature-induced partial multi-label learning (fPML; Yu and others, 2018), for tags that are partly wrong.
 
-With a row for each post, the true tags are taken to be G S', where G (memberships) and S (themes) are thin
-and not negative. It lowers, in F, S, G and V by turns,
+The true tags are taken to be G S', where the post factors G and the tag factors S are thin and non-negative,
+and G must also explain the features. By turns in F, S, G and W, it minimises
 
     |Y - G S'|^2 + feature_weight |X - G F'|^2 + predictor_weight (|G S' - X W|^2 + ridge |W|^2)
 
-Whatever G and S are, the best W is V S', where V (the encoder) is the ridge regression of G on X. So
-neither G S' nor W is ever made.
+Here the predictor W has a ridge in place of an L1 penalty. The best W is then V S', where the encoder V is
+the ridge regression of G on X, so neither G S' nor W is ever made.
 """
 
 from dataclasses import dataclass
@@ -20,106 +20,47 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime, limit_blas_threads
 from tagwright.kernels.lanes import LANES, count_blocks
 from tagwright.kernels.linalg import improve_nonnegative
-from tagwright.methods.algebra import CentredMatrix, eigenvectors, matmul
+from tagwright.methods.algebra import CentredMatrix, eigendecompose, matmul
 from tagwright.methods.base import Card, Footprint
-from tagwright.methods.published.embeddings.linear import LinearEmbedding, Ridge
+from tagwright.methods.published.embeddings.linear import STORAGE_DEPARTURE, LinearEmbedding, Ridge
 from tagwright.methods.settings import Between, Settings
 
-_STEPS = 3
-"""Of conjugate gradients in a pass. Each pass starts where the last one stopped."""
-_LAST_STEPS = 30
-_ROUNDING = 1e-5
-"""A direction of the memberships with less than this share of the first one's squares is only rounding."""
+_PASS_CG_STEPS = 3
+"""A few steps are enough, because each pass starts where the last one stopped."""
+_FINAL_CG_STEPS = 30
+_RANK_TOLERANCE = 1e-5
+"""An eigenvalue of G'G below this share of the largest is only rounding error."""
 _ROWS_PER_JOB = 8192
 
 
 class FpmlSettings(Settings):
     rank: Annotated[int, Between(8, 512, log=True)] = Field(
-        512, ge=1, le=4096, description="How many themes the true tags are made of. Fewer clean harder."
+        512,
+        ge=1,
+        le=4096,
+        description="How many latent factors make up the true tags. Fewer remove more noise.",
     )
     ridge: Ridge = 1.0
     feature_weight: Annotated[float, Between(0.1, 10.0, log=True)] = Field(
-        1.0, ge=0, le=1e4, description="How much it counts that a post's themes explain its features."
+        1.0, ge=0, le=1e4, description="The weight of the error in explaining features by the factors."
     )
     predictor_weight: Annotated[float, Between(0.1, 10.0, log=True)] = Field(
-        1.0, ge=0, le=1e4, description="How much it counts that a post's features predict its true tags."
+        1.0, ge=0, le=1e4, description="The weight of the error in predicting the true tags."
     )
-    passes: int = Field(10, ge=1, le=1000, description="How often each factor is fitted in turn.")
-
-
-class Factorisation(NamedTuple):
-    memberships: Floats
-    """(posts, rank)"""
-    themes: Floats
-    """(tags, rank)"""
-    encoder: Floats
-    """(features, rank)"""
-
-    @classmethod
-    def of(
-        cls, features: CentredMatrix, tags: CentredMatrix, settings: FpmlSettings, runtime: Runtime
-    ) -> Self:
-        """Call it inside `one_blas_thread`."""
-        themes = _commonest_alone(tags, settings.rank)
-        encoder = np.zeros((features.rows.width, themes.shape[1]), np.float32)
-        found = cls(matmul(tags.rows, themes, runtime), themes, encoder)
-        with runtime.progress("Fitting the factors", settings.passes) as advance:
-            for _ in range(settings.passes):
-                encoder[:] = features.regress(found.memberships, settings.ridge, _STEPS, runtime, encoder)
-                predicted = features.times(encoder, runtime)
-                predicted += found.memberships.sum(0, dtype=np.float64) / max(len(predicted), 1)
-                found._improve_themes(tags, predicted, settings, runtime)
-                found._improve_memberships(features, tags, predicted, settings, runtime)
-                found._rescale()
-                advance(1)
-        return found
-
-    def _improve_themes(
-        self, tags: CentredMatrix, predicted: Floats, settings: FpmlSettings, runtime: Runtime
-    ) -> None:
-        memberships, themes, encoder = self
-        errors = memberships - predicted
-        doubt = errors.T @ errors + settings.ridge * (encoder.T @ encoder)
-        curvature = memberships.T @ memberships + settings.predictor_weight * doubt
-        _improve(themes, curvature, matmul(tags.columns, memberships, runtime), runtime)
-
-    def _improve_memberships(
-        self,
-        features: CentredMatrix,
-        tags: CentredMatrix,
-        predicted: Floats,
-        settings: FpmlSettings,
-        runtime: Runtime,
-    ) -> None:
-        memberships, themes, _ = self
-        likeness = themes.T @ themes
-        curvature, pulls = _explanation(features, memberships, runtime)
-        curvature = settings.feature_weight * curvature + (1 + settings.predictor_weight) * likeness
-        pulls *= settings.feature_weight
-        pulls += predicted @ (settings.predictor_weight * likeness)
-        pulls += matmul(tags.rows, themes, runtime)
-        _improve(memberships, curvature, pulls, runtime)
-
-    def _rescale(self) -> None:
-        """Themes of unit length: the same loss, and no column of the encoder too small for a byte."""
-        memberships, themes, encoder = self
-        lengths = np.linalg.norm(themes, axis=0)
-        lengths[lengths == 0] = 1
-        themes /= lengths
-        memberships *= lengths
-        encoder *= lengths
+    passes: int = Field(10, ge=1, le=1000, description="How often the factors are fitted in turn.")
 
 
 @dataclass(frozen=True)
 class Fpml(LinearEmbedding):
     name = "fpml"
-    summary = "For tags of which some are wrong: a linear model of the themes that tags and features share."
+    summary = "Fits a linear model to the factors that tags and features share, which discounts wrong tags."
     card = Card(
-        "For up to a few hundred tags, where a post's tags hold the true ones and some false ones, and as a "
-        "baseline for that setting. With many more tags than `rank` it loses the rare ones, and takes them "
-        "for the false ones. Where few tags are wrong, `one-vs-all` does about as well and is much faster.",
-        "Yu and others, 2018: Feature-induced partial multi-label learning",
-        (
+        when_to_use="Choose it for up to a few hundred tags, where a post's tags hold the true ones and some "
+        "false ones, or as a baseline for that setting. With many more tags than `rank` it loses the rare "
+        "ones, and takes them for false. Where few tags are wrong, `one-vs-all` does about as well and is "
+        "much faster.",
+        paper="Yu and others, 2018: Feature-induced partial multi-label learning",
+        departures=(
             "The term that ties the predictor to the cleaned tags is from our recollection of the paper, and "
             "was not checked against its text.",
             "The predictor has a ridge in place of the L1 penalty that we recall. It is then a product of "
@@ -127,9 +68,9 @@ class Fpml(LinearEmbedding):
             "The factors start from the commonest tags, not at random, and are fitted by coordinate descent, "
             "not by multiplicative updates.",
             "The default `rank` is far above the 50 that we recall, which loses most of the tags of a site. "
-            "With no more tags than `rank`, each starts as its own theme, and the features do the cleaning.",
+            "With no more tags than `rank`, each starts as its own factor, and the features do the cleaning.",
             "Each tag has an intercept, which makes its mean score its share of the training posts.",
-            "The map from features is stored with a byte for each number. Scores are bent into [0, 1].",
+            STORAGE_DEPARTURE,
         ),
     )
     Settings = FpmlSettings
@@ -137,60 +78,127 @@ class Fpml(LinearEmbedding):
     settings: FpmlSettings
 
     @classmethod
-    def footprint(cls, dataset: Dataset, settings: FpmlSettings, runtime: Runtime) -> Footprint:
-        view, tags = dataset.views["tfidf"], int(np.count_nonzero(dataset.tags.column_counts()))
-        blocks = count_blocks(min(settings.rank, tags))
-        solvers = min(runtime.threads, blocks) * (3 * view.width + 2 * len(dataset))
-        factors = blocks * (3 * view.width + 4 * len(dataset) + 2 * tags + 12 * LANES * blocks)
-        size = 4 * LANES * (factors + solvers) + 16 * len(view.indices)
-        return Footprint(size, "lower the setting rank, or use label-tree")
-
-    @classmethod
     def factorise(
         cls, features: CentredMatrix, tags: CentredMatrix, settings: FpmlSettings, runtime: Runtime
     ) -> tuple[Floats, Floats]:
-        memberships, themes, encoder = Factorisation.of(features, tags, settings, runtime)
+        post_factors, tag_factors, encoder = Factors.fit(features, tags, settings, runtime)
         with runtime.progress("Fitting the regression", None):
-            return features.regress(memberships, settings.ridge, _LAST_STEPS, runtime, encoder), themes
+            encoder = features.regress(post_factors, settings.ridge, _FINAL_CG_STEPS, runtime, encoder)
+        return encoder, tag_factors
+
+    @classmethod
+    def footprint(cls, dataset: Dataset, settings: FpmlSettings, runtime: Runtime) -> Footprint:
+        features, n_tags = dataset.views["tfidf"], int(np.count_nonzero(dataset.tags.column_counts()))
+        n_blocks = count_blocks(min(settings.rank, n_tags))
+        solver_rows = min(runtime.threads, n_blocks) * (3 * features.width + 2 * len(dataset))
+        factor_rows = n_blocks * (3 * features.width + 4 * len(dataset) + 2 * n_tags + 12 * LANES * n_blocks)
+        size = 4 * LANES * (factor_rows + solver_rows) + 16 * len(features.indices)
+        return Footprint(size, "lower the setting rank, or use label-tree")
 
 
-def confidence_in_tags(dataset: Dataset, settings: FpmlSettings, runtime: Runtime) -> Floats:
-    """G S' for each entry of `dataset.tags`: 0 or more, about 1 at most, and low for a suspect tag.
+class Factors(NamedTuple):
+    """The matrices that fPML learns.
 
-    It reads the view `tfidf`. Each post's own tags take part, so this is not out of fold.
+    Attributes:
+        post_factors: G, (n_posts, rank).
+        tag_factors: S, (n_tags, rank).
+        encoder: V, (n_features, rank).
     """
-    given = dataset.tags
+
+    post_factors: Floats
+    tag_factors: Floats
+    encoder: Floats
+
+    @classmethod
+    def fit(
+        cls, features: CentredMatrix, tags: CentredMatrix, settings: FpmlSettings, runtime: Runtime
+    ) -> Self:
+        """Minimise the loss. Call this inside `limit_blas_threads`."""
+        tag_factors = _initial_tag_factors(tags, settings.rank)
+        post_factors = matmul(tags.rows, tag_factors, runtime)
+        encoder = np.zeros((features.rows.width, tag_factors.shape[1]), np.float32)
+        factors = cls(post_factors, tag_factors, encoder)
+        with runtime.progress("Fitting the factors", settings.passes) as advance:
+            for _ in range(settings.passes):
+                encoder[:] = features.regress(post_factors, settings.ridge, _PASS_CG_STEPS, runtime, encoder)
+                predicted = features.dot(encoder, runtime)
+                predicted += post_factors.sum(0, dtype=np.float64) / max(len(predicted), 1)
+                factors._update_tag_factors(tags, predicted, settings, runtime)
+                factors._update_post_factors(features, tags, predicted, settings, runtime)
+                factors._rescale()
+                advance(1)
+        return factors
+
+    def _update_tag_factors(
+        self, tags: CentredMatrix, predicted: Floats, settings: FpmlSettings, runtime: Runtime
+    ) -> None:
+        post_factors, tag_factors, encoder = self
+        errors = post_factors - predicted
+        predictor_gram = errors.T @ errors + settings.ridge * (encoder.T @ encoder)
+        gram = post_factors.T @ post_factors + settings.predictor_weight * predictor_gram
+        _improve_in_parallel(tag_factors, gram, matmul(tags.columns, post_factors, runtime), runtime)
+
+    def _update_post_factors(
+        self,
+        features: CentredMatrix,
+        tags: CentredMatrix,
+        predicted: Floats,
+        settings: FpmlSettings,
+        runtime: Runtime,
+    ) -> None:
+        post_factors, tag_factors, _ = self
+        tag_gram = tag_factors.T @ tag_factors
+        gram, linear = _feature_terms(features, post_factors, runtime)
+        gram = settings.feature_weight * gram + (1 + settings.predictor_weight) * tag_gram
+        linear *= settings.feature_weight
+        linear += predicted @ (settings.predictor_weight * tag_gram)
+        linear += matmul(tags.rows, tag_factors, runtime)
+        _improve_in_parallel(post_factors, gram, linear, runtime)
+
+    def _rescale(self) -> None:
+        """Give S unit columns. The loss is the same, and no column of V is then too small to quantise."""
+        post_factors, tag_factors, encoder = self
+        norms = np.linalg.norm(tag_factors, axis=0)
+        norms[norms == 0] = 1
+        tag_factors /= norms
+        post_factors *= norms
+        encoder *= norms
+
+
+def tag_confidences(dataset: Dataset, settings: FpmlSettings, runtime: Runtime) -> Floats:
+    """Return G S' at each entry of `dataset.tags`. It runs from 0 to about 1, and is low for a suspect tag.
+
+    It reads the view `tfidf`. Each post's own tags take part, so the result is not out of fold.
+    """
+    features, tags = dataset.views["tfidf"], dataset.tags
     with limit_blas_threads():
-        found = Factorisation.of(
-            CentredMatrix.of(dataset.views["tfidf"]), CentredMatrix.of(given), settings, runtime
-        )
-    posts, confidence = given.entry_rows(), np.zeros(len(given.indices), np.float32)
-    for shares, theme in zip(found.memberships.T, found.themes.T, strict=True):
-        confidence += shares[posts] * theme[given.indices]
-    return confidence
+        factors = Factors.fit(CentredMatrix.of(features), CentredMatrix.of(tags), settings, runtime)
+    posts, confidences = tags.entry_rows(), np.zeros(len(tags.indices), np.float32)
+    for by_post, by_tag in zip(factors.post_factors.T, factors.tag_factors.T, strict=True):
+        confidences += by_post[posts] * by_tag[tags.indices]
+    return confidences
 
 
-def _commonest_alone(tags: CentredMatrix, rank: int) -> Floats:
-    """(tags, rank at most): a theme for each of the commonest tags."""
+def _initial_tag_factors(tags: CentredMatrix, rank: int) -> Floats:
+    """Give each of the `rank` commonest tags a factor of its own."""
     commonest = np.argsort(-tags.means, kind="stable")[: min(rank, int(np.count_nonzero(tags.means)))]
-    themes = np.zeros((tags.rows.width, len(commonest)), np.float32)
-    themes[commonest, np.arange(len(commonest))] = 1
-    return themes
+    tag_factors = np.zeros((tags.rows.width, len(commonest)), np.float32)
+    tag_factors[commonest, np.arange(len(commonest))] = 1
+    return tag_factors
 
 
-def _explanation(features: CentredMatrix, memberships: Floats, runtime: Runtime) -> tuple[Floats, Floats]:
-    """F'F and X F for the best F, which is X'G pinv(G'G)."""
-    squares, turn = eigenvectors(memberships.T @ memberships)
-    real = squares > _ROUNDING * squares.max(initial=0)
-    inverse = (turn[:, real] / squares[real]) @ turn[:, real].T
-    spread = memberships @ inverse
-    pulls = matmul(features.rows, matmul(features.columns, spread, runtime), runtime)
-    curvature = spread.T @ pulls
-    return (curvature + curvature.T) / 2, pulls
+def _feature_terms(features: CentredMatrix, post_factors: Floats, runtime: Runtime) -> tuple[Floats, Floats]:
+    """Return F'F and X F for the best F, which is X'G pinv(G'G)."""
+    values, vectors = eigendecompose(post_factors.T @ post_factors)
+    keep = values > _RANK_TOLERANCE * values.max(initial=0)
+    projection = post_factors @ ((vectors[:, keep] / values[keep]) @ vectors[:, keep].T)
+    linear = matmul(features.rows, matmul(features.columns, projection, runtime), runtime)
+    gram = projection.T @ linear
+    return (gram + gram.T) / 2, linear
 
 
-def _improve(rows: Floats, curvature: Floats, pulls: Floats, runtime: Runtime) -> None:
-    def improve(some: range) -> None:
-        improve_nonnegative(rows[some.start : some.stop], curvature, pulls[some.start : some.stop])
+def _improve_in_parallel(factors: Floats, gram: Floats, linear: Floats, runtime: Runtime) -> None:
+    def improve(rows: range) -> None:
+        improve_nonnegative(factors[rows.start : rows.stop], gram, linear[rows.start : rows.stop])
 
-    runtime.map(improve, runtime.chunks(len(rows), _ROWS_PER_JOB))
+    runtime.map(improve, runtime.chunks(len(factors), _ROWS_PER_JOB))

@@ -1,4 +1,7 @@
-"""Regression from the main directions of the features to the main directions of the tags."""
+"""Ridge regression from the principal components of the features to those of the tags.
+
+This is the plainest embedding, and follows no single paper.
+"""
 
 from dataclasses import dataclass
 
@@ -7,17 +10,18 @@ from tagwright.core.runtime import Runtime
 from tagwright.methods.algebra import CentredMatrix, top_eigenvectors
 from tagwright.methods.base import Card
 from tagwright.methods.published.embeddings.linear import (
-    COMMON_DEPARTURES,
+    CENTRING_DEPARTURE,
+    STORAGE_DEPARTURE,
     LinearEmbedding,
     Rank,
     Ridge,
-    main_directions,
+    principal_components,
 )
 from tagwright.methods.settings import Settings
 
-_PASSES = 4
-_ROUNDING = 1e-6
-"""A direction with less than this share of the first one's variance is only rounding."""
+_SVD_PASSES = 4
+_RANK_TOLERANCE = 1e-6
+"""A component with less than this share of the first one's variance is only rounding error."""
 
 
 class LowRankSettings(Settings):
@@ -28,15 +32,16 @@ class LowRankSettings(Settings):
 @dataclass(frozen=True)
 class LowRank(LinearEmbedding):
     name = "low-rank"
-    summary = "Ridge regression from the features' principal components to those of the tags."
+    summary = "Fits a ridge regression from the features' principal components to those of the tags."
     card = Card(
-        "The plainest embedding, as a baseline for the others. It compresses the features without looking at "
-        "the tags, so it loses rare words, and needs a higher `rank` than `cplst` to do as well.",
+        when_to_use="Choose it as a baseline for the other embeddings. It compresses the features without "
+        "looking at the tags, so it loses rare words, and needs a higher `rank` than `cplst` to do as well.",
         departures=(
-            "It follows no one paper. Truncated singular value decompositions and ridge regression are our "
-            "choice for mapping features and tags into small spaces.",
-            "The decompositions are randomised, so their last directions are approximate.",
-            *COMMON_DEPARTURES,
+            "It follows no single paper. Truncated singular value decompositions and ridge regression are "
+            "our choice for mapping features and tags into small spaces.",
+            "The decompositions are randomised, so their last components are approximate.",
+            CENTRING_DEPARTURE,
+            STORAGE_DEPARTURE,
         ),
     )
     Settings = LowRankSettings
@@ -47,14 +52,15 @@ class LowRank(LinearEmbedding):
     def factorise(
         cls, features: CentredMatrix, tags: CentredMatrix, settings: LowRankSettings, runtime: Runtime
     ) -> tuple[Floats, Floats]:
-        def likeness(basis: Floats) -> Floats:
-            return features.times(features.transposed_times(basis, runtime), runtime)
+        def multiply_gram(basis: Floats) -> Floats:
+            return features.dot(features.transpose_dot(basis, runtime), runtime)
 
-        decoder = main_directions(tags, settings.rank, runtime.spawn(0))
+        decoder = principal_components(tags, settings.rank, runtime.spawn(0))
         # With X = U S P', ridge regression on X P has the weights X' U (S^2 + ridge)^-1 U' on X itself.
-        squares, left = top_eigenvectors(
-            likeness, features.rows.height, settings.rank, _PASSES, runtime, "Embedding features"
+        eigenvalues, u = top_eigenvectors(
+            multiply_gram, features.rows.height, settings.rank, _SVD_PASSES, runtime, "Embedding features"
         )
-        gains = (squares > _ROUNDING * squares.max(initial=0)) / (squares + settings.ridge)
-        shares = gains[:, None] * (left.T @ tags.times(decoder, runtime))
-        return features.transposed_times(left @ shares, runtime), decoder
+        keep = eigenvalues > _RANK_TOLERANCE * eigenvalues.max(initial=0)
+        inverse = keep / (eigenvalues + settings.ridge)
+        coefficients = inverse[:, None] * (u.T @ tags.dot(decoder, runtime))
+        return features.transpose_dot(u @ coefficients, runtime), decoder

@@ -1,1 +1,1 @@
-"""Methods that go by habit: of everyone, of a user, or of those who tagged an item."""
+"""Personalised tag recommenders, which read only the ids of a post's user and item."""

@@ -1,1 +1,1 @@
-"""Trees over posts: a post goes down each tree, and gets the tags of the posts that end where it does."""
+"""Forests that partition the training posts. A query gets the tags of the posts in the leaves it reaches."""

@@ -1,85 +1,152 @@
-"""FastXML (Prabhu and Varma, 2014): trees whose hyperplanes part posts that want different rankings."""
+"""FastXML (Prabhu and Varma, 2014), a forest of hyperplane splits that optimise nDCG.
 
+Each node divides its posts into two groups, such that one ranking of the tags has a high nDCG for all the
+posts of a group. A sparse logistic regression then learns to tell the groups apart, and routes the posts.
+Here a tree grows a level at a time, and both groups weigh the same in the regression. The card lists the
+smaller differences.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Floats, Mask
+from tagwright.arrays import Floats, Ids, Mask, to_offsets
 from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime
 from tagwright.kernels.fastxml import Hyperplanes, Level, dcg_discounts, fit_hyperplanes, partition_by_ndcg
 from tagwright.kernels.forests import HyperplaneForest
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.base import Card
-from tagwright.methods.published.post_trees.growth import grow
-from tagwright.methods.published.post_trees.post_forest import ForestSettings, PostForest, plant
+from tagwright.methods.published.post_trees.base import ForestSettings, PostForest, grow_forest
 from tagwright.methods.settings import Between
 
-_ROUNDS = 20
-_NEWTON_STEPS = 5
+_MAX_PARTITION_ROUNDS = 20
+_MAX_NEWTON_STEPS = 5
 
 
 class FastXmlSettings(ForestSettings):
     cost: Annotated[float, Between(0.5, 30.0, log=True)] = Field(
-        4.0, ge=1e-2, le=1e4, description="The weight of errors against many and large weights."
+        4.0,
+        ge=1e-2,
+        le=1e4,
+        description="The C of each node's logistic regression. A lower value gives sparser hyperplanes.",
     )
 
 
 @dataclass(frozen=True)
 class FastXml(PostForest):
     name = "fastxml"
-    summary = "A forest that parts posts by sparse hyperplanes, chosen so that each side ranks its tags well."
+    summary = "Grows a forest of sparse hyperplanes, each chosen so that both sides rank their tags well."
     card = Card(
-        "Choose it where posts have many tags and few features, or as a baseline. On text, `label-tree` is "
-        "more accurate, smaller and much faster to train. Each node finds two groups of posts that want "
-        "different rankings of the tags, and learns a sparse hyperplane between them. A tag's score is its "
-        "mean share of the posts in the leaves that a post reaches.",
-        "Prabhu and Varma, 2014 (FastXML)",
-        (
-            "Rows have unit length, for which the paper's `cost` of 1 is too low. The default is 4.",
+        when_to_use="Choose it where posts have many tags and few features, or as a baseline. On text, "
+        "`label-tree` is more accurate, smaller and much faster to train. Each node finds two groups of "
+        "posts that need different rankings of the tags, and learns a sparse hyperplane between them. A "
+        "tag's score is its mean share of the training posts in the leaves that a post reaches.",
+        paper="Prabhu and Varma, 2014 (FastXML)",
+        departures=(
+            "Features have unit length, for which the paper's `cost` of 1 is too low. The default is 4.",
             "Both groups weigh the same in a node's logistic loss, whatever their sizes, and the bias is not "
             "penalised.",
-            "The groups alternate for at most 20 rounds, and the solver takes at most 5 Newton steps.",
+            f"The search for the groups takes at most {_MAX_PARTITION_ROUNDS} rounds, and the regression at "
+            f"most {_MAX_NEWTON_STEPS} Newton steps.",
             "Below the root, a node ignores the features that only one of its posts has.",
         ),
     )
     Settings = FastXmlSettings
-    copies = (1.5, 2.5)
+    feature_copies = (1.5, 2.5)
 
     settings: FastXmlSettings
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: FastXmlSettings, runtime: Runtime) -> Self:
         tags = dataset.tags
-        lengths = tags.lengths()
-        ideal = dcg_discounts(lengths.max(initial=0)).cumsum()[lengths.repeat(lengths) - 1]
-        gains = tags._replace(values=(1 / ideal).astype(np.float32))
-        return cls(settings, fit_forest(dataset.views["tfidf"], gains, tags, settings, runtime))
+        n_tags = tags.lengths()
+        ideal_dcg = dcg_discounts(n_tags.max(initial=0)).cumsum()[n_tags.repeat(n_tags) - 1]
+        gains = tags._replace(values=(1 / ideal_dcg).astype(np.float32))
+        return cls(settings, fit_fastxml(dataset.views["tfidf"], gains, tags, settings, runtime))
 
 
-def fit_forest(
-    features: Csr, gains: Csr, worth: Csr, settings: FastXmlSettings, runtime: Runtime
+def fit_fastxml(
+    features: Csr, gains: Csr, targets: Csr, settings: FastXmlSettings, runtime: Runtime
 ) -> HyperplaneForest:
-    """The splits serve the discounted `gains`, and a leaf has the mean `worth`. Both are (posts, tags)."""
-    root = Level.root(features, np.flatnonzero(gains.lengths()).astype(np.int32))
-    discount = dcg_discounts(gains.width)
+    """Grow a FastXML forest.
 
-    def split(level: Level, random: np.random.Generator) -> Hyperplanes:
-        right = random.random(len(level.row_ids)) < 0.5
-        partition_by_ndcg(gains.take(level.row_ids), level.row_starts, discount, _ROUNDS, right)
-        return fit_hyperplanes(level, right, settings.cost * _balance(level, right), _NEWTON_STEPS)
+    Args:
+        features: (n_posts, n_features).
+        gains: (n_posts, n_tags), whose discounted sum the splits maximise.
+        targets: (n_posts, n_tags), of which each leaf stores the mean.
+        settings: The size of the forest, and the regression's cost.
+        runtime: The source of threads, random numbers and progress.
+    """
+    root = Level.root(features, np.flatnonzero(gains.lengths()).astype(np.int32))
+    discounts = dcg_discounts(gains.width)
 
     def grow_tree(random: np.random.Generator) -> HyperplaneForest:
-        return grow(root, features.width, settings.leaf_size, lambda level: split(level, random))
+        def split(level: Level) -> Hyperplanes:
+            on_right = random.random(len(level.row_ids)) < 0.5
+            level_gains = gains.take(level.row_ids)
+            partition_by_ndcg(level_gains, level.row_starts, discounts, _MAX_PARTITION_ROUNDS, on_right)
+            costs = settings.cost * _balanced_weights(level, on_right)
+            return fit_hyperplanes(level, on_right, costs, _MAX_NEWTON_STEPS)
 
-    return plant(grow_tree, worth, settings, runtime)
+        return _grow_by_levels(root, features.width, settings.leaf_size, split)
+
+    return grow_forest(grow_tree, targets, settings, runtime)
 
 
-def _balance(level: Level, right: Mask) -> Floats:
-    """By place: weights of mean 1 that give both sides of a node the same total."""
+def _balanced_weights(level: Level, on_right: Mask) -> Floats:
+    """Return a weight for each row, with a mean of 1 and the same total on both sides of a node."""
     sizes = np.diff(level.row_starts)
-    sides = np.arange(0, 2 * level.n_nodes, 2).repeat(sizes) + right
+    sides = np.arange(0, 2 * level.n_nodes, 2).repeat(sizes) + on_right
     weights: Floats = (sizes.repeat(sizes) / (2 * np.bincount(sides)[sides])).astype(np.float32)
     return weights
+
+
+def _grow_by_levels(
+    level: Level, n_features: int, leaf_size: int, split: Callable[[Level], Hyperplanes]
+) -> HyperplaneForest:
+    """Grow the tree under a root. Its leaves list their posts."""
+    weights, biases, branches, leaves = [], [], [], []
+    n_nodes = n_leaves = 0
+    while level.n_nodes:
+        planes = split(level)
+        children = _route_rows(level, planes, leaf_size)
+        sizes = np.bincount(children, minlength=2 * level.n_nodes)
+        was_split = sizes[1::2] > 0
+        is_node = (sizes > leaf_size) & was_split.repeat(2)
+        is_leaf = ~is_node
+        # Where a node was not split, no leaf is counted on its right, so both branches name the same one.
+        is_leaf[1::2] &= was_split
+
+        n_nodes += level.n_nodes
+        links = np.where(is_node, n_nodes + is_node.cumsum() - 1, ~(n_leaves + is_leaf.cumsum() - 1))
+        n_leaves += int(is_leaf.sum())
+        branches.append(links.astype(np.int32).reshape(-1, 2))
+        nonzero = np.flatnonzero(planes.weights)
+        indptr = nonzero.searchsorted(level.column_starts)
+        weights.append(Csr(indptr, level.features[nonzero], planes.weights[nonzero], n_features))
+        biases.append(planes.bias)
+
+        rows, descends = children.argsort(kind="stable"), is_node.repeat(sizes)
+        posts = level.row_ids[rows[~descends]].view(np.uint32)
+        leaves.append(Csr(to_offsets(sizes[is_leaf]), posts, np.ones(len(posts), np.float32), 0))
+        level = level.descend(rows[descends], sizes[is_node], np.flatnonzero(is_node) // 2)
+    return HyperplaneForest(
+        roots=np.zeros(1, np.int32),
+        weights=Csr.stack(weights),
+        bias=np.concatenate(biases),
+        branches=np.concatenate(branches),
+        leaves=Csr.stack(leaves),
+    )
+
+
+def _route_rows(level: Level, planes: Hyperplanes, leaf_size: int) -> Ids:
+    """Return each row's child: twice its node, plus 1 on the right. An unsplit node sends all left."""
+    sizes = np.diff(level.row_starts)
+    n_right = np.diff(to_offsets(planes.goes_right)[level.row_starts])
+    is_split = (n_right < sizes) & (sizes > leaf_size)
+    left_children: Ids = np.arange(0, 2 * level.n_nodes, 2, dtype=np.int32).repeat(sizes)
+    return left_children + (planes.goes_right & is_split.repeat(sizes))

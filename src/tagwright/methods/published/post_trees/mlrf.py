@@ -1,4 +1,9 @@
-"""The multi-label random forest (Agrawal and others, 2013), which learns from the given tags alone."""
+"""The multi-label random forest (MLRF; Agrawal and others, 2013).
+
+Each node splits on the one feature that gives the lowest Gini index of the tags on either side. Only the tags
+that posts have are counted, so a missing tag is not taken for a negative. Here there is no bootstrap, and a
+side is weighted by its occurrences of tags.
+"""
 
 import math
 from dataclasses import dataclass
@@ -11,30 +16,33 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime
 from tagwright.kernels.mlrf import grow_gini_tree
 from tagwright.methods.base import Card
-from tagwright.methods.published.post_trees.post_forest import ForestSettings, PostForest, Trees, plant
+from tagwright.methods.published.post_trees.base import ForestSettings, PostForest, Trees, grow_forest
 from tagwright.methods.settings import Between
 
 
 class MlrfSettings(ForestSettings):
     trees: Trees = 100
     features: Annotated[int | None, Between(10, 1000, log=True)] = Field(
-        None, ge=1, le=10**9, description="How many features a node tries. Unset: the square root of all."
+        None,
+        ge=1,
+        le=10**9,
+        description="How many features a node tries. By default, the square root of their number.",
     )
 
 
 @dataclass(frozen=True)
 class Mlrf(PostForest):
     name = "mlrf"
-    summary = "A random forest that parts posts by one feature at a time, so that each side has few tags."
+    summary = "Grows a random forest that splits on one feature at a time, so that each side has few tags."
     card = Card(
-        "Choose it as a baseline, or where tags depend on thresholds of a few features. Splits on single "
-        "words make very deep trees, so on a large corpus it trains more slowly than `fastxml`. A node takes "
-        "the split with the lowest Gini index of the tags that are given; a missing tag is not counted "
-        "against a post.",
-        "Agrawal and others, 2013 (MLRF)",
-        (
-            "A side's Gini index is weighted by its occurrences of tags, not by its posts, and a leaf keeps "
-            "each tag's share of its posts, not of those occurrences. Both are more accurate on bibtex.",
+        when_to_use="Choose it as a baseline, or where tags depend on thresholds of a few features. Splits "
+        "on single words make very deep trees, so on a large corpus it trains more slowly than `fastxml`. A "
+        "node takes the split with the lowest Gini index of the tags that posts have; a missing tag is not "
+        "counted against a post.",
+        paper="Agrawal and others, 2013 (MLRF)",
+        departures=(
+            "A side's Gini index is weighted by its occurrences of tags, not by its posts. A leaf keeps each "
+            "tag's share of its posts, not of those occurrences.",
             "Every tree learns from all the posts, with no bootstrap.",
             "A node draws its features from those that two or more of its posts have. It tries two "
             "thresholds for each: 0, and its value in a random post.",
@@ -42,13 +50,13 @@ class Mlrf(PostForest):
         ),
     )
     Settings = MlrfSettings
-    copies = (0, 1.2)
+    feature_copies = (0, 1.2)
 
     settings: MlrfSettings
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: MlrfSettings, runtime: Runtime) -> Self:
         features, tags = dataset.views["tfidf"], dataset.tags
-        tries = settings.features or math.ceil(math.sqrt(features.width))
-        grow = partial(grow_gini_tree, features, tags, settings.leaf_size, tries)
-        return cls(settings, plant(grow, tags, settings, runtime))
+        n_tries = settings.features or math.ceil(math.sqrt(features.width))
+        grow_tree = partial(grow_gini_tree, features, tags, settings.leaf_size, n_tries)
+        return cls(settings, grow_forest(grow_tree, tags, settings, runtime))

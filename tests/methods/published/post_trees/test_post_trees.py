@@ -28,7 +28,7 @@ def leaves_reached(model, posts):
     return model.method.forest.find_leaves(encode(model, posts).views["tfidf"])
 
 
-def test_the_root_of_fastxml_parts_two_groups_of_tags_from_a_random_start():
+def test_the_root_of_fastxml_separates_two_groups_of_tags_from_a_random_start():
     posts = two_groups()
     reached = leaves_reached(fit("fastxml", posts, trees=20, leaf_size=199), posts)
     on_first_side = reached == reached[0]
@@ -111,7 +111,7 @@ def test_pfastrexml_counts_the_tags_means_in_its_memory():
     model = fit("pfastrexml", posts, trees=1)
     given = encode(model, posts), model.method.settings, Runtime(1)
     extra = PfastreXml.footprint(*given).bytes - fastxml.FastXml.footprint(*given).bytes
-    assert extra >= 8 * len(model.method.centres.indices)
+    assert extra >= 8 * len(model.method.tag_means.indices)
 
 
 @pytest.mark.parametrize(
@@ -119,9 +119,9 @@ def test_pfastrexml_counts_the_tags_means_in_its_memory():
     [("fastxml", [1 / (1 + 1 / np.log2(3))] * 2), ("pfastrexml", inverse_propensities([12, 1], 12))],
 )
 def test_a_split_weighs_tags_by_the_ideal_gain_or_by_their_rarity(monkeypatch, name, of_first_post):
-    seen, alternate = [], fastxml.partition_by_ndcg
+    seen, partition = [], fastxml.partition_by_ndcg
     monkeypatch.setattr(
-        fastxml, "partition_by_ndcg", lambda gains, *rest: seen.append(gains) or alternate(gains, *rest)
+        fastxml, "partition_by_ndcg", lambda gains, *rest: seen.append(gains) or partition(gains, *rest)
     )
     posts = [{"text": "loaf", "tags": ("bread", "rye")}] + [{"text": "loaf", "tags": ("bread",)}] * 11
     fit(name, posts_of(*posts), trees=1)

@@ -1,4 +1,8 @@
-"""One linear classifier for each tag, trained on every post (DiSMEC; Babbar and Schölkopf, 2017)."""
+"""One-vs-all linear classifiers (DiSMEC; Babbar and Schölkopf, 2017).
+
+The paper trains a linear SVM for each tag on every post, and drops the small weights to keep the model
+small. Here that is a label tree whose root is its only leaf, so it shares that tree's solver and search.
+"""
 
 from dataclasses import dataclass
 from typing import Annotated, Self
@@ -18,29 +22,29 @@ from tagwright.methods.sources.label_tree.tree_search import search_forest
 from tagwright.methods.sources.label_tree.tree_shape import Node
 from tagwright.methods.sources.label_tree.tree_training import Solving, fit_tree
 
-_BYTES_A_WEIGHT = 12
-"""A key and a step, held twice while the blocks are joined."""
+_BYTES_PER_WEIGHT = 12
+"""A weight has a key and a code, and is held twice while the blocks are concatenated."""
 
 
 class OneVsAllSettings(Settings):
     cost: Annotated[float, Between(0.1, 10.0, log=True)] = Field(
-        1.0, ge=1e-4, le=1e4, description="The weight of errors against that of large weights."
+        1.0, ge=1e-4, le=1e4, description="The SVM's C. A higher value fits the training posts more closely."
     )
     passes: int = Field(10, ge=1, le=200, description="How often the solver visits each post.")
     prune: Annotated[float, Between(0.005, 0.2, log=True)] = Field(
-        0.01, ge=0, description="Weights smaller than this are dropped."
+        0.01, ge=0, description="Weights with a smaller absolute value are dropped."
     )
 
 
 @dataclass(frozen=True)
 class OneVsAll(Method):
     name = "one-vs-all"
-    summary = "A linear classifier for each tag. Time and size grow with posts times tags."
+    summary = "Trains a linear classifier for each tag. Time and size grow with posts times tags."
     card = Card(
-        "Choose it as the linear baseline, on up to a few thousand tags. It is a label tree of one leaf, "
-        "with more passes and less pruning.",
-        "Babbar and Schölkopf, 2017 (DiSMEC)",
-        (
+        when_to_use="Choose it as the linear baseline, on up to a few thousand tags. It is a label tree of "
+        "one leaf, with more passes and less pruning.",
+        paper="Babbar and Schölkopf, 2017 (DiSMEC)",
+        departures=(
             "The solver is dual coordinate descent, for 32 tags at once and a fixed number of `passes`.",
             "Weights are stored in 16 bits.",
         ),
@@ -52,23 +56,22 @@ class OneVsAll(Method):
 
     settings: OneVsAllSettings
     tree: Annotated[ClassifierTree, Stored("tree")]
-    """A tree whose root is its only leaf."""
 
     @classmethod
     def footprint(cls, dataset: Dataset, settings: OneVsAllSettings, runtime: Runtime) -> Footprint:
-        features, posts_of_tag = dataset.views["tfidf"], dataset.tags.column_counts()
-        # Fitted to four data sets, on which it is right within a factor of four.
-        kept = 0.15 / (settings.prune + 0.005) * features.lengths().mean() * np.sqrt(posts_of_tag)
-        weights = np.minimum(kept, features.width).sum()
-        return Footprint(_BYTES_A_WEIGHT * weights, "raise prune, or use label-tree")
+        features, tag_counts = dataset.views["tfidf"], dataset.tags.column_counts()
+        # This empirical formula for the weights that survive pruning is right within a factor of about four.
+        kept = 0.15 / (settings.prune + 0.005) * features.lengths().mean() * np.sqrt(tag_counts)
+        n_weights = np.minimum(kept, features.width).sum()
+        return Footprint(_BYTES_PER_WEIGHT * n_weights, "raise prune, or use label-tree")
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: OneVsAllSettings, runtime: Runtime) -> Self:
         features, posts_of_tag = dataset.views["tfidf"], dataset.tags.transpose()
         root = Node(np.flatnonzero(posts_of_tag.lengths()).astype(np.int32))
         solving = Solving(settings.cost, settings.passes, settings.prune)
-        with open_checkpoint(cls.name, solving, runtime.seed, *features, *posts_of_tag) as run:
-            return cls(settings, fit_tree(root, features, posts_of_tag, solving, run, runtime))
+        with open_checkpoint(cls.name, solving, runtime.seed, *features, *posts_of_tag) as checkpoint:
+            return cls(settings, fit_tree(root, features, posts_of_tag, solving, checkpoint, runtime))
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
         return search_forest([self.tree], queries.views["tfidf"], 1, k, len(queries.vocabulary), runtime)

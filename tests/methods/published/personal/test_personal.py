@@ -1,4 +1,4 @@
-"""`pitf` and `fm`."""
+"""The mechanism of `pitf` and `fm`."""
 
 from itertools import combinations, product
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tagwright.core.runtime import Runtime
-from tagwright.methods.published.personal import factorisation
+from tagwright.methods.published.personal import base
 from tests.methods.corpus import best_tags, encode, fit, posts_of, synthetic_posts
 
 # Each user has one word for what all agree on. The first item of each genre is new to the first of each kind.
@@ -50,7 +50,7 @@ def test_a_new_item_ranks_by_the_user_alone(model):
     assert set(best_tags(model, {"user": "u1", "item": "new"}, 2)) == {"heavy", "chill"}
 
 
-def test_strangers_rank_by_the_biases_which_only_fm_learns(model):
+def test_an_unknown_user_and_item_rank_by_the_biases_which_only_fm_learns(model):
     biases = model.method.biases
     assert logits(model, {"user": "new", "item": "new"})[0] == pytest.approx(biases - biases.mean(), abs=1e-5)
     assert np.allclose(biases, np.log(model.tag_counts)) == (model.method.name == "pitf")
@@ -58,26 +58,32 @@ def test_strangers_rank_by_the_biases_which_only_fm_learns(model):
 
 def test_it_says_how_often_the_user_and_the_item_had_a_tag(model):
     tags = np.array([model.vocabulary.find(tag) for tag in ("metal", "heavy")], np.int32)
-    grounds = model.method.explain(encode(model, posts_of({"user": "u1", "item": "loud0"})), tags, Runtime(1))
-    assert [(each.user_uses, each.item_uses) for each in grounds] == [(0, 4), (5, 3)]
+    evidence = model.method.explain(
+        encode(model, posts_of({"user": "u1", "item": "loud0"})), tags, Runtime(1)
+    )
+    assert [(each.user_uses, each.item_uses) for each in evidence] == [(0, 4), (5, 3)]
 
 
 def test_fm_ranks_as_the_full_pairwise_formula_does():
     model = fit("fm", POSTS, rank=8)
     fm = model.method
-    user, item = fm.owners[[fm.users.index.find("u2"), len(fm.users.index) + fm.items.index.find("calm3")]]
-    full = fm.biases + [sum(a @ b for a, b in combinations((user, item, tag), 2)) for tag in fm.tags[0].T]
+    user, item = fm.entity_embeddings[
+        [fm.users.index.find("u2"), len(fm.users.index) + fm.items.index.find("calm3")]
+    ]
+    full = fm.biases + [
+        sum(a @ b for a, b in combinations((user, item, tag), 2)) for tag in fm.tag_embeddings[0].T
+    ]
     assert logits(model, {"user": "u2", "item": "calm3"})[0] == pytest.approx(full - full.mean(), abs=1e-3)
 
 
 @pytest.mark.parametrize("name", ["pitf", "fm"])
 def test_batches_that_threads_share_give_the_same_bits(name, monkeypatch):
-    monkeypatch.setattr(factorisation, "_POSTS_PER_JOB", 2)
+    monkeypatch.setattr(base, "_MIN_POSTS_PER_JOB", 2)
     one, three = (fit(name, synthetic_posts(200), threads=threads, passes=2).arrays() for threads in (1, 3))
     assert [key for key in one if one[key].tobytes() != three[key].tobytes()] == []
 
 
-def test_sampling_common_rivals_more_often_leaves_the_scores_at_the_true_shares():
+def test_sampling_common_negatives_more_often_leaves_the_scores_at_the_true_shares():
     posts = posts_of(*[{"user": "u", "tags": (tag,)} for tag in "aaaaaabbbc" * 1000])
     shares = np.exp(logits(fit("pitf", posts, passes=3), {"user": "u"})[0])
     assert shares / shares.sum() == pytest.approx([0.6, 0.3, 0.1], abs=0.1)

@@ -1,1 +1,0 @@
-"""Extreme classification with linear classifiers."""
