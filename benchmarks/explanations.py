@@ -13,7 +13,7 @@ from statistics import fmean
 import tagwright
 from benchmarks.corpus import Corpus, Post, documents, read_posts
 from benchmarks.report import percent, say, table
-from tagwright.features.tokeniser import locate_words
+from tagwright.features.words import locate_words
 from tagwright.methods.registry import DEFAULT_METHOD
 
 _TAGS_A_POST = 3

@@ -13,7 +13,7 @@ from tests.methods.corpus import WORDS
 
 
 def write_encoder(folder, text, width=128, longest=64, pooling="mean", prompts=None, seed=0):
-    """In the layout of sentence-transformers. It knows the words of `text`, and spells the others."""
+    """Save a sentence-transformers model that knows the words of `text`, and spells out the others."""
     import torch
     from transformers import BertConfig, BertModel, BertTokenizer
 
@@ -45,7 +45,7 @@ def write_encoder(folder, text, width=128, longest=64, pooling="mean", prompts=N
 
 @cache
 def tiny_encoder():
-    """One for the synthetic posts and the examples, which no test may change."""
+    """Return the folder of a shared encoder for the test posts, which no test may change."""
     folder = Path(tempfile.mkdtemp())
     atexit.register(shutil.rmtree, folder)
     examples = Path(__file__).parents[1] / "examples" / "cooking.jsonl"

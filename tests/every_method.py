@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tagwright.core.posts import Posts
-from tagwright.features.media.choice import CROPS, FIELDS, SEEN
+from tagwright.features.media.base import CROPS, VIEW_FIELDS, VISION_VIEWS
 from tagwright.methods.base import ENCODER, HIERARCHY
 from tagwright.methods.registry import find_method
 from tests.encoders import tiny_encoder
@@ -18,13 +18,13 @@ def quick(name):
     settings = (small if method.extra else {}) | (
         {"encoder": tiny_encoder()} if ENCODER in method.needs else {}
     )
-    if needs_media(name) and {*SEEN} & {*method.views}:
+    if needs_media(name) and {*VISION_VIEWS} & {*method.views}:
         settings["vision_encoder"] = tiny_vision_encoder()
     return settings | ({"side": 24} if CROPS in method.views else {})
 
 
 def needs_media(name):
-    return name != "auto" and not FIELDS.keys().isdisjoint(find_method(name).views)
+    return name != "auto" and not VIEW_FIELDS.keys().isdisjoint(find_method(name).views)
 
 
 def with_media(posts, name=None):

@@ -14,13 +14,13 @@ import numpy as np
 from PIL import Image
 
 
-def saved(picture, kind="PNG", **options):
+def encode_picture(picture, kind="PNG", **options):
     file = io.BytesIO()
     (picture if isinstance(picture, Image.Image) else Image.fromarray(picture)).save(file, kind, **options)
     return file.getvalue()
 
 
-def plain(colour, size=(32, 32)):
+def solid_colour(colour, size=(32, 32)):
     return np.array(Image.new("RGB", size, colour))
 
 
@@ -28,10 +28,10 @@ def tone(hertz, rate=16_000, seconds=0.5):
     return (0.3 * np.sin(2 * np.pi * hertz * np.arange(int(rate * seconds)) / rate)).astype(np.float32)
 
 
-def recording(
+def encode_recording(
     frames=(), sound=None, rate=16_000, kind="matroska", fps=8, turn=0, codecs=("mpeg4", "flac"), **options
 ):
-    """`sound` is (samples,) or (2, samples)."""
+    """Return the bytes of a clip or a sound file. `sound` is (samples,) or (2, samples)."""
     file = io.BytesIO()
     with av.open(file, "w", format=kind, options=options) as container:
         work = []
@@ -53,14 +53,14 @@ def recording(
 
 @cache
 def media_for(tag):
-    """A picture and a clip with sound, which tell this tag from others."""
+    """Return a picture and a clip with sound, which tell this tag from others."""
     random = np.random.default_rng(zlib.crc32(tag.encode()))
     pixels = (0.7 * random.integers(256, size=3) + 0.3 * random.integers(256, size=(4, 4, 3))).astype(
         np.uint8
     )
     pixels = pixels.repeat(8, 0).repeat(8, 1)
     sound = sum(tone(hertz, seconds=0.2) for hertz in random.uniform(100, 7000, 3))
-    return {"image": saved(pixels), "video": recording([pixels] * 2, sound)}
+    return {"image": encode_picture(pixels), "video": encode_recording([pixels] * 2, sound)}
 
 
 def write_vision_encoder(folder, width=32, side=24, seed=0):
@@ -78,7 +78,7 @@ def write_vision_encoder(folder, width=32, side=24, seed=0):
 
 @cache
 def tiny_vision_encoder():
-    """No test may change it."""
+    """Return the folder of a shared encoder, which no test may change."""
     folder = Path(tempfile.mkdtemp())
     atexit.register(shutil.rmtree, folder)
     return write_vision_encoder(folder)

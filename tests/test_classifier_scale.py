@@ -8,7 +8,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 
 from tagwright import TagClassifier
 from tagwright.arrays import from_arrays, to_arrays
-from tagwright.features.scaling import Scaling
+from tagwright.features.ready import Scaling
 from tagwright.kernels.sparse import Csr
 
 METHODS = [
@@ -106,7 +106,7 @@ def test_unit_tfidf_rows_reach_the_method_unchanged_and_uncopied():
 
 @pytest.mark.parametrize("table", [COUNTS, COUNTS * factors(100), DENSE * factors(20)])
 def test_a_scaled_row_depends_on_itself_alone_and_the_input_stays(table, monkeypatch):
-    monkeypatch.setattr("tagwright.features.scaling._SAMPLE_ENTRIES", 500)
+    monkeypatch.setattr("tagwright.features.ready._SAMPLE_ENTRIES", 500)
     monkeypatch.setattr("tagwright.kernels.sparse._CHUNK_ENTRIES", 500)
     table = np.float32(table)
     table[[0, 7, 239]] = 0

@@ -9,7 +9,6 @@ import pytest
 
 import tagwright
 from tagwright import DataError, memory
-from tagwright.features import census, tokeniser
 from tagwright.kernels import sparse
 
 
@@ -74,7 +73,7 @@ def test_a_model_trained_from_disk_is_the_same_bit_for_bit(
     in_memory = train()
     limit_memory()
     monkeypatch.setattr("tagwright.io.columns.CHUNK_SIZE", 7)
-    monkeypatch.setattr(tokeniser, "_CHUNK_CHARACTERS", 500)
-    monkeypatch.setattr(census, "_FEWEST_TO_MERGE", 1)
-    monkeypatch.setattr(sparse, "_ENTRIES_AT_ONCE", 100)
+    monkeypatch.setattr("tagwright.features.text._CHUNK_CHARACTERS", 500)
+    monkeypatch.setattr("tagwright.features.text._MIN_TERMS_TO_MERGE", 1)
+    monkeypatch.setattr(sparse, "_CHUNK_ENTRIES", 100)
     assert train() == in_memory

@@ -15,7 +15,8 @@ from benchmarks.corpus import read_posts
 from benchmarks.workers.measuring import Figures, peak_memory, timed
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
-from tagwright.features.views import TFIDF, Views
+from tagwright.features.text import TFIDF
+from tagwright.features.views import Views
 
 _LATENCY_SAMPLE = 500
 _MEDIA_SAMPLE = 40
@@ -102,15 +103,17 @@ def evaluate_media(model: str, test: str, threads: int, field: str = "") -> Figu
 
 
 def picture_vectors(folder: str, threads: int) -> Figures:
-    from tagwright.features.media.choice import PICTURE
-    from tagwright.features.media.views import MediaViews
+    from tagwright.features.base import ViewSpec
+    from tagwright.features.media.base import PICTURE
+    from tagwright.features.media.view import MediaView
+    from tagwright.features.views import fit_views
     from tagwright.io.media.pictures import read_picture
 
     files = sorted(map(str, Path(folder).iterdir()))
     runtime, posts = Runtime(threads, use_cache=False), Posts(len(files), {"image": files})
-    views, _ = MediaViews.fit(posts.take([0]), [PICTURE], "", runtime)
+    views, _ = fit_views(posts.take([0]), [], ViewSpec((PICTURE,)), runtime)
     _, seconds = timed(views.compute, posts, runtime)
-    vision, decoding, encoding = views.encoder.opened(runtime.device), [], []
+    vision, decoding, encoding = views.get(MediaView).encoder.load(runtime.device), [], []
     for file in files[:_MEDIA_SAMPLE]:
         picture, spent = timed(read_picture, file, vision.side)
         decoding.append(spent)

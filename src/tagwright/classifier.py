@@ -16,8 +16,9 @@ from tagwright.core.ranking import PADDING, Ranking
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.engine.options import checked_k, checked_threshold, runtime_of
 from tagwright.errors import DataError, SettingsError
-from tagwright.features.scaling import Scaling
-from tagwright.features.views import COUNTS, TFIDF
+from tagwright.features.ready import Scaling
+from tagwright.features.text import TFIDF
+from tagwright.features.words import COUNTS
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.fitting import fit_method, plan_views
 from tagwright.methods.registry import find_method

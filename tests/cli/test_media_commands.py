@@ -11,11 +11,11 @@ from PIL import Image
 
 import tagwright
 from tagwright.core.calibration import HeldOut
-from tagwright.io.media.sidecars import add_keywords
+from tagwright.io.media.xmp import add_keywords
 from tagwright.io.read import read_posts
 from tagwright.methods.auto.auto import Auto
 from tagwright.tools.sidecars import find_sure_threshold
-from tests.media import media_for, recording, tiny_vision_encoder, tone
+from tests.media import encode_recording, media_for, tiny_vision_encoder, tone
 
 TAGS = ("lake", "forest", "city")
 
@@ -122,7 +122,7 @@ def test_no_sidecar_gets_a_guess(cli, model, tmp_path, monkeypatch):
     (folder := Path("new")).mkdir()
     (folder / "whole.png").write_bytes(media_for("lake")["image"])
     (folder / "cut.png").write_bytes(media_for("lake")["image"][:-40])
-    (folder / "never-learnt.mka").write_bytes(recording(sound=tone(440)))
+    (folder / "never-learnt.mka").write_bytes(encode_recording(sound=tone(440)))
     assert "of 1 of 1 files" in cli("suggest", model, "--input", folder / "whole.png", "--sidecars").err
     assert [path.name for path in folder.glob("*.xmp")] == ["whole.png.xmp"]
     done = cli("suggest", model, "--input", folder, "--sidecars")

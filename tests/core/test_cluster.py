@@ -13,7 +13,7 @@ from tagwright.core import cluster
 from tagwright.engine import selection
 from tagwright.methods.sources.label_tree.tree_shape import Clustering
 from tagwright.methods.sources.label_tree.tree_training import Fitting
-from tests.media import recording, tone
+from tests.media import encode_recording, tone
 
 TREE = {"leaf_size": 2, "branching": 3, "trees": 2}
 
@@ -112,7 +112,7 @@ def test_train_and_suggest_commands_use_the_cluster(running, examples, tmp_path,
 
 def test_sidecars_are_written_and_a_damaged_file_is_named(running, tmp_path, capsys):
     (folder := tmp_path / "sounds").mkdir()
-    sounds = {"low": recording(sound=tone(200)), "high": recording(sound=tone(4000))}
+    sounds = {"low": encode_recording(sound=tone(200)), "high": encode_recording(sound=tone(4000))}
     for name, sound in (sounds | {"cut": b"no sound"}).items():
         (folder / f"{name}.mka").write_bytes(sound)
     posts = [{"audio": str(folder / f"{name}.mka"), "tags": [name]} for name in sounds]

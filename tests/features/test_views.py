@@ -1,10 +1,18 @@
+from dataclasses import dataclass
+from typing import Annotated
+
 import numpy as np
 import pytest
 
+from tagwright.arrays import Stored
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
 from tagwright.errors import DataError
-from tagwright.features.views import COUNTS, TFIDF, Views
+from tagwright.features.base import VIEW_TYPES, View, register_view
+from tagwright.features.ready import ReadyFeaturesView
+from tagwright.features.text import TFIDF
+from tagwright.features.views import Views
+from tagwright.features.words import COUNTS, TOKENS, CountsView
 from tagwright.kernels.sparse import Csr
 
 RUNTIME = Runtime(1)
@@ -65,7 +73,7 @@ def test_counts_are_of_whole_words_whose_columns_need_no_training():
     views, _ = Views.fit(TEXTS, [COUNTS], RUNTIME)
     posts = Posts(2, {"title": ["Breads", ""], "text": ["bread, breads", ""]})
     counts = views.compute(posts, RUNTIME)[COUNTS]
-    bread, breads = views.counts.of_texts(["bread", "BREADS"]).indices
+    bread, breads = CountsView().encode_texts(["bread", "BREADS"]).indices
     assert counts.lengths().tolist() == [2, 0]
     assert dict(zip(counts.indices, counts.values, strict=True)) == {bread: 1, breads: 2}
     with pytest.raises(DataError, match="trained on text"):
@@ -80,13 +88,47 @@ def test_ready_features_stand_in_for_counts_as_they_are():
 
 
 def test_features_that_need_only_unit_rows_store_no_scaling():
-    assert fit(ready(np.eye(5) * 7))[0].scaling is None
+    assert fit(ready(np.eye(5) * 7))[0].get(ReadyFeaturesView).scaling is None
 
 
 def test_scaled_queries_take_the_width_of_the_training_data():
     rows = np.random.default_rng(0).random((50, 3)) * [1, 1e3, 1e6]
     views, matrices = fit(ready(rows))
-    assert views.scaling is not None
+    assert views.get(ReadyFeaturesView).scaling is not None
     wider, narrower = np.c_[rows, np.ones(50)], rows[:, :2]
     np.testing.assert_array_equal(dense(views.compute(ready(wider), RUNTIME)), dense(matrices))
     assert dense(views.compute(ready(narrower), RUNTIME)).shape == dense(matrices).shape
+
+
+@pytest.mark.parametrize("posts", [TEXTS, ready([[3, 0, 4]])], ids=["text", "ready"])
+def test_the_same_views_come_back_from_their_arrays(posts):
+    views, matrices = Views.fit(posts, [TFIDF, COUNTS, TOKENS], RUNTIME)
+    restored = Views.from_arrays(views.to_arrays())
+    assert list(map(type, restored.fitted)) == list(map(type, views.fitted))
+    assert restored.compute(posts, RUNTIME).keys() == {TFIDF, COUNTS, TOKENS}
+    np.testing.assert_array_equal(dense(restored.compute(posts, RUNTIME)), dense(matrices))
+
+
+def test_a_registered_view_is_fitted_stored_and_computed():
+    @register_view
+    @dataclass(frozen=True)
+    class LengthView(View):
+        provides = ("length",)
+        prefix = "length"
+
+        longest: Annotated[int, Stored("longest")]
+
+        @classmethod
+        def fit(cls, dataset, spec, runtime):
+            view = cls(max(map(len, dataset.posts.strings("text"))))
+            return view, view.transform(dataset.posts, {}, runtime)
+
+        def transform(self, posts, earlier, runtime):
+            return {"length": [len(text) / self.longest for text in posts.strings("text")]}
+
+    try:
+        arrays = Views.fit(TEXTS, ["length"], RUNTIME)[0].to_arrays()
+        assert arrays == {"length.longest": 13}
+        assert Views.from_arrays(arrays).compute(TEXTS, RUNTIME) == {"length": [9 / 13, 1]}
+    finally:
+        VIEW_TYPES.remove(LengthView)

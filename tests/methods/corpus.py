@@ -6,7 +6,7 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import TagEntry
-from tagwright.features.views import training_set
+from tagwright.features.views import fit_views
 from tagwright.methods.fitting import plan_views
 from tagwright.methods.registry import find_method
 from tagwright.storage.model import Model
@@ -53,7 +53,7 @@ def posts_of(*records):
 def fit(name, posts, *, entries=(), threads=2, seed=0, **settings):
     method, runtime = find_method(name), Runtime(threads, seed)
     parsed = method.Settings.parse(settings)
-    views, dataset = training_set(posts, list(entries), plan_views(method, parsed), runtime)
+    views, dataset = fit_views(posts, list(entries), plan_views(method, parsed), runtime)
     fitted = method.fit(dataset, parsed, runtime)
     return Model(dataset.vocabulary, views, fitted, dataset.tags.column_counts(), len(posts), seed)
 

@@ -48,6 +48,7 @@ class DiskCache:
     Args:
         namespace: Keeps these keys apart from those of the cache's other users.
         folder: Where to keep the entries, if the user has chosen a place. It has a size limit of its own.
+        enabled: If false, every key is a miss and nothing is written.
 
     Attributes:
         is_writable: False if the cache is turned off, or once it has failed.
@@ -56,12 +57,12 @@ class DiskCache:
         SettingsError: If `$TAGWRIGHT_CACHE_GB` is not a number of 0 or more.
     """
 
-    def __init__(self, namespace: str, folder: Path | None = None) -> None:
+    def __init__(self, namespace: str, folder: Path | None = None, enabled: bool = True) -> None:
         self._namespace = namespace
         self._is_default_folder = folder is None
         # diskcache expands the path that it is given, and must end up in the folder that is made for it.
         self._path = Path(os.path.expandvars(os.path.expanduser(folder or _default_folder())), _STORE_NAME)  # noqa: PTH111
-        self._max_bytes = _read_size_limit()
+        self._max_bytes = _read_size_limit() if enabled else 0
         self._store: Any = None
         self._lock = threading.Lock()
         self.is_writable = self._max_bytes > 0
@@ -80,13 +81,14 @@ class DiskCache:
 
     def set_many(self, values: Mapping[str, bytes]) -> None:
         """Store several values in one transaction, unless they would fill more than half of the cache."""
-        n_bytes = sum(map(len, values.values()))
-        if self.is_writable and n_bytes > self._max_bytes / 2:
+        if not self.is_writable:
+            return
+        if (n_bytes := sum(map(len, values.values()))) > self._max_bytes / 2:
             _warn_once("A result is too large to cache; raise TAGWRIGHT_CACHE_GB to keep it.")
             return
         entries = [(self._hash(key), value, xxh3_64_digest(value)) for key, value in values.items()]
         with self._guard():
-            if self.is_writable and self._open(create=True):
+            if self._open(create=True):
                 # Evict first. diskcache evicts ten entries at a time, which could include the new ones.
                 self._store.size_limit = self._max_bytes - n_bytes
                 self._store.cull()
@@ -160,15 +162,6 @@ def make_key(*parts: Any) -> str:
             digest.update(len(data).to_bytes(8))
             digest.update(data)
     return digest.hexdigest()
-
-
-def cache_folder(name: str, create: bool = True) -> Path:
-    from contextlib import suppress
-
-    with suppress(OSError):
-        if create:
-            _make_private_folder(_default_folder())
-    return _default_folder() / name
 
 
 def _default_folder() -> Path:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
 import numpy as np
 
 from tagwright.arrays import Array, Offsets, Stored
+from tagwright.core.cache import make_key
 from tagwright.core.strings import Strings
 from tagwright.errors import SettingsError
 
@@ -82,6 +83,12 @@ def limit_torch_threads(n_threads: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+def hash_weights(model: "torch.nn.Module") -> str:
+    """Hash a pretrained model's weights, except the pooler's, which is unused and may start at random."""
+    weights = sorted(model.state_dict().items())
+    return make_key(*(values.numpy() for name, values in weights if "pooler" not in name))
 
 
 def bucket_by_length(order: Offsets, lengths: Offsets, batch_size: int) -> Offsets:

@@ -52,7 +52,9 @@ def choose_posts(posts: Posts, log: ModelLog) -> EvaluationPosts:
 
 def _are_fed_back(posts: Posts, log: ModelLog) -> Mask:
     """Whether the log has a row with each post's id, or with its content or nearly so."""
-    from tagwright.features.near_copies import find_repeats  # Here, because a suggestion does not need it.
+    from tagwright.features.near_duplicates import (
+        find_duplicates,  # Here, because a suggestion does not need it.
+    )
 
     with log.copy_in_memory().reading() as reader:
         rows = [row for _, _, row in reader.everything()] if reader else []
@@ -62,4 +64,4 @@ def _are_fed_back(posts: Posts, log: ModelLog) -> Mask:
     is_equal = np.array([not keys.isdisjoint(each) for each in PostKeys.of_each(posts)], np.bool_)
     fed_back = Posts(len(rows), {name: [row.post[name] for row in rows] for name in TEXT_FIELDS})
     # A set of copies is known by its first row, and the feedback comes first.
-    return is_equal | (find_repeats(Posts.concatenate([fed_back, posts])).copies[len(rows) :] < len(rows))
+    return is_equal | (find_duplicates(Posts.concatenate([fed_back, posts])).copies[len(rows) :] < len(rows))

@@ -10,8 +10,15 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.posts import MEDIA_FIELDS, TEXT_FIELDS, Posts, add_row_numbers
 from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import TagEntry, tag_key
-from tagwright.features.near_copies import COPIES, find_repeats, first_equal, row_hashes, with_groups
-from tagwright.features.views import Plan, Views, training_set
+from tagwright.features.base import ViewSpec
+from tagwright.features.near_duplicates import (
+    N_COPIES,
+    add_duplicate_groups,
+    find_duplicates,
+    first_occurrence,
+    hash_rows,
+)
+from tagwright.features.views import Views, fit_views
 from tagwright.methods.settings import Untagged
 
 _UNTAGGED_PER_TAGGED = 4
@@ -27,14 +34,14 @@ class TrainingData(NamedTuple):
 
 
 def training_data(
-    posts: Posts, entries: list[TagEntry], plan: Plan, untagged: Untagged, runtime: Runtime
+    posts: Posts, entries: list[TagEntry], plan: ViewSpec, untagged: Untagged, runtime: Runtime
 ) -> TrainingData:
     """Choose among tagged and untagged posts, and fit the views on those chosen.
 
     Ready features are used whole, because a benchmark's published figures count every row.
     """
     if posts.features is not None or not len(posts):
-        return TrainingData(*training_set(posts, entries, plan, runtime), [])
+        return TrainingData(*fit_views(posts, entries, plan, runtime), [])
     has_tags = np.fromiter(map(bool, posts.tag_lists()), np.bool_, len(posts))
     tagged_rows, untagged_count = np.flatnonzero(has_tags), np.count_nonzero(~has_tags)
     candidates = np.flatnonzero(~has_tags & _has_content(posts)) if untagged_count else tagged_rows[:0]
@@ -57,9 +64,7 @@ def training_data(
         notes.append(f"{heading} {untagged_count:,} of {len(posts):,} posts without tags. {note}".strip())
     if not np.array_equal(chosen[: len(tagged_rows)], np.arange(len(tagged_rows))):
         both = add_row_numbers(both)
-    views, dataset = training_set(
-        both.take(chosen) if len(chosen) < len(both) else both, entries, plan, runtime
-    )
+    views, dataset = fit_views(both.take(chosen) if len(chosen) < len(both) else both, entries, plan, runtime)
     return TrainingData(views, replace(dataset, untagged_weight=weight), notes)
 
 
@@ -74,15 +79,15 @@ def _without_repeats(posts: Posts, tagged: int) -> tuple[Posts, Offsets, list[st
     A copy is left out if it adds nothing: it has the same tags, user, item, language and category as an
     earlier one. The first `tagged` posts have tags, and an untagged copy of one of them is left out too.
     """
-    copies, groups = find_repeats(posts)
+    copies, groups = find_duplicates(posts)
     rows, kept = np.arange(len(posts)), np.ones(len(posts), np.bool_)
     repeated = np.flatnonzero(np.bincount(copies)[copies] > 1)
     if len(repeated):
         some = posts.without(*TEXT_FIELDS).take(repeated)
         context = map(some.strings, ("user", "item", "lang", "category"))
-        sets = first_equal(row_hashes(copies[repeated].tolist(), *context))
+        sets = first_occurrence(hash_rows(copies[repeated].tolist(), *context))
         tags = (sorted(set(map(tag_key, tags))) for tags in some.tag_lists())
-        first = first_equal(row_hashes(sets.tolist(), tags))
+        first = first_occurrence(hash_rows(sets.tolist(), tags))
         kept[repeated] = first == np.arange(len(first))
         # Where copies disagree on their tags, the commoner tags keep a second copy, and so their majority.
         votes, fewest = np.bincount(first)[first], np.full(len(first), len(first))
@@ -91,13 +96,13 @@ def _without_repeats(posts: Posts, tagged: int) -> tuple[Posts, Offsets, list[st
         kept[repeated[later[np.unique(first[later], return_index=True)[1]]]] = True
         counted = np.ones(len(posts))
         counted[repeated] = votes / np.bincount(first, kept[repeated])[first]
-        posts = replace(posts, columns={**posts.columns, COPIES: counted.tolist()})
+        posts = replace(posts, columns={**posts.columns, N_COPIES: counted.tolist()})
     kept &= (rows < tagged) | (groups >= tagged)
     found, dropped = np.count_nonzero((groups != rows)[:tagged]), np.count_nonzero(~kept[:tagged])
     note = f"Repeats: {found:,} of {tagged:,} tagged posts are copies or near copies of an earlier one."
     if dropped:
         note += f" Left out, since they add nothing: {dropped:,}."
-    return with_groups(posts, groups), np.flatnonzero(kept), [note] if found else []
+    return add_duplicate_groups(posts, groups), np.flatnonzero(kept), [note] if found else []
 
 
 def _no_tag_fits(
@@ -105,7 +110,7 @@ def _no_tag_fits(
     tagged: Offsets,
     others: Offsets,
     stands_for: float,
-    plan: Plan,
+    plan: ViewSpec,
     untagged: Untagged,
     runtime: Runtime,
 ) -> tuple[Offsets, float | None, str]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from tagwright.core.posts import Posts
-from tagwright.features.tokeniser import locate_words
+from tagwright.features.words import locate_words
 
 _FIELDS = ("title", "text")
 

@@ -12,7 +12,7 @@ from tagwright.core.posts import Posts
 from tagwright.core.ranking import pack_sparse_pairs
 from tagwright.core.strings import hash_strings
 from tagwright.core.vocabulary import Vocabulary
-from tagwright.features.tfidf import Recipe, Tfidf
+from tagwright.features.text import TfidfConfig, TfidfView
 from tagwright.feedback.verdicts import Verdict
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.tfidf import ABSENT, Sketches, sketch_terms
@@ -54,7 +54,7 @@ class Memory:
         rejected = vocabulary.encode([row.rejected for row in rows])
         return cls(
             np.fromiter(numbered, np.int64, len(rows)),
-            sketches_of(Posts(len(rows), columns), model.views.tfidf),
+            sketches_of(Posts(len(rows), columns), model.views.get(TfidfView)),
             hashes_of([row.user for row in rows]),
             hashes_of([row.item for row in rows]),
             model.provenance.content_of(
@@ -151,10 +151,10 @@ def _first_new_tags(accepted: Csr, old: int) -> set[int]:
     return set(new.indices[places < _NAMED_A_ROW].tolist())
 
 
-def sketches_of(posts: Posts, tfidf: Tfidf | None) -> Sketches:
+def sketches_of(posts: Posts, tfidf: TfidfView | None) -> Sketches:
     """Unlike the model's features, these keep words that it never saw, which is what a new tag rests on."""
     pairs = zip(posts.strings("title"), posts.strings("text"), strict=True)
-    terms = (tfidf.recipe if tfidf else Recipe()).terms(
+    terms = (tfidf.config if tfidf else TfidfConfig()).extract_terms(
         [text[:_CHARACTERS] for pair in pairs for text in pair]
     )
     return sketch_terms(terms, _rarity(terms.hashes, tfidf))
@@ -164,7 +164,7 @@ def hashes_of(names: Sequence[str]) -> Hashes:
     return hash_strings(names) * np.fromiter(map(bool, names), np.bool_, len(names))
 
 
-def _rarity(hashes: Hashes, tfidf: Tfidf | None) -> Floats:
+def _rarity(hashes: Hashes, tfidf: TfidfView | None) -> Floats:
     if tfidf is None or not len(tfidf.idf):
         return np.ones(len(hashes), np.float32)
     columns = tfidf.table.find(hashes)

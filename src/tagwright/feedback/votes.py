@@ -14,6 +14,7 @@ import numpy as np
 from tagwright.arrays import Array, Doubles, Floats, Hashes, Ids, Offsets
 from tagwright.core.duplicates import content_hashes
 from tagwright.core.posts import Posts
+from tagwright.features.text import TfidfView
 from tagwright.feedback.memory import NOBODY, Memory, hashes_of, sketches_of
 from tagwright.feedback.trend import Trained
 from tagwright.kernels.sparse import Csr
@@ -114,7 +115,7 @@ def _cells(voters: _Voters, cast_by: Ids, ballots: Csr) -> Offsets:
 
 def _electorates(posts: Posts, memory: Memory, model: Model) -> Iterator[_Voters]:
     users = hashes_of(posts.strings("user"))
-    nearest = nearest_sketches(memory.sketches, sketches_of(posts, model.views.tfidf), _VOTERS)
+    nearest = nearest_sketches(memory.sketches, sketches_of(posts, model.views.get(TfidfView)), _VOTERS)
     post, place = np.nonzero(nearest.ids >= 0)
     rows, squares = nearest.ids[post, place], nearest.scores[post, place].astype(np.float64) ** 2
     rival = (memory.items[rows] != NOBODY) & (users[post] != NOBODY) & (memory.users[rows] != users[post])

@@ -16,9 +16,8 @@ from tagwright.core.calibration import HeldOut
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.features.dense import Dense
-from tagwright.features.media.choice import FIELDS, SEEN, SOUND
-from tagwright.features.media.records import Records
+from tagwright.features.encoders.view import DenseFeatures
+from tagwright.features.media.base import SOUND, VIEW_FIELDS, VISION_VIEWS, MediaFeatures
 from tagwright.methods.proposals import (
     Proposal,
     TagAffinity,
@@ -239,14 +238,14 @@ def any_media(description: str, *views: str) -> Need:
     return Need(
         description,
         lambda dataset: any(dataset.views[name].present.any() for name in views if name in dataset.views),
-        f"give a folder, or name the column of paths with --column {FIELDS[views[0]][0]}=NAME",
+        f"give a folder, or name the column of paths with --column {VIEW_FIELDS[views[0]][0]}=NAME",
     )
 
 
 def _has_content(view: Any) -> bool:
-    if isinstance(view, Records):
+    if isinstance(view, MediaFeatures):
         return False
-    return bool(view.posts.any() if isinstance(view, Dense) else view.indptr[-1])
+    return bool(view.posts.any() if isinstance(view, DenseFeatures) else view.indptr[-1])
 
 
 CONTENT = Need(
@@ -279,5 +278,5 @@ HIERARCHY = Need(
     lambda dataset: bool(len(dataset.vocabulary.parents.indices)),
     "give a --vocabulary in which tags have parents",
 )
-PICTURES = any_media("pictures or video", *SEEN)
+PICTURES = any_media("pictures or video", *VISION_VIEWS)
 AUDIO = any_media("sound", SOUND)

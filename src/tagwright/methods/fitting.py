@@ -8,8 +8,10 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.extras import require_extra
 from tagwright.core.runtime import Runtime
 from tagwright.errors import DataError, SettingsError
-from tagwright.features.media.choice import SEEN
-from tagwright.features.views import DENSE, TFIDF, Plan
+from tagwright.features.base import ViewSpec
+from tagwright.features.encoders.view import DENSE
+from tagwright.features.media.base import VISION_VIEWS
+from tagwright.features.text import TFIDF
 from tagwright.memory import free_memory
 from tagwright.methods.base import Method
 from tagwright.methods.settings import Settings
@@ -17,7 +19,7 @@ from tagwright.methods.settings import Settings
 logger = logging.getLogger(__name__)
 
 
-def plan_views(method: type[Method], settings: Settings) -> Plan:
+def plan_views(method: type[Method], settings: Settings) -> ViewSpec:
     """Return the views to compute for a method, and warn of any encoder that it cannot use.
 
     A missing optional library is reported here, before any data is read.
@@ -30,11 +32,11 @@ def plan_views(method: type[Method], settings: Settings) -> Plan:
         encoder = None
     if encoder:
         require_extra("neural", "--encoder")
-    if settings.vision_encoder and {*SEEN}.isdisjoint(names):
+    if settings.vision_encoder and {*VISION_VIEWS}.isdisjoint(names):
         logger.warning(f"The vision encoder is left out, since {method.name} does not read its vectors.")
     if settings.denoise:
         names = tuple(dict.fromkeys((*names, TFIDF)))
-    return Plan(names, encoder, settings.vision_encoder, method.counts_features)
+    return ViewSpec(names, encoder, settings.vision_encoder, method.counts_features)
 
 
 def fit_method(method: type[Method], dataset: Dataset, settings: Settings, runtime: Runtime) -> Method:

@@ -13,7 +13,7 @@ from xxhash import xxh3_64_intdigest
 from tagwright.arrays import Array, Ids, Mask, Offsets
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
-from tagwright.features.near_copies import first_equal, repeat_groups, row_hashes
+from tagwright.features.near_duplicates import duplicate_groups, first_occurrence, hash_rows
 from tagwright.methods.aggregates import has_shared_items, index_field
 
 _N_RANDOM_FOLDS = 5
@@ -42,7 +42,7 @@ def plan_folds(posts: Posts, n_held_out: int, runtime: Runtime) -> list[Fold]:
     No held-out post is a duplicate of a post that its fold trains on.
     """
     users, times, random = index_field(posts, "user")[1], posts.times(), runtime.random()
-    groups = repeat_groups(posts)
+    groups = duplicate_groups(posts)
     if has_shared_items(posts) and _has_enough_user_history(users, n_held_out):
         folds = _split_by_user(users, times, random)
     elif _has_enough_dates(times):
@@ -67,7 +67,7 @@ def partition_folds(posts: Posts, n_folds: int, runtime: Runtime) -> list[Fold]:
     """
     users = posts.strings("user")
     prefixes = [prefix and prefix + user for prefix, user in zip(_prefixes(posts), users, strict=True)]
-    firsts = first_equal(row_hashes(repeat_groups(posts).tolist(), users))
+    firsts = first_occurrence(hash_rows(duplicate_groups(posts).tolist(), users))
     parts = _hash_into_parts(prefixes, n_folds, runtime.seed)[firsts]
     if len(np.unique(parts)) < 2:
         parts = np.arange(len(posts)) % n_folds

@@ -11,8 +11,8 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tagwright.errors import SettingsError
-from tagwright.features.encoders.choice import EncoderChoice
-from tagwright.features.media.choice import DEFAULT_ENCODER
+from tagwright.features.base import EncoderSpec
+from tagwright.features.media.base import DEFAULT_VISION_ENCODER
 
 ENCODER_SETTINGS = ("encoder", "static", "finetune", "encoder_tokens")
 _PATH_SETTINGS = ("encoder", "vision_encoder", "word_vectors")
@@ -69,7 +69,8 @@ class Settings(BaseModel):
     )
     vision_encoder: str = Field(
         "",
-        description=f"The encoder for pictures and clips: a name or a folder. By default, {DEFAULT_ENCODER}.",
+        description="The encoder for pictures and clips: a name or a folder. "
+        f"By default, {DEFAULT_VISION_ENCODER}.",
     )
 
     @classmethod
@@ -97,9 +98,9 @@ class Settings(BaseModel):
         fields = cls.model_fields.items()
         return {key: note for key, field in fields for note in field.metadata if isinstance(note, Range)}
 
-    def encoder_choice(self) -> EncoderChoice | None:
+    def encoder_choice(self) -> EncoderSpec | None:
         """Return the text encoder that these settings ask for, if any."""
-        choice = EncoderChoice(self.encoder, self.static, self.finetune, self.encoder_tokens)
+        choice = EncoderSpec(self.encoder, self.static, self.finetune, self.encoder_tokens)
         return choice if self.encoder else None
 
     def _check_encoder(self) -> None:

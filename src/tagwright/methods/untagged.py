@@ -15,8 +15,10 @@ from tagwright.arrays import Array, Doubles, Floats, Mask
 from tagwright.core.dataset import Dataset
 from tagwright.core.posts import MEDIA_FIELDS, TEXT_FIELDS, Posts
 from tagwright.core.runtime import Runtime
-from tagwright.features.media.choice import SEEN, SOUND
-from tagwright.features.views import TFIDF, Plan, training_set
+from tagwright.features.base import ViewSpec
+from tagwright.features.media.base import SOUND, VISION_VIEWS
+from tagwright.features.text import TFIDF
+from tagwright.features.views import fit_views
 from tagwright.methods.registry import find_method
 
 FEWEST_POSTS = 5
@@ -54,7 +56,7 @@ class _Modality(NamedTuple):
 
 _MODALITIES = (
     _Modality("label-tree", (TFIDF,), {}, {"cost": 0.3}),
-    _Modality("picture-classifier", SEEN, {"landmarks": 1000, "tags": 256}),
+    _Modality("picture-classifier", VISION_VIEWS, {"landmarks": 1000, "tags": 256}),
     _Modality("sound-classifier", (SOUND,), {"landmarks": 1000, "tags": 256}),
 )
 
@@ -67,7 +69,7 @@ class Finding(NamedTuple):
 
 
 def find_no_tag_fits(
-    tagged: Posts, untagged: Posts, untagged_total: float, plan: Plan, runtime: Runtime
+    tagged: Posts, untagged: Posts, untagged_total: float, plan: ViewSpec, runtime: Runtime
 ) -> Finding | None:
     """Estimate which untagged posts no tag fits.
 
@@ -85,7 +87,7 @@ def find_no_tag_fits(
         posts.take(np.sort(random.permutation(len(posts))[:most]))
         for posts, most in ((tagged, _MOST_LEARNT), (untagged, _MOST_TESTED))
     )
-    plan = Plan((TFIDF, *({*SEEN, SOUND} & {*plan.names})), None, plan.vision_encoder)
+    plan = ViewSpec((TFIDF, *({*VISION_VIEWS, SOUND} & {*plan.names})), None, plan.vision_encoder)
     # If nearly all posts have one tag, only the untagged posts can teach what its absence looks like.
     dataset = _dataset(sample, tested, plan, False, runtime)
     one_tag = bool(dataset.tags.column_counts().max() > 0.9 * len(sample))
@@ -189,7 +191,7 @@ def _having(dataset: Dataset, modality: _Modality) -> Mask:
     return having
 
 
-def _dataset(tagged: Posts, untagged: Posts, plan: Plan, cut_both: bool, runtime: Runtime) -> Dataset:
+def _dataset(tagged: Posts, untagged: Posts, plan: ViewSpec, cut_both: bool, runtime: Runtime) -> Dataset:
     """Join the posts, tagged first, with the tagged ones' texts cut to the lengths of the untagged ones'.
 
     Otherwise a short text or a missing title would pass for a sign that no tag fits.
@@ -202,7 +204,7 @@ def _dataset(tagged: Posts, untagged: Posts, plan: Plan, cut_both: bool, runtime
     for field in TEXT_FIELDS:
         ours, theirs = list(tagged.strings(field)), list(untagged.strings(field))
         columns[field] = [*_cut(ours, theirs, random), *(_cut(theirs, ours, random) if cut_both else theirs)]
-    return training_set(Posts(len(tagged) + len(untagged), columns), [], plan, runtime)[1]
+    return fit_views(Posts(len(tagged) + len(untagged), columns), [], plan, runtime)[1]
 
 
 def _cut(texts: list[str], others: list[str], random: np.random.Generator) -> list[str]:

@@ -71,8 +71,7 @@ class ServedModel:
         try:
             stat, model = copy.stat(), Model.load(copy)
             runtime = replace(runtime_of(self._threads), use_cache=False)
-            if model.views.media:
-                model.views.media.warm(runtime)
+            model.views.warm_up(runtime)
             tagger = _warm_up(Tagger(model, runtime, self._source))
         except (ModelFileError, FileNotFoundError):
             if _newest_copy(self._first_copy) == copy:

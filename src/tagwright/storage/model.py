@@ -48,7 +48,7 @@ class Model:
         return {
             "tag_counts": self.tag_counts,
             **add_prefix("vocabulary", to_arrays(self.vocabulary)),
-            **add_prefix("views", to_arrays(self.views)),
+            **add_prefix("views", self.views.to_arrays()),
             **add_prefix("method", self.method.state()),
             **add_prefix("provenance", to_arrays(self.provenance)),
         }
@@ -136,7 +136,7 @@ class Model:
         method, feedback = find_method(record["method"]), record.get("feedback", {})
         return cls(
             from_arrays(Vocabulary, strip_prefix("vocabulary", arrays)),
-            from_arrays(Views, strip_prefix("views", arrays)),
+            Views.from_arrays(strip_prefix("views", arrays)),
             method.restore(method.Settings.parse(record["settings"]), strip_prefix("method", arrays)),
             arrays["tag_counts"],
             record["posts"],

@@ -11,7 +11,7 @@ from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
 from tagwright.engine.tagged import check_tagged
 from tagwright.errors import DataError
-from tagwright.features.near_copies import repeat_groups, with_groups
+from tagwright.features.near_duplicates import add_duplicate_groups, duplicate_groups
 from tagwright.methods.base import Method
 from tagwright.methods.folds import Fold, first_of_groups, plan_folds
 from tagwright.methods.published.tag_lda import TagLda
@@ -30,9 +30,9 @@ def make_holdout_folds(posts: Posts, runtime: Runtime) -> list[Fold]:
 
     Duplicates stay on one side of a fold, and only one of them is scored.
     """
-    groups = repeat_groups(posts)
+    groups = duplicate_groups(posts)
     n_held_out = min(max(_MIN_HELD_OUT, len(posts) // 20), _MAX_HELD_OUT)
-    if folds := plan_folds(with_groups(posts, groups), n_held_out, runtime):
+    if folds := plan_folds(add_duplicate_groups(posts, groups), n_held_out, runtime):
         return [fold._replace(held_out=first_of_groups(groups, fold.held_out)) for fold in folds]
     raise DataError(f"the posts ({len(posts):,}) are too few or too alike to hold some out; give more")
 
@@ -50,7 +50,7 @@ def separate_untagged(posts: Posts, purpose: str) -> tuple[Posts, Posts]:
         f"Not scored: {np.count_nonzero(~has_tags):,} of {len(posts):,} posts without tags. "
         "Training treats them as the setting untagged says."
     )
-    groups = repeat_groups(posts)
+    groups = duplicate_groups(posts)
     is_untagged = ~np.isin(groups, groups[has_tags])
     return posts.take(np.flatnonzero(has_tags)), posts.take(np.flatnonzero(is_untagged))
 

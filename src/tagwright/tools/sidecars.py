@@ -93,11 +93,11 @@ def _write_sidecars(source: Path, results: Results, decoded: set[str | bytes]) -
 
 def _add_tags(original: Path, tags: list[str], was_decoded: bool) -> bool:
     """Add tags to the sidecars of one file, and return whether any changed."""
-    from tagwright.io.media.captions import caption_of
-    from tagwright.io.media.sidecars import add_keywords
+    from tagwright.io.media.metadata import read_metadata
+    from tagwright.io.media.xmp import add_keywords
 
     problems: dict[Path, UnreadableError] = {}
-    caption = caption_of(original, problems.__setitem__)
+    caption = read_metadata(original, problems.__setitem__)
     for path, problem in problems.items():
         raise UnreadableError(problem if path == original else f"has a sidecar, {path.name}, that {problem}")
     if not (was_decoded or caption.title or caption.text):

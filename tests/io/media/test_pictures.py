@@ -9,14 +9,14 @@ from PIL import Image, ImageCms, ImageOps
 
 from tagwright.core.media import UnreadableError, hash_media
 from tagwright.io.media.pictures import read_picture
-from tests.media import plain, saved
+from tests.media import encode_picture, solid_colour
 
 QUARTERS = np.array([[[255, 0, 0], [0, 160, 0]], [[0, 0, 255], [250, 250, 0]]], np.uint8)
 UPRIGHT = Image.fromarray(QUARTERS.repeat(32, 0).repeat(48, 1))
 
 
-def assert_upright(medium):
-    picture = read_picture(medium, 32)
+def assert_upright(media):
+    picture = read_picture(media, 32)
     assert (picture.mode, picture.size) == ("RGB", (48, 32))
     assert np.abs(np.asarray(picture)[8::16, 12::24] - QUARTERS.astype(int)).max() < 25
 
@@ -27,10 +27,10 @@ def oriented(orientation):
     return exif
 
 
-def as_the_sensor_saw_it(orientation):
-    """Found with Pillow's own reading of the tag."""
+def unrotated(orientation):
+    """Return the picture that Pillow's own reading of this EXIF orientation turns upright."""
     for stored in (UPRIGHT, *map(UPRIGHT.transpose, Image.Transpose)):
-        file = io.BytesIO(saved(stored, exif=oriented(orientation)))
+        file = io.BytesIO(encode_picture(stored, exif=oriented(orientation)))
         if np.array_equal(ImageOps.exif_transpose(Image.open(file)), UPRIGHT):
             return stored
     raise AssertionError(orientation)
@@ -39,35 +39,47 @@ def as_the_sensor_saw_it(orientation):
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "HEIF", "AVIF"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_each_format_comes_upright(kind, orientation):
-    assert_upright(saved(as_the_sensor_saw_it(orientation), kind, exif=oriented(orientation).tobytes()))
+    assert_upright(encode_picture(unrotated(orientation), kind, exif=oriented(orientation).tobytes()))
 
 
 @pytest.mark.parametrize(
     ("mode", "kind"), [("CMYK", "JPEG"), ("CMYK", "TIFF"), ("P", "GIF"), ("RGBA", "WEBP")]
 )
-def test_other_modes(mode, kind):
-    assert_upright(saved(UPRIGHT.convert(mode), kind))
+def test_other_colour_modes_become_rgb(mode, kind):
+    assert_upright(encode_picture(UPRIGHT.convert(mode), kind))
 
 
 @pytest.mark.parametrize(("mode", "options"), [("RGBA", {}), ("LA", {}), ("P", {"transparency": 0})])
 def test_what_is_transparent_is_white(mode, options):
-    assert read_picture(saved(Image.new(mode, (9, 9)), **options), 9).getpixel((4, 4)) == (255, 255, 255)
+    assert read_picture(encode_picture(Image.new(mode, (9, 9)), **options), 9).getpixel((4, 4)) == (
+        255,
+        255,
+        255,
+    )
 
 
 @pytest.mark.parametrize("kind", ["PNG", "TIFF"])
 def test_sixteen_bits_are_scaled_and_not_clipped(kind):
-    assert read_picture(saved(np.full((9, 9), 0x4040, np.uint16), kind), 9).getpixel((4, 4)) == (64, 64, 64)
+    assert read_picture(encode_picture(np.full((9, 9), 0x4040, np.uint16), kind), 9).getpixel((4, 4)) == (
+        64,
+        64,
+        64,
+    )
 
 
 def test_a_colour_profile_is_applied_and_a_damaged_one_is_not():
     srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     swapped = srgb.replace(b"rXYZ", b"xXYZ").replace(b"bXYZ", b"rXYZ").replace(b"xXYZ", b"bXYZ")
-    assert read_picture(saved(plain("red"), icc_profile=swapped), 9).getpixel((4, 4))[2] > 250
-    assert read_picture(saved(plain("red"), icc_profile=b"damaged"), 9).getpixel((4, 4)) == (255, 0, 0)
+    assert read_picture(encode_picture(solid_colour("red"), icc_profile=swapped), 9).getpixel((4, 4))[2] > 250
+    assert read_picture(encode_picture(solid_colour("red"), icc_profile=b"damaged"), 9).getpixel((4, 4)) == (
+        255,
+        0,
+        0,
+    )
 
 
 def dng(preview, orientation):
-    """A TIFF whose first picture is the preview, and whose sub-picture is the sensor's mosaic."""
+    """Build a TIFF whose first picture is the preview, and whose sub-picture is the sensor's mosaic."""
 
     def directory(entries):
         packed = (
@@ -81,7 +93,7 @@ def dng(preview, orientation):
     def strip(offset, size):
         return [(273, (4, 1, offset)), (279, (4, 1, size))]
 
-    mosaic, jpeg = bytes(2 * 256 * 256), saved(preview, "JPEG")
+    mosaic, jpeg = bytes(2 * 256 * 256), encode_picture(preview, "JPEG")
     first = short(
         t254=1, t256=preview.width, t257=preview.height, t258=8, t259=7, t262=6, t274=orientation, t277=3
     )
@@ -99,7 +111,7 @@ def dng(preview, orientation):
 
 @pytest.mark.parametrize("orientation", [1, 3, 6, 8])
 def test_a_raw_file_gives_its_preview(orientation):
-    assert_upright(dng(as_the_sensor_saw_it(orientation), orientation))
+    assert_upright(dng(unrotated(orientation), orientation))
 
 
 def png_header(side):
@@ -111,11 +123,11 @@ def png_header(side):
 
 
 @pytest.mark.parametrize(
-    ("medium", "problem"),
+    ("media", "problem"),
     [
         (b"words", "not a picture"),
         (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n", "not a picture"),
-        (saved(UPRIGHT)[:-60], "damaged"),
+        (encode_picture(UPRIGHT)[:-60], "damaged"),
         (png_header(12_500), "more than 150 megapixels"),
         (png_header(60_000), "more than 150 megapixels"),
         ("nowhere.jpg", "cannot be opened"),
@@ -125,9 +137,9 @@ def png_header(side):
     ids=lambda value: ascii(value)[:24],
 )
 @pytest.mark.filterwarnings("ignore:Image size")
-def test_a_bad_file_says_what_is_wrong(medium, problem):
+def test_a_bad_file_says_what_is_wrong(media, problem):
     with pytest.raises(UnreadableError, match=problem):
-        read_picture(medium, 32)
+        read_picture(media, 32)
 
 
 def test_a_pipe_is_not_waited_for(tmp_path):

@@ -4,16 +4,15 @@ import numpy as np
 import pytest
 
 from tagwright.core.media import UnreadableError
-from tagwright.io.media import limits
-from tagwright.io.media.clips import read_frames
-from tagwright.io.media.sound import read_sound
-from tests.media import plain, recording, tone
+from tagwright.io.media import recordings
+from tagwright.io.media.recordings import read_frames, read_sound
+from tests.media import encode_recording, solid_colour, tone
 
-FADE = [plain((level,) * 3) for level in range(0, 256, 4)]
+FADE = [solid_colour((level,) * 3) for level in range(0, 256, 4)]
 
 
-def levels(medium):
-    return np.array([np.mean(frame) for frame in read_frames(medium, 16)])
+def levels(media):
+    return np.array([np.mean(frame) for frame in read_frames(media, 16)])
 
 
 def pitch(samples):
@@ -32,25 +31,25 @@ def pitch(samples):
     ids=["short", "by seeking", "avi", "late start", "no duration"],
 )
 def test_each_frame_is_from_its_own_segment(options):
-    assert (levels(recording(FADE, **options)) // 32).tolist() == list(range(8))
+    assert (levels(encode_recording(FADE, **options)) // 32).tolist() == list(range(8))
 
 
 def test_a_clip_of_one_frame_or_cut_short_still_gives_eight():
-    assert len(levels(recording(FADE[:1]))) == 8
-    whole = recording(FADE)
+    assert len(levels(encode_recording(FADE[:1]))) == 8
+    whole = encode_recording(FADE)
     assert len(levels(whole[: len(whole) * 2 // 3])) == 8
 
 
 def test_a_phones_clip_is_turned_upright():
-    sideways = np.concatenate([plain("white"), plain("black")], 1)
-    frame = np.asarray(read_frames(recording([sideways], kind="mp4", turn=-90), 16)[0])
+    sideways = np.concatenate([solid_colour("white"), solid_colour("black")], 1)
+    frame = np.asarray(read_frames(encode_recording([sideways], kind="mp4", turn=-90), 16)[0])
     assert frame[:6].mean() > 240
     assert frame[10:].mean() < 15
 
 
 def test_a_file_may_lack_sound_or_frames():
-    assert read_sound(recording(FADE), 16_000) is None
-    assert read_frames(recording(sound=tone(440)), 16) is None
+    assert read_sound(encode_recording(FADE), 16_000) is None
+    assert read_frames(encode_recording(sound=tone(440)), 16) is None
 
 
 @pytest.mark.parametrize(
@@ -58,26 +57,28 @@ def test_a_file_may_lack_sound_or_frames():
     [("wav", "pcm_u8", 8000), ("flac", "flac", 96_000), ("mp3", "mp3", 44_100), ("ogg", "libopus", 48_000)],
 )
 @pytest.mark.parametrize("channels", [1, 2])
-def test_sound_at_any_rate(kind, codec, rate, channels):
+def test_sound_at_any_rate_becomes_one_channel_at_the_wanted_rate(kind, codec, rate, channels):
     sound = np.tile(tone(440, rate, 1), (channels, 1)).squeeze()
-    samples = read_sound(recording(sound=sound, rate=rate, kind=kind, codecs=[None, codec]), 16_000)
+    samples = read_sound(encode_recording(sound=sound, rate=rate, kind=kind, codecs=[None, codec]), 16_000)
     assert (len(samples), pitch(samples), samples.std()) == pytest.approx((16_000, 440, 0.21), rel=0.08)
 
 
-def test_a_long_sound_is_heard_from_all_through():
+def test_a_long_sound_is_sampled_from_all_through():
     sound = np.concatenate([tone(200 * part, 4000, 20) for part in range(1, 9)])
-    samples = read_sound(recording(sound=sound, rate=4000, kind="wav", codecs=[None, "pcm_s16le"]), 16_000)
+    samples = read_sound(
+        encode_recording(sound=sound, rate=4000, kind="wav", codecs=[None, "pcm_s16le"]), 16_000
+    )
     assert list(map(pitch, np.split(samples, 8))) == pytest.approx(range(200, 1601, 200), abs=5)
 
 
-def test_the_limits(monkeypatch):
-    monkeypatch.setattr(limits, "HOURS", 0.001)
+def test_a_clip_that_is_too_long_or_too_large_is_refused(monkeypatch):
+    monkeypatch.setattr(recordings, "MAX_HOURS", 0.001)
     for options in ({}, {"live": "1"}):
         with pytest.raises(UnreadableError, match="longer than"):
-            read_frames(recording(FADE, **options), 16)
-    monkeypatch.setattr(limits, "FRAME_PIXELS", 1000)
+            read_frames(encode_recording(FADE, **options), 16)
+    monkeypatch.setattr(recordings, "MAX_FRAME_PIXELS", 1000)
     with pytest.raises(UnreadableError, match="megapixels"):
-        read_frames(recording(FADE[:2]), 16)
+        read_frames(encode_recording(FADE[:2]), 16)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +90,7 @@ def test_the_limits(monkeypatch):
 )
 def test_a_file_cannot_name_another_or_an_address(text, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "real.ts").write_bytes(recording(FADE, kind="mpegts", fps=25))
+    (tmp_path / "real.ts").write_bytes(encode_recording(FADE, kind="mpegts", fps=25))
     with socket.create_server(("127.0.0.1", 0)) as own:
         for named in ("real.ts", f"http://127.0.0.1:{own.getsockname()[1]}/real.ts"):
             for name in ("list.m3u8", "list.mp4"):

@@ -11,7 +11,7 @@ from contextlib import chdir
 from pathlib import Path
 
 import tagwright
-from tagwright.features.media.choice import SEEN
+from tagwright.features.media.base import VISION_VIEWS
 from tagwright.methods.registry import find_method, method_names
 from tagwright.storage.tensor_file import FORMAT_VERSION
 from tests.encoders import write_encoder
@@ -103,7 +103,7 @@ def write_sample(path):
     if needs_media(method) or path.stem.endswith("media"):
         posts, queries = with_files(posts), with_files(QUERIES[:3]) + QUERIES[3:]
         settings = (settings or {}) | (
-            {"vision_encoder": VISION} if {*SEEN} & {*find_method(method).views} else {}
+            {"vision_encoder": VISION} if {*VISION_VIEWS} & {*find_method(method).views} else {}
         )
     tagger = tagwright.train(posts, method, vocabulary=VOCABULARY, settings=settings, threads=1)
     results = tagger.iter_results(queries, k=3)

@@ -1,4 +1,7 @@
-"""An encoder's static form: a vector for each token, summed over the text. It needs no PyTorch."""
+"""The static form of an encoder: a vector for each token, summed over a text.
+
+The table and the tokeniser go into the model file, so suggesting needs neither the encoder nor PyTorch.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,10 +12,10 @@ import numpy as np
 
 from tagwright.arrays import Floats, Stored
 from tagwright.core.extras import require_extra
-from tagwright.core.posts import Posts
+from tagwright.core.posts import TEXT_FIELDS, Posts
 from tagwright.core.runtime import Runtime
 from tagwright.core.strings import Strings
-from tagwright.features.encoders.texts import post_texts, tokenisable
+from tagwright.features.encoders.base import post_texts, trim_for_tokenizer
 from tagwright.kernels.linalg import l2_normalise
 from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.kernels.sparse import Csr
@@ -20,55 +23,65 @@ from tagwright.kernels.sparse import Csr
 if TYPE_CHECKING:
     from tagwright.features.encoders.transformer import Transformer
 
-TOKENS = 512
+_DEFAULT_MAX_TOKENS = 512
 _TEXTS_PER_JOB = 2048
-_POSTS_COUNTED = 20_000
-_PRIOR_USES = 1000
-"""Spread over all tokens, so that a few posts cannot decide what is common."""
+_SAMPLE_POSTS = 20_000
+_PRIOR_COUNT = 1000
+"""This is spread over all the tokens, so that a few posts cannot decide which ones are common."""
 
 
 @dataclass(frozen=True, eq=False)
-class Static:
-    tokenizer: Annotated[Strings, Stored("tokenizer")]
-    """Its JSON."""
+class StaticEncoder:
+    """An encoder that looks tokens up in a table.
+
+    Attributes:
+        tokenizer_json: The tokeniser, as one string.
+        table: (tokens, dimensions). Each token's vector, centred and then weighted by its IDF.
+        max_tokens: How many of a text's first tokens it reads.
+    """
+
+    tokenizer_json: Annotated[Strings, Stored("tokenizer")]
     table: Annotated[QuantisedVectors, Stored("table")]
-    """By token: what it means alone, less what all tokens share, and weighted by its rarity."""
-    tokens: Annotated[int, Stored("tokens")]
+    max_tokens: Annotated[int, Stored("tokens")]
 
     @classmethod
-    def distil(cls, transformer: "Transformer", posts: Posts, tokens: int, runtime: Runtime) -> Self:
+    def distil(
+        cls, transformer: "Transformer", posts: Posts, max_tokens: int | None, runtime: Runtime
+    ) -> Self:
+        """Encode each token of a transformer's vocabulary alone, and weight it by its rarity in the posts."""
         vectors = transformer.encode_vocabulary(runtime).astype(np.float32)
-        plain = cls(Strings.build([transformer.tokenizer.to_str()]), QuantisedVectors.of(vectors[:1]), tokens)
-        texts = post_texts(posts)[:: len(posts) // _POSTS_COUNTED + 1]
-        uses = plain._counts(texts, len(vectors)).column_counts()
-        rarity = np.log((len(texts) + 2) / (uses + 1)).astype(np.float32)
-        vectors -= np.average(vectors, axis=0, weights=(uses + _PRIOR_USES / len(uses)) * rarity)
-        return replace(plain, table=QuantisedVectors.of(vectors * rarity[:, None]))
+        tokenizer_json = Strings.build([transformer.tokenizer.to_str()])
+        unfitted = cls(tokenizer_json, QuantisedVectors.of(vectors[:1]), max_tokens or _DEFAULT_MAX_TOKENS)
+        texts = post_texts(posts)[:: len(posts) // _SAMPLE_POSTS + 1]
+        post_counts = unfitted._count_tokens(texts, len(vectors)).column_counts()
+        idf = np.log((len(texts) + 2) / (post_counts + 1)).astype(np.float32)
+        vectors -= np.average(vectors, axis=0, weights=(post_counts + _PRIOR_COUNT / len(vectors)) * idf)
+        return replace(unfitted, table=QuantisedVectors.of(vectors * idf[:, None]))
 
-    def of_posts(self, posts: Posts, runtime: Runtime) -> Floats:
-        """A title counts as much as its whole text."""
-        return l2_normalise(sum(self.of_tags(posts.strings(field), runtime) for field in ("title", "text")))
+    def encode_posts(self, posts: Posts, runtime: Runtime) -> Floats:
+        """Return (posts, dimensions) vectors of length 1, in which a title counts as much as its text."""
+        return l2_normalise(sum(self.encode_tags(posts.strings(field), runtime) for field in TEXT_FIELDS))
 
-    def of_tags(self, texts: Sequence[str], runtime: Runtime) -> Floats:
-        def run(rows: range) -> Floats:
-            counts = self._counts(texts[rows.start : rows.stop], len(self.table.codes))
+    def encode_tags(self, texts: Sequence[str], runtime: Runtime) -> Floats:
+        """Return (texts, dimensions) vectors of length 1. A token counts by the root of its frequency."""
+
+        def encode(rows: range) -> Floats:
+            counts = self._count_tokens(texts[rows.start : rows.stop], len(self.table.codes))
             return l2_normalise(self.table.sums(counts._replace(values=np.sqrt(counts.values))))
 
-        return np.concatenate(runtime.map(run, runtime.chunks(len(texts), _TEXTS_PER_JOB)))
+        return np.concatenate(runtime.map(encode, runtime.chunks(len(texts), _TEXTS_PER_JOB)))
 
-    def _counts(self, texts: Sequence[str], width: int) -> Csr:
-        cut = [tokenisable(text, self.tokens) for text in texts]
-        ids = [
-            each.ids[: self.tokens] for each in self._opened.encode_batch_fast(cut, add_special_tokens=False)
-        ]
-        rows = np.arange(len(ids)).repeat(np.fromiter(map(len, ids), np.int64))
-        return Csr.from_pairs(
-            rows, np.array([token for each in ids for token in each], np.int64), len(ids), width
-        )
+    def _count_tokens(self, texts: Sequence[str], n_tokens: int) -> Csr:
+        trimmed = [trim_for_tokenizer(text, self.max_tokens) for text in texts]
+        encodings = self._tokenizer.encode_batch_fast(trimmed, add_special_tokens=False)
+        sequences = [encoding.ids[: self.max_tokens] for encoding in encodings]
+        rows = np.arange(len(texts)).repeat(np.fromiter(map(len, sequences), np.int64))
+        token_ids = np.array([token_id for sequence in sequences for token_id in sequence], np.int64)
+        return Csr.from_pairs(rows, token_ids, len(texts), n_tokens)
 
     @cached_property
-    def _opened(self) -> Any:
+    def _tokenizer(self) -> Any:
         require_extra("neural", "a model with a static encoder", "tokenizers")
         from tokenizers import Tokenizer
 
-        return Tokenizer.from_str(self.tokenizer[0])
+        return Tokenizer.from_str(self.tokenizer_json[0])

@@ -1,4 +1,7 @@
-"""A pretrained vision model at work. Each file goes through it alone, so no vector depends on a batch."""
+"""Loads a pretrained vision model and encodes pictures with it. Importing this module imports PyTorch.
+
+Each file goes through the model alone, so no vector depends on a batch.
+"""
 
 import json
 import math
@@ -12,86 +15,94 @@ from PIL import Image
 from torch.nn.functional import adaptive_avg_pool2d
 from transformers import AutoModel
 from transformers.utils import cached_file, logging
-from xxhash import xxh3_128
 
 from tagwright.arrays import Floats
-from tagwright.core.pytorch import fastest_dtype, get_device, limit_torch_threads
-from tagwright.features.encoders.hub import opening
-from tagwright.features.media.choice import DEFAULT_ENCODER, GRID
+from tagwright.core.cache import make_key
+from tagwright.core.pytorch import fastest_dtype, get_device, hash_weights, limit_torch_threads
+from tagwright.features.encoders.base import open_encoder_files
+from tagwright.features.media.base import DEFAULT_VISION_ENCODER, GRID
 from tagwright.kernels.linalg import l2_normalise
 
-_USUAL = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225), "size": 224}
+_IMAGENET_CONFIG = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225), "size": 224}
 
 
-class Vision:
+class VisionModel:
+    """A loaded vision encoder, which may be a transformer or a convolutional network.
+
+    Args:
+        name: The path or name from `resolve_encoder`.
+        revision: The commit from `resolve_encoder`.
+        device: Where to run it.
+        offline: Whether to use only the files that are on this machine already.
+
+    Attributes:
+        side: The number of pixels across the square that it reads.
+        dimensions: The size of a vector.
+        fingerprint: A hash of all that decides its vectors.
+    """
+
     def __init__(self, name: str, revision: str, device: str, offline: bool = False) -> None:
         self._device = get_device(device)
-        self._precision = fastest_dtype(self._device)
-        with opening(name, revision, "vision", DEFAULT_ENCODER) as source:
-            where = {"revision": revision or None, "local_files_only": offline}
-            model = _model(source, where)
-            asked = _USUAL | json.loads(
-                Path(cached_file(source, "preprocessor_config.json", **where)).read_bytes()
-            )
-            self.side = _side(asked)
-            self._mean, self._deviation = (
-                255 * torch.tensor(asked[key]) for key in ("image_mean", "image_std")
-            )
-            self.fingerprint = _fingerprint(model, [asked[key] for key in _USUAL], self.side, self._precision)
-            self._model = model.to(self._device, self._precision, memory_format=torch.channels_last)
+        self._dtype = fastest_dtype(self._device)
+        with open_encoder_files(name, revision, "vision", DEFAULT_VISION_ENCODER) as source:
+            hub_options = {"revision": revision or None, "local_files_only": offline}
+            model = _load_model(source, hub_options)
+            config_path = Path(cached_file(source, "preprocessor_config.json", **hub_options))
+            config = _IMAGENET_CONFIG | json.loads(config_path.read_bytes())
+            mean, deviation = config["image_mean"], config["image_std"]
+            self.side = _read_side(config)
+            self.fingerprint = make_key(hash_weights(model), mean, deviation, self.side, self._dtype)
+            self._mean, self._deviation = 255 * torch.tensor(mean), 255 * torch.tensor(deviation)
+            self._model = model.to(self._device, self._dtype, memory_format=torch.channels_last)
             self._signature = l2_normalise(self.encode([Image.radial_gradient("L").convert("RGB")])[0, 0])
-        self.width = len(self._signature)
+        self.dimensions = len(self._signature)
 
     def signature(self) -> Floats:
+        """Return the vector of a fixed picture, which identifies this encoder on any machine."""
         return self._signature
 
     def encode(self, pictures: Sequence[Image.Image]) -> Floats:
-        """(pictures, 1 + regions, width): a vector for the whole, and one for each region, of length 1."""
-        # Squeezed and not cropped, since a tag may be for something at the edge.
-        squares = np.array([each.resize((self.side, self.side)) for each in pictures])
+        """Return (pictures, 1 + regions, dimensions) unit vectors: for the whole, and for each region."""
+        # Pictures are squeezed and not cropped, since a tag may be for something at the edge.
+        squares = np.array([picture.resize((self.side, self.side)) for picture in pictures])
         with limit_torch_threads(1), torch.inference_mode():
             pixels = ((torch.from_numpy(squares) - self._mean) / self._deviation).permute(0, 3, 1, 2)
-            states = self._model(pixel_values=pixels.to(self._device, self._precision)).last_hidden_state
-            whole, grid = _whole_and_grid(states.float())
+            states = self._model(pixel_values=pixels.to(self._device, self._dtype)).last_hidden_state
+            whole, grid = _split_states(states.float())
             regions = adaptive_avg_pool2d(grid, GRID).flatten(2).transpose(1, 2)
             return l2_normalise(torch.cat([whole[:, None], regions], 1).cpu().numpy())
 
 
-def _model(source: str, where: dict[str, Any]) -> Any:
-    """Code that comes with a model is never run."""
+def _load_model(source: str, hub_options: dict[str, Any]) -> Any:
+    """Load the model in 32 bits on the CPU. Code that comes with a model is never run."""
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # It would list the classifier's weights, which are not wanted.
     try:
-        model, loaded = AutoModel.from_pretrained(
+        model, report = AutoModel.from_pretrained(
             source,
             dtype=torch.float32,
             use_safetensors=True,
             trust_remote_code=False,
             output_loading_info=True,
-            **where,
+            **hub_options,
         )
     finally:
         logging.set_verbosity(verbosity)
-    if any("pooler" not in key and "num_batches" not in key for key in loaded["missing_keys"]):
+    if any("pooler" not in key and "num_batches" not in key for key in report["missing_keys"]):
         raise ValueError("its files lack some of its weights")
     return getattr(model, "vision_model", model).eval().requires_grad_(False)  # CLIP has a text model too.
 
 
-def _side(asked: dict[str, Any]) -> int:
-    size = (asked.get("do_center_crop", True) and asked.get("crop_size")) or asked["size"]
+def _read_side(config: dict[str, Any]) -> int:
+    size = (config.get("do_center_crop", True) and config.get("crop_size")) or config["size"]
     return int((size.get("height") or size["shortest_edge"]) if isinstance(size, dict) else size)
 
 
-def _fingerprint(model: Any, *also: Any) -> str:
-    digest = xxh3_128(repr(also).encode())
-    for name, values in sorted(model.state_dict().items()):
-        if "pooler" not in name:  # It is not used, and starts at random where the files lack it.
-            digest.update(values.numpy().tobytes())
-    return digest.hexdigest()
+def _split_states(states: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return (pictures, dimensions) vectors of the whole, and a (pictures, dimensions, side, side) grid.
 
-
-def _whole_and_grid(states: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """A convolutional network gives a grid. A transformer gives its class token, if any, and then patches."""
+    A convolutional network gives the grid. A transformer gives its class token, if any, and then patches.
+    """
     if states.ndim == 4:
         return states.mean((2, 3)), states
     side = math.isqrt(states.shape[1])

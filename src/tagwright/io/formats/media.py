@@ -20,13 +20,13 @@ class MediaReader(Reader):
 
     def read_posts(self, file: File) -> Records:
         require_extra("media", f"reading {file.name}", "PIL", "lxml", "pillow_heif")
-        from tagwright.io.media.captions import caption_of
+        from tagwright.io.media.metadata import read_metadata
 
         faults = SkippedFiles()
         is_folder = file.path.is_dir()
 
         def read_one(path: Path) -> Record:
-            caption = caption_of(path, faults.note)._asdict()
+            caption = read_metadata(path, faults.note)._asdict()
             fields = {field: value for field, value in caption.items() if value}
             relative_path = path.relative_to(file.path if is_folder else path.parent)
             return fields | {"tags": list(caption["tags"]), str(guess_media_field(path)): relative_path}

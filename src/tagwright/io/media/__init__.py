@@ -1,1 +1,1 @@
-"""Pictures, clips and sound: decoding them, and the keywords in and beside them."""
+"""Decoders of pictures, clips and sound, and the keywords that are kept in and beside those files."""

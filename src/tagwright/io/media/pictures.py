@@ -1,4 +1,4 @@
-"""A picture file as a small, upright picture in sRGB."""
+"""Decodes a picture file into a small, upright picture in sRGB."""
 
 import io
 import warnings
@@ -11,11 +11,13 @@ from PIL import Image, ImageCms, UnidentifiedImageError
 from PIL.ExifTags import Base
 
 from tagwright.core.media import MediaFile, UnreadableError, open_media
-from tagwright.io.media import limits
+
+MAX_MEGAPIXELS = 150
+MAX_MEGABYTES = 1000
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "GIF", "BMP")
-"""Among Pillow's others are some that start a program."""
-_TURNS = {
+"""Pillow knows more formats, but some of those start an outside program."""
+_TRANSPOSE_BY_ORIENTATION = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
     4: Image.Transpose.FLIP_TOP_BOTTOM,
@@ -24,49 +26,58 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-"""By EXIF's orientation."""
-_ORIENTATION_OF_FLIP = {3: 3, 5: 8, 6: 6}
-"""LibRaw numbers them in its own way."""
-_RAW_STARTS = (b"II", b"MM", b"FUJIFILM")
+_ORIENTATION_BY_LIBRAW_FLIP = {3: 3, 5: 8, 6: 6}
+_RAW_MAGIC = (b"II", b"MM", b"FUJIFILM")
 _CANON_BRAND = b"ftypcrx "
-_LONGEST_RATIO = 4
-"""A panorama's long side is kept to so many times the side that was asked for."""
+_MAX_ASPECT_RATIO = 4
+"""A panorama is squeezed until its long side is this many times the side that was asked for."""
 
 pillow_heif.register_heif_opener()
-# Its limit on pixels is lower than ours, and a damaged EXIF block does the picture no harm.
+# Pillow warns of fewer pixels than we allow, and of damaged EXIF blocks, which do the picture no harm.
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
-def read_picture(medium: MediaFile, side: int) -> Image.Image:
-    """With `side` pixels across its short side, or its own if those are fewer. Transparency is white."""
-    with open_media(medium) as file:
-        if file.seek(0, io.SEEK_END) > limits.PICTURE_BYTES:
-            raise UnreadableError(f"has more than {limits.PICTURE_BYTES // 10**6:,} MB")
-        picture, orientation = _preview(file) or (open_picture(file), 1)
+def read_picture(media: MediaFile, side: int) -> Image.Image:
+    """Decode the first picture in a file, or a RAW file's preview.
+
+    Args:
+        media: The file.
+        side: The number of pixels wanted across the short side. A smaller picture keeps its size.
+
+    Returns:
+        An upright RGB picture, which is white where the original is transparent.
+
+    Raises:
+        UnreadableError: If the file is missing, damaged, too large or in an unknown format.
+    """
+    with open_media(media) as file:
+        if file.seek(0, io.SEEK_END) > MAX_MEGABYTES * 10**6:
+            raise UnreadableError(f"has more than {MAX_MEGABYTES:,} MB")
+        picture, orientation = _open_raw_preview(file) or (open_picture(file), 1)
         picture.draft(None, (side, side))  # A JPEG then decodes at down to an eighth of its size.
         picture.load()
-        orientation = _orientation(picture) or orientation
-        small = _in_srgb(_shrunk(_in_bytes(picture), side), picture.info.get("icc_profile"))
-        return small.transpose(_TURNS[orientation]) if orientation in _TURNS else small
+        transpose = _TRANSPOSE_BY_ORIENTATION.get(_read_orientation(picture) or orientation)
+        small = _to_srgb(_shrink(_to_opaque_8_bit(picture), side), picture.info.get("icc_profile"))
+        return small if transpose is None else small.transpose(transpose)
 
 
 def open_picture(file: BinaryIO) -> Image.Image:
-    """Only its header is read."""
+    """Read a picture's header, and check its format and size. No pixel is decoded yet."""
     try:
         picture = Image.open(file, formats=_FORMATS)
+        if picture.width * picture.height > MAX_MEGAPIXELS * 10**6:
+            raise Image.DecompressionBombError
     except UnidentifiedImageError:
         raise UnreadableError("is not a picture in a known format") from None
     except Image.DecompressionBombError:
-        raise limits.too_many_pixels(limits.PICTURE_PIXELS) from None
-    if picture.width * picture.height > limits.PICTURE_PIXELS:
-        raise limits.too_many_pixels(limits.PICTURE_PIXELS)
+        raise UnreadableError(f"has more than {MAX_MEGAPIXELS} megapixels") from None
     return picture
 
 
-def _preview(file: BinaryIO) -> tuple[Image.Image, int] | None:
-    """Of a RAW file, with the camera's orientation. Most begin as a TIFF does, so LibRaw is asked first."""
+def _open_raw_preview(file: BinaryIO) -> tuple[Image.Image, int] | None:
+    """Return a RAW file's preview and orientation. Most begin like a TIFF, so this comes before Pillow."""
     file.seek(0)
-    if not (head := file.read(12)).startswith(_RAW_STARTS) and not head.endswith(_CANON_BRAND):
+    if not (head := file.read(12)).startswith(_RAW_MAGIC) and not head.endswith(_CANON_BRAND):
         return None
     import rawpy
 
@@ -77,47 +88,47 @@ def _preview(file: BinaryIO) -> tuple[Image.Image, int] | None:
             preview, flip = raw.extract_thumb(), raw.sizes.flip
     except rawpy.LibRawError:
         return None
-    packed = preview.format == rawpy.ThumbFormat.JPEG
-    picture = open_picture(io.BytesIO(preview.data)) if packed else Image.fromarray(preview.data.squeeze())
-    return picture, _ORIENTATION_OF_FLIP.get(flip, 1)
+    is_jpeg = preview.format == rawpy.ThumbFormat.JPEG
+    picture = open_picture(io.BytesIO(preview.data)) if is_jpeg else Image.fromarray(preview.data.squeeze())
+    return picture, _ORIENTATION_BY_LIBRAW_FLIP.get(flip, 1)
 
 
-def _orientation(picture: Image.Image) -> Any:
+def _read_orientation(picture: Image.Image) -> Any:
     try:
         return picture.getexif().get(Base.Orientation)
     except Exception:  # The pixels are whole, whatever became of the EXIF block.
         return None
 
 
-def _in_bytes(picture: Image.Image) -> Image.Image:
-    """With 8 bits a channel, and opaque."""
+def _to_opaque_8_bit(picture: Image.Image) -> Image.Image:
     if picture.mode.startswith(("I", "F")):  # Pillow would clip these at 255, and not scale them.
         values = np.nan_to_num(np.asarray(picture, np.float32))
         white = 65_535 if picture.mode.startswith("I;16") else max(values.max(), 1)
         return Image.fromarray(np.rint(values.clip(0) * (255 / white)).astype(np.uint8))
     if picture.has_transparency_data:
-        clear, paper = picture.convert("RGBA"), Image.new("RGB", picture.size, "white")
-        paper.paste(clear, mask=clear)
-        return paper
+        foreground, background = picture.convert("RGBA"), Image.new("RGB", picture.size, "white")
+        background.paste(foreground, mask=foreground)
+        return background
     return picture if picture.mode in ("RGB", "L", "CMYK") else picture.convert("RGB")
 
 
-def _shrunk(picture: Image.Image, side: int) -> Image.Image:
+def _shrink(picture: Image.Image, side: int) -> Image.Image:
     scale = min(side / min(picture.size), 1)
-    width, height = (min(round(each * scale), _LONGEST_RATIO * side) for each in picture.size)
+    width, height = (min(round(length * scale), _MAX_ASPECT_RATIO * side) for length in picture.size)
     return picture.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3)
 
 
-def _in_srgb(picture: Image.Image, profile: bytes | None) -> Image.Image:
-    transform = _transform(profile, picture.mode) if isinstance(profile, bytes) else None
+def _to_srgb(picture: Image.Image, profile: bytes | None) -> Image.Image:
+    transform = _build_transform(profile, picture.mode) if isinstance(profile, bytes) else None
     return transform.apply(picture) if transform else picture.convert("RGB")
 
 
 @lru_cache(maxsize=8)
-def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """None for a profile that is damaged, or is for other channels."""
+def _build_transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """Return the conversion to sRGB, or None for a profile that is damaged or is for other channels."""
+    flags = ImageCms.Flags.NOCACHE  # Threads share the transform.
     try:
-        own, flags = ImageCms.getOpenProfile(io.BytesIO(profile)), ImageCms.Flags.NOCACHE  # Threads share it.
-        return ImageCms.buildTransform(own, ImageCms.createProfile("sRGB"), mode, "RGB", flags=flags)
+        source = ImageCms.getOpenProfile(io.BytesIO(profile))
+        return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB", flags=flags)
     except ImageCms.PyCMSError:
         return None

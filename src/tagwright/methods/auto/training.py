@@ -10,7 +10,7 @@ from tagwright.core.calibration import HELD_OUT_K, HeldOut
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.features.near_copies import COPIES, repeat_groups, with_groups
+from tagwright.features.near_duplicates import N_COPIES, add_duplicate_groups, duplicate_groups
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.auto.ranker import Ranker
 from tagwright.methods.auto.teaching import add_stages, calibrate_blend
@@ -26,7 +26,7 @@ def train_ranker(
 ) -> tuple[Ranker, HeldOut | None]:
     trials = Trials()
     if len(dataset) >= _POSTS_FOR_CALIBRATION:
-        dataset = replace(dataset, posts=with_groups(dataset.posts, repeat_groups(dataset.posts)))
+        dataset = replace(dataset, posts=add_duplicate_groups(dataset.posts, duplicate_groups(dataset.posts)))
         trials = hold_trials(dataset, fit_panel, runtime)
     lessons, measured = trials.lessons.plain, [trials.exam, trials.repeats]
     ranker = calibrate_blend(lessons) if lessons else Ranker()
@@ -46,6 +46,6 @@ def train_ranker(
         return ranker, None
     rankings = runtime.map(lambda trial: ranker.rank(trial.hearing, HELD_OUT_K), exam)
     rows = np.concatenate([rows for sitting in measured for rows in sitting.rows])
-    copies = np.array(dataset.posts.columns.get(COPIES, np.ones(len(dataset))))
+    copies = np.array(dataset.posts.columns.get(N_COPIES, np.ones(len(dataset))))
     held_out = HeldOut.of(Ranking.stack(rankings), truth, dataset.untagged_weight)
-    return ranker, held_out.weight_duplicates(repeat_groups(dataset.posts)[rows], copies[rows])
+    return ranker, held_out.weight_duplicates(duplicate_groups(dataset.posts)[rows], copies[rows])

@@ -9,8 +9,9 @@ import numpy as np
 from tagwright.arrays import Floats, Mask, Offsets
 from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime
-from tagwright.features.near_copies import first_equal, repeat_groups
-from tagwright.features.views import DENSE, Views
+from tagwright.features.encoders.view import DENSE
+from tagwright.features.near_duplicates import duplicate_groups, first_occurrence
+from tagwright.features.views import Views
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.auto.hearing import Hearing
 from tagwright.methods.auto.panel import Panel
@@ -51,7 +52,7 @@ class Rehearsal:
             return held
         views = {**held.views, **self.views.compute(held.posts, runtime)}
         if DENSE in held.views:
-            views[DENSE] = held.views[DENSE].refreshed(held.posts, runtime)
+            views[DENSE] = held.views[DENSE].reencode_changed(held.posts, runtime)
         return replace(held, views=views)
 
 
@@ -93,14 +94,14 @@ class Trials:
 
 
 def hold_trials(dataset: Dataset, fit_panel: FitPanel, runtime: Runtime) -> Trials:
-    trials, groups, folds = Trials(), repeat_groups(dataset.posts), _folds(dataset, runtime)
+    trials, groups, folds = Trials(), duplicate_groups(dataset.posts), _folds(dataset, runtime)
     known_share = _POSTS_WITH_KNOWN_TAGS / max(sum(len(fold.held_out) for fold in folds), 1)
     with runtime.progress("Trying the sources on held-out posts", len(folds)) as advance:
         for number, fold in enumerate(folds):
             own = runtime.quiet().spawn(number)
             try_posts, random = _prepare(dataset, fold, fit_panel, own), own.random()
             in_exam = random.permutation(len(fold.held_out)) < _EXAM_SHARE * len(fold.held_out)
-            in_exam = in_exam[first_equal(groups[fold.held_out] + 1)]  # Repeats stay on one side.
+            in_exam = in_exam[first_occurrence(groups[fold.held_out] + 1)]  # Repeats stay on one side.
             exam, lessons = first_of_groups(groups, fold.held_out[in_exam]), fold.held_out[~in_exam]
             if len(dataset) < POSTS_FOR_TREES:  # Then accuracy is measured on these too.
                 lessons = first_of_groups(groups, lessons)
@@ -125,7 +126,7 @@ def _without_known(dataset: Dataset, rows: Offsets) -> Dataset:
 def _folds(dataset: Dataset, runtime: Runtime) -> list[Fold]:
     folds = plan_folds(dataset.posts, _HELD_OUT_POSTS, runtime)
     if dense := dataset.views.get("dense"):
-        return [fold._replace(held_out=fold.held_out[~dense.taught[fold.held_out]]) for fold in folds]
+        return [fold._replace(held_out=fold.held_out[~dense.finetuned_on[fold.held_out]]) for fold in folds]
     return folds
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from tagwright.arrays import Array
 from tagwright.core.dataset import Dataset, split_known_tags
 from tagwright.core.posts import Posts
-from tagwright.features.media.choice import FIELDS, SEEN, SOUND
+from tagwright.features.media.base import SOUND, VIEW_FIELDS, VISION_VIEWS
 from tagwright.kernels.sparse import Csr
 
 _WITH_FEWER_FIELDS = 0.15
@@ -44,13 +44,15 @@ def _with_other_media(posts: Dataset, random: np.random.Generator) -> Iterator[D
         wordless = replace(posts, posts=posts.posts.without("title", "text"))
         yield _with_fewer_fields(wordless, random) if any(map(posts.posts.has, _CONTEXT)) else wordless
     if posts.posts.has_text() or any(map(posts.posts.has, _CONTEXT)):
-        yield _without(_some(posts, _WITH_FEWER_MEDIA, random), FIELDS)
-    if SOUND in posts.views and not posts.views.keys().isdisjoint(SEEN):
-        yield from (_without(_some(posts, _WITH_FEWER_MEDIA, random), names) for names in (SEEN, [SOUND]))
+        yield _without(_some(posts, _WITH_FEWER_MEDIA, random), VIEW_FIELDS)
+    if SOUND in posts.views and not posts.views.keys().isdisjoint(VISION_VIEWS):
+        yield from (
+            _without(_some(posts, _WITH_FEWER_MEDIA, random), names) for names in (VISION_VIEWS, [SOUND])
+        )
 
 
 def _has_media(posts: Dataset) -> Array:
-    return np.asarray(np.any([posts.views[name].present for name in FIELDS if name in posts.views], 0))
+    return np.asarray(np.any([posts.views[name].present for name in VIEW_FIELDS if name in posts.views], 0))
 
 
 def _without(posts: Dataset, views: Collection[str]) -> Dataset:
@@ -99,5 +101,5 @@ def _gibberish(posts: Dataset, random: np.random.Generator) -> Dataset:
     }
     nothing = Csr.empty(len(posts), posts.tags.width)
     return Dataset(
-        Posts(len(posts), columns), posts.vocabulary, nothing, nothing, _without(posts, FIELDS).views
+        Posts(len(posts), columns), posts.vocabulary, nothing, nothing, _without(posts, VIEW_FIELDS).views
     )

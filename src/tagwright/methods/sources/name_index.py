@@ -11,7 +11,7 @@ import numpy as np
 from tagwright.arrays import Floats, Ids, Offsets, Stored, to_offsets
 from tagwright.core.posts import Posts
 from tagwright.core.vocabulary import Vocabulary
-from tagwright.features.tokeniser import split_texts
+from tagwright.features.text import split_texts
 from tagwright.kernels.name_match import NAME_FEATURES, Phrases, extract_ngrams, match_names
 from tagwright.kernels.retrieval import build_inverted_index, search_index
 from tagwright.kernels.sparse import Csr, Indices

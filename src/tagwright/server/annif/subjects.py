@@ -12,6 +12,7 @@ from tagwright.core.strings import UNKNOWN
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.engine.standing import Standing
 from tagwright.engine.suggestion import Suggestion
+from tagwright.features.text import TfidfView
 from tagwright.io.markup import strip_html
 from tagwright.server import monitoring
 from tagwright.server.annif import schemas
@@ -85,8 +86,8 @@ def _full_text(post: dict[str, Any]) -> str:
 
 
 def _has_no_known_term(text: str, served: ServedModel) -> bool:
-    tfidf = served.model.views.tfidf
-    return tfidf is not None and not len(tfidf.compute(Posts(1, {"text": [text]}), Runtime()).indices)
+    tfidf = served.model.views.get(TfidfView)
+    return tfidf is not None and not len(tfidf.vectorize(Posts(1, {"text": [text]}), Runtime()).indices)
 
 
 def _to_subject(standing: Standing, hit: Suggestion, language: str | None) -> schemas.SubjectHit:

@@ -12,7 +12,8 @@ from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import tag_key
 from tagwright.engine.tagged import tagged_only
-from tagwright.features.views import Plan, training_set
+from tagwright.features.base import ViewSpec
+from tagwright.features.views import fit_views
 from tagwright.io.outputs import check_output
 from tagwright.io.read import read_posts
 from tagwright.io.schema import ReadOptions
@@ -123,7 +124,7 @@ def _build_dataset(posts: Posts, tagged_rows: list[int], views: tuple[str, ...],
     tagged = tagged_only(replace(posts, features=None), "the audit")
     if posts.features is not None:
         tagged = replace(tagged, features=posts.features.take(tagged_rows))
-    return training_set(tagged, [], Plan(views), runtime)[1]
+    return fit_views(tagged, [], ViewSpec(views), runtime)[1]
 
 
 def explain_doubtful(evidence: Evidence, n_other_posts: int) -> str:

@@ -21,7 +21,8 @@ from tagwright.core.bootstrap import Interval, Metric, paired_bootstrap
 from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Progress, no_progress
 from tagwright.errors import SettingsError
-from tagwright.features.views import Plan, training_set
+from tagwright.features.base import ViewSpec
+from tagwright.features.views import fit_views
 from tagwright.methods.fitting import check_fit, plan_views
 from tagwright.tools.compare.cache import RunCache
 from tagwright.tools.compare.runs import Conditions, MethodConfig, Run, measure_run, warm_up
@@ -185,8 +186,8 @@ def _check_methods(comparison: Comparison, results: list[MethodResult]) -> None:
     splits, runtime = comparison.splits, comparison.conditions.runtime
 
     @cache
-    def build_dataset(plan: Plan) -> Dataset:
-        return training_set(splits.train.take(splits.folds[0].train), splits.entries, plan, runtime)[1]
+    def build_dataset(plan: ViewSpec) -> Dataset:
+        return fit_views(splits.train.take(splits.folds[0].train), splits.entries, plan, runtime)[1]
 
     for result in results:
         method, settings = result.config.method, result.config.settings

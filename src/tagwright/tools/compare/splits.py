@@ -16,7 +16,7 @@ from tagwright.core.vocabulary import TagEntry
 from tagwright.engine.tagged import tagged_only
 from tagwright.engine.training import read_material
 from tagwright.errors import DataError, SettingsError
-from tagwright.features.near_copies import repeat_groups
+from tagwright.features.near_duplicates import duplicate_groups
 from tagwright.io.files import File, open_file
 from tagwright.io.formats import xc
 from tagwright.io.formats.xc import find_split_data, is_split_file
@@ -85,7 +85,7 @@ def read_splits(
 
 def make_random_folds(posts: Posts, n_folds: int, runtime: Runtime) -> list[Fold]:
     """Return the folds of a cross-validation. Duplicates share a fold, and only the first is scored."""
-    first_rows, group_ids = np.unique(repeat_groups(posts), return_inverse=True)
+    first_rows, group_ids = np.unique(duplicate_groups(posts), return_inverse=True)
     if n_folds > (n_groups := len(first_rows)):
         raise DataError(f"the posts ({n_groups:,}) are too few for {n_folds:,} folds; give a smaller --folds")
     fold_ids = runtime.random().permutation(n_groups) % n_folds

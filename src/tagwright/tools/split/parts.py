@@ -17,7 +17,7 @@ from tagwright.arrays import Offsets
 from tagwright.core.duplicates import content_keys, describe_content, find_overlap
 from tagwright.core.posts import STRING_FIELDS, Posts, missing_tags_hint
 from tagwright.errors import DataError
-from tagwright.features.near_copies import repeat_groups
+from tagwright.features.near_duplicates import duplicate_groups
 from tagwright.io.read import read_posts, read_posts_with_reports
 from tagwright.io.schema import ReadOptions
 from tagwright.tools.split.assignment import (
@@ -53,7 +53,7 @@ def make_parts(
     eligible = _drop_untagged(posts, plan)
     pruned = prune_posts(eligible, plan)
 
-    first_copies = repeat_groups(pruned) if plan.group_repeats else np.arange(len(pruned))
+    first_copies = duplicate_groups(pruned) if plan.group_repeats else np.arange(len(pruned))
     assignment = _drop_leaks(_assign(pruned, first_copies, plan), first_copies, plan)
     parts = {
         name: pruned.take(np.flatnonzero(assignment == part)).without(_GROUP_COLUMN)

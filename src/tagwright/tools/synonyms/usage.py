@@ -20,7 +20,7 @@ from tagwright.arrays import Doubles, Floats, Ids
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import Vocabulary
-from tagwright.features.tokeniser import split_texts, text_chunks
+from tagwright.features.text import split_texts, text_chunks
 from tagwright.kernels.retrieval import build_inverted_index, search_index
 from tagwright.kernels.sparse import Csr, normalise_rows
 from tagwright.kernels.top_k import TopK, sort_top_k

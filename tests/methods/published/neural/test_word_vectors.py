@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from tagwright import DataError, SettingsError
+from tagwright.features.encoders.view import EncoderView
 from tests.encoders import tiny_encoder
 from tests.methods.corpus import best_tags
 from tests.methods.published.neural.networks import differ, fit_small, fit_untrained, make_batch, post
@@ -53,7 +54,7 @@ def test_an_encoder_gives_word_vectors_and_is_not_needed_afterwards():
     model = fit_small("text-cnn", POSTS, word_vectors=tiny_encoder(), freeze_words=True)
     assert embeddings(model).shape == (3, 128)
     assert best_tags(model, {"text": "loaf"}, 1) == ["bread"]
-    assert model.views.pretrained is None
+    assert model.views.get(EncoderView) is None
 
 
 @pytest.mark.parametrize(

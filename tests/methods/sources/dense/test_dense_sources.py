@@ -3,8 +3,7 @@
 import pytest
 
 import tagwright
-from tagwright.features.encoders.hub import locate
-from tagwright.features.encoders.loading import EXAMPLE
+from tagwright.features.encoders.base import EXAMPLE_ENCODER, resolve_encoder
 
 POSTS = [
     {"id": "bread", "text": "My loaf will not rise", "tags": ["bread"]},
@@ -17,7 +16,7 @@ PARAPHRASES = {"flat baguette dough": "bread", "bitter cappuccino": "coffee", "s
 @pytest.fixture(scope="module")
 def encoder():
     try:
-        return locate("sentence-transformers/all-MiniLM-L6-v2", EXAMPLE)[0]
+        return resolve_encoder("sentence-transformers/all-MiniLM-L6-v2", EXAMPLE_ENCODER)[0]
     except tagwright.SettingsError as error:
         pytest.skip(str(error))
 
@@ -34,5 +33,5 @@ def test_a_paraphrase_finds_its_tag(encoder, method):
 def test_names_alone_suffice_and_the_file_keeps_the_encoders_commit(encoder, tmp_path):
     vocabulary = [{"tag": tag} for tag in PARAPHRASES.values()]
     tagwright.train(vocabulary=vocabulary, encoder=encoder).save(tmp_path / "a.model")
-    assert locate(encoder, EXAMPLE)[1].encode() in (tmp_path / "a.model").read_bytes()
+    assert resolve_encoder(encoder, EXAMPLE_ENCODER)[1].encode() in (tmp_path / "a.model").read_bytes()
     assert best(tagwright.load(tmp_path / "a.model")) == PARAPHRASES

@@ -6,7 +6,7 @@ import pytest
 import tagwright
 from tagwright.io.read import read_posts
 from tests.every_method import with_media
-from tests.media import media_for, recording, tiny_vision_encoder, tone
+from tests.media import encode_recording, media_for, tiny_vision_encoder, tone
 from tests.methods.corpus import fit, rank, synthetic_posts
 
 
@@ -34,7 +34,7 @@ def mixed():
 
 
 def sound_of(tag):
-    return recording(sound=tone(300 + 500 * tag, seconds=0.1))
+    return encode_recording(sound=tone(300 + 500 * tag, seconds=0.1))
 
 
 @pytest.mark.parametrize("field", ["image", "video", "audio", "text", "user"])

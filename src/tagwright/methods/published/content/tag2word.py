@@ -19,7 +19,7 @@ from tagwright.arrays import Array, Floats, Stored, to_offsets
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import pack_sparse_pairs
 from tagwright.core.runtime import Runtime
-from tagwright.features.counts import Counts
+from tagwright.features.words import CountsView
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.topic_models import expectation_step, find_emission_entries, infer_mixtures
 from tagwright.methods.base import TAG_NAMES, Card, Footprint
@@ -86,7 +86,7 @@ class Tag2Word(ExhaustiveMethod):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: Tag2WordSettings, runtime: Runtime) -> Self:
-        texts, names = dataset.views["counts"], Counts().of_texts(dataset.vocabulary.names)
+        texts, names = dataset.views["counts"], CountsView().encode_texts(dataset.vocabulary.names)
         words = WordIndex.fit(texts, names)
         counts, name_emissions = words.count(texts), l1_normalise(words.count(names)).transpose()
         totals = np.bincount(counts.indices, counts.values, counts.width) + 1

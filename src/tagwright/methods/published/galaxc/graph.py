@@ -7,7 +7,7 @@ import numpy as np
 from tagwright.arrays import Floats, Ids
 from tagwright.core.dataset import Dataset
 from tagwright.core.vocabulary import tag_key
-from tagwright.features.encoders.texts import post_texts
+from tagwright.features.encoders.base import post_texts
 from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Pairs

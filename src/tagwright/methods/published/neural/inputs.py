@@ -9,9 +9,8 @@ import numpy as np
 from tagwright.arrays import Array, Floats, Hashes, Ids, Offsets, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.strings import KeyIndex
-from tagwright.features.media.choice import shape_of
-from tagwright.features.media.records import Records
-from tagwright.features.tokens import Sequences
+from tagwright.features.media.base import MediaFeatures, feature_shape
+from tagwright.features.words import TokenSequences
 from tagwright.methods.published.neural.lazy_torch import Tensor, torch
 
 PAD_ID, UNKNOWN_ID, FIRST_WORD_ID = 0, 1, 2
@@ -97,10 +96,10 @@ class Inputs:
     """All the posts of a dataset, from which batches are made."""
 
     vocabulary: WordVocabulary
-    sequences: Sequences
+    sequences: TokenSequences
     vectors: Floats | None
     user_ids: Ids
-    media: Mapping[str, Records]
+    media: Mapping[str, MediaFeatures]
 
     @classmethod
     def from_dataset(
@@ -116,7 +115,7 @@ class Inputs:
         vectors = dataset.views["dense"].posts if sizes.vector_width else None
         media = {
             view: dataset.views.get(view)
-            or Records.none(len(dataset), shape_of(view, sizes.vision_width or 1))
+            or MediaFeatures.empty(len(dataset), feature_shape(view, sizes.vision_width or 1))
             for view in media_views
         }
         return cls(vocabulary, sequences, vectors, users.find_all(dataset.posts.strings("user")), media)
@@ -138,11 +137,11 @@ class Inputs:
 
         return Batch(
             word_ids=pad(self.vocabulary.lookup(sequences.hashes), UNKNOWN_ID).long(),
-            sentence_starts=pad(sequences.opens, True),
-            emphasis=pad(sequences.stressed, False),
+            sentence_starts=pad(sequences.starts_sentence, True),
+            emphasis=pad(sequences.is_emphasised, False),
             vectors=None if self.vectors is None else like.new_tensor(self.vectors[rows]),
             user_ids=tensor(self.user_ids[rows]).long(),
             train_rows=tensor(rows if training else np.full(len(rows), -1)).long(),
             media={view: tensor(records.read(rows)) for view, records in self.media.items()},
-            has_media={view: tensor(records.places[rows] >= 0) for view, records in self.media.items()},
+            has_media={view: tensor(records.slots[rows] >= 0) for view, records in self.media.items()},
         )

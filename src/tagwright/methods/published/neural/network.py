@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tagwright.features.media.choice import CROPS
+from tagwright.features.media.base import CROPS
 from tagwright.methods.published.neural.inputs import PAD_ID, Batch, Sizes
 from tagwright.methods.published.neural.losses import Targets, apply_head
 from tagwright.methods.published.neural.parts.base import Encoding, Part, selected_parts

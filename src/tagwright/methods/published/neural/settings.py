@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tagwright.features.media import crops
+from tagwright.features.media import pictures
 from tagwright.methods.settings import Among, Between, Settings
 
 _MIN_EPOCHS, _MAX_EPOCHS = 4, 40
@@ -67,7 +67,7 @@ class NetworkSettings(TrainerSettings):
     picture_reader: str = Field("none", description="The network's encoder of a post's picture.")
     picture_fusion: str = Field("concat", description="How the picture is combined with the words.")
     side: int = Field(
-        50, ge=24, le=crops.SIDE, description="The width and height of a picture's crops, in pixels."
+        50, ge=24, le=pictures.CROP_SIDE, description="The width and height of a picture's crops, in pixels."
     )
     clip_reader: str = Field("none", description="The network's encoder of a clip's frames and sound.")
     coattention: bool = Field(

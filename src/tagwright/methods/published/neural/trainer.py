@@ -32,8 +32,8 @@ from tagwright.core.pytorch import bucket_by_length, fastest_dtype, get_device, 
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime, log_eta
 from tagwright.errors import SettingsError
-from tagwright.features.dense import Dense
-from tagwright.features.media.records import Records
+from tagwright.features.encoders.view import DenseFeatures
+from tagwright.features.media.base import MediaFeatures
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import top_k_columns
 from tagwright.methods.published.neural.losses import Targets, sample_targets
@@ -94,7 +94,7 @@ class Split:
         rows = runtime.random().permutation(np.flatnonzero(dataset.tags.lengths()))
         if dense := dataset.views.get("dense"):
             # A fine-tuned encoder has learnt some posts' tags, so validate on the others.
-            rows = rows[np.argsort(dense.taught[rows], kind="stable")]
+            rows = rows[np.argsort(dense.finetuned_on[rows], kind="stable")]
         n_validation = 0
         if len(rows) >= _MIN_POSTS_FOR_VALIDATION:
             n_validation = min(round(_VALIDATION_SHARE * len(rows)), _MAX_VALIDATION_POSTS)
@@ -289,9 +289,9 @@ def _flatten(values: Iterable[Any]) -> Iterator[Array]:
     for value in values:
         if isinstance(value, tuple):
             yield from _flatten(value)
-        elif isinstance(value, Records):
-            yield from value.runs()
-        elif isinstance(value, Dense):
+        elif isinstance(value, MediaFeatures):
+            yield from value.chunks()
+        elif isinstance(value, DenseFeatures):
             yield from (value.posts, value.of_tags())
         else:
             yield value.cpu().numpy() if isinstance(value, Tensor) else value

@@ -9,8 +9,8 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.pytorch import Weights, limit_torch_threads
 from tagwright.core.runtime import Runtime
 from tagwright.core.strings import KeyIndex
-from tagwright.features.media.choice import SEEN
-from tagwright.features.tokens import Tokens
+from tagwright.features.media.base import VISION_VIEWS
+from tagwright.features.words import TokensView
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.aggregates import index_field
 from tagwright.methods.published.neural.inputs import Inputs, Sizes, WordVocabulary
@@ -43,7 +43,7 @@ def train_network(
         n_users=len(users),
         n_tags=dataset.tags.width,
         n_levels=TagForest.from_vocabulary(dataset.vocabulary).n_levels,
-        vision_width=next((views[view].spool.shape[-1] for view in SEEN if view in views), None),
+        vision_width=next((views[view].store.shape[-1] for view in VISION_VIEWS if view in views), None),
     )
     media_views = selected_media_views(settings)
     inputs = Inputs.from_dataset(dataset, vocabulary, users, sizes, settings.words, media_views)
@@ -64,11 +64,11 @@ def train_network(
 def _build_vocabulary(dataset: Dataset, settings: NetworkSettings) -> tuple[WordVocabulary, Csr]:
     """Return the vocabulary, and the (tags, words) matrix of the tags' names if a part reads them."""
     reads_names = any(part.reads_tag_names for part in selected_parts(settings).values())
-    names = Tokens().of_texts(list(dataset.vocabulary.names) if reads_names else [])
+    names = TokensView().encode_texts(list(dataset.vocabulary.names) if reads_names else [])
     tokens = dataset.views["tokens"].take(range(len(dataset)), settings.words).hashes
     vocabulary = WordVocabulary.build(tokens, required=names.hashes)
     word_ids = vocabulary.lookup(names.hashes)
-    return vocabulary, Csr.from_pairs(names.row_of_words(), word_ids, dataset.tags.width, len(vocabulary))
+    return vocabulary, Csr.from_pairs(names.word_rows(), word_ids, dataset.tags.width, len(vocabulary))
 
 
 def _copy_word_vectors(pretrained: Floats, network: Network) -> None:

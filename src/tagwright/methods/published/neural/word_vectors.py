@@ -13,7 +13,7 @@ from tagwright.arrays import Floats
 from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime
 from tagwright.errors import DataError, SettingsError
-from tagwright.features.tokeniser import split_texts, text_chunks
+from tagwright.features.text import split_texts, text_chunks
 from tagwright.methods.published.neural.inputs import FIRST_WORD_ID, WordVocabulary
 
 logger = logging.getLogger(__name__)
@@ -70,11 +70,10 @@ def _spell_words(vocabulary: WordVocabulary, dataset: Dataset) -> dict[str, int]
 
 def _encode_words(encoder: str, word_ids: dict[str, int], runtime: Runtime) -> dict[int, Floats]:
     # Imported here, because they take seconds.
-    from tagwright.features.encoders.hub import locate
-    from tagwright.features.encoders.loading import EXAMPLE, open_whole_model
-    from tagwright.features.encoders.transformer import Transformer
+    from tagwright.features.encoders.base import EXAMPLE_ENCODER, resolve_encoder
+    from tagwright.features.encoders.transformer import Transformer, load_checked_model
 
-    transformer = Transformer(open_whole_model(*locate(encoder, EXAMPLE)), runtime.device)
+    transformer = Transformer(load_checked_model(*resolve_encoder(encoder, EXAMPLE_ENCODER)), runtime.device)
     vectors = transformer.encode(list(word_ids), "", _MAX_TOKENS_PER_WORD, runtime, "words")
     return dict(zip(word_ids.values(), vectors, strict=True))
 

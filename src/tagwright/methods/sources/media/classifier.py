@@ -9,7 +9,7 @@ from pydantic import Field
 from tagwright.arrays import Doubles, Floats, Ids, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime, limit_blas_threads
-from tagwright.features.media.choice import SEEN, SOUND
+from tagwright.features.media.base import SOUND, VISION_VIEWS
 from tagwright.kernels.linalg import dense_matmul
 from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.kernels.sparse import Csr
@@ -137,7 +137,7 @@ class PictureClassifier(MediaClassifier):
     summary = "Kernel ridge regression on a vision encoder's vectors for the picture, or a clip's frames."
     card = Card("Choose it for the most that pictures or clips give alone. It has no passes to tune.")
     Settings = MediaClassifierSettings
-    views = SEEN
+    views = VISION_VIEWS
     needs = (PICTURES,)
     sense = SIGHT
 

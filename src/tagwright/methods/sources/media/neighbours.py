@@ -7,7 +7,7 @@ from tagwright.arrays import Floats, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.features.media.choice import SEEN, SOUND
+from tagwright.features.media.base import SOUND, VISION_VIEWS
 from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.methods.base import AUDIO, PICTURES, Card
 from tagwright.methods.sources.dense.index import VectorIndex
@@ -44,7 +44,7 @@ class PictureNeighbours(MediaNeighbours):
     name = "picture-neighbours"
     summary = "The training posts whose pictures or clips look most alike vote for their tags."
     card = Card("Choose it for series of similar shots, and for tags that few pictures have.")
-    views = SEEN
+    views = VISION_VIEWS
     needs = (PICTURES,)
     sense = SIGHT
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from tagwright.arrays import Floats, Stored
 from tagwright.core.dataset import Dataset
-from tagwright.features.media.acoustics import WHOLE_WIDTH
-from tagwright.features.media.choice import SEEN, SOUND
+from tagwright.features.media.acoustics import N_GLOBAL_FEATURES
+from tagwright.features.media.base import SOUND, VISION_VIEWS
 from tagwright.kernels.linalg import l2_normalise
 
 
@@ -31,7 +31,7 @@ class Sense(NamedTuple):
 
     def vectors(self, posts: Dataset) -> Floats:
         """Zeros for a post that lacks the medium."""
-        found = [posts.views[name].summarised(self.summarise) for name in self.views if name in posts.views]
+        found = [posts.views[name].map_chunks(self.summarise) for name in self.views if name in posts.views]
         vectors: Floats = np.sum(found, 0) if found else np.zeros((len(posts), 1), np.float32)
         return vectors
 
@@ -51,5 +51,5 @@ def _whole_and_regions(records: Floats) -> Floats:
     return l2_normalise(np.concatenate([vectors[:, 0], vectors[:, 1:].mean(1)], 1))
 
 
-SIGHT = Sense(SEEN, _whole_and_regions, True)
-HEARING = Sense((SOUND,), lambda records: records[:, :WHOLE_WIDTH].copy(), False)
+SIGHT = Sense(VISION_VIEWS, _whole_and_regions, True)
+HEARING = Sense((SOUND,), lambda records: records[:, :N_GLOBAL_FEATURES].copy(), False)

@@ -8,19 +8,19 @@ from tagwright.methods.published.neural.losses import Targets
 from tagwright.methods.published.neural.parts.base import Encoding
 from tagwright.methods.published.neural.parts.fusion import AlternatingCoattention, ParallelCoattention
 from tagwright.methods.published.neural.settings import NetworkSettings
-from tests.media import plain, recording, saved, tiny_vision_encoder, tone
+from tests.media import encode_picture, encode_recording, solid_colour, tiny_vision_encoder, tone
 from tests.methods.corpus import best_tags
 from tests.methods.published.neural.networks import differ, fit_small, fit_untrained, make_batch
 
 SMALL = {"side": 24, "rate": 0.01}
-COLOURS = {colour: saved(plain(colour)) for colour in ("red", "blue")}
+COLOURS = {colour: encode_picture(solid_colour(colour)) for colour in ("red", "blue")}
 
 
 def stripes(way, seed):
     """Half black and half white, whichever way they run."""
     row = np.roll(np.tile(np.repeat([0, 255], 4), 4), seed).astype(np.uint8)
     pixels = np.broadcast_to(row, (32, 32))
-    return saved(np.ascontiguousarray(pixels.T if way == "across" else pixels))
+    return encode_picture(np.ascontiguousarray(pixels.T if way == "across" else pixels))
 
 
 def accuracy(model, posts):
@@ -35,7 +35,9 @@ def test_convolutions_tell_stripes_that_a_histogram_cannot():
 
 def test_the_pretrained_autoencoder_reconstructs_better_than_the_mean_picture():
     colours = np.random.default_rng(0).integers(256, size=(40, 3))
-    posts = [{"image": saved(plain(tuple(colour))), "tags": ("same",)} for colour in colours] * 15
+    posts = [
+        {"image": encode_picture(solid_colour(tuple(colour))), "tags": ("same",)} for colour in colours
+    ] * 15
     model = fit_untrained("image-autoencoder", posts, side=24)
     encoder, batch = model.method.network.picture_encoder, make_batch(model, *posts[:40])
     assert encoder.auxiliary_loss(batch) < encoder.pixels(batch).var(0).mean() / 2
@@ -104,7 +106,11 @@ def test_parallel_attention_is_independent_without_its_affinities():
 @pytest.mark.parametrize("coattention", [False, True])
 def test_frames_sound_and_text_each_count(name, coattention):
     def clip(colour="red", hertz=300, text="loud"):
-        return {"video": recording([plain(colour)], hertz and tone(hertz)), "text": text, "tags": (colour,)}
+        return {
+            "video": encode_recording([solid_colour(colour)], hertz and tone(hertz)),
+            "text": text,
+            "tags": (colour,),
+        }
 
     posts = [clip(), clip(colour="blue"), clip(hertz=3000), clip(hertz=None), clip(text="soft")]
     model = fit_untrained(name, posts * 2, vision_encoder=tiny_vision_encoder(), coattention=coattention)
@@ -114,8 +120,8 @@ def test_frames_sound_and_text_each_count(name, coattention):
 
 
 def test_an_lstm_tells_a_clip_from_its_reversal_and_a_mean_does_not():
-    frames = [plain("red")] * 8 + [plain("blue")] * 8
-    posts = [{"video": recording(frames[::way]), "tags": (str(way),)} for way in (1, -1)]
+    frames = [solid_colour("red")] * 8 + [solid_colour("blue")] * 8
+    posts = [{"video": encode_recording(frames[::way]), "tags": (str(way),)} for way in (1, -1)]
     vision = {"vision_encoder": tiny_vision_encoder()}
     model = fit_small("parallel-lstm", posts * 16, **vision)
     assert accuracy(model, posts) == 1

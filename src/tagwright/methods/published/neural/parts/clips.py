@@ -4,8 +4,8 @@ from itertools import combinations
 from math import comb
 
 from tagwright.core.media import N_SEGMENTS
-from tagwright.features.media.acoustics import SEGMENT_WIDTH, WHOLE_WIDTH
-from tagwright.features.media.choice import FRAMES, SOUND
+from tagwright.features.media.acoustics import N_GLOBAL_FEATURES, N_SEGMENT_FEATURES
+from tagwright.features.media.base import FRAMES, SOUND
 from tagwright.methods.base import any_media
 from tagwright.methods.published.neural.inputs import Batch, Sizes
 from tagwright.methods.published.neural.layers import StandardScaler, masked_softmax, weighted_sum
@@ -27,7 +27,7 @@ class ClipEncoder(Part):
     needs = (any_media("video or sound", FRAMES, SOUND),)
 
     def build(self, settings: NetworkSettings, sizes: Sizes) -> None:
-        in_widths = {FRAMES: sizes.vision_width or 1, SOUND: SEGMENT_WIDTH}
+        in_widths = {FRAMES: sizes.vision_width or 1, SOUND: N_SEGMENT_FEATURES}
         self.has_text = settings.reader != "none"
         self.n_modalities = len(in_widths) + self.has_text
         n_pairs = comb(self.n_modalities, 2) if settings.coattention else 0
@@ -69,7 +69,9 @@ class ClipEncoder(Part):
 
 def _segments(view: str, records: Tensor) -> Tensor:
     """Take (posts, segments, features) from a view, leaving out regions and whole-clip features."""
-    return records[:, :, 0] if view == FRAMES else records[:, WHOLE_WIDTH:].unflatten(1, (N_SEGMENTS, -1))
+    return (
+        records[:, :, 0] if view == FRAMES else records[:, N_GLOBAL_FEATURES:].unflatten(1, (N_SEGMENTS, -1))
+    )
 
 
 class ConcatClipEncoder(ClipEncoder):

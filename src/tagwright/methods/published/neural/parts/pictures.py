@@ -4,8 +4,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from tagwright.features.media import colours
-from tagwright.features.media.choice import COLOURS, CROPS, GRID, PICTURE
+from tagwright.features.media import pictures
+from tagwright.features.media.base import COLOURS, CROPS, GRID, PICTURE
 from tagwright.methods.base import any_media
 from tagwright.methods.published.neural.inputs import Batch, Sizes
 from tagwright.methods.published.neural.layers import StandardScaler
@@ -170,7 +170,7 @@ class ColourEncoder(PictureEncoder):
     columns: ClassVar[slice]
 
     def build(self, settings: NetworkSettings, sizes: Sizes) -> None:
-        n_features = len(range(colours.WIDTH)[self.columns])
+        n_features = len(range(pictures.N_COLOUR_FEATURES)[self.columns])
         self.scaler = StandardScaler()
         fits = n_features <= settings.width
         self.projection = nn.Identity() if fits else nn.Linear(n_features, settings.width)
@@ -188,11 +188,11 @@ class ColourHistogram(ColourEncoder):
     """A histogram of 64 colours, which is a baseline of Nguyen and others (2017)."""
 
     name = "colour-histogram"
-    columns = colours.HISTOGRAM
+    columns = pictures.HISTOGRAM
 
 
 class ColourMoments(ColourEncoder):
     """Three moments of each channel in 25 blocks, which is a baseline of Nguyen and others (2017)."""
 
     name = "colour-moments"
-    columns = colours.MOMENTS
+    columns = pictures.MOMENTS

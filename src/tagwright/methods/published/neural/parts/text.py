@@ -176,7 +176,7 @@ class TopicLstmEncoder(TextEncoder):
         """Fit LDA to each post's distinct words, by Gibbs sampling."""
         sequences = data.inputs.sequences
         word_ids = data.inputs.vocabulary.lookup(sequences.hashes)
-        bags = Csr.from_pairs(sequences.row_of_words(), word_ids, len(data.dataset), self.sizes.n_words)
+        bags = Csr.from_pairs(sequences.word_rows(), word_ids, len(data.dataset), self.sizes.n_words)
         topics = data.random.integers(self.N_TOPICS, size=len(bags.indices), dtype=np.int32)
         counts = np.zeros((self.sizes.n_words, self.N_TOPICS), np.float32)
         np.add.at(counts, (bags.indices, topics), 1)

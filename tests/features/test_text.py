@@ -7,23 +7,22 @@ from sklearn.feature_extraction import DictVectorizer
 
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
-from tagwright.features import tokeniser
-from tagwright.features.tfidf import Recipe, Tfidf
+from tagwright.features.text import TfidfConfig, TfidfView
 from tests.features import twin
 
-RECIPE = Recipe(title_share=0.25, prefix_letters=4, suffix_letters=5, lead_words=3, small_corpus=50)
-OTHER_RECIPE = Recipe(title_share=0.6, prefix_letters=7, suffix_letters=3, lead_words=0, small_corpus=0)
+CONFIG = TfidfConfig(title_share=0.25, prefix_letters=4, suffix_letters=5, lead_words=3, small_corpus=50)
+OTHER_CONFIG = TfidfConfig(title_share=0.6, prefix_letters=7, suffix_letters=3, lead_words=0, small_corpus=0)
 WORDS = "a loaf Bread breads breadcrumbs Schule Hochschule Größe C c++ C# 42 面包 包子 发酵的面包 café"
 
 
 def random_posts(count, seed):
-    """(title, text) pairs, some with either or both empty, and some with a word of their own."""
-    chance = random.Random(seed)
+    """Return (title, text) pairs, some with either or both empty, and some with a word of their own."""
+    draw = random.Random(seed)
 
     def phrase(longest):
-        known = [*WORDS.split(), f"rare{chance.getrandbits(30)}"]
-        words = chance.choices(known, k=chance.randint(0, longest))
-        return "".join(word + chance.choice([" ", " ", ", ", "\xa0", "\n"]) for word in words)
+        known = [*WORDS.split(), f"rare{draw.getrandbits(30)}"]
+        words = draw.choices(known, k=draw.randint(0, longest))
+        return "".join(word + draw.choice([" ", " ", ", ", "\xa0", "\n"]) for word in words)
 
     return [("", ""), *((phrase(3), phrase(15)) for _ in range(count - 1))]
 
@@ -32,27 +31,27 @@ def as_posts(pairs):
     return Posts(len(pairs), {"title": [title for title, _ in pairs], "text": [text for _, text in pairs]})
 
 
-def fit(pairs, recipe=RECIPE, threads=1):
-    return Tfidf.fit(as_posts(pairs), recipe, Runtime(threads))
+def fit(pairs, config=CONFIG, threads=1):
+    return TfidfView.fit_posts(as_posts(pairs), config, Runtime(threads))
 
 
 def compute(fitted, pairs, threads=1):
-    return fitted.compute(as_posts(pairs), Runtime(threads))
+    return fitted.vectorize(as_posts(pairs), Runtime(threads))
 
 
 def bits(matrix):
     return matrix.indptr.tolist(), matrix.indices.tolist(), matrix.values.tobytes(), matrix.width
 
 
-@pytest.mark.parametrize("recipe", [RECIPE, OTHER_RECIPE, Recipe()])
+@pytest.mark.parametrize("config", [CONFIG, OTHER_CONFIG, TfidfConfig()])
 @pytest.mark.parametrize("size", [49, 50])
-def test_the_features_are_those_of_the_plain_python_twin(recipe, size):
+def test_the_features_are_those_of_the_plain_python_twin(config, size):
     train, queries = random_posts(size, seed=0), random_posts(30, seed=1)
-    fitted, _ = fit(train, recipe)
+    fitted, _ = fit(train, config)
     ours = compute(fitted, train + queries).to_scipy().toarray()
-    idf = twin.fit_idf(train, recipe)
+    idf = twin.fit_idf(train, config)
     theirs = DictVectorizer(sparse=False).fit_transform(
-        {" ".join(term): weight for term, weight in twin.weigh(*post, idf, recipe).items()}
+        {" ".join(term): weight for term, weight in twin.weigh(*post, idf, config).items()}
         for post in train + queries
     )
     # The columns are in another order, which neither sorted rows nor the products of rows can show.
@@ -66,7 +65,7 @@ def test_the_features_are_those_of_the_plain_python_twin(recipe, size):
 def test_the_bits_are_the_same_on_any_threads_and_chunks(monkeypatch, threads, chunk_characters):
     pairs = random_posts(80, seed=2)
     whole, expected = fit(pairs)
-    monkeypatch.setattr(tokeniser, "_CHUNK_CHARACTERS", chunk_characters)
+    monkeypatch.setattr("tagwright.features.text._CHUNK_CHARACTERS", chunk_characters)
     fitted, matrix = fit(pairs, threads=threads)
     assert fitted.table.hashes.tolist() == whole.table.hashes.tolist()
     assert bits(matrix) == bits(compute(fitted, pairs, threads)) == bits(expected)
@@ -99,21 +98,21 @@ def test_rows_have_rising_distinct_columns():
         ("ขนมปังสด", ["งปัมนข", "ขนมปัง", "กาแฟ"]),
     ],
 )
-def test_a_query_is_nearest_to_its_kin(query, titles):
+def test_a_query_is_nearest_to_a_related_word(query, titles):
     fitted, matrix = fit([(title, "") for title in titles])
-    before, kin, after = matrix.to_scipy() @ compute(fitted, [(query, "")]).to_scipy().toarray()[0]
-    assert kin > max(before, after)
+    before, related, after = matrix.to_scipy() @ compute(fitted, [(query, "")]).to_scipy().toarray()[0]
+    assert related > max(before, after)
 
 
 def test_empty_and_unknown_posts_have_empty_rows():
     fitted, _ = fit([("flat loaf", "no rise")])
     assert compute(fitted, [("", ""), ("?", " "), ("quux", "zzz")]).lengths().tolist() == [0, 0, 0]
-    assert fitted.compute(Posts(2), Runtime(1)).lengths().tolist() == [0, 0]
+    assert fitted.vectorize(Posts(2), Runtime(1)).lengths().tolist() == [0, 0]
     assert compute(fitted, []).height == 0
 
 
 @pytest.mark.parametrize("pairs", [[], [("", "!")], [("once", ""), ("only", "")]])
 def test_a_corpus_without_a_common_term_has_no_columns(pairs):
-    fitted, matrix = fit(pairs, replace(RECIPE, small_corpus=0))
+    fitted, matrix = fit(pairs, replace(CONFIG, small_corpus=0))
     assert (matrix.height, matrix.width) == (len(pairs), 0)
     assert compute(fitted, [("once", "more")]).lengths().tolist() == [0]

@@ -1,6 +1,5 @@
 import json
 import shutil
-import sqlite3
 import subprocess
 import sys
 
@@ -12,11 +11,12 @@ import tagwright
 from tagwright import SettingsError
 from tagwright.core.runtime import Runtime
 from tagwright.engine.retraining import retrain
-from tagwright.features.encoders import fitting, transformer
-from tagwright.features.encoders.choice import EncoderChoice
-from tagwright.features.encoders.texts import post_texts
+from tagwright.features.base import EncoderSpec, ViewSpec
+from tagwright.features.encoders import transformer
+from tagwright.features.encoders.base import post_texts, resolve_encoder
 from tagwright.features.encoders.transformer import Transformer
-from tagwright.features.views import Plan, training_set
+from tagwright.features.encoders.view import EncoderView
+from tagwright.features.views import fit_views
 from tagwright.methods.published.neural.trainer import Split
 from tagwright.methods.settings import stat_files
 from tests.encoders import tiny_encoder, write_encoder
@@ -30,9 +30,9 @@ POSTS = posts_of(
 MANY = synthetic_posts(400, topics=10)
 
 
-def dense_of(posts, folder, threads=1, **choice):
-    plan = Plan(("dense",), EncoderChoice(str(folder), **choice))
-    return training_set(posts, [], plan, Runtime(threads))[1].views["dense"]
+def fit_dense(posts, folder, threads=1, **options):
+    plan = ViewSpec(("dense",), EncoderSpec(str(folder), **options))
+    return fit_views(posts, [], plan, Runtime(threads))[1].views["dense"]
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def test_the_pooling_and_the_prefixes_are_those_of_its_files(pooling, tmp_path):
 
     prompts = {"query": "query: ", "document": "passage: "}
     folder = write_encoder(tmp_path, "flat loaf bread sour espresso", 32, pooling=pooling, prompts=prompts)
-    dense, theirs = dense_of(POSTS, folder), SentenceTransformer(folder, device="cpu")
+    dense, theirs = fit_dense(POSTS, folder), SentenceTransformer(folder, device="cpu")
     posts = theirs.encode_query(post_texts(POSTS)[:2], normalize_embeddings=True)
     tags = theirs.encode_document(["bread", "food safety"], normalize_embeddings=True)
     assert dense.posts[:2] == pytest.approx(posts, abs=0.01)
@@ -61,45 +61,49 @@ def test_the_pooling_and_the_prefixes_are_those_of_its_files(pooling, tmp_path):
 
 def test_an_interrupted_run_resumes_and_says_so_beforehand(cache, encoded, monkeypatch, caplog):
     monkeypatch.setattr("tagwright.core.runtime.MIN_ETA_SECONDS", 0)
-    monkeypatch.setitem(transformer._TOKENS_PER_BATCH, "cpu", 100)
+    monkeypatch.setattr(transformer, "_CPU_BATCH_TOKENS", 100)
     forward = Transformer.forward
     with monkeypatch.context() as patch:
         patch.setattr(Transformer, "forward", lambda *given: forward(*given) if len(encoded) < 30 else 1 / 0)
         with pytest.raises(ZeroDivisionError):
-            dense_of(MANY, tiny_encoder())
+            fit_dense(MANY, tiny_encoder())
     assert "Encoding 400 posts will take about" in caplog.text
     done = sum(encoded) - 1  # One was the signature.
     encoded.clear()
-    resumed = dense_of(MANY, tiny_encoder())
+    resumed = fit_dense(MANY, tiny_encoder())
     assert sum(encoded) == 1 + len(MANY) - done + len(resumed.tags)
     shutil.rmtree(cache)
-    assert np.array_equal(dense_of(MANY, tiny_encoder(), threads=2).posts, resumed.posts)
+    assert np.array_equal(fit_dense(MANY, tiny_encoder(), threads=2).posts, resumed.posts)
 
 
 def test_the_cache_goes_by_content_and_not_by_names(cache, encoded, tmp_path):
-    first = dense_of(POSTS, write_encoder(tmp_path / "a", "flat loaf", 16))
+    first = fit_dense(POSTS, write_encoder(tmp_path / "a", "flat loaf", 16))
     encoded.clear()
-    dense_of(POSTS.take([1, 0]), shutil.copytree(tmp_path / "a", tmp_path / "b"))
+    fit_dense(POSTS.take([1, 0]), shutil.copytree(tmp_path / "a", tmp_path / "b"))
     assert sum(encoded) == 1
-    other = dense_of(POSTS, write_encoder(tmp_path / "a", "flat loaf", 16, seed=1))
+    other = fit_dense(POSTS, write_encoder(tmp_path / "a", "flat loaf", 16, seed=1))
     assert not np.allclose(other.posts, first.posts, atol=0.1)
 
 
-def test_a_damaged_cache_costs_only_time(cache, caplog):
-    expected = dense_of(POSTS, tiny_encoder()).posts
-    (path,) = (cache / "vectors").glob("*.sqlite")
-    assert b"loaf" not in path.read_bytes()
-    assert sqlite3.connect(path).execute("SELECT count(*) FROM vectors").fetchone() == (4,)
-    path.write_bytes(b"not a database" * 100)
-    assert np.array_equal(dense_of(POSTS, tiny_encoder()).posts, expected)
-    assert "Vectors are not cached" in caplog.text
+def test_the_cache_holds_no_text(cache):
+    fit_dense(POSTS, tiny_encoder())
+    contents = [path.read_bytes() for path in cache.rglob("*") if path.is_file()]
+    assert contents
+    assert not any(b"loaf" in each for each in contents)
 
 
-def test_more_posts_are_read_less_far(monkeypatch):
-    assert dense_of(POSTS, tiny_encoder()).encoder.tokens == 64
-    monkeypatch.setattr(fitting, "_TOKENS_IN_ALL", 50)
-    assert dense_of(POSTS, tiny_encoder()).encoder.tokens == 32
-    assert dense_of(POSTS, tiny_encoder(), tokens=8000).encoder.tokens == 64
+def test_a_single_text_does_not_touch_the_cache(cache):
+    encoder = fit_dense(POSTS, tiny_encoder()).encoder
+    shutil.rmtree(cache)
+    assert encoder.encode_posts(POSTS.take([0]), Runtime(1)).any()
+    assert not cache.exists()
+
+
+def test_fewer_tokens_are_read_of_a_larger_corpus(monkeypatch):
+    assert fit_dense(POSTS, tiny_encoder()).encoder.max_tokens == 64
+    monkeypatch.setattr("tagwright.features.encoders.view._TOKEN_BUDGET", 50)
+    assert fit_dense(POSTS, tiny_encoder()).encoder.max_tokens == 32
+    assert fit_dense(POSTS, tiny_encoder(), tokens=8000).encoder.max_tokens == 64
 
 
 def test_the_static_form_needs_neither_the_encoder_nor_pytorch(examples, tmp_path):
@@ -129,7 +133,7 @@ def test_fine_tuning_brings_posts_near_their_tags():
     assert after > 1.1 * before
 
 
-def test_auto_is_not_examined_on_posts_that_the_encoder_has_learnt():
+def test_auto_is_not_validated_on_posts_that_the_encoder_has_learnt():
     posts = [
         {"text": text, "tags": tags} for text, tags in zip(post_texts(MANY), MANY.tag_lists(), strict=True)
     ]
@@ -137,16 +141,16 @@ def test_auto_is_not_examined_on_posts_that_the_encoder_has_learnt():
     assert 0 < tagger.info()["held_out"]["posts"] <= len(posts) / 2
 
 
-def test_no_network_stops_by_posts_that_the_encoder_has_learnt():
-    plan, runtime = Plan(("dense",), EncoderChoice(tiny_encoder(), finetune=True)), Runtime(1)
-    dataset = training_set(synthetic_posts(600, topics=4), [], plan, runtime)[1]
+def test_no_network_is_validated_on_posts_that_the_encoder_has_learnt():
+    plan, runtime = ViewSpec(("dense",), EncoderSpec(tiny_encoder(), finetune=True)), Runtime(1)
+    dataset = fit_views(synthetic_posts(600, topics=4), [], plan, runtime)[1]
     held = Split.of(dataset, runtime).validation
     assert len(held)
-    assert not dataset.views["dense"].taught[held].any()
+    assert not dataset.views["dense"].finetuned_on[held].any()
 
 
 def test_a_method_that_counts_features_leaves_the_encoder_out(caplog):
-    assert fit("triggers", POSTS, encoder=tiny_encoder()).views.pretrained is None
+    assert fit("triggers", POSTS, encoder=tiny_encoder()).views.get(EncoderView) is None
     assert "The encoder is left out" in caplog.text
 
 
@@ -175,17 +179,17 @@ def test_a_changed_folder_has_other_stamps(tmp_path):
         ("config_sentence_transformers.json", {"truncate_dim": 8}, 8),
     ],
 )
-def test_unusual_files(file, content, width, tmp_path):
+def test_limits_in_the_encoders_files_are_followed(file, content, width, tmp_path):
     folder = write_encoder(tmp_path, "flat loaf", 16)
     (tmp_path / file).write_text(json.dumps(content))
-    assert np.linalg.norm(dense_of(POSTS, folder).posts[1, :width]) == pytest.approx(1, abs=0.01)
+    assert np.linalg.norm(fit_dense(POSTS, folder).posts[1, :width]) == pytest.approx(1, abs=0.01)
 
 
 def test_a_folder_whose_weights_have_other_names_is_refused(tmp_path):
     folder, file = write_encoder(tmp_path, "flat loaf", 16), tmp_path / "model.safetensors"
     save_file({f"other.{name}": values for name, values in load_file(file).items()}, file)
     with pytest.raises(SettingsError, match="lack some of its weights"):
-        dense_of(POSTS, folder)
+        fit_dense(POSTS, folder)
 
 
 def test_a_folder_without_its_tokeniser_or_its_pooling_is_refused(tmp_path):
@@ -193,14 +197,14 @@ def test_a_folder_without_its_tokeniser_or_its_pooling_is_refused(tmp_path):
     for path in [*tmp_path.glob("tokenizer*"), *tmp_path.glob("vocab*")]:
         path.unlink()
     with pytest.raises(SettingsError, match="has no tokeniser"):
-        dense_of(POSTS, folder)
+        fit_dense(POSTS, folder)
     write_encoder(tmp_path, "flat loaf", 16)
     modules.write_text(json.dumps(json.loads(modules.read_text())[:1]))
     with pytest.raises(SettingsError, match="cannot use"):
-        dense_of(POSTS, folder)
+        fit_dense(POSTS, folder)
 
 
-def test_a_moved_or_changed_encoder(examples, tmp_path, monkeypatch):
+def test_a_moved_encoder_is_found_and_a_changed_one_is_refused(examples, tmp_path, monkeypatch):
     folder, model = write_encoder(tmp_path / "a" / "encoder", "flat loaf", 16), tmp_path / "a.model"
     tagger = tagwright.train(examples / "cooking.jsonl", "dense-neighbours", encoder=folder)
     tagger.save(model)
@@ -226,7 +230,7 @@ def test_a_moved_or_changed_encoder(examples, tmp_path, monkeypatch):
         ({"label-tree.encoder": "x"}, "for all of auto's sources"),
     ],
 )
-def test_mistakes(examples, settings, words):
+def test_wrong_settings_name_the_remedy(examples, settings, words):
     with pytest.raises(SettingsError, match=words):
         tagwright.train(examples / "cooking.jsonl", settings=settings)
 
@@ -236,3 +240,12 @@ def test_a_missing_extra_is_named(examples, options, monkeypatch):
     monkeypatch.setitem(sys.modules, "usearch", None)
     with pytest.raises(SettingsError, match=r"pip install '\.\[neural\]'"):
         tagwright.train(examples / "cooking.jsonl", **options)
+
+
+def test_a_download_is_announced_until_the_weights_are_there(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda name, file: tmp_path / file)
+    assert resolve_encoder("some/encoder", "") == ("some/encoder", tmp_path.name)
+    (tmp_path / "model.safetensors").touch()
+    resolve_encoder("some/encoder", "")
+    (note,) = caplog.messages
+    assert note.startswith("Downloading the encoder some/encoder")

@@ -6,10 +6,10 @@ import subprocess
 
 import pytest
 
-from tagwright.io.media.sidecars import add_keywords
+from tagwright.io.media.xmp import add_keywords
 from tagwright.io.read import read_posts
 from tests.io.media.test_pictures import UPRIGHT, dng
-from tests.media import plain, recording, saved
+from tests.media import encode_picture, encode_recording, solid_colour
 
 KEYWORDS = ("Zürich", "cats, dogs & <more>", "緑茶")
 # Model-written, in the manner of a RAW developer's.
@@ -39,15 +39,15 @@ def exiftool():
     return lambda *arguments: subprocess.check_output(["exiftool", "-q", *map(str, arguments)])
 
 
-def held_by(exiftool, path):
+def read_xmp(exiftool, path):
     (found,) = json.loads(exiftool("-json", "-XMP:all", "-Warning", path))
     return found
 
 
-def test_keywords_inside_each_format(exiftool, tmp_path):
+def test_embedded_keywords_are_read_from_each_format(exiftool, tmp_path):
     kinds = {"jpg": "JPEG", "png": "PNG", "webp": "WEBP", "tif": "TIFF", "heic": "HEIF", "gif": "GIF"}
-    files = {suffix: saved(plain("red", (64, 64)), kind) for suffix, kind in kinds.items()}
-    files |= {"mp4": recording([plain("red")], kind="mp4"), "dng": dng(UPRIGHT, 1)}
+    files = {suffix: encode_picture(solid_colour("red", (64, 64)), kind) for suffix, kind in kinds.items()}
+    files |= {"mp4": encode_recording([solid_colour("red")], kind="mp4"), "dng": dng(UPRIGHT, 1)}
     for suffix, contents in files.items():
         (tmp_path / f"a.{suffix}").write_bytes(contents)
     written = [f"-XMP-dc:Subject={each}" for each in KEYWORDS]
@@ -62,8 +62,8 @@ def test_keywords_inside_each_format(exiftool, tmp_path):
 
 @pytest.mark.parametrize("name", ["a.jpg", "a.tif"])
 @pytest.mark.parametrize("charset", ["UTF8", "Latin"])
-def test_iptc_and_exif(exiftool, tmp_path, name, charset):
-    (tmp_path / name).write_bytes(saved(plain("red"), "JPEG" if name == "a.jpg" else "TIFF"))
+def test_iptc_and_exif_are_read_in_either_charset(exiftool, tmp_path, name, charset):
+    (tmp_path / name).write_bytes(encode_picture(solid_colour("red"), "JPEG" if name == "a.jpg" else "TIFF"))
     written = ["-IPTC:Keywords=Zürich", "-IPTC:Keywords=lake", "-EXIF:DateTimeOriginal=1970:01:02 00:00:00"]
     exiftool("-overwrite_original", "-charset", f"iptc={charset}", *written, "-EXIF:Artist=ü1", tmp_path)
     posts = read_posts(tmp_path)
@@ -76,9 +76,9 @@ def test_iptc_and_exif(exiftool, tmp_path, name, charset):
 
 @pytest.mark.parametrize("name", ["a.xmp", "a.JPG.xmp", "a.XMP"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_sidecar_under_each_name(tmp_path, name, encoding):
+def test_a_sidecar_is_found_under_each_name(tmp_path, name, encoding):
     (tmp_path / "trip").mkdir()
-    (tmp_path / "trip" / "a.JPG").write_bytes(saved(plain("red"), "JPEG"))
+    (tmp_path / "trip" / "a.JPG").write_bytes(encode_picture(solid_colour("red"), "JPEG"))
     (tmp_path / "trip" / name).write_text(DEVELOPED.format(PATHS), encoding)
     posts = read_posts(tmp_path)
     assert (posts.strings("id"), posts.tag_lists()) == (["trip/a.JPG"], [("Alps",)])
@@ -87,7 +87,7 @@ def test_a_sidecar_under_each_name(tmp_path, name, encoding):
 def test_broken_files_are_named_and_counted_and_keep_their_rows(tmp_path, caplog):
     (tmp_path / "a.jpg").write_bytes(b"")
     (tmp_path / "a.xmp").write_text(DEVELOPED.format(SUBJECT))
-    (tmp_path / "b.png").write_bytes(saved(plain("red")))
+    (tmp_path / "b.png").write_bytes(encode_picture(solid_colour("red")))
     (tmp_path / "b.xmp").write_text('<!DOCTYPE x [<!ENTITY e SYSTEM "a.xmp">]><x>&e;</x>')
     assert read_posts(tmp_path).tag_lists() == [("Alps",), ()]
     assert all(
@@ -96,9 +96,9 @@ def test_broken_files_are_named_and_counted_and_keep_their_rows(tmp_path, caplog
 
 
 @pytest.mark.parametrize(("original", "sidecar"), [("a.jpg", "a.jpg.xmp"), ("a.NEF", "a.xmp")])
-def test_a_new_sidecar(exiftool, tmp_path, original, sidecar):
+def test_a_new_sidecar_is_valid_and_gets_the_originals_keywords_too(exiftool, tmp_path, original, sidecar):
     assert add_keywords(tmp_path / original, ["own"], [*KEYWORDS, "no\x00XML"])
-    assert held_by(exiftool, tmp_path / sidecar)["Subject"] == ["own", *KEYWORDS]
+    assert read_xmp(exiftool, tmp_path / sidecar)["Subject"] == ["own", *KEYWORDS]
     assert exiftool("-validate", "-s3", tmp_path / sidecar).strip() == b"OK"
 
 
@@ -106,11 +106,11 @@ def test_a_new_sidecar(exiftool, tmp_path, original, sidecar):
 def test_a_sidecar_keeps_all_that_it_held(exiftool, tmp_path, before):
     sidecar = tmp_path / "a.xmp"
     sidecar.write_text(DEVELOPED.format(before), "utf-8")
-    expected = held_by(exiftool, sidecar) | {"Subject": ["Alps" if before else "alps", "snow"]}
+    expected = read_xmp(exiftool, sidecar) | {"Subject": ["Alps" if before else "alps", "snow"]}
     if PATHS in before:
         expected["HierarchicalSubject"] = ["Places|Alps", "snow"]
     assert add_keywords(tmp_path / "a.jpg", [], ["alps", "snow"])
-    assert held_by(exiftool, sidecar) == expected
+    assert read_xmp(exiftool, sidecar) == expected
     after = sidecar.read_bytes()
     assert all(part in after for part in (b"<!-- kept -->", b'<?xpacket end="w"?>'))
     assert not add_keywords(tmp_path / "a.jpg", [], ["SNOW"])
@@ -126,17 +126,17 @@ def test_a_raw_file_has_its_time_and_user_from_exif(exiftool, tmp_path):
 
 
 def test_damaged_xmp_leaves_the_iptc_keywords(exiftool, tmp_path, caplog):
-    (picture := tmp_path / "a.jpg").write_bytes(saved(plain("red"), "JPEG"))
+    (picture := tmp_path / "a.jpg").write_bytes(encode_picture(solid_colour("red"), "JPEG"))
     exiftool("-overwrite_original", "-IPTC:Keywords=lake", "-XMP-dc:Title=Lake", picture)
     picture.write_bytes(picture.read_bytes().replace(b"</dc:title>", b"</dc:other>"))
     assert read_posts(tmp_path).tag_lists() == [("lake",)]
     assert "a.jpg has XMP that is not well formed" in caplog.text
 
 
-def test_which_files_of_a_disk_are_posts(tmp_path):
+def test_hidden_files_thumbnails_and_recycle_bins_are_not_posts(tmp_path):
     for name in ("data:a.png", "._a.png", "@eaDir/a.png/THUMB.png", "$RECYCLE.BIN/b.png"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_bytes(saved(plain("red")))
+        (tmp_path / name).write_bytes(encode_picture(solid_colour("red")))
     assert read_posts(tmp_path).media("image") == [str(tmp_path / "data:a.png")]
 
 
@@ -144,12 +144,12 @@ def test_a_keyword_that_was_taken_off_in_the_sidecar_stays_off(exiftool, tmp_pat
     (tmp_path / "a.xmp").write_text(DEVELOPED.format(SUBJECT), "utf-8")
     assert not add_keywords(tmp_path / "a.jpg", ["Alps", "wrong"], ["Alps"])
     assert add_keywords(tmp_path / "a.jpg", ["Alps", "wrong"], ["snow"])
-    assert held_by(exiftool, tmp_path / "a.xmp")["Subject"] == ["Alps", "snow"]
+    assert read_xmp(exiftool, tmp_path / "a.xmp")["Subject"] == ["Alps", "snow"]
 
 
-def test_a_jpeg_does_not_write_to_its_raw_twins_sidecar(exiftool, tmp_path):
+def test_a_jpeg_does_not_write_to_the_sidecar_of_a_raw_file_with_its_name(exiftool, tmp_path):
     for name in ("a.CR2", "a.JPG"):
         (tmp_path / name).touch()
         assert add_keywords(tmp_path / name, [], [name])
-    held = [held_by(exiftool, tmp_path / name)["Subject"] for name in ("a.xmp", "a.JPG.xmp")]
+    held = [read_xmp(exiftool, tmp_path / name)["Subject"] for name in ("a.xmp", "a.JPG.xmp")]
     assert held == ["a.CR2", "a.JPG"]

@@ -1,0 +1,133 @@
+"""The view of pictures, clips and sound. A model reads only the kinds that its training posts had."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Annotated, Self
+
+from tagwright.arrays import Stored
+from tagwright.core.dataset import Dataset
+from tagwright.core.extras import has_extra, install_hint, require_extra
+from tagwright.core.media import SkippedFiles, media_exists
+from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
+from tagwright.core.strings import Strings
+from tagwright.errors import DataError
+from tagwright.features.base import Features, View, ViewSpec, register_view
+from tagwright.features.encoders.base import EncoderReference, resolve_encoder
+from tagwright.features.media.base import DEFAULT_VISION_ENCODER, VIEW_FIELDS, VISION_VIEWS
+
+if TYPE_CHECKING:
+    from tagwright.features.media.vision import VisionModel
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class VisionEncoder(EncoderReference["VisionModel"]):
+    """The encoder of pictures and frames that a model refers to."""
+
+    @classmethod
+    def from_name(cls, name: str, runtime: Runtime) -> Self:
+        with runtime.progress("Opening the vision encoder", None):
+            from tagwright.features.media.vision import VisionModel
+
+            reference = resolve_encoder(name, DEFAULT_VISION_ENCODER)
+            model = VisionModel(*reference, runtime.device)
+        return cls(Strings.build(reference), model.signature()).with_loaded(model, runtime.device)
+
+    def _read(self, device: str, offline: bool) -> "VisionModel":
+        from tagwright.features.media.vision import VisionModel
+
+        name, revision = self.reference
+        return VisionModel(name, revision, device, offline)
+
+
+@register_view
+@dataclass(frozen=True)
+class MediaView(View):
+    """`MediaFeatures` under each of its names, except those for which no post of the batch has a file.
+
+    Attributes:
+        names: The keys of `VIEW_FIELDS` that it computes.
+        encoder: The vision encoder, if any of those needs one.
+    """
+
+    provides = tuple(VIEW_FIELDS)
+    prefix = "media"
+    order = 1
+    refit_per_fold = False
+
+    names: Annotated[Strings, Stored("names")]
+    encoder: Annotated[VisionEncoder | None, Stored("encoder")] = None
+
+    @classmethod
+    def fit(cls, dataset: Dataset, spec: ViewSpec, runtime: Runtime) -> tuple[Self, Features] | None:
+        posts, wanted = dataset.posts, [name for name in VIEW_FIELDS if name in spec.names]
+        if not (fields := _find_usable_fields(posts, _list_fields(wanted))):
+            return None
+        names, encoder = [name for name in wanted if not fields.isdisjoint(VIEW_FIELDS[name])], None
+        if any(name in VISION_VIEWS for name in names):
+            encoder = VisionEncoder.from_name(spec.vision_encoder or DEFAULT_VISION_ENCODER, runtime)
+        features = cls(Strings.build(names), encoder).transform(posts, {}, runtime)
+        features = {name: found for name, found in features.items() if found.present.any()}
+        if not features:
+            _leave_out_media(posts, f"nothing could be read from the files in {' or '.join(sorted(fields))}")
+            return None
+        has_vision = any(name in VISION_VIEWS for name in features)
+        kept = (name for name in wanted if name in features or (has_vision and name in VISION_VIEWS))
+        return cls(Strings.build(kept), encoder if has_vision else None), features
+
+    def transform(self, posts: Posts, earlier: Features, runtime: Runtime) -> Features:
+        given = [name for name in self.names if any(any(posts.media(field)) for field in VIEW_FIELDS[name])]
+        if not given:
+            return {}
+        require_extra("media", "reading pictures, video or sound")
+        from tagwright.features.media.extraction import MODALITIES, extract_features, vision_modality
+
+        skipped, features = SkippedFiles(), {}
+        for name in given:
+            if self.encoder and name in VISION_VIEWS:
+                modality = vision_modality(name, self.encoder.load(runtime.device))
+            else:
+                modality = MODALITIES[name]
+            features[name] = extract_features(modality, posts, VIEW_FIELDS[name], skipped, runtime)
+        skipped.log_summary("Going on without")
+        return features
+
+    def media_fields(self) -> list[str]:
+        return _list_fields(self.names)
+
+    def warm_up(self, runtime: Runtime) -> None:
+        require_extra("media", "a model of pictures, video or sound")
+        import_module(f"{__package__}.extraction")
+        if self.encoder:
+            self.encoder.load(runtime.device)
+
+
+def _list_fields(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(field for name in names for field in VIEW_FIELDS[name]))
+
+
+def _find_usable_fields(posts: Posts, fields: list[str]) -> set[str]:
+    """Return the fields in which some post has a file that exists.
+
+    Many exports of texts have a column of pictures' URLs, which must not cause the download of an encoder.
+    """
+    examples = {field: first for field in fields if (first := next(filter(None, posts.media(field)), None))}
+    usable = {field for field in examples if any(map(media_exists, posts.media(field)))}
+    for field in examples.keys() - usable:
+        problem = f"no {field} is a file here, such as {examples[field]!s}"
+        _leave_out_media(posts, f"{problem}; give paths relative to the data file", bool(usable))
+    if usable and not has_extra("media"):
+        _leave_out_media(posts, f"pictures, video and sound need the media extra; {install_hint('media')}")
+        return set()
+    return usable
+
+
+def _leave_out_media(posts: Posts, problem: str, has_other_media: bool = False) -> None:
+    """Log a warning, or raise a `DataError` if the posts have nothing else to learn from."""
+    if not (has_other_media or posts.has_text() or any(posts.strings("item"))):
+        raise DataError(problem)
+    logger.warning(f"Media are left out: {problem}.")

@@ -1,0 +1,282 @@
+"""From texts to words, and from words to TF-IDF rows. No language needs any set-up.
+
+Everything that reads text splits it here, so that all agree on what a word is. Texts are normalised (NFKC)
+and case-folded, and lose their invisible characters. A word is a run of letters, digits and combining marks;
+`++` stays on any word and `#` on a word of one character. An emoji is a word, and so is each character of a
+script that is written without spaces.
+"""
+
+import sys
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Annotated, Any, NamedTuple, Self
+
+import numpy as np
+
+from tagwright.arrays import Floats, Hashes, Offsets, Stored
+from tagwright.core.dataset import Dataset
+from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
+from tagwright.features.base import Features, View, ViewSpec, refuse_ready_features, register_view
+from tagwright.kernels.sparse import Csr, Indices
+from tagwright.kernels.text import (
+    EMOJI,
+    HALF_FLAG,
+    INVISIBLE,
+    LETTER,
+    MARK,
+    SEPARATOR,
+    TITLE_BIT,
+    UNKNOWN,
+    UNSPACED,
+    Terms,
+    Words,
+    extract_terms,
+    find_words,
+    fold_characters,
+    pack_character,
+)
+from tagwright.kernels.tfidf import TermTable, document_frequencies, index_terms, tfidf_rows
+from tagwright.memory import SpillFile
+
+TFIDF = "tfidf"
+
+_MIN_IDF = 0.1
+"""The IDF of a term that every post has. It is above 0, so that a corpus of one post still has features."""
+_CHUNK_CHARACTERS = 1 << 19
+_MIN_TERMS_TO_MERGE = 1 << 22
+
+# By range, not by category, so that characters newer than Python's Unicode tables are covered too.
+_SPECIAL_RANGES = (
+    (0x0640, 0x0640, INVISIBLE),  # the Arabic tatweel, which only stretches a word
+    (0x200B, 0x200B, SEPARATOR),  # the zero-width space
+    (0x2300, 0x23FF, EMOJI),
+    (0x2600, 0x27BF, EMOJI),
+    (0x2B00, 0x2BFF, EMOJI),
+    (0xFE00, 0xFE0F, INVISIBLE),  # variation selectors
+    (0x1F1E6, 0x1F1FF, HALF_FLAG),
+    (0x1F3FB, 0x1F3FF, INVISIBLE),  # skin tones
+    (0x1F000, 0x1FAFF, EMOJI),
+    (0x20000, 0x3FFFF, UNSPACED),  # rare Han
+    (0xE0100, 0xE01EF, INVISIBLE),  # variation selectors
+)
+_UNSPACED_SCRIPTS = (
+    (0x0E00, 0x0EFF),  # Thai, Lao
+    (0x1000, 0x109F),  # Myanmar
+    (0x1100, 0x11FF),  # Hangul letters
+    (0x1780, 0x17FF),  # Khmer
+    (0x1950, 0x19DF),  # Tai Le, New Tai Lue
+    (0x1A20, 0x1AAF),  # Tai Tham
+    (0x3000, 0xA4CF),  # kana, Bopomofo, Han, Yi
+    (0xA980, 0xA9FF),  # Javanese, Myanmar
+    (0xAA60, 0xAADF),  # Myanmar, Tai Viet
+    (0xAC00, 0xD7FF),  # Hangul: it has spaces, but joins particles and compounds to a word
+    (0xF900, 0xFAFF),  # Han
+    (0x1AFF0, 0x1B16F),  # kana
+)
+
+# The class and the case folding of each character. It is filled in as characters are met, since all of
+# Unicode would take seconds. Threads that race write the same values.
+_character_table = np.zeros(sys.maxunicode + 1, np.uint64)
+
+
+@dataclass(frozen=True)
+class TfidfConfig:
+    """The constants of TF-IDF. A model stores its own, so that new defaults leave old models as they are.
+
+    Attributes:
+        title_share: The title block's share of a row's squared length.
+        prefix_letters: A longer word also counts as this many of its first letters: a crude stemmer.
+        suffix_letters: A longer word also counts as this many of its last letters: the head of a compound.
+        lead_words: This many of a text's first words stand in for a missing title.
+        small_corpus: With fewer posts than this, terms that occur in only one post are kept.
+    """
+
+    title_share: Annotated[float, Stored("title_share")] = 0.3
+    prefix_letters: Annotated[int, Stored("prefix_letters")] = 5
+    suffix_letters: Annotated[int, Stored("suffix_letters")] = 6
+    lead_words: Annotated[int, Stored("lead_words")] = 20
+    small_corpus: Annotated[int, Stored("small_corpus")] = 2000
+
+    def extract_terms(self, texts: list[str]) -> Terms:
+        """Return the terms of some posts, given their titles and texts alternately."""
+        return extract_terms(split_texts(texts), self.prefix_letters, self.suffix_letters, self.lead_words)
+
+
+@register_view
+@dataclass(frozen=True)
+class TfidfView(View):
+    """One sparse row of length 1 for each post, in two blocks of columns.
+
+    The first block has the terms of the title and the text: words, the beginnings and ends of long words, and
+    pairs of adjacent characters in scripts without spaces. A beginning or an end is the same term as the word
+    that it spells, so "breads" meets "bread". The second block has the title's terms again, with every pair
+    of adjacent words. A term that occurs c times in a post, and in d of n training posts, weighs
+    `(1 + ln c) * (0.1 + ln((1 + n) / (1 + d)))`. Each block is then scaled to its share of the row.
+
+    Attributes:
+        config: The constants that it was fitted with.
+        table: Maps a term's hash to its column. The commonest terms come first, to share cache lines.
+        idf: (columns,).
+        title_start: The first column of the title block.
+    """
+
+    provides = (TFIDF,)
+    prefix = "tfidf"
+
+    config: Annotated[TfidfConfig, Stored("recipe")]
+    table: Annotated[TermTable, Stored("table")]
+    idf: Annotated[Floats, Stored("idf")]
+    title_start: Annotated[int, Stored("title_start")]
+
+    @classmethod
+    def fit(cls, dataset: Dataset, spec: ViewSpec, runtime: Runtime) -> tuple[Self, Features] | None:
+        if TFIDF not in spec.names or dataset.posts.features is not None:
+            return None
+        view, matrix = cls.fit_posts(dataset.posts, TfidfConfig(), runtime)
+        return view, {TFIDF: matrix}
+
+    @classmethod
+    def fit_posts(cls, posts: Posts, config: TfidfConfig, runtime: Runtime) -> tuple[Self, Csr]:
+        """Choose the columns and their weights. Return the view and the posts' (posts, columns) matrix."""
+        counter = _TermCounter()
+        with runtime.progress("Counting words", len(posts)) as advance:
+            for chunk in runtime.stream(
+                lambda texts: _index(config.extract_terms(texts)), text_chunks(posts)
+            ):
+                counter.add(chunk)
+                advance(len(chunk.indptr) - 1)
+        hashes, post_counts = counter.choose_terms(min_posts=1 if len(posts) < config.small_corpus else 2)
+        idf = (_MIN_IDF + np.log((1 + len(posts)) / (1 + post_counts))).astype(np.float32)
+        view = cls(config, index_terms(hashes)[0], idf, int(np.count_nonzero(hashes < TITLE_BIT)))
+        parts = runtime.stream(view._weigh_chunk, counter.read_chunks())
+        parts = runtime.track(parts, "Weighing words", len(counter))
+        return view, Csr.stack_stream(parts, len(posts), int(post_counts.sum()), len(idf))
+
+    def transform(self, posts: Posts, earlier: Features, runtime: Runtime) -> Features:
+        refuse_ready_features(posts)
+        return {TFIDF: self.vectorize(posts, runtime)}
+
+    def vectorize(self, posts: Posts, runtime: Runtime) -> Csr:
+        """Return the (posts, columns) matrix. Terms that were not seen in training are ignored."""
+        return Csr.stack(runtime.map(self._weigh_texts, list(text_chunks(posts))))
+
+    def _weigh_texts(self, texts: list[str]) -> Csr:
+        terms = self.config.extract_terms(texts)
+        return self._weigh(terms.indptr, self.table.find(terms.hashes))
+
+    def _weigh_chunk(self, chunk: "_TermChunk") -> Csr:
+        return self._weigh(chunk.indptr, self.table.find(chunk.hashes).take(chunk.term_ids))
+
+    def _weigh(self, indptr: Offsets, columns: Indices) -> Csr:
+        return tfidf_rows(indptr, columns, self.idf, self.title_start, float(self.config.title_share))
+
+
+class _TermChunk(NamedTuple):
+    """The terms of some posts, as indices into the `hashes` and `post_counts` of their distinct terms."""
+
+    indptr: Offsets
+    term_ids: Indices
+    hashes: Hashes
+    post_counts: Indices
+
+
+def _index(terms: Terms) -> _TermChunk:
+    table, term_ids = index_terms(terms.hashes)
+    post_counts = document_frequencies(terms.indptr, term_ids, len(table.hashes))
+    return _TermChunk(terms.indptr, term_ids, table.hashes, post_counts)
+
+
+class _TermCounter:
+    """Counts the posts that have each term. The chunks wait on disk, so no text is split twice."""
+
+    def __init__(self) -> None:
+        self._file = SpillFile()
+        self._layouts: list[list[tuple[int, int, Any]]] = []  # By chunk and array: offset, length and dtype.
+        self._counts: list[tuple[Hashes, Indices]] = []
+        self._n_unmerged = 0
+
+    def __len__(self) -> int:
+        return len(self._layouts)
+
+    def add(self, chunk: _TermChunk) -> None:
+        self._layouts.append([(self._file.append(array.data), len(array), array.dtype) for array in chunk])
+        self._counts.append((chunk.hashes, chunk.post_counts))
+        self._n_unmerged += len(chunk.hashes)
+        # Waiting for more terms than are merged already keeps the work linear.
+        if self._n_unmerged > max(_MIN_TERMS_TO_MERGE, 2 * len(self._counts[0][0])):
+            self._merge_counts()
+
+    def choose_terms(self, min_posts: int) -> tuple[Hashes, Offsets]:
+        """Return the terms that are common enough, in the order of their columns, and their counts."""
+        hashes, counts = self._merge_counts()
+        hashes, post_counts = hashes[counts >= min_posts], counts[counts >= min_posts].astype(np.int64)
+        order = np.lexsort((hashes, -post_counts, hashes >= TITLE_BIT))
+        return hashes[order], post_counts[order]
+
+    def read_chunks(self) -> Iterator[_TermChunk]:
+        for layout in self._layouts:
+            arrays = [np.empty(length, dtype) for _, length, dtype in layout]
+            for array, (start, _, _) in zip(arrays, layout, strict=True):
+                self._file.read_into(array, start)
+            yield _TermChunk(*arrays)
+
+    def _merge_counts(self) -> tuple[Hashes, Indices]:
+        hashes, counts = map(np.concatenate, zip(*self._counts, strict=True))
+        table, term_ids = index_terms(hashes)
+        self._counts, self._n_unmerged = [(table.hashes, np.bincount(term_ids, counts).astype(np.uint32))], 0
+        return self._counts[0]
+
+
+def text_chunks(posts: Posts) -> Iterator[list[str]]:
+    """Yield the posts' titles and texts alternately, in one or more lists that each need little memory."""
+    chunk: list[str] = []
+    n_characters = 0
+    for title, text in zip(posts.strings("title"), posts.strings("text"), strict=True):
+        if n_characters >= _CHUNK_CHARACTERS:
+            yield chunk
+            chunk, n_characters = [], 0
+        chunk += title, text
+        n_characters += len(title) + len(text)
+    yield chunk
+
+
+def split_texts(texts: Iterable[str]) -> Words:
+    """Split texts into words. This takes 30 bytes a character, so give it a large corpus in chunks."""
+    normal = [normalise(text) for text in texts]
+    indptr = np.array([0, *accumulate(map(len, normal))], np.int64)
+    codes = np.frombuffer("".join(normal).encode("utf-32-le", "surrogatepass"), "<u4")
+    characters = fold_characters(indptr, codes, _character_table)
+    if np.count_nonzero(characters.kinds) < len(characters.kinds):  # Some are met for the first time.
+        for code in set(characters.codes[characters.kinds == UNKNOWN].tolist()):
+            folded = fold_case(chr(code))
+            _character_table[code] = pack_character(classify_character(folded[0]), folded)
+        characters = fold_characters(indptr, codes, _character_table)
+    return find_words(characters)
+
+
+def normalise(text: str) -> str:
+    """Remove differences of width, ligature and composition."""
+    # NFKC alone would spell Java™ as JavaTM.
+    return text if text.isascii() else unicodedata.normalize("NFKC", text.replace("™", " "))
+
+
+def fold_case(character: str) -> str:
+    # Unicode's folding leaves the dot of the Turkish İ behind, so that İzmir would differ from izmir.
+    return "i" if character == "İ" else character.casefold()
+
+
+def classify_character(character: str) -> int:
+    """Return what a character is to the tokeniser, such as `LETTER` or `SEPARATOR`."""
+    code = ord(character)
+    for first, last, kind in _SPECIAL_RANGES:
+        if first <= code <= last:
+            return kind
+    category = unicodedata.category(character)
+    if category[0] in "LN":
+        return UNSPACED if any(first <= code <= last for first, last in _UNSPACED_SCRIPTS) else LETTER
+    if category[0] == "M":
+        return MARK
+    return INVISIBLE if category == "Cf" else SEPARATOR
