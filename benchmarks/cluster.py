@@ -19,7 +19,7 @@ import tagwright
 from benchmarks.report import duration, megabytes, say, table
 from benchmarks.synthetic import World
 from benchmarks.workers.measuring import timed
-from tagwright.methods.sources.label_tree import tree_shape, tree_training
+from tagwright.methods.sources import tree_clustering, tree_training
 
 _POSTS, _MACHINES, _CORES = 100_000_000, 32, 16
 _NETWORK = 1.25e9
@@ -95,7 +95,7 @@ def _noting_jobs() -> Iterator[dict[str, list[Job]]]:
         return results
 
     with (
-        patch.object(tree_shape, "run_resumable", run_each),
+        patch.object(tree_clustering, "run_resumable", run_each),
         patch.object(tree_training, "run_resumable", run_each),
     ):
         yield stages

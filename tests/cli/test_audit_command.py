@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tagwright.methods.label_noise.scrutiny import Scrutiny, Verdicts
+from tagwright.methods.label_noise.detection import LabelErrors, ScoredTags
 
 MARKUP = '</script><img src=x onerror="document.title=1">'
 
@@ -28,15 +28,15 @@ def posts(examples):
 def engine(monkeypatch):
     """In place of the real one, it finds just those two."""
 
-    def scrutinise(dataset, settings, runtime):
+    def find_label_errors(dataset, settings, runtime):
         find, tags = dataset.vocabulary.find, dataset.tags.indices
         rows = np.repeat(np.arange(len(dataset)), dataset.tags.lengths())
         scores = np.where((rows == 0) & (tags == find("coffee")), 0.7, 0.01)
         absent = np.array([find("sourdough"), find("coffee")])
-        missing = Verdicts(np.array([1, 1]), absent, np.array([0.9, 0.1]), {})
-        return Scrutiny(Verdicts(rows, tags, scores, {}), missing, 0.01)
+        missing = ScoredTags(np.array([1, 1]), absent, np.array([0.9, 0.1]), {})
+        return LabelErrors(ScoredTags(rows, tags, scores, {}), missing, 0.01)
 
-    monkeypatch.setattr("tagwright.tools.audit.detection.scrutinise", scrutinise)
+    monkeypatch.setattr("tagwright.tools.audit.detection.find_label_errors", find_label_errors)
 
 
 def test_a_planted_tag_is_among_the_most_doubtful(cli, jsonl, posts):

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 import tagwright
-from tagwright.methods.sources.centroid import Centroid
+from tagwright.methods.sources.bag_of_words import Centroid
 from tagwright.tools.compare import comparison
 from tagwright.tools.worker import Failure
 

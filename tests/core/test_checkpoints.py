@@ -6,8 +6,8 @@ import pytest
 
 import tagwright
 from tagwright.core import checkpoints
-from tagwright.methods.sources.label_tree.tree_shape import Clustering
-from tagwright.methods.sources.label_tree.tree_training import Fitting
+from tagwright.methods.sources.tree_clustering import ClusteringJob
+from tagwright.methods.sources.tree_training import TrainingJob
 
 SMALL_LEAVES = {"leaf_size": 2, "branching": 3}
 
@@ -25,7 +25,7 @@ def train(examples, tmp_path, cache):
 @pytest.fixture
 def jobs_run(monkeypatch):
     kinds = []
-    for kind in (Clustering, Fitting):
+    for kind in (ClusteringJob, TrainingJob):
         monkeypatch.setattr(
             kind, "__call__", lambda job, run=kind.__call__: kinds.append(type(job)) or run(job)
         )
@@ -60,7 +60,7 @@ def test_an_interrupted_run_does_only_what_is_left_and_gives_the_same_model(
     interrupt()
     jobs_run.clear()
     assert train(threads=2) == whole
-    assert jobs_run == [Fitting] * (all_jobs.count(Fitting) - 4)
+    assert jobs_run == [TrainingJob] * (all_jobs.count(TrainingJob) - 4)
     assert caplog.text.count("Going on from") == 1
 
 

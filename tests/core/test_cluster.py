@@ -11,8 +11,8 @@ from benchmarks.dask_cluster import LoopbackCluster
 from tagwright.cli.app import run
 from tagwright.core import cluster
 from tagwright.engine import selection
-from tagwright.methods.sources.label_tree.tree_shape import Clustering
-from tagwright.methods.sources.label_tree.tree_training import Fitting
+from tagwright.methods.sources.tree_clustering import ClusteringJob
+from tagwright.methods.sources.tree_training import TrainingJob
 from tests.media import encode_recording, tone
 
 TREE = {"leaf_size": 2, "branching": 3, "trees": 2}
@@ -62,7 +62,7 @@ def kill_at(process, during, after):
 @pytest.mark.parametrize("method", ["label-tree", "one-vs-all", "auto"])
 def test_workers_give_the_bits_that_threads_give(running, train, method, monkeypatch):
     on_threads = train(method, threads=2)
-    for kind in (Clustering, Fitting):
+    for kind in (ClusteringJob, TrainingJob):
         monkeypatch.setattr(kind, "__call__", lambda job: pytest.fail("it ran here"))
     assert train(method, threads=2, cluster=running.address) == on_threads
 
@@ -76,7 +76,7 @@ def test_a_worker_that_is_killed_midway_changes_nothing(running, train):
 def test_a_worker_gets_only_the_rows_that_its_job_needs(running, train, monkeypatch):
     sent = []
     monkeypatch.setattr(
-        Fitting, "compact", lambda job, pack=Fitting.compact: sent.append(pack(job)) or sent[-1]
+        TrainingJob, "compact", lambda job, pack=TrainingJob.compact: sent.append(pack(job)) or sent[-1]
     )
     train(cluster=running.address)
     assert min(job.features.height for job in sent) < sent[0].features.height / 4

@@ -11,8 +11,8 @@ from tagwright.kernels.beam_search import beam_search
 from tagwright.kernels.retrieval import build_inverted_index, search_index
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.aggregates import tag_centroids
-from tagwright.methods.sources.label_tree.tree_shape import Shape, grow
-from tagwright.methods.sources.label_tree.tree_training import Solving, fit_tree
+from tagwright.methods.sources.tree_clustering import TreeShape, cluster_tags
+from tagwright.methods.sources.tree_training import SolverOptions, fit_tree
 
 FEATURES, TAGS = World(tags=200, words=900).posts(400)
 
@@ -36,8 +36,10 @@ def tree_of(place):
     runtime, run, posts_of_tag = Runtime(1), Checkpoint(()), TAGS.transpose()
     features = place(FEATURES)
     vectors = place(tag_centroids(features, posts_of_tag, runtime))
-    root = grow(np.arange(TAGS.width, dtype=np.int32), vectors, Shape(4, 20, True, 8), run, runtime)
-    return fit_tree(root, features, place(posts_of_tag), Solving(None, 3, 0.1), run, runtime)
+    root = cluster_tags(
+        np.arange(TAGS.width, dtype=np.int32), vectors, TreeShape(4, 20, True, 8), run, runtime
+    )
+    return fit_tree(root, features, place(posts_of_tag), SolverOptions(None, 3, 0.1), run, runtime)
 
 
 def test_a_tree_is_trained_and_searched_alike(far, cache):

@@ -3,9 +3,8 @@ import pytest
 
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
-from tagwright.methods.auto.trials import Rehearsal
 from tagwright.methods.folds import plan_folds
-from tests.methods.corpus import encode, fit, posts_of, synthetic_posts
+from tests.methods.corpus import synthetic_posts
 
 RANDOM = np.random.default_rng(0)
 DATED = Posts(9000, {"time": RANDOM.random(9000) * 1e8})
@@ -51,11 +50,3 @@ def test_copies_of_a_text_stay_together():
 def test_a_large_set_needs_one_fold():
     (fold,) = plan_folds(Posts(10_000), 500, Runtime(1))
     assert 400 <= len(fold.held_out) <= 500
-
-
-def test_a_rehearsal_does_not_know_the_held_out_words():
-    posts = posts_of(*({"text": f"word{row}"[::-1], "tags": ("tag",)} for row in range(10)))
-    dataset, fold = encode(fit("centroid", posts), posts), plan_folds(posts, 100, Runtime(1))[0]
-    held = dataset.take(fold.held_out)
-    seen = Rehearsal.of(dataset, fold, ["tfidf"], Runtime(1)).as_seen(held, Runtime(1))
-    assert len(held.views["tfidf"].indices) > len(seen.views["tfidf"].indices) == 0

@@ -38,7 +38,7 @@ def test_neighbours_with_a_full_budget_are_the_exact_ones():
     model = fit("neighbours", train, neighbours=5, budget=10**9)
     features, asked = (encode(model, posts).views["tfidf"].to_scipy() for posts in (train, queries))
     exact = -np.sort(-(asked @ features.T).toarray())[:, :5]
-    assert model.method.similar_posts(encode(model, queries)).scores == pytest.approx(exact, abs=1e-5)
+    assert model.method.find_neighbours(encode(model, queries)).scores == pytest.approx(exact, abs=1e-5)
 
 
 def test_a_centroid_puts_a_rare_tag_at_no_loss():

@@ -124,20 +124,20 @@ def _no_tag_fits(
     if untagged == "none":
         return others, stands_for, ""
     # Imported here, because it brings in scikit-learn.
-    from tagwright.methods.untagged import FEWEST_POSTS, find_no_tag_fits
+    from tagwright.methods.untagged import MIN_POSTS, estimate_untagged
 
     remedy = "If no tag fits them, give --untagged none."
-    if min(len(tagged), len(others)) < FEWEST_POSTS:
+    if min(len(tagged), len(others)) < MIN_POSTS:
         return others[:0], None, f"There are too few posts to tell why they have none. {remedy}"
     own = replace(runtime.spawn(1), cluster="")
-    finding = find_no_tag_fits(posts.take(tagged), posts.take(others), stands_for * len(others), plan, own)
+    finding = estimate_untagged(posts.take(tagged), posts.take(others), stands_for * len(others), plan, own)
     if finding is None:
         reason = "They are not clearly unlike the tagged ones, so they count as not tagged yet."
         return others[:0], None, f"{reason} {remedy}"
     # The posts that are not tagged yet are left out, so the others must shrink in step with the tagged ones.
     weight = stands_for * finding.tagged_share
-    kept = others[runtime.random(2).random(len(others)) < finding.chances * min(weight, 1)]
-    share = finding.chances.mean()
+    kept = others[runtime.random(2).random(len(others)) < finding.no_tag_probabilities * min(weight, 1)]
+    share = finding.no_tag_probabilities.mean()
     note = "They are unlike the tagged ones."
     if share < 0.995:
         note = f"About {share:.0%} are unlike the tagged ones; the rest are left out as not tagged yet."

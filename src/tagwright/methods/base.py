@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Array, Arrays, Floats, Ids, from_arrays, to_arrays
+from tagwright.arrays import Array, Arrays, Floats, Hashes, Ids, from_arrays, to_arrays
 from tagwright.core.calibration import HeldOut
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
@@ -164,6 +164,10 @@ class Method(ABC):
     def tag_affinity(self) -> TagAffinity | None:
         """Return a function that measures how well tags go together, if the method has learnt that."""
         return None
+
+    def erase_posts(self, users: Hashes) -> Self:
+        """Return the method without the posts of the users with these hashes, if it keeps training posts."""
+        return self
 
     def held_out(self) -> HeldOut | None:
         """Return its results on held-out training posts, if it `validates_itself`."""

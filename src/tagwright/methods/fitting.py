@@ -49,9 +49,9 @@ def fit_method(method: type[Method], dataset: Dataset, settings: Settings, runti
         logger.warning(f"The cluster is left out, since {method.name} trains on one machine.")
     if settings.denoise:
         # Imported here, because it brings in LightGBM and scikit-learn.
-        from tagwright.methods.label_noise.denoising import denoised
+        from tagwright.methods.label_noise.detection import denoise
 
-        dataset = denoised(dataset, method.denoise_threshold, runtime)
+        dataset = denoise(dataset, method.denoise_threshold, runtime)
     return method.fit(dataset if method.validates_itself else dataset.drop_emptied_posts(), settings, runtime)
 
 

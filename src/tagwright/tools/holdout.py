@@ -14,8 +14,6 @@ from tagwright.errors import DataError
 from tagwright.features.near_duplicates import add_duplicate_groups, duplicate_groups
 from tagwright.methods.base import Method
 from tagwright.methods.folds import Fold, first_of_groups, plan_folds
-from tagwright.methods.published.tag_lda import TagLda
-from tagwright.methods.sources.co_occurrence import CoOccurrence
 
 logger = logging.getLogger(__name__)
 
@@ -72,4 +70,4 @@ def get_row_numbers(posts: Posts) -> Offsets:
 
 def lacks_known_tags(method: type[Method], queries: Iterable[Posts]) -> bool:
     """Return whether the method uses only known tags and gets none, so that it suggests the commonest."""
-    return method in (CoOccurrence, TagLda) and not any(any(posts.tag_lists("known")) for posts in queries)
+    return method.needs_known_tags and not any(any(posts.tag_lists("known")) for posts in queries)

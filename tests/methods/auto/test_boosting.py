@@ -2,7 +2,7 @@ import lightgbm
 import numpy as np
 import pytest
 
-from tagwright.methods.auto.boosting import as_forest
+from tagwright.methods.auto.ranker_training import export_forest
 
 
 @pytest.mark.parametrize("learnable", [True, False])
@@ -14,6 +14,6 @@ def test_the_arrays_predict_what_lightgbm_does(learnable):
     right = (table[:, 0] > 1.0000002) ^ (table[:, 1] * table[:, 2] > 0.3) | (random.random(2000) < 0.1)
     parameters = {"objective": "binary", "use_missing": False, "verbosity": -1, "num_threads": 1}
     booster = lightgbm.train(parameters, lightgbm.Dataset(table, right), 30)
-    assert as_forest(booster).predict(table.T) == pytest.approx(
+    assert export_forest(booster).predict(table.T) == pytest.approx(
         booster.predict(table, raw_score=True), abs=1e-4
     )

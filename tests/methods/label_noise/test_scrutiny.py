@@ -13,9 +13,8 @@ from tagwright.errors import DataError, SettingsError
 from tagwright.features.views import Views
 from tagwright.methods.auto.settings import AutoSettings
 from tagwright.methods.folds import partition_folds
-from tagwright.methods.label_noise.denoising import denoised
-from tagwright.methods.label_noise.mixture import Mixture
-from tagwright.methods.label_noise.scrutiny import scrutinise
+from tagwright.methods.label_noise.detection import NoiseMixture, find_label_errors
+from tagwright.methods.label_noise.detection import denoise as denoised
 from tests.methods.corpus import posts_of, synthetic_posts
 
 CLEAN = synthetic_posts(900, topics=10)
@@ -32,7 +31,7 @@ def retagged(posts, tag_lists):
 
 def scrutiny_of(dataset, threads=1):
     """LightGBM can crawl with more threads on a busy machine."""
-    return scrutinise(dataset, AutoSettings(), Runtime(threads))
+    return find_label_errors(dataset, AutoSettings(), Runtime(threads))
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +60,7 @@ def test_planted_tags_are_doubted_and_counted(noisy, scrutiny):
     assert np.array_equal(tags, noisy.tags.indices)
     wrong = ~are_true(noisy, rows, tags)
     assert roc_auc_score(wrong, scores) > 0.98
-    assert scrutiny.noise == pytest.approx(wrong.mean(), rel=0.4)
+    assert scrutiny.noise_rate == pytest.approx(wrong.mean(), rel=0.4)
 
 
 def test_removed_tags_head_the_missing_ones(noisy, scrutiny):
@@ -125,9 +124,9 @@ def test_a_mixture_finds_its_share(share):
     random = np.random.default_rng(0)
     wrong = random.random(20_000) < share
     given, decoys = (3 * random.normal(mean, size=20_000) for mean in (np.where(wrong, 1.5, -1.5), 1.5))
-    mixture = Mixture.fit(given, decoys)
-    assert mixture.share == pytest.approx(share, rel=0.2)
-    assert wrong[mixture.chances(given) > 0.8].mean() > 0.8
+    mixture = NoiseMixture.fit(given, decoys)
+    assert mixture.noise_rate == pytest.approx(share, rel=0.2)
+    assert wrong[mixture.predict(given) > 0.8].mean() > 0.8
 
 
 def test_denoising_drops_the_wrong_tags_and_spares_clean_data(noisy):

@@ -1,1 +1,1 @@
-"""The default method: other methods propose tags, and a ranker weighs their evidence."""
+"""The default method, retrieve-and-rank. Start reading at `auto.py`."""

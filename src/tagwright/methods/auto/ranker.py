@@ -1,68 +1,187 @@
-"""From a hearing to probabilities: the fixed blend, corrected by one stage of boosted trees after another."""
+"""The second step of `auto`: turning candidates and their features into probabilities.
 
+The ranker starts from a fixed blend of the sources' scores, calibrates it, and lets stages of boosted trees
+correct the logits one after another. The trees are plain arrays, so that suggesting does not import LightGBM.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from tagwright.arrays import Floats, Mask, Stored
+from tagwright.arrays import Array, Floats, Mask, Offsets, Stored
 from tagwright.core.ranking import Ranking
 from tagwright.core.strings import Strings
 from tagwright.kernels.forests import BoostedTrees
-from tagwright.methods.auto.hearing import Hearing, arranged, chances
+from tagwright.kernels.sparse import Csr
+from tagwright.kernels.top_k import Pairs
+from tagwright.methods.proposals import MAX_KNOWN_TAGS, Features, TagAffinity
+
+# A stored stage refers to its columns by name, as "GROUP: FEATURE". A group is a source's name or one of
+# these three. All such names are part of the model file's format, and tests pin them.
+QUERY_COLUMNS = "query"
+_LISTWISE_COLUMNS = "standing"
+_SURPRISE_COLUMNS = "surprise"
+
+_N_TOP_CANDIDATES = 24
+_N_TOP_FOR_AFFINITY = 8
 
 
-class Remit(NamedTuple):
+def name_columns(group: str, features: Features) -> Features:
+    """Return the features under the column names that a stored ranker knows them by."""
+    return {f"{group}: {name}": values for name, values in features.items()}
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The candidate tags of a batch of queries, as (query, tag) pairs with features."""
+
+    pairs: Pairs
+    proposed: Mask | None
+    """(pairs,): which ones a source proposed, or `None` if all were. The others never count among the top."""
+    blend: Floats
+    """(pairs,): the noisy-or of the sources' weighted scores, in [0, 1]."""
+    columns: Sequence[str]
+    features: Floats
+    """(columns, pairs)"""
+    known_tag_columns: Sequence[str]
+    """The columns whose meaning changes when tags are known. Only a stage for known tags may read them."""
+    known: Csr
+    """(queries, tags). They stay among the candidates, so that the rest compare as they would without."""
+    affinity: TagAffinity | None
+
+    def build_table(self, logits: Floats, rows: Mask) -> tuple[list[str], Floats]:
+        """Return all that a stage may read: the sources' features, and those that follow from the logits.
+
+        Args:
+            logits: (pairs,): the ranker's logits so far.
+            rows: (pairs,): which pairs to return.
+
+        Returns:
+            The names of the columns, and a (columns, chosen pairs) table.
+        """
+        probabilities, chosen = sigmoid(logits), self.pairs.where(rows)
+        derived = name_columns(_LISTWISE_COLUMNS, self._compare_with_top(probabilities, rows, chosen))
+        if len(self.known.indices):
+            derived |= name_columns(_SURPRISE_COLUMNS, self._measure_surprise(probabilities, chosen))
+        table = [self.features.compress(rows, axis=1), np.array(list(derived.values()), np.float32)]
+        return [*self.columns, *derived], np.concatenate(table)
+
+    def top(self, probabilities: Floats, k: int) -> Ranking:
+        """Return each query's `k` likeliest tags, among those that a source proposed."""
+        if self.proposed is None:
+            return Ranking.of(self.pairs.top_k(probabilities, k))
+        return Ranking.of(self.pairs.where(self.proposed).top_k(probabilities[self.proposed], k))
+
+    def _compare_with_top(self, probabilities: Floats, rows: Mask, chosen: Pairs) -> Features:
+        """Return listwise features: how each chosen pair compares with its query's likeliest tags."""
+        top, own = self.top(probabilities, _N_TOP_CANDIDATES), probabilities[rows]
+        best, mass = top.scores[:, 0][chosen.rows], top.scores.sum(1)[chosen.rows]
+        places = chosen.positions_in(top.tags)
+        features = {
+            "chance": own,
+            "place": np.where(places < 0, _N_TOP_CANDIDATES, places),
+            "best": best,
+            "mass": mass,
+            "share of best": own / (best + np.float32(1e-9)),
+            "share of mass": own / (mass + np.float32(1e-9)),
+        }
+        if self.affinity:
+            tags = np.ascontiguousarray(top.tags[:, :_N_TOP_FOR_AFFINITY])
+            features |= self.affinity(tags, top.scores[:, :_N_TOP_FOR_AFFINITY], chosen)
+        return features
+
+    def _measure_surprise(self, probabilities: Floats, chosen: Pairs) -> Features:
+        """Return features of the known tags, each weighted by how far the ranker failed to predict it."""
+        known = self.known.padded(MAX_KNOWN_TAGS)
+        places, surprise = self.pairs.positions_in(known), (known >= 0).astype(np.float32)
+        surprise[self.pairs.rows[places >= 0], places[places >= 0]] -= probabilities[places >= 0]
+        features = {"greatest": surprise.max(1)[chosen.rows], "total": surprise.cumsum(1)[:, -1][chosen.rows]}
+        if self.affinity:
+            features |= self.affinity(known, surprise, chosen)
+        return features
+
+
+class RowFilter(NamedTuple):
     """Which candidates a stage corrects."""
 
-    floor: Annotated[float, Stored("floor")]
-    """Those with a lower logit are not worth its time."""
-    beside_known: Annotated[bool, Stored("beside_known")] = False
-    """Whether it is for queries with known tags only."""
+    min_logit: Annotated[float, Stored("floor")]
+    """Candidates with a lower logit are not worth the stage's time."""
+    for_known_tags: Annotated[bool, Stored("beside_known")] = False
+    """Whether the stage is only for queries with known tags. It leaves those tags themselves alone."""
 
-    def covers(self, hearing: Hearing, logits: Floats) -> Mask:
-        above = logits >= self.floor
-        return above & hearing.beside_known() if self.beside_known else above
+    def select(self, candidates: Candidates, logits: Floats) -> Mask:
+        """Return which of the pairs pass."""
+        rows = logits >= self.min_logit
+        if self.for_known_tags:
+            pairs, known = candidates.pairs, candidates.known
+            rows &= (known.lengths() > 0)[pairs.rows] & ~pairs.found_in(known)
+        return rows
 
 
 @dataclass(frozen=True)
 class Stage:
-    remit: Annotated[Remit, Stored("remit")]
+    """Boosted trees that add a correction to the logits of some candidates."""
+
+    row_filter: Annotated[RowFilter, Stored("remit")]
     columns: Annotated[Strings, Stored("columns")]
     forest: Annotated[BoostedTrees, Stored("forest")]
 
     @cached_property
-    def _names(self) -> list[str]:
-        return list(self.columns)
-
-    def corrected(self, hearing: Hearing, logits: Floats) -> Floats:
-        if self.remit.beside_known and not len(hearing.known.indices):
-            return logits
-        chosen, logits = self.remit.covers(hearing, logits), logits.copy()
-        logits[chosen] += self.forest.predict(arranged(*hearing.table(logits, chosen), self._names))
-        return logits
+    def column_names(self) -> tuple[str, ...]:
+        return tuple(self.columns)
 
 
 @dataclass(frozen=True)
 class Ranker:
+    """A calibrated blend and its stages. With no arguments, it is the raw blend."""
+
     slope: Annotated[float, Stored("slope")] = 1.0
     intercept: Annotated[float, Stored("intercept")] = 0.0
-    """These two calibrate the blend's logit (Platt, 1999)."""
+    """With `slope`, this calibrates the logit of the blend (Platt, 1999)."""
     stages: Annotated[tuple[Stage, ...], Stored("stages")] = ()
-    favour: Annotated[Floats | None, Stored("favour")] = None
-    """By tag: what the setting `rare_tags` adds to its logit."""
+    tag_bias: Annotated[Floats | None, Stored("favour")] = None
+    """(tags,): what the setting `rare_tags` adds to each tag's logit."""
 
-    def rank(self, hearing: Hearing, k: int) -> Ranking:
-        return Ranking.of(hearing.pairs.top_k(self.scores(hearing), k))
+    def rank(self, candidates: Candidates, k: int) -> Ranking:
+        """Return each query's best `k` candidates."""
+        return Ranking.of(candidates.pairs.top_k(self.predict(candidates), k))
 
-    def scores(self, hearing: Hearing) -> Floats:
-        logits = self.logits(hearing)
-        return chances(logits if self.favour is None else logits + self.favour[hearing.pairs.columns])
+    def predict(self, candidates: Candidates) -> Floats:
+        """Return each pair's score, which is a probability unless there is a `tag_bias`."""
+        logits = self.predict_logits(candidates)
+        return sigmoid(logits if self.tag_bias is None else logits + self.tag_bias[candidates.pairs.columns])
 
-    def logits(self, hearing: Hearing) -> Floats:
-        blend = np.minimum(np.maximum(hearing.blend, 1e-6), 1 - 1e-6)
+    def predict_logits(self, candidates: Candidates) -> Floats:
+        """Return each pair's logit after all the stages."""
+        blend = np.minimum(np.maximum(candidates.blend, 1e-6), 1 - 1e-6)
         logits: Floats = self.slope * np.log(blend / (1 - blend)) + self.intercept
         for stage in self.stages:
-            logits = stage.corrected(hearing, logits)
+            if stage.row_filter.for_known_tags and not len(candidates.known.indices):
+                continue
+            rows = stage.row_filter.select(candidates, logits)
+            names, table = candidates.build_table(logits, rows)
+            logits[rows] += stage.forest.predict(select_columns(names, table, stage.column_names))
         return logits
+
+
+def sigmoid(logits: Floats) -> Floats:
+    probabilities: Floats = 1 / (1 + np.exp(-np.maximum(logits, -80)))
+    return probabilities
+
+
+def select_columns(names: Sequence[str], table: Array, wanted: Sequence[str]) -> Array:
+    """Return the wanted columns of a (names, pairs) table, with zeros for those that it lacks."""
+    positions, missing = _locate_columns(tuple(names), tuple(wanted))
+    selected = table.take(positions, axis=0)
+    selected[missing] = 0
+    return selected
+
+
+@lru_cache(maxsize=256)
+def _locate_columns(names: tuple[str, ...], wanted: tuple[str, ...]) -> tuple[Offsets, Offsets]:
+    position_of = {name: position for position, name in enumerate(names)}
+    positions = np.array([position_of.get(name, -1) for name in wanted], np.int64)
+    return positions, np.flatnonzero(positions < 0)

@@ -1,77 +1,87 @@
-"""The settings of `auto`, which include those of its sources."""
+"""The settings of `auto`, and the choice of sources that follows from them and from the data."""
 
-from collections.abc import Collection, Mapping
+import logging
+from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field
 
+from tagwright.core.dataset import Dataset
+from tagwright.core.extras import require_extra
 from tagwright.errors import SettingsError
-from tagwright.methods.auto.roles import GUEST, ROLES, Role
-from tagwright.methods.registry import find_method
+from tagwright.methods.registry import AUTO_SOURCES, find_method
 from tagwright.methods.settings import Range, Settings, suggest_name
 
-_TUNED_SOURCES = ("label-tree", "neighbours")
+logger = logging.getLogger(__name__)
 
 
-def _split(names: Any) -> Any:
+def _split_names(names: Any) -> Any:
     return [name.strip() for name in names.split(",") if name.strip()] if isinstance(names, str) else names
 
 
-def _keys_of(source: str) -> Collection[str]:
-    return find_method(source).Settings.model_fields
-
-
-Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
+_Names = Annotated[tuple[str, ...], BeforeValidator(_split_names)]
 
 
 class AutoSettings(Settings):
+    """The settings of `auto`. Those of a source are given with its name, as in `label-tree.trees`."""
+
     rare_tags: float = Field(
-        0, ge=-3, le=3, description="Above 0 it favours rare tags, and scores are no longer probabilities."
+        0,
+        ge=-3,
+        le=3,
+        description="How much to favour rare tags. Try 0.5 to 1; scores are then no longer probabilities.",
     )
-    include: Names = Field((), description="Further methods to consult, separated by commas.")
-    omit: Names = Field((), description="Sources to do without, separated by commas.")
+    include: _Names = Field((), description="Further methods to use as sources, separated by commas.")
+    omit: _Names = Field((), description="Sources to leave out, separated by commas.")
     sources: dict[str, dict[str, Any]] = Field(
         {}, description="The sources' own settings. Give each as method.key, as in label-tree.trees=3."
     )
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
-        for key in values.keys() - cls.model_fields.keys():
-            if owners := [name for name in ROLES if "." not in key and key in _keys_of(name)]:
-                raise SettingsError(f"unknown setting {key!r}; did you mean '{owners[0]}.{key}'?")
-        own = super().parse({key: value for key, value in values.items() if "." not in key})
-        sources = {name: dict(given) for name, given in own.sources.items()}
-        for dotted, value in values.items():
-            if "." in dotted:
-                name, _, key = dotted.partition(".")
-                sources.setdefault(name, {})[key] = value
-        settings = own.model_copy(update={"sources": sources})
-        settings._check()
+        plain = {key: value for key, value in values.items() if "." not in key}
+        for key in plain.keys() - cls.model_fields.keys():
+            for name in AUTO_SOURCES:
+                if key in find_method(name).Settings.model_fields:
+                    raise SettingsError(f"unknown setting {key!r}; did you mean '{name}.{key}'?")
+        settings = super().parse(plain)
+        sources = {name: dict(given) for name, given in settings.sources.items()}
+        for key, value in values.items():
+            if "." in key:
+                name, _, source_key = key.partition(".")
+                sources.setdefault(name, {})[source_key] = value
+        settings = settings.model_copy(update={"sources": sources})
+        settings._check_names()
         return settings
 
     @classmethod
     def ranges(cls) -> dict[str, Range]:
-        """Those of the sources that matter most."""
-        own = {name: find_method(name).Settings.ranges() for name in _TUNED_SOURCES}
-        return {f"{name}.{key}": each for name, ranges in own.items() for key, each in ranges.items()}
+        """Return the ranges of the sources whose roles ask to be tuned."""
+        return {
+            f"{method.name}.{key}": values
+            for method in map(find_method, AUTO_SOURCES)
+            if method.role.tuned
+            for key, values in method.Settings.ranges().items()
+        }
 
-    def roles(self) -> dict[str, Role]:
-        roles = ROLES | {name: ROLES.get(name, GUEST) for name in self.include}
-        return {name: role for name, role in roles.items() if name not in self.omit}
+    def source_names(self) -> list[str]:
+        """Return the sources that these settings allow, whatever the data."""
+        return [name for name in dict.fromkeys((*AUTO_SOURCES, *self.include)) if name not in self.omit]
 
     def source_settings(self, name: str) -> Settings:
-        values = {**ROLES.get(name, GUEST).settings, **self.sources.get(name, {})}
+        """Return a source's settings: its defaults, overridden by its role's and then by the user's."""
+        method = find_method(name)
         try:
-            return find_method(name).Settings.parse(values)
+            return method.Settings.parse({**method.role.settings, **self.sources.get(name, {})})
         except SettingsError as error:
             raise SettingsError(f"{name}: {error}") from None
 
-    def _check(self) -> None:
+    def _check_names(self) -> None:
         if "auto" in self.include:
             raise SettingsError("auto cannot be a source of itself; leave it out of the methods to include")
         for name in self.include:
             find_method(name)
-        available = [*ROLES, *self.include]
+        available = [*AUTO_SOURCES, *self.include]
         for name in (*self.omit, *self.sources):
             if name not in available:
                 raise SettingsError(f"{name!r} is not among auto's sources; {suggest_name(name, available)}")
@@ -79,3 +89,34 @@ class AutoSettings(Settings):
             for key in given.keys() & Settings.model_fields.keys():
                 raise SettingsError(f"{key} is for all of auto's sources at once; leave out '{name}.'")
             self.source_settings(name)
+
+
+def select_sources(dataset: Dataset, settings: AutoSettings) -> list[str]:
+    """Return the sources whose needs the data meets, and that suit it or were included by name."""
+    return [
+        name
+        for name in settings.source_names()
+        if not _describe_unmet_need(name, dataset, settings)
+        and (name in settings.include or find_method(name).role.suits(dataset))
+    ]
+
+
+def check_sources(selected: list[str], dataset: Dataset, settings: AutoSettings) -> None:
+    """Refuse a selection that is empty or lacks a library, and warn of included methods left out."""
+    if not selected:
+        raise SettingsError("none of auto's sources is left to learn from this data; omit fewer")
+    for name in settings.include:
+        if name not in selected and name not in settings.omit:
+            need = _describe_unmet_need(name, dataset, settings)
+            logger.warning(f"auto leaves out {name}, which needs {need}.")
+    for name in selected:
+        if extra := find_method(name).extra:
+            require_extra(extra, name)
+
+
+def _describe_unmet_need(name: str, dataset: Dataset, settings: AutoSettings) -> str | None:
+    method = find_method(name)
+    if method.needs_posts and not len(dataset):
+        return "tagged posts"
+    need = method.unmet_need(dataset, settings.source_settings(name))
+    return need.description if need else None

@@ -1,1 +1,1 @@
-"""Learning despite wrong tags, and finding them."""
+"""Finding the tags that are probably wrong or missing, for `audit` and for the setting `denoise`."""

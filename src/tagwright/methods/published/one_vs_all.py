@@ -18,9 +18,9 @@ from tagwright.core.runtime import Runtime
 from tagwright.kernels.beam_search import ClassifierTree
 from tagwright.methods.base import CONTENT, Card, Footprint, Method
 from tagwright.methods.settings import Between, Settings
-from tagwright.methods.sources.label_tree.tree_search import search_forest
-from tagwright.methods.sources.label_tree.tree_shape import Node
-from tagwright.methods.sources.label_tree.tree_training import Solving, fit_tree
+from tagwright.methods.sources.label_tree import search_trees
+from tagwright.methods.sources.tree_clustering import Node
+from tagwright.methods.sources.tree_training import SolverOptions, fit_tree
 
 _BYTES_PER_WEIGHT = 12
 """A weight has a key and a code, and is held twice while the blocks are concatenated."""
@@ -69,9 +69,9 @@ class OneVsAll(Method):
     def fit(cls, dataset: Dataset, settings: OneVsAllSettings, runtime: Runtime) -> Self:
         features, posts_of_tag = dataset.views["tfidf"], dataset.tags.transpose()
         root = Node(np.flatnonzero(posts_of_tag.lengths()).astype(np.int32))
-        solving = Solving(settings.cost, settings.passes, settings.prune)
+        solving = SolverOptions(settings.cost, settings.passes, settings.prune)
         with open_checkpoint(cls.name, solving, runtime.seed, *features, *posts_of_tag) as checkpoint:
             return cls(settings, fit_tree(root, features, posts_of_tag, solving, checkpoint, runtime))
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
-        return search_forest([self.tree], queries.views["tfidf"], 1, k, len(queries.vocabulary), runtime)
+        return search_trees([self.tree], queries.views["tfidf"], 1, k, len(queries.vocabulary), runtime)

@@ -1,1 +1,1 @@
-"""The methods that `auto` takes its candidates from."""
+"""The methods from which `auto` takes its candidates. Each also works alone."""

@@ -20,7 +20,7 @@ from tagwright.io.schema import ReadOptions
 from tagwright.methods.auto.auto import Auto
 from tagwright.methods.auto.settings import AutoSettings
 from tagwright.methods.fitting import check_fit
-from tagwright.methods.label_noise.scrutiny import Verdicts, scrutinise
+from tagwright.methods.label_noise.detection import ScoredTags, find_label_errors
 from tagwright.tools.audit.findings import (
     DOUBTFUL,
     MIN_SCORES,
@@ -89,10 +89,10 @@ def _find_tag_errors(posts: Posts, settings: AutoSettings, runtime: Runtime, all
     tagged_rows = [row for row, tags in enumerate(posts.tag_lists()) if tags]
     dataset = _build_dataset(posts, tagged_rows, Auto.views_for(settings), runtime)
     check_fit(Auto, dataset, settings, runtime)
-    scored = scrutinise(dataset, settings, runtime)
+    scored = find_label_errors(dataset, settings, runtime)
     index, tag_counts = PostIndex(posts), dataset.tags.column_counts()
 
-    def list_findings(kind: str, pairs: Verdicts, min_score: float) -> Iterator[Finding]:
+    def list_findings(kind: str, pairs: ScoredTags, min_score: float) -> Iterator[Finding]:
         for pair in np.flatnonzero(pairs.scores.astype(np.float64) >= min_score).tolist():
             row, tag_id, score = (
                 tagged_rows[pairs.rows[pair]],

@@ -81,7 +81,7 @@ def _find_owner(settings: Settings, key: str) -> Settings | None:
     source, dot, _ = key.partition(".")
     if not (dot and isinstance(settings, AutoSettings)):
         return settings
-    return settings.source_settings(source) if source in settings.roles() else None
+    return settings.source_settings(source) if source in settings.source_names() else None
 
 
 def _to_distribution(values: Range) -> BaseDistribution:

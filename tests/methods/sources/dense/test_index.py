@@ -5,7 +5,7 @@ from tagwright.arrays import from_arrays, to_arrays
 from tagwright.core.runtime import Runtime
 from tagwright.kernels.linalg import l2_normalise
 from tagwright.kernels.quantised import QuantisedVectors
-from tagwright.methods.sources.dense.index import VectorIndex
+from tagwright.methods.sources.vector_index import VectorIndex
 
 ROWS, QUERIES = np.split(
     l2_normalise(np.random.default_rng(0).standard_normal((3100, 24), np.float32)), [3000]

@@ -9,7 +9,7 @@ from tagwright import TagClassifier
 from tagwright.core.checkpoints import Checkpoint
 from tagwright.core.runtime import Runtime
 from tagwright.methods.aggregates import tag_centroids
-from tagwright.methods.sources.label_tree.tree_shape import Shape, grow
+from tagwright.methods.sources.tree_clustering import TreeShape, cluster_tags
 from tests.kernels import twins
 from tests.methods.corpus import encode, fit, rank, synthetic_posts
 
@@ -20,13 +20,13 @@ QUERIES = synthetic_posts(40, seed=1)
 def shaped(posts, shape):
     dataset = encode(fit("one-vs-all", posts, passes=1), posts)
     vectors = tag_centroids(dataset.views["tfidf"], dataset.tags.transpose(), Runtime(2))
-    return dataset, grow(
+    return dataset, cluster_tags(
         np.arange(vectors.height, dtype=np.int32), vectors, shape, Checkpoint(()), Runtime(2)
     )
 
 
 def test_parabels_siblings_differ_by_one_tag_at_most():
-    dataset, root = shaped(TRAIN, Shape(branching=2, leaf_size=10, balanced=True, max_depth=32))
+    dataset, root = shaped(TRAIN, TreeShape(branching=2, leaf_size=10, balanced=True, max_depth=32))
     leaves = [node.tags for node in root.breadth_first() if not node.children]
     assert sorted(np.concatenate(leaves)) == list(range(len(dataset.vocabulary)))
     assert max(map(len, leaves)) <= 10
@@ -37,22 +37,24 @@ def test_parabels_siblings_differ_by_one_tag_at_most():
 
 
 def test_bonsais_depth_is_limited_and_its_clusters_are_uneven():
-    _, root = shaped(TRAIN, Shape(branching=12, leaf_size=2, balanced=False, max_depth=2))
+    _, root = shaped(TRAIN, TreeShape(branching=12, leaf_size=2, balanced=False, max_depth=2))
     assert not any(child.children for child in root.children)
     assert np.ptp([len(child.tags) for child in root.children]) > 1
 
 
 def test_a_large_tree_fills_the_lanes_of_its_upper_nodes():
-    shape = Shape(branching=64, leaf_size=128, balanced=True, max_depth=32, large=True)
-    assert [shape.children_for(tags) for tags in (1_000_000, 31_250, 977)] == [32, 32, 8]
+    shape = TreeShape(branching=64, leaf_size=128, balanced=True, max_depth=32, large=True)
+    assert [shape.count_children(tags) for tags in (1_000_000, 31_250, 977)] == [32, 32, 8]
 
 
 @pytest.mark.parametrize("sliced", [False, True])
 def test_tags_that_occur_together_share_a_leaf(sliced, monkeypatch):
-    monkeypatch.setattr("tagwright.methods.sources.label_tree.tree_shape._FEWEST_PER_CLUSTER_TO_SLICE", 1)
+    monkeypatch.setattr("tagwright.methods.sources.tree_clustering._MIN_TAGS_PER_CLUSTER_TO_SLICE", 1)
     monkeypatch.setattr("tagwright.kernels.clustering._N_MINI_BATCHES", 3)
     monkeypatch.setattr("tagwright.kernels.clustering._MINI_BATCH_ROUNDS", 12)
-    dataset, root = shaped(TRAIN, Shape(branching=8, leaf_size=20, balanced=True, max_depth=2, large=sliced))
+    dataset, root = shaped(
+        TRAIN, TreeShape(branching=8, leaf_size=20, balanced=True, max_depth=2, large=sliced)
+    )
     leaf_of = np.empty(len(dataset.vocabulary), int)
     for number, leaf in enumerate(root.children):
         leaf_of[leaf.tags] = number
@@ -81,7 +83,7 @@ def test_a_large_tree_finds_topics_that_common_words_would_hide(monkeypatch):
         return TagClassifier(threads=1).fit(features, tags).predict(queries, k=5).multiply(truth).sum()
 
     plain = hits()
-    monkeypatch.setattr("tagwright.methods.sources.label_tree.label_tree._LARGE_TREE", 0)
+    monkeypatch.setattr("tagwright.methods.sources.label_tree._LARGE_TREE_TAGS", 0)
     assert hits() > 1.2 * plain
 
 

@@ -31,7 +31,7 @@ from tagwright.methods.published.galaxc.graph import (
 )
 from tagwright.methods.published.neural.settings import Dropout, TrainerSettings
 from tagwright.methods.settings import Between
-from tagwright.methods.sources.dense.index import VectorIndex
+from tagwright.methods.sources.vector_index import VectorIndex
 
 if TYPE_CHECKING:
     from tagwright.methods.published.galaxc.network import GalaxcNetwork

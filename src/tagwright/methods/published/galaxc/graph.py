@@ -11,7 +11,7 @@ from tagwright.features.encoders.base import post_texts
 from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Pairs
-from tagwright.methods.sources.dense.index import VectorIndex
+from tagwright.methods.sources.vector_index import VectorIndex
 
 FANOUTS = (4, 3, 2)
 """How many neighbours a node aggregates in each hop."""

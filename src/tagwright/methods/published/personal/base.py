@@ -20,11 +20,11 @@ from tagwright.kernels.bpr import (
 from tagwright.kernels.lanes import LANES, count_blocks, zero_table
 from tagwright.kernels.linalg import dense_matmul, log_counts, softmax
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.aggregates import TagCounts
 from tagwright.methods.base import Footprint, any_field
 from tagwright.methods.exhaustive import ExhaustiveMethod, ScoreTables
 from tagwright.methods.proposals import TagEvidence, all_pairs, pairs_to_table
 from tagwright.methods.settings import Among, Between, Settings
+from tagwright.methods.sources.popularity import TagCounts
 
 _NOISE_SCALE, _NOISE_POWER = 4, 0.75
 """Negatives are drawn from a list that holds each tag `scale * count ** power` times."""

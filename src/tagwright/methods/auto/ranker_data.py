@@ -1,0 +1,269 @@
+"""The ranker's training data: candidates for held-out posts, from sources that never saw those posts.
+
+In each fold the views and the sources are fitted again, so no feature comes from a post's own tags or words.
+The held-out posts are used as they are, and some are used again with fields left out, with tags made known or
+replaced by gibberish. That way such queries get calibrated scores too.
+"""
+
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from tagwright.arrays import Floats, Mask, Offsets
+from tagwright.core.dataset import Dataset, split_known_tags
+from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
+from tagwright.features.encoders.view import DENSE
+from tagwright.features.media.base import SOUND, VIEW_FIELDS, VISION_VIEWS
+from tagwright.features.near_duplicates import add_duplicate_groups, duplicate_groups, first_occurrence
+from tagwright.features.views import Views
+from tagwright.kernels.sparse import Csr
+from tagwright.methods.auto.ranker import Candidates
+from tagwright.methods.auto.sources import Sources, without_known_tags
+from tagwright.methods.folds import Fold, first_of_groups, plan_folds
+from tagwright.methods.proposals import map_batches
+
+MIN_POSTS_FOR_TREES = 200
+_MIN_POSTS_FOR_CALIBRATION = 20
+_N_HELD_OUT = 20_000
+_N_WITH_KNOWN_TAGS = 10_000
+_VALIDATION_SHARE = 0.15
+
+# The shares of the held-out posts that are used again in each degraded form.
+_DROP_FIELDS_SHARE = 0.15
+_DROP_MEDIA_SHARE = 0.25
+_GIBBERISH_SHARE = 0.02
+
+_CONTEXT_FIELDS = ("user", "item", "time", "lang", "category")
+_LETTERS = np.array(list("abcdefghijklmnopqrstuvwxyz     "))
+
+FitSources = Callable[[Dataset, Runtime], Sources]
+
+
+class LabelledBatch(NamedTuple):
+    """The candidates of a batch of held-out posts, with the posts' true tags."""
+
+    candidates: Candidates
+    tags: Csr
+    raw_tags: Csr
+    """The tags as they were given, before `denoise`. Accuracy is measured by these."""
+    untagged_weight: float | None
+
+    def labels(self) -> Mask:
+        """Return whether each pair's tag is one of its post's."""
+        return self.candidates.pairs.found_in(self.tags)
+
+    def weights(self) -> Floats:
+        """Return how many posts each pair's query stands for, since untagged posts may be a sample."""
+        weights = np.where(self.raw_tags.lengths(), 1, self.untagged_weight or 1).astype(np.float32)
+        return weights[self.candidates.pairs.rows]
+
+
+@dataclass
+class Split:
+    """The batches for one part of the held-out posts, by the form in which the posts were queried."""
+
+    intact: list[LabelledBatch] = field(default_factory=list)
+    degraded: list[LabelledBatch] = field(default_factory=list)
+    with_known_tags: list[LabelledBatch] = field(default_factory=list)
+    rows: list[Offsets] = field(default_factory=list)
+    """Concatenated, these give the dataset's row for each post in `intact`."""
+
+
+@dataclass
+class RankerData:
+    """The labelled candidates of all the held-out posts of a dataset."""
+
+    dataset: Dataset
+    train: Split = field(default_factory=Split)
+    validation: Split = field(default_factory=Split)
+    """The trees do not learn from these. They decide when to stop, and what accuracy to expect."""
+    duplicates: Split = field(default_factory=Split)
+    """Duplicates of the posts on which accuracy is measured. They count towards that and nothing else."""
+
+
+def collect_ranker_data(dataset: Dataset, fit_sources: FitSources, runtime: Runtime) -> RankerData:
+    """Fit the sources in each fold, and retrieve candidates for the posts that it holds out.
+
+    The result is empty if there are too few posts even to calibrate the blend.
+    """
+    if len(dataset) < _MIN_POSTS_FOR_CALIBRATION:
+        return RankerData(dataset)
+    groups = duplicate_groups(dataset.posts)
+    dataset = replace(dataset, posts=add_duplicate_groups(dataset.posts, groups))
+    data, folds = RankerData(dataset), _plan_folds(dataset, runtime)
+    known_share = _N_WITH_KNOWN_TAGS / max(sum(len(fold.held_out) for fold in folds), 1)
+
+    with runtime.progress("Trying the sources on held-out posts", len(folds)) as advance:
+        for number, fold in enumerate(folds):
+            fold_runtime = runtime.quiet().spawn(number)
+            model, random = FoldModel.fit(dataset, fold, fit_sources, fold_runtime), fold_runtime.random()
+            train, validation, duplicates = _split_held_out(fold.held_out, groups, random)
+            for split, rows in ((data.train, train), (data.validation, validation)):
+                posts = without_known_tags(dataset.take(rows))
+                split.rows.append(rows)
+                split.intact += model.retrieve([posts])
+                split.degraded += model.retrieve(_degrade(posts, random))
+                split.with_known_tags += model.retrieve(_add_known_tags(posts, known_share, random))
+            data.duplicates.rows.append(duplicates)
+            data.duplicates.intact += model.retrieve([without_known_tags(dataset.take(duplicates))])
+            del model  # Two folds' sources must not be in memory at once.
+            advance(1)
+    return data
+
+
+@dataclass(frozen=True)
+class FoldModel:
+    """The views and sources of one fold, which know nothing of its held-out posts, not even their words."""
+
+    views: Views | None
+    """`None` if the features were given ready, and so cannot be fitted again."""
+    sources: Sources
+    eligible: Mask
+    """(tags,): which tags may become candidates."""
+    runtime: Runtime
+
+    @classmethod
+    def fit(cls, dataset: Dataset, fold: Fold, fit_sources: FitSources, runtime: Runtime) -> Self:
+        if dataset.posts.features is not None or not dataset.posts.has_text():
+            views, train = None, dataset.take(fold.train)
+        else:
+            train = replace(dataset, views={}).take(fold.train)
+            views, refitted = Views.fit(train.posts, list(dataset.views), runtime)
+            kept = {
+                name: view.take(fold.train) for name, view in dataset.views.items() if name not in refitted
+            }
+            train = replace(train, views=refitted | kept)
+        train = train.drop_emptied_posts()
+        return cls(views, fit_sources(train, runtime), _find_eligible_tags(dataset, train), runtime)
+
+    def retrieve(self, datasets: Iterable[Dataset]) -> list[LabelledBatch]:
+        """Return the labelled candidates of some sets of held-out posts."""
+        results = (map_batches(self._retrieve_batch, posts, self.runtime) for posts in datasets if len(posts))
+        return [batch for batches in results for batch in batches]
+
+    def _retrieve_batch(self, posts: Dataset, runtime: Runtime) -> LabelledBatch:
+        views = dict(posts.views)
+        if self.views:
+            views |= self.views.compute(posts.posts, runtime)
+            if DENSE in posts.views:
+                views[DENSE] = posts.views[DENSE].reencode_changed(posts.posts, runtime)
+        queries = replace(posts, views=views).as_queries()
+        candidates = self.sources.retrieve(queries, runtime, eligible=self.eligible)
+        raw_tags = posts.tags if posts.raw_tags is None else posts.raw_tags
+        return LabelledBatch(candidates, posts.tags, raw_tags, posts.untagged_weight)
+
+
+def _plan_folds(dataset: Dataset, runtime: Runtime) -> list[Fold]:
+    folds = plan_folds(dataset.posts, _N_HELD_OUT, runtime)
+    if dense := dataset.views.get(DENSE):
+        # A fine-tuned encoder has seen some posts' tags, so those posts cannot be held out.
+        return [fold._replace(held_out=fold.held_out[~dense.finetuned_on[fold.held_out]]) for fold in folds]
+    return folds
+
+
+def _split_held_out(
+    rows: Offsets, groups: Offsets, random: np.random.Generator
+) -> tuple[Offsets, Offsets, Offsets]:
+    """Split held-out rows into train, validation and duplicates. `groups` has an entry for every post."""
+    in_validation = random.permutation(len(rows)) < _VALIDATION_SHARE * len(rows)
+    in_validation = in_validation[first_occurrence(groups[rows] + 1)]  # Duplicates stay on one side.
+    train, validation = rows[~in_validation], first_of_groups(groups, rows[in_validation])
+    if len(groups) < MIN_POSTS_FOR_TREES:  # Then accuracy is measured on the training part too.
+        train = first_of_groups(groups, train)
+    return train, validation, np.setdiff1d(rows, np.append(train, validation))
+
+
+def _find_eligible_tags(dataset: Dataset, train: Dataset) -> Mask:
+    """Rule out the tags that are in the vocabulary only because a held-out post has them.
+
+    A given list of tags stays eligible, unless every tag in it is used. Such a list was drawn from the posts,
+    and would give the held-out ones away too.
+    """
+    eligible, n_listed = train.tags.column_counts() > 0, dataset.vocabulary.n_listed
+    eligible[:n_listed] |= not dataset.tags.column_counts()[:n_listed].all()
+    return eligible
+
+
+def _degrade(dataset: Dataset, random: np.random.Generator) -> list[Dataset]:
+    """Return copies of some posts with fields or media left out, or with gibberish. Their views are stale."""
+    copies = []
+    if any(map(dataset.posts.has, ("title", "text", *_CONTEXT_FIELDS))):
+        copies.append(_drop_fields(_sample(dataset, _DROP_FIELDS_SHARE, random), random))
+    if dataset.posts.has_text():
+        copies.append(_replace_with_gibberish(_sample(dataset, _GIBBERISH_SHARE, random), random))
+    has_media = np.any([dataset.views[name].present for name in VIEW_FIELDS if name in dataset.views], 0)
+    if has_media.any():
+        copies += _vary_media(dataset.take(np.flatnonzero(has_media)), random)
+    return copies
+
+
+def _add_known_tags(dataset: Dataset, share: float, random: np.random.Generator) -> list[Dataset]:
+    """Return copies of a share of the posts, each with some tags known and the others left to find."""
+    whole = _sample(dataset.take(np.flatnonzero(dataset.tags.lengths() > 1)), share, random)
+    partial = _drop_fields(_sample(whole, _DROP_FIELDS_SHARE, random), random)
+    copies = []
+    for posts in filter(len, (whole, partial)):
+        # Most often one tag is known, and at least one never is.
+        n_known = np.where(random.random(len(posts)) < 0.5, 1, random.integers(1, posts.tags.lengths()))
+        known, hidden = split_known_tags(posts.tags, n_known, random)
+        copies.append(replace(posts, tags=hidden, known=known))
+    return copies
+
+
+def _vary_media(dataset: Dataset, random: np.random.Generator) -> Iterator[Dataset]:
+    """Yield posts that have media without their text, without the media, and with only sight or sound."""
+    has_text, has_context = dataset.posts.has_text(), any(map(dataset.posts.has, _CONTEXT_FIELDS))
+    if has_text:
+        # All of them, since a new photo seldom has a caption, whatever the training posts had.
+        wordless = replace(dataset, posts=dataset.posts.without("title", "text"))
+        yield _drop_fields(wordless, random) if has_context else wordless
+    if has_text or has_context:
+        yield _drop_views(_sample(dataset, _DROP_MEDIA_SHARE, random), VIEW_FIELDS)
+    if SOUND in dataset.views and not dataset.views.keys().isdisjoint(VISION_VIEWS):
+        for names in (VISION_VIEWS, [SOUND]):
+            yield _drop_views(_sample(dataset, _DROP_MEDIA_SHARE, random), names)
+
+
+def _drop_fields(dataset: Dataset, random: np.random.Generator) -> Dataset:
+    """Blank some of each post's context at random, and rearrange or shorten its title and text."""
+    posts, columns = dataset.posts, {}
+    no_context = random.random(len(posts)) < 0.4
+    for name in filter(posts.has, _CONTEXT_FIELDS):
+        dropped, blank = no_context | (random.random(len(posts)) < 0.4), np.nan if name == "time" else ""
+        values = zip(posts.columns[name], dropped, strict=True)
+        columns[name] = [blank if drop else value for value, drop in values]
+    if posts.has_text():
+        # The last form has no words, so it is only for posts that may keep some context.
+        forms = random.integers(np.where(no_context | (not columns), 5, 6))
+        texts = map(_rearrange_text, posts.strings("title"), posts.strings("text"), forms)
+        columns["title"], columns["text"] = map(list, zip(*texts, strict=True))
+    return replace(dataset, posts=Posts(len(posts), columns, posts.features))
+
+
+def _rearrange_text(title: str, text: str, form: int) -> tuple[str, str]:
+    """Return a title and a text as they might arrive from a single text box or an unfinished form."""
+    short, both = title or text[:80], f"{title} {text}".strip()
+    return [(title, text), ("", both), ("", text or title), ("", short), (short, ""), ("", "")][form]
+
+
+def _replace_with_gibberish(dataset: Dataset, random: np.random.Generator) -> Dataset:
+    """Return as many posts of random letters, with no tags."""
+    lengths = np.exp(random.uniform(1.5, 5.5, len(dataset))).astype(int)
+    texts = ["".join(random.choice(_LETTERS, length)) for length in lengths]
+    titles = [text[:40] if random.random() < 0.3 else "" for text in texts]
+    texts = [text[len(title) :] for title, text in zip(titles, texts, strict=True)]
+    posts = Posts(len(dataset), {"title": titles, "text": texts})
+    no_tags = Csr.empty(len(dataset), dataset.tags.width)
+    return Dataset(posts, dataset.vocabulary, no_tags, no_tags, _drop_views(dataset, VIEW_FIELDS).views)
+
+
+def _drop_views(dataset: Dataset, names: Collection[str]) -> Dataset:
+    return replace(dataset, views={name: view for name, view in dataset.views.items() if name not in names})
+
+
+def _sample(dataset: Dataset, share: float, random: np.random.Generator) -> Dataset:
+    return dataset.take(np.sort(random.permutation(len(dataset))[: math.ceil(share * len(dataset))]))

@@ -1,0 +1,166 @@
+"""Methods on a text encoder's vectors, which match by meaning where the words differ."""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field
+
+from tagwright.arrays import Floats, Stored
+from tagwright.core.dataset import Dataset
+from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime
+from tagwright.kernels.linalg import dense_matmul, l2_normalise
+from tagwright.kernels.quantised import QuantisedVectors
+from tagwright.kernels.top_k import Pairs, TopK
+from tagwright.methods.algebra import matmul
+from tagwright.methods.base import ENCODER, Card, Footprint, Proposer, Role
+from tagwright.methods.proposals import Features, Proposal, rank_features
+from tagwright.methods.published.neural.settings import TrainerSettings
+from tagwright.methods.settings import Between, Settings
+from tagwright.methods.sources.neighbours import NeighbourVoting, VotingSettings
+from tagwright.methods.sources.vector_index import VectorIndex
+
+_SOFTMAX_TAGS = 100
+"""`dense-classifier` normalises its scores over this many of the best tags."""
+
+
+@dataclass(frozen=True)
+class DenseNeighbours(NeighbourVoting):
+    name = "dense-neighbours"
+    summary = "Lets the training posts that are nearest by an encoder's vectors vote for their tags."
+    card = Card(
+        "Choose it where posts say the same in other words or in another language. The search is exact up "
+        "to 200,000 posts, and uses an HNSW graph beyond that.",
+    )
+    Settings = VotingSettings
+    role = Role(n_candidates=25, weight=0.4)
+    views = ("dense",)
+    needs = (ENCODER,)
+
+    settings: VotingSettings
+    index: Annotated[VectorIndex, Stored("index")]
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: VotingSettings, runtime: Runtime) -> Self:
+        index = VectorIndex.of(dataset.views["dense"].posts, runtime)
+        return cls(settings, index=index, **cls.describe_posts(dataset))
+
+    def find_neighbours(self, queries: Dataset) -> Ranking:
+        vectors = QuantisedVectors.of(queries.views["dense"].posts)
+        return Ranking.of(self.index.nearest(vectors, self.settings.neighbours))
+
+    def vote_weights(self, cosines: Floats) -> Floats:
+        # These cosines lie closer together than those of words, so the power is higher.
+        squares: Floats = cosines * cosines
+        return squares * squares * squares
+
+
+@dataclass(frozen=True)
+class DenseNames(Proposer):
+    name = "dense-names"
+    summary = "Scores a tag by the cosine between an encoder's vectors for the post and for the tag's name."
+    card = Card(
+        "Choose it for tags that have no posts yet, or with a vocabulary alone. A tag's description counts "
+        "along with its name. With a multilingual encoder, the post may be in another language than the "
+        "tags. Its scores are not probabilities, and are high even for unrelated tags, so feedback needs "
+        "more or closer posts to raise a new tag above them.",
+    )
+    role = Role(n_candidates=20, weight=0.2)
+    views = ("dense",)
+    needs = (ENCODER,)
+    needs_posts = False
+
+    settings: Settings
+    names: Annotated[VectorIndex, Stored("names")]
+    centroids: Annotated[QuantisedVectors, Stored("centres")]
+    """The centroid of each tag's posts, with its name counted as one more. Only `auto` reads these."""
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: Settings, runtime: Runtime) -> Self:
+        dense = dataset.views["dense"]
+        centroids = l2_normalise(dense.of_tags() + matmul(dataset.tags.transpose(), dense.posts, runtime))
+        return cls(settings, VectorIndex.of(dense.of_tags(), runtime), QuantisedVectors.of(centroids))
+
+    def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
+        vectors = QuantisedVectors.of(queries.views["dense"].posts)
+        ranking = Ranking.of(self.names.nearest(vectors, k))
+
+        def features(pairs: Pairs) -> Features:
+            ranks, to_name = rank_features(ranking, pairs), self.names.vectors.dot_pairs(vectors, pairs)
+            to_centroid = self.centroids.dot_pairs(vectors, pairs)
+            return {
+                "score": to_name.clip(0, 1),
+                "place": ranks["place"],
+                "best": ranks["best"],
+                "behind best": ranks["best"] - to_name,
+                "centre": to_centroid,
+                "behind best centre": pairs.top_k(to_centroid, 1).scores[:, 0][pairs.rows] - to_centroid,
+            }
+
+        return Proposal(ranking.drop(np.equal(ranking.scores, 0)), features)
+
+
+class DenseClassifierSettings(TrainerSettings):
+    width: Annotated[int, Between(128, 2048, log=True)] = Field(
+        768, ge=1, le=8192, description="The number of hidden units."
+    )
+
+
+@dataclass(frozen=True)
+class DenseClassifier(Proposer):
+    """A two-tower network, trained in `two_tower.py` and run here without PyTorch.
+
+    A post's centred vector x becomes x + relu(x @ hidden) @ output, and is then compared with the tags'.
+    """
+
+    name = "dense-classifier"
+    summary = "Trains a small network to move a post's vector near its tags', which start at their names."
+    card = Card(
+        "Choose it for the best accuracy from an encoder's vectors alone. A rare tag stays near its name, "
+        "and a common one moves towards its posts. Suggesting needs PyTorch only for the encoder.",
+    )
+    Settings = DenseClassifierSettings
+    role = Role(n_candidates=30, weight=0.5)
+    views = ("dense",)
+    needs = (ENCODER,)
+    extra = "neural"
+
+    settings: DenseClassifierSettings
+    centre: Annotated[Floats, Stored("centre")]
+    hidden: Annotated[Floats, Stored("inward")]
+    output: Annotated[Floats, Stored("outward")]
+    logit_scale: Annotated[float, Stored("sharpness")]
+    """A tag's logit is its cosine times this."""
+    tags: Annotated[VectorIndex, Stored("tags")]
+
+    @classmethod
+    def footprint(cls, dataset: Dataset, settings: DenseClassifierSettings, runtime: Runtime) -> Footprint:
+        n_floats = dataset.views["dense"].posts.shape[1] * (2 * len(dataset) + 8 * dataset.tags.width)
+        return Footprint(4 * n_floats, "use an encoder with shorter vectors")
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: DenseClassifierSettings, runtime: Runtime) -> Self:
+        # Imported here, because it brings in PyTorch.
+        from tagwright.methods.sources.two_tower import train_two_tower
+
+        network = train_two_tower(dataset, settings.width, settings, runtime)
+        return cls(settings, *network.export_post_tower(), VectorIndex.of(network.export_tags(), runtime))
+
+    def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
+        centred = l2_normalise(queries.views["dense"].posts - self.centre)
+        residual = dense_matmul(np.maximum(dense_matmul(centred, self.hidden), 0), self.output)
+        vectors = QuantisedVectors.of(l2_normalise(centred + residual))
+        nearest = self.tags.nearest(vectors, max(k, _SOFTMAX_TAGS))
+        best = np.maximum(nearest.scores[:, :1], -1)
+        odds = np.exp(self.logit_scale * (nearest.scores - best))
+        totals = np.maximum(odds[:, :_SOFTMAX_TAGS].sum(1), 1)
+        ranking = Ranking.of(TopK(nearest.ids, odds / totals[:, None])).cut(k)
+
+        def features(pairs: Pairs) -> Features:
+            cosines = self.tags.vectors.dot_pairs(vectors, pairs)
+            share = np.exp(self.logit_scale * np.minimum(cosines - best[pairs.rows, 0], 0))
+            exact = {"score": share / totals[pairs.rows], "share of best": share, "cosine": cosines}
+            return rank_features(ranking, pairs) | exact
+
+        return Proposal(ranking, features)

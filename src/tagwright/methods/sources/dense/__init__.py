@@ -1,1 +1,0 @@
-"""Methods that go by an encoder's vectors."""

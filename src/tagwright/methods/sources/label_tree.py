@@ -1,0 +1,229 @@
+"""Label trees: Parabel (Prabhu and others, 2018), Bonsai (Khandagale and others, 2019) and shapes between.
+
+Training clusters the tags into a tree (`tree_clustering.py`) and fits a linear classifier for every child of
+every node (`tree_training.py`). Ranking is a beam search from the root, so its cost grows with the depth of
+the tree and not with the number of tags.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field
+
+from tagwright.arrays import Floats, Ids, Stored
+from tagwright.core.checkpoints import open_checkpoint
+from tagwright.core.dataset import Dataset
+from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime
+from tagwright.kernels.beam_search import ClassifierTree, beam_search
+from tagwright.kernels.centroids import downweight_common_features
+from tagwright.kernels.sparse import Csr
+from tagwright.kernels.top_k import TopK, push_sums, sort_top_k
+from tagwright.methods.aggregates import tag_centroids
+from tagwright.methods.base import CONTENT, Card, Method, Role, any_field
+from tagwright.methods.field_columns import FIELDS, FieldColumns
+from tagwright.methods.proposals import all_pairs, lookup_scores, pairs_to_table
+from tagwright.methods.settings import Between, Settings
+from tagwright.methods.sources.tree_clustering import Node, TreeShape, cluster_tags
+from tagwright.methods.sources.tree_training import SolverOptions, fit_tree
+
+_LEAF_SIZE = 128
+_MAX_FLAT_TAGS = 1024
+"""Up to this many tags stay in one leaf: each level loses some accuracy, and they train quickly enough."""
+_LARGE_TREE_TAGS = 1 << 16
+"""A tree with more tags is clustered and trained more coarsely, as the card describes."""
+_DENSE_COST = 0.5
+"""The usual cost suits sparse text. On dense measurements the solver's few passes would not converge."""
+_QUERIES_PER_JOB = 16_384
+"""The larger a job, the more queries share the cost of unpacking a node."""
+_MIN_TAGS_PER_TREE = 50
+"""Each of several trees returns at least this many tags, so that a tag's mean seldom misses a large term."""
+_WIDE_TREE = {"branching": 512, "beam": 20, "prune": 0.05}
+
+
+class LabelTreeSettings(Settings):
+    trees: Annotated[int, Between(1, 4)] = Field(
+        1, ge=1, le=64, description="How many trees to average. Each clusters the tags differently."
+    )
+    branching: Annotated[int, Between(16, 1024, log=True)] = Field(
+        64, ge=2, le=1024, description="The most children that a node may have."
+    )
+    leaf_size: int | None = Field(
+        None,
+        ge=1,
+        description="The most tags in a leaf. By default it is 128, but up to 1,024 tags make a single leaf.",
+    )
+    balanced: bool = Field(True, description="Whether a node's children get equal numbers of tags.")
+    max_depth: int = Field(32, ge=1, le=64, description="The most classifiers on the path to a tag.")
+    beam: int = Field(10, ge=1, le=4096, description="How many nodes of each level a search follows.")
+    cost: Annotated[float | None, Between(0.1, 10.0, log=True)] = Field(
+        None,
+        ge=1e-4,
+        le=1e4,
+        description="The weight of errors against the regulariser. By default, fewer posts get a higher one.",
+    )
+    passes: int = Field(
+        6,
+        ge=1,
+        le=200,
+        description="How many times the solver visits each post. The top of a large tree gets fewer.",
+    )
+    prune: Annotated[float, Between(0.02, 0.3, log=True)] = Field(
+        0.1, ge=0, description="Weights smaller than this are dropped."
+    )
+
+
+@dataclass(frozen=True)
+class LabelTree(Method):
+    name = "label-tree"
+    summary = "Searches a tree of clustered tags with linear classifiers. It is fast with any number of tags."
+    card = Card(
+        "Choose it for speed, a small model or very many tags. Tags are clustered into a tree by the "
+        "posts that have them, and a search follows the best `beam` nodes of each level. By default the "
+        "tree is balanced and shallow: up to 1,024 tags in one leaf, 8,192 in two levels and 524,288 in "
+        "three. `branching=512` is a little more accurate on many tags, and slower to train. Parabel is "
+        "`trees=3 branching=2 leaf_size=100 cost=1`, and Bonsai is `trees=3 branching=100 leaf_size=100 "
+        "balanced=false max_depth=3 cost=1`.",
+        "Prabhu and others, 2018 (Parabel); Khandagale and others, 2019 (Bonsai)",
+        (
+            "In the spherical k-means, a tag's vector keeps its 256 strongest features, and a tag is "
+            "compared with its own cluster as if it were not in it.",
+            "More than 128 clusters are found in two stages: coarse clusters first, then a few within each.",
+            "In a tree of over 65,536 tags, a feature that occurs in `m` tags' vectors is weighted by "
+            "`1 / sqrt(m + 30)`. The upper nodes' children then come in multiples of 32, and their "
+            "k-means makes three rounds, updating the clusters after each 32nd of the tags. A node with "
+            "over 32,768 posts makes a third fewer passes.",
+            "The solver of the squared hinge loss makes a fixed number of `passes`.",
+            "Unless `cost` is set, a node with `n` posts has the cost `min(3, (20000 / n)^(1/3))`. For ready "
+            "features that are dense and have negative values, it is 0.5.",
+            "A tag's score is the product of `exp(-max(0, 1 - margin)^3)` along its path, with the corner "
+            "of the hinge rounded so that confident answers do not tie.",
+        ),
+    )
+    Settings = LabelTreeSettings
+    role = Role(n_candidates=50, weight=0.7, settings=_WIDE_TREE, tuned=True)
+    views = ("tfidf",)
+    needs = (CONTENT,)
+    supports_cluster = True
+
+    settings: LabelTreeSettings
+    trees: Annotated[tuple[ClassifierTree, ...], Stored("trees")]
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: LabelTreeSettings, runtime: Runtime) -> Self:
+        features, posts_of_tag = dataset.views["tfidf"], dataset.tags.transpose()
+        tags = np.flatnonzero(posts_of_tag.lengths()).astype(np.int32)
+        leaf_size = settings.leaf_size or (_LEAF_SIZE if len(tags) > _MAX_FLAT_TAGS else _MAX_FLAT_TAGS)
+        large = len(tags) > _LARGE_TREE_TAGS
+        shape = TreeShape(settings.branching, leaf_size, settings.balanced, settings.max_depth, large)
+        cost = settings.cost or (_DENSE_COST if _has_dense_signed_features(dataset) else None)
+        solver = SolverOptions(cost, settings.passes, settings.prune, large)
+        runtimes = [runtime.spawn(tree) for tree in range(settings.trees)]
+
+        with open_checkpoint(cls.name, shape, solver, runtime.seed, *features, *posts_of_tag) as checkpoint:
+            roots = [Node(tags)] * settings.trees
+            if len(tags) > leaf_size:
+                vectors = tag_centroids(features, posts_of_tag, runtime)
+                if large:
+                    downweight_common_features(vectors)
+                roots = [
+                    cluster_tags(tags, vectors, shape, checkpoint, tree_runtime) for tree_runtime in runtimes
+                ]
+                del vectors  # They are as large as the features.
+            trees = (
+                fit_tree(root, features, posts_of_tag, solver, checkpoint, tree_runtime)
+                for root, tree_runtime in zip(roots, runtimes, strict=True)
+            )
+            return cls(settings, tuple(trees))
+
+    def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
+        n_tags = len(queries.vocabulary)
+        return search_trees(self.trees, queries.views["tfidf"], self.settings.beam, k, n_tags, runtime)
+
+    def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
+        return _score_tags(self.trees, queries.views["tfidf"], tags, runtime)
+
+
+@dataclass(frozen=True)
+class PersonalTree(Method):
+    name = "personal-tree"
+    summary = "Trains a label tree on the words and on a feature for each user, category and item."
+    card = Card(
+        "Choose it in place of `label-tree` where the same words get different tags from different users "
+        "or in different categories.",
+    )
+    Settings = LabelTreeSettings
+    role = Role(n_candidates=25, weight=0.4, settings=_WIDE_TREE)
+    views = ("tfidf",)
+    needs = (CONTENT, any_field(*FIELDS))
+    supports_cluster = True
+
+    settings: LabelTreeSettings
+    columns: Annotated[FieldColumns, Stored("columns")]
+    trees: Annotated[tuple[ClassifierTree, ...], Stored("trees")]
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: LabelTreeSettings, runtime: Runtime) -> Self:
+        columns = FieldColumns.of(dataset)
+        widened = replace(dataset, views={"tfidf": columns.features(dataset)})
+        return cls(settings, columns, LabelTree.fit(widened, settings, runtime).trees)
+
+    def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
+        features = self.columns.features(queries)
+        return search_trees(self.trees, features, self.settings.beam, k, len(queries.vocabulary), runtime)
+
+    def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
+        return _score_tags(self.trees, self.columns.features(queries), tags, runtime)
+
+
+def search_trees(
+    trees: Sequence[ClassifierTree], features: Csr, beam: int, k: int, n_tags: int, runtime: Runtime
+) -> Ranking:
+    """Return the best `k` tags for each row of `features`, by their mean score over the trees."""
+    rankings = runtime.map(
+        lambda rows: _search_batch(trees, features.slice(rows), beam, k, n_tags),
+        runtime.chunks(features.height, _QUERIES_PER_JOB),
+    )
+    return Ranking.stack(rankings)
+
+
+def _search_batch(trees: Sequence[ClassifierTree], features: Csr, beam: int, k: int, n_tags: int) -> Ranking:
+    if len(trees) == 1:
+        best = beam_search(trees[0], features, beam, k)
+        return Ranking(best.ids, np.exp(best.scores))
+    found = [beam_search(tree, features, beam, max(k, _MIN_TAGS_PER_TREE)) for tree in trees]
+    tags = np.concatenate([best.ids for best in found], axis=1)
+    scores = np.exp(np.concatenate([best.scores for best in found], axis=1)) / np.float32(len(trees))
+    best = TopK.empty(len(tags), k)
+    push_sums(tags, scores, np.zeros(n_tags, np.float32), best)
+    sort_top_k(best)
+    return Ranking.of(best)
+
+
+def _score_tags(trees: Sequence[ClassifierTree], features: Csr, tags: Ids, runtime: Runtime) -> Floats:
+    """Return the (queries, tags) mean scores of the given tags, with a beam wide enough to miss none."""
+    pairs, k = all_pairs(features.height, tags), max(len(tags), 1)
+    total = np.zeros(len(pairs.columns), np.float32)
+    for tree in trees:
+        total += lookup_scores(search_trees([_keep_paths_to(tags, tree)], features, k, k, 0, runtime), pairs)
+    return pairs_to_table(total / np.float32(len(trees)), features.height, tags)
+
+
+def _keep_paths_to(tags: Ids, tree: ClassifierTree) -> ClassifierTree:
+    """Return the tree without the branches that hold none of the tags."""
+    node_of_block = np.repeat(np.arange(len(tree.is_leaf)), np.diff(tree.node_blocks))
+    in_leaf = tree.is_leaf[node_of_block][:, None]
+    kept, reached = np.zeros(tree.children.shape, np.bool_), in_leaf & np.isin(tree.children, tags)
+    while reached.any():
+        kept |= reached
+        reached = ~in_leaf & np.isin(tree.children, node_of_block[reached.any(1)])
+    return tree._replace(children=np.where(kept, tree.children, np.int32(-1)))
+
+
+def _has_dense_signed_features(dataset: Dataset) -> bool:
+    """Recognise ready measurements and embeddings. Text never counts, even with an encoder's vectors."""
+    features = dataset.views["tfidf"]
+    dense = 2 * len(features.values) > features.height * features.width
+    return bool(dense and features.values.min() < 0 and not dataset.posts.has_text())

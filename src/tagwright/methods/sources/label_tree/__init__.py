@@ -1,1 +1,0 @@
-"""Extreme classifiers: sparse features in, a few of very many tags out."""

@@ -1,0 +1,205 @@
+"""Fitting a label tree's classifiers: one for each child of a node, on the posts that reach that node.
+
+The solver fits a block of `LANES` classifiers at once. A task is a few blocks of one node, and a job is a run
+of tasks. Jobs do not depend on the number of threads, so any machine can resume an interrupted run.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagwright.arrays import Array, Floats, Ids, Offsets, to_offsets
+from tagwright.core.checkpoints import Checkpoint, CheckpointStage, run_resumable
+from tagwright.core.runtime import Runtime
+from tagwright.errors import DataError
+from tagwright.kernels.beam_search import ClassifierTree
+from tagwright.kernels.lanes import LANES, count_blocks
+from tagwright.kernels.solver import MAX_FEATURES, Block, RowExtractor, fit_block
+from tagwright.kernels.sparse import Csr, Indices
+from tagwright.memory import concatenate_and_free
+from tagwright.methods.sources.tree_clustering import Node
+
+_MIN_JOBS = 256
+_MAX_WORK_PER_JOB = 1 << 17
+"""In posts times blocks. This is about a second of work."""
+_MAX_BLOCKS_PER_TASK = 4
+_POSTS_AT_UNIT_COST = 20_000
+_MAX_COST = 3.0
+_POSTS_FOR_FEWER_PASSES = 1 << 15
+
+
+@dataclass(frozen=True)
+class SolverOptions:
+    """The solver's settings, some of which adapt to the number of posts at a node."""
+
+    cost: float | None
+    passes: int
+    prune: float
+    large: bool = False
+
+    def passes_for(self, n_posts: int) -> int:
+        # At the top of a large tree a pass is bound by memory, and the last ones add little.
+        return self.passes - self.passes // 3 * (self.large and n_posts > _POSTS_FOR_FEWER_PASSES)
+
+    def cost_for(self, n_posts: int) -> float:
+        # The errors of all posts are summed, so few posts need a higher cost to outweigh the regulariser.
+        return self.cost or min(_MAX_COST, (_POSTS_AT_UNIT_COST / max(n_posts, 1)) ** (1 / 3))
+
+
+def fit_tree(
+    root: Node,
+    features: Csr,
+    posts_of_tag: Csr,
+    solver: SolverOptions,
+    checkpoint: Checkpoint,
+    runtime: Runtime,
+) -> ClassifierTree:
+    """Fit the classifiers of every node, and pack them into the arrays that a search reads.
+
+    Args:
+        root: The shape of the tree. A lone leaf gives one-vs-all classifiers.
+        features: (posts, features)
+        posts_of_tag: (tags, posts)
+        solver: The solver's settings.
+        checkpoint: Where finished jobs are recorded, so that interrupted training can resume.
+        runtime: The source of threads, the seed and progress.
+    """
+    if features.width > MAX_FEATURES:
+        raise DataError(f"{features.width:,} features are too many; hash them into {MAX_FEATURES:,} or fewer")
+    nodes = root.breadth_first()
+    plan = _plan_jobs(nodes, posts_of_tag)
+    jobs = [TrainingJob(tasks, features, posts_of_tag, solver, runtime.seed) for tasks in plan]
+    saved = CheckpointStage(checkpoint, f"classifiers-{runtime.seed}", Blocks)
+    return _assemble_tree(nodes, run_resumable(jobs, saved, runtime, "Training classifiers"))
+
+
+class _Task(NamedTuple):
+    """Some blocks of one node."""
+
+    node: int
+    """The node's number in breadth-first order, so the root's is 0."""
+    tags: Ids
+    """All the tags under the node, child by child."""
+    child_starts: Offsets
+    """(children + 1,): where each child's tags start."""
+    blocks: range
+
+
+class Blocks(NamedTuple):
+    """The result of a `TrainingJob`: the weights of its blocks, one after another."""
+
+    biases: Floats
+    scales: Floats
+    lengths: Offsets
+    keys: Indices
+    codes: NDArray[np.int16]
+
+    @classmethod
+    def concatenate(cls, blocks: list[Block]) -> Self:
+        return cls(
+            np.stack([block.bias for block in blocks]),
+            np.array([block.scale for block in blocks], np.float32),
+            np.array([len(block.keys) for block in blocks], np.int64),
+            np.concatenate([block.keys for block in blocks]),
+            np.concatenate([block.codes for block in blocks]),
+        )
+
+
+@dataclass(frozen=True)
+class TrainingJob:
+    """A job that fits some blocks of classifiers, on this machine or on a cluster's worker."""
+
+    tasks: list[_Task]
+    features: Csr
+    posts_of_tag: Csr
+    solver: SolverOptions
+    seed: int
+
+    def __call__(self) -> Blocks:
+        extractor = RowExtractor(self.features)
+        return Blocks.concatenate([block for task in self.tasks for block in self._fit(task, extractor)])
+
+    def compact(self) -> Self:
+        """Return the job with only the posts that it reads, to send to a worker. The root reads all."""
+        if self.tasks[0].node == 0:
+            return self
+        tags = np.unique(np.concatenate([task.tags for task in self.tasks]))
+        posts = self.posts_of_tag.take(tags)
+        rows, places = np.unique(posts.indices, return_inverse=True)
+        return replace(
+            self,
+            tasks=[task._replace(tags=tags.searchsorted(task.tags).astype(np.int32)) for task in self.tasks],
+            features=self.features.take(rows),
+            posts_of_tag=posts._replace(indices=places.astype(np.uint32), width=len(rows)),
+        )
+
+    def _fit(self, task: _Task, extractor: RowExtractor) -> Iterator[Block]:
+        posts, n_children = self.posts_of_tag.take(task.tags), len(task.child_starts) - 1
+        places: Array
+        if task.node == 0:  # The root also learns from the posts that have no tag.
+            rows, places = np.arange(posts.width, dtype=np.uint32), posts.indices
+        else:
+            rows, places = np.unique(posts.indices, return_inverse=True)
+        features, cost = extractor.extract(rows.view(np.int32)), self.solver.cost_for(len(rows))
+        passes = np.tile(np.arange(len(rows), dtype=np.int32), (self.solver.passes_for(len(rows)), 1))
+        order = Runtime(1, self.seed).random(task.node).permuted(passes, axis=1, out=passes).ravel()
+        for block in task.blocks:
+            # Bit `i` of a post's mask says whether it is a positive example for the block's child `i`.
+            starts = posts.indptr[task.child_starts[block * LANES : (block + 1) * LANES + 1]]
+            bits = np.repeat(1 << np.arange(len(starts) - 1, dtype=np.uint32), np.diff(starts))
+            positives = np.zeros(len(rows), np.uint32)
+            np.bitwise_or.at(positives, places[starts[0] : starts[-1]], bits)
+            n_lanes = min(LANES, n_children - block * LANES)
+            yield fit_block(features, positives, n_lanes, order, cost, self.solver.prune)
+
+
+def _plan_jobs(nodes: list[Node], posts_of_tag: Csr) -> list[list[_Task]]:
+    """Group the tasks into jobs of about equal work. The root's are first, so the longest never runs last."""
+    tasks = [task for number, node in enumerate(nodes) for task in _list_tasks(number, node)]
+    counts = posts_of_tag.lengths()
+    n_posts = [min(int(counts[node.tags].sum()), posts_of_tag.width) for node in nodes]
+    work_before = to_offsets([(n_posts[task.node] + 1) * len(task.blocks) for task in tasks])
+    work_per_job = min(work_before[-1] / _MIN_JOBS, _MAX_WORK_PER_JOB)
+    jobs: dict[int, list[_Task]] = {}
+    for task, work in zip(tasks, work_before.tolist(), strict=False):
+        jobs.setdefault(int(work / work_per_job), []).append(task)
+    return list(jobs.values())
+
+
+def _list_tasks(number: int, node: Node) -> Iterator[_Task]:
+    tags, starts = node.tags, np.arange(len(node.tags) + 1)
+    if by_child := [child.tags for child in node.children]:
+        tags, starts = np.concatenate(by_child), to_offsets(list(map(len, by_child)))
+    blocks = range(_count_blocks(node))
+    for first in blocks[::_MAX_BLOCKS_PER_TASK]:
+        yield _Task(number, tags, starts, blocks[first : first + _MAX_BLOCKS_PER_TASK])
+
+
+def _count_blocks(node: Node) -> int:
+    return count_blocks(len(node.children) or len(node.tags))
+
+
+def _assemble_tree(nodes: list[Node], results: list[Blocks]) -> ClassifierTree:
+    """Join the jobs' results. The list is emptied on the way, so that the weights are never held twice."""
+    node_blocks = to_offsets([_count_blocks(node) for node in nodes])
+    first_children = 1 + to_offsets([len(node.children) for node in nodes])
+    children = np.full(node_blocks[-1] * LANES, -1, np.int32)
+    for node, block, child in zip(nodes, node_blocks, first_children, strict=False):
+        targets = np.arange(child, child + len(node.children)) if node.children else node.tags
+        children[block * LANES : block * LANES + len(targets)] = targets
+    columns = list(map(list, zip(*results, strict=True)))
+    results.clear()
+    blocks = Blocks(*map(concatenate_and_free, columns))
+    return ClassifierTree(
+        node_blocks=node_blocks,
+        is_leaf=np.array([not node.children for node in nodes]),
+        children=children.reshape(-1, LANES),
+        biases=blocks.biases,
+        scales=blocks.scales,
+        block_weights=to_offsets(blocks.lengths),
+        keys=blocks.keys,
+        codes=blocks.codes,
+    )
