@@ -99,10 +99,9 @@ def test_only_the_shortlist_is_scored_and_an_hnsw_index_finds_nearly_the_same_on
     model = fit_galaxc(shortlist=8)
     assert exact.method.tag_index.graph is None
     assert model.method.tag_index.graph is not None
-    queries = encode(model, QUERIES).as_queries()
-    shortlists = model.method.shortlists(queries)
-    assert np.array_equal(np.sort(rank(model, QUERIES, 10).tags)[:, 2:], np.sort(shortlists))
-    assert np.mean(shortlists == exact.method.shortlists(queries)) > 0.95
+    found, expected = (rank(each, QUERIES, k=10).tags for each in (model, exact))
+    assert ((found >= 0).sum(1) == 8).all()
+    assert np.mean(found[:, :8] == expected[:, :8]) > 0.95
 
 
 def test_a_post_is_never_its_own_nearest_node():

@@ -149,20 +149,19 @@ class Galaxc(Proposer):
 
         split, dense = Split.of(dataset, runtime), dataset.views.get("dense")
         lsa = None if dense else Lsa.fit(dataset.views["tfidf"], runtime)
-        posts = _input_vectors(dataset, lsa)
-        tags = (
-            dense.of_tags()
-            if dense
-            else l2_normalise(matmul(split.train_tags(dataset).transpose(), posts, runtime))
-        )
-        centre = posts.sum(0) / np.float32(len(posts) + 1)
-        posts, tags = _centre(posts, centre), _centre(tags, centre)
+        vectors = _input_vectors(dataset, lsa)
+        if dense:
+            tag_vectors = dense.of_tags()
+        else:
+            tag_vectors = l2_normalise(matmul(split.train_tags(dataset).transpose(), vectors, runtime))
+        centre = vectors.sum(0) / np.float32(len(vectors) + 1)
+        vectors, tag_vectors = _centre(vectors, centre), _centre(tag_vectors, centre)
 
         # Validation posts, and posts that share a tag's node, get a zero vector in the index.
-        has_node = np.zeros(len(posts), np.bool_)
-        has_node[split.train] = assign_nodes(dataset)[split.train] >= len(tags)
-        node_index = VectorIndex.of(np.vstack([tags, posts * has_node[:, None]]), runtime)
-        network, tag_index = _train(dataset, posts, node_index, split, settings, runtime)
+        has_node = np.zeros(len(vectors), np.bool_)
+        has_node[split.train] = assign_nodes(dataset)[split.train] >= len(tag_vectors)
+        node_index = VectorIndex.of(np.vstack([tag_vectors, vectors * has_node[:, None]]), runtime)
+        network, tag_index = _train(dataset, vectors, node_index, split, settings, runtime)
         return cls(settings, lsa, centre, node_index, tag_index, export_weights(network))
 
     @cached_property
@@ -195,10 +194,6 @@ class Galaxc(Proposer):
 
         return Proposal(ranking, features)
 
-    def shortlists(self, queries: Dataset) -> Ids:
-        """Return the (queries, n) ids of the tags that would be scored, the nearest first."""
-        return _shortlist(self.network, self.tag_index, *self._link(queries), self.settings.shortlist)
-
     def _link(self, queries: Dataset) -> tuple[Floats, Ids]:
         """Return the queries' vectors, and their neighbours: the nearest nodes, and their known tags."""
         vectors = _centre(_input_vectors(queries, self.lsa), self.centre)
@@ -210,7 +205,7 @@ class Galaxc(Proposer):
 
 def _train(
     dataset: Dataset,
-    posts: Floats,
+    vectors: Floats,
     node_index: VectorIndex,
     split: "Split",
     settings: GalaxcSettings,
@@ -222,34 +217,33 @@ def _train(
     from tagwright.methods.published.neural.weights import seeded
 
     def map_posts(function: Callable[[slice], Ids], stage: str) -> Ids:
-        jobs = [slice(job.start, job.stop) for job in runtime.chunks(len(posts), _POSTS_PER_JOB)]
+        jobs = [slice(job.start, job.stop) for job in runtime.chunks(len(dataset), _POSTS_PER_JOB)]
         return np.concatenate(runtime.map(function, jobs, stage))
 
     tags = split.train_tags(dataset)
-    graph, nearest = None, no_neighbours(len(posts))
+    graph, nearest = None, no_neighbours(len(dataset))
     if settings.graph:
         graph = Graph.build(dataset, tags, node_index.vectors, settings.prune)
         first, own = first_linkable_node(dataset), graph.post_nodes
         nearest = map_posts(
-            lambda rows: nearest_nodes(node_index, posts[rows], first, own[rows]), "Linking posts"
+            lambda rows: nearest_nodes(node_index, vectors[rows], first, own[rows]), "Linking posts"
         )
 
     with seeded(runtime.seed):
-        network = GalaxcNetwork(tags.width, posts.shape[1], settings.dropout, settings.attention)
+        network = GalaxcNetwork(tags.width, vectors.shape[1], settings.dropout, settings.attention)
     network.prepare(node_index.vectors.to_floats(), (tags.column_counts() + 0.1) / (len(split.train) + 1))
-    Trainer(FirstPhase(network, graph, posts, nearest, tags), dataset, split, settings, runtime).train(
-        "galaxc"
-    )
+    task = FirstPhase(network, graph, vectors, nearest, tags)
+    Trainer(task, dataset, split, settings, runtime).train("galaxc")
     tag_index = VectorIndex.of(network.eval().tag_shortlist_vectors(), runtime, _MAX_TAGS_FOR_EXACT_SEARCH)
 
     if settings.refining_passes:
         shortlists = map_posts(
-            lambda rows: _shortlist(network, tag_index, posts[rows], nearest[rows], settings.shortlist),
+            lambda rows: _shortlist(network, tag_index, vectors[rows], nearest[rows], settings.shortlist),
             "Shortlisting",
         )
-        batch_size = min(settings.batch_size(len(posts)), _MAX_SECOND_PHASE_BATCH)
+        batch_size = min(settings.batch_size(len(dataset)), _MAX_SECOND_PHASE_BATCH)
         changes = {"passes": settings.refining_passes, "batch": batch_size, "rate": settings.rate / 10}
-        task = SecondPhase(network, graph, posts, nearest, tags, shortlists)
+        task = SecondPhase(network, graph, vectors, nearest, tags, shortlists)
         Trainer(task, dataset, split, settings.model_copy(update=changes), runtime).train("galaxc's tags")
     return network, tag_index
 

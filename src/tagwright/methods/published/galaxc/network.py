@@ -153,8 +153,9 @@ class _Transformation(nn.Module):
     def forward(self, hop: Tensor) -> Tensor:
         if self.training and len(hop) == 1:  # Batch norm needs at least two posts.
             return hop
-        residual: Tensor = self.batch_norm(self.square_layer(hop.relu()).to(hop.dtype)).relu()
-        return hop + self.dropout(residual)
+        normalised = self.batch_norm(self.square_layer(hop.relu()).to(hop.dtype))
+        residual: Tensor = self.dropout(normalised.relu())
+        return hop + residual
 
 
 @dataclass

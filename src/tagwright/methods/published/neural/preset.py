@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -33,33 +33,11 @@ if TYPE_CHECKING:
 _INFERENCE_BATCH = 64
 
 
-class _CheckedSettings(NetworkSettings):
-    @classmethod
-    def parse(cls, values: Mapping[str, Any]) -> Self:
-        settings = super().parse(values)
-        for part in selected_parts(settings).values():
-            part.check(settings)
-        if settings.coattention and settings.clip_reader == "none":
-            raise SettingsError(
-                "coattention is for a clip_reader; for a picture, set picture_fusion=parallel"
-            )
-        return settings
+class _LazySettings:
+    """Builds a preset's `Settings` class on first use, so that using one preset does not pay for them all."""
 
-
-def _settings_class(defaults: Mapping[str, Any]) -> type[NetworkSettings]:
-    """Return the network's settings with other defaults, and with the registered parts as their choices."""
-    fields = NetworkSettings.model_fields
-    changes: dict[str, Any] = {
-        key: (Annotated[fields[key].annotation, fields[key]], default) for key, default in defaults.items()
-    }
-    for slot in SLOTS:
-        names = part_names(slot)
-        description = f"{fields[slot].description} One of: {', '.join(names)}."
-        changes[slot] = (
-            Literal[names],
-            Field(defaults.get(slot, fields[slot].default), description=description),
-        )
-    return create_model("Settings", __base__=_CheckedSettings, **changes)
+    def __get__(self, instance: object, preset: type["Preset"]) -> type[NetworkSettings]:
+        return _build_settings(preset)
 
 
 @dataclass(frozen=True)
@@ -74,7 +52,8 @@ class Preset(ExhaustiveMethod):
     Its views, needs and memory estimate follow from the parts that the settings select.
     """
 
-    Settings: ClassVar[type[NetworkSettings]] = _settings_class({})
+    defaults: ClassVar[Mapping[str, Any]] = {}
+    Settings = _LazySettings()
     extra = "neural"
 
     settings: NetworkSettings
@@ -84,9 +63,7 @@ class Preset(ExhaustiveMethod):
     weights: Annotated[Weights, Stored("weights")]
 
     def __init_subclass__(cls, **defaults: Any) -> None:
-        cls.Settings = _settings_class(defaults)
-        # Pickle finds the class by this name, when settings go to the workers of `compare` and `tune`.
-        cls.Settings.__module__, cls.Settings.__qualname__ = cls.__module__, f"{cls.__name__}.Settings"
+        cls.defaults = defaults
         settings = NetworkSettings.model_construct(**defaults)
         cls.views, cls.needs = cls.views_for(settings), cls.needs_for(settings)
 
@@ -105,13 +82,12 @@ class Preset(ExhaustiveMethod):
     def footprint(cls, dataset: Dataset, settings: NetworkSettings, runtime: Runtime) -> Footprint:
         batch_size, n_tags, width = settings.batch_size(len(dataset)), dataset.tags.width, settings.width
         activations = batch_size * (40 * settings.words * width + 8 * min(n_tags, settings.negatives))
-        parts = sum(
-            part.footprint(settings, batch_size, n_tags) for part in selected_parts(settings).values()
-        )
+        for part in selected_parts(settings).values():
+            activations += part.footprint(settings, batch_size, n_tags)
         # Training holds about six floats for each weight: its gradient, Adam's moments and copies.
         weights = 6 * (MAX_WORDS * settings.word_width + 2 * (n_tags + 12 * width) * width)
         post_vectors = 2 * len(dataset) * width
-        return Footprint(4 * (activations + parts + weights + post_vectors), "lower batch, words or width")
+        return Footprint(4 * (activations + weights + post_vectors), "lower batch, words or width")
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: NetworkSettings, runtime: Runtime) -> Self:
@@ -146,3 +122,41 @@ class Preset(ExhaustiveMethod):
                 rows = by_length[start : start + _INFERENCE_BATCH]
                 scores[rows] = network.scores(inputs.batch(rows, network.word_embeddings)).numpy()
         return {"score": scores}
+
+
+@cache
+def _build_settings(preset: type[Preset]) -> type[NetworkSettings]:
+    """Return the network's settings with a preset's defaults, and with the registered parts as choices."""
+    base = _settings_with_choices(tuple(map(part_names, SLOTS)))
+    fields = base.model_fields
+    changes: dict[str, Any] = {
+        key: (Annotated[fields[key].annotation, fields[key]], default)
+        for key, default in preset.defaults.items()
+    }
+    settings = create_model("Settings", __base__=base, __module__=preset.__module__, **changes)
+    # Pickle finds the class by this name, when settings go to the workers of `compare` and `tune`.
+    settings.__qualname__ = f"{preset.__name__}.Settings"
+    return settings
+
+
+@cache
+def _settings_with_choices(choices: tuple[tuple[str, ...], ...]) -> type[NetworkSettings]:
+    changes: dict[str, Any] = {}
+    for slot, names in zip(SLOTS, choices, strict=True):
+        field = NetworkSettings.model_fields[slot]
+        description = f"{field.description} One of: {', '.join(names)}."
+        changes[slot] = (Literal[names], Field(field.default, description=description))
+    return create_model("Settings", __base__=_CheckedSettings, **changes)
+
+
+class _CheckedSettings(NetworkSettings):
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        settings = super().parse(values)
+        for part in selected_parts(settings).values():
+            part.check(settings)
+        if settings.coattention and settings.clip_reader == "none":
+            raise SettingsError(
+                "coattention is for a clip_reader; for a picture, set picture_fusion=parallel"
+            )
+        return settings

@@ -191,19 +191,20 @@ class Trainer:
         self._network.train()
         with seeded(int(random.integers(2**62))):
             for rows in self._shuffled_batches(random):
-                tags = self._tags.take(rows)
-                targets = sample_targets(
-                    tags, self._frequencies, self._settings.negatives, random, self._device
-                )
-                with self._autocast():
-                    loss = self._task.loss(rows, targets, random)
-                self._optimiser.zero_grad()
-                loss.backward()
-                self._optimiser.step()
+                self._train_step(rows, random)
                 scheduler.step()
                 progress.step()
         if not all(parameter.isfinite().all() for parameter in self._network.parameters()):
             raise SettingsError(f"training diverged; lower the setting rate from {self._settings.rate:g}")
+
+    def _train_step(self, rows: Offsets, random: np.random.Generator) -> None:
+        tags = self._tags.take(rows)
+        targets = sample_targets(tags, self._frequencies, self._settings.negatives, random, self._device)
+        with self._autocast():
+            loss = self._task.loss(rows, targets, random)
+        self._optimiser.zero_grad()
+        loss.backward()
+        self._optimiser.step()
 
     def _shuffled_batches(self, random: np.random.Generator) -> list[Offsets]:
         rows = random.permutation(self._split.train)
