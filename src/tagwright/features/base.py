@@ -12,7 +12,6 @@ from tagwright.arrays import Arrays, strip_prefix
 from tagwright.core.dataset import Dataset
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
-from tagwright.errors import DataError
 
 Features = dict[str, Any]
 """Features by name, as in `Dataset.views`. Each has a row for each post, and `take` and `slice` methods."""
@@ -57,12 +56,14 @@ class View(ABC):
         provides: The names of the features that a method can ask it for.
         prefix: What the names of its arrays start with in a model file. This is part of the file format.
         order: Views run in rising order, so one that builds on another's features needs a higher number.
+        reads_text: Whether it needs titles and texts, and so cannot be given ready features.
         refit_per_fold: Whether each fold fits it afresh, so that it knows nothing of the held-out posts.
     """
 
     provides: ClassVar[tuple[str, ...]]
     prefix: ClassVar[str] = ""
     order: ClassVar[int] = 0
+    reads_text: ClassVar[bool] = False
     refit_per_fold: ClassVar[bool] = True
 
     @classmethod
@@ -116,12 +117,3 @@ def register_view(view_type: type[ViewType]) -> type[ViewType]:
     VIEW_TYPES.append(view_type)
     VIEW_TYPES.sort(key=lambda each: (each.order, each.prefix))
     return view_type
-
-
-def refuse_ready_features(posts: Posts) -> None:
-    """Raise a `DataError` if a view of text is given posts that hold ready features instead."""
-    if posts.features is not None:
-        raise DataError(
-            "this model was trained on text, but these posts hold ready features; "
-            "give posts with a title or a text"
-        )

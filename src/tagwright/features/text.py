@@ -19,7 +19,7 @@ from tagwright.arrays import Floats, Hashes, Offsets, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
-from tagwright.features.base import Features, View, ViewSpec, refuse_ready_features, register_view
+from tagwright.features.base import Features, View, ViewSpec, register_view
 from tagwright.kernels.sparse import Csr, Indices
 from tagwright.kernels.text import (
     EMOJI,
@@ -125,6 +125,7 @@ class TfidfView(View):
 
     provides = (TFIDF,)
     prefix = "tfidf"
+    reads_text = True
 
     config: Annotated[TfidfConfig, Stored("recipe")]
     table: Annotated[TermTable, Stored("table")]
@@ -156,7 +157,6 @@ class TfidfView(View):
         return view, Csr.stack_stream(parts, len(posts), int(post_counts.sum()), len(idf))
 
     def transform(self, posts: Posts, earlier: Features, runtime: Runtime) -> Features:
-        refuse_ready_features(posts)
         return {TFIDF: self.vectorize(posts, runtime)}
 
     def vectorize(self, posts: Posts, runtime: Runtime) -> Csr:

@@ -10,6 +10,7 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.posts import MEDIA_FIELDS, Posts
 from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import TagEntry, Vocabulary
+from tagwright.errors import DataError
 
 # Importing a view's module registers it.
 from tagwright.features import ready, text, words  # noqa: F401
@@ -66,6 +67,11 @@ class Views:
 
     def compute(self, posts: Posts, runtime: Runtime) -> Features:
         """Return the features of a batch by name. A row depends on its own post alone."""
+        if posts.features is not None and any(view.reads_text for view in self.fitted):
+            raise DataError(
+                "this model was trained on text, but these posts hold ready features; "
+                "give posts with a title or a text"
+            )
         features: Features = {}
         for view in self.fitted:
             features |= view.transform(posts, features, runtime)

@@ -15,7 +15,7 @@ from tagwright.arrays import Hashes, Ids, Mask, Offsets, Stored, to_offsets
 from tagwright.core.dataset import Dataset
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
-from tagwright.features.base import Features, View, ViewSpec, refuse_ready_features, register_view
+from tagwright.features.base import Features, View, ViewSpec, register_view
 from tagwright.features.text import classify_character, fold_case, normalise, split_texts, text_chunks
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.text import INVISIBLE
@@ -43,6 +43,7 @@ class CountsView(View):
 
     provides = (COUNTS,)
     prefix = "counts"
+    reads_text = True
 
     bits: Annotated[int, Stored("bits")] = 31
 
@@ -53,7 +54,6 @@ class CountsView(View):
         return cls(), cls().transform(dataset.posts, {}, runtime)
 
     def transform(self, posts: Posts, earlier: Features, runtime: Runtime) -> Features:
-        refuse_ready_features(posts)
         parts = runtime.map(lambda texts: self.encode_texts(texts, texts_per_row=2), list(text_chunks(posts)))
         return {COUNTS: Csr.stack(parts)}
 
@@ -106,6 +106,7 @@ class TokensView(View):
 
     provides = (TOKENS,)
     prefix = "tokens"
+    reads_text = True
 
     max_words: Annotated[int, Stored("most")] = 2048
 
@@ -116,7 +117,6 @@ class TokensView(View):
         return cls(), cls().transform(dataset.posts, {}, runtime)
 
     def transform(self, posts: Posts, earlier: Features, runtime: Runtime) -> Features:
-        refuse_ready_features(posts)
         return {TOKENS: self.encode_posts(posts, runtime)}
 
     def encode_posts(self, posts: Posts, runtime: Runtime) -> TokenSequences:

@@ -15,14 +15,7 @@ from tagwright.core.pytorch import Weights
 from tagwright.core.runtime import Runtime
 from tagwright.core.strings import Strings
 from tagwright.errors import DataError
-from tagwright.features.base import (
-    EncoderSpec,
-    Features,
-    View,
-    ViewSpec,
-    refuse_ready_features,
-    register_view,
-)
+from tagwright.features.base import EncoderSpec, Features, View, ViewSpec, register_view
 from tagwright.features.encoders.base import (
     EXAMPLE_ENCODER,
     EncoderReference,
@@ -154,6 +147,7 @@ class EncoderView(View):
 
     provides = (DENSE,)
     order = 2
+    reads_text = True
     refit_per_fold = False
 
     pretrained: Annotated[PretrainedEncoder | None, Stored("pretrained")] = None
@@ -173,7 +167,6 @@ class EncoderView(View):
         return view, {DENSE: replace(dense, finetuned_on=finetuned_on, tags=tag_vectors)}
 
     def transform(self, posts: Posts, earlier: Features, runtime: Runtime) -> Features:
-        refuse_ready_features(posts)
         encoder = self.pretrained or self.static
         assert encoder
         dense = DenseFeatures.encode(encoder, posts, runtime)

@@ -40,7 +40,7 @@ def _colour_histogram(pixels: Array) -> Array:
     """Return the share of the pixels in each cell of a grid over all three channels."""
     levels = pixels.reshape(-1, 3).T // (256 // _BINS_PER_CHANNEL)
     bins = np.ravel_multi_index(tuple(levels), (_BINS_PER_CHANNEL,) * 3)
-    return np.bincount(bins, minlength=_N_BINS) / len(bins)
+    return np.bincount(bins, minlength=_N_BINS) / np.size(bins)
 
 
 def _colour_moments(pixels: Array) -> Array:
