@@ -144,7 +144,7 @@ def test_auto_is_not_validated_on_posts_that_the_encoder_has_learnt():
 def test_no_network_is_validated_on_posts_that_the_encoder_has_learnt():
     plan, runtime = ViewSpec(("dense",), EncoderSpec(tiny_encoder(), finetune=True)), Runtime(1)
     dataset = fit_views(synthetic_posts(600, topics=4), [], plan, runtime)[1]
-    held = Split.of(dataset, runtime).validation
+    held = Split.from_dataset(dataset, runtime).validation
     assert len(held)
     assert not dataset.views["dense"].finetuned_on[held].any()
 

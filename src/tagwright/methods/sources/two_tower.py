@@ -67,7 +67,8 @@ def train_two_tower(dataset: Dataset, n_hidden: int, settings: TrainerSettings, 
     with seeded(runtime.seed):
         network = TwoTower(dense.posts, dense.of_tags(), n_hidden, settings.dropout)
     task = _TwoTowerTask(network, dense.posts)
-    Trainer(task, dataset, Split.of(dataset, runtime), settings, runtime).train("the dense classifier")
+    split = Split.from_dataset(dataset, runtime)
+    Trainer(task, dataset, split, settings, runtime).train("the dense classifier")
     return network
 
 

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import torch
-from tagwright.methods.sources.vector_index import VectorIndex
 
 from tagwright.core.runtime import Runtime
 from tagwright.kernels.linalg import l2_normalise
@@ -9,6 +8,7 @@ from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.methods.published.galaxc import galaxc
 from tagwright.methods.published.galaxc.graph import NO_NODE, Graph, first_linkable_node, nearest_nodes
 from tagwright.methods.published.galaxc.network import GalaxcNetwork
+from tagwright.methods.sources.vector_index import VectorIndex
 from tests.encoders import tiny_encoder
 from tests.methods.corpus import best_tags, encode, fit, posts_of, rank, synthetic_posts
 

@@ -37,7 +37,7 @@ class RecordingTask(Task):
 
 def run_task(task, posts=TRAIN, **settings):
     dataset = encode(fit("mp", posts), posts)
-    split = Split.of(dataset, Runtime(1))
+    split = Split.from_dataset(dataset, Runtime(1))
     Trainer(task, dataset, split, TrainerSettings(**settings), Runtime(1)).train("the task")
     return split
 

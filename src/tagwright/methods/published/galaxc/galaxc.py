@@ -147,7 +147,7 @@ class Galaxc(Proposer):
         from tagwright.methods.published.neural.trainer import Split
         from tagwright.methods.published.neural.weights import export_weights
 
-        split, dense = Split.of(dataset, runtime), dataset.views.get("dense")
+        split, dense = Split.from_dataset(dataset, runtime), dataset.views.get("dense")
         lsa = None if dense else Lsa.fit(dataset.views["tfidf"], runtime)
         vectors = _input_vectors(dataset, lsa)
         if dense:

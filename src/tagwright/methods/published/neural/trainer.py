@@ -90,7 +90,7 @@ class Split:
     validation: Offsets
 
     @classmethod
-    def of(cls, dataset: Dataset, runtime: Runtime) -> Self:
+    def from_dataset(cls, dataset: Dataset, runtime: Runtime) -> Self:
         rows = runtime.random().permutation(np.flatnonzero(dataset.tags.lengths()))
         if dense := dataset.views.get("dense"):
             # A fine-tuned encoder has learnt some posts' tags, so validate on the others.

@@ -47,7 +47,7 @@ def train_network(
     )
     media_views = selected_media_views(settings)
     inputs = Inputs.from_dataset(dataset, vocabulary, users, sizes, settings.words, media_views)
-    split = Split.of(dataset, runtime)
+    split = Split.from_dataset(dataset, runtime)
     data = TrainingData(dataset, inputs, split.train, split.train_tags(dataset), tag_words, runtime.random(3))
 
     with seeded(runtime.seed), limit_torch_threads(1), runtime.progress(f"Preparing {name}", None):
