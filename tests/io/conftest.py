@@ -7,7 +7,7 @@ import xlsxwriter
 
 @pytest.fixture(scope="session")
 def workbook():
-    """The bytes of an xlsx file with a sheet for each list of rows."""
+    """Return a function that makes the bytes of an xlsx file, with a sheet for each list of rows."""
 
     def write(*sheets):
         content = io.BytesIO()

@@ -1,18 +1,16 @@
 """Matching columns, cutting into chunks and skipping bad rows."""
 
-import gzip
 import json
 import logging
 import pickle
 import sys
 
-import pandas as pd
 import pytest
 
 from tagwright.core.posts import SKIPPED, Posts
 from tagwright.core.strings import SpilledTexts
 from tagwright.errors import DataError
-from tagwright.io.read import read, read_posts, read_posts_with_reports, read_vocabulary
+from tagwright.io.read import read, read_posts, read_posts_with_reports
 from tagwright.io.schema import ReadOptions
 
 SKIPPING = ReadOptions(skip_bad_rows=True)
@@ -28,7 +26,7 @@ def written(folder, name, lines):
 
 
 @pytest.mark.parametrize("size", [3, 4, 6, 7])
-def test_chunks_add_up_to_the_whole_and_each_choice_is_told_once(tmp_path, size, caplog):
+def test_chunks_join_to_the_whole_and_each_choice_is_logged_once(tmp_path, size, caplog):
     rows = ["a,x;y,13/01/2024", "b,y,02/01/2024", "c,,", "d,ice cream,03/02/2024", "e,z,", "f,x;z,04/05/2024"]
     path = written(tmp_path, "posts.csv", ["body,known,time,spare", *(f"{row}," for row in rows)])
     caplog.set_level(logging.INFO)
@@ -45,7 +43,7 @@ def test_chunks_add_up_to_the_whole_and_each_choice_is_told_once(tmp_path, size,
     assert sorted(caplog.messages) == sorted(told)
 
 
-def test_a_chunk_is_given_before_the_next_is_read(tmp_path):
+def test_a_chunk_is_yielded_before_the_next_is_read(tmp_path):
     chunks = read_chunks(
         written(tmp_path, "posts.jsonl", ['{"text": "a"}', '{"text": "b"}', "{"]), 2, ReadOptions()
     )
@@ -54,7 +52,7 @@ def test_a_chunk_is_given_before_the_next_is_read(tmp_path):
         next(chunks)
 
 
-def test_the_first_chunk_is_let_go_like_any_other(tmp_path):
+def test_the_first_chunk_is_not_kept_in_memory(tmp_path):
     chunks = read_chunks(written(tmp_path, "posts.jsonl", ['{"text": "a"}'] * 9), 2)
     first, second, *_ = (next(chunks).columns["text"] for _ in range(4))
     holders = [sys.getrefcount(texts) for texts in (first, second)]
@@ -132,29 +130,11 @@ def test_a_skipped_row_keeps_its_id(saved):
     assert [row.id for row in report.skipped] == ["007"]
 
 
-def test_the_json_that_pandas_writes_by_default(saved):
-    frame = pd.DataFrame({"id": ["007", "7"], "text": ["a", "b"], "tags": [["x"], ["y", "z"]]})
-    assert read_posts(saved(frame.to_json(), "a.json")).columns == read_posts(frame).columns
-
-
-@pytest.mark.parametrize(
-    "header",
-    [
-        "post_title,post_content,post_tags",
-        "Title,Abstract Note,Manual Tags",
-        "Title,Abstract,Author Keywords",
-    ],
-)
-def test_the_columns_of_blogs_and_bibliographies(saved, header):
-    columns = read_posts(saved(f"{header}\nRye,loaf,a; b\n")).columns
-    assert columns == {"title": ["Rye"], "text": ["loaf"], "tags": [("a", "b")]}
-
-
 def test_a_user_may_be_an_object():
     assert read_posts([{"user": {"login": "me", "id": 3}}]).strings("user") == ["3"]
 
 
-def test_a_spare_field_that_is_not_text_names_the_way_round_it():
+def test_a_bad_optional_field_suggests_leaving_it_out():
     with pytest.raises(DataError, match="leave it out with --column category="):
         read_posts([{"text": "loaf", "category": ["a", "b"]}])
 
@@ -170,21 +150,8 @@ def test_a_post_that_is_named_total_keeps_its_tags(saved, rows):
     assert read_posts(saved(f"title,text,tags\n{rows}\n")).tag_lists()[1] == (rows.rpartition(",")[2],)
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
-@pytest.mark.parametrize(("encoding", "tag"), [("cp1252", "café"), ("cp1251", "чай"), ("gbk", "面包")])
-def test_a_utf8_file_is_not_read_in_the_encoding_of_another(tmp_path, pack, encoding, tag):
-    content = "text,tags\n" + "plain,x\n" * 10_000 + f"last,{tag}\n"
-    paths = [tmp_path / "old.csv", tmp_path / "new.csv"]
-    for path, own in zip(paths, (encoding, "utf-8"), strict=True):
-        path.write_bytes(pack(content.encode(own)))
-    assert set(read_posts(paths, ReadOptions(encoding=encoding)).tag_lists()) == {("x",), (tag,)}
-
-
-def test_movielens_triples(saved):
-    posts = read_posts(saved("15::4::dark, sad::1215184630\n15::4::007::1215184631\n", "tags.dat"))
-    assert posts.tag_lists() == [("dark, sad", "007")]
-
-
-def test_rdf_with_entities_says_how_to_convert_it(saved):
-    with pytest.raises(DataError, match=r"never expanded; .* rdfpipe"):
-        read_vocabulary(saved('<!DOCTYPE rdf:RDF [<!ENTITY a "b">]><rdf:RDF/>', "a.rdf"))
+def test_reading_everything_infers_from_the_last_row_too(saved, monkeypatch):
+    monkeypatch.setattr("tagwright.io.columns.CHUNK_SIZE", 2)
+    path = saved("tags,time\n" + "ice cream,01/02/1970\n" * 3 + "a;b,13/01/1970\n")
+    posts = read_posts(path)
+    assert (posts.tag_lists()[0], posts.times()[0]) == (("ice cream",), 31 * 86_400)

@@ -24,14 +24,14 @@ def test_either_the_size_or_the_ratio_may_be_high(saved, low_limit):
     assert [len(read_posts(saved(gzip.compress(content)))) for content in (alike, varied)] == [100, 20_000]
 
 
-def test_a_workbook_that_unpacks_too_far(saved, workbook, low_limit):
+def test_a_workbook_that_unpacks_too_far_is_refused(saved, workbook, low_limit):
     rows = [["text"], *([f"{number}{'a' * 30_000}"] for number in range(200))]
     with pytest.raises(DataError, match="unpacks to more than"):
         read_posts(saved(workbook(rows), "posts.xlsx"))
 
 
 @pytest.mark.parametrize(("text", "rows"), [("a" * 10_000, 1_000), ("", 1_000_000)], ids=["long", "many"])
-def test_parquet_that_unpacks_too_far(tmp_path, low_limit, text, rows):
+def test_parquet_that_unpacks_too_far_is_refused(tmp_path, low_limit, text, rows):
     pl.select(text=pl.repeat(text, rows)).write_parquet(tmp_path / "posts.parquet")
     with pytest.raises(DataError, match="unpacks to more than"):
         read_posts(tmp_path / "posts.parquet")

@@ -1,4 +1,4 @@
-"""What is written reads back, and mangled bytes are read or refused in one line."""
+"""What is written reads back, and corrupted bytes are read or refused in one line."""
 
 import csv
 import gzip
@@ -58,7 +58,7 @@ def parquet(posts):
 
 @pytest.fixture(scope="module", params=["csv", "tsv", "csv.gz", "jsonl", "json", "xlsx", "parquet"])
 def written(request, workbook, tmp_path_factory):
-    """A path, and what turns posts into the bytes of its format."""
+    """Return a path, and a function that turns posts into the bytes of its format."""
     writers = {
         "csv": lambda posts: delimited(posts, ","),
         "tsv": lambda posts: delimited(posts, "\t"),
@@ -109,7 +109,7 @@ def note(posts):
 
 # These formats have no place for some fields or characters, so only what each can hold is written.
 UNSPACED = st.sampled_from([tag for tag in AWKWARD if not {" ", "<"} & set(tag)])
-FIELD_FORMATS = {
+OTHER_TOOLS_FORMATS = {
     "Posts.xml": (stack_exchange, WORDS.filter(lambda tag: not {"<", "|"} & set(tag))),
     "fasttext.txt": (fasttext, UNSPACED),
     "annif.tsv": (annif, UNSPACED),
@@ -134,7 +134,7 @@ OTHER_FILES = {
 }
 
 
-def check_mangled(path, content, edits, skip, read=read_posts):
+def check_corrupted(path, content, edits, skip, read=read_posts):
     content = bytearray(content)
     for at, length, replacement in edits:
         at %= len(content)
@@ -164,15 +164,15 @@ def test_what_is_written_reads_back(written, posts):
 
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(EDITS, st.booleans())
-def test_a_mangled_table(written, edits, skip):
+def test_a_corrupted_table_is_read_or_refused(written, edits, skip):
     path, write = written
-    check_mangled(path, write(SAMPLE), edits, skip)
+    check_corrupted(path, write(SAMPLE), edits, skip)
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)
 @given(EDITS, st.booleans())
-def test_a_mangled_xc_file(tmp_path_factory, edits, skip):
-    check_mangled(
+def test_a_corrupted_xc_file_is_read_or_refused(tmp_path_factory, edits, skip):
+    check_corrupted(
         tmp_path_factory.getbasetemp() / "train.txt", b"3 9 9\n" + b"3,4 1:0.5 2:1\n" * 3, edits, skip
     )
 
@@ -217,11 +217,11 @@ def test_a_written_tag_column_reads_back(tag_lists, spell):
     assert read_posts([{"tags": spell(tags)} for tags in tag_lists]).tag_lists() == tag_lists
 
 
-@pytest.mark.parametrize("name", FIELD_FORMATS)
+@pytest.mark.parametrize("name", OTHER_TOOLS_FORMATS)
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(data=st.data())
-def test_a_written_file_of_the_field_reads_back(tmp_path_factory, name, data):
-    write, tags = FIELD_FORMATS[name]
+def test_another_tools_format_reads_back(tmp_path_factory, name, data):
+    write, tags = OTHER_TOOLS_FORMATS[name]
     post = st.fixed_dictionaries({"text": UNSPACED, "tags": st.lists(tags, min_size=1, unique=True)})
     posts = data.draw(st.lists(post, min_size=1, max_size=1 if write is note else 5))
     path = tmp_path_factory.mktemp("written") / name
@@ -232,11 +232,11 @@ def test_a_written_file_of_the_field_reads_back(tmp_path_factory, name, data):
         assert read.strings("text") == [post["text"] for post in posts]
 
 
-@pytest.mark.parametrize("name", [*FIELD_FORMATS, *OTHER_FILES])
+@pytest.mark.parametrize("name", [*OTHER_TOOLS_FORMATS, *OTHER_FILES])
 @settings(derandomize=True, deadline=None, max_examples=100)
 @given(edits=EDITS, skip=st.booleans())
-def test_a_mangled_file_of_the_field(tmp_path_factory, name, edits, skip):
-    text, read = OTHER_FILES.get(name) or (FIELD_FORMATS[name][0](SAMPLE), read_posts)
-    folder = tmp_path_factory.getbasetemp() / f"mangled-{name}"
+def test_a_corrupted_file_of_another_tool_is_read_or_refused(tmp_path_factory, name, edits, skip):
+    text, read = OTHER_FILES.get(name) or (OTHER_TOOLS_FORMATS[name][0](SAMPLE), read_posts)
+    folder = tmp_path_factory.getbasetemp() / f"corrupted-{name}"
     folder.mkdir(exist_ok=True)
-    check_mangled(folder / name, text.encode(), edits, skip, read)
+    check_corrupted(folder / name, text.encode(), edits, skip, read)

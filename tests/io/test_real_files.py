@@ -14,7 +14,7 @@ SETS = """
 
 
 @pytest.mark.parametrize("name", SETS.split())
-def test_posts(shared_data, name):
+def test_post_and_tag_counts_match(shared_data, name):
     source = (shared_data / name / "SOURCE.md").read_text(encoding="utf-8")
     counts = re.search(r"Counts: (.*)", source)[1].replace(",", "")
     parts = "train|dev|test"
@@ -35,7 +35,7 @@ def test_posts(shared_data, name):
 @pytest.mark.parametrize(
     ("name", "size"), [("debtags", 650), ("se-beer", 153), ("tib-sid", 35_116), ("yso-finna", 27_754)]
 )
-def test_vocabularies(shared_data, name, size):
+def test_vocabulary_sizes_match(shared_data, name, size):
     assert len(read_vocabulary(shared_data / name / "labels.jsonl.gz")) == size
 
 
@@ -44,7 +44,7 @@ def mean_tags(*parts):
 
 
 @pytest.mark.parametrize("name", MULAN.split())
-def test_mulan(shared_data, name):
+def test_mulan_counts_match(shared_data, name):
     folder = shared_data / "mulan-arff"
     row = re.search(rf"\| {name} \|(.*)", (folder / "SOURCE.md").read_text(encoding="utf-8"))[1]
     train, test, features, labels, mean = map(float, row.split("|")[:5])
@@ -58,7 +58,7 @@ def test_mulan(shared_data, name):
     assert width == features or last_note.startswith(f"{features:,.0f} attributes make {width:,} features")
 
 
-def test_arff_with_no_split(shared_data):
+def test_unsplit_arff_counts_match(shared_data):
     posts = read_posts(shared_data / "mulan-arff" / "slashdot" / "slashdot.arff.gz")
     assert (len(posts), posts.features.width, round(mean_tags(posts), 2)) == (3782, 1079, 1.18)
     posts = read_posts(shared_data / "mulan-arff" / "meka-music" / "Music.arff.gz")
@@ -66,21 +66,21 @@ def test_arff_with_no_split(shared_data):
 
 
 @pytest.mark.parametrize(("name", "size", "labels"), [("bibtex", 7395, 159), ("delicious", 16_105, 983)])
-def test_the_whole_of_an_xc_set_and_its_first_split(shared_data, name, size, labels):
+def test_an_xc_split_file_gives_the_published_split(shared_data, name, size, labels):
     folder = shared_data / name
     assert len(read_posts(folder / "data.txt.gz")) == size
     assert read_posts(folder / "tstSplit.txt.gz").columns == read_posts(folder / "test.txt.gz").columns
     assert len(read_vocabulary(folder / "label_names.txt.gz")) == labels
 
 
-def test_stack_exchange_s_dump_agrees_with_the_tables_made_from_it(shared_data):
+def test_a_stack_exchange_dump_agrees_with_the_tables_made_from_it(shared_data):
     dump, table = (read_posts(shared_data / "se-beer" / name) for name in ("Posts.xml", "train.jsonl.gz"))
     tags_of = dict(zip(table.strings("id"), table.tag_lists(), strict=True))
     assert len(dump) == 107
     assert list(map(set, dump.tag_lists())) == [set(tags_of[post]) for post in dump.strings("id")]
 
 
-def test_hetrec(shared_data):
+def test_hetrec_counts_and_names_match(shared_data):
     posts = read_posts(shared_data / "lastfm" / "raw" / "user_taggedartists.dat")
     assert (len(posts), sum(map(len, posts.tag_lists()))) == (106, 199)  # The 200th line is the header.
     assert (posts.strings("title")[0], posts.tag_lists()[0][0]) == ("Morcheeba", "chillout")

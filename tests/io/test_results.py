@@ -93,6 +93,6 @@ def test_an_interruption_leaves_the_old_file(saved):
 @pytest.mark.parametrize(
     ("name", "message"), [("out.txt", ".jsonl or .csv"), ("absent/out.csv", "no folder"), ("", "is a folder")]
 )
-def test_a_hopeless_path_is_refused_in_advance(tmp_path, name, message):
+def test_an_unusable_path_is_refused_in_advance(tmp_path, name, message):
     with pytest.raises(SettingsError, match=message):
         check_results_path(tmp_path / name)

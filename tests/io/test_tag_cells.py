@@ -32,7 +32,7 @@ def split(cells, separator=None):
         [np.array(["c#", "ice cream"]), {"1.10"}],
     ],
 )
-def test_spellings_of_a_list(cells):
+def test_every_spelling_of_a_list_gives_the_same_tags(cells):
     assert split([*cells, "", None]) == [("c#", "ice cream"), ("1.10",), (), ()]
 
 
@@ -55,7 +55,7 @@ def test_phrases_that_recur_whole_are_single_tags():
 @pytest.mark.parametrize(
     "cells", [["a,b", "c;d"], ["a,b"] * 9 + ["a;b"], ["ice cream", "bread"], ["a b"] * 9 + ["a 1,5"]]
 )
-def test_doubt_asks_for_the_separator(cells):
+def test_an_ambiguous_column_asks_for_the_separator(cells):
     with pytest.raises(DataError, match="--tag-separator"):
         split(cells)
 
@@ -72,7 +72,7 @@ def test_a_cell_unlike_its_column_is_named(cells):
         split(cells)
 
 
-def test_printed_arrays_of_numbers_and_empty_sets():
+def test_printed_number_arrays_and_empty_sets_are_read():
     assert split(["[ 1 22]", "[007]", "set()"]) == [("1", "22"), ("007",), ()]
 
 

@@ -32,7 +32,7 @@ def times(*cells):
         ),
     ],
 )
-def test_spellings_of_a_day(cell):
+def test_every_spelling_of_a_day_gives_the_same_time(cell):
     day, missing = times(cell, None)
     assert day == DAY
     assert math.isnan(missing)
@@ -50,14 +50,14 @@ def test_the_column_decides_between_day_and_month():
 @pytest.mark.parametrize(
     "cell", ["01/02/2024", "24-01-31", "soon", "May", "2024-02-30", "1e99", "1 May 2024 9:00 CST"]
 )
-def test_doubt_is_refused_and_the_remedy_works(cell):
+def test_an_ambiguous_time_is_refused_and_the_remedy_works(cell):
     with pytest.raises(DataError, match=r"row 1: in time, .*--column time="):
         times(cell)
     assert not read_posts([{"text": "a", "time": cell}], ReadOptions(columns={"time": ""})).has("time")
 
 
 @pytest.mark.parametrize("day", ["2024-01-31", "45322"])
-def test_a_database_s_missing_times(day):
+def test_database_nulls_are_missing_times(day):
     found, *missing = times(day, "NULL", "NA", r"\N", "0000-00-00 00:00:00")
     assert found == DAY
     assert np.isnan(missing).all()

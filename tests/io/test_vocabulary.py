@@ -28,7 +28,7 @@ def test_a_translation_never_joins_two_tags():
     assert names(rows, "de", list(german)) == ["bank", "bench", "Geschenk", "poison"]
 
 
-def test_a_language_that_no_tag_has():
+def test_a_language_that_no_tag_has_is_refused():
     with pytest.raises(DataError, match="give --language one of de, en"):
         names([{"labels": {"en": "bread", "de": "Brot"}}], "fi", [])
 
@@ -68,3 +68,30 @@ def test_synonyms_join_whichever_of_their_names_is_listed_in_either_order(caplog
 def test_synonyms_that_are_both_listed_stay_apart_with_a_warning(caplog):
     assert merge_vocabularies([[BREAD, TEA], [TagEntry("bread", aliases=("tea",))]]) == [BREAD, TEA]
     assert "1, such as 'bread' and 'tea'" in caplog.text
+
+
+def test_a_vocabulary_reads_alike_from_csv_and_dicts(saved):
+    fields = {"id": "007", "notation": "1.10", "labels": {"de": "Eis"}, "deprecated": True}
+    entry = TagEntry("ice cream", "Cold", ("gelato", "soft serve"), ("cold food",), **fields)
+    row = {"tag": "ice cream", "text": "Cold", "aliases": ["gelato", "soft serve"], "parents": ["cold food"]}
+    path = saved(
+        "Tag,Description,Aliases,Parents,URI,Notation,Labels,Deprecated\n"
+        'ice cream,Cold,gelato; soft serve,cold food,007,1.10,"{""de"": ""Eis""}",TRUE\n'
+        "bread,,,,,,,\n"
+    )
+    assert (
+        read_vocabulary(path)
+        == read_vocabulary([row | fields, {"tag": "bread"}])
+        == [entry, TagEntry("bread")]
+    )
+
+
+def test_a_space_between_the_posts_tags_does_not_split_aliases():
+    entries = read_vocabulary([{"tag": "a", "aliases": "soft serve"}], ReadOptions(tag_separator=" "))
+    assert entries[0].aliases == ("soft serve",)
+
+
+@pytest.mark.parametrize("row", [{"text": "a"}, {"tag": "a", "deprecated": "?"}, {"tag": "a", "labels": "b"}])
+def test_a_bad_vocabulary_row_is_named(row):
+    with pytest.raises(DataError, match="the vocabulary, row 2"):
+        read_vocabulary([{"tag": "fine"}, row])

@@ -63,7 +63,7 @@ def parse_posts(
         _parse_cells(origin, batch, schema, [name for name in batch.columns if name in TEXT_FIELDS])
         # A post's triples may lie anywhere in the input, so they cannot be cut into chunks.
         if not is_last and (chunk_size is None or holds_triples(origin.report)):
-            held.append(_compact(batch, spill_file))
+            held.append(_spill(batch, spill_file) if spill_file else batch)
             continue
         if held:
             batch = _join([*held, batch], spill_file)
@@ -180,12 +180,12 @@ def _drop_bad_rows(origin: Input, batch: _Batch) -> tuple[list[int], Columns]:
     return [batch.lines[row] for row in kept], dict(Posts(len(batch.lines), batch.columns).take(kept).columns)
 
 
-def _compact(batch: _Batch, spill_file: SpillFile | None) -> _Batch:
-    """Shrink a batch that waits for the rest of its chunk."""
+def _spill(batch: _Batch, spill_file: SpillFile) -> _Batch:
+    """Shrink a batch that waits for the rest: move its texts to disk, and share its repeated strings."""
     for name, column in batch.columns.items():
         if name in _REPETITIVE_FIELDS:
             column[:] = map(_intern, column)
-        elif spill_file and name in TEXT_FIELDS:
+        elif name in TEXT_FIELDS:
             batch.columns[name] = SpilledTexts.build(column, spill_file)
     return batch
 
@@ -202,9 +202,11 @@ def _join(batches: list[_Batch], spill_file: SpillFile | None) -> _Batch:
     for batch in batches:
         joined.problems |= {len(joined.lines) + row: problem for row, problem in batch.problems.items()}
         joined.lines += batch.lines
-    for name in batches[-1].columns:
+    for name in list(batches[-1].columns):
         is_text = name in TEXT_FIELDS
-        parts = [batch.columns.get(name) or ["" if is_text else None] * len(batch.lines) for batch in batches]
+        parts = [
+            batch.columns.pop(name, None) or ["" if is_text else None] * len(batch.lines) for batch in batches
+        ]
         joined.columns[name] = (
             SpilledTexts.concatenate(parts, spill_file) if spill_file and is_text else list(chain(*parts))
         )

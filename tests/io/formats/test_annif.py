@@ -21,7 +21,7 @@ DOCUMENT = {"text": "dark loaf", "subjects": [{"uri": f"<{RYE}>", "label": "rye"
         ("a.jsonl", json.dumps(DOCUMENT | {"metadata": {"tags": "other"}})),
     ],
 )
-def test_a_corpus_in_one_file(saved, name, text):
+def test_every_corpus_layout_gives_the_same_post(saved, name, text):
     assert read_posts(saved(text, name)).columns == {"text": ["dark loaf"], "tags": [(RYE, OAT)]}
 
 
@@ -30,12 +30,12 @@ def test_a_corpus_may_start_with_a_long_or_untagged_text(saved):
         assert read_posts(saved(f"{first}\nloaf\t<{OAT}>\n", "a.tsv")).tag_lists()[1] == (OAT,)
 
 
-def test_a_line_with_no_tab(saved):
+def test_a_line_with_no_tab_is_refused(saved):
     with pytest.raises(DataError, match="line 2: 'loaf' has no tab"):
         read_posts(saved(f"a\t<{RYE}>\nloaf\n", "a.tsv"))
 
 
-def test_a_folder(saved, tmp_path):
+def test_a_folder_pairs_texts_with_their_subjects(saved, tmp_path):
     saved("two\nlines\n", "a.txt"), saved(f"<{RYE}>\trye\nice cream\n", "a.tsv"), saved("unused", "a.key")
     saved("b", "b.txt"), saved("007\n", "b.key"), saved("c", "c.txt")
     saved(json.dumps(DOCUMENT | {"document_id": "7", "metadata": {"title": "Rye"}}, indent=1), "d.json")
@@ -47,7 +47,7 @@ def test_a_folder(saved, tmp_path):
     }
 
 
-def test_a_vocabulary_in_tsv(saved):
+def test_a_tsv_vocabulary_is_read(saved):
     path = saved(f"<{RYE}>\trye\t1.10\n{OAT}\t\n", "subjects.tsv")
     rye, oat = read_vocabulary(path, ReadOptions(language="en"))
     assert (rye.id, rye.tag, rye.notation, rye.labels) == (RYE, "rye", "1.10", {"en": "rye"})
@@ -64,7 +64,7 @@ def test_a_vocabulary_in_csv_names_the_tags_of_a_corpus(saved):
     assert [hit.tag for hit in tagger.suggest("loaf", language="en")] == ["rye"]
 
 
-def test_a_language_with_no_vocabulary_is_remarked_on(caplog):
+def test_a_language_without_a_vocabulary_gets_a_warning(caplog):
     tagwright.train([{"text": "loaf", "tags": ["rye"]}], "mp", language="fi")
     assert "--language has no effect" in caplog.text
 

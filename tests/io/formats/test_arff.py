@@ -27,12 +27,12 @@ def read(saved, text):
     ],
     ids=["dense", "sparse"],
 )
-def test_rows(saved, rows):
+def test_dense_and_sparse_rows_give_the_same_posts(saved, rows):
     tags, features = read(saved, HEADER + rows)
     assert (tags, features) == ([("007", "baker's"), ()], [[0.5, 0, 0, 1, 0], [0, 1, 1, 0, 0]])
 
 
-def test_mulan_s_labels_outrank_the_relation_s(saved):
+def test_the_mulan_label_file_wins_over_the_relation(saved):
     saved('<labels xmlns="urn:labels"><label name="007"></label></labels>', "loaves.xml")
     assert read(saved, HEADER + "1,NO,gas,1,1") == ([("007",)], [[1, 0, 1, 0, 0, 1]])
 

@@ -1,5 +1,6 @@
 import json
 
+import pandas as pd
 import pytest
 
 from tagwright.errors import DataError
@@ -75,6 +76,11 @@ def test_one_post_with_a_list_of_objects_is_not_unwrapped(saved):
         pytest.param("," + "[" * 100_000, "line 2, item 2: is nested too deeply", id="deep"),
     ],
 )
-def test_a_fault_is_named(saved, rest, message):
+def test_an_error_in_an_array_names_its_line(saved, rest, message):
     with pytest.raises(DataError, match=f"posts.json, {message}"):
         read_posts(saved('[\n{"text": "a"}' + rest, "posts.json"))
+
+
+def test_the_default_json_of_pandas_is_read(saved):
+    frame = pd.DataFrame({"id": ["007", "7"], "text": ["a", "b"], "tags": [["x"], ["y", "z"]]})
+    assert read_posts(saved(frame.to_json(), "a.json")).columns == read_posts(frame).columns

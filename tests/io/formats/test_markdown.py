@@ -18,7 +18,7 @@ TAGS = ("007", "null", "no", "1.10", "c#")
         '{"tags": ["007", "null", "no", 1.10, "c#"]}',
     ],
 )
-def test_each_way_to_write_tags(saved, tmp_path, matter):
+def test_every_kind_of_front_matter_gives_the_same_tags(saved, tmp_path, matter):
     path = saved(f"{matter}\nA loaf\n---\nof rye\n", "Rye bread.md")
     for posts in map(read_posts, (tmp_path, path)):
         assert posts.tag_lists() == [TAGS]
@@ -38,7 +38,7 @@ def test_a_folder_is_read_at_any_depth_without_what_is_hidden(saved, tmp_path):
     assert posts.tag_lists() == [(), (), ("ice cream",)]
 
 
-def test_a_site_s_other_files_are_not_documents(saved, tmp_path):
+def test_other_files_of_a_site_are_not_posts(saved, tmp_path):
     (tmp_path / "_posts").mkdir()
     saved("User-agent: *", "robots.txt"), saved("---\ntags: a\n---\n", "_posts/a.md")
     assert read_posts(tmp_path).strings("id") == ["_posts/a.md"]

@@ -32,7 +32,7 @@ XML = '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">%s</rdf:
         ("n3", "a.n3"),
     ],
 )
-def test_each_syntax(saved, syntax, name):
+def test_every_rdf_syntax_gives_the_same_entries(saved, syntax, name):
     text = rdflib.Graph().parse(data=TURTLE).serialize(format=syntax)
     assert read_vocabulary(saved(text.encode("utf-16"), name)) == [
         TagEntry("bread", "baked dough", ("loaf",), (), "urn:1", "007", {"en": "bread", "fi": "leipä"}),
@@ -41,7 +41,7 @@ def test_each_syntax(saved, syntax, name):
     ]
 
 
-def test_a_language(saved):
+def test_the_language_chooses_names_and_aliases(saved):
     entries = read_vocabulary(saved(TURTLE, "a.ttl"), ReadOptions(language="fi"))
     assert ([entry.tag for entry in entries], entries[0].aliases) == (["leipä", "bun", "rye"], ("limppu",))
 
@@ -69,7 +69,12 @@ def test_a_bad_file_is_refused(saved, name, text, message):
         read_vocabulary(saved(text, name))
 
 
-def test_without_the_extra(saved, monkeypatch):
+def test_a_missing_rdflib_names_the_extra(saved, monkeypatch):
     monkeypatch.setitem(sys.modules, "rdflib", None)
     with pytest.raises(DataError, match=r"pip install '\.\[skos\]'"):
         read_vocabulary(saved(TURTLE, "a.ttl"))
+
+
+def test_rdf_with_entities_says_how_to_convert_it(saved):
+    with pytest.raises(DataError, match=r"never expanded; .* rdfpipe"):
+        read_vocabulary(saved('<!DOCTYPE rdf:RDF [<!ENTITY a "b">]><rdf:RDF/>', "a.rdf"))

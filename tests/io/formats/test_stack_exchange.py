@@ -15,7 +15,7 @@ DUMP = """<?xml version="1.0" encoding="utf-8"?>
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_questions_with_either_spelling_of_tags(saved, encoding):
+def test_questions_are_read_with_either_spelling_of_tags(saved, encoding):
     assert read_posts(saved(f"\n{DUMP}".encode(encoding), "dump")).columns == {
         "id": ["1", "3"],
         "title": ["a < b", "Rye"],

@@ -2,7 +2,6 @@ import pytest
 
 from tagwright.errors import DataError
 from tagwright.io.read import read_posts
-from tagwright.io.schema import ReadOptions
 
 ROWS = "u1\t007\tice cream\t300\nu2\t007\ta,b\t200\nu1\t007\tnull\t100\n"
 
@@ -31,18 +30,6 @@ def test_an_unknown_header_is_not_taken_for_a_triple(saved):
         read_posts(saved("who\twhat\thow\twhen\n" + ROWS, "tags.tsv"))
 
 
-@pytest.mark.parametrize(
-    ("columns", "cells"), [("day\tmonth\tyear", "1\t4\t2009"), ("timestamp", "1238544000000")]
-)
-def test_hetrec_takes_names_from_the_files_beside_it(saved, columns, cells):
-    saved("tagID\ttagValue\n1\tfrançais\n2\t3\n".encode("latin-1"), "tags.dat")
-    saved("id\tname\turl\n52\tBjörk\t\n", "artists.dat")
-    rows = "".join(f"2\t52\t{tag}\t{cells}\n" for tag in (1, 2, 3, 4))
-    path = saved(f"userID\tartistID\ttagID\t{columns}\n{rows}", "user_taggedartists.dat")
-    assert read_posts(path, ReadOptions(encoding="latin-1")).columns == {
-        "user": ["2"],
-        "item": ["52"],
-        "title": ["Björk"],
-        "tags": [("français", "3", "#3", "4")],
-        "time": [1_238_544_000],
-    }
+def test_movielens_double_colons_separate_cells(saved):
+    posts = read_posts(saved("15::4::dark, sad::1215184630\n15::4::007::1215184631\n", "tags.dat"))
+    assert posts.tag_lists() == [("dark, sad", "007")]

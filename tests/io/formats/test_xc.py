@@ -46,7 +46,7 @@ def test_a_bad_file_is_refused(saved, text, message):
         read(saved, text)
 
 
-def test_bibtex(shared_data):
+def test_bibtex_counts_match(shared_data):
     posts = read_posts(shared_data / "bibtex" / "train.txt.gz")
     assert (len(posts), posts.features.height, posts.features.width) == (4880, 4880, 1836)
     assert {tag for tags in posts.tag_lists() for tag in tags} == set(map(str, range(159)))
@@ -65,7 +65,7 @@ def test_either_matrix_of_a_pair_reads_both(saved):
         assert posts.features.to_scipy().toarray().tolist() == [[1, 2], [0, 0], [0, 3]]
 
 
-def test_matrices_that_do_not_pair(saved):
+def test_matrices_that_do_not_pair_are_refused(saved):
     labels = saved("1 9\n3:1\n", "tst_X_Y.txt")
     with pytest.raises(DataError, match=r"put their features, tst_X_Xf\.txt, beside it"):
         read_posts(labels)
@@ -74,7 +74,7 @@ def test_matrices_that_do_not_pair(saved):
         read_posts(labels)
 
 
-def test_json_with_labels_that_are_numbered_by_line(saved):
+def test_json_labels_are_numbered_by_line(saved):
     post = {"uid": "a", "title": "R&amp;D", "content": "loaf", "target_ind": [1, 2], "target_rel": [1.0, 0.0]}
     train = saved(lines(post), "trn.json.gz")
     assert read_posts(train).columns == {"id": ["a"], "title": ["R&D"], "text": ["loaf"], "tags": [("1",)]}
@@ -83,7 +83,7 @@ def test_json_with_labels_that_are_numbered_by_line(saved):
     assert (best.tag, best.id) == ("rye", "1")
 
 
-def test_filtered_pairs_go_before_the_cut(saved):
+def test_filtered_pairs_are_removed_before_the_top_k(saved):
     tagger = tagwright.train(saved("3 1 3\n0,1,2 0:1\n0,1 0:1\n0 0:1\n", "train.txt"), "mp")
     test = saved("3 1 3\n1 0:1\n0 0:1\n2 0:1\n", "test.txt")
     assert tagger.evaluate(test, 1)["P@1"] == pytest.approx(1 / 3)
@@ -100,7 +100,7 @@ def test_a_filter_file_counts_the_rows_that_are_skipped(saved):
 
 
 @pytest.mark.parametrize(("pairs", "message"), [("1 0", "row 1 is not among the 1"), ("0", "cannot read")])
-def test_a_bad_filter_file(saved, pairs, message):
+def test_a_bad_filter_file_is_refused(saved, pairs, message):
     saved(pairs, "filter_labels_test.txt")
     with pytest.raises(DataError, match=f"filter_labels_test.txt, line 1: {message}"):
         read_posts(saved("1 1 3\n1 0:1\n", "test.txt"))

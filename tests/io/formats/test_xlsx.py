@@ -30,7 +30,7 @@ def test_the_table_is_found_below_a_title_and_behind_a_cover(saved, workbook):
     ]
 
 
-def test_a_vocabulary(saved, workbook):
+def test_a_workbook_may_hold_a_vocabulary(saved, workbook):
     [entry] = read_vocabulary(saved(workbook([["tag", "deprecated"], [7, True]]), "tags.xlsx"))
     assert (entry.tag, entry.deprecated) == ("7", True)
 

@@ -9,7 +9,7 @@ from tagwright.tools.audit.corrections import apply_findings
 
 @pytest.fixture
 def apply(tmp_path):
-    """Applies rows of (id, tag, finding[, score, reason]), or a file, to a file's content or to dicts."""
+    """Return a function that applies findings (a file, or rows of cells) to data, and returns the copy."""
 
     def call(data, findings, name="posts.jsonl", output=None, **reading):
         if isinstance(data, list):

@@ -88,7 +88,7 @@ def test_encoding_gzip_and_bad_rows_are_kept(apply, encoding):
     assert gzip.decompress(copy) == form.replace("@", "thé;tea").encode(encoding)
 
 
-def test_a_new_cell_is_quoted_and_guarded_as_it_needs(apply):
+def test_a_new_cell_is_quoted_and_escaped_as_needed(apply):
     data = 'id,tags\n1,rye\n2,"tea,-x"\n3,rye\n'
     rows = [("1", "tea", "missing"), ("3", "rye", "doubtful"), ("3", "'-x", "missing")]
     assert apply(data, rows, "p.csv") == b'id,tags\n1,"rye,tea"\n2,"tea,-x"\n3,\'-x\n'

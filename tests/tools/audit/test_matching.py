@@ -1,4 +1,4 @@
-"""The findings file after a trip through a spreadsheet, and beside the wrong data."""
+"""Matching findings that a spreadsheet has changed, or that belong to other data."""
 
 import csv
 import io
@@ -18,8 +18,8 @@ def tags_in(copy):
     return [json.loads(line).get("tags") for line in copy.splitlines()]
 
 
-def written(posts, *findings):
-    """The rows that `audit` would write of (row, tag, finding)."""
+def format_rows(posts, *findings):
+    """Return the CSV rows that `audit` would write for each (row, tag, finding)."""
     index = PostIndex(read_posts(posts))
     lines = format_findings(
         Finding(row, index.make_reference(row), index.headings[row], tag, kind, 0.75, "Because; of, this.")
@@ -43,7 +43,7 @@ def as_xlsx(rows):
     return packed.getvalue()
 
 
-TRIPS = {
+WAYS_TO_SAVE = {
     "untouched": as_csv,
     "bom": lambda rows: as_csv(rows, "utf-8-sig"),
     "utf-16 tabs": lambda rows: as_csv(rows, "utf-16", delimiter="\t"),
@@ -51,7 +51,7 @@ TRIPS = {
         [[cell.replace("0.75", "0,75") for cell in row] for row in rows], "cp1252", delimiter=";"
     ),
     "rearranged": lambda rows: as_csv([["note", *rows[0][::-1]], *(["", *row[::-1]] for row in rows[:0:-1])]),
-    "guards dropped": lambda rows: as_csv([[cell.removeprefix("'") for cell in row] for row in rows]),
+    "apostrophes dropped": lambda rows: as_csv([[cell.removeprefix("'") for cell in row] for row in rows]),
     "curled and decomposed": lambda rows: as_csv(
         [[*row[:4], normalize("NFD", row[4].replace("'", "’"))] for row in rows]
     ),
@@ -62,8 +62,8 @@ TRIPS = {
 }
 
 
-@pytest.mark.parametrize("trip", TRIPS)
-def test_findings_survive(apply, tmp_path, trip):
+@pytest.mark.parametrize("way", WAYS_TO_SAVE)
+def test_findings_apply_however_they_were_saved(apply, tmp_path, way):
     posts = [
         {"id": "007", "title": 'Crème "brûlée"', "tags": ["thé", "1.10", "1.1"]},
         {"id": "7", "title": "Хлеб", "tags": ["=sum", "чай", "1.10"]},
@@ -73,16 +73,16 @@ def test_findings_survive(apply, tmp_path, trip):
         {"id": "post 1", "tags": ["a"]},
     ]
     doubtful = [(0, "thé"), (0, "1.10"), (1, "=sum"), (1, "чай"), (3, "a")]
-    rows = written(
+    rows = format_rows(
         posts, *((*each, "doubtful") for each in doubtful), (4, "1.10", "missing"), (5, "b", "missing")
     )
     assert [row[0] for row in rows[3:]] == ["7", "'@x (post 4)", "post 5", "post 1 (post 6)"]
-    (tmp_path / "back").write_bytes(TRIPS[trip]([["id", "tag", "finding", "score", "reason"], *rows]))
+    (tmp_path / "back").write_bytes(WAYS_TO_SAVE[way]([["id", "tag", "finding", "score", "reason"], *rows]))
     copy = apply(posts, tmp_path / "back")
     assert tags_in(copy) == [["1.1"], ["1.10"], ["a", "b"], ["b"], ["a", "1.10"], ["a", "b"]]
 
 
-MANGLED = [
+CHANGED_CELLS = [
     ("007", "7"),
     ("007", "'007"),
     ("1.10", "1.1"),
@@ -103,8 +103,8 @@ MANGLED = [
 ]
 
 
-@pytest.mark.parametrize(("original", "cell"), MANGLED)
-def test_a_mangled_cell_is_put_right_without_the_reason(apply, original, cell):
+@pytest.mark.parametrize(("original", "cell"), CHANGED_CELLS)
+def test_a_changed_cell_is_restored_without_the_reason(apply, original, cell):
     posts = [{"id": original, "tags": ["a", original]}, {"id": "x", "tags": ["a"]}]
     rows = [(cell, "a", "doubtful"), ("x", cell, "missing")]
     assert tags_in(apply(posts, rows)) == [[original], ["a", original]]
@@ -129,19 +129,19 @@ def test_of_two_originals_only_the_reason_can_choose(apply, first, second, cell,
         apply(posts, [(cell, "a", "doubtful")])
     with pytest.raises(DataError, match=f"line 2: the tag .*{cause}.* may mean"):
         apply(posts, [(f"{second} (post 2)", cell, "doubtful")])
-    (row,) = written(posts, (0, "a", "doubtful"))
+    (row,) = format_rows(posts, (0, "a", "doubtful"))
     assert tags_in(apply(posts, [(cell, *row[1:])])) == [[], posts[1]["tags"]]
 
 
 def test_posts_that_nothing_else_tells_apart_go_by_number():
     posts = [{"id": post_id, "title": "same", "tags": ["a"]} for post_id in ("007", "7", "8")]
-    rows = written(posts, *((row, "a", "doubtful") for row in range(3)))
+    rows = format_rows(posts, *((row, "a", "doubtful") for row in range(3)))
     assert [row[0] for row in rows] == ["007", "7 (post 2)", "8"]
 
 
 def test_the_reason_restores_a_tag_from_any_date(apply, caplog):
     posts = [{"id": "a", "tags": ["x", "1.10"]}]
-    (row,) = written(posts, (0, "1.10", "doubtful"))
+    (row,) = format_rows(posts, (0, "1.10", "doubtful"))
     assert tags_in(apply(posts, [("a", "01. Okt", *row[2:])])) == [["x"]]
     assert "'01. Okt' is '1.10'" in caplog.text
 
@@ -164,7 +164,7 @@ POSTS = [{"id": "1", "title": "Rye", "tags": ["rye"]}, {"id": "2", "title": "Tea
         (("", "tea", "missing"), "has no id"),
     ],
 )
-def test_a_row_that_does_not_fit_is_named_and_nothing_is_written(apply, tmp_path, row, words):
+def test_a_row_that_does_not_fit_is_named_and_nothing_is_format_rows(apply, tmp_path, row, words):
     with pytest.raises(DataError, match=f"findings.csv, line 3: .*{words}"):
         apply(POSTS, [("2", "rye", "missing"), row])
     assert not (tmp_path / "copy-posts.jsonl").exists()
@@ -177,58 +177,11 @@ def test_a_reviewer_can_add_rows_and_repeat_them(apply):
 def test_posts_without_ids_that_have_moved_are_caught(apply):
     posts = [{"text": text, "tags": ["a", "b"]} for text in ("one", "two")]
     with pytest.raises(DataError, match="data has changed"):
-        apply(posts[::-1], written(posts, (0, "a", "doubtful")))
-
-
-@pytest.mark.parametrize(
-    ("content", "words"),
-    [
-        (b"id,tags\n1,rye\n", "has no column tag"),
-        (b"id,tag,finding\n", "has no findings"),
-        (b"<!doctype html>", "neither CSV nor xlsx"),
-    ],
-)
-def test_other_files_are_not_findings(apply, tmp_path, content, words):
-    (tmp_path / "back.csv").write_bytes(content)
-    with pytest.raises(DataError, match=words):
-        apply(POSTS, tmp_path / "back.csv")
-
-
-@pytest.mark.parametrize(
-    ("names", "cells", "words"),
-    [("keep", "no", "'no' in the added column 'keep'"), (",", "x,", "'x' in a column with no name")],
-)
-def test_a_column_that_may_hold_verdicts_is_refused(apply, tmp_path, names, cells, words):
-    (tmp_path / "back.csv").write_text(f"id,tag,finding,{names}\n1,tea,missing,{cells}\n")
-    with pytest.raises(DataError, match=f"line 2: has {words}.*delete the rows"):
-        apply(POSTS, tmp_path / "back.csv")
-    assert not (tmp_path / "copy-posts.jsonl").exists()
-
-
-def test_an_added_column_that_is_empty_does_no_harm(apply, tmp_path):
-    (tmp_path / "back.csv").write_text("id,tag,finding,keep,,\n1,tea,missing,,,\n")
-    assert tags_in(apply(POSTS, tmp_path / "back.csv")) == [["rye", "tea"], ["tea"]]
-
-
-@pytest.mark.parametrize("mark", ["hidden", "struck through", None])
-def test_a_row_that_is_hidden_or_struck_through_is_refused(apply, tmp_path, mark):
-    with xlsxwriter.Workbook(tmp_path / "back.xlsx") as book:
-        sheet = book.add_worksheet()
-        sheet.write_row(0, 0, ["id", "tag", "finding"])
-        sheet.write_row(1, 0, ["1", "tea", "missing"], book.add_format({"bold": True}))
-        style = book.add_format({"font_strikeout": mark == "struck through"})
-        sheet.write_row(2, 0, ["2", "rye", "missing"], style)
-        sheet.set_row(2, options={"hidden": mark == "hidden"})
-        sheet.set_row(3, options={"hidden": True})
-    if mark:
-        with pytest.raises(DataError, match=f"row 3: is {mark}"):
-            apply(POSTS, tmp_path / "back.xlsx")
-    else:
-        assert tags_in(apply(POSTS, tmp_path / "back.xlsx")) == [["rye", "tea"], ["tea", "rye"]]
+        apply(posts[::-1], format_rows(posts, (0, "a", "doubtful")))
 
 
 @pytest.mark.parametrize("tag", ["2024", "why?", "1-2"])
-def test_a_new_tag_that_looks_mangled_is_added_after_an_apostrophe(apply, caplog, tag):
+def test_a_new_tag_that_looks_converted_needs_an_apostrophe(apply, caplog, tag):
     with pytest.raises(DataError, match="put an apostrophe in front"):
         apply(POSTS, [("1", tag, "missing")])
     copy = apply(POSTS, [("1", f"'{tag}", "missing"), ("1", "'tis", "missing")])

@@ -58,7 +58,7 @@ class OriginalIndex:
         """Return the positions of those texts."""
         if cell and cell not in self._cache:
             # An apostrophe in front is how people tell a spreadsheet to leave a text alone.
-            found = set(self._exact.get(cell) or self._exact.get(cell.removeprefix("'"), ()))
+            found = set(self._exact.get(cell) or self._exact.get(cell.removeprefix("'"), []))
             is_suspect = not cell.isascii() or (diagnose(cell) and not _UNTOUCHED_NUMBER.fullmatch(cell))
             if not found or (is_suspect and not cell.startswith("'")):
                 found.update(*(self._by_key.get(key, ()) for key in _keys_of_cell(cell)))
@@ -102,7 +102,8 @@ def _keys_of_original(text: str) -> set[Hashable]:
     numbers = _parse_numbers(text.strip())
     if len(text) > _MAX_PLAIN_DIGITS:
         numbers |= {rounding.plus(number) for number in numbers for rounding in _ROUNDINGS}
-    return {*list_spellings(text), *numbers, _BOOLEANS.get(text.lower()), _parse_date(text)} - {None, ()}
+    keys: set[Hashable] = {*list_spellings(text), *numbers, _BOOLEANS.get(text.lower()), _parse_date(text)}
+    return keys - {None, ()}
 
 
 def _keys_of_cell(cell: str) -> list[Hashable]:
