@@ -10,7 +10,7 @@ import typer
 import tagwright
 from tagwright import classifier
 from tagwright.cli.app import app
-from tagwright.engine.options import Choosing, Reading
+from tagwright.engine.options import InputOptions, SuggestOptions
 
 # Whatever was released stays: these tables only grow.
 CALLS = {
@@ -22,6 +22,13 @@ CALLS = {
     "Tagger.suggest_many": "posts, k=5, **options",
     "Tagger.iter_results": "posts, k=5, **options",
     "Tagger.evaluate": "posts, k=(1, 3, 5), *, reveal=None, seed=0, propensity=(0.55, 1.5), **reading",
+    "Tagger.evaluate_in_detail": "posts, k=(1, 3, 5), *, reveal=None, seed=0, propensity=(0.55, 1.5), "
+    "**reading",
+    "Tagger.iter_predictions": "posts, k=5, **options",
+    "Tagger.find_tag": "tag, language=None",
+    "Tagger.find_threshold": "precision, k=5",
+    "Tagger.check_options": "*, known=None, exclude=None, language=None",
+    "Tagger.has_known_terms": "text",
     "Tagger.learn": "post, accepted, rejected=(), *, key=None",
     "Tagger.complete": "prefix, k=10, *, language=None",
     "Tagger.save": "path, *, overwrite=False",
@@ -33,6 +40,7 @@ CALLS = {
     "TagClassifier.predict_scores": "X, k=None, threshold=None",
     "TagClassifier.score": "X, y, k=5, sample_weight=None",
 }
+PROPERTIES = {"Tagger.media_fields", "Tagger.vocabulary"}
 READING = "--column --tag-separator --encoding --skip-bad-rows"
 COMMANDS = {
     "train": "--output -o --from --method --with --vocabulary --encoder --set --threads --seed --device "
@@ -88,13 +96,26 @@ def test_the_parameters_of_each_call(name):
 
 
 def test_the_keywords_that_calls_share():
-    assert {*Reading.__annotations__} == {"columns", "tag_separator", "encoding", "skip_bad_rows", "language"}
-    assert {*Choosing.__annotations__} == {"threshold", "precision", "only", "exclude", "explain", "language"}
+    assert {*InputOptions.__annotations__} == {
+        "columns",
+        "tag_separator",
+        "encoding",
+        "skip_bad_rows",
+        "language",
+    }
+    assert {*SuggestOptions.__annotations__} == {
+        "threshold",
+        "precision",
+        "only",
+        "exclude",
+        "explain",
+        "language",
+    }
 
 
 def test_a_tagger_shows_nothing_else(cooking_model):
     shown = {f"Tagger.{name}" for name in dir(tagwright.load(cooking_model)) if not name.startswith("_")}
-    assert shown == {name for name in CALLS if name.startswith("Tagger.")}
+    assert shown == PROPERTIES | {name for name in CALLS if name.startswith("Tagger.")}
 
 
 def test_the_commands_and_their_options():

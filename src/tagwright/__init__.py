@@ -26,17 +26,17 @@ __all__ = [
 
 # Imported on first use, so that `tagwright --help` does not wait for Numba, nor `load` for scikit-learn.
 _MODULES = {
-    "Suggestion": "engine.suggestion",
+    "Suggestion": "engine.predict",
     "TagClassifier": "classifier",
     "Tagger": "tagger",
     "load": "tagger",
-    "train": "engine.training",
+    "train": "training",
 }
 
 if TYPE_CHECKING:
     from tagwright.classifier import TagClassifier
-    from tagwright.engine.suggestion import Suggestion
-    from tagwright.engine.training import train
+    from tagwright.engine.predict import Suggestion
+    from tagwright.training import train
     from tagwright.tagger import Tagger, load
 
     __version__: str

@@ -14,7 +14,7 @@ from tagwright.core.metrics import JudgedRanking, Ratio
 from tagwright.core.posts import Posts
 from tagwright.core.ranking import PADDING, Ranking
 from tagwright.core.vocabulary import Vocabulary
-from tagwright.engine.options import checked_k, checked_threshold, runtime_of
+from tagwright.engine.options import check_k, check_threshold, make_runtime
 from tagwright.errors import DataError, SettingsError
 from tagwright.features.ready import Scaling
 from tagwright.features.text import TFIDF
@@ -69,7 +69,7 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.__dict__.pop("_fitted", None)
         method = find_method(self.method)
         settings = method.Settings.parse(self.settings or {})
-        runtime = runtime_of(self.threads, self.seed)
+        runtime = make_runtime(self.threads, self.seed)
         features = check_features(X)
         if not features.width:
             raise DataError(
@@ -107,7 +107,7 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         if self._numbered:
             tags, scores = self.top_k(X, 1 if k is None else k)
-            return np.where(scores >= np.float64(checked_threshold(threshold)), tags, PADDING)
+            return np.where(scores >= np.float64(check_threshold(threshold)), tags, PADDING)
         chosen = self.predict_scores(X, k, threshold).astype(np.int8)
         chosen.data[:] = 1
         return chosen
@@ -115,7 +115,7 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_scores(self, X: Any, k: int | None = None, threshold: float | None = None) -> Any:
         """A sparse (rows, tags) matrix with the scores of the tags that `predict` gives."""
         check_is_fitted(self)
-        lowest = np.float64(checked_threshold(threshold))
+        lowest = np.float64(check_threshold(threshold))
         ranking = self._rank(X, self.tags_per_row_ if k is None else k)
         kept = (ranking.tags != PADDING) & (ranking.scores >= lowest)
         tags = ranking.tags[kept].view(np.uint32)
@@ -143,7 +143,7 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _rank(self, X: Any, k: int) -> Ranking:
         check_is_fitted(self)
-        k = min(checked_k(k), len(self.classes_))
+        k = min(check_k(k), len(self.classes_))
         # Columns are checked first, since a frame with the wrong names is often full of NaN.
         if hasattr(X, "columns"):
             self._check_columns(X, len(X.columns))
@@ -152,7 +152,7 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self._check_columns(X, features.width)
         features, views = self._centred(X, features), self._fitted.views_for(self._fitted.settings)
         queries = self._dataset(features, Csr.empty(features.height, len(self.classes_)), views)
-        return self._fitted.rank(queries, k, runtime_of(self.threads, self.seed))
+        return self._fitted.rank(queries, k, make_runtime(self.threads, self.seed))
 
     def _check_columns(self, X: Any, width: int) -> None:
         try:

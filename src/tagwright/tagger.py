@@ -1,54 +1,74 @@
-"""A trained model with its verbs."""
+"""`Tagger`, the one object that every front end calls, and `load`, which opens one."""
 
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from copy import copy
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from tagwright.core.metrics import DEFAULT_PROPENSITY
+from tagwright.core.posts import Posts
 from tagwright.core.runtime import Progress, Runtime
-from tagwright.engine.bulk import each_post
-from tagwright.engine.completion import Completer
-from tagwright.engine.evaluation import Evaluation
-from tagwright.engine.evaluation_posts import choose_posts
-from tagwright.engine.one_post import File, one_post, with_media
-from tagwright.engine.options import Choosing, Reading, ReadingAndChoosing, checked_ks, runtime_of
-from tagwright.engine.standing import Standing
-from tagwright.engine.suggestion import Suggestion, as_result
-from tagwright.engine.truth import checked_reveal
+from tagwright.core.vocabulary import Vocabulary
+from tagwright.engine.complete import Completer
+from tagwright.engine.learn import check_key, parse_feedback
+from tagwright.engine.options import (
+    DEFAULT_KS,
+    BatchOptions,
+    File,
+    InputOptions,
+    OptionResolver,
+    SuggestOptions,
+    add_media,
+    check_ks,
+    check_reveal,
+    make_post,
+    make_runtime,
+    to_tag_tuple,
+)
+from tagwright.engine.predict import Prediction, Suggestion, make_suggestion, predict_post, predict_posts
 from tagwright.errors import SettingsError
-from tagwright.feedback.checking import checked_key, feedback_of
-from tagwright.feedback.follower import Follower
+from tagwright.features.text import TfidfView
+from tagwright.feedback.snapshot import LogReader, Snapshot
 from tagwright.storage.model import Model
 from tagwright.storage.model_log import ModelLog
-from tagwright.storage.saving import bring_into_step, save_with_log
+from tagwright.storage.saving import save_with_log, sync_model_and_log
 
-DEFAULT_KS = (1, 3, 5)
+if TYPE_CHECKING:
+    from tagwright.engine.evaluate import Evaluation
 
 
 class Tagger:
-    """Suggests tags. `tagwright.train` and `tagwright.load` make one; threads may share it."""
+    """A trained model with its feedback. Get one from `tagwright.train` or `tagwright.load`.
+
+    Threads may share a tagger. It changes only with its feedback log, which other processes may write to.
+    Wherever a call takes tags, they match by name, id or alias, whatever their case.
+
+    Examples:
+        The examples of the methods below use this tagger.
+
+        >>> import tagwright
+        >>> tagger = tagwright.train("examples/cooking.jsonl")
+    """
 
     def __init__(self, model: Model, runtime: Runtime, path: Path | None = None) -> None:
-        """`path` is the model file whose feedback it follows. Without one, feedback is kept in memory."""
+        # `path` is the model file whose log it follows. Without one, feedback is kept in memory.
         self._model = model
-        self._follower = Follower(ModelLog(model, path))
-        bring_into_step(self._follower.log)
-        self._has_written = False
-        self._first_save = threading.Lock()
+        self._reader = LogReader(ModelLog(model, path))
+        sync_model_and_log(self._reader.log)
+        self._resolver = OptionResolver(Snapshot(model))
         self._completer = Completer(model)
         self._runtime = runtime
-        self._quiet = runtime.quiet()
-        self._alone = replace(self._quiet, fail_on_unreadable=True)
+        self._single_post_runtime = replace(runtime.quiet(), fail_on_unreadable=True)
+        self._has_written = False
+        self._first_save_lock = threading.Lock()
 
     def __repr__(self) -> str:
         model = self._model
-        return f"<Tagger: {model.method.name}, {len(model.vocabulary):,} tags, {model.posts:,} posts>"
+        return f"<Tagger: {model.method.name}, {len(model.vocabulary):,} tags, {model.n_posts:,} posts>"
 
     def suggest(
         self,
@@ -65,35 +85,91 @@ class Tagger:
         video: File | None = None,
         audio: File | None = None,
         k: int = 5,
-        **choosing: Unpack[Choosing],
+        **choosing: Unpack[SuggestOptions],
     ) -> list[Suggestion]:
-        """At most `k` tags for one post, best first, and none that is `known`.
+        """Suggest tags for one post. Every field is optional, and a method uses those that it can.
 
-        `image`, `video` and `audio` are each a file's path or its bytes.
-        `only` and `exclude` limit the tags, `threshold` or `precision` cuts on the score, `explain` gives
-        each suggestion an `explanation`, and `language` picks among the vocabulary's labels.
+        Args:
+            text: The post's text, plain or HTML.
+            title: Its title.
+            known: Tags that it already has. They count as evidence, and are not suggested again.
+            user: Who wrote or is tagging it.
+            item: The thing that is being tagged, where several users may tag the same one.
+            time: When it was written: a date, an ISO 8601 string, or seconds since 1970.
+            lang: The language that it is written in.
+            category: Its category, such as a forum's section.
+            image: Its picture, as a path or as the file's bytes.
+            video: Its clip, likewise.
+            audio: Its sound, likewise.
+            k: The most tags to suggest.
+            **choosing: Which tags to suggest, and how to show them; see `SuggestOptions`.
+
+        Returns:
+            At most `k` suggestions, best first.
+
+        Raises:
+            DataError: If a field has the wrong type, or a media file cannot be read.
+            SettingsError: If an option is out of range, or `only` names no tag of the model.
+
+        Examples:
+            >>> [each.tag for each in tagger.suggest("My sourdough loaf is flat", known=["bread"], k=1)]
+            ['sourdough']
         """
-        standing = self._follower.standing()
-        choice = standing.chooser.choose(k, **choosing)
-        post = one_post(text, title, known, time, user=user, item=item, lang=lang, category=category)
-        post = standing.labels.with_known_understood(post, choice.language)
+        snapshot, resolver = self._take_snapshot()
+        selection = resolver.resolve(k, **choosing)
+        post = make_post(text, title, known, time, user=user, item=item, lang=lang, category=category)
+        post = resolver.resolve_known_labels(post, selection.language)
         if not (image is video is audio is None):
-            post = with_media(post, image=image, video=video, audio=audio)
-            standing.model.views.check_media(post)
-        ranking = standing.selector.select(post, choice, self._alone)
-        return next(standing.suggestions(post, ranking, choice, self._alone))
+            post = add_media(post, image=image, video=video, audio=audio)
+            snapshot.model.views.check_media(post)
+        return predict_post(snapshot, post, selection, self._single_post_runtime)
 
-    def suggest_many(
-        self, posts: Any, k: int = 5, **options: Unpack[ReadingAndChoosing]
-    ) -> list[list[Suggestion]]:
-        """What `suggest` gives for each post of a path, several paths, dicts or a frame, in order."""
-        return [suggestions for _, suggestions in self._each(posts, k, dict(options))]
+    def suggest_many(self, posts: Any, k: int = 5, **options: Unpack[BatchOptions]) -> list[list[Suggestion]]:
+        """Suggest tags for many posts, which is much faster than calling `suggest` for each.
+
+        Args:
+            posts: A path, several paths, dicts, or a pandas or Polars frame.
+            k: The most tags to suggest for a post.
+            **options: Any of the `InputOptions` and `SuggestOptions`.
+
+        Returns:
+            What `suggest` would give for each post, in order. A skipped row gets an empty list.
+
+        Examples:
+            >>> [best.tag for (best,) in tagger.suggest_many([{"text": "Sour espresso"}], k=1)]
+            ['coffee']
+        """
+        return [prediction.suggestions for prediction in self.iter_predictions(posts, k, **options)]
 
     def iter_results(
-        self, posts: Any, k: int = 5, **options: Unpack[ReadingAndChoosing]
+        self, posts: Any, k: int = 5, **options: Unpack[BatchOptions]
     ) -> Iterator[dict[str, Any]]:
-        """Like `suggest_many`, but lazy, and as `{"id": ..., "tags": [{"tag": ..., "score": ...}]}`."""
-        return (as_result(*pair) for pair in self._each(posts, k, dict(options)))
+        """Suggest tags lazily, for more posts than fit in memory. The arguments are those of `suggest_many`.
+
+        Yields:
+            For each post, `{"id": ..., "tags": [{"tag": ..., "score": ...}]}`, as `suggest --json` prints
+            it. `id` is the post's, or `None`. A tag also has its `id` and `explanation`, where it has them.
+
+        Examples:
+            >>> next(tagger.iter_results([{"id": "a", "text": "Sour espresso"}], k=1))
+            {'id': 'a', 'tags': [{'tag': 'coffee', 'score': 0...}]}
+        """
+        return map(Prediction.to_json, self.iter_predictions(posts, k, **options))
+
+    def iter_predictions(
+        self, posts: Any, k: int = 5, **options: Unpack[BatchOptions]
+    ) -> Iterator[Prediction]:
+        """Like `iter_results`, but yield a `Prediction`, which also says if the post's media were of use."""
+        from tagwright.io.read import Chunk, read  # A single suggestion reads no file.
+        from tagwright.io.schema import ReadOptions
+
+        reading: dict[str, Any] = dict(options)
+        choosing = {key: reading.pop(key) for key in SuggestOptions.__annotations__ if key in reading}
+        snapshot, resolver = self._take_snapshot()
+        selection = resolver.resolve(k, **choosing)
+        chunks = map(Chunk.with_placeholders, read(posts, ReadOptions(**reading)))
+        resolved = (resolver.resolve_known_labels(chunk, selection.language) for chunk in chunks)
+        return predict_posts(snapshot, resolved, selection, self._runtime)
 
     def evaluate(
         self,
@@ -103,14 +179,62 @@ class Tagger:
         reveal: float | None = None,
         seed: int = 0,
         propensity: tuple[float, float] = DEFAULT_PROPENSITY,
-        **reading: Unpack[Reading],
+        **reading: Unpack[InputOptions],
     ) -> dict[str, float]:
-        """Each metric at each `k`, under keys such as `P@1`, and the number of `posts` that counted.
+        """Measure the model on tagged posts. A true tag that the model lacks counts as a miss.
 
-        Posts that were given as feedback are left out, and counted under `fed back`.
-        `reveal` makes some of each post's tags known, drawn by `seed`: a share, or from 1 up that many.
+        Args:
+            posts: A path, several paths, dicts, or a pandas or Polars frame.
+            k: How many suggestions to judge: one number, or several.
+            reveal: Make this share of each post's tags known or, from 1 up, that many. At least one is
+                revealed and one is left to find.
+            seed: Decides which tags are revealed.
+            propensity: The constants A and B by which the PS metrics weigh rare tags.
+            **reading: How to read the posts; see `InputOptions`.
+
+        Returns:
+            The number of `posts` that counted, and `P`, `R`, `F1`, `DCG`, `nDCG`, `PSP`, `PSDCG`, `PSnDCG`,
+            `coverage` and `ECE` at each k, under keys such as `P@1`. These keys appear where they apply:
+
+            - `fed back`: how many posts were left out because the model had them as feedback.
+            - `trained on`: how many were training posts. They count, and make the figures too high.
+            - `untagged`: how many were left out for having no tags, and `untagged given a tag`, the share
+              of those with a score of 0.5 or more.
+            - With `reveal`, `left out`: how many had a single tag, and `cold R@k`, the recall of a model
+              that is not told of the known tags.
+
+        Examples:
+            >>> metrics = tagger.evaluate("examples/new-posts.jsonl", k=1)
+            >>> metrics["posts"], metrics["P@1"]
+            (5, 1.0)
         """
-        return evaluation_of(self, posts, k, reveal, seed, propensity, **reading).metrics()
+        details = self.evaluate_in_detail(
+            posts, k, reveal=reveal, seed=seed, propensity=propensity, **reading
+        )
+        return details.metrics()
+
+    def evaluate_in_detail(
+        self,
+        posts: Any,
+        k: int | Iterable[int] = DEFAULT_KS,
+        *,
+        reveal: float | None = None,
+        seed: int = 0,
+        propensity: tuple[float, float] = DEFAULT_PROPENSITY,
+        **reading: Unpack[InputOptions],
+    ) -> "Evaluation":
+        """Like `evaluate`, but return an `Evaluation`, which also has each post's ranked and true tags."""
+        from tagwright.engine.evaluate import evaluate_model
+        from tagwright.io.read import read_posts
+        from tagwright.io.schema import ReadOptions
+
+        ks, reveal = check_ks(k), check_reveal(reveal)
+        runtime = make_runtime(self._runtime.threads, seed, self._runtime.progress, self._runtime.device)
+        with runtime.progress("Reading", None):
+            posts = read_posts(posts, ReadOptions(**reading))
+        self._model.views.check_media(posts)
+        feedback = [row for _, row in self._reader.log.copy_in_memory().read_rows()]
+        return evaluate_model(self._reader.snapshot(), posts, feedback, ks, reveal, propensity, runtime)
 
     def learn(
         self,
@@ -120,64 +244,148 @@ class Tagger:
         *,
         key: str | None = None,
     ) -> bool:
-        """Record which tags a post got and which it was refused. Suggestions change at once.
+        """Record feedback on a post. Suggestions change at once, in every process that has the model open.
 
-        It is on disk on return, once the model has a file. The result is False if `key` was counted before.
+        The feedback is on disk when the call returns. A tagger that has never been saved keeps it in memory.
+
+        Args:
+            post: The post's text, or a dict of its fields. Its `tags` and any unknown keys are not kept.
+            accepted: The tags that it got: up to 1,000, of up to 500 characters. One may be a new tag.
+            rejected: The tags that were refused for it.
+            key: An idempotency key, such as a UUID, which makes it safe to send the feedback again.
+
+        Returns:
+            False if feedback with this `key` was recorded before, and True otherwise.
+
+        Raises:
+            DataError: If there are no tags, or the post or a tag is malformed.
+            FeedbackError: If the log cannot be written.
+
+        Examples:
+            >>> tagger.learn({"title": "Mouldy scoby", "user": "u7"}, ["kombucha"], key="post-812")
+            True
+            >>> tagger.suggest("Is my scoby mouldy?")[0].tag
+            'kombucha'
         """
-        row, key = feedback_of(post, accepted, rejected), checked_key(key)
-        with self._until_saved(), self._follower.log.writing() as writer:
+        row, key = parse_feedback(post, accepted, rejected), check_key(key)
+        with self._lock_until_saved(), self._reader.log.writing() as writer:
             is_new = writer.append(row, key)
         if not self._has_written:  # That may have migrated a log whose edits are not in the model file.
             self._has_written = True
-            bring_into_step(self._follower.log)
+            sync_model_and_log(self._reader.log)
         return is_new
 
     def complete(self, prefix: str, k: int = 10, *, language: str | None = None) -> list[Suggestion]:
-        """The commonest tags with a word that starts so, in name or alias, scored by their share of posts."""
+        """Complete a tag that an author has begun to type. The first call indexes the names.
+
+        Args:
+            prefix: The start of any word in a tag's name, alias or former name. Case and accents are
+                ignored, and a space, `-` and `_` are alike.
+            k: The most tags to return.
+            language: Also search the labels in this language, and show tags by them.
+
+        Returns:
+            The matching tags, commonest first. A score is the share of posts and feedback that have the tag.
+
+        Examples:
+            >>> tagger.complete("sour")[0].tag
+            'sourdough'
+        """
         if not isinstance(prefix, str):
             raise SettingsError(f"prefix must be a string, not {type(prefix).__name__}")
-        standing = self._follower.standing()
-        choice = standing.chooser.choose(k, language=language)
-        counts, posts = self._completer.commonest(standing, self._follower.log, prefix, choice.k, language)
-        return [standing.named(tag, count / max(posts, count, 1), language) for tag, count in counts.items()]
+        snapshot, resolver = self._take_snapshot()
+        k = resolver.resolve(k, language=language).k
+        shares = self._completer.complete(snapshot, self._reader.log, prefix, k, language)
+        return [make_suggestion(snapshot.vocabulary, *each, language) for each in shares.items()]
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the model, and add its feedback to the log beside it.
+        """Write the model to a file, and add its feedback to the log beside that, `PATH.feedback`.
 
         An earlier model at `path` stays whole until the new one is, and hands on its feedback and tag edits.
-        Any other file there is refused, unless it is empty or `overwrite` is true.
+
+        Args:
+            path: Where to write it.
+            overwrite: Whether to replace a file that is neither a model nor empty.
+
+        Raises:
+            ModelFileError: If the file cannot be written, or may not be replaced.
         """
-        with self._until_saved():
-            save_with_log(self._follower.log, Path(path), overwrite)
-            if self._follower.log.path is None and Path(path).is_file():  # Not a pipe or /dev/null.
-                self._follower = Follower(ModelLog(self._model, Path(path)))
+        with self._lock_until_saved():
+            save_with_log(self._reader.log, Path(path), overwrite)
+            if self._reader.log.path is None and Path(path).is_file():  # Not a pipe or /dev/null.
+                self._reader = LogReader(ModelLog(self._model, Path(path)))
 
     def info(self) -> dict[str, Any]:
-        """The `method`, `settings` and `seed`; the numbers of `posts`, `tags` and `bytes`; and under
-        `held_out` the accuracy to expect, or `None` where the method kept no posts apart.
-        `feedback` counts the rows that have come since it was trained."""
-        model, held_out = self._model, self._model.method.held_out()
-        return model.record() | {
+        """Describe the model, as `tagwright info --json` does.
+
+        Returns:
+            Its `method`, `settings` and `seed`, and its numbers of training `posts`, `tags` and `bytes`.
+            `held_out` has the accuracy to expect, or is `None` if the method held no posts out. `feedback`
+            counts the rows that have come since training, or is `None` if the log cannot be read.
+
+        Examples:
+            >>> tagger.info()["method"], tagger.info()["posts"]
+            ('auto', 80)
+        """
+        model, record, held_out = self._model, self._model.record(), self._model.method.held_out()
+        return {key: record[key] for key in ("method", "settings", "posts", "seed")} | {
             "tags": len(model.vocabulary),
             "bytes": sum(array.nbytes for array in model.arrays().values()),
             "held_out": held_out.accuracy() if held_out else None,
-            "feedback": self._follower.waiting(),
+            "feedback": self._reader.count_pending(),
         }
 
-    def _until_saved(self) -> AbstractContextManager[Any]:
-        """While feedback is in memory, no row may arrive between copying it to a file and following that."""
-        return self._first_save if self._follower.log.path is None else nullcontext()
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """The model's tags, with its tag edits and the tags that feedback has added."""
+        return self._reader.snapshot().vocabulary
 
-    def _each(self, source: Any, k: int, options: dict[str, Any]) -> Iterator[tuple[str, list[Suggestion]]]:
-        # Imported here, because a single suggestion reads no file.
-        from tagwright.io.read import Chunk, read
-        from tagwright.io.schema import ReadOptions
+    @property
+    def media_fields(self) -> list[str]:
+        """Those of `image`, `video` and `audio` that the model has learnt from."""
+        return self._model.views.media_fields()
 
-        choosing = {key: options.pop(key) for key in Choosing.__annotations__ if key in options}
-        standing = self._follower.standing()
-        choice = standing.chooser.choose(k, **choosing)
-        chunks = map(Chunk.with_placeholders, read(source, ReadOptions(**options)))
-        return each_post(standing, chunks, choice, self._runtime)
+    def find_tag(self, tag: str, language: str | None = None) -> int:
+        """Return the number in `vocabulary` of a tag's name, id, alias or label in `language`, or else -1."""
+        _, resolver = self._take_snapshot()
+        return resolver.vocabulary.find(resolver.resolve_labels([tag], language)[0])
+
+    def find_threshold(self, precision: float, k: int = 5) -> float:
+        """Return the threshold that the option `precision` stands for, with `k` suggestions for a post.
+
+        Raises:
+            SettingsError: If the model held no posts out, or no threshold gave that precision on them.
+        """
+        return self._take_snapshot()[1].resolve(k, precision=precision).threshold
+
+    def check_options(
+        self,
+        *,
+        known: Iterable[str] | None = None,
+        exclude: Iterable[str] | None = None,
+        language: str | None = None,
+    ) -> list[str]:
+        """Return a note, worded for the command line, on each of these options that `suggest` would ignore.
+
+        A tag that the model lacks is routine for a service, but likely a slip where a person has typed it.
+        """
+        tags_by_option = {"--known": to_tag_tuple(known), "--exclude": to_tag_tuple(exclude)}
+        return list(self._take_snapshot()[1].list_ignored(tags_by_option, language))
+
+    def has_known_terms(self, text: str) -> bool:
+        """Return whether a text has any term of the training posts. True if the model reads no terms."""
+        tfidf = self._model.views.get(TfidfView)
+        return tfidf is None or bool(len(tfidf.vectorize(Posts(1, {"text": [text]}), Runtime(1)).indices))
+
+    def _take_snapshot(self) -> tuple[Snapshot, OptionResolver]:
+        snapshot, resolver = self._reader.snapshot(), self._resolver
+        if resolver.vocabulary is not snapshot.vocabulary:
+            resolver = self._resolver = OptionResolver(snapshot)
+        return snapshot, resolver
+
+    def _lock_until_saved(self) -> AbstractContextManager[Any]:
+        """While feedback is in memory, let no row arrive between copying it to a file and following that."""
+        return self._first_save_lock if self._reader.log.path is None else nullcontext()
 
 
 def load(
@@ -188,43 +396,49 @@ def load(
     cluster: str | None = None,
     progress: Progress | None = None,
 ) -> Tagger:
-    """Open a model file, which is checked and then mapped, not copied. Batches use `threads` threads.
+    """Open a model file, with the feedback log beside it.
 
-    A pretrained encoder runs on `device`, by default the CPU. Given the address of a Dask scheduler as
-    `cluster`, `suggest_many` and `iter_results` send their batches to its workers.
+    Every byte is checked, and the file is then memory-mapped, so processes share one copy. Open only models
+    from people you trust: the checksums catch accidents, not forgery.
+
+    Args:
+        path: A file that `Tagger.save` or `tagwright train` wrote.
+        threads: How many threads a batch uses. The default is all cores.
+        device: Where a pretrained encoder runs, such as `"cuda"`. The default is the CPU.
+        cluster: The address of a Dask scheduler. `suggest_many` and `iter_results` then use its workers.
+        progress: Shows the progress of batches, as in `train`.
+
+    Raises:
+        ModelFileError: If the file is missing, damaged, not a model, or from a later release.
+
+    Examples:
+        >>> import os, tempfile, tagwright
+        >>> path = os.path.join(tempfile.mkdtemp(), "cooking.model")
+        >>> tagwright.train("examples/cooking.jsonl").save(path)
+        >>> tagwright.load(path)
+        <Tagger: auto, ... tags, 80 posts>
     """
-    runtime = runtime_of(threads, progress=progress, device=device, cluster=cluster)
+    runtime = make_runtime(threads, progress=progress, device=device, cluster=cluster)
     return Tagger(Model.load(path), runtime, Path(path))
 
 
-def noting_media(tagger: Tagger, read: set[str | bytes]) -> Tagger:
-    """The same tagger, whose batches add to `read` the media that they could go by."""
-    noting = copy(tagger)
-    noting._runtime = replace(tagger._runtime, media_read=read)
-    return noting
+def load_for_serving(copy: Path, original: Path | None, threads: int) -> Tagger:
+    """Open a private copy of a model, and warm it up so that no request waits for kernels or encoders.
 
+    The vectors of users' posts are not cached on disk.
 
-def standing_of(tagger: Tagger) -> Standing:
-    return tagger._follower.standing()
-
-
-def evaluation_of(
-    tagger: Tagger,
-    source: Any,
-    k: int | Iterable[int] = DEFAULT_KS,
-    reveal: float | None = None,
-    seed: int = 0,
-    propensity: tuple[float, float] = DEFAULT_PROPENSITY,
-    **reading: Unpack[Reading],
-) -> Evaluation:
-    """All that `Tagger.evaluate` sums up. It is not a method, since those are public."""
-    from tagwright.io.read import read_posts
-    from tagwright.io.schema import ReadOptions
-
-    ks, amount = checked_ks(k), checked_reveal(reveal)
-    runtime = runtime_of(tagger._runtime.threads, seed, tagger._runtime.progress, tagger._runtime.device)
-    with runtime.progress("Reading", None):
-        posts = read_posts(source, ReadOptions(**reading))
-    tagger._model.views.check_media(posts)
-    chosen = choose_posts(posts, tagger._follower.log)
-    return Evaluation.run(tagger._follower.standing(), chosen, ks, amount, propensity, runtime)
+    Args:
+        copy: The file to map.
+        original: The model file whose feedback log to follow, or None to follow none.
+        threads: How many threads a batch uses.
+    """
+    model, runtime = Model.load(copy), replace(make_runtime(threads), use_cache=False)
+    if original:
+        model.views.warm_up(runtime)
+    tagger = Tagger(model, runtime, original)
+    tags = [suggestion.tag for suggestion in tagger.complete("", 3)]
+    post = {"title": "warming up", "text": " ".join(tags), "user": "nobody", "time": "2024-01-31"}
+    tagger.suggest(post["text"], known=tags[:1], exclude=tags[1:2])
+    tagger.suggest_many([post, post])
+    tagger.suggest_many([post], k=1, only=tags or None, explain=True)
+    return tagger

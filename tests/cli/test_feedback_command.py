@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import tagwright
-from tagwright.engine import retraining
+from tagwright.engine import retrain
 
 ROWS = [
     {"id": "a", "text": "Mouldy scoby", "user": "u1", "accepted": ["kombucha"], "rejected": ["bread"]},
@@ -85,13 +85,13 @@ def test_mistakes(cli, model, tmp_path):
 
 @pytest.mark.parametrize("then", ["same path", "other path", "moved back"])
 def test_retraining_counts_nothing_twice_and_loses_nothing(cli, model, data, monkeypatch, then):
-    fitted, output = retraining.fitted, model if then == "same path" else model.with_name("new.model")
+    fitted, output = retrain.train_model, model if then == "same path" else model.with_name("new.model")
 
     def interrupted(*arguments):
         learn(model, {"text": "runny natto", "accepted": ["natto"]})
         return fitted(*arguments)
 
-    monkeypatch.setattr(retraining, "fitted", interrupted)
+    monkeypatch.setattr(retrain, "train_model", interrupted)
     assert cli("train", "--from", model, data, "-o", output).status == 0
     if then == "moved back":
         output = output.replace(model)

@@ -10,7 +10,7 @@ import tagwright
 from benchmarks.dask_cluster import LoopbackCluster
 from tagwright.cli.app import run
 from tagwright.core import cluster
-from tagwright.engine import selection
+from tagwright.engine import predict
 from tagwright.methods.sources.tree_clustering import ClusteringJob
 from tagwright.methods.sources.tree_training import TrainingJob
 from tests.media import encode_recording, tone
@@ -90,7 +90,7 @@ def test_batches_come_back_in_order_with_feedback_though_a_worker_dies(
 ):
     path = tmp_path / "model"
     path.write_bytes(cooking_model.read_bytes())
-    monkeypatch.setattr(selection, "BATCH_POSTS", 7)
+    monkeypatch.setattr(predict, "MAX_BATCH_POSTS", 7)
     posts = [*posts_for_any_method, {"text": "mouldy scoby", "known": ["bread"]}]
     tagwright.load(path).learn("mouldy scoby", ["kombucha"])
     progress = kill_at(running.workers[0], "Suggesting", 2)

@@ -6,7 +6,7 @@ import pytest
 import tagwright
 from tagwright import SettingsError
 from tagwright.core.calibration import HeldOut
-from tagwright.engine import selection
+from tagwright.feedback import snapshot
 
 LOAF = "My sourdough loaf is flat"
 
@@ -46,7 +46,7 @@ def test_a_batch_is_scored_in_bounded_runs(tagger, posts, monkeypatch):
     ]
     method = type(tagger._model.method)
     score = method.score
-    monkeypatch.setattr(selection, "SCORED_CELLS", 20)
+    monkeypatch.setattr(snapshot, "MAX_SCORED_PAIRS", 20)
     monkeypatch.setattr(method, "score", lambda *given: sizes.append(len(given[1])) or score(*given))
     assert tagger.suggest_many(posts, only=only) == alone
     assert max(sizes) == 6

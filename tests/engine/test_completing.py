@@ -1,7 +1,7 @@
 import pytest
 
 import tagwright
-from tagwright.engine.editing import Editor
+from tagwright.engine.edit import TagEditor
 
 COUNTS = {
     "bread": 5,
@@ -69,9 +69,9 @@ def test_feedback_counts(learner):
 
 
 def test_edits_apply(path, learner):
-    Editor(path).rename("c++", "cpp")
-    Editor(path).merge(["sour cream"], "crème brûlée")
-    Editor(path).block(["sourdough-starter", "sou"])
-    Editor(path).unblock(["sou"])
+    TagEditor(path).rename("c++", "cpp")
+    TagEditor(path).merge(["sour cream"], "crème brûlée")
+    TagEditor(path).block(["sourdough-starter", "sou"])
+    TagEditor(path).unblock(["sou"])
     assert completed(learner, "c+") == completed(learner, "cp") == ["cpp"]
     assert learner.complete("sou") == [("Crème brûlée", 4 / 17)]

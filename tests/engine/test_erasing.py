@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -5,11 +6,11 @@ import pytest
 
 import tagwright
 from tagwright.core.strings import hash_strings
-from tagwright.engine.editing import Editor
-from tagwright.engine.erasing import erase_user
-from tagwright.engine.retraining import retrain, train_over
+from tagwright.engine.edit import TagEditor
+from tagwright.engine.erase import erase_user
 from tagwright.methods.registry import method_names
 from tagwright.storage.model import Model
+from tagwright.training import retrain, train_to_file
 
 SAMPLES = Path(__file__).parent.parent / "storage" / "samples"
 SECRET = "meals after my insulin diagnosis"
@@ -51,7 +52,7 @@ def test_their_history_and_own_tags_go_at_once(posts, tmp_path, method, source):
     running = tagwright.load(path)
     assert "diabetes" in tags_of(running)
 
-    assert erase_user(path, "alice") == (3 * (source == "feedback"), 1, method == "auto")
+    assert erase_user(path, "alice") == (3 * (source == "feedback"), 1, method == "auto", True)
     (tmp_path / "alone").mkdir()
     for tagger in (running, tagwright.load(path), tagwright.load(shutil.copy(path, tmp_path / "alone"))):
         assert {"bread", "diabetes"} & tags_of(tagger) == {"bread"}
@@ -71,7 +72,7 @@ def test_a_tag_goes_with_the_last_of_its_users(posts, tmp_path):
     path = tmp_path / "a.model"
     theirs = [{"text": f"{SECRET} {user}", "user": user, "tags": ["diabetes"]} for user in ("ann", "bob")]
     tagwright.train(posts + theirs, "label-tree").save(path)
-    assert [erase_user(path, user).tags for user in ("ann", "bob")] == [0, 1]
+    assert [erase_user(path, user).n_tags for user in ("ann", "bob")] == [0, 1]
 
 
 @pytest.mark.parametrize("was_retrained", [False, True])
@@ -84,12 +85,12 @@ def test_a_tag_goes_with_the_last_of_its_users(posts, tmp_path):
     ],
 )
 def test_edits_do_not_keep_their_tag_alive(path, learner, posts, edit, was_retrained):
-    Editor(path).rename("eggs", "ova")
+    TagEditor(path).rename("eggs", "ova")
     before = tags_of(learner)
     learner.learn({"text": SECRET, "user": "alice"}, ["diabetes", "ova"])
     if was_retrained:
         retrain(path, path, posts).save(path)
-    edit(Editor(path))
+    edit(TagEditor(path))
     erase_user(path, "alice")
     assert tags_of(learner) == tags_of(tagwright.load(path)) == before
     assert b"diabetes" not in stored(path.parent)
@@ -98,7 +99,8 @@ def test_edits_do_not_keep_their_tag_alive(path, learner, posts, edit, was_retra
 def test_plain_training_over_the_model_leaves_their_posts_out(path, posts):
     erase_user(path, "alice")
     theirs = {"text": SECRET, "user": "alice", "tags": ["bread"]}
-    assert train_over(path, [*posts, theirs], method="mp").info()["posts"] == len(posts)
+    (data := path.with_name("posts.jsonl")).write_text("\n".join(map(json.dumps, [*posts, theirs])))
+    assert train_to_file([data], path, method="mp").info()["posts"] == len(posts)
 
 
 def test_no_copy_of_the_log_brings_the_rows_back(path, learner, posts):
@@ -139,5 +141,5 @@ def test_a_model_of_format_1_loses_their_own_tags_too(tmp_path):
         if count == before.tag_counts[tag] and tag >= before.vocabulary.n_listed
     }
     running, offered = tagwright.load(path), tags_of(tagwright.load(path))
-    assert erase_user(path, "u2").tags == len(own) > 0
+    assert erase_user(path, "u2").n_tags == len(own) > 0
     assert tags_of(running) == tags_of(tagwright.load(path)) == offered - own

@@ -2,7 +2,6 @@ import pytest
 
 import tagwright
 from tagwright import DataError, SettingsError
-from tagwright.tagger import evaluation_of
 
 
 @pytest.fixture(scope="module")
@@ -71,8 +70,10 @@ def test_a_wrong_k(tagger, k):
 )
 def test_how_many_tags_are_revealed(tagger, reveal, counts):
     tag_lists = [["bread", "BREAD"], ["bread", "baking"], [*"abcde", "coffee"]]
-    evaluation = evaluation_of(tagger, [{"text": "loaf", "tags": tags} for tags in tag_lists], reveal=reveal)
-    truth = evaluation.truth
+    evaluation = tagger.evaluate_in_detail(
+        [{"text": "loaf", "tags": tags} for tags in tag_lists], reveal=reveal
+    )
+    truth = evaluation.ground_truth
     assert [len(known) for known in truth.posts.tag_lists("known")] == counts
     for row, known in enumerate(truth.posts.tag_lists("known")):
         left = map(evaluation.name, truth.tags.row(row).tolist())

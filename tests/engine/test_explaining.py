@@ -7,7 +7,7 @@ import pytest
 
 import tagwright
 from benchmarks.explanations import trials, word_counts
-from tagwright.engine import key_words
+from tagwright.engine import explain
 
 
 def log_odds(score):
@@ -64,7 +64,7 @@ def test_words_that_back_each_other_up_are_named_together():
 
 
 def test_a_long_text_has_only_its_promising_words_deleted(tagger, monkeypatch):
-    monkeypatch.setattr(key_words, "_CHARACTERS_SCORED", 1)
+    monkeypatch.setattr(explain, "_MAX_CHARACTERS_SCORED", 1)
     text = " ".join(f"word{number}" for number in range(500)) + " espresso"
     assert words(tagger.suggest(text, only="coffee", explain=True)[0]) == ["espresso"]
 

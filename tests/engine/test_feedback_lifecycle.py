@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 import tagwright
-from tagwright.engine.editing import Editor
-from tagwright.engine.erasing import erase_user
-from tagwright.engine.retraining import retrain
+from tagwright.engine.edit import TagEditor
+from tagwright.engine.erase import erase_user
 from tagwright.storage.model import Model
 from tagwright.storage.model_log import ModelLog
+from tagwright.training import retrain
 
 DATA = {"p0": {"bread"}, "p1": {"coffee", "milk"}, "p2": {"cheese", "milk"}}
 AUTHORS = {"p0": "ann", "p1": "bob", "p2": "", "p3": "ann", "p4": "bob"}
@@ -150,7 +150,7 @@ class Lifecycle(RuleBasedStateMachine):
 
     @rule(action=st.sampled_from(["block", "merge", "rename"]), tag=tags, into=tags)
     def edit(self, action, tag, into):
-        reference, editor = self.reference, Editor(self.path)
+        reference, editor = self.reference, TagEditor(self.path)
         tag, target = reference.merged(tag), reference.merged(into)
         if not {tag, target} <= {*map(reference.merged, reference.trained)}:
             return
@@ -169,13 +169,13 @@ class Lifecycle(RuleBasedStateMachine):
     @precondition(lambda self: self.reference.edits)
     @rule()
     def undo(self):
-        Editor(self.path).undo()
+        TagEditor(self.path).undo()
         self.reference.edits.pop()
 
     @rule(user=users)
     def erase(self, user):
         kept = [row for row in self.reference.rows if row.user != user]
-        assert erase_user(self.path, user).rows == len(self.reference.rows) - len(kept)
+        assert erase_user(self.path, user).n_rows == len(self.reference.rows) - len(kept)
         self.reference.rows = kept
         self.reference.trained.discard(f"private-{user}")
         if self.backup:
@@ -199,7 +199,7 @@ class Lifecycle(RuleBasedStateMachine):
         self.restart()
 
     def check_counts(self, path, counts):
-        listed = {each["tag"]: each["posts"] for each in Editor(path).listing() if each["posts"]}
+        listed = {each["tag"]: each["posts"] for each in TagEditor(path).list_tags() if each["posts"]}
         if any(action == "merge" for action, _, _ in self.reference.edits):  # A post counts for each tag.
             assert set(listed) == {*map(self.reference.shown, counts)}
             self.reference.trained = {*Model.load(path).vocabulary.names}
@@ -261,7 +261,7 @@ class Lifecycle(RuleBasedStateMachine):
     @invariant()
     def the_log_has_every_row(self):
         with ModelLog(Model.load(self.path), self.path).reading() as reader:
-            found = [row.posted for _, _, row in reader.everything()] if reader else []
+            found = [row.posted for _, _, row in reader.all_rows()] if reader else []
         assert found == [row.posted() for row in self.reference.rows]
         assert self.tagger.info()["feedback"] == sum(not row.is_learnt for row in self.reference.rows)
 

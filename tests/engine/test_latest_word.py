@@ -3,9 +3,9 @@
 import pytest
 
 import tagwright
-from tagwright.engine.retraining import retrain
-from tagwright.feedback import follower
+from tagwright.feedback import snapshot
 from tagwright.storage.model import Model
+from tagwright.training import retrain
 
 DATA = [{"text": "flat loaf", "tags": ["bread"]}, {"text": "sour espresso", "tags": ["coffee"]}]
 TEXT = "mouldy fizzy scoby"
@@ -101,7 +101,7 @@ def test_a_rejection_reaches_the_datas_post_whoever_sends_it(path, in_data, in_r
     row = {"text": TEXT} | in_data | in_row
     tagwright.load(path).learn(row, [], ["b"])
     assert retrained(path, {"text": TEXT, "tags": ["a", "b"]} | in_data) == {"a"}
-    assert Model.load(path).posts == 3
+    assert Model.load(path).n_posts == 3
 
 
 @pytest.mark.parametrize(("first", "second"), [({"text": TEXT}, BY_ID), (BY_ID, {"text": TEXT})])
@@ -124,7 +124,7 @@ def test_users_of_a_shared_item_keep_their_own_tags(path):
         tagger.learn({"user": user, "item": "i1"}, [*accepted], [*rejected])
     retrained(path)
     model = Model.load(path)
-    assert (model.posts, {*model.vocabulary.names}) == (4, {"bread", "coffee", "a", "b", "c"})
+    assert (model.n_posts, {*model.vocabulary.names}) == (4, {"bread", "coffee", "a", "b", "c"})
 
 
 def test_once_the_data_has_agreed_it_has_the_later_word(path):
@@ -135,8 +135,8 @@ def test_once_the_data_has_agreed_it_has_the_later_word(path):
 
 
 def test_a_withdrawn_tag_does_not_return_when_its_rows_grow_old(path, monkeypatch):
-    monkeypatch.setattr(follower, "WINDOW", 4)
-    monkeypatch.setattr(follower, "_STEP", 2)
+    monkeypatch.setattr(snapshot, "WINDOW_ROWS", 4)
+    monkeypatch.setattr(snapshot, "WINDOW_STEP", 2)
     tagger = tagwright.load(path)
     tagger.learn(POST, ["spam", "kombucha"])
     tagger.learn(BY_ID, [], ["spam"])

@@ -6,9 +6,9 @@ import pytest
 
 import tagwright
 from tagwright import DataError, FeedbackError
-from tagwright.engine.erasing import erase_user
-from tagwright.feedback import follower
-from tagwright.feedback.memory import Memory
+from tagwright.engine.erase import erase_user
+from tagwright.feedback import snapshot
+from tagwright.feedback.window import Window
 from tagwright.methods.registry import method_names
 from tagwright.storage.feedback_log import FeedbackLog
 
@@ -93,14 +93,14 @@ def test_saving_keeps_what_was_learnt_and_goes_on_in_the_file(posts, tmp_path):
 
 
 def test_old_rows_leave_but_new_tags_stay_and_workers_agree(path, learner, monkeypatch):
-    monkeypatch.setattr(follower, "WINDOW", 8)
-    monkeypatch.setattr(follower, "_STEP", 4)
+    monkeypatch.setattr(snapshot, "WINDOW_ROWS", 8)
+    monkeypatch.setattr(snapshot, "WINDOW_STEP", 4)
     teach(learner)
     for number in range(30):
         learner.learn(f"knife {number}", ["knives", f"new-{number % 2}"])
         query = f"{SCOBY} knife"
         assert learner.suggest(query, k=50) == tagwright.load(path).suggest(query, k=50)
-    assert len(learner._follower.standing().overlay.memory) <= 8 + 4 + 3 * 3
+    assert len(learner._reader.snapshot().overlay.window) <= 8 + 4 + 3 * 3
     assert names(learner.suggest(SCOBY))[0] == "Kombucha"
 
 
@@ -137,7 +137,7 @@ def test_a_post_is_kept_as_it_was_given(path, learner):
     post = {"id": 7, "text": "<p>half \ud83d</p>", "time": date(2024, 1, 31), "other": 1, "tags": ["x"]}
     learner.learn(post, "bread")
     with FeedbackLog.beside(path).reading() as reader:
-        ((_, _, row),) = reader.everything()
+        ((_, _, row),) = reader.all_rows()
     assert row.posted == {
         "id": 7,
         "text": post["text"],
@@ -187,10 +187,10 @@ def test_a_tag_in_fashion_rises_for_every_post(learner):
 
 
 def test_old_rows_leave_without_the_rest_being_read_again(learner, monkeypatch):
-    monkeypatch.setattr(follower, "WINDOW", 8)
-    monkeypatch.setattr(follower, "_STEP", 4)
-    read, of = [], Memory.of
-    monkeypatch.setattr(Memory, "of", lambda rows, *others: read.extend(rows) or of(rows, *others))
+    monkeypatch.setattr(snapshot, "WINDOW_ROWS", 8)
+    monkeypatch.setattr(snapshot, "WINDOW_STEP", 4)
+    read, build = [], Window.from_rows
+    monkeypatch.setattr(Window, "from_rows", lambda rows, *others: read.extend(rows) or build(rows, *others))
     for number in range(30):
         learner.learn(f"loaf {number}", ["bread"])
         learner.suggest(LOAF)

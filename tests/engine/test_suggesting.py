@@ -6,7 +6,8 @@ import pytest
 import tagwright
 from tagwright import DataError, SettingsError
 from tagwright.core.posts import Posts
-from tagwright.engine import selection
+from tagwright.engine import predict
+from tagwright.feedback.snapshot import Snapshot
 from tagwright.io.inputs import ReadReport
 from tagwright.io.read import Chunk
 
@@ -67,7 +68,7 @@ def test_deprecated_tags_are_never_suggested_however_many_lead():
 
 
 def test_many_posts_get_what_each_gets_alone(tagger, posts, monkeypatch):
-    monkeypatch.setattr(selection, "BATCH_POSTS", 7)
+    monkeypatch.setattr(predict, "MAX_BATCH_POSTS", 7)
     for post in posts[::3]:
         post["known"] = post["tags"][:1]
     alone = [tagger.suggest(post["text"], title=post["title"], known=post.get("known")) for post in posts]
@@ -102,8 +103,8 @@ def test_a_list_of_posts_is_pointed_to_suggest_many(tagger):
 
 
 def test_one_post_is_read_as_a_row_of_a_file_is(monkeypatch, tagger):
-    seen, select = [], selection.Selector.select
-    monkeypatch.setattr(selection.Selector, "select", lambda *given: seen.append(given[1]) or select(*given))
+    seen, encode = [], Snapshot.encode
+    monkeypatch.setattr(Snapshot, "encode", lambda *given: seen.append(given[1]) or encode(*given))
     post = {"text": "<p>A <b>flat</b> loaf &amp; crust</p>", "title": "Help", "user": 7.0, "item": "i1"}
     post |= {"time": "2024-01-31T09:30", "lang": "en", "category": "baking", "known": ["bread"]}
     tagger.suggest(**post)

@@ -10,7 +10,6 @@ from safetensors.numpy import load_file, save_file
 import tagwright
 from tagwright import SettingsError
 from tagwright.core.runtime import Runtime
-from tagwright.engine.retraining import retrain
 from tagwright.features.base import EncoderSpec, ViewSpec
 from tagwright.features.encoders import transformer
 from tagwright.features.encoders.base import post_texts, resolve_encoder
@@ -19,6 +18,7 @@ from tagwright.features.encoders.view import EncoderView
 from tagwright.features.views import fit_views
 from tagwright.methods.published.neural.trainer import Split
 from tagwright.methods.settings import stat_files
+from tagwright.training import retrain
 from tests.encoders import tiny_encoder, write_encoder
 from tests.methods.corpus import encode, fit, posts_of, rank, synthetic_posts
 

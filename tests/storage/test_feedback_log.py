@@ -12,12 +12,13 @@ import pytest
 
 import tagwright
 from tagwright import FeedbackError
-from tagwright.engine.editing import Editor
-from tagwright.engine.erasing import erase_from_log
-from tagwright.engine.retraining import retrain
+from tagwright.engine.edit import TagEditor
+from tagwright.engine.erase import erase_user
 from tagwright.storage import database
-from tagwright.storage.feedback_log import LOG_VERSION, FeedbackLog
+from tagwright.storage.feedback_log import FeedbackLog
 from tagwright.storage.feedback_rows import Feedback
+from tagwright.storage.migrations import LOG_VERSION
+from tagwright.training import retrain
 from tests.storage.samples.write_log import POSTS
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -48,7 +49,7 @@ def append(log, row, key=None):
 
 def contents(log):
     with log.reading() as reader:
-        return list(reader.everything())
+        return list(reader.all_rows())
 
 
 def keys(log):
@@ -111,7 +112,7 @@ def test_erasing_leaves_no_trace_though_others_have_it_open(model, log, tmp_path
     for number in range(60):
         append(log, row("confidential " * 20 * number, "erased-person") if number % 2 else row(user="u2"))
     assert len(keys(other)) == 60
-    assert erase_from_log(log, "erased-person") == 30
+    assert erase_user(log.path, "erased-person").n_rows == 30
     stored = b"".join(path.read_bytes() for path in tmp_path.iterdir())
     assert b"flat loaf" in stored
     assert b"confidential" not in stored
@@ -151,7 +152,7 @@ def test_a_full_disk_is_an_error_and_loses_nothing(log):
 
 
 def test_a_held_log_refuses_writers_and_serves_readers(log, monkeypatch):
-    monkeypatch.setattr(database, "PATIENCE", 0.05)
+    monkeypatch.setattr(database, "TIMEOUT_SECONDS", 0.05)
     append(log, row(), "first")
     with closing(sqlite3.connect(log.path)) as holder:
         holder.execute("BEGIN IMMEDIATE")
@@ -203,7 +204,7 @@ def test_a_stored_log_gives_what_it_did(version, tmp_path):
     path = shutil.copytree(SAMPLES / f"log-v{version}", tmp_path / "copy") / "sample.model"
     expected, tagger = json.loads(path.with_suffix(".json").read_text("utf-8")), tagwright.load(path)
     assert [row.posted for _, _, row in contents(FeedbackLog.beside(path))] == expected["rows"]
-    assert list(Editor(path).listing()) == expected["tags"]
+    assert list(TagEditor(path).list_tags()) == expected["tags"]
     assert {text: tagger.suggest(text)[0].tag for text in expected["best"]} == expected["best"]
     assert tagger.info()["feedback"] == expected["waiting"]
     assert not tagger.learn("again", ["tea"], key="learnt")
@@ -251,7 +252,7 @@ def grown(log, rows):
     """The log's bytes, with that many more rows."""
     with log.writing() as writer:
         for _ in range(rows):
-            writer.append(row(f"post {writer.position().last} " + "word " * 700))
+            writer.append(row(f"post {writer.position().last_row} " + "word " * 700))
     return log.path.read_bytes()
 
 

@@ -8,10 +8,10 @@ import pytest
 
 import tagwright
 from tagwright import FeedbackError
-from tagwright.engine.editing import Editor
-from tagwright.engine.retraining import retrain
+from tagwright.engine.edit import TagEditor
 from tagwright.storage.feedback_log import FeedbackLog
 from tagwright.storage.model import Model
+from tagwright.training import retrain
 
 POSTS = [{"text": "flat loaf", "tags": ["bread"]}, {"text": "sour espresso", "tags": ["coffee"]}]
 OTHER_POSTS = [{"text": "tax return", "tags": ["tax"]}, {"text": "flat tyre", "tags": ["car"]}]
@@ -28,7 +28,7 @@ def best(path, text):
 
 def texts_in(log):
     with FeedbackLog(log).reading() as reader:
-        return [row.posted["text"] for _, _, row in reader.everything()]
+        return [row.posted["text"] for _, _, row in reader.all_rows()]
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def path(tmp_path):
 
 
 def test_the_log_of_a_deleted_model_is_set_aside_whole(path, caplog):
-    Editor(path).merge(["coffee"], "bread")
+    TagEditor(path).merge(["coffee"], "bread")
     path.unlink()
     train(path)
     assert (best(path, "sour espresso"), tagwright.load(path).info()["feedback"]) == ("coffee", 0)
@@ -67,7 +67,7 @@ def test_training_over_a_model_keeps_its_feedback_and_gives_the_same_bytes(path,
 
 
 def test_a_process_that_outlives_its_deleted_model_does_not_pass_on_the_edits(path):
-    Editor(path).merge(["coffee"], "bread")
+    TagEditor(path).merge(["coffee"], "bread")
     old = tagwright.load(path)
     path.unlink()
     train(path)
@@ -77,7 +77,7 @@ def test_a_process_that_outlives_its_deleted_model_does_not_pass_on_the_edits(pa
 
 def test_a_process_starts_no_log_where_its_model_has_gone(path):
     old = tagwright.load(path)
-    Editor(path.replace(path.with_name("renamed.model"))).block(["coffee"])
+    TagEditor(path.replace(path.with_name("renamed.model"))).block(["coffee"])
     with pytest.raises(FeedbackError, match="moved or deleted"):
         old.learn("soggy chips", ["fryer"])
     train(path, OTHER_POSTS)
@@ -92,7 +92,7 @@ def test_edits_of_format_1_enter_the_file_with_the_first_feedback(tmp_path):
 
 
 def test_edits_travel_with_the_file_also_after_training_over_it(path):
-    Editor(path).block(["coffee"])
+    TagEditor(path).block(["coffee"])
     for name in ("a.model", "b.model"):
         assert best(shutil.copy(path, path.with_name(name)), "sour espresso") != "coffee"
         Path(f"{path}.feedback").unlink()
@@ -100,8 +100,8 @@ def test_edits_travel_with_the_file_also_after_training_over_it(path):
 
 
 def test_a_staged_model_and_the_live_one_both_keep_their_edits(path):
-    Editor(staged := train(path.with_name("staged.model"))).rename("bread", "loaves")
-    Editor(path).rename("coffee", "brews")
+    TagEditor(staged := train(path.with_name("staged.model"))).rename("bread", "loaves")
+    TagEditor(path).rename("coffee", "brews")
     staged.replace(path)
     found = [best(path, text) for text in ("flat loaf", "sour espresso", "mouldy scoby")]
     assert found == ["loaves", "brews", "kombucha"]
@@ -130,8 +130,8 @@ def test_an_edit_does_not_overwrite_a_model_that_arrives_meanwhile(path, monkeyp
         save(*arguments, **options)
 
     monkeypatch.setattr(Model, "save", overtaken)
-    Editor(path).block(["coffee"])
-    assert (Model.load(path).posts, len(Model.load(path).edits)) == (4, 1)
+    TagEditor(path).block(["coffee"])
+    assert (Model.load(path).n_posts, len(Model.load(path).edits)) == (4, 1)
 
 
 @pytest.mark.parametrize("was_retrained", [False, True])

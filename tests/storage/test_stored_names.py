@@ -9,7 +9,7 @@ from tagwright.arrays import Stored
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.features.base import VIEW_TYPES
 from tagwright.methods.registry import find_method, method_names
-from tagwright.storage.provenance import Provenance
+from tagwright.storage.model import Provenance
 
 
 def unnamed_fields(hint):

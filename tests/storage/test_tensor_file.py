@@ -41,7 +41,7 @@ def refusal(path):
 
 def test_arrays_come_back_aligned_and_as_kernels_take_them(path):
     record, arrays = read_tensors(path)
-    assert record == {"note": "café"}
+    assert record == {"format": FORMAT_VERSION, "note": "café"}
     assert arrays.keys() == ARRAYS.keys()
     for name, array in arrays.items():
         np.testing.assert_array_equal(array, ARRAYS[name], strict=True)

@@ -71,12 +71,12 @@ def _find(
     threads: int | None,
     seed: int,
 ) -> None:
-    from tagwright.engine.options import runtime_of
+    from tagwright.engine.options import make_runtime
     from tagwright.tools.audit.detection import audit_posts
     from tagwright.tools.audit.findings import format_findings
 
     options.refuse_sharing(output, report, "--report")
-    runtime = runtime_of(threads, seed, progress_bar)
+    runtime = make_runtime(threads, seed, progress_bar)
     found = audit_posts(
         data, reading, runtime, output, report, all_tags=every_tag, include=include, overwrite=overwrite
     )

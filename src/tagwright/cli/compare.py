@@ -83,14 +83,14 @@ def compare(
     language: options.Language = None,
 ) -> None:
     """Train and measure several methods on the same splits."""
-    from tagwright.engine.options import runtime_of
+    from tagwright.engine.options import make_runtime
     from tagwright.io.schema import ReadOptions
     from tagwright.tools.compare.comparison import compare_methods
     from tagwright.tools.compare.runs import Conditions, parse_methods
     from tagwright.tools.compare.splits import read_splits
     from tagwright.tools.compare.tables import check_table_path, write_table
 
-    runtime = runtime_of(threads, seed, progress_bar, device)
+    runtime = make_runtime(threads, seed, progress_bar, device)
     rarity = None if propensity is None else options.propensity(propensity)
     conditions = Conditions.parse(
         runtime, ks=options.ks(k or []), metric=metric, reveal=reveal, propensity=rarity, timeout=timeout

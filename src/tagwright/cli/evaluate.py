@@ -31,8 +31,7 @@ def evaluate(
     skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
     """Measure a model on tagged posts that it was not trained on."""
-    from tagwright.engine.evaluation import UNTAGGED_THRESHOLD, as_grid
-    from tagwright.tagger import evaluation_of
+    from tagwright.engine.evaluate import UNTAGGED_THRESHOLD, tabulate_metrics
 
     given: dict[str, Any] = options.reading(columns, tag_separator, encoding, skip_bad_rows)
     if k:
@@ -45,7 +44,7 @@ def evaluate(
 
         check_output(report, EVALUATION_PAGE, overwrite=overwrite, inputs=[model, *data])
     tagger = tagwright.load(model, threads=threads, device=device, progress=progress_bar)
-    evaluation = evaluation_of(tagger, data, reveal=reveal, seed=seed, **given)
+    evaluation = tagger.evaluate_in_detail(data, reveal=reveal, seed=seed, **given)
     if report:
         write_evaluation_report(report, evaluation, model.name, [path.name for path in data], overwrite)
         note(f"Wrote {report}.")
@@ -53,7 +52,7 @@ def evaluate(
     if as_json:
         write_json([metrics])
     else:
-        write_lines([f"{metrics['posts']:,} posts", *table(as_grid(metrics))])
+        write_lines([f"{metrics['posts']:,} posts", *table(tabulate_metrics(metrics))])
         if untagged := metrics.get("untagged"):
             share = f"{metrics['untagged given a tag']:.1%} of {untagged:,} untagged posts"
             write_lines([f"{share} got a tag with a score of {UNTAGGED_THRESHOLD} or more."])

@@ -137,10 +137,7 @@ def _warn_of_path(text: str) -> None:
 def _warn_of_unheeded(
     tagger: "tagwright.Tagger", known: list[str] | None, exclude: list[str] | None, language: str | None
 ) -> None:
-    from tagwright.engine.unheeded import unheeded
-    from tagwright.tagger import standing_of
-
-    for line in unheeded(standing_of(tagger), {"--known": known or (), "--exclude": exclude or ()}, language):
+    for line in tagger.check_options(known=known, exclude=exclude, language=language):
         note(line)
 
 
@@ -173,10 +170,10 @@ def _with_input(post: dict[str, Any], encoding: str | None) -> dict[str, Any]:
 
 
 def _write_one(suggestions: "list[tagwright.Suggestion]", as_json: bool) -> None:
-    from tagwright.engine.suggestion import as_result
+    from tagwright.engine.predict import format_result
 
     if as_json:
-        write_json([as_result("", suggestions)])
+        write_json([format_result("", suggestions)])
     else:
         write_lines(line for hit in suggestions for line in suggestion_lines(hit))
 

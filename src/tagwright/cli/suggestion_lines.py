@@ -1,9 +1,14 @@
 """A suggestion and its explanation, for a person to read."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import tagwright
-from tagwright.engine.explanation import Explanation, Habit, SimilarPost
+
+if TYPE_CHECKING:
+    from tagwright.engine.explain import Explanation, HistoryEffect, SimilarPost
 
 
 def suggestion_lines(hit: "tagwright.Suggestion") -> Iterator[str]:
@@ -31,7 +36,7 @@ def _similar(post: SimilarPost) -> str:
     return f"{name} ({post['similarity']:.0%})"
 
 
-def _habit(habit: Habit) -> str:
+def _habit(habit: HistoryEffect) -> str:
     return _with_drop(f"on {habit['uses']:,} earlier post{'s' * (habit['uses'] != 1)}", habit["drop"])
 
 

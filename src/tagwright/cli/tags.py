@@ -31,7 +31,7 @@ def tags(
     unblock TAG...     Suggest them again.
     undo               Take back the latest edit. Repeat it to go further back.
     """
-    from tagwright.engine.editing import Editor
+    from tagwright.engine.edit import TagEditor
 
     if words and words != ["list"]:
         done, said = _edit(model, words)
@@ -39,50 +39,37 @@ def tags(
         if as_json:
             write_json([{"action": words[0], **done}])
     elif as_json:
-        write_json([list(Editor(model).listing())])
+        write_json([list(TagEditor(model).list_tags())])
     else:
-        write_lines(map(_line, Editor(model).listing()))
+        write_lines(map(_line, TagEditor(model).list_tags()))
 
 
 def _edit(model: Path, words: list[str]) -> tuple[dict[str, Any], str]:
     """What was done, as data and in words."""
-    from tagwright.engine.editing import Editor
+    from tagwright.engine.edit import TagEditor
 
     match words:
         case ["rename", old, new]:
-            (editor := Editor(model)).rename(old, new)
+            (editor := TagEditor(model)).rename(old, new)
             return {"tags": [old], "into": new}, f"Renamed {editor.current_name(old)!r} to {new!r}."
         case ["merge", *names, into] if names:
-            (editor := Editor(model)).merge(names, into)
+            (editor := TagEditor(model)).merge(names, into)
             merged, target = map(editor.current_name, names), editor.current_name(into)
             return {"tags": names, "into": into}, f"Merged {_quoted(merged)} into {target!r}."
         case ["apply", file]:
-            count = _apply(model, Path(file))
+            count = TagEditor(model).apply(Path(file))
             return {"merged": count}, f"Merged {count:,} tag{'s' * (count != 1)}."
         case ["block", *names] if names:
-            Editor(model).block(names)
+            TagEditor(model).block(names)
             return {"tags": names}, f"Blocked {_quoted(names)}."
         case ["unblock", *names] if names:
-            (editor := Editor(model)).unblock(names)
+            (editor := TagEditor(model)).unblock(names)
             return {"tags": names}, f"Unblocked {_quoted(map(editor.current_name, names))}."
         case ["undo"]:
-            edits = Editor(model).undo()
+            edits = TagEditor(model).undo()
             action, names = edits[0].action, [edit.tag for edit in edits]
             return {"undone": action, "tags": names}, f"Undid the {action} of {_quoted(names)}."
     raise SettingsError(f"after MODEL, give {_ACTIONS}, and quote a tag that has spaces")
-
-
-def _apply(model: Path, file: Path) -> int:
-    from tagwright.engine.editing import Editor
-    from tagwright.io.read import read_vocabulary
-
-    editor, entries = Editor(model), read_vocabulary(file)
-    if entries and not any(entry.aliases for entry in entries):
-        raise SettingsError(f"{file} has no aliases to merge; give a file that `tagwright synonyms` wrote")
-    try:
-        return editor.merge_aliases(entries)
-    except SettingsError as error:
-        raise SettingsError(f"nothing in {file} was merged: {error}") from None
 
 
 def _line(tag: dict[str, Any]) -> str:

@@ -1,14 +1,11 @@
 """`tagwright train`."""
 
 import time
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-import tagwright
 from tagwright.cli import options
 from tagwright.cli.output import accuracy_line, note
 from tagwright.cli.progress import progress_bar
@@ -65,29 +62,27 @@ def train(
     language: options.Language = None,
 ) -> None:
     """Learn from tagged posts and write a model."""
-    from tagwright.engine.training import with_untagged
-    from tagwright.io.outputs import check_output
-    from tagwright.storage.feedback_log import FeedbackLog
-    from tagwright.storage.model import MODEL_FILE
+    from tagwright.training import train_to_file
 
     started = time.perf_counter()
-    check_output(output, MODEL_FILE, overwrite=overwrite, inputs=[*(data or ()), *(vocabulary or ())])
-    replaces = output.is_file()
     chosen: dict[str, Any] = {"method": method, "seed": seed}
-    tagger = _trainer(source, output)(
+    tagger = train_to_file(
         data or None,
+        output,
+        from_model=source,
+        overwrite=overwrite,
+        untagged=untagged,
         vocabulary=vocabulary or None,
         include=include,
         encoder=encoder,
         device=device,
         cluster=cluster,
-        settings=with_untagged(untagged, options.pairs("--set", settings)),
+        settings=options.pairs("--set", settings),
         threads=threads,
         progress=progress_bar,
         **{key: value for key, value in chosen.items() if value is not None},
         **options.reading(columns, tag_separator, encoding, skip_bad_rows, language),
     )
-    tagger.save(output, overwrite=overwrite)
     about = tagger.info()
     note(
         f"Trained {about['method']} on {about['posts']:,} posts with {about['tags']:,} tags "
@@ -95,14 +90,3 @@ def train(
     )
     if about["held_out"]:
         note("Accuracy to expect: " + accuracy_line(about["held_out"]))
-    if source is None and replaces and FeedbackLog.beside(output).exists():
-        note(
-            f"The feedback and tag edits of the earlier {output} apply on top of this model. "
-            f"To learn from them, add --from {output}; to start afresh, delete the model and train again."
-        )
-
-
-def _trainer(source: Path | None, output: Path) -> Callable[..., "tagwright.Tagger"]:
-    from tagwright.engine.retraining import retrain, train_over
-
-    return partial(retrain, source, output) if source else partial(train_over, output)

@@ -46,7 +46,7 @@ def tune(
     """Search for a method's best settings, and print the command that trains with them."""
     started = time.monotonic()
     require_extra("tune", "tune")
-    from tagwright.engine.options import runtime_of
+    from tagwright.engine.options import make_runtime
     from tagwright.io.schema import ReadOptions
     from tagwright.methods.registry import find_method
     from tagwright.tools.tune.search import Budget, tune_method
@@ -61,7 +61,7 @@ def tune(
         reveal=reveal,
         vocabulary=vocabulary,
         reading=ReadOptions(**reading),
-        runtime=runtime_of(threads, seed, progress_bar, device),
+        runtime=make_runtime(threads, seed, progress_bar, device),
     )
     if search.best:
         given = {"with": include, "set": search.best_settings, "vocabulary": vocabulary}

@@ -1,1 +1,1 @@
-"""The one object that the front ends call, and how it is trained."""
+"""The steps behind each call of a `Tagger`: train, predict, explain, evaluate, and acting on feedback."""

@@ -1,52 +1,270 @@
-"""The options that callers give, checked and put into the form in which they travel."""
+"""The arguments of the public calls: what they mean, how they are checked, and how they are resolved."""
 
-from collections.abc import Iterable, Mapping
+import difflib
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
 from numbers import Integral, Real
-from typing import Any, TypedDict
+from pathlib import Path
+from typing import Any, NamedTuple, TypedDict
 
+import numpy as np
+
+from tagwright.arrays import Ids, Offsets
 from tagwright.core.extras import require_extra
+from tagwright.core.posts import Posts
 from tagwright.core.runtime import Progress, Runtime, available_threads, no_progress
-from tagwright.errors import SettingsError
+from tagwright.core.strings import UNKNOWN
+from tagwright.core.vocabulary import Vocabulary, pick_label, tag_key
+from tagwright.errors import DataError, SettingsError
+from tagwright.feedback.snapshot import Snapshot
+from tagwright.io.markup import strip_html
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_KS = (1, 3, 5)
+
+File = str | os.PathLike[str] | bytes
+
+_NO_TAGS = np.empty(0, np.int32)
+_MAX_TAGS_SEARCHED_FOR_TYPOS = 20_000
+_MAX_TAGS_NAMED = 3
 
 
-class Reading(TypedDict, total=False):
-    """How posts are read, wherever they are."""
+class InputOptions(TypedDict, total=False):
+    """Keywords that say how to read posts. Every call that takes `posts` takes these.
+
+    Attributes:
+        columns: The column or key that holds each field, as in `{"text": "body"}`. Common names are
+            recognised without it.
+        tag_separator: What separates the tags within one cell. By default it is detected.
+        encoding: The files' encoding, if it is not UTF-8 or UTF-16.
+        skip_bad_rows: Whether to go on past rows that cannot be read, and count them in a warning.
+        language: In training, name a vocabulary's tags by their labels in this language, such as `"en"`.
+    """
 
     columns: Mapping[str, str]
-    """The column or key that holds a field, by field."""
     tag_separator: str | None
     encoding: str | None
     skip_bad_rows: bool
     language: str | None
-    """Which of a vocabulary's labels name the tags."""
 
 
-class Choosing(TypedDict, total=False):
-    """Which tags are suggested, and how they are shown."""
+class SuggestOptions(TypedDict, total=False):
+    """Keywords that say which tags to suggest, and how to show them. Every call that suggests takes these.
+
+    Attributes:
+        threshold: The lowest score to keep, from 0 to 1.
+        precision: In place of `threshold`: use the lowest one at which this share of the suggestions for
+            held-out posts was right. Only `auto` holds posts out.
+        only: Choose among these tags alone. Each is scored, however low it would rank.
+        exclude: Tags never to suggest.
+        explain: Whether to give each suggestion an `explanation`. That costs about a hundred suggestions.
+        language: Show each tag by the vocabulary's label in this language, where it has one. Those labels
+            are then understood in `known`, `only` and `exclude` too.
+    """
 
     threshold: float | None
-    """The lowest score to keep."""
     precision: float | None
-    """In place of `threshold`: the lowest one that gave this precision on held-out posts."""
     only: Iterable[str] | None
     exclude: Iterable[str] | None
     explain: bool
     language: str | None
-    """Show each tag by its label in this language, where it has one."""
 
 
-class ReadingAndChoosing(Reading, Choosing, total=False):
-    pass
+class BatchOptions(InputOptions, SuggestOptions, total=False):
+    """The keywords of both `InputOptions` and `SuggestOptions`."""
 
 
-def runtime_of(
+class Selection(NamedTuple):
+    """`k` and the `SuggestOptions`, resolved against one model."""
+
+    k: int
+    threshold: float = 0.0
+    only: Ids | None = None
+    """Sorted, and with no tag that is excluded or deprecated."""
+    exclude: Ids = _NO_TAGS
+    explain: bool = False
+    language: str | None = None
+
+
+class OptionResolver:
+    """Turns tags into ids and a precision into a threshold. It serves while the vocabulary is unchanged."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.vocabulary = snapshot.vocabulary
+        self._tag_counts = snapshot.tag_counts
+        self._method = snapshot.model.method
+        # A service sends the same options with post after post.
+        self._cached_only = lru_cache(16)(self._resolve_only)
+        self._cached_threshold = lru_cache(64)(self._find_threshold)
+        self._cached_labels = lru_cache(8)(self._index_labels)
+
+    def resolve(
+        self,
+        k: int,
+        threshold: float | None = None,
+        precision: float | None = None,
+        only: Iterable[str] | None = None,
+        exclude: Iterable[str] | None = None,
+        explain: bool = False,
+        language: str | None = None,
+    ) -> Selection:
+        k, min_score = check_k(k), check_threshold(threshold)
+        if precision is not None:
+            if threshold is not None:
+                raise SettingsError("precision picks a threshold itself; give one or the other")
+            min_score = self._cached_threshold(check_threshold(precision, "precision"), k)
+        if not isinstance(language, str | None):
+            raise SettingsError(f"language must be a code, such as 'en', not {language!r}")
+        excluded_ids, only_ids = _NO_TAGS, None
+        if tags := to_tag_tuple(exclude):
+            excluded_ids = self._encode(self.resolve_labels(tags, language))
+        if only is not None:
+            only_ids = np.setdiff1d(self._cached_only(to_tag_tuple(only), language), excluded_ids, True)
+        return Selection(k, min_score, only_ids, excluded_ids, bool(explain), language)
+
+    def resolve_labels(self, tags: Sequence[str], language: str | None) -> tuple[str, ...]:
+        """Replace each label in the language by an id or a name that the vocabulary finds."""
+        if not language:
+            return tuple(tags)
+        return tuple(
+            self._cached_labels(language).get(tag_key(tag), tag) if tag_id == UNKNOWN else tag
+            for tag, tag_id in zip(tags, self.vocabulary.index.find_all(tags), strict=True)
+        )
+
+    def resolve_known_labels(self, posts: Posts, language: str | None) -> Posts:
+        if not language or not posts.has("known"):
+            return posts
+        known = [self.resolve_labels(tags, language) for tags in posts.tag_lists("known")]
+        return replace(posts, columns={**posts.columns, "known": known})
+
+    def list_ignored(
+        self, tags_by_option: Mapping[str, Sequence[str]], language: str | None
+    ) -> Iterator[str]:
+        """Yield a note for each tag that the model lacks, and for a language in which it has no labels."""
+        vocabulary = self.vocabulary
+        for option, given in tags_by_option.items():
+            tags = self.resolve_labels(given, language) if given else ()
+            missing = [tag for tag in dict.fromkeys(tags) if vocabulary.find(tag) == UNKNOWN]
+            for tag in missing[:_MAX_TAGS_NAMED]:
+                yield f"Ignored in {option}: the model has no tag {tag!r}; {self._hint(tag, option)}"
+            if n_more := len(missing[_MAX_TAGS_NAMED:]):
+                yield f"Ignored in {option}: {n_more:,} more that the model lacks."
+        labels = map(vocabulary.labels, range(vocabulary.n_listed))
+        if language and not any(pick_label(each, language) for each in labels):
+            yield (
+                f"Ignored --language: the model has no labels in {language!r}; "
+                "train with a --vocabulary that has some, or for the post's own language give --post-lang"
+            )
+
+    def _encode(self, tags: tuple[str, ...]) -> Ids:
+        return self.vocabulary.encode([tags]).indices.astype(np.int32)
+
+    def _resolve_only(self, given: tuple[str, ...], language: str | None) -> Ids:
+        tags = self.resolve_labels(given, language)
+        tag_ids = self._encode(tags)
+        if missing := [tags[at] for at in np.flatnonzero(self.vocabulary.index.find_all(tags) == UNKNOWN)]:
+            others = f" and {len(missing) - 1:,} more" if len(missing) > 1 else ""
+            problem = f"the model has no tag {missing[0]!r}{others}; {self._hint(missing[0], '--only')}"
+            if not len(tag_ids):
+                raise SettingsError(f"only allows nothing: {problem}")
+            logger.warning(f"Left out of the allowed tags: {problem}")
+        return tag_ids[~self.vocabulary.deprecated[tag_ids]]
+
+    def _hint(self, missing_tag: str, option: str) -> str:
+        if "," in missing_tag:
+            return f"give each tag by itself, as in {option} bread {option} yeast"
+        close = find_close_tag(missing_tag, self.vocabulary, np.argsort(-self._tag_counts, kind="stable"))
+        return f"did you mean {close!r}?" if close else "to add a tag, list it in the vocabulary and train"
+
+    def _index_labels(self, language: str) -> dict[str, str]:
+        vocabulary = self.vocabulary
+        return {
+            tag_key(get_label(vocabulary, tag_id, language)): (
+                vocabulary.identifier(tag_id) or vocabulary.name(tag_id)
+            )
+            for tag_id in reversed(range(vocabulary.n_listed))
+        }
+
+    def _find_threshold(self, precision: float, k: int) -> float:
+        if (held_out := self._method.held_out()) is None:
+            raise SettingsError(
+                f"precision needs held-out posts, and this {self._method.name} model has none; "
+                "give a threshold, or train auto on more posts"
+            )
+        curve, threshold = held_out.precision_curve(k), held_out.threshold_for(precision, k)
+        if threshold is None:
+            best = np.floor(100 * curve.precisions.max(initial=0)) / 100
+            remedy = f"ask for {best:g} or less" if best else "give a threshold"
+            raise SettingsError(f"no threshold gave precision {precision:g} on the held-out posts; {remedy}")
+        note = f"Threshold {threshold:.3f}: on {len(held_out.scores):,} held-out posts it kept"
+        if n_above := np.count_nonzero(curve.thresholds >= threshold):
+            n_kept, reached = curve.kept[n_above - 1], curve.precisions[n_above - 1]
+            logger.info(f"{note} {n_kept:,} suggestions, of which {reached:.1%} were right.")
+        else:
+            logger.warning(f"{note} no suggestion. To get some, ask for less, or train on more posts.")
+        return threshold
+
+
+def get_label(vocabulary: Vocabulary, tag_id: int, language: str | None) -> str:
+    """Return a tag's label in a language, or its name if it has none."""
+    return (language and pick_label(vocabulary.labels(tag_id), language)) or vocabulary.name(tag_id)
+
+
+def find_close_tag(tag: str, vocabulary: Vocabulary, commonest_first: Offsets | list[int]) -> str | None:
+    """Return the name of a common tag for which `tag` may be a typo."""
+    names = (vocabulary.name(int(tag_id)) for tag_id in commonest_first[:_MAX_TAGS_SEARCHED_FOR_TYPOS])
+    return next(iter(difflib.get_close_matches(tag, names, n=1)), None)
+
+
+def make_post(
+    text: str | None, title: str | None, known: Iterable[str] | None, time: Any, **names: Any
+) -> Posts:
+    """Build one post as a reader would from a row. `names` are fields such as `user`, and may be numbers."""
+    for field, value in (("text", text), ("title", title)):
+        if not isinstance(value, str | None):
+            raise DataError(f"{field} must be a string, not {type(value).__name__}; suggest_many takes posts")
+    cells = {"text": text and strip_html(text), "title": title, "known": to_tag_tuple(known)}
+    columns: dict[str, Any] = {field: [cell] for field, cell in cells.items() if cell}
+    for field, name in names.items():
+        if name is not None:
+            columns[field] = [name if type(name) is str else _read_cell("user", name).strings("user")[0]]
+    if time is not None:
+        try:
+            columns["time"] = list(_read_cell("time", time).times())
+        except DataError:
+            raise DataError(
+                f"cannot read the time {time!r}; write 2024-01-31 or 2024-01-31T09:30:00"
+            ) from None
+    return Posts(1, columns)
+
+
+def add_media(post: Posts, **files: File | None) -> Posts:
+    """Give one post its `image`, `video` or `audio`."""
+    from tagwright.io.cells import parse_medium
+    from tagwright.io.inputs import BadRow
+
+    columns = dict(post.columns)
+    for field, file in files.items():
+        try:
+            columns[field] = [parse_medium(file, Path.cwd())]
+        except BadRow as problem:
+            raise DataError(f"in {field}, {problem}") from None
+    return Posts(1, columns)
+
+
+def make_runtime(
     threads: int | None,
     seed: int = 0,
     progress: Progress | None = None,
     device: str | None = None,
     cluster: str | None = None,
 ) -> Runtime:
-    threads = available_threads() if threads is None else _whole("threads", threads)
+    """Build a runtime, and refuse at once a device or a cluster that would fail after the data is read."""
+    threads = available_threads() if threads is None else _check_int("threads", threads)
     if device not in (None, "cpu"):
         require_extra("neural", "--device")
         from tagwright.core.pytorch import get_device
@@ -58,35 +276,52 @@ def runtime_of(
 
         check_cluster(str(cluster))
     progress, device = progress or no_progress, str(device or "cpu")
-    return Runtime(threads, _whole("seed", seed), progress, device, cluster=str(cluster or ""))
+    return Runtime(threads, _check_int("seed", seed), progress, device, cluster=str(cluster or ""))
 
 
-def checked_k(k: int) -> int:
-    if _whole("k", k) < 1:
+def check_k(k: int) -> int:
+    if _check_int("k", k) < 1:
         raise SettingsError(f"k must be 1 or more, not {k}")
     return min(int(k), 2**62)
 
 
-def checked_ks(k: int | Iterable[int]) -> list[int]:
-    if ks := sorted(set(map(checked_k, k if isinstance(k, Iterable) else [k]))):
+def check_ks(k: int | Iterable[int]) -> list[int]:
+    """Return one or several values of k as a sorted list."""
+    if ks := sorted(set(map(check_k, k if isinstance(k, Iterable) else [k]))):
         return ks
     raise SettingsError("k is empty; give one or more, as in k=[1, 5]")
 
 
-def checked_threshold(threshold: float | None, name: str = "threshold") -> float:
+def check_threshold(threshold: float | None, name: str = "threshold") -> float:
     if threshold is not None and not (isinstance(threshold, float | Real) and 0 <= threshold <= 1):
         raise SettingsError(f"{name} must be from 0 to 1, not {threshold!r}")
     return float(threshold or 0)
 
 
-def as_tags(tags: Iterable[str] | None) -> tuple[str, ...]:
-    """A lone string is one tag, not a tag for each letter."""
+def check_reveal(reveal: float | None) -> float:
+    if reveal is None:
+        return 0
+    if isinstance(reveal, float | Real) and (0 <= reveal < 1 or (reveal >= 1 and reveal % 1 == 0)):
+        return float(reveal)
+    raise SettingsError(f"reveal must be a share below 1, such as 0.5, or a number of tags, not {reveal!r}")
+
+
+def to_tag_tuple(tags: Iterable[str] | None) -> tuple[str, ...]:
+    """Return the tags as a tuple. A lone string is one tag, not a tag for each letter."""
     if tags is None:
         return ()
     return (tags,) if isinstance(tags, str) else tuple(map(str, tags))
 
 
-def _whole(name: str, value: Any) -> int:
+def _check_int(name: str, value: Any) -> int:
     if not isinstance(value, int | Integral):
         raise SettingsError(f"{name} must be a whole number, not {value!r}")
     return int(value)
+
+
+def _read_cell(field: str, cell: Any) -> Posts:
+    # Imported here, because most single suggestions need no reader.
+    from tagwright.io.read import read_posts
+    from tagwright.io.schema import ReadOptions
+
+    return read_posts([{field: cell}], ReadOptions())

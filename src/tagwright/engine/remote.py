@@ -1,101 +1,79 @@
-"""Ranking batches of posts on a cluster's workers."""
+"""Rank batches of posts on the workers of a Dask cluster."""
 
 import logging
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
-from functools import cached_property
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
-from tagwright.arrays import Arrays
 from tagwright.core.cluster import connect_cluster
 from tagwright.core.posts import Posts
-from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.engine.choice import Choice
-from tagwright.engine.selection import Selector
-from tagwright.engine.standing import Standing
+from tagwright.engine.options import Selection
 from tagwright.feedback.overlay import Overlay
+from tagwright.feedback.snapshot import Snapshot
 from tagwright.storage.model import Model
 
 logger = logging.getLogger(__name__)
 
+Result = TypeVar("Result")
 
-@dataclass(frozen=True)
-class Cargo:
-    """A model as its file holds it, and its feedback. What a worker builds from them stays there."""
 
-    record: dict[str, Any]
-    arrays: Arrays
-    overlay: dict[str, Any] | None
+def rank_on_cluster(
+    rank: Callable[..., Result],
+    snapshot: Snapshot,
+    batches: Iterable[Posts],
+    selection: Selection,
+    address: str,
+) -> Iterator[tuple[Posts, Result]]:
+    """Yield each batch in order, with what `rank(snapshot, posts, selection, runtime)` gave on a worker."""
+    with connect_cluster(address) as cluster:
+        model, in_flight = cluster.broadcast(RemoteModel(snapshot)), deque[Posts]()
 
-    @classmethod
-    def of(cls, standing: Standing) -> "Cargo":
-        if not (overlay := standing.overlay):
-            return cls(standing.model.record(), standing.model.arrays(), None)
-        parts = {part.name: getattr(overlay, part.name) for part in fields(overlay) if part.name != "model"}
-        return cls(overlay.model.record(), overlay.model.arrays(), parts)
+        def list_calls() -> Iterator[tuple[Any, ...]]:
+            for batch in batches:
+                in_flight.append(batch)
+                # Dask would search a batch for tasks, post by post, but it does not look inside a partial.
+                yield model, partial(rank, posts=batch, selection=selection, runtime=Runtime(1))
+
+        for result, warnings in cluster.imap(_run_on_worker, list_calls()):
+            for warning in warnings:
+                logger.warning(warning)
+            yield in_flight.popleft(), result
+
+
+class RemoteModel:
+    """A snapshot as plain arrays, which each worker fetches once and rebuilds once."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        model, overlay = snapshot.model, snapshot.overlay
+        self._stored = model.record(), model.arrays()
+        self._feedback = (overlay.vocabulary, overlay.window) if overlay else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_stored": self._stored, "_feedback": self._feedback}  # What a worker rebuilt stays there.
 
     @cached_property
-    def selector(self) -> Selector:
-        model = Model.restore(self.record, self.arrays)
-        return Standing.of(model, Overlay(model, **self.overlay) if self.overlay else None).selector
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Cargo, (self.record, self.arrays, self.overlay)
+    def snapshot(self) -> Snapshot:
+        model = Model.from_stored(*self._stored)
+        return Snapshot(model, Overlay.create(model, *self._feedback) if self._feedback else None)
 
 
-def ranked_on_cluster(
-    standing: Standing, batches: Iterable[Posts], choice: Choice, runtime: Runtime
-) -> Iterator[tuple[Posts, Ranking]]:
-    with connect_cluster(runtime.cluster) as cluster:
-        cargo, sent = cluster.broadcast(Cargo.of(standing)), deque[Posts]()
-
-        def calls() -> Iterator[tuple[Any, ...]]:
-            for batch in batches:
-                sent.append(batch)
-                yield cargo, _Job(batch, choice)
-
-        for answer in cluster.imap(_run, calls()):
-            for warning in answer.warnings:
-                logger.warning(warning)
-            if runtime.media_read is not None:
-                runtime.media_read.update(answer.media_read)
-            yield sent.popleft(), answer.ranking
+_job = threading.local()
 
 
-class _Job:
-    """Not a tuple or a dataclass, which Dask would search for tasks, post by post."""
-
-    def __init__(self, batch: Posts, choice: Choice) -> None:
-        self.batch, self.choice = batch, choice
-
-
-class _Answer(NamedTuple):
-    ranking: Ranking
-    media_read: set[str | bytes]
-    warnings: list[str]
-    """Such as of a file that the worker could not read. Nobody looks at its own log."""
-
-
-class _Warnings(logging.Handler):
-    """By thread, since a worker runs several jobs at once."""
-
-    def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self.of_thread: dict[int | None, list[str]] = {}
+class _WarningCollector(logging.Handler):
+    """Keeps a job's warnings for the user, such as of an unreadable file. Nobody reads a worker's log."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.of_thread.get(record.thread, []).append(record.getMessage())
+        getattr(_job, "warnings", []).append(record.getMessage())
 
 
-_heard = _Warnings()
+_collector = _WarningCollector(logging.WARNING)
 
 
-def _run(cargo: Cargo, job: _Job) -> _Answer:
-    read: set[str | bytes] = set()
-    logging.getLogger("tagwright").addHandler(_heard)
-    warnings = _heard.of_thread[threading.get_ident()] = []
-    ranking = cargo.selector.filtered(job.batch, job.choice, Runtime(1, media_read=read))
-    return _Answer(ranking, read, warnings)
+def _run_on_worker(model: RemoteModel, rank: Callable[[Snapshot], Result]) -> tuple[Result, list[str]]:
+    logging.getLogger("tagwright").addHandler(_collector)
+    _job.warnings = []
+    return rank(model.snapshot), _job.warnings

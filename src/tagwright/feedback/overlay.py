@@ -1,4 +1,4 @@
-"""Any method's results, with tags merged and feedback counted."""
+"""Lay feedback over any method: merge the scores of merged tags, and then count the votes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,119 +10,122 @@ from tagwright.arrays import Doubles, Floats, Ids, Offsets
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import PADDING, Ranking, pack_dense_pairs
 from tagwright.core.runtime import Runtime
-from tagwright.feedback.amended import Amended
-from tagwright.feedback.memory import NOBODY, Memory, hashes_of
-from tagwright.feedback.trend import Trained, trend
-from tagwright.feedback.votes import TAG_BITS, Votes
+from tagwright.feedback.vocabulary import EditedVocabulary
+from tagwright.feedback.votes import TAG_MASK, TagFrequencies, Votes, compute_trends
+from tagwright.feedback.window import NO_NAME, Window, hash_names
 from tagwright.methods.proposals import TagEvidence
 from tagwright.storage.model import Model
 
-_DEPTH = 32
+_MIN_CANDIDATES = 32
 """The method ranks this many tags at least, since votes may raise any of them. Further ones start at 0."""
-_POSTS_AT_ONCE = 2048
+_BATCH_POSTS = 2048
 
 
 @dataclass(frozen=True)
 class Overlay:
-    """It answers as a method does, in the numbers of the amended vocabulary."""
+    """Has the `rank`, `score` and `explain` of a `Method`, in the tag ids of the edited vocabulary."""
 
     model: Model
-    vocabulary: Amended
-    trained: Trained
-    memory: Memory | None = None
+    vocabulary: EditedVocabulary
+    frequencies: TagFrequencies
+    window: Window | None = None
 
     @classmethod
-    def of(cls, model: Model, vocabulary: Amended) -> Self:
+    def create(cls, model: Model, vocabulary: EditedVocabulary, window: Window | None = None) -> Self:
         counts = np.pad(model.tag_counts, (0, len(vocabulary) - len(model.vocabulary)))
-        for tag, into in vocabulary.index.merged.items():
-            counts[into], counts[tag] = counts[into] + counts[tag], 0
-        return cls(model, vocabulary, Trained(counts, int(counts.sum()), model.posts))
+        for tag_id, target_id in vocabulary.index.merged.items():
+            counts[target_id], counts[tag_id] = counts[target_id] + counts[tag_id], 0
+        return cls(model, vocabulary, TagFrequencies(counts, int(counts.sum())), window)
 
     def with_tags(self, tags: Sequence[str]) -> Self:
         vocabulary = self.vocabulary.with_tags(tags)
-        if vocabulary is self.vocabulary:
-            return self
-        return replace(self.of(self.model, vocabulary), memory=self.memory)
+        return self if vocabulary is self.vocabulary else self.create(self.model, vocabulary, self.window)
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
         rows = range(len(queries))
-        parts = (queries.slice(rows[start : start + _POSTS_AT_ONCE]) for start in rows[::_POSTS_AT_ONCE])
-        return Ranking.stack([self._rank(part, k, runtime) for part in parts])
+        batches = (queries.slice(rows[start : start + _BATCH_POSTS]) for start in rows[::_BATCH_POSTS])
+        return Ranking.stack([self._rank_batch(batch, k, runtime) for batch in batches])
 
-    def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
-        own = self._members(tags)
-        wanted = pack_dense_pairs(np.broadcast_to(tags, (len(queries), len(tags)))).ravel()
-        cells, scores = wanted[:0], np.empty(0, np.float32)
-        if len(own):
-            scores = self.model.method.score(self._for_method(queries), own, runtime)
-            cells = pack_dense_pairs(np.broadcast_to(self.vocabulary.index.after_merges(own), scores.shape))
-        distinct, pooled = _pooled(cells.ravel(), scores.ravel(), wanted)
-        voted = self._voted(self._votes(queries), distinct, pooled)
-        return voted[distinct.searchsorted(wanted)].reshape(len(queries), len(tags))
+    def score(self, queries: Dataset, tag_ids: Ids, runtime: Runtime) -> Floats:
+        wanted = pack_dense_pairs(np.broadcast_to(tag_ids, (len(queries), len(tag_ids)))).ravel()
+        scored, scores = wanted[:0], np.empty(0, np.float32)
+        if len(trained_ids := self._expand_merges(tag_ids)):
+            scores = self.model.method.score(self._drop_new_tags(queries), trained_ids, runtime)
+            merged_ids = self.vocabulary.index.apply_merges(trained_ids)
+            scored = pack_dense_pairs(np.broadcast_to(merged_ids, scores.shape))
+        pairs, merged_scores = _merge_scores(scored.ravel(), scores.ravel(), wanted)
+        adjusted = self._apply_votes(self._collect_votes(queries), pairs, merged_scores)
+        return adjusted[pairs.searchsorted(wanted)].reshape(len(queries), len(tag_ids))
 
-    def explain(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[TagEvidence]:
-        own = tags[tags < len(self.model.vocabulary)]
-        found = self.model.method.explain(self._for_method(query), own, runtime) if len(own) else []
-        by_tag = dict(zip(own.tolist(), found, strict=True))
-        return [self._with_habits(by_tag.get(tag, TagEvidence()), query, tag) for tag in tags.tolist()]
+    def explain(self, query: Dataset, tag_ids: Ids, runtime: Runtime) -> list[TagEvidence]:
+        by_tag: dict[int, TagEvidence] = {}
+        if len(trained_ids := tag_ids[tag_ids < len(self.model.vocabulary)]):
+            found = self.model.method.explain(self._drop_new_tags(query), trained_ids, runtime)
+            by_tag = dict(zip(trained_ids.tolist(), found, strict=True))
+        return [self._add_uses(by_tag.get(each, TagEvidence()), query, each) for each in tag_ids.tolist()]
 
-    def _rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
-        depth = min(max(k + len(self.vocabulary.index.merged), _DEPTH), len(self.model.vocabulary))
-        ranking = self.model.method.rank(self._for_method(queries), depth, runtime)
-        filled, votes = ranking.tags != PADDING, self._votes(queries)
-        ranked = pack_dense_pairs(self.vocabulary.index.after_merges(ranking.tags))[filled]
-        proposed = ranked[:0] if votes is None else votes.cells[votes.accepted > 0]
-        cells, scores = _pooled(ranked, ranking.scores[filled], proposed)
-        return _best(cells, self._voted(votes, cells, scores), len(queries), k)
+    def _rank_batch(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
+        depth = min(max(k + len(self.vocabulary.index.merged), _MIN_CANDIDATES), len(self.model.vocabulary))
+        ranking = self.model.method.rank(self._drop_new_tags(queries), depth, runtime)
+        is_ranked, votes = ranking.tags != PADDING, self._collect_votes(queries)
+        ranked = pack_dense_pairs(self.vocabulary.index.apply_merges(ranking.tags))[is_ranked]
+        voted_for = ranked[:0] if votes is None else votes.pairs[votes.weight_for > 0]
+        pairs, scores = _merge_scores(ranked, ranking.scores[is_ranked], voted_for)
+        return _select_top_k(pairs, self._apply_votes(votes, pairs, scores), len(queries), k)
 
-    def _for_method(self, queries: Dataset) -> Dataset:
-        size = len(self.model.vocabulary)
-        known = queries.known.where(queries.known.indices < size)._replace(width=size)
-        tags = queries.tags._replace(width=size)
+    def _drop_new_tags(self, queries: Dataset) -> Dataset:
+        """Return the queries in the model's own vocabulary, which is all that its method knows."""
+        n_tags = len(self.model.vocabulary)
+        known = queries.known.where(queries.known.indices < n_tags)._replace(width=n_tags)
+        tags = queries.tags._replace(width=n_tags)
         return replace(queries, vocabulary=self.model.vocabulary, tags=tags, known=known)
 
-    def _members(self, tags: Ids) -> Ids:
-        """The model's own tags among these, and those that were merged into them."""
-        wanted = set(tags.tolist())
-        wanted |= {tag for tag, into in self.vocabulary.index.merged.items() if into in wanted}
-        return np.array(sorted(tag for tag in wanted if tag < len(self.model.vocabulary)), np.int32)
+    def _expand_merges(self, tag_ids: Ids) -> Ids:
+        """Return the model's own tags among these, and those that were merged into them."""
+        wanted = set(tag_ids.tolist())
+        wanted |= {tag_id for tag_id, target in self.vocabulary.index.merged.items() if target in wanted}
+        return np.array(sorted(each for each in wanted if each < len(self.model.vocabulary)), np.int32)
 
-    def _votes(self, queries: Dataset) -> Votes | None:
-        return Votes.on(queries.posts, self.memory, self.model, self.trained) if self.memory else None
+    def _collect_votes(self, queries: Dataset) -> Votes | None:
+        return (
+            Votes.collect(queries.posts, self.window, self.model, self.frequencies) if self.window else None
+        )
 
-    def _voted(self, votes: Votes | None, cells: Offsets, scores: Doubles) -> Floats:
-        if votes is None or self.memory is None:
+    def _apply_votes(self, votes: Votes | None, pairs: Offsets, scores: Doubles) -> Floats:
+        if votes is None or self.window is None:
             return scores.astype(np.float32)
-        return votes.applied(cells, scores, trend(cells & TAG_BITS, self.memory, self.trained))
+        trends = compute_trends(pairs & TAG_MASK, self.window, self.frequencies)
+        return votes.adjust_scores(pairs, scores, trends)
 
-    def _with_habits(self, grounds: TagEvidence, query: Dataset, tag: int) -> TagEvidence:
-        if not self.memory:
-            return grounds
-        rows = self.memory.accepted.entry_rows()[self.memory.accepted.indices == tag]
-        user, item = hashes_of([query.posts.strings(field)[0] for field in ("user", "item")])
+    def _add_uses(self, evidence: TagEvidence, query: Dataset, tag_id: int) -> TagEvidence:
+        """Add the rows in which the query's user, and its item, had this tag."""
+        if not (window := self.window):
+            return evidence
+        rows = window.accepted.entry_rows()[window.accepted.indices == tag_id]
+        user, item = hash_names([query.posts.strings(field)[0] for field in ("user", "item")])
         return replace(
-            grounds,
-            user_uses=grounds.user_uses + int(user != NOBODY and (self.memory.users[rows] == user).sum()),
-            item_uses=grounds.item_uses + int(item != NOBODY and (self.memory.items[rows] == item).sum()),
+            evidence,
+            user_uses=evidence.user_uses + int(user != NO_NAME and (window.users[rows] == user).sum()),
+            item_uses=evidence.item_uses + int(item != NO_NAME and (window.items[rows] == item).sum()),
         )
 
 
-def _pooled(cells: Offsets, scores: Floats, unscored: Offsets) -> tuple[Offsets, Doubles]:
-    """Each cell once, rising. Merged tags share a cell, which gets the chance that any of them is right."""
-    distinct, places = np.unique(np.concatenate([cells, unscored]), return_inverse=True)
-    none_right = np.ones(len(distinct))
-    np.multiply.at(none_right, places[: len(cells)], 1 - scores.astype(np.float64))
-    highest = np.zeros(len(distinct))  # A tiny score is lost in the product.
-    np.maximum.at(highest, places[: len(cells)], scores.astype(np.float64))
-    return distinct, np.maximum(1 - none_right, highest)
+def _merge_scores(scored: Offsets, scores: Floats, unscored: Offsets) -> tuple[Offsets, Doubles]:
+    """Return each pair once, sorted, and its score. Merged tags get the chance that any of them is right."""
+    pairs, positions = np.unique(np.concatenate([scored, unscored]), return_inverse=True)
+    none_right = np.ones(len(pairs))
+    np.multiply.at(none_right, positions[: len(scored)], 1 - scores.astype(np.float64))
+    highest = np.zeros(len(pairs))  # A tiny score is lost in the product.
+    np.maximum.at(highest, positions[: len(scored)], scores.astype(np.float64))
+    return pairs, np.maximum(1 - none_right, highest)
 
 
-def _best(cells: Offsets, scores: Floats, height: int, k: int) -> Ranking:
-    rows = cells >> 32
+def _select_top_k(pairs: Offsets, scores: Floats, n_rows: int, k: int) -> Ranking:
+    rows = pairs >> 32
     order = np.lexsort((-scores, rows))
-    places = np.arange(len(rows)) - rows.searchsorted(rows)
-    kept = places < k
-    ranking = Ranking.empty(height, k)
-    ranking.tags[rows[kept], places[kept]] = cells[order[kept]] & TAG_BITS
-    ranking.scores[rows[kept], places[kept]] = scores[order[kept]]
+    ranks = np.arange(len(rows)) - rows.searchsorted(rows)
+    kept = ranks < k
+    ranking = Ranking.empty(n_rows, k)
+    ranking.tags[rows[kept], ranks[kept]] = pairs[order[kept]] & TAG_MASK
+    ranking.scores[rows[kept], ranks[kept]] = scores[order[kept]]
     return ranking

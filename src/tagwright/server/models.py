@@ -23,7 +23,7 @@ from typing import NamedTuple
 
 import psutil
 
-from tagwright.engine.options import runtime_of
+from tagwright.engine.options import make_runtime
 from tagwright.errors import ModelFileError, TagwrightError
 from tagwright.storage.model import Model
 from tagwright.tagger import Tagger
@@ -70,7 +70,7 @@ class ServedModel:
         self._last_tried = copy = _newest_copy(self._first_copy)
         try:
             stat, model = copy.stat(), Model.load(copy)
-            runtime = replace(runtime_of(self._threads), use_cache=False)
+            runtime = replace(make_runtime(self._threads), use_cache=False)
             model.views.warm_up(runtime)
             tagger = _warm_up(Tagger(model, runtime, self._source))
         except (ModelFileError, FileNotFoundError):
@@ -131,7 +131,7 @@ class ModelCopier:
 
     def _find_problem(self, copy: Path) -> str:
         try:
-            _warm_up(Tagger(Model.load(copy), runtime_of(1)))
+            _warm_up(Tagger(Model.load(copy), make_runtime(1)))
         except ModelFileError as error:
             return str(error).replace(str(copy), str(self._source))
         except TagwrightError as error:

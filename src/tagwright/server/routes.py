@@ -20,7 +20,7 @@ from pydantic import ValidationError
 from starlette.datastructures import FormData, Headers, UploadFile
 
 from tagwright.core.posts import MEDIA_FIELDS
-from tagwright.engine.suggestion import as_result
+from tagwright.engine.predict import format_result
 from tagwright.server import monitoring, schemas
 from tagwright.server.access import authorise_post, require_reader, require_writer
 from tagwright.server.models import ServedModel
@@ -85,7 +85,7 @@ def complete(
 ) -> JSONResponse:
     """List the commonest tags whose name or alias has a word that starts with `q`, in any case."""
     hits = served.tagger.complete(q, k, language=language or None)
-    return JSONResponse({"tags": as_result("", hits)["tags"]})
+    return JSONResponse({"tags": format_result("", hits)["tags"]})
 
 
 @router.post("/feedback", responses=_BODY_ERRORS, dependencies=[Depends(require_writer)])
@@ -143,7 +143,7 @@ def _predict(
     fields: dict[str, Any] = posts[0].fields | {name: upload.file.read() for name, upload in files.items()}
     post_id = fields.pop("id", "")
     hits = served.tagger.suggest(**fields, **body.options())
-    return JSONResponse(posts[0].redact(as_result(post_id, hits)))
+    return JSONResponse(posts[0].redact(format_result(post_id, hits)))
 
 
 def _is_quick(body: Body) -> bool:

@@ -41,7 +41,7 @@ _LOG_LEVELS = {
     "tagwright": "ERROR",
     "python_multipart": "CRITICAL",
     "tagwright.kernels": "WARNING",
-    "tagwright.feedback.follower": "WARNING",
+    "tagwright.feedback.snapshot": "WARNING",
     "tagwright.server": "INFO",
     "uvicorn": "WARNING",
 }

@@ -15,8 +15,8 @@ from pathlib import Path
 
 from tagwright.errors import FeedbackError
 
-PATIENCE = 5.0
-"""How many seconds a writer waits for its turn."""
+TIMEOUT_SECONDS = 5.0
+"""How long to wait for a file that another connection has locked."""
 
 _RESTORE = "restore it from a backup, or move it away"
 _REMEDIES = {
@@ -27,74 +27,74 @@ _REMEDIES = {
 
 
 class Database:
-    """A file that the first write creates or, without a path, a database in memory."""
+    """An SQLite file that the first write creates or, without a path, a database in memory."""
 
     def __init__(self, path: Path | None) -> None:
         self.path = path
-        self._writer = _Line(path)
+        self._writer = _ReopeningConnection(path)
         # A connection of its own, so that a suggestion does not queue behind the writers.
-        self._reader = _Line(path) if path else self._writer
+        self._reader = _ReopeningConnection(path) if path else self._writer
 
     def exists(self) -> bool:
         return os.access(self.path, os.F_OK) if self.path else self._writer.is_open()
 
     def inode(self) -> int | None:
-        return status.st_ino if self.path and (status := _status(self.path)) else None
+        return status.st_ino if self.path and (status := _stat(self.path)) else None
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
-        """Every query in the block sees the same state. Writers wait for it, so keep it short."""
-        with self.failing_to("read"), self._reader.lock, self._readable() as connection:
+        """Open a transaction in which every query sees one state. Writers wait for it, so keep it short."""
+        with self.translate_errors("read"), self._reader.lock, self._connect_for_reading() as connection:
             connection.execute("BEGIN")
             try:
-                _execute_when_free(connection, "PRAGMA schema_version", time.monotonic() + PATIENCE)
+                _execute_when_free(connection, "PRAGMA schema_version", time.monotonic() + TIMEOUT_SECONDS)
                 yield connection
             finally:
                 connection.rollback()
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        """All or nothing, and on disk when the block ends."""
-        with self._turn() as connection, connection:
+        """Open a transaction that is on disk when the block ends, or is rolled back if the block fails."""
+        with self._connect_for_writing() as connection, connection:
             connection.execute("BEGIN IMMEDIATE")
             yield connection
 
     def copy_in_memory(self) -> "Database":
         copy = Database(None)
         with self.reading() as connection:
-            connection.backup(copy._writer.connection())
+            connection.backup(copy._writer.get())
         return copy
 
-    def scrub(self) -> None:
-        """Leave no trace of deleted rows in the file's free space."""
-        with self._turn() as connection:
+    def vacuum(self) -> None:
+        """Rebuild the file, so that its free space keeps no trace of deleted rows."""
+        with self._connect_for_writing() as connection:
             connection.execute("VACUUM")
 
-    def failure(self, verb: str, problem: str) -> FeedbackError:
+    def make_error(self, verb: str, problem: str) -> FeedbackError:
         return FeedbackError(f"cannot {verb} the feedback log {self.path or 'in memory'}: {problem}")
 
     @contextmanager
-    def _turn(self) -> Iterator[sqlite3.Connection]:
+    def _connect_for_writing(self) -> Iterator[sqlite3.Connection]:
         # Counted from now, or else threads that queue behind a held file would add up their waits.
-        deadline = time.monotonic() + PATIENCE
-        with self.failing_to("write"), self._writer.lock:
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        with self.translate_errors("write"), self._writer.lock:
             if self.path and not self.exists():
                 _create_private(self.path)
-            connection = self._writer.connection()
-            # This leaves the write-ahead mode of format 1.
+            connection = self._writer.get()
+            # A log of format 1 is in write-ahead mode, which this ends.
             _execute_when_free(connection, "PRAGMA journal_mode = DELETE", deadline)
             connection.execute(f"PRAGMA busy_timeout = {max(deadline - time.monotonic(), 0.1) * 1000:.0f}")
             yield connection
 
     @contextmanager
-    def _readable(self) -> Iterator[sqlite3.Connection]:
+    def _connect_for_reading(self) -> Iterator[sqlite3.Connection]:
         try:
-            connection = self._reader.connection()
+            connection = self._reader.get()
         except sqlite3.OperationalError:
             # A log of format 1 has a write-ahead log, whose files SQLite cannot make in a read-only folder.
             # If no write waits in them, the log is whole without them.
-            ahead = _status(Path(f"{self.path}-wal"))
-            if not self.path or (ahead and ahead.st_size):
+            wal = _stat(Path(f"{self.path}-wal"))
+            if not self.path or (wal and wal.st_size):
                 raise
             with closing(_connect(self.path, "immutable=1")) as connection:
                 yield connection
@@ -102,31 +102,33 @@ class Database:
             try:
                 yield connection
             finally:
-                if (
-                    self._reader.has_wal
-                ):  # No writer can change the journal's kind while such a connection is open.
+                # No writer can leave write-ahead mode while another connection is open.
+                if self._reader.has_wal:
                     self._reader.close()
 
     @contextmanager
-    def failing_to(self, verb: str) -> Iterator[None]:
+    def translate_errors(self, verb: str) -> Iterator[None]:
+        """Turn SQLite's errors into a `FeedbackError` with a remedy. `verb` is "read" or "write"."""
         try:
             yield
         except json.JSONDecodeError:  # SQLite keeps no checksums, so this is how damage to a row shows.
-            raise self.failure(verb, f"a row is damaged; {_RESTORE}") from None
+            raise self.make_error(verb, f"a row is damaged; {_RESTORE}") from None
         except (sqlite3.DatabaseError, OSError) as error:
-            remedy = _REMEDIES.get(_code(error), "check its permissions, its folder's, and the disk's room")
-            raise self.failure(verb, f"{error}; {remedy}") from None
+            remedy = _REMEDIES.get(
+                _error_code(error), "check its permissions, its folder's, and the disk's room"
+            )
+            raise self.make_error(verb, f"{error}; {remedy}") from None
 
 
-class _Line:
-    """A connection, which is made again after a fork, or when another file has taken the path."""
+class _ReopeningConnection:
+    """A connection that is opened again after a fork, or when another file has taken the path."""
 
     def __init__(self, path: Path | None) -> None:
         self.lock = threading.RLock()
         self.has_wal = False
         self._path = path
         self._connection: sqlite3.Connection | None = None
-        self._made_for: tuple[int, int] | None = None
+        self._opened_for: tuple[int, int] | None = None
 
     def __del__(self) -> None:
         self.close()
@@ -134,16 +136,16 @@ class _Line:
     def is_open(self) -> bool:
         return self._connection is not None
 
-    def connection(self) -> sqlite3.Connection:
-        if self._connection is None or self._made_for != self._identity():
+    def get(self) -> sqlite3.Connection:
+        if self._connection is None or self._opened_for != self._pid_and_inode():
             self.close()
             self._connection = _connect(self._path, "mode=rw")
-            self._made_for = self._identity()
+            self._opened_for = self._pid_and_inode()
             self.has_wal = self._connection.execute("PRAGMA journal_mode").fetchone() == ("wal",)
         return self._connection
 
-    def _identity(self) -> tuple[int, int] | None:
-        status = _status(self._path) if self._path else None
+    def _pid_and_inode(self) -> tuple[int, int] | None:
+        status = _stat(self._path) if self._path else None
         return (os.getpid(), status.st_ino) if status else None
 
     def close(self) -> None:
@@ -152,7 +154,7 @@ class _Line:
             self._connection = None
 
 
-def _status(path: Path) -> os.stat_result | None:
+def _stat(path: Path) -> os.stat_result | None:
     try:
         return path.stat()
     except OSError:
@@ -164,13 +166,15 @@ def _create_private(path: Path) -> None:
     with suppress(FileExistsError):
         path.touch(0o600, exist_ok=False)
         # Otherwise a command that is run as root would lock the service's own user out.
-        if hasattr(os, "chown") and (model := _status(path.with_suffix(""))) and os.geteuid() == 0:
+        if hasattr(os, "chown") and (model := _stat(path.with_suffix(""))) and os.geteuid() == 0:
             os.chown(path, model.st_uid, model.st_gid)
 
 
 def _connect(path: Path | None, mode: str) -> sqlite3.Connection:
     name = f"{path.as_uri()}?{mode}" if path else ":memory:"
-    connection = sqlite3.connect(name, PATIENCE, isolation_level=None, check_same_thread=False, uri=True)
+    connection = sqlite3.connect(
+        name, TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+    )
     try:
         connection.execute("PRAGMA user_version")  # Nothing is read, and so nothing fails, before this.
         for setting in ("synchronous = EXTRA", "fullfsync = ON", "secure_delete = ON", "cache_spill = OFF"):
@@ -182,18 +186,18 @@ def _connect(path: Path | None, mode: str) -> sqlite3.Connection:
 
 
 def _execute_when_free(connection: sqlite3.Connection, statement: str, deadline: float) -> None:
-    """Try often. SQLite's own pauses grow ever longer, and would miss the gaps in a stream of writes."""
+    """Retry a statement often. SQLite's own pauses grow longer, and miss the gaps in a stream of writes."""
     connection.execute("PRAGMA busy_timeout = 0")
     while True:
         try:
             connection.execute(statement).fetchall()
             return
         except sqlite3.OperationalError as error:
-            if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            if _error_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.0002)
 
 
-def _code(error: Exception) -> int:
-    """SQLite's primary result code."""
+def _error_code(error: Exception) -> int:
+    """Return SQLite's primary result code, or 0 for another kind of error."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF

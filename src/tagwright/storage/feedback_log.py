@@ -1,4 +1,11 @@
-"""The feedback log's file: its tables, and its migration from earlier formats."""
+"""The file of a feedback log: opening it, checking its format, and repairing a torn copy.
+
+A log is one SQLite file, created by the first write and shared by any number of processes on one machine.
+
+`cp` reads a file from start to end, so a copy made during writes is torn: it has old pages and then newer
+ones, and its B-trees do not fit together. But rows are only appended, so every row from before the copying
+is still in its page, and the log can be rebuilt from the pages.
+"""
 
 import logging
 import os
@@ -11,96 +18,73 @@ from typing import Self
 
 from tagwright.core.files import atomic_write, lock_folder
 from tagwright.storage.database import Database
-from tagwright.storage.log_reader import LogReader
-from tagwright.storage.log_repair import copy_whole_rows, is_torn
-from tagwright.storage.log_writer import LogWriter
+from tagwright.storage.feedback_rows import Feedback
+from tagwright.storage.migrations import LOG_APPLICATION_ID, LOG_VERSION, emulate_current_log, migrate_log
+from tagwright.storage.transactions import ReadTransaction, WriteTransaction
 
 logger = logging.getLogger(__name__)
 
-LOG_VERSION = 2
-SUFFIX = ".feedback"
+LOG_SUFFIX = ".feedback"
 
-_APPLICATION = int.from_bytes(b"tagw")
-_FORMAT_1 = (
-    f"PRAGMA application_id = {_APPLICATION}",
-    "CREATE TABLE state (epoch INTEGER NOT NULL, stamp INTEGER NOT NULL)",
-    "INSERT INTO state VALUES (random(), 0)",
-    """CREATE TABLE feedback (
-        number INTEGER PRIMARY KEY AUTOINCREMENT, stamp INTEGER NOT NULL, key TEXT NOT NULL UNIQUE,
-        user TEXT NOT NULL, item TEXT NOT NULL, time REAL NOT NULL, posted TEXT NOT NULL)""",
-    """CREATE TABLE uses (
-        tag TEXT, number INTEGER, stamp INTEGER NOT NULL, PRIMARY KEY (tag, number)) WITHOUT ROWID""",
-    """CREATE TABLE edits (
-        stamp INTEGER, action TEXT, tag TEXT, target TEXT, PRIMARY KEY (stamp, action, tag, target))""",
-)
-_TABLES_OF_FORMAT_2 = (
-    "posts (number INTEGER PRIMARY KEY, id INTEGER, content INTEGER)",
-    "erasures (stamp INTEGER NOT NULL, user TEXT NOT NULL, tags TEXT NOT NULL, edits TEXT NOT NULL)",
-    "model (file TEXT NOT NULL)",
-    "model_tags (hash TEXT NOT NULL)",
-)
-_FORMAT_2 = (
-    *(f"CREATE TABLE {table}" for table in _TABLES_OF_FORMAT_2),
-    "CREATE INDEX posts_by_id ON posts (id)",
-    "CREATE INDEX posts_by_content ON posts (content)",
-    "CREATE INDEX feedback_by_stamp ON feedback (stamp)",
-    "ALTER TABLE state ADD COLUMN rows INTEGER",
-    "ALTER TABLE state ADD COLUMN last INTEGER",
-    "UPDATE state SET epoch = random()",
-    "PRAGMA user_version = 2",
-)
-_INDEXED_AT_MIGRATION = 10_000
-"""Other writers wait for a migration, and only live corrections need the index, so old rows go without."""
+_LAST_ROW_IS_AS_RECORDED = """
+    SELECT last IS (SELECT max(number) FROM feedback) AND last >= coalesce((SELECT max(number) FROM posts), 0)
+        OR rows = 0 AND NOT EXISTS (SELECT 1 FROM feedback)
+    FROM state"""
+_SMALL_TABLES = ("state", "edits", "erasures", "model", "model_tags")
+# From SQLite's file format: two fields of the header, and the first byte of a page that holds a table's rows.
+_PAGE_SIZE, _PAGE_COUNT = slice(16, 18), slice(28, 32)
+_TABLE_LEAF = 0x0D
 
 
 class FeedbackLog:
-    """One log, whichever model it belongs to. `ModelLog` ties it to a model."""
+    """One log, whichever model it belongs to. Without a path, it is kept in memory."""
 
     def __init__(self, path: Path | None = None) -> None:
-        """Without a path, the log is kept in memory."""
         self.path = path
         self._database = Database(path)
-        self._checked: int | None = None
-        """The inode of the file that was last found whole."""
+        self._checked_inode: int | None = None
 
     @classmethod
-    def beside(cls, model: str | os.PathLike[str]) -> Self:
-        """A link to a model is not followed, so that the log stays when the link is pointed elsewhere."""
-        return cls(Path(os.fspath(model) + SUFFIX).absolute())
+    def beside(cls, model_path: str | os.PathLike[str]) -> Self:
+        """Return a model's log. A link is not followed, so the log stays if the link is pointed elsewhere."""
+        return cls(Path(os.fspath(model_path) + LOG_SUFFIX).absolute())
 
     def exists(self) -> bool:
         return self._database.exists()
 
     @contextmanager
-    def reading(self) -> Iterator[LogReader | None]:
-        """Yield a reader, or None while nothing has been written. It does not migrate the file."""
+    def reading(self) -> Iterator[ReadTransaction | None]:
+        """Open a transaction for reading, or yield None while nothing has been written."""
         if not self.exists():
             yield None
             return
         self._repair_if_torn()
         with self._database.reading() as connection:
-            if (version := self._version(connection, "read")) == 1:
-                for table in _TABLES_OF_FORMAT_2:  # They are empty, and go when the transaction ends.
-                    connection.execute(f"CREATE TEMP TABLE {table}")
-            yield LogReader(connection) if version else None
+            version = self._read_version(connection, "read")
+            emulate_current_log(connection, version)
+            yield ReadTransaction(connection) if version else None
 
     @contextmanager
-    def writing(self) -> Iterator[LogWriter]:
-        """Yield a writer, all or none of whose writes are on disk when the block ends."""
+    def writing(self) -> Iterator[WriteTransaction]:
+        """Open a transaction for writing, after creating or migrating the file if need be."""
         self._repair_if_torn()
         with self._database.writing() as connection:
-            if (version := self._version(connection, "write")) < LOG_VERSION:
-                self._migrate(connection, version)
-            yield LogWriter(connection)
+            migrate_log(connection, self._read_version(connection, "write"))
+            yield WriteTransaction(connection)
 
     def copy_in_memory(self) -> "FeedbackLog":
-        """Return a copy, which can be read at leisure without holding up any writer."""
+        """Return a copy, which can be read slowly without holding up any writer."""
         copy = FeedbackLog()
         with self.reading() as reader:  # This also refuses a file that is not a log.
             is_empty = reader is None
         if not is_empty:
             copy._database = self._database.copy_in_memory()
         return copy
+
+    def read_rows(self) -> list[tuple[int, Feedback]]:
+        """Return every row with its stamp, in the order of arrival. Writers wait, so call it on a copy."""
+        with self.reading() as reader:
+            return [(stamp, row) for stamp, _, row in reader.all_rows()] if reader else []
 
     def merge(self, other: "FeedbackLog") -> None:
         """Add the rows, edits and erasures of another log."""
@@ -110,50 +94,92 @@ class FeedbackLog:
                     writer.merge(reader)
 
     def make_private(self) -> None:
-        """Close a log that everyone can read, as format 1 was made. One that a group shares stays so."""
+        """Restrict a log that everyone can read to its owner. One that a group shares is left so."""
         for ending in ("", "-wal", "-shm") if self.path else ():
             with suppress(OSError):  # Only its owner may change a file's permissions.
                 if (file := Path(f"{self.path}{ending}")).stat().st_mode & stat.S_IROTH:
                     file.chmod(0o600)
 
-    def scrub(self) -> None:
+    def vacuum(self) -> None:
         """Leave no trace of deleted rows in the file."""
-        self._database.scrub()
+        self._database.vacuum()
+
+    def _read_version(self, connection: sqlite3.Connection, verb: str) -> int:
+        """Return the log's format, or 0 for an empty file. Refuse a file that this release cannot use."""
+        (version,) = connection.execute("PRAGMA user_version").fetchone()
+        (application,) = connection.execute("PRAGMA application_id").fetchone()
+        if application != LOG_APPLICATION_ID and connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+            raise self._database.make_error(verb, "it is another program's database; move it away")
+        if version > LOG_VERSION:
+            problem = f"it has format {version}, and this tagwright reads up to {LOG_VERSION}"
+            raise self._database.make_error(verb, f"{problem}; upgrade tagwright")
+        return int(version)
 
     def _repair_if_torn(self) -> None:
-        if self.path and self._database.inode() not in (None, self._checked):
+        if self.path and self._database.inode() not in (None, self._checked_inode):
             if self._is_torn():
                 with lock_folder(self.path.parent):
                     if self._is_torn():  # Another process may have repaired it meanwhile.
                         self._repair(self.path)
-            self._checked = self._database.inode()
+            self._checked_inode = self._database.inode()
 
     def _is_torn(self) -> bool:
         with self._database.reading() as connection:
-            return self._version(connection, "read") == LOG_VERSION and is_torn(connection)
+            if self._read_version(connection, "read") != LOG_VERSION:
+                return False
+            try:
+                # The last row is near the file's end, and the record of its number near the start.
+                # So the slow check is needed only where those two disagree.
+                if connection.execute(_LAST_ROW_IS_AS_RECORDED).fetchone()[0]:
+                    return False
+                return bool(connection.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",))
+            except sqlite3.DatabaseError as error:
+                return error.sqlite_errorcode == sqlite3.SQLITE_CORRUPT
 
     def _repair(self, path: Path) -> None:
-        with self._database.failing_to("read"), closing(sqlite3.connect(":memory:")) as whole:
-            with whole:
-                self._migrate(whole, 0)
-                copy_whole_rows(path, whole)
-                LogWriter(whole).index_rows()
+        with self._database.translate_errors("read"), closing(sqlite3.connect(":memory:")) as repaired:
+            with repaired:
+                migrate_log(repaired, 0)
+                _salvage_rows(path, repaired)
+                WriteTransaction(repaired).index_rows()
             with atomic_write(path, private=True) as file:
-                file.write(whole.serialize())
+                file.write(repaired.serialize())
         logger.warning(f"{path} was copied in mid-write. It was repaired, with every row from before.")
 
-    def _migrate(self, connection: sqlite3.Connection, version: int) -> None:
-        for statement in _FORMAT_2 if version else _FORMAT_1 + _FORMAT_2:
-            connection.execute(statement)
-        LogWriter(connection).index_rows(_INDEXED_AT_MIGRATION)
 
-    def _version(self, connection: sqlite3.Connection, verb: str) -> int:
-        """Return the log's format, or 0 for an empty file."""
-        (version,) = connection.execute("PRAGMA user_version").fetchone()
-        (application,) = connection.execute("PRAGMA application_id").fetchone()
-        if application != _APPLICATION and connection.execute("SELECT 1 FROM sqlite_master").fetchone():
-            raise self._database.failure(verb, "it is another program's database; move it away")
-        if version > LOG_VERSION:
-            problem = f"it has format {version}, and this tagwright reads up to {LOG_VERSION}"
-            raise self._database.failure(verb, f"{problem}; upgrade tagwright")
-        return int(version)
+def _salvage_rows(path: Path, target: sqlite3.Connection) -> None:
+    """Copy all but the indexes of a torn log into an empty one.
+
+    Raises:
+        sqlite3.DatabaseError: If the log is damaged in some other way, such as by being cut short.
+    """
+    content = bytearray(path.read_bytes())
+    page_size = int.from_bytes(content[_PAGE_SIZE])
+    content[_PAGE_COUNT] = (len(content) // page_size).to_bytes(4)  # It may have grown during the copying.
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as torn:
+
+        def copy_rows(table: str, condition: str = "true") -> None:
+            for row in torn.execute(f"SELECT * FROM {table} WHERE {condition}").fetchall():
+                target.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+
+        torn.deserialize(content)
+        for table in _SMALL_TABLES:
+            target.execute(f"DELETE FROM {table}")
+            copy_rows(table)
+        n_rows, last = torn.execute("SELECT rows, coalesce(last, 0) FROM state").fetchone()
+        torn.execute("PRAGMA writable_schema = ON")
+        torn.execute(
+            "DELETE FROM sqlite_master WHERE name != 'feedback' AND name NOT LIKE 'sqlite_auto%feedback%'"
+        )
+        for page in (page for page, kind in enumerate(content[::page_size], 1) if kind == _TABLE_LEAF):
+            # SQLite reads the page as if it were the whole table. Other tables' rows have no `posted`.
+            torn.execute("PRAGMA writable_schema = ON")
+            torn.execute("UPDATE sqlite_master SET rootpage = ? WHERE name = 'feedback'", (page,))
+            torn.execute("PRAGMA writable_schema = RESET")
+            copy_rows("feedback", f"number < {last} AND typeof(posted) = 'text'")
+            with suppress(sqlite3.DatabaseError):  # If it was half written, it had not been acknowledged.
+                copy_rows("feedback", f"number = {last} AND typeof(posted) = 'text'")
+    if target.execute("SELECT count(*) FROM feedback WHERE number < ?", (last,)).fetchone()[0] < n_rows - 1:
+        error = sqlite3.DatabaseError("some of its rows are missing")
+        error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+        raise error

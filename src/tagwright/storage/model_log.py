@@ -1,10 +1,18 @@
-"""The feedback log of one model: which file that is, and whether it really is that model's."""
+"""Find a model's feedback log, and check that it really is that model's.
+
+The log of `site.model` is `site.model.feedback`, but users rename, copy and replace files. So a log records
+the identity of its model's file and the model's commonest tags. A log with no model beside it is a leftover.
+A renamed model finds its own among the leftovers, and an unrelated model's log is set aside, never deleted.
+"""
 
 import json
 import logging
+import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,167 +22,240 @@ from tagwright.core.files import lock_folder
 from tagwright.core.strings import hash_strings
 from tagwright.core.vocabulary import tag_key
 from tagwright.errors import FeedbackError, ModelFileError
-from tagwright.storage.feedback_log import FeedbackLog
-from tagwright.storage.log_files import file_identity, log_of_renamed, move_log, set_aside
-from tagwright.storage.log_reader import LogReader, Pending
-from tagwright.storage.log_writer import LogWriter
+from tagwright.storage.feedback_log import LOG_SUFFIX, FeedbackLog
 from tagwright.storage.model import Model
+from tagwright.storage.transactions import PendingFilter, ReadTransaction, WriteTransaction
 
 logger = logging.getLogger(__name__)
 
-_RECORDED_TAGS = 64
-"""A log records this many of its model's commonest tags."""
+_N_RECORDED_TAGS = 64
 _UNRELATED = "was left by a model with other tags"
 _REPLACED = "has been replaced by a model with other tags; load it again"
 
 
-class _Match(NamedTuple):
-    """How a log stands to the model. It holds until the log's epoch changes."""
+class _LogStatus(NamedTuple):
+    """How a log relates to the model. It holds until the log's epoch changes."""
 
     epoch: int
     is_own: bool
-    has_erased_rows: bool
+    lacks_erasures: bool
     """Whether the log may have rows that were erased from the model, as a restored backup would."""
-    pending: Pending
+    pending: PendingFilter
 
 
 class ModelLog:
-    """Reads and writes the log beside a model, unless that log is an unrelated model's.
+    """Reads and writes the log of one model.
 
     A renamed model reads the log that it left behind, and moves it beside itself at its first write.
+
+    Args:
+        model: The model.
+        path: The model's file. Without one, the log is kept in memory.
     """
 
     def __init__(self, model: Model, path: Path | None = None) -> None:
-        """`path` is the model's file. Without one, the log is kept in memory."""
         self.model = model
         self.path = path and path.absolute()
         self._beside = FeedbackLog.beside(path) if path else FeedbackLog()
-        self._left_behind = log_of_renamed(path) if path and not self._beside.exists() else None
+        self._left_behind = _find_log_of_renamed(path) if path and not self._beside.exists() else None
         self.file.make_private()
-        self._opened_file = path and file_identity(path)
-        self._match: _Match | None = None
-        self._prepared_epoch: int | None = None
+        self._opened_identity = path and file_identity(path)
+        self._status: _LogStatus | None = None
+        self._claimed_epoch: int | None = None
 
     @property
     def file(self) -> FeedbackLog:
         """The log that is read."""
         return self._left_behind if self._left_behind and not self._beside.exists() else self._beside
 
+    def is_absent(self) -> bool:
+        """Return True if there is surely no log to read. This is cheap, since every suggestion asks."""
+        path = self._beside.path
+        return bool(path and not self._left_behind and not os.access(path, os.F_OK))
+
     @contextmanager
-    def reading(self) -> Iterator[LogReader | None]:
-        """Yield a reader that knows which rows the model has learnt, or None if the model has no log."""
+    def reading(self) -> Iterator[ReadTransaction | None]:
+        """Open a transaction that knows which rows are pending, or yield None if the model has no log."""
         log = self.file
         with log.reading() as reader:
-            if not reader or not (match := self._matched(reader)).is_own:
+            if not reader or not (status := self._get_status(reader)).is_own:
                 yield None
                 return
-            if not match.has_erased_rows:
-                reader.pending = match.pending
+            if not status.lacks_erasures:
+                reader.pending = status.pending
                 yield reader
                 return
         with log.writing() as writer:
             writer.erase(self.model.erasures)
-        log.scrub()
+        log.vacuum()
         with self.reading() as reader:
             yield reader
 
     @contextmanager
-    def writing(self) -> Iterator[LogWriter]:
-        """Yield a writer of the log beside the model, which is created if need be."""
-        if self.path and (self.file is self._left_behind or self.is_unrelated()):
+    def writing(self) -> Iterator[WriteTransaction]:
+        """Open a transaction on the log beside the model, which is created if need be."""
+        if self.path and (self.file is self._left_behind or self._is_beside_unrelated_log()):
             with lock_folder(self.path.parent):
                 self._put_own_log_beside(self.path)
-        if self.path and not self._beside.exists() and file_identity(self.path) != self._opened_file:
-            self._check_new_log(self.path)
+        if self.path and not self._beside.exists() and file_identity(self.path) != self._opened_identity:
+            self._check_can_start_log(self.path)
         with self._beside.writing() as writer:
-            file = self.path and file_identity(self.path)
-            writer.advance_to(self.model.learnt.watermark)
+            identity = self.path and file_identity(self.path)
+            writer.advance_to(self.model.watermark)
             # A model whose file has been replaced has handed its edits on, or was deleted to be rid of them.
-            if writer.position().epoch != self._prepared_epoch and file in (self._opened_file, None):
+            if writer.position().epoch != self._claimed_epoch and identity in (self._opened_identity, None):
                 self.claim(writer)
-            if file := file or writer.model_file() or self._opened_file:
-                writer.set_model_file(file)
+            if identity := identity or writer.model_file() or self._opened_identity:
+                writer.set_model_file(identity)
             yield writer
             epoch = writer.position().epoch
-        self._prepared_epoch = epoch
+        self._claimed_epoch = epoch
 
-    def claim(self, writer: LogWriter) -> None:
+    def claim(self, writer: WriteTransaction) -> None:
         """Make a log this model's, and give it the model's edits and erasures."""
         writer.add_model_tags(self._commonest_tags)
         writer.erase(self.model.erasures)
         writer.add_edits(self.model.edits)
-        writer.advance_to(self.model.learnt.watermark)
+        writer.advance_to(self.model.watermark)
 
-    def is_related(self, reader: LogReader) -> bool:
-        """Whether a log is this model's, or that of one with mostly the same tags. Format 1 always may be."""
-        return self._has_similar_tags(reader.model_tags()) or bool(
-            self.model.learnt_stamps() & reader.stamps()
-        )
-
-    def is_unrelated(self) -> bool:
-        """Whether there is a log beside the model that is not the model's."""
-        if self._beside.exists():
-            with self._beside.reading() as reader:
-                return bool(reader and not self._matched(reader).is_own)
-        return False
+    def is_related(self, reader: ReadTransaction) -> bool:
+        """Return whether a log has rows that the model learnt, or is of a model with mostly the same tags."""
+        if self._has_similar_tags(reader.model_tags()):
+            return True
+        return bool(self.model.learnt_stamps() & reader.row_stamps())
 
     def copy_in_memory(self) -> FeedbackLog:
-        """Return a copy of the log, which can be read at leisure. It is empty if the model has none."""
+        """Return a copy of the log, which can be read slowly. It is empty if the model has none."""
         with self.reading() as reader:
             is_empty = reader is None
         return FeedbackLog() if is_empty else self.file.copy_in_memory()
 
     def updated_model(self) -> Model:
-        """Return the model with the edits and erasures that the log has now."""
+        """Return the model with the edits and erasures that the log has."""
         with self.reading() as reader:
             edits, erasures = (reader.edits(), reader.erasures()) if reader else ((), ())
         return self.model.with_edits(edits).with_erasures(erasures)
 
-    def _put_own_log_beside(self, model: Path) -> None:
-        """This looks again, since another process may have done it meanwhile."""
+    def _get_status(self, reader: ReadTransaction) -> _LogStatus:
+        status, epoch = self._status, reader.position().epoch
+        if status is None or status.epoch != epoch:
+            is_own = self.is_related(reader)
+            if not is_own and (status is None or status.is_own):
+                logger.warning(f"{self.file.path} {_UNRELATED}, so it does not apply to this one.")
+            lacks_erasures = not self.model.erasures <= reader.erasures()
+            status = self._status = _LogStatus(epoch, is_own, lacks_erasures, self._find_pending(reader))
+        return status
+
+    def _find_pending(self, reader: ReadTransaction) -> PendingFilter:
+        watermark, learnt = self.model.watermark, self.model.provenance.learnt_rows
+        if learnt is None:
+            return PendingFilter(watermark)
+        unlearnt = reader.row_stamps().difference(learnt.stamps.tolist())
+        missed = [stamp for stamp in unlearnt if stamp <= watermark]
+        voting = learnt.stamps[learnt.still_votes].tolist()
+        return PendingFilter(watermark, json.dumps(missed), json.dumps(voting))
+
+    def _is_beside_unrelated_log(self) -> bool:
+        with self._beside.reading() as reader:
+            return bool(reader and not self._get_status(reader).is_own)
+
+    def _put_own_log_beside(self, path: Path) -> None:
+        # Both conditions are checked again under the lock, since another process may have acted meanwhile.
         assert self._beside.path
         if self.file is self._left_behind and self.file.path:
-            move_log(self.file.path, self._beside.path)
-        elif self.is_unrelated():
-            if file_identity(model) != self._opened_file:
-                raise FeedbackError(f"{model} {_REPLACED}")
+            _move_log(self.file.path, self._beside.path)
+        elif self._is_beside_unrelated_log():
+            if file_identity(path) != self._opened_identity:
+                raise FeedbackError(f"{path} {_REPLACED}")
             set_aside(self._beside.path, _UNRELATED)
 
-    def _check_new_log(self, path: Path) -> None:
-        """Refuse to start a log at a path that the model has left, where nobody would read it or should."""
-        if not path.exists() and self._match:
+    def _check_can_start_log(self, path: Path) -> None:
+        """Refuse to start a log at a path that the model has left, where nobody would or should read it."""
+        if not path.exists() and self._status:
             raise FeedbackError(f"{path} and its feedback log have been moved or deleted; load it again")
         with suppress(ModelFileError):  # A file that is damaged or half written has replaced nothing yet.
             if not ModelLog(Model.load(path))._has_similar_tags(self._commonest_tags):
                 raise FeedbackError(f"{path} {_REPLACED}")
 
     def _has_similar_tags(self, others: set[int]) -> bool:
-        """Whether most of another model's commonest tags are this one's, or the other way round."""
-        known = np.isin(np.array([*others], np.uint64), self.model.vocabulary.index.folded.hashes)
+        """Return whether most of another model's commonest tags are this one's, or the other way round."""
+        is_shared = np.isin(np.array([*others], np.uint64), self.model.vocabulary.index.folded.hashes)
         own = self._commonest_tags
-        return not others or 2 * int(known.sum()) > len(others) or 2 * len(own & others) > len(own)
-
-    def _matched(self, reader: LogReader) -> _Match:
-        match, epoch = self._match, reader.position().epoch
-        if match is None or match.epoch != epoch:
-            is_own = self.is_related(reader)
-            if not is_own and (match is None or match.is_own):
-                logger.warning(f"{self.file.path} {_UNRELATED}, so it does not apply to this one.")
-            has_erased_rows = not self.model.erasures <= reader.erasures()
-            match = self._match = _Match(epoch, is_own, has_erased_rows, self._pending(reader))
-        return match
-
-    def _pending(self, reader: LogReader) -> Pending:
-        watermark, learnt = self.model.learnt.watermark, self.model.provenance.learnt_rows
-        if learnt is None:
-            return Pending(watermark)
-        unlearnt = reader.stamps().difference(learnt.stamps.tolist())
-        earlier = [stamp for stamp in unlearnt if stamp <= watermark]
-        return Pending(watermark, json.dumps(earlier), json.dumps(learnt.stamps[learnt.still_votes].tolist()))
+        return not others or 2 * int(is_shared.sum()) > len(others) or 2 * len(own & others) > len(own)
 
     @cached_property
     def _commonest_tags(self) -> set[int]:
-        tags = np.argsort(-self.model.tag_counts, kind="stable")[:_RECORDED_TAGS].tolist()
-        return set(
-            hash_strings([tag_key(name) for name in map(self.model.vocabulary.name, tags) if name]).tolist()
-        )
+        tag_ids = np.argsort(-self.model.tag_counts, kind="stable")[:_N_RECORDED_TAGS].tolist()
+        names = map(self.model.vocabulary.name, tag_ids)
+        return set(hash_strings([tag_key(name) for name in names if name]).tolist())
+
+
+def open_log(path: Path, mapped: bool = True) -> ModelLog | FeedbackLog:
+    """Open the log that a user names by its model's path or its own. It is bare if the model is gone."""
+    model_path = path.with_suffix("") if path.suffix == LOG_SUFFIX else path
+    if not model_path.exists() and (log := FeedbackLog.beside(model_path)).exists():
+        return log
+    model_path = model_path if model_path.is_file() else path
+    return ModelLog(Model.load(model_path, mapped), model_path)
+
+
+def file_identity(path: Path) -> str | None:
+    """Return a string that survives the file's renaming, and that no copy or later file has."""
+    with suppress(OSError):
+        status = path.stat()
+        return f"{status.st_ino}:{status.st_mtime_ns}:{status.st_size}"
+    return None
+
+
+def find_leftover_logs(model_path: Path) -> Iterator[FeedbackLog]:
+    """Yield the readable logs in a model's folder whose own models have been moved or deleted."""
+    folder, names = model_path.absolute().parent, set[str]()
+    with suppress(OSError):
+        names = set(os.listdir(folder))  # noqa: PTH208, since a folder may have very many files.
+    for name in sorted(name for name in names if name.endswith(LOG_SUFFIX)):
+        if name.removesuffix(LOG_SUFFIX) not in names:
+            log, is_readable = FeedbackLog(folder / name), False
+            with suppress(FeedbackError), log.reading() as reader:
+                is_readable = reader is not None
+            if is_readable:
+                yield log
+
+
+def set_aside(log_path: Path, reason: str) -> None:
+    """Rename a log, so that it applies to no model and nothing in it is lost."""
+    stem = f"{log_path.name.removesuffix(LOG_SUFFIX)}.{time.strftime('%Y%m%d-%H%M%S')}"
+    paths = (log_path.with_name(f"{stem}{f'-{number}' * (number > 1)}{LOG_SUFFIX}") for number in count(1))
+    aside = next(path for path in paths if not path.exists())
+    _move_log(log_path, aside)
+    logger.warning(
+        f"{log_path} {reason}, so it was set aside as {aside.name}. `tagwright feedback` can export it."
+    )
+
+
+def _find_log_of_renamed(model_path: Path) -> FeedbackLog | None:
+    """Find the log that a model left behind when it was renamed within its folder.
+
+    A model that was retrained to another path leaves a copy behind too. So of the logs that share rows with
+    one that names the model's file, the latest counts.
+    """
+    identity, logs, own_stamps = file_identity(model_path), [], set[int]()
+    for log in find_leftover_logs(model_path):
+        with log.reading() as reader:
+            if reader and identity:
+                names_model, stamps = reader.model_file() == identity, reader.row_stamps()
+                logs.append((reader.last_stamp(), names_model, stamps, log))
+                own_stamps |= stamps if names_model else set()
+    found = [(last, log) for last, names_model, stamps, log in logs if names_model or stamps & own_stamps]
+    return max(found, key=lambda each: each[0])[1] if found else None
+
+
+def _move_log(source: Path, target: Path) -> None:
+    try:
+        # After a crash, SQLite's own files beside a log may hold a part of it.
+        for ending in ("-journal", "-wal", "-shm", ""):
+            with suppress(FileNotFoundError):
+                Path(f"{source}{ending}").rename(f"{target}{ending}")
+    except OSError as error:
+        raise FeedbackError(
+            f"cannot rename {source} to {target.name}: {error.strerror}; do it by hand"
+        ) from None

@@ -1,4 +1,8 @@
-"""Writing a model together with its feedback, so that the two stay one thing."""
+"""Save a model together with its feedback log, and keep the two consistent.
+
+Tag edits and erasures are kept in both. Running processes learn of them from the log, and the model file
+takes them along when it is copied or moved alone.
+"""
 
 import logging
 import os
@@ -10,10 +14,9 @@ from tagwright.errors import DataError, FeedbackError, ModelFileError, SettingsE
 from tagwright.io.outputs import check_output
 from tagwright.storage.feedback_log import FeedbackLog
 from tagwright.storage.feedback_rows import Edit, Erasure
-from tagwright.storage.log_files import file_identity, leftover_logs, set_aside
 from tagwright.storage.model import MODEL_FILE, Model
-from tagwright.storage.model_log import ModelLog
-from tagwright.storage.tensor_file import starts_as_model
+from tagwright.storage.model_log import ModelLog, file_identity, find_leftover_logs, set_aside
+from tagwright.storage.tensor_file import is_model_file
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +31,7 @@ def save_with_log(source: ModelLog, path: Path, overwrite: bool) -> None:
     A model that is replaced hands on its feedback, edits and erasures. A log with no model is set aside.
 
     Args:
-        source: The model, with the log that it follows now.
+        source: The model, with the log that it follows.
         path: Where to write the model.
         overwrite: Whether a file there may be replaced even if it is not a model.
     """
@@ -42,26 +45,27 @@ def save_with_log(source: ModelLog, path: Path, overwrite: bool) -> None:
         return
     target = FeedbackLog.beside(path)
     if _is_model(path):
-        edits, erasures = _hand_over(path, model)
+        edits, erasures = _transfer_log(path, model)
         model = model.with_edits(edits).with_erasures(erasures)
-    elif target.path and target.exists() and not _same_file(source.file, target):
+    elif target.path and target.exists() and not _is_same_file(source.file, target):
         _erase_from_leftovers(ModelLog(model, path))
-        if not _is_within(target, source.copy_in_memory()):
+        if not _is_subset(target, source.copy_in_memory()):
             set_aside(target.path, "was left by a model that is no longer there")
     model.save(path, overwrite)
-    if not _same_file(source.file, target):
+    if not _is_same_file(source.file, target):
         target.merge(source.copy_in_memory())
     try:
-        _record_file(ModelLog(model, path))
+        _record_model_file(ModelLog(model, path))
     except FeedbackError as error:
         logger.warning(error)
 
 
-def bring_into_step(log: ModelLog) -> None:
+def sync_model_and_log(log: ModelLog) -> None:
     """Update a model's file and its log where another model has been moved or copied to that path.
 
-    The file gets the log's edits and erasures, and the log learns the file. That matters only once either is
-    moved again, so where they cannot be written, nothing is said. A log of format 1 is left as it is.
+    The file gets the log's edits and erasures, and the log records the file. That matters only once either
+    is moved again, so where they cannot be written, nothing is said. A log that records no file is left as
+    it is, since only a write should migrate it.
     """
     model, path = log.model, log.path
     if not path or not FeedbackLog.beside(path).exists():
@@ -70,36 +74,36 @@ def bring_into_step(log: ModelLog) -> None:
         with log.reading() as reader:
             if not reader or not reader.model_file():
                 return
-            is_ahead = not (reader.edits() <= model.edits and reader.erasures() <= model.erasures)
+            has_changes = not (reader.edits() <= model.edits and reader.erasures() <= model.erasures)
             is_recorded = reader.model_file() == file_identity(path)
-        if is_ahead:
-            write_changes_into_file(path)
+        if has_changes:
+            rewrite_model_file(path)
         elif not is_recorded:
-            _record_file(log)
+            _record_model_file(log)
 
 
-def write_changes_into_file(path: Path) -> None:
+def rewrite_model_file(path: Path) -> None:
     """Rewrite a model file with the edits and erasures of its log, so that they go wherever the file goes."""
     while True:
         identity = file_identity(path)
         log = ModelLog(Model.load(path, mapped=False), path)
         model = log.updated_model()
 
-        def is_unchanged(identity: str | None = identity) -> None:
+        def check_unchanged(identity: str | None = identity) -> None:
             if file_identity(path) != identity:
                 raise _FileReplaced
 
         try:
             if (model.edits, model.erasures) != (log.model.edits, log.model.erasures):
-                model.save(path, last_check=is_unchanged)
+                model.save(path, last_check=check_unchanged)
         except _FileReplaced:
             continue
-        _record_file(log := ModelLog(model, path))
+        _record_model_file(log := ModelLog(model, path))
         _erase_from_leftovers(log)
         return
 
 
-def _hand_over(path: Path, successor: Model) -> tuple[frozenset[Edit], frozenset[Erasure]]:
+def _transfer_log(path: Path, successor: Model) -> tuple[frozenset[Edit], frozenset[Erasure]]:
     """Give the log of the model at `path` to its successor, and return that model's edits and erasures."""
     try:
         old = Model.load(path)
@@ -116,7 +120,7 @@ def _hand_over(path: Path, successor: Model) -> tuple[frozenset[Edit], frozenset
     return old.edits, old.erasures
 
 
-def _record_file(log: ModelLog) -> None:
+def _record_model_file(log: ModelLog) -> None:
     if log.file.exists():
         with log.writing():  # Any write records the model's file.
             pass
@@ -125,31 +129,31 @@ def _record_file(log: ModelLog) -> None:
 def _erase_from_leftovers(log: ModelLog) -> None:
     """Apply a model's erasures to the logs that it, or models like it, have left in its folder."""
     erasures = log.model.erasures
-    for leftover in leftover_logs(log.path) if log.path and erasures else ():
+    for leftover in find_leftover_logs(log.path) if log.path and erasures else ():
         with leftover.reading() as reader:
-            is_due = reader and log.is_related(reader) and not erasures <= reader.erasures()
-        if is_due:
+            needs_erasing = reader and log.is_related(reader) and not erasures <= reader.erasures()
+        if needs_erasing:
             with leftover.writing() as writer:
                 writer.erase(erasures)
-            leftover.scrub()
+            leftover.vacuum()
 
 
 def _is_model(path: Path) -> bool:
-    return path.is_file() and starts_as_model(path)
+    return path.is_file() and is_model_file(path)
 
 
-def _same_file(one: FeedbackLog, other: FeedbackLog) -> bool:
+def _is_same_file(one: FeedbackLog, other: FeedbackLog) -> bool:
     return bool(one.path and other.path and os.path.realpath(one.path) == os.path.realpath(other.path))
 
 
-def _is_within(part: FeedbackLog, whole: FeedbackLog) -> bool:
-    """Whether one log has nothing that the other lacks, like the copy that a staged model leaves behind."""
+def _is_subset(part: FeedbackLog, whole: FeedbackLog) -> bool:
+    """Return whether one log has nothing that the other lacks, like a copy that retraining left behind."""
     try:
         with part.reading() as small, whole.reading() as large:
             if not small or not large:
                 return not small
             return (
-                small.stamps() <= large.stamps()
+                small.row_stamps() <= large.row_stamps()
                 and small.edits() <= large.edits()
                 and small.erasures() <= large.erasures()
             )

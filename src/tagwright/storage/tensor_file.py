@@ -1,6 +1,15 @@
-"""Named arrays and one JSON record in safetensors layout: aligned, checksummed, and mapped when read.
+"""The layout of a model file: named arrays and one JSON record, aligned and checksummed.
 
-The safetensors library is not used, since it copies every array both when it writes and when it reads.
+The layout is that of safetensors, so that library can read it. We don't use the library, since it copies
+every array both when it writes and when it reads.
+
+    8 bytes    the header's length, little-endian
+    header     JSON: `__metadata__`, and each array's `dtype`, `shape` and `data_offsets`
+    the rest   the arrays, little-endian, each at a multiple of 64 bytes
+
+The record is a JSON string under `__metadata__.tagwright`. Arrays named `_padding.*` hold the zeros that
+align the next array. The last one, `_checksums`, holds the 64-bit XXH3 of the header with its length, and
+then of each other array in order. Checksums catch accidents, not forgery.
 """
 
 import json
@@ -23,7 +32,7 @@ _METADATA_KEY = "tagwright"
 _CHECKSUMS = "_checksums"
 _PADDING = "_padding."
 _LENGTH_BYTES = 8
-_LONGEST_HEADER = 100_000_000  # The limit that safetensors sets.
+_MAX_HEADER_BYTES = 100_000_000  # The limit that safetensors sets.
 _SIGNATURE = f'{{"__metadata__":{{"{_METADATA_KEY}":'.encode()
 _DTYPES = {
     "BOOL": np.dtype(np.bool_),
@@ -34,56 +43,61 @@ _DTYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 
 
 def write_tensors(file: BinaryIO, record: dict[str, Any], arrays: Arrays) -> None:
-    """Write each array straight from its own memory."""
-    tensors = dict(_padded(arrays))
+    """Write the record and the arrays, each array straight from its own memory."""
+    tensors = dict(_add_padding(arrays))
     checksums = np.zeros(1 + len(tensors), "<u8")
-    header = _header({"format": FORMAT_VERSION, **record}, tensors | {_CHECKSUMS: checksums})
+    header = _encode_header({"format": FORMAT_VERSION, **record}, tensors | {_CHECKSUMS: checksums})
     file.write(header)
     checksums[0] = xxh3_64_intdigest(header)
-    for place, tensor in enumerate(tensors.values(), 1):
+    for number, tensor in enumerate(tensors.values(), 1):
         content = np.ascontiguousarray(tensor).reshape(-1).view(np.uint8).data
         file.write(content)
-        checksums[place] = xxh3_64_intdigest(content)
+        checksums[number] = xxh3_64_intdigest(content)
     file.write(checksums.tobytes())
 
 
 def read_tensors(path: Path, mapped: bool = True) -> tuple[dict[str, Any], dict[str, Array]]:
-    """Return the record and the arrays of a file, every byte of which has been checked.
+    """Check every byte of a file, and return its record and its arrays.
 
-    The arrays are read into memory unless they are `mapped`. Windows cannot replace a file that is mapped.
+    Args:
+        path: The file.
+        mapped: Whether to map the arrays, or else to read them. Windows cannot replace a mapped file.
+
+    Raises:
+        ModelFileError: If the file is unreadable, damaged, not a model, or in a later format.
     """
     try:
-        header, body = _read(path, mapped)
+        header, body = _read_header_and_body(path, mapped)
         entries = json.loads(header[_LENGTH_BYTES:])
         record = json.loads(entries.pop("__metadata__")[_METADATA_KEY])
-        _check_version(path, record.pop("format"))
+        _check_version(path, record["format"])
         _check_contents(path, header, body, entries)
-        return record, {name: _view(body, entry) for name, entry in entries.items() if name[0] != "_"}
+        return record, {name: _view_array(body, entry) for name, entry in entries.items() if name[0] != "_"}
     except OSError as error:
         raise ModelFileError(f"cannot read the model {path}: {(error.strerror or '').lower()}") from None
     except (ValueError, LookupError, TypeError, AttributeError):
-        raise _damaged(path, "its header cannot be read") from None
+        raise _damage_error(path, "its header cannot be read") from None
 
 
-def starts_as_model(path: Path) -> bool:
-    """True of a damaged model too, and of another release's."""
+def is_model_file(path: Path) -> bool:
+    """Return whether a file begins as a model does, even if it is damaged or from another release."""
     with path.open("rb") as file:
         return file.read(_LENGTH_BYTES + len(_SIGNATURE))[_LENGTH_BYTES:] == _SIGNATURE
 
 
-def _damaged(path: Path, how: str) -> ModelFileError:
+def _damage_error(path: Path, how: str) -> ModelFileError:
     return ModelFileError(f"{path} is damaged ({how}); copy it or train it again")
 
 
-def _padded(arrays: Arrays) -> Iterator[tuple[str, Array]]:
-    """The layout allows no gaps, so tensors of zeros bring each array to its alignment."""
+def _add_padding(arrays: Arrays) -> Iterator[tuple[str, Array]]:
+    """Yield the arrays with arrays of zeros between them, since the layout allows no gaps."""
     for name in sorted(arrays):
         yield name, arrays[name]
         if gap := -arrays[name].nbytes % ALIGNMENT:
             yield _PADDING + name, np.zeros(gap, np.uint8)
 
 
-def _header(record: dict[str, Any], tensors: Arrays) -> bytes:
+def _encode_header(record: dict[str, Any], tensors: Arrays) -> bytes:
     entries: dict[str, Any] = {"__metadata__": {_METADATA_KEY: json.dumps(record, allow_nan=False)}}
     start = 0
     for name, tensor in tensors.items():
@@ -95,7 +109,7 @@ def _header(record: dict[str, Any], tensors: Arrays) -> bytes:
     return len(text).to_bytes(_LENGTH_BYTES, "little") + text
 
 
-def _read(path: Path, mapped: bool) -> tuple[bytes, Array]:
+def _read_header_and_body(path: Path, mapped: bool) -> tuple[bytes, Array]:
     if path.is_fifo():
         raise ModelFileError(f"{path} is a pipe, which cannot be mapped; save the model to a file first")
     with path.open("rb") as file:
@@ -103,8 +117,8 @@ def _read(path: Path, mapped: bool) -> tuple[bytes, Array]:
         if start[_LENGTH_BYTES:] != _SIGNATURE:
             raise ModelFileError(f"{path} is not a tagwright model; `tagwright train` makes one")
         length = int.from_bytes(start[:_LENGTH_BYTES], "little")
-        if length > min(_LONGEST_HEADER, os.fstat(file.fileno()).st_size - _LENGTH_BYTES):
-            raise _damaged(path, "it is cut short within its header")
+        if length > min(_MAX_HEADER_BYTES, os.fstat(file.fileno()).st_size - _LENGTH_BYTES):
+            raise _damage_error(path, "it is cut short within its header")
         file.seek(0)
         # Copy-on-write, because Numba would compile every kernel again for read-only arrays.
         content = (
@@ -125,15 +139,15 @@ def _check_contents(path: Path, header: bytes, body: Array, entries: dict[str, A
     expected = entries[_CHECKSUMS]["data_offsets"][1]
     if len(body) != expected:
         how = "it is cut short" if len(body) < expected else "it is too long"
-        raise _damaged(path, f"{how}: {len(header) + len(body):,} bytes, not {len(header) + expected:,}")
-    of_header, *of_tensors = _view(body, entries[_CHECKSUMS]).tolist()
-    if xxh3_64_intdigest(header) != of_header:
-        raise _damaged(path, "its header fails its checksum")
-    for (name, entry), checksum in zip(entries.items(), of_tensors, strict=False):
+        raise _damage_error(path, f"{how}: {len(header) + len(body):,} bytes, not {len(header) + expected:,}")
+    header_checksum, *checksums = _view_array(body, entries[_CHECKSUMS]).tolist()
+    if xxh3_64_intdigest(header) != header_checksum:
+        raise _damage_error(path, "its header fails its checksum")
+    for (name, entry), checksum in zip(entries.items(), checksums, strict=False):
         if xxh3_64_intdigest(body[slice(*entry["data_offsets"])].data) != checksum:
-            raise _damaged(path, f"the array {name} fails its checksum")
+            raise _damage_error(path, f"the array {name} fails its checksum")
 
 
-def _view(body: Array, entry: dict[str, Any]) -> Array:
+def _view_array(body: Array, entry: dict[str, Any]) -> Array:
     dtype, shape = _DTYPES[entry["dtype"]], entry["shape"]
     return np.frombuffer(body.data, dtype, math.prod(shape), entry["data_offsets"][0]).reshape(shape)

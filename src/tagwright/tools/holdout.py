@@ -9,7 +9,7 @@ import numpy as np
 from tagwright.arrays import Offsets
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
-from tagwright.engine.tagged import check_tagged
+from tagwright.engine.training_data import check_tagged
 from tagwright.errors import DataError
 from tagwright.features.near_duplicates import add_duplicate_groups, duplicate_groups
 from tagwright.methods.base import Method

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from tagwright.core.media import SkippedFiles, UnreadableError, guess_media_field
+from tagwright.engine.predict import Prediction
 from tagwright.errors import SettingsError
-from tagwright.tagger import Tagger, noting_media, standing_of
+from tagwright.tagger import Tagger
 
 logger = logging.getLogger(__name__)
 
@@ -42,10 +43,7 @@ def suggest_to_sidecars(tagger: Tagger, source: Path, k: int, **options: Any) ->
         options["threshold"] = find_sure_threshold(tagger, k)
         if options["threshold"] is None:
             return _log_afterwards(tagger.iter_results(source, k, **options), _NEVER_SURE)
-    decoded: set[str | bytes] = set()
-    results = _write_sidecars(
-        source, noting_media(tagger, decoded).iter_results(source, k, **options), decoded
-    )
+    results = _write_sidecars(source, tagger.iter_predictions(source, k, **options))
     return _log_afterwards(results, _ONLY_SURE.format(options["threshold"])) if only_sure else results
 
 
@@ -68,25 +66,23 @@ def check_sidecar_source(source: Path, columns: Mapping[str, str]) -> None:
 def find_sure_threshold(tagger: Tagger, k: int) -> float | None:
     """Return the lowest score that the model is sure of, or None if its held-out posts show no such score."""
     try:
-        return max(
-            standing_of(tagger).chooser.choose(k, precision=_SURE_PRECISION).threshold, _MIN_SURE_SCORE
-        )
+        return max(tagger.find_threshold(_SURE_PRECISION, k), _MIN_SURE_SCORE)
     except SettingsError:
         return None
 
 
-def _write_sidecars(source: Path, results: Results, decoded: set[str | bytes]) -> Results:
-    """Pass the results on, and write each one's sidecars. `decoded` has the media that the model has read."""
+def _write_sidecars(source: Path, predictions: Iterator[Prediction]) -> Results:
+    """Write each prediction's sidecars, and yield it as a result."""
     folder = source if source.is_dir() else source.parent
     faults, n_changed, n_files = SkippedFiles(), 0, 0
-    for result in results:
+    for prediction in predictions:
         n_files += 1
-        path, was_decoded = folder / result["id"], str(folder.resolve() / result["id"]) in decoded
+        path = folder / prediction.id
         try:
-            n_changed += _add_tags(path, [hit["tag"] for hit in result["tags"]], was_decoded)
+            n_changed += _add_tags(path, [hit.tag for hit in prediction.suggestions], prediction.used_media)
         except UnreadableError as problem:
             faults.note(path, problem)
-        yield result
+        yield prediction.to_json()
     faults.log_summary("No sidecar was written for")
     logger.warning(f"Added keywords to the sidecars of {n_changed:,} of {n_files:,} files.")
 

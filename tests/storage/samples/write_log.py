@@ -7,10 +7,11 @@ import json
 from pathlib import Path
 
 import tagwright
-from tagwright.engine.editing import Editor
-from tagwright.engine.erasing import erase_user
-from tagwright.engine.retraining import retrain
-from tagwright.storage.feedback_log import LOG_VERSION, FeedbackLog
+from tagwright.engine.edit import TagEditor
+from tagwright.engine.erase import erase_user
+from tagwright.storage.feedback_log import FeedbackLog
+from tagwright.storage.migrations import LOG_VERSION
+from tagwright.training import retrain
 
 # Model-written.
 POSTS = [
@@ -23,26 +24,26 @@ POSTS = [
 def write_sample(path):
     tagwright.train(POSTS, "label-tree").save(path)
     tagwright.load(path).learn({"text": "bitter green tea"}, ["tea"], key="learnt")
-    Editor(path).merge(["loaves"], "bread")
+    TagEditor(path).merge(["loaves"], "bread")
     retrain(path, path, POSTS).save(path)
     tagger = tagwright.load(path)
     tagger.learn(
         {"id": 7, "title": "Mouldy scoby", "user": "u1", "time": "2024-01-31"}, ["Kombucha"], ["tea"]
     )
     tagger.learn({"text": "緑茶の入れ方", "item": "i1", "known": ["tea"]}, ["緑茶"], key="waiting")
-    Editor(path).rename("cake", "cakes")
-    Editor(path).block(["spam", "coffee"])
-    Editor(path).unblock(["coffee"])
-    Editor(path).merge(["coffee"], "tea")
-    Editor(path).undo()
+    TagEditor(path).rename("cake", "cakes")
+    TagEditor(path).block(["spam", "coffee"])
+    TagEditor(path).unblock(["coffee"])
+    TagEditor(path).merge(["coffee"], "tea")
+    TagEditor(path).undo()
     tagger.learn({"text": "a private matter", "user": "u2"}, ["secret"])
     erase_user(path, "u2")
     with FeedbackLog.beside(path).reading() as reader:
-        rows = [row.posted for _, _, row in reader.everything()]
+        rows = [row.posted for _, _, row in reader.all_rows()]
     best = {
         text: tagger.suggest(text)[0].tag for text in ("scoby", "緑茶", "flat loaf", "sponge", "espresso")
     }
-    expected = {"rows": rows, "tags": list(Editor(path).listing()), "best": best, "waiting": 2}
+    expected = {"rows": rows, "tags": list(TagEditor(path).list_tags()), "best": best, "waiting": 2}
     path.with_suffix(".json").write_text(json.dumps(expected, ensure_ascii=False, indent=1) + "\n", "utf-8")
 
 

@@ -3,7 +3,6 @@ from html.parser import HTMLParser
 import pytest
 
 import tagwright
-from tagwright.tagger import evaluation_of
 from tagwright.tools.report.evaluation import (
     TagBreakdown,
     TagCounts,
@@ -37,7 +36,7 @@ def tagger():
 @pytest.fixture
 def evaluation(tagger):
     wrong = {"id": ODD, "title": ODD, "text": "loaf \ud83d", "tags": ["coffee", "new"]}
-    return evaluation_of(tagger, [wrong, {"text": "loaf", "tags": [ODD]}], k=1)
+    return tagger.evaluate_in_detail([wrong, {"text": "loaf", "tags": [ODD]}], k=1)
 
 
 def test_the_page_loads_nothing_and_escapes_the_users_text(evaluation, tmp_path):
@@ -65,6 +64,6 @@ def test_suggestions_are_counted_by_tag_by_frequency_and_by_threshold(evaluation
 def test_a_model_that_suggests_nothing_still_gets_a_page(tmp_path):
     tagger = tagwright.train(vocabulary=[{"tag": "bread"}], method="name-match")
     write_evaluation_report(
-        tmp_path / "r.html", evaluation_of(tagger, [{"text": "?", "tags": ["bread"]}]), "m", ["d"]
+        tmp_path / "r.html", tagger.evaluate_in_detail([{"text": "?", "tags": ["bread"]}]), "m", ["d"]
     )
     assert "nothing" in Page(tmp_path / "r.html").text

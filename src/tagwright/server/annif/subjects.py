@@ -10,8 +10,7 @@ from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
 from tagwright.core.strings import UNKNOWN
 from tagwright.core.vocabulary import Vocabulary
-from tagwright.engine.standing import Standing
-from tagwright.engine.suggestion import Suggestion
+from tagwright.engine.predict import Suggestion
 from tagwright.features.text import TfidfView
 from tagwright.io.markup import strip_html
 from tagwright.server import monitoring
@@ -19,7 +18,7 @@ from tagwright.server.annif import schemas
 from tagwright.server.models import ServedModel
 from tagwright.server.problems import Problem
 from tagwright.server.schemas import MAX_K
-from tagwright.tagger import standing_of
+from tagwright.tagger import Tagger
 
 _URI_PREFIX = "urn:tagwright:tag:"
 """The start of the URI of a tag that has no id and is not a URI itself."""
@@ -69,13 +68,12 @@ def suggest_subjects(
     rows = [
         hits if has_evidence(post, hits) else [] for post, hits in zip(posts, suggest(posts), strict=True)
     ]
-    standing = standing_of(tagger)
-    return [[_to_subject(standing, hit, language) for hit in hits if hit.score > 0] for hits in rows]
+    return [[_to_subject(tagger, hit, language) for hit in hits if hit.score > 0] for hits in rows]
 
 
 def learn_subjects(served: ServedModel, document: schemas.IndexedDocument) -> None:
     """Record feedback. As in Annif, unknown URIs are skipped, and so is a document without text or tags."""
-    vocabulary = standing_of(served.tagger).model.vocabulary  # This has the tags that feedback has added.
+    vocabulary = served.tagger.vocabulary  # This has the tags that feedback has added.
     tags = [tag for subject in document.subjects if (tag := _uri_to_tag(vocabulary, subject.uri))]
     if tags and _full_text(document.fields()) and served.tagger.learn(document.fields(), tags):
         monitoring.count_feedback(served.name, len(tags), 0)
@@ -90,9 +88,9 @@ def _has_no_known_term(text: str, served: ServedModel) -> bool:
     return tfidf is not None and not len(tfidf.vectorize(Posts(1, {"text": [text]}), Runtime()).indices)
 
 
-def _to_subject(standing: Standing, hit: Suggestion, language: str | None) -> schemas.SubjectHit:
-    vocabulary = standing.model.vocabulary
-    tag_id = vocabulary.find(hit.id or standing.labels.understood([hit.tag], language)[0])
+def _to_subject(tagger: Tagger, hit: Suggestion, language: str | None) -> schemas.SubjectHit:
+    vocabulary = tagger.vocabulary
+    tag_id = tagger.find_tag(hit.id or hit.tag, language)
     # The URI uses the name that the tag was trained with, which no language or rename changes.
     name = vocabulary.names[tag_id] if 0 <= tag_id < len(vocabulary.names) else hit.tag
     uri = hit.id or (name if _URI.fullmatch(name) else _URI_PREFIX + quote(name, safe="", errors="replace"))

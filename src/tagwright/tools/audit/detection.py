@@ -11,7 +11,7 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import tag_key
-from tagwright.engine.tagged import tagged_only
+from tagwright.engine.training_data import drop_untagged
 from tagwright.features.base import ViewSpec
 from tagwright.features.views import fit_views
 from tagwright.io.outputs import check_output
@@ -121,7 +121,7 @@ def _find_tag_errors(posts: Posts, settings: AutoSettings, runtime: Runtime, all
 
 def _build_dataset(posts: Posts, tagged_rows: list[int], views: tuple[str, ...], runtime: Runtime) -> Dataset:
     # Ready features are set aside, or else untagged posts would be kept, as they are for training.
-    tagged = tagged_only(replace(posts, features=None), "the audit")
+    tagged = drop_untagged(replace(posts, features=None), "the audit")
     if posts.features is not None:
         tagged = replace(tagged, features=posts.features.take(tagged_rows))
     return fit_views(tagged, [], ViewSpec(views), runtime)[1]

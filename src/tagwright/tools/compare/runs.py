@@ -27,19 +27,16 @@ from tagwright.core.bootstrap import Metric, PerPostMetrics
 from tagwright.core.metrics import DEFAULT_PROPENSITY, inverse_propensities
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
-from tagwright.engine.choice import Choice
-from tagwright.engine.evaluation import Evaluation
-from tagwright.engine.evaluation_posts import EvaluationPosts
-from tagwright.engine.options import checked_ks
-from tagwright.engine.standing import Standing
-from tagwright.engine.training import Material, fitted, settings_of
-from tagwright.engine.truth import checked_reveal
+from tagwright.engine.evaluate import evaluate_posts
+from tagwright.engine.options import DEFAULT_KS, Selection, check_ks, check_reveal
+from tagwright.engine.predict import rank_queries
+from tagwright.engine.train import parse_settings, train_model
 from tagwright.errors import SettingsError
+from tagwright.feedback.snapshot import Snapshot
 from tagwright.methods.base import Method
 from tagwright.methods.folds import Fold
 from tagwright.methods.registry import find_method
 from tagwright.methods.settings import Settings, suggest_name
-from tagwright.tagger import DEFAULT_KS
 from tagwright.tools.compare.splits import Splits
 from tagwright.tools.holdout import append_untagged, get_row_numbers, take_numbered
 from tagwright.tools.worker import timer
@@ -87,11 +84,11 @@ class Conditions:
         if timeout is not None and not timeout > 0:
             raise SettingsError(f"--timeout takes seconds above 0, not {timeout:g}")
         chosen = None if metric is None else Metric.parse(metric)
-        ks = checked_ks([*(ks or DEFAULT_KS), *([chosen.k] if chosen else [])])
+        ks = check_ks([*(ks or DEFAULT_KS), *([chosen.k] if chosen else [])])
         propensity = propensity or DEFAULT_PROPENSITY
         inverse_propensities([], 0, propensity)  # Refuse at once the values that every run would refuse.
         main_metric = chosen or Metric("nDCG", ks[-1])
-        return cls(ks, checked_reveal(reveal), propensity, runtime.quiet(), main_metric, timeout or math.inf)
+        return cls(ks, check_reveal(reveal), propensity, runtime.quiet(), main_metric, timeout or math.inf)
 
 
 @dataclass(frozen=True)
@@ -110,23 +107,22 @@ def measure_run(splits: Splits, fold: Fold, config: MethodConfig, conditions: Co
     runtime, ks = conditions.runtime, conditions.ks
     train_posts = append_untagged(splits.train.take(fold.train), splits.untagged)
     started = timer.now()
-    model = fitted(Material(train_posts, splits.entries), config.method, config.settings, runtime)
+    model = train_model(train_posts, splits.entries, config.method, config.settings, runtime)
     train_seconds = timer.now() - started
 
-    standing, test_posts = (
-        Standing.of(model, None),
-        EvaluationPosts(take_numbered(splits.test, fold.held_out)),
-    )
-    evaluation = Evaluation.run(standing, test_posts, ks, conditions.reveal, conditions.propensity, runtime)
+    snapshot, test_posts = Snapshot(model), take_numbered(splits.test, fold.held_out)
+    evaluation = evaluate_posts(snapshot, test_posts, ks, conditions.reveal, conditions.propensity, runtime)
     metrics = {key: value for key, value in evaluation.metrics().items() if "@" in key}
     costs = {
         "train_seconds": train_seconds,
-        "latency_seconds": _measure_latency(standing, evaluation.truth.posts, ks[-1], runtime),
+        "latency_seconds": _measure_latency(snapshot, evaluation.ground_truth.posts, ks[-1], runtime),
         "model_bytes": sum(array.nbytes for array in model.arrays().values()),
         "peak_bytes": _read_peak_memory(),
     }
     return Run(
-        metrics, costs, PerPostMetrics.of(evaluation.judged, get_row_numbers(evaluation.truth.posts), ks)
+        metrics,
+        costs,
+        PerPostMetrics.of(evaluation.judged, get_row_numbers(evaluation.ground_truth.posts), ks),
     )
 
 
@@ -183,7 +179,7 @@ def _configure(label: str, spec: str, overrides: dict[str, str]) -> MethodConfig
     if include and "include" not in method.Settings.model_fields:
         raise SettingsError(f"--method {spec}: only auto takes in other methods, as in auto+{include[0]}")
     try:
-        settings = settings_of(method, include, overrides)
+        settings = parse_settings(method, include, overrides)
     except SettingsError as error:
         raise SettingsError(f"{label}: {error}") from None
     if include and label != spec:  # The label hides the extra sources, so the remarks must show them.
@@ -191,13 +187,13 @@ def _configure(label: str, spec: str, overrides: dict[str, str]) -> MethodConfig
     return MethodConfig(label, method, settings, overrides)
 
 
-def _measure_latency(standing: Standing, posts: Posts, k: int, runtime: Runtime) -> float:
+def _measure_latency(snapshot: Snapshot, posts: Posts, k: int, runtime: Runtime) -> float:
     """Return the median seconds to rank one post, over a random sample of the posts."""
-    choice, times = Choice(k), []
+    selection, times = Selection(k), []
     for row in runtime.random().permutation(len(posts))[:_MAX_TIMED_POSTS]:
         post = posts.take([row]).without("tags")
         started = timer.now()
-        standing.selector.select(post, choice, runtime)
+        rank_queries(snapshot, snapshot.encode(post, runtime), selection, runtime)
         times.append(timer.now() - started)
         if len(times) >= _MIN_TIMED_POSTS and sum(times) > _TIMING_SECONDS:
             break

@@ -13,8 +13,8 @@ from tagwright.core.duplicates import content_keys, find_overlap
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import TagEntry
-from tagwright.engine.tagged import tagged_only
-from tagwright.engine.training import read_material
+from tagwright.engine.train import read_training_input
+from tagwright.engine.training_data import drop_untagged
 from tagwright.errors import DataError, SettingsError
 from tagwright.features.near_duplicates import duplicate_groups
 from tagwright.io.files import File, open_file
@@ -68,12 +68,12 @@ def read_splits(
         raise SettingsError("--test and --folds are different ways to split; give one of them")
     if n_folds is not None and n_folds < 2:
         raise SettingsError(f"--folds must be 2 or more, not {n_folds}")
-    entries = read_material(None, vocabulary, reading, runtime).entries
+    entries = read_training_input(None, vocabulary, reading, runtime).entries
     with runtime.progress("Reading", None):
         are_split_files = len(data) == len(test) == 1 and is_split_file(data[0]) and is_split_file(test[0])
         if are_split_files and "split" not in (reading.columns or ()):
             posts, folds = _read_split_files(data[0], test[0], reading)
-            return Splits("split-files", tagged_only(posts, "training"), posts, folds, entries)
+            return Splits("split-files", drop_untagged(posts, "training"), posts, folds, entries)
         posts, untagged = separate_untagged(read_posts(data, reading), "training")
         if test:
             test_posts = _read_test_posts(test, reading, posts)
@@ -96,7 +96,7 @@ def make_random_folds(posts: Posts, n_folds: int, runtime: Runtime) -> list[Fold
 
 
 def _read_test_posts(paths: Sequence[Path], reading: ReadOptions, train: Posts) -> Posts:
-    test = tagged_only(read_posts(paths, reading), "evaluation")
+    test = drop_untagged(read_posts(paths, reading), "evaluation")
     if (train.features is None) != (test.features is None):
         raise DataError("some files hold ready features and others hold text; give files of one kind")
     if train.features is None and (leaked := find_overlap(content_keys(test), content_keys(train))):

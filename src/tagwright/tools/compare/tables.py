@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tagwright.core.bootstrap import Metric
 from tagwright.core.files import is_stream
-from tagwright.engine.evaluation import is_share
+from tagwright.engine.evaluate import is_fraction
 from tagwright.errors import SettingsError
 from tagwright.io.formats.csv import format_csv_row
 from tagwright.io.outputs import OutputKind, check_output, open_output
@@ -105,7 +105,7 @@ def _format_mean(result: MethodResult, key: str, plus_minus: str) -> str:
 
 
 def _format_metric(key: str, value: float) -> str:
-    return f"{100 * value:.2f}" if is_share(key) else f"{value:.4f}"
+    return f"{100 * value:.2f}" if is_fraction(key) else f"{value:.4f}"
 
 
 def check_table_path(path: Path, overwrite: bool, inputs: Iterable[Path]) -> None:
@@ -153,7 +153,7 @@ def _tabulate_all(results: list[MethodResult], plus_minus: str) -> Table:
 
 
 def _format_heading(key: str, suffix: str = "") -> str:
-    return key + suffix + " (%)" * is_share(key)
+    return key + suffix + " (%)" * is_fraction(key)
 
 
 def _is_unedited_table(path: Path) -> bool:

@@ -12,7 +12,7 @@ from matplotlib.ticker import PercentFormatter
 from tagwright.arrays import Offsets
 from tagwright.core.calibration import N_BINS, ReliabilityCurve
 from tagwright.core.ranking import PADDING
-from tagwright.engine.evaluation import Evaluation, as_grid
+from tagwright.engine.evaluate import Evaluation, tabulate_metrics
 from tagwright.tools.report.charts import AMBER, BLUE, GREY, render_chart
 from tagwright.tools.report.page import load_template, page_kind, write_page
 
@@ -36,12 +36,13 @@ def write_evaluation_report(
     bands = by_tag.group_by_frequency()
     page = load_template("evaluation.html").render(
         model=evaluation.model,
+        n_tags=len(evaluation.vocabulary),
         model_name=model_name,
         data_names=data_names,
         ks=evaluation.ks,
         k=k,
         metrics=metrics,
-        grid=as_grid(metrics),
+        grid=tabulate_metrics(metrics),
         bands=bands,
         lowest_recall=by_tag.find_lowest_recall(),
         lowest_precision=by_tag.find_lowest_precision(),
@@ -80,7 +81,7 @@ class TagBreakdown:
     def __init__(self, evaluation: Evaluation, k: int) -> None:
         tag_ids, is_hit = evaluation.judged.tags[:, :k], evaluation.judged.hits[:, :k]
         self._evaluation = evaluation
-        self._n_true = evaluation.truth.tags.column_counts()
+        self._n_true = evaluation.ground_truth.tags.column_counts()
         self._n_suggested = np.bincount(tag_ids[tag_ids != PADDING], minlength=len(self._n_true))
         self._n_hits = np.bincount(tag_ids[is_hit], minlength=len(self._n_true))
 
@@ -122,7 +123,7 @@ class OperatingPoint(NamedTuple):
 def sweep_thresholds(evaluation: Evaluation, k: int, n_steps: int) -> list[OperatingPoint]:
     """Raise the threshold in even steps from 0, for as long as any suggestion is left."""
     (scores, is_hit), top_scores = evaluation.pooled(k), evaluation.pooled(1)[0]
-    n_posts, n_true = evaluation.truth.tags.height, max(len(evaluation.truth.tags.indices), 1)
+    n_posts, n_true = evaluation.ground_truth.tags.height, max(len(evaluation.ground_truth.tags.indices), 1)
     points = []
     for threshold in np.arange(n_steps) / n_steps:
         if len(kept := is_hit[scores >= threshold]):
@@ -150,7 +151,7 @@ def _sample_errors(evaluation: Evaluation, k: int) -> list[_SampleError]:
 
 
 def _describe_error(evaluation: Evaluation, row: int, k: int) -> _SampleError:
-    post, judged = evaluation.truth.posts.take([row]), evaluation.judged
+    post, judged = evaluation.ground_truth.posts.take([row]), evaluation.judged
     tag_ids, scores, hits = (each[row, :k].tolist() for each in (judged.tags, evaluation.scores, judged.hits))
     suggested = zip(tag_ids, scores, hits, strict=True)
     return _SampleError(
@@ -159,7 +160,11 @@ def _describe_error(evaluation: Evaluation, row: int, k: int) -> _SampleError:
         _shorten(post.strings("text")[0]),
         list(post.tag_lists("known")[0]),
         [(evaluation.name(tag), score, is_hit) for tag, score, is_hit in suggested if tag != PADDING],
-        [evaluation.name(tag) for tag in evaluation.truth.tags.row(row).tolist() if tag not in tag_ids],
+        [
+            evaluation.name(tag)
+            for tag in evaluation.ground_truth.tags.row(row).tolist()
+            if tag not in tag_ids
+        ],
     )
 
 

@@ -21,8 +21,8 @@ import optuna
 
 from tagwright.core.bootstrap import Interval, Metric, PerPostMetrics, paired_bootstrap
 from tagwright.core.runtime import Runtime
-from tagwright.engine.training import read_material
-from tagwright.engine.truth import checked_reveal
+from tagwright.engine.options import check_reveal
+from tagwright.engine.train import read_training_input
 from tagwright.errors import SettingsError, TagwrightError
 from tagwright.io.schema import ReadOptions
 from tagwright.tools.tune.space import Space
@@ -106,8 +106,8 @@ def tune_method(
     Raises:
         SettingsError: No trial finished.
     """
-    objective, reveal = Metric.parse(metric), checked_reveal(reveal)
-    posts, entries = read_material(data, vocabulary, reading, runtime)
+    objective, reveal = Metric.parse(metric), check_reveal(reveal)
+    posts, entries = read_training_input(data, vocabulary, reading, runtime)
     assert posts is not None
     folds = build_folds(posts, entries, space.method, space.make_settings({}), reveal, runtime)
 

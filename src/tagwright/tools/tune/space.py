@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from tagwright.engine.training import settings_of
+from tagwright.engine.train import parse_settings
 from tagwright.errors import SettingsError
 from tagwright.methods.auto.settings import AutoSettings
 from tagwright.methods.base import Method
@@ -35,7 +35,7 @@ class Space:
             include: Further sources for `auto`, as `--with` gives them.
             fixed: The settings to keep at the user's values.
         """
-        settings = settings_of(method, include, fixed)
+        settings = parse_settings(method, include, fixed)
         if not (ranges := method.Settings.ranges()):
             raise SettingsError(
                 f"{method.name} has no settings to tune; train it as it is, "
@@ -51,7 +51,7 @@ class Space:
         return {key: _to_distribution(values) for key, values in self.ranges.items()}
 
     def make_settings(self, changes: Mapping[str, str]) -> Settings:
-        return settings_of(self.method, self.include, {**self.fixed, **changes})
+        return parse_settings(self.method, self.include, {**self.fixed, **changes})
 
     def find_changes(self, params: Mapping[str, Any]) -> dict[str, str]:
         """Round Optuna's parameters to three digits, and return those that differ from the defaults."""

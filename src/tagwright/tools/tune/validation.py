@@ -11,12 +11,13 @@ from tagwright.core.metrics import JudgedRanking, inverse_propensities
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import TagEntry
-from tagwright.engine.choice import Choice
-from tagwright.engine.selection import Selector
-from tagwright.engine.training_data import training_data
-from tagwright.engine.truth import Truth
+from tagwright.engine.evaluate import GroundTruth
+from tagwright.engine.options import Selection
+from tagwright.engine.predict import rank_queries
+from tagwright.engine.training_data import prepare_training_data
 from tagwright.errors import DataError, SettingsError
 from tagwright.features.views import Views
+from tagwright.feedback.snapshot import Snapshot
 from tagwright.methods.base import Method
 from tagwright.methods.fitting import check_needs, fit_method, plan_views
 from tagwright.methods.settings import Settings
@@ -40,7 +41,7 @@ class ValidationFold:
     train: Dataset
     views: Views
     queries: Dataset
-    truth: Truth
+    truth: GroundTruth
     tag_weights: Doubles
     """The inverse propensity of each tag, for PSP."""
 
@@ -58,14 +59,14 @@ def build_folds(
     plan, folds = plan_views(method, settings), []
     for train_rows, held_rows in make_holdout_folds(posts, runtime):
         train_posts = append_untagged(posts.take(train_rows), untagged)
-        views, train, _ = training_data(train_posts, entries, plan, settings.untagged, runtime)
-        truth = Truth.of(take_numbered(posts, held_rows), train.vocabulary)
+        views, train, _ = prepare_training_data(train_posts, entries, plan, settings.untagged, runtime)
+        truth = GroundTruth.from_posts(take_numbered(posts, held_rows), train.vocabulary)
         if reveal:
             held_rows = held_rows[truth.tags.lengths() > 1]  # One tag to reveal, and one to find.
             if not len(held_rows):
                 continue
-            truth = Truth.of(take_numbered(posts, held_rows), train.vocabulary)
-            truth = truth.revealing(reveal, runtime.random())
+            truth = GroundTruth.from_posts(take_numbered(posts, held_rows), train.vocabulary)
+            truth = truth.reveal(reveal, runtime.random())
         folds.append(_build_fold(train, views, truth, runtime))
 
     if sum(len(fold.queries) for fold in folds) < 3:
@@ -90,7 +91,7 @@ def score_settings(
     ), timer.now() - started
 
 
-def _build_fold(train: Dataset, views: Views, truth: Truth, runtime: Runtime) -> ValidationFold:
+def _build_fold(train: Dataset, views: Views, truth: GroundTruth, runtime: Runtime) -> ValidationFold:
     posts = truth.posts.without("tags")
     queries = Dataset.encode(posts, train.vocabulary, views.compute(posts, runtime))
     counts = np.pad(train.tags.column_counts(), (0, truth.tags.width - len(train.vocabulary)))
@@ -104,18 +105,7 @@ def _score_fold(
     train = fold.train
     trained = fit_method(method, train, settings, runtime)
     model = Model(train.vocabulary, fold.views, trained, train.tags.column_counts(), len(train), runtime.seed)
-    ranking = _PrecomputedSelector(model, fold.queries).select(fold.queries.posts, Choice(k), runtime)
+    ranking = rank_queries(Snapshot(model), fold.queries, Selection(k), runtime)
     return PerPostMetrics.of(
         JudgedRanking.of(ranking, fold.truth.tags, fold.tag_weights), get_row_numbers(fold.truth.posts), [k]
     )
-
-
-class _PrecomputedSelector(Selector):
-    """Ranks queries whose features are already computed."""
-
-    def __init__(self, model: Model, queries: Dataset) -> None:
-        super().__init__(model, None)
-        self._queries = queries
-
-    def queries(self, posts: Posts, runtime: Runtime) -> Dataset:
-        return self._queries

@@ -1,0 +1,236 @@
+"""Evaluate a model: leave out the posts whose tags it was told, rank the rest, and judge the rankings."""
+
+import logging
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Self
+
+import numpy as np
+
+from tagwright.arrays import Floats, Mask, Offsets
+from tagwright.core.calibration import ReliabilityCurve
+from tagwright.core.dataset import split_known_tags
+from tagwright.core.duplicates import content_hashes
+from tagwright.core.metrics import JudgedRanking, inverse_propensities
+from tagwright.core.posts import Posts
+from tagwright.core.ranking import PADDING
+from tagwright.core.runtime import Runtime
+from tagwright.core.vocabulary import Vocabulary, tag_key
+from tagwright.engine.options import Selection
+from tagwright.engine.predict import rank_posts
+from tagwright.engine.training_data import drop_untagged
+from tagwright.errors import DataError
+from tagwright.features.near_duplicates import find_duplicates
+from tagwright.feedback.snapshot import Snapshot
+from tagwright.kernels.sparse import Csr
+from tagwright.storage.feedback_rows import LOGGED_FIELDS, Feedback, PostKeys
+from tagwright.storage.model import Model
+
+logger = logging.getLogger(__name__)
+
+UNTAGGED_THRESHOLD = 0.5
+"""An untagged post counts as getting a tag if its best one scores this much."""
+
+
+def evaluate_model(
+    snapshot: Snapshot,
+    posts: Posts,
+    feedback: list[Feedback],
+    ks: list[int],
+    reveal: float,
+    propensity: tuple[float, float],
+    runtime: Runtime,
+) -> "Evaluation":
+    """Evaluate a model on a user's posts, of which some may be untagged, trained on or fed back.
+
+    `feedback` has every row of the model's log. The other arguments are as in `evaluate_posts`.
+    """
+    n_given, posts = len(posts), _drop_fed_back(posts, feedback)
+    tagged = drop_untagged(posts, "evaluation")
+    n_trained_on = _count_trained_on(tagged, snapshot.model)
+    evaluation = evaluate_posts(snapshot, tagged, ks, reveal, propensity, runtime)
+
+    extra: dict[str, float] = {}
+    if len(tagged) < len(posts):
+        untagged = posts.take([row for row, tags in enumerate(posts.tag_lists()) if not tags])
+        got_a_tag = rank_posts(snapshot, untagged, Selection(1), runtime).scores >= UNTAGGED_THRESHOLD
+        extra = {"untagged": len(untagged), "untagged given a tag": float(got_a_tag.mean())}
+    seen = {"fed back": n_given - len(posts), "trained on": n_trained_on}
+    extra |= {key: count for key, count in seen.items() if count}
+    return replace(evaluation, extra_metrics=evaluation.extra_metrics | extra)
+
+
+def evaluate_posts(
+    snapshot: Snapshot,
+    posts: Posts,
+    ks: list[int],
+    reveal: float,
+    propensity: tuple[float, float],
+    runtime: Runtime,
+) -> "Evaluation":
+    """Rank tags for tagged posts, and judge the rankings against their true tags.
+
+    Args:
+        snapshot: The model with its feedback.
+        posts: The posts. All of them count.
+        ks: The cut-offs, sorted.
+        reveal: How many of each post's tags to make known, as in `GroundTruth.reveal`, or 0 for none.
+        propensity: The constants A and B of the propensity-scored metrics.
+        runtime: Its seed decides which tags are revealed.
+    """
+    truth, n_tags = GroundTruth.from_posts(posts, snapshot.vocabulary), len(snapshot.vocabulary)
+    if reveal:
+        truth = truth.reveal(reveal, runtime.random())
+    tag_counts = np.pad(snapshot.tag_counts, (0, truth.tags.width - n_tags))
+    weights = inverse_propensities(tag_counts, snapshot.model.n_posts, propensity)
+    if n_unseen := np.count_nonzero(truth.tags.indices >= n_tags):
+        n_true = len(truth.tags.indices)
+        logger.warning(f"Counted as misses: {n_unseen:,} of {n_true:,} true tags, which the model lacks.")
+
+    ranking = rank_posts(snapshot, truth.posts, Selection(ks[-1]), runtime)
+    extra: dict[str, float] = {}
+    if reveal:
+        cold_ranking = rank_posts(snapshot, truth.posts, Selection(ks[-1]), runtime, hide_known=True)
+        cold = JudgedRanking.of(cold_ranking, truth.tags, weights)
+        extra = {f"cold R@{k}": cold.by_row(k)["R"].value() for k in ks}
+        extra["left out"] = len(posts) - len(truth.posts)
+    judged = JudgedRanking.of(ranking, truth.tags, weights)
+    return Evaluation(
+        snapshot.model, snapshot.vocabulary, ks, truth, tag_counts, judged, ranking.scores, extra
+    )
+
+
+@dataclass(frozen=True)
+class GroundTruth:
+    """Posts, and the tags that an evaluation looks for in their rankings."""
+
+    posts: Posts
+    tags: Csr
+    """(posts, tags): the true tags that are not known. Those that the model lacks come after its own."""
+    spellings: dict[int, str]
+    """For each column in use, the tag as some post spells it."""
+
+    @classmethod
+    def from_posts(cls, posts: Posts, vocabulary: Vocabulary) -> Self:
+        true, known = posts.tag_lists(), posts.tag_lists("known")
+        distinct = sorted(set(chain.from_iterable(chain(true, known))))
+        tag_ids = dict(zip(distinct, vocabulary.index.find_all(distinct).tolist(), strict=True))
+        unseen: dict[str, int] = {}
+        for tag in distinct:
+            if tag_ids[tag] < 0:
+                tag_ids[tag] = unseen.setdefault(tag_key(tag), len(vocabulary) + len(unseen))
+        rows = (
+            {tag_ids[tag] for tag in true_tags} - {tag_ids[tag] for tag in known_tags}
+            for true_tags, known_tags in zip(true, known, strict=True)
+        )
+        spellings = {tag_id: tag for tag, tag_id in tag_ids.items()}
+        return cls(posts, Csr.from_sets(rows, len(vocabulary) + len(unseen)), spellings)
+
+    def reveal(self, amount: float, random: np.random.Generator) -> Self:
+        """Make a share of each post's tags known or, from 1 up, that many.
+
+        At least one is revealed and one is left to find, so posts with a single tag are left out.
+        """
+        rows, n_posts = np.flatnonzero(self.tags.lengths() > 1), len(self.posts)
+        if not len(rows):
+            raise DataError("no post has two tags, one to reveal and one to find; evaluate without reveal")
+        if len(rows) < n_posts:
+            logger.warning(
+                f"Left out of evaluation: {n_posts - len(rows):,} of {n_posts:,} posts with too few tags to "
+                "reveal one."
+            )
+        posts, tags = self.posts.take(rows), self.tags.take(rows)
+        lengths = tags.lengths()
+        counts = np.clip(np.floor(amount * lengths + 0.5) if amount < 1 else amount, 1, lengths - 1)
+        revealed, hidden = split_known_tags(tags, counts, random)
+        known = [
+            (*given, *map(self.spellings.__getitem__, revealed.row(row).tolist()))
+            for row, given in enumerate(posts.tag_lists("known"))
+        ]
+        return replace(self, posts=replace(posts, columns={**posts.columns, "known": known}), tags=hidden)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A model's suggestions for tagged posts, beside their true tags.
+
+    Attributes:
+        model: The model that was evaluated.
+        vocabulary: Its tags, with edits and feedback.
+        ks: The cut-offs, sorted.
+        ground_truth: The posts that counted, and their tags.
+        tag_counts: How many training posts have each column of the ground truth.
+        judged: Each post's ranked tags at the largest k, and which of them are right.
+        scores: (posts, k): the scores of those tags.
+        extra_metrics: The entries of `metrics` that do not follow from the rest, such as `fed back`.
+    """
+
+    model: Model
+    vocabulary: Vocabulary
+    ks: list[int]
+    ground_truth: GroundTruth
+    tag_counts: Offsets
+    judged: JudgedRanking
+    scores: Floats
+    extra_metrics: dict[str, float] = field(default_factory=dict)
+
+    def metrics(self) -> dict[str, float]:
+        """Return the dict that `Tagger.evaluate` gives."""
+        calibration = {f"ECE@{k}": ReliabilityCurve.of(*self.pooled(k)).error() for k in self.ks}
+        n_posts = len(self.ground_truth.posts)
+        return {"posts": n_posts, **self.judged.summary(self.ks), **calibration, **self.extra_metrics}
+
+    def pooled(self, k: int) -> tuple[Floats, Mask]:
+        """Return the scores of all the posts' best `k` suggestions, and whether each was right."""
+        is_ranked = self.judged.tags[:, :k] != PADDING
+        return self.scores[:, :k][is_ranked], self.judged.hits[:, :k][is_ranked]
+
+    def name(self, tag_id: int) -> str:
+        """Return the name of any column of the ground truth, even of a tag that the model lacks."""
+        is_in_model = tag_id < len(self.vocabulary)
+        return self.vocabulary.name(tag_id) if is_in_model else self.ground_truth.spellings[tag_id]
+
+
+def tabulate_metrics(metrics: dict[str, float]) -> list[list[str]]:
+    """Format metrics as a heading, and then a row for each metric with a column for each k."""
+    cells = {key: format(value, ".2%" if is_fraction(key) else ".4f") for key, value in metrics.items()}
+    keys = [key.split("@") for key in metrics if "@" in key]
+    names, ks = (dict.fromkeys(column) for column in zip(*keys, strict=True))
+    return [["", *(f"@{k}" for k in ks)], *([name, *(cells[f"{name}@{k}"] for k in ks)] for name in names)]
+
+
+def is_fraction(key: str) -> bool:
+    """Return whether a metric lies in [0, 1], and so is shown to people in percent."""
+    return not key.startswith("DCG@")
+
+
+def _drop_fed_back(posts: Posts, feedback: list[Feedback]) -> Posts:
+    """Leave out the posts for which the log has a row with the same id or content, or a near duplicate."""
+    if not feedback or posts.features is not None:
+        return posts
+    keys = {key for row in feedback for key in row.keys.present()}
+    has_row = np.array([not keys.isdisjoint(each) for each in PostKeys.from_posts(posts)], np.bool_)
+    logged = Posts(len(feedback), {name: [row.post[name] for row in feedback] for name in LOGGED_FIELDS})
+    # A set of duplicates is known by its first row, and the feedback comes first.
+    has_row |= find_duplicates(Posts.concatenate([logged, posts])).copies[len(logged) :] < len(logged)
+    if not has_row.any():
+        return posts
+    kept = posts.take(np.flatnonzero(~has_row))
+    if not any(kept.tag_lists()):
+        raise DataError(
+            "every tagged post was given to this model as feedback, so it knows their tags; "
+            "evaluate it on other posts"
+        )
+    logger.warning(
+        f"Left out of evaluation: {has_row.sum():,} of {len(posts):,} posts that were given as feedback."
+    )
+    return kept
+
+
+def _count_trained_on(posts: Posts, model: Model) -> int:
+    if count := int(np.isin(content_hashes(posts), model.provenance.post_hashes).sum()):
+        logger.warning(
+            f"The model was trained on {count:,} of these {len(posts):,} posts, so the figures are "
+            "higher than new posts would give. `tagwright split` sets posts apart for evaluation."
+        )
+    return count

@@ -1,0 +1,244 @@
+"""Explain why a post got its tags, by leaving out each part of the post and scoring it again.
+
+This works for every method, since it needs only scores. What a part adds is measured as a drop: how far the
+tag's log-odds fall without it. Scores themselves would crowd together near 1.
+
+Words back each other up, so where a score is saturated, no single deletion moves it. Each word is therefore
+also scored alone, and a shortlist from both tests is deleted cumulatively, the most telling word first.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypedDict
+
+import numpy as np
+
+from tagwright.arrays import Array, Doubles, Floats, Ids
+from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
+from tagwright.features.words import locate_words
+from tagwright.feedback.snapshot import Snapshot
+
+_MIN_DROP = 0.1
+"""A smaller drop is not worth naming."""
+_MAX_WORDS, _MAX_SIMILAR_POSTS = 5, 3
+_SHORTLIST_SIZE = 12
+_ENOUGH_OF_DROP = 0.8
+"""Fewer words are named if they give this share of the drop that the most words give."""
+_NOISE_FLOOR = 0.02
+"""Below this share of a score, what is left to lower is noise, and filler words would be named for it."""
+_MAX_WORDS_SCORED_ALONE = 2048
+_MAX_CHARACTERS_SCORED = 1 << 21
+"""What all the single deletions may add up to, since each is a copy of the post."""
+_MIN_DELETIONS, _MAX_DELETIONS = 16, 256
+_EPSILON = 1e-7
+
+
+class WordEffect(TypedDict):
+    word: str
+    drop: float
+
+
+class KnownTagEffect(TypedDict):
+    tag: str
+    drop: float
+
+
+class HistoryEffect(TypedDict):
+    uses: int
+    drop: float
+
+
+class SimilarPost(TypedDict):
+    id: str | None
+    row: int
+    similarity: float
+
+
+class Explanation(TypedDict):
+    """What lies behind one suggestion. A `drop` is how far its log-odds fall when one thing is left out.
+
+    Attributes:
+        words: Up to five `{word, drop}`. A word with a drop near 0 matters only once those before it are
+            gone. In a long text only the most promising words are tried, and in scripts without spaces a
+            word is one character.
+        score_without_words: The score with all of those words deleted.
+        similar_posts: Up to three `{id, row, similarity}`, for training posts that voted for the tag. `row`
+            counts the tagged training posts from 0. The model keeps no post's text.
+        known: `{tag, drop}` for each known tag that raised the score.
+        user: `{uses, drop}`, where `uses` counts the user's earlier posts with the tag, or `None` if the
+            user played no part.
+        item: Likewise for the item.
+    """
+
+    words: list[WordEffect]
+    score_without_words: float
+    similar_posts: list[SimilarPost]
+    known: list[KnownTagEffect]
+    user: HistoryEffect | None
+    item: HistoryEffect | None
+
+
+def explain_tags(snapshot: Snapshot, post: Posts, tag_ids: Ids, runtime: Runtime) -> list[Explanation]:
+    """Explain the score of each of these tags for one post."""
+    runtime = replace(runtime, use_cache=False)  # Nobody will send the changed posts again.
+    # The ranking's scores won't do, since a pruned search may leave them lower than the ablations' scores.
+    ablation = _Ablation(snapshot, post, tag_ids, snapshot.score(post, tag_ids, runtime)[0], runtime)
+    evidence = snapshot.method.explain(snapshot.encode(post, runtime), tag_ids, runtime)
+    by_words = _find_key_words(ablation)
+    by_known = _ablate_known_tags(ablation)
+    by_user = _ablate_history(ablation, "user", [each.user_uses for each in evidence])
+    by_item = _ablate_history(ablation, "item", [each.item_uses for each in evidence])
+    return [
+        Explanation(
+            words=words.effects,
+            score_without_words=words.score_without,
+            similar_posts=[
+                {"id": similar.id or None, "row": int(similar.row), "similarity": _round(similar.similarity)}
+                for similar in own.similar_posts[:_MAX_SIMILAR_POSTS]
+            ],
+            known=known,
+            user=user,
+            item=item,
+        )
+        for words, own, known, user, item in zip(by_words, evidence, by_known, by_user, by_item, strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class _Ablation:
+    """Scores some tags for changed copies of one post. `scores` are those of the post as it is."""
+
+    snapshot: Snapshot
+    post: Posts
+    tag_ids: Ids
+    scores: Floats
+    runtime: Runtime
+
+    def for_tag(self, column: int) -> "_Ablation":
+        return replace(self, tag_ids=self.tag_ids[[column]], scores=self.scores[[column]])
+
+    def score(self, changes: Sequence[Mapping[str, Any]]) -> Floats:
+        """Return (changes, tags): the scores after each change, which gives some fields new values."""
+        if not changes:
+            return np.empty((0, len(self.tag_ids)), np.float32)
+        columns = {
+            field: [change.get(field, column[0]) for change in changes]
+            for field, column in self.post.columns.items()
+        }
+        copies = replace(self.post.take([0] * len(changes)), columns=columns)
+        return self.snapshot.score(copies, self.tag_ids, self.runtime)
+
+    def to_drops(self, scores: Floats) -> Doubles:
+        return _log_odds(self.scores) - _log_odds(scores)
+
+
+class _WordIndex:
+    """A post's distinct words, and its title and text with some of them deleted."""
+
+    def __init__(self, post: Posts) -> None:
+        self._texts = {field: post.strings(field)[0] for field in ("title", "text") if post.has(field)}
+        self._spans: dict[str, list[tuple[str, int, int]]] = defaultdict(list)
+        for field, text in self._texts.items():
+            for word in locate_words(text):
+                self._spans[word.folded].append((field, word.start, word.end))
+        self.words = list(self._spans)
+        self.n_characters = sum(map(len, self._texts.values()))
+
+    def first_spelling(self, word: str) -> str:
+        field, start, end = self._spans[word][0]
+        return self._texts[field][start:end]
+
+    def keep_only(self, word: str) -> dict[str, str]:
+        return dict.fromkeys(self._texts, "") | {field: word for field, _, _ in self._spans[word]}
+
+    def delete(self, words: Iterable[str]) -> dict[str, str]:
+        spans, texts = sorted(span for word in words for span in self._spans[word]), {}
+        for field, text in self._texts.items():
+            starts = [0, *(end for where, _, end in spans if where == field)]
+            ends = [*(start for where, start, _ in spans if where == field), len(text)]
+            texts[field] = " ".join(text[start:end] for start, end in zip(starts, ends, strict=True))
+        return texts
+
+
+class _KeyWords(NamedTuple):
+    effects: list[WordEffect]
+    score_without: float
+
+
+def _find_key_words(ablation: _Ablation) -> Iterator[_KeyWords]:
+    """Yield the few words that each tag's score rests on."""
+    index = _WordIndex(ablation.post)
+    words = index.words[:_MAX_WORDS_SCORED_ALONE]
+    alone = ablation.score([index.keep_only(word) for word in words])
+
+    n_deletions = np.clip(
+        _MAX_CHARACTERS_SCORED // max(index.n_characters, 1), _MIN_DELETIONS, _MAX_DELETIONS
+    )
+    promising = _rank_descending(alone).min(axis=1).argsort(kind="stable")[:n_deletions]
+    words, alone = [words[at] for at in promising], alone[promising]
+    all_drops = ablation.to_drops(ablation.score([index.delete([word]) for word in words]))
+
+    for column, (drops, scores) in enumerate(zip(all_drops.T, alone.T, strict=True)):
+        best_ranks = np.minimum(np.lexsort((-scores, -drops)).argsort(), _rank_descending(scores))
+        shortlist = best_ranks.argsort(kind="stable")[:_SHORTLIST_SIZE]
+        drop_by_word = {words[at]: float(drops[at]) for at in shortlist if drops[at] >= 0}
+        yield _delete_greedily(ablation.for_tag(column), index, drop_by_word)
+
+
+def _delete_greedily(ablation: _Ablation, index: _WordIndex, drop_by_word: dict[str, float]) -> _KeyWords:
+    """Delete the word that lowers one tag's score most, again and again, and name as many as matter."""
+    deleted: list[str] = []
+    scores = [ablation.scores[0]]
+    for _ in range(min(_MAX_WORDS, len(drop_by_word))):
+        left = [word for word in drop_by_word if word not in deleted]
+        after = ablation.score([index.delete([*deleted, word]) for word in left])[:, 0]
+        deleted.append(left[after.argmin()])
+        scores.append(after.min())
+    drops = ablation.to_drops(np.maximum(np.array(scores), _NOISE_FLOOR * scores[0]))
+    n_words = int(np.argmax(drops >= _ENOUGH_OF_DROP * drops.max())) if drops.max() >= _MIN_DROP else 0
+    effects = [
+        WordEffect(word=index.first_spelling(word), drop=_round(drop_by_word[word]))
+        for word in deleted[:n_words]
+    ]
+    return _KeyWords(effects, float(scores[n_words]))
+
+
+def _ablate_known_tags(ablation: _Ablation) -> list[list[KnownTagEffect]]:
+    given = ablation.post.tag_lists("known")[0]
+    # Each tag is kept once, since two spellings of it would stand in for each other.
+    known = list(dict(zip(ablation.snapshot.vocabulary.index.find_all(given), given, strict=True)).values())
+    changes = [{"known": [other for other in known if other != tag]} for tag in known]
+    return [
+        [
+            {"tag": known[at], "drop": _round(drops[at])}
+            for at in (-drops).argsort(kind="stable")
+            if drops[at] >= _MIN_DROP
+        ]
+        for drops in ablation.to_drops(ablation.score(changes)).T
+    ]
+
+
+def _ablate_history(ablation: _Ablation, field: str, n_uses: list[int]) -> list[HistoryEffect | None]:
+    if not ablation.post.strings(field)[0]:
+        return [None] * len(n_uses)
+    (drops,) = ablation.to_drops(ablation.score([{field: ""}]))
+    return [
+        {"uses": int(count), "drop": _round(drop)} if count or drop >= _MIN_DROP else None
+        for count, drop in zip(n_uses, drops, strict=True)
+    ]
+
+
+def _rank_descending(values: Array) -> Array:
+    """Return each value's rank within its column, with 0 for the highest."""
+    return (-values).argsort(axis=0, kind="stable").argsort(axis=0)
+
+
+def _log_odds(scores: Floats) -> Doubles:
+    probabilities = np.asarray(scores, np.float64).clip(_EPSILON, 1 - _EPSILON)
+    return np.asarray(np.log(probabilities / (1 - probabilities)))
+
+
+def _round(number: float) -> float:
+    return round(float(number), 3)

@@ -1,0 +1,244 @@
+"""Suggest tags: encode the posts, rank the tags that are allowed for them, and name the best.
+
+Known, excluded and deprecated tags are removed before the cut at k, so a post still gets k suggestions.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice, repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tagwright.arrays import Ids, Mask
+from tagwright.core.dataset import Dataset
+from tagwright.core.posts import EXCLUDED, SKIPPED, Posts
+from tagwright.core.ranking import PADDING, Ranking
+from tagwright.core.runtime import Runtime
+from tagwright.core.vocabulary import Vocabulary
+from tagwright.engine.explain import Explanation, explain_tags
+from tagwright.engine.options import Selection, get_label
+from tagwright.features.media.base import has_readable_media
+from tagwright.feedback.snapshot import Snapshot
+from tagwright.kernels.sparse import Csr
+
+MAX_BATCH_POSTS = 16_384
+MAX_BATCH_PAIRS = 1 << 21
+"""The most ranked tags that one batch may hold, so that a large k makes for small batches."""
+
+
+class _TagAndScore(NamedTuple):
+    tag: str
+    score: float
+
+
+class Suggestion(_TagAndScore):
+    """One suggested tag. It unpacks and compares as the pair `(tag, score)`.
+
+    Attributes:
+        tag: The tag in its commonest spelling, or its label if a `language` was asked for.
+        score: From 0 to 1; higher is better.
+        id: The tag's URI or code if the vocabulary gives one, or else `None`.
+        explanation: An `Explanation` of the score if `explain` asked for one, or else `None`.
+
+    Examples:
+        >>> tag, score = Suggestion("bread", 0.93)
+        >>> dict([Suggestion("bread", 0.93), Suggestion("yeast", 0.4)])
+        {'bread': 0.93, 'yeast': 0.4}
+    """
+
+    id: str | None = None
+    explanation: Explanation | None = None
+
+
+class Prediction(NamedTuple):
+    """The outcome for one post of a batch.
+
+    Attributes:
+        id: The post's id, or an empty string if it has none.
+        suggestions: Its tags, best first.
+        used_media: Whether the model got anything from the post's picture, clip or sound.
+    """
+
+    id: str
+    suggestions: list[Suggestion]
+    used_media: bool
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the dict that `Tagger.iter_results` yields."""
+        return format_result(self.id, self.suggestions)
+
+
+def predict_post(snapshot: Snapshot, post: Posts, selection: Selection, runtime: Runtime) -> list[Suggestion]:
+    """Suggest tags for one post."""
+    query = snapshot.encode(post, runtime)
+    ranking = rank_queries(snapshot, query, selection, runtime)
+    return next(_list_suggestions(snapshot, post, ranking, selection, runtime))
+
+
+def predict_posts(
+    snapshot: Snapshot, chunks: Iterator[Posts], selection: Selection, runtime: Runtime
+) -> Iterator[Prediction]:
+    """Suggest tags for any number of posts, lazily and in order, with few of them in memory at once."""
+    # The first chunks are read at once, so that a mistake in the input is raised by the call that names it.
+    with runtime.progress("Reading", None):
+        first = list(islice(chunks, 2))
+    if first:
+        snapshot.model.views.check_media(first[0])
+    total = sum(map(len, first)) if len(first) < 2 else None
+    chunks = chain(iter(first), chunks)  # Given the list itself, the chain would hold it to the end.
+    batches = (batch for chunk in chunks for batch in _split_batches(snapshot, chunk, selection))
+    return _predict_batches(snapshot, batches, total, selection, runtime)
+
+
+def rank_posts(
+    snapshot: Snapshot, posts: Posts, selection: Selection, runtime: Runtime, hide_known: bool = False
+) -> Ranking:
+    """Rank the allowed tags for posts that are all in memory. The arguments are as in `rank_queries`."""
+    rankings, quiet = [], runtime.quiet()
+    with runtime.progress("Suggesting", len(posts)) as advance:
+        for batch in _split_batches(snapshot, posts, selection):
+            rankings.append(_rank_batch(snapshot, batch, selection, quiet, hide_known)[0])
+            advance(len(batch))
+    return Ranking.stack(rankings)
+
+
+def rank_queries(
+    snapshot: Snapshot, queries: Dataset, selection: Selection, runtime: Runtime, hide_known: bool = False
+) -> Ranking:
+    """Rank the allowed tags for encoded posts.
+
+    Args:
+        snapshot: The model with its feedback.
+        queries: The posts, with their views and known tags.
+        selection: How many tags to rank, and which are allowed. Its threshold is not applied here.
+        runtime: How to run the method.
+        hide_known: Whether to keep the known tags from the method. They are still not suggested.
+
+    Returns:
+        The best `selection.k` tags for each query, or fewer columns if the model has fewer tags.
+    """
+    k = min(selection.k, len(snapshot.vocabulary))
+    if selection.only is not None:
+        return _rank_among(snapshot, queries, selection.only, k, runtime)
+    if not (len(selection.exclude) or len(queries.known.indices) or snapshot.has_deprecated_tags):
+        return snapshot.method.rank(queries, k, runtime)
+    is_excluded = snapshot.vocabulary.deprecated
+    if len(selection.exclude):
+        is_excluded = is_excluded.copy()
+        is_excluded[selection.exclude] = True
+    depth = k + len(selection.exclude) + int(queries.known.lengths().max())
+    return _rank_except(snapshot, queries, is_excluded, k, depth, runtime, hide_known)
+
+
+def make_suggestion(vocabulary: Vocabulary, tag_id: int, score: float, language: str | None) -> Suggestion:
+    suggestion = Suggestion(get_label(vocabulary, tag_id, language), score)
+    if identifier := vocabulary.identifier(tag_id):
+        suggestion.id = identifier
+    return suggestion
+
+
+def format_result(post_id: str, suggestions: list[Suggestion]) -> dict[str, Any]:
+    """Return one post's suggestions in the shape that they have in JSON, everywhere."""
+    # A suggestion's own attributes are just the optional ones that were set.
+    return {"id": post_id or None, "tags": [each._asdict() | vars(each) for each in suggestions]}
+
+
+def _split_batches(snapshot: Snapshot, posts: Posts, selection: Selection) -> Iterator[Posts]:
+    """Split posts into batches, and drop their tags so that no method can see them."""
+    n_spare = sum(max(map(len, posts.tag_lists(field)), default=0) for field in ("known", EXCLUDED))
+    depth = min(selection.k + len(selection.exclude) + n_spare, len(snapshot.vocabulary))
+    # An explanation takes long enough to be a step of the progress.
+    size = 1 if selection.explain else max(1, min(MAX_BATCH_POSTS, MAX_BATCH_PAIRS // depth))
+    posts, rows = posts.without("tags"), range(len(posts))
+    for start in rows[::size]:
+        yield posts if len(posts) <= size else posts.take(rows[start : start + size])
+
+
+def _predict_batches(
+    snapshot: Snapshot, batches: Iterable[Posts], total: int | None, selection: Selection, runtime: Runtime
+) -> Iterator[Prediction]:
+    quiet = runtime.quiet()
+    if runtime.cluster:
+        from tagwright.engine.remote import rank_on_cluster
+
+        ranked = rank_on_cluster(_rank_batch, snapshot, batches, selection, runtime.cluster)
+    else:
+        ranked = ((batch, _rank_batch(snapshot, batch, selection, quiet)) for batch in batches)
+    with runtime.progress("Suggesting", total) as advance:
+        for batch, (ranking, used_media) in ranked:
+            rows = _list_suggestions(snapshot, batch, ranking, selection, quiet)
+            # A skipped row keeps its place, with no tags, so that the results line up with the input.
+            skipped = batch.columns.get(SKIPPED, repeat(False, len(batch)))
+            for post_id, suggestions, is_skipped, has_used_media in zip(
+                batch.strings("id"), rows, skipped, used_media.tolist(), strict=True
+            ):
+                yield Prediction(post_id, [] if is_skipped else suggestions, has_used_media)
+            advance(len(batch))
+
+
+def _rank_batch(
+    snapshot: Snapshot, posts: Posts, selection: Selection, runtime: Runtime, hide_known: bool = False
+) -> tuple[Ranking, Mask]:
+    """Return a batch's ranking, and whether the model got anything from each post's media."""
+    queries = snapshot.encode(posts, runtime)
+    if posts.has(EXCLUDED):  # These pairs come from a benchmark's filter file. The method is not told.
+        excluded = snapshot.vocabulary.encode(posts.tag_lists(EXCLUDED))
+        deeper = selection._replace(k=selection.k + int(excluded.lengths().max()))
+        ranking = rank_queries(snapshot, queries, deeper, runtime, hide_known)
+        ranking = ranking.drop(ranking.found_in(excluded)).cut(min(selection.k, len(snapshot.vocabulary)))
+    else:
+        ranking = rank_queries(snapshot, queries, selection, runtime, hide_known)
+    return ranking, has_readable_media(queries)
+
+
+def _rank_among(snapshot: Snapshot, queries: Dataset, tag_ids: Ids, k: int, runtime: Runtime) -> Ranking:
+    if not len(tag_ids):
+        return Ranking.empty(len(queries), k)
+    rankings = []
+    for batch in map(queries.slice, snapshot.split_for_scoring(len(queries), len(tag_ids))):
+        scores = snapshot.method.score(batch, tag_ids, runtime)
+        unsorted = Ranking(np.broadcast_to(tag_ids, scores.shape), scores)
+        rankings.append(unsorted.drop(unsorted.found_in(batch.known)).cut(k))
+    return Ranking.stack(rankings)
+
+
+def _rank_except(
+    snapshot: Snapshot,
+    queries: Dataset,
+    is_excluded: Mask,
+    k: int,
+    depth: int,
+    runtime: Runtime,
+    hide_known: bool,
+) -> Ranking:
+    """Ask the method for `depth` candidates, and keep the best `k` that are neither known nor excluded."""
+    n_tags = len(snapshot.vocabulary)
+    shown = replace(queries, known=Csr.empty(len(queries), n_tags)) if hide_known else queries
+    candidates = snapshot.method.rank(shown, min(depth, n_tags), runtime)
+    ranking = candidates.drop(candidates.found_in(queries.known) | is_excluded[candidates.tags]).cut(k)
+    # A vocabulary may have too many deprecated tags to ask for as many spares, so short rows ask again.
+    short = np.flatnonzero((ranking.tags[:, -1] == PADDING) & (candidates.tags[:, -1] != PADDING))
+    if len(short) and depth < n_tags:
+        deeper = _rank_except(snapshot, queries.take(short), is_excluded, k, 4 * depth, runtime, hide_known)
+        ranking.tags[short], ranking.scores[short] = deeper.tags, deeper.scores
+    return ranking
+
+
+def _list_suggestions(
+    snapshot: Snapshot, posts: Posts, ranking: Ranking, selection: Selection, runtime: Runtime
+) -> Iterator[list[Suggestion]]:
+    """Yield each post's tags that reach the threshold, by name, and explained if that was asked for."""
+    for row, (tag_ids, scores) in enumerate(zip(ranking.tags.tolist(), ranking.scores.tolist(), strict=True)):
+        suggestions = [
+            make_suggestion(snapshot.vocabulary, tag_id, score, selection.language)
+            for tag_id, score in zip(tag_ids, scores, strict=True)
+            if tag_id != PADDING and score >= selection.threshold
+        ]
+        if selection.explain and suggestions:
+            explained = explain_tags(
+                snapshot, posts.take([row]), ranking.tags[row, : len(suggestions)], runtime
+            )
+            for suggestion, explanation in zip(suggestions, explained, strict=True):
+                suggestion.explanation = explanation
+        yield suggestions

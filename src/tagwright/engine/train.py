@@ -1,0 +1,141 @@
+"""Train a model: parse the settings, read the input, choose the posts, fit the views and fit the method."""
+
+import logging
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, get_args
+
+import numpy as np
+
+from tagwright.arrays import Offsets
+from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
+from tagwright.core.strings import UNKNOWN
+from tagwright.core.vocabulary import TagEntry, Vocabulary
+from tagwright.engine.options import to_tag_tuple
+from tagwright.engine.training_data import check_tagged, prepare_training_data
+from tagwright.errors import DataError, SettingsError
+from tagwright.io.inputs import quote
+from tagwright.io.read import read_posts, read_vocabulary
+from tagwright.io.schema import ReadOptions
+from tagwright.io.vocabulary import is_synonym_list
+from tagwright.methods.base import Method
+from tagwright.methods.fitting import fit_method, plan_views
+from tagwright.methods.settings import Settings, Untagged, resolve_paths
+from tagwright.storage.model import Model, Provenance
+
+logger = logging.getLogger(__name__)
+
+_N_EXAMPLES = 3
+
+
+class TrainingInput(NamedTuple):
+    posts: Posts | None
+    entries: list[TagEntry]
+    """The rows of the vocabulary files."""
+
+
+def add_shortcuts(
+    settings: Mapping[str, Any] | None, encoder: str | os.PathLike[str] | None, untagged: str | None
+) -> dict[str, Any]:
+    """Add the two settings that also have arguments of their own."""
+    if untagged is not None and untagged not in get_args(Untagged):
+        raise SettingsError(f"--untagged takes auto, unknown or none, not {untagged!r}")
+    merged = dict(settings or {})
+    for key, value in (("encoder", encoder), ("untagged", untagged)):
+        if value is not None:
+            if key in merged:
+                raise SettingsError(f"--{key} and the setting {key} are the same thing; give one of them")
+            merged[key] = str(value)
+    return merged
+
+
+def parse_settings(method: type[Method], include: Iterable[str] | None, given: Mapping[str, Any]) -> Settings:
+    """Validate a method's settings, with `include` as the further methods that it takes in."""
+    if names := [name.strip() for name in ",".join(to_tag_tuple(include)).split(",") if name.strip()]:
+        if "include" not in method.Settings.model_fields:
+            raise SettingsError(f"{method.name} cannot take in other methods; leave out --with, or --method")
+        if "include" in given:
+            raise SettingsError("--with and the setting include are the same thing; give one of them")
+        given = {**given, "include": names}
+    return method.Settings.parse(resolve_paths(given))
+
+
+def read_training_input(posts: Any, vocabulary: Any, options: ReadOptions, runtime: Runtime) -> TrainingInput:
+    """Read the posts and the vocabulary files. Either argument may be None."""
+    if options.language and vocabulary is None:
+        logger.warning("--language has no effect without --vocabulary, among whose labels it chooses.")
+    with runtime.progress("Reading", None):
+        entries = [] if vocabulary is None else read_vocabulary(vocabulary, options)
+        is_read = posts is None or isinstance(posts, Posts)
+        return TrainingInput(posts if is_read else read_posts(posts, options, spill=True), entries)
+
+
+def train_model(
+    posts: Posts | None, entries: list[TagEntry], method: type[Method], settings: Settings, runtime: Runtime
+) -> Model:
+    """Train a model on tagged posts, on the `entries` of a vocabulary, or on both.
+
+    Raises:
+        DataError: If there is nothing that the method can learn from.
+    """
+    posts = _check_input(posts, bool(entries), method)
+    plan = plan_views(method, settings)
+    views, dataset, notes = prepare_training_data(posts, entries, plan, settings.untagged, runtime)
+    for note in notes:
+        logger.warning(note)
+
+    # A model counts the tagged posts as they were given, duplicates included.
+    vocabulary = dataset.vocabulary
+    n_tagged = len(posts) if posts.features is not None else sum(map(bool, posts.tag_lists()))
+    has_every_post = len(dataset) == n_tagged and not dataset.untagged_weight
+    tag_counts = (dataset.tags if has_every_post else vocabulary.encode(posts.tag_lists())).column_counts()
+    _warn_of_unknown_parents(entries, vocabulary)
+    _warn_of_unlisted_tags(entries, vocabulary, tag_counts)
+
+    fitted = fit_method(method, dataset, settings, runtime)
+    provenance = Provenance.from_posts(posts, vocabulary)
+    return Model(vocabulary, views, fitted, tag_counts, n_tagged, runtime.seed, provenance)
+
+
+def quote_examples(tags: Iterable[str]) -> str:
+    """Quote the first few tags for a message."""
+    return ", ".join(map(quote, list(tags)[:_N_EXAMPLES]))
+
+
+def _check_input(posts: Posts | None, has_vocabulary: bool, method: type[Method]) -> Posts:
+    """Return the posts to train on. That is none if none is tagged and the vocabulary alone will do."""
+    if posts is not None and (any(posts.tag_lists()) or not has_vocabulary or method.needs_posts):
+        check_tagged(posts, "training")
+        return posts
+    if not has_vocabulary:
+        raise DataError("there is nothing to learn from; give tagged posts, a vocabulary, or both")
+    if method.needs_posts:
+        raise DataError(f"{method.name} needs tagged posts; give some, or use auto with the vocabulary alone")
+    if posts is not None:
+        logger.warning(
+            "No post has tags, so only the vocabulary is used. "
+            "If they are in another column, name it with --column tags=NAME."
+        )
+    return Posts(0)
+
+
+def _warn_of_unknown_parents(entries: list[TagEntry], vocabulary: Vocabulary) -> None:
+    parents = list(dict.fromkeys(parent for entry in entries for parent in entry.parents))
+    if unknown := [parents[at] for at in np.flatnonzero(vocabulary.index.find_all(parents) == UNKNOWN)]:
+        logger.warning(
+            f"Parents left out, since they are neither listed nor on a post: {len(unknown):,}, "
+            f"such as {quote(unknown[0])}. To keep one, give it a row in the vocabulary."
+        )
+
+
+def _warn_of_unlisted_tags(entries: list[TagEntry], vocabulary: Vocabulary, tag_counts: Offsets) -> None:
+    unlisted = tag_counts[vocabulary.n_listed :]
+    if is_synonym_list(entries) or not unlisted.size:  # A list of synonyms makes no claim to have every tag.
+        return
+    commonest = vocabulary.n_listed + np.argsort(-unlisted, kind="stable")[:_N_EXAMPLES]
+    logger.warning(
+        f"Tags of the posts that the vocabulary lacks: {unlisted.size:,}, such as "
+        f"{quote_examples(map(vocabulary.name, commonest.tolist()))}. They are learnt and suggested too; "
+        "to keep one out, run `tagwright tags MODEL block TAG`."
+    )

@@ -1,0 +1,162 @@
+"""The recent rows of feedback, which vote on scores, held as arrays."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from tagwright.arrays import Floats, Hashes, Mask, Offsets
+from tagwright.core.posts import Posts
+from tagwright.core.ranking import pack_sparse_pairs
+from tagwright.core.strings import hash_strings
+from tagwright.core.vocabulary import Vocabulary
+from tagwright.features.text import TfidfConfig, TfidfView
+from tagwright.feedback.judgements import Judgement
+from tagwright.kernels.sparse import Csr
+from tagwright.kernels.tfidf import ABSENT, Sketches, sketch_terms
+from tagwright.storage.feedback_rows import Feedback
+from tagwright.storage.model import Model
+
+NO_NAME = 0
+"""The hash that stands for a missing user or item."""
+_MAX_CHARACTERS = 2000
+"""The rest of a title or a text is not compared, which bounds the work that a row makes."""
+_MAX_NAME_ROWS_PER_ROW = 2
+
+
+@dataclass(frozen=True)
+class Window:
+    """Rows of feedback, oldest first. Each field has an entry for each row."""
+
+    numbers: Offsets
+    """Each row's number in the log. A row that stands for a new tag's name has `-1 - tag_id`."""
+    sketches: Sketches
+    users: Hashes
+    items: Hashes
+    contents: Hashes
+    """For a row that names a training post by its id alone, that post's content hash. Otherwise 0."""
+    is_correction: Mask
+    """Whether the row only corrects some tags of a post that it names by id."""
+    accepted: Csr
+    rejected: Csr
+    withdrawn: Csr
+    """The tags that the row accepted, and that a later row has taken off the post again."""
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @classmethod
+    def from_rows(cls, rows_by_number: Mapping[int, Feedback], vocabulary: Vocabulary, model: Model) -> Self:
+        rows = rows_by_number.values()
+        posts = Posts(len(rows), {name: [row.post[name] for row in rows] for name in ("title", "text")})
+        bare_ids = ["" if row.content or row.inherited else row.post["id"] for row in rows]
+        accepted = vocabulary.encode([row.accepted for row in rows])
+        rejected = vocabulary.encode([row.rejected for row in rows])
+        return cls(
+            numbers=np.fromiter(rows_by_number, np.int64, len(rows)),
+            sketches=sketch_posts(posts, model),
+            users=hash_names([row.user for row in rows]),
+            items=hash_names([row.item for row in rows]),
+            contents=model.provenance.find_content_hashes(bare_ids),
+            is_correction=np.array([row.keys.id is not None and not row.content for row in rows], np.bool_),
+            accepted=accepted,
+            # A row may have preferred one of two tags that were merged since.
+            rejected=rejected.where(~np.isin(pack_sparse_pairs(rejected), pack_sparse_pairs(accepted))),
+            withdrawn=Csr.empty(len(rows), accepted.width),
+        )
+
+    def concatenate(self, later: "Window") -> "Window":
+        return Window(
+            np.concatenate([self.numbers, later.numbers]),
+            Sketches(*map(np.concatenate, zip(self.sketches, later.sketches, strict=True))),
+            np.concatenate([self.users, later.users]),
+            np.concatenate([self.items, later.items]),
+            np.concatenate([self.contents, later.contents]),
+            np.concatenate([self.is_correction, later.is_correction]),
+            Csr.stack([self.accepted, later.accepted]),
+            Csr.stack([self.rejected, later.rejected]),
+            Csr.stack([self.withdrawn, later.withdrawn]),
+        )
+
+    def filter(self, keep: Mask) -> "Window":
+        """Return the rows to keep, sorted by number."""
+        rows = np.flatnonzero(keep)
+        rows = rows[self.numbers[rows].argsort()]
+        return Window(
+            self.numbers[rows],
+            Sketches(*(part[rows] for part in self.sketches)),
+            self.users[rows],
+            self.items[rows],
+            self.contents[rows],
+            self.is_correction[rows],
+            self.accepted.take(rows),
+            self.rejected.take(rows),
+            self.withdrawn.take(rows),
+        )
+
+    def drop_judgements(self, overruled: Collection[Judgement]) -> "Window":
+        """Remove these judgements, and the rows for tags' names, which may rest on them."""
+        pairs = np.array(
+            [each.row << 32 | each.tag for each in overruled if isinstance(each.tag, int)], np.int64
+        )
+
+        def is_overruled(matrix: Csr) -> Mask:
+            return np.isin(self.numbers[matrix.entry_rows()] << 32 | matrix.indices, pairs)
+
+        gone = is_overruled(self.accepted)
+        withdrawn = np.concatenate(
+            [pack_sparse_pairs(self.withdrawn), pack_sparse_pairs(self.accepted)[gone]]
+        )
+        return replace(
+            self,
+            accepted=self.accepted.where(~gone),
+            rejected=self.rejected.where(~is_overruled(self.rejected)),
+            withdrawn=Csr.from_pairs(withdrawn >> 32, withdrawn & 0xFFFFFFFF, len(self), self.accepted.width),
+        ).filter(self.numbers >= 0)
+
+    def add_name_rows(self, vocabulary: Vocabulary, model: Model) -> "Window":
+        """Give each tag that the model lacks a row whose title is its name, often the best clue to it."""
+        new = self.accepted.where(self.accepted.indices >= len(model.vocabulary))
+        positions = np.arange(len(new.indices)) - new.indptr[new.entry_rows()]
+        wanted = set(new.indices[positions < _MAX_NAME_ROWS_PER_ROW].tolist())
+        present = set((-1 - self.numbers[self.numbers < 0]).tolist())
+        names = {-1 - tag_id: vocabulary.name(tag_id) for tag_id in sorted(wanted - present)}
+        rows = {
+            number: Feedback({"title": name, "accepted": [name], "rejected": []}, "", "", 0)
+            for number, name in names.items()
+        }
+        return self.concatenate(Window.from_rows(rows, vocabulary, model)) if rows else self
+
+    def count_accepted(self, tag_ids: Offsets) -> Offsets:
+        """Count the rows that accept each of these tags."""
+        return self._sorted_tag_ids.searchsorted(tag_ids, "right") - self._sorted_tag_ids.searchsorted(
+            tag_ids
+        )
+
+    @cached_property
+    def _sorted_tag_ids(self) -> Offsets:
+        return np.sort(self.accepted.indices).astype(np.int64)
+
+
+def sketch_posts(posts: Posts, model: Model) -> Sketches:
+    """Sketch each post's terms. Unlike the model's features, these keep the unseen words of a new tag."""
+    pairs = zip(posts.strings("title"), posts.strings("text"), strict=True)
+    texts = [text[:_MAX_CHARACTERS] for pair in pairs for text in pair]
+    tfidf = model.views.get(TfidfView)
+    terms = (tfidf.config if tfidf else TfidfConfig()).extract_terms(texts)
+    return sketch_terms(terms, _look_up_idf(terms.hashes, tfidf))
+
+
+def hash_names(names: Sequence[str]) -> Hashes:
+    """Hash the names of users or items. An empty one gets `NO_NAME`."""
+    return hash_strings(names) * np.fromiter(map(bool, names), np.bool_, len(names))
+
+
+def _look_up_idf(hashes: Hashes, tfidf: TfidfView | None) -> Floats:
+    if tfidf is None or not len(tfidf.idf):
+        return np.ones(len(hashes), np.float32)
+    columns = tfidf.table.find(hashes)
+    # The last column is among the rarest, and stands in for a term that the model lacks.
+    return tfidf.idf[np.where(columns == ABSENT, len(tfidf.idf) - 1, columns)]

@@ -1,0 +1,93 @@
+"""Bring model files and feedback logs of earlier formats up to the current one, a version at a time.
+
+A model is migrated in memory whenever it is loaded, and a log on disk by its first write. To add a format,
+raise `FORMAT_VERSION` or `LOG_VERSION`, add one step to its table here, and write a sample for the tests.
+"""
+
+import sqlite3
+from typing import Any
+
+import numpy as np
+
+from tagwright.arrays import Array
+from tagwright.storage.tensor_file import FORMAT_VERSION
+from tagwright.storage.transactions import WriteTransaction
+
+LOG_VERSION = 2
+LOG_APPLICATION_ID = int.from_bytes(b"tagw")
+
+_LOG_1_SCHEMA = (
+    f"PRAGMA application_id = {LOG_APPLICATION_ID}",
+    "CREATE TABLE state (epoch INTEGER NOT NULL, stamp INTEGER NOT NULL)",
+    "INSERT INTO state VALUES (random(), 0)",
+    """CREATE TABLE feedback (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, stamp INTEGER NOT NULL, key TEXT NOT NULL UNIQUE,
+        user TEXT NOT NULL, item TEXT NOT NULL, time REAL NOT NULL, posted TEXT NOT NULL)""",
+    """CREATE TABLE uses (
+        tag TEXT, number INTEGER, stamp INTEGER NOT NULL, PRIMARY KEY (tag, number)) WITHOUT ROWID""",
+    """CREATE TABLE edits (
+        stamp INTEGER, action TEXT, tag TEXT, target TEXT, PRIMARY KEY (stamp, action, tag, target))""",
+)
+_LOG_2_TABLES = (
+    "posts (number INTEGER PRIMARY KEY, id INTEGER, content INTEGER)",
+    "erasures (stamp INTEGER NOT NULL, user TEXT NOT NULL, tags TEXT NOT NULL, edits TEXT NOT NULL)",
+    "model (file TEXT NOT NULL)",
+    "model_tags (hash TEXT NOT NULL)",
+)
+_LOG_2_SCHEMA = (
+    *(f"CREATE TABLE {table}" for table in _LOG_2_TABLES),
+    "CREATE INDEX posts_by_id ON posts (id)",
+    "CREATE INDEX posts_by_content ON posts (content)",
+    "CREATE INDEX feedback_by_stamp ON feedback (stamp)",
+    "ALTER TABLE state ADD COLUMN rows INTEGER",
+    "ALTER TABLE state ADD COLUMN last INTEGER",
+    "UPDATE state SET epoch = random()",
+)
+_N_ROWS_TO_INDEX = 10_000
+"""Other writers wait for a migration, and only live corrections need the index, so old rows go without."""
+
+
+def migrate_model(record: dict[str, Any], arrays: dict[str, Array]) -> None:
+    """Change the record and the arrays of a model file, in place, into those of the current format."""
+    # A tag edit could rewrite a file of format 1 under the number 2, without adding what that format has.
+    version = record["format"] if "provenance.post_hashes" in arrays else 1
+    for old_version in range(version, FORMAT_VERSION):
+        _MODEL_STEPS[old_version](record, arrays)
+    record["format"] = FORMAT_VERSION
+
+
+def migrate_log(connection: sqlite3.Connection, version: int) -> None:
+    """Bring a log up to the current format within a write transaction. An empty file has version 0."""
+    for old_version in range(version, LOG_VERSION):
+        _LOG_STEPS[old_version](connection)
+        connection.execute(f"PRAGMA user_version = {old_version + 1}")
+
+
+def emulate_current_log(connection: sqlite3.Connection, version: int) -> None:
+    """Let the current queries read an older log without changing it, until the transaction ends."""
+    if version == 1:
+        for table in _LOG_2_TABLES:
+            connection.execute(f"CREATE TEMP TABLE {table}")
+
+
+def _model_1_to_2(record: dict[str, Any], arrays: dict[str, Array]) -> None:
+    """Add erasures and provenance. Who used each tag, and which rows were learnt, stay unknown."""
+    if "feedback" in record:
+        record["feedback"] = {"edits": [], "erasures": []} | record["feedback"]
+    arrays["provenance.post_hashes"] = np.empty(0, np.uint64)
+
+
+def _log_0_to_1(connection: sqlite3.Connection) -> None:
+    for statement in _LOG_1_SCHEMA:
+        connection.execute(statement)
+
+
+def _log_1_to_2(connection: sqlite3.Connection) -> None:
+    """Add erasures, the index of rows by post, and the record of the log's model."""
+    for statement in _LOG_2_SCHEMA:
+        connection.execute(statement)
+    WriteTransaction(connection).index_rows(_N_ROWS_TO_INDEX)
+
+
+_MODEL_STEPS = {1: _model_1_to_2}
+_LOG_STEPS = {0: _log_0_to_1, 1: _log_1_to_2}

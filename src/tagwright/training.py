@@ -1,0 +1,192 @@
+"""The calls that train a `Tagger`."""
+
+import logging
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+from tagwright.core.runtime import Progress
+from tagwright.engine.options import InputOptions, make_runtime
+from tagwright.engine.retrain import drop_erased_posts, retrain_model
+from tagwright.engine.train import add_shortcuts, parse_settings, read_training_input, train_model
+from tagwright.errors import FeedbackError, ModelFileError
+from tagwright.io.outputs import check_output
+from tagwright.io.read import read_posts
+from tagwright.io.schema import ReadOptions
+from tagwright.methods.registry import DEFAULT_METHOD, find_method
+from tagwright.storage.feedback_log import FeedbackLog
+from tagwright.storage.feedback_rows import Erasure
+from tagwright.storage.model import MODEL_FILE, Model
+from tagwright.storage.model_log import ModelLog
+from tagwright.tagger import Tagger
+
+logger = logging.getLogger(__name__)
+
+
+def train(
+    posts: Any = None,
+    method: str = DEFAULT_METHOD,
+    *,
+    vocabulary: Any = None,
+    include: Iterable[str] | None = None,
+    encoder: str | os.PathLike[str] | None = None,
+    untagged: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    threads: int | None = None,
+    seed: int = 0,
+    device: str | None = None,
+    cluster: str | None = None,
+    progress: Progress | None = None,
+    **reading: Unpack[InputOptions],
+) -> Tagger:
+    """Learn to suggest tags from tagged posts, from a vocabulary, or from both.
+
+    Notes on the data, such as how many posts were duplicates, go to the `tagwright` logger.
+
+    Args:
+        posts: The tagged posts: a path, several paths, dicts, or a pandas or Polars frame.
+        method: One of the methods that `tagwright methods` lists.
+        vocabulary: The tags' ids, aliases, descriptions and labels, in any form that `posts` may have.
+            Several files are merged, and tags that they lack are learnt too. `auto` and `name-match` can do
+            with a vocabulary alone, and then suggest from the tags' names.
+        include: Further methods whose evidence `auto` is to weigh.
+        encoder: A pretrained text encoder: a name on Hugging Face, or a folder.
+        untagged: What a post without tags means: `"unknown"` (it is not tagged yet), `"none"` (no tag fits
+            it), or by default `"auto"`, which tells from the data.
+        settings: The method's own settings by name, which `tagwright methods NAME` lists. For a source of
+            `auto`, write `method.key`, as in `{"label-tree.trees": 3}`.
+        threads: How many threads to use. The default is all cores.
+        seed: The same data, settings and seed give the same model.
+        device: Where an encoder runs and networks train, such as `"cuda"`. The default is the CPU.
+        cluster: The address of a Dask scheduler, whose workers train label trees.
+        progress: Shows progress. `progress(stage, total)` must be a context manager that yields a function,
+            which is called with the number of steps just done. `total` is `None` where it is unknown.
+        **reading: How to read the posts; see `InputOptions`.
+
+    Returns:
+        A tagger, which is in memory until it is saved.
+
+    Raises:
+        DataError: If the posts cannot be read, or there is nothing to learn from.
+        SettingsError: If a method, a setting or an option is unknown or out of range.
+
+    Examples:
+        >>> import tagwright
+        >>> tagger = tagwright.train("examples/cooking.jsonl")
+        >>> tagger.suggest("My espresso tastes sour", k=1)[0].tag
+        'coffee'
+    """
+    runtime = make_runtime(threads, seed, progress, device, cluster)
+    method_type = find_method(method)
+    parsed = parse_settings(method_type, include, add_shortcuts(settings, encoder, untagged))
+    posts, entries = read_training_input(posts, vocabulary, ReadOptions(**reading), runtime)
+    model = train_model(posts, entries, method_type, parsed, runtime)
+    return Tagger(model, replace(runtime, cluster=""))
+
+
+def retrain(
+    source: Path,
+    output: Path,
+    posts: Any = None,
+    method: str | None = None,
+    *,
+    vocabulary: Any = None,
+    include: Iterable[str] | None = None,
+    encoder: str | os.PathLike[str] | None = None,
+    untagged: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    threads: int | None = None,
+    seed: int | None = None,
+    device: str | None = None,
+    cluster: str | None = None,
+    progress: Progress | None = None,
+    **reading: Unpack[InputOptions],
+) -> Tagger:
+    """Train a new model on the data and on an old model's feedback, as `tagwright train --from` does.
+
+    Args:
+        source: The old model's file.
+        output: Where the new model will be saved. The feedback of a model there is learnt too.
+        posts: All the data again, since a model keeps none. Without it, only the feedback is learnt.
+        method: As in `train`. The default is the old model's.
+        vocabulary: Replaces the old model's vocabulary.
+        include: Adds to the methods that the old model took in.
+        encoder: As in `train`. The default is the old model's, and an empty string removes it.
+        untagged: As in `train`. The default is the old model's.
+        settings: Changes to the old model's settings.
+        threads: As in `train`.
+        seed: As in `train`. The default is the old model's.
+        device: As in `train`.
+        cluster: As in `train`.
+        progress: As in `train`.
+        **reading: How to read the posts; see `InputOptions`.
+
+    Returns:
+        A tagger that follows the old model's log, so saving it takes along whatever has arrived meanwhile.
+
+    Raises:
+        DataError: If the data is missing or untagged, so that what the old model knew would be lost.
+        FeedbackError: If the old model has learnt from feedback that cannot be found.
+
+    Examples:
+        >>> import pathlib, tempfile, tagwright
+        >>> path = pathlib.Path(tempfile.mkdtemp(), "cooking.model")
+        >>> tagwright.train("examples/cooking.jsonl").save(path)
+        >>> tagwright.load(path).learn("Mouldy scoby", ["kombucha"])
+        True
+        >>> retrain(path, path, "examples/cooking.jsonl").info()["posts"]
+        81
+    """
+    runtime = make_runtime(threads, seed or 0, progress, device, cluster)
+    given, options = add_shortcuts(settings, encoder, untagged), ReadOptions(**reading)
+    model = retrain_model(source, output, posts, vocabulary, method, include, given, seed, options, runtime)
+    return Tagger(model, runtime, source)
+
+
+def train_to_file(
+    posts: list[Path] | None,
+    output: Path,
+    *,
+    from_model: Path | None = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> Tagger:
+    """Train or retrain a model and save it, as `tagwright train` does.
+
+    The output is checked before the work begins. The posts of users who were erased from a model at `output`
+    are left out, with or without `from_model`.
+
+    Args:
+        posts: The files of posts, if there are any.
+        output: Where to write the model.
+        from_model: The model to `retrain`, if any.
+        overwrite: Whether a file at `output` may be replaced even if it is not a model.
+        **options: As in `train`. Those that are None take their defaults.
+    """
+    options = {key: value for key, value in options.items() if value is not None}
+    inputs = [*(posts or ()), *options.get("vocabulary", ())]
+    check_output(output, MODEL_FILE, overwrite=overwrite, inputs=inputs)
+    replaces_model = output.is_file()
+    if from_model:
+        tagger = retrain(from_model, output, posts, **options)
+    elif posts and (erasures := _read_erasures(output)):
+        reading = ReadOptions(**{key: options[key] for key in InputOptions.__annotations__ if key in options})
+        tagger = train(drop_erased_posts(read_posts(posts, reading, spill=True), erasures), **options)
+    else:
+        tagger = train(posts, **options)
+    tagger.save(output, overwrite=overwrite)
+    if replaces_model and not from_model and FeedbackLog.beside(output).exists():
+        logger.warning(
+            f"The feedback and tag edits of the earlier {output} apply on top of this model. "
+            f"To learn from them, add --from {output}; to start afresh, delete the model and train again."
+        )
+    return tagger
+
+
+def _read_erasures(path: Path) -> frozenset[Erasure]:
+    with suppress(ModelFileError, FeedbackError):  # There may be no model, or a damaged one.
+        return ModelLog(Model.load(path), path).updated_model().erasures
+    return frozenset()
