@@ -23,7 +23,7 @@ class Outcome(NamedTuple):
         return value
 
     def refusal(self):
-        """The message of a user's mistake, which is one line and exit 2."""
+        """Check that the command printed one line of error and exited with 2, and return that line."""
         assert (self.status, self.out) == (2, "")
         (line,) = self.err.splitlines()
         assert line.startswith("error: ")
@@ -32,7 +32,7 @@ class Outcome(NamedTuple):
 
 @pytest.fixture
 def cli(capsys, cooking_model):
-    """Runs a command line in this process. `cooking_model` has already had any compile notice."""
+    """Run a command line in this process. Training `cooking_model` first keeps compile notices out of it."""
 
     def call(*arguments):
         capsys.readouterr()
@@ -43,7 +43,7 @@ def cli(capsys, cooking_model):
 
 @pytest.fixture
 def process():
-    """Runs a command line in a new process."""
+    """Run a command line in a new process."""
 
     def call(*arguments, **options):
         command = [sys.executable, "-m", "tagwright", *map(str, arguments)]
@@ -70,7 +70,7 @@ def jsonl(tmp_path):
 
 @pytest.fixture
 def inline_worker(monkeypatch, tmp_path):
-    """Has compare and tune make their calls in this process, which spares starting one. It lists them."""
+    """Make compare and tune run their workers' calls in this process, and return a list of the calls."""
     from tagwright.tools.worker import Failure, Worker
 
     calls = []

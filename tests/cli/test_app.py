@@ -1,5 +1,6 @@
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +10,6 @@ import typer
 
 import tagwright
 from tagwright.cli.app import app
-from tagwright.methods.registry import method_names
 from tagwright.storage import tensor_file
 
 
@@ -19,7 +19,7 @@ def test_no_arguments_show_the_commands(cli):
     assert all(command in out for command in ("train", "suggest", "evaluate", "info", "methods"))
 
 
-def test_version(cli):
+def test_version_is_printed(cli):
     assert cli("--version") == (0, f"tagwright {tagwright.__version__}\n", "")
 
 
@@ -38,15 +38,15 @@ def test_a_wrong_command_line_is_one_line(cli, arguments, words):
 
 @pytest.mark.parametrize("command", ["suggest", "evaluate", "info"])
 @pytest.mark.parametrize(
-    ("spoil", "words"),
+    ("damage", "words"),
     [
         pytest.param(lambda whole: whole[:-2000] + b"\x55" * 99 + whole[-1901:], "damaged", id="damaged"),
         pytest.param(lambda whole: whole[: len(whole) // 2], "cut short", id="cut"),
         pytest.param(lambda whole: b"", "not a tagwright model", id="empty"),
     ],
 )
-def test_a_spoilt_model_is_one_line(cli, own_model, examples, command, spoil, words):
-    own_model.write_bytes(spoil(own_model.read_bytes()))
+def test_a_damaged_model_is_one_line(cli, own_model, examples, command, damage, words):
+    own_model.write_bytes(damage(own_model.read_bytes()))
     rest = {"suggest": ["flat loaf"], "evaluate": [examples / "new-posts.jsonl"], "info": []}[command]
     refusal = cli(command, own_model, *rest).refusal()
     assert words in refusal
@@ -88,39 +88,6 @@ def test_results_that_meet_a_full_disk_are_one_line(monkeypatch):
     assert "No space left" in line
 
 
-def test_info(cli, cooking_model):
-    about = cli("info", cooking_model, "--json").json()
-    assert (about["method"], about["posts"], about["seed"]) == ("label-tree", 80, 0)
-    assert ["tags", str(about["tags"])] in map(str.split, cli("info", cooking_model).out.splitlines())
-
-
-def test_methods_describes_every_setting(cli):
-    methods, text = cli("methods", "--json").json(), cli("methods").out
-    assert [method["name"] for method in methods] == method_names()
-    assert sum(method["default"] for method in methods) == 1
-    for method in methods:
-        assert method["summary"] in text
-        assert all(setting["description"] for setting in method["settings"])
-    assert len(text.splitlines()) == len(methods) + 2
-
-
-@pytest.mark.parametrize("name", ["auto", "one-vs-all"])
-def test_a_methods_card(cli, name):
-    method, text = cli("methods", name, "--json").json(), cli("methods", name).out
-    assert method["name"] == name
-    assert all(f"{setting['name']}=" in text for setting in method["settings"])
-
-
-@pytest.mark.parametrize(
-    ("name", "words"),
-    [("LabelTree", "did you mean 'label-tree'?"), ("qqq", "`tagwright methods`"), ("mp,auto", "name one")],
-)
-def test_an_unknown_method_gets_a_short_answer(cli, name, words):
-    refusal = cli("methods", name).refusal()
-    assert words in refusal
-    assert len(refusal) < 120
-
-
 @pytest.mark.parametrize(
     ("line", "words"),
     [
@@ -150,3 +117,13 @@ def test_help_shows_no_python_and_cuts_nothing_off(cli):
     assert not re.search(r"\w\.\.\.$", cli("--help").out, re.MULTILINE)
     for name, command in typer.main.get_command(app).commands.items():
         assert not re.search("[<>{}]", command.get_help(typer.Context(command, info_name=name)))
+
+
+@pytest.mark.parametrize("name", typer.main.get_command(app).commands)
+def test_help_describes_every_parameter_and_gives_examples_that_parse(name):
+    commands = typer.main.get_command(app).commands
+    assert all(parameter.help for parameter in commands[name].params)
+    examples = [shlex.split(line) for line in re.findall(r"^ +tagwright (.*)", commands[name].help, re.M)]
+    assert examples[0][0] == name
+    for command, *arguments in examples:
+        commands[command].make_context(command, arguments)

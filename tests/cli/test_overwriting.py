@@ -49,7 +49,7 @@ def output_of(command):
 
 
 def copy_in_place(path, content):
-    """As an editor that saves to a new file, or a copy, which has no extended attributes."""
+    """Replace a file with a copy that has no extended attributes, as some editors do."""
     path.unlink()
     path.write_bytes(content)
 
@@ -92,14 +92,14 @@ def test_only_an_unedited_output_of_the_same_kind_is_replaced(cli, command):
         ("out.csv", b"\r\n", b"\n"),
     ],
 )
-def test_edited_suggestions_are_told_by_their_form(cli, name, old, new):
+def test_edited_suggestions_are_recognised_by_their_form(cli, name, old, new):
     command = f"{SUGGEST} {name}"
     assert cli(*command.split()).status == 0
     copy_in_place(Path(name), Path(name).read_bytes().replace(old, new))
     assert_refused(cli, command)
 
 
-def test_a_column_added_to_parquet(cli):
+def test_parquet_with_an_added_column_is_kept(cli):
     command = f"{SUGGEST} out.parquet"
     assert cli(*command.split()).status == 0
     frame = pl.read_parquet("out.parquet").with_columns(text=pl.lit("mine"))
@@ -108,7 +108,7 @@ def test_a_column_added_to_parquet(cli):
     assert_refused(cli, command)
 
 
-def test_a_deleted_row_is_told_by_the_checksum(cli):
+def test_a_deleted_row_is_detected_by_the_checksum(cli):
     try:
         os.setxattr("posts.jsonl", "user.test", b"")
     except (AttributeError, OSError):

@@ -1,88 +1,118 @@
-"""The commands put together, and every failure turned into a line and an exit status."""
+"""The Typer application, which lists the commands and turns every failure into one line."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperArgument, TyperCommand, TyperOption
 
 import tagwright
-from tagwright.cli import (
-    audit,
-    compare,
-    consensus,
-    describe,
-    evaluate,
-    feedback,
-    inspect,
-    serve,
-    split,
-    suggest,
-    synonyms,
-    tags,
-    train,
-    tune,
-)
-from tagwright.cli.command import Command
-from tagwright.cli.notes import notes_from_logging
-from tagwright.cli.output import write_lines
+from tagwright.cli import EXIT_ERROR
+from tagwright.cli.clean import audit, consensus, synonyms
+from tagwright.cli.describe import info, methods
+from tagwright.cli.evaluate import compare, evaluate
+from tagwright.cli.feedback import feedback, tags
+from tagwright.cli.inspect import inspect
+from tagwright.cli.output import log_to_stderr, print_lines
+from tagwright.cli.serve import serve
+from tagwright.cli.split import split
+from tagwright.cli.suggest import suggest
+from tagwright.cli.train import train
+from tagwright.cli.tune import tune
+from tagwright.errors import DataError, SettingsError
 
-MISTAKE = 2
-
-app = typer.Typer(
-    rich_markup_mode=None, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
-)
-for command in (
-    train.train,
-    suggest.suggest,
-    evaluate.evaluate,
-    compare.compare,
-    tune.tune,
-    describe.info,
-    describe.methods,
-    inspect.inspect,
-    split.split,
-    audit.audit,
-    consensus.consensus,
-    synonyms.synonyms,
-    feedback.feedback,
-    tags.tags,
-    serve.serve,
-):
-    # Left to itself, Typer cuts a summary off at the terminal's edge.
-    app.command(cls=Command, short_help=(command.__doc__ or "").partition("\n")[0])(command)
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        write_lines([f"tagwright {tagwright.__version__}"])
-        raise typer.Exit
-
-
-@app.callback()
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    """Learn from tagged posts, and suggest tags for new ones."""
+_MODEL_COMMANDS = (train, suggest, evaluate, serve, feedback, tags, info)
+_DATA_COMMANDS = (inspect, split, audit, synonyms, consensus)
+_METHOD_COMMANDS = (methods, compare, tune)
+_NOT_COMMA_SEPARATED = ("--set", "--column", "--test", "--vocabulary")
+"""Repeatable options whose values may hold a comma. Errors about tags give the same hint themselves."""
 
 
 def run(arguments: Sequence[str]) -> int:
-    """Run one command line, and return its exit status. Typer itself quietens Ctrl-C and a closed pipe."""
-    with notes_from_logging() as notes:
+    """Run one command line, and return its exit status. Typer itself handles Ctrl-C and a closed pipe."""
+    with log_to_stderr() as handler:
         try:
             command = typer.main.get_command(app)
             return command.main(list(arguments) or ["--help"], "tagwright", standalone_mode=False) or 0
         except typer.TyperException as error:
-            notes.fail(_usage_problem(error))
+            context = getattr(error, "ctx", None)
+            path = context.command_path if context else "tagwright"
+            handler.report_error(f"{error.format_message().rstrip('.')} (see `{path} --help`)")
         except (tagwright.TagwrightError, OSError) as error:
-            notes.fail(str(error))
+            handler.report_error(str(error))
         except MemoryError:
-            notes.fail("out of memory; use fewer threads, fewer posts or a smaller k")
-    return MISTAKE
+            handler.report_error("out of memory; use fewer threads, fewer posts or a smaller k")
+    return EXIT_ERROR
 
 
-def _usage_problem(error: typer.TyperException) -> str:
-    context = getattr(error, "ctx", None)
-    command = context.command_path if context else "tagwright"
-    return f"{error.format_message().rstrip('.')} (see `{command} --help`)"
+class _Command(TyperCommand):
+    """A command that catches two slips which Typer lets through, and whose help shows no Python types."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuse a repeated option that takes one value. Typer would silently keep the last."""
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and isinstance(option, TyperOption) and not (option.multiple or option.is_flag):
+                ctx.fail(f"{'/'.join(option.opts)} takes one value, but is given {times} times; give it once")
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        """Add a hint to an error that quotes a value with a comma, which was probably meant as a list."""
+        try:
+            return super().invoke(ctx)
+        except (DataError, SettingsError) as error:
+            for option in self.params:
+                if option.multiple and (flag := option.opts[0]) in _NOT_COMMA_SEPARATED:
+                    values = map(str, ctx.params.get(option.name) or ())
+                    if any("," in value and value[value.index(",") :] in str(error) for value in values):
+                        hint = f"commas do not separate values of {flag}; repeat it"
+                        raise SettingsError(f"{error} ({hint})") from None
+            raise
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [piece.replace("{", "").replace("}", "") for piece in super().collect_usage_pieces(ctx)]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """List the parameters by section, as Typer does only with Rich, which is slow to import."""
+        sections: dict[str, list[Any]] = defaultdict(list, Arguments=[], Options=[])
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, TyperArgument):
+                sections["Arguments"].append((parameter.metavar, parameter.help))
+            elif isinstance(parameter, TyperOption):
+                sections[parameter.rich_help_panel or "Options"].append(parameter.get_help_record(ctx))
+        for title, rows in sections.items():
+            if rows:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
+
+
+app = typer.Typer(
+    rich_markup_mode=None, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
+for function in (*_MODEL_COMMANDS, *_DATA_COMMANDS, *_METHOD_COMMANDS):
+    # Without `short_help`, Typer cuts a summary off at the terminal's edge.
+    app.command(cls=_Command, short_help=(function.__doc__ or "").partition("\n")[0])(function)
+
+
+def _print_version(requested: bool) -> None:
+    if requested:
+        print_lines([f"tagwright {tagwright.__version__}"])
+        raise typer.Exit
+
+
+@app.callback()
+def _tagwright(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Learn from tagged posts, and suggest tags for new ones.
+
+    \b
+      tagwright train posts.csv -o site.model
+      tagwright suggest site.model "My sourdough loaf is flat"
+
+    `tagwright COMMAND --help` describes a command. Results go to standard output, and messages to standard
+    error. A mistake gets one line and exit status 2.
+    """

@@ -1,5 +1,6 @@
-"""The arguments and options that several commands share."""
+"""The arguments and options that several commands share, and the parsing of their values."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,84 +8,106 @@ from typer import Argument, Option
 
 from tagwright.errors import SettingsError
 
-ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file that `tagwright train` wrote.")]
+_ReadingOption = partial(Option, rich_help_panel="Reading the data")
+
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file that `tagwright train` wrote.")]
 DataPaths = Annotated[
     list[Path],
     Argument(
         metavar="DATA",
-        help="Files or folders of tagged posts, such as CSV, xlsx or JSONL; - reads standard input.",
+        help="Files or folders of tagged posts, such as CSV, xlsx or JSONL. Use - for standard input.",
     ),
 ]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Json = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace an existing file even if it may hold data or someone's edits.")
 ]
-Threads = Annotated[int | None, Option(metavar="N", help="How many threads to use.  [default: all cores]")]
+Threads = Annotated[int | None, Option(metavar="N", help="Use this many threads.  [default: all cores]")]
 Device = Annotated[
     str | None,
-    Option(metavar="D", help="Where an encoder runs and networks train, such as cuda.  [default: cpu]"),
+    Option(metavar="NAME", help="Run encoders and networks on this device, such as cuda.  [default: cpu]"),
 ]
 Cluster = Annotated[
-    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers are to share the work.")
-]
-Columns = Annotated[
-    list[str] | None,
-    Option(
-        "--column", metavar="FIELD=NAME", help="Read a field from this column, as in text=body. Repeatable."
-    ),
-]
-TagSeparator = Annotated[str | None, Option(metavar="S", help="What separates the tags within one cell.")]
-Encoding = Annotated[str | None, Option(metavar="E", help="The data's encoding, if not UTF-8 or UTF-16.")]
-SkipBadRows = Annotated[
-    bool, Option("--skip-bad-rows", help="Go on past rows that cannot be read, and count them.")
-]
-Language = Annotated[
-    str | None, Option(metavar="L", help="Name the vocabulary's tags in this language, such as en.")
+    str | None, Option(metavar="ADDRESS", help="Share the work among the workers of this Dask scheduler.")
 ]
 Vocabulary = Annotated[
     list[Path] | None,
-    Option(metavar="FILE", help="The tags' ids, aliases and texts. Repeatable: the files are merged."),
+    Option(
+        metavar="FILE",
+        help="Read the tags' ids, aliases, descriptions and labels from this file. Repeat it to merge files.",
+    ),
 ]
 Include = Annotated[
-    list[str] | None,
-    Option("--with", metavar="NAME,...", help="Further methods whose evidence auto is to weigh."),
+    list[str] | None, Option("--with", metavar="NAME,...", help="Add these methods to the sources of auto.")
 ]
 Ks = Annotated[
-    list[str] | None, Option("-k", metavar="N,...", help="Judge the best N tags.  [default: 1,3,5]")
+    list[str] | None, Option("-k", metavar="N,...", help="Measure each post's best N tags.  [default: 1,3,5]")
 ]
 Reveal = Annotated[
     float | None,
-    Option(metavar="SHARE", help="Make this share of each post's tags known or, from 1 up, that many."),
+    Option(
+        metavar="SHARE",
+        help="Give the model this share of each test post's tags as known tags, or from 1 up that many. "
+        "At least one tag is revealed and one left to find, so posts with a single tag are left out.",
+    ),
 ]
 Propensity = Annotated[
-    str | None, Option(metavar="A,B", help="How the PS metrics weigh rare tags.  [default: 0.55,1.5]")
+    str | None,
+    Option(metavar="A,B", help="Set how the propensity-scored metrics weigh rare tags.  [default: 0.55,1.5]"),
+]
+Columns = Annotated[
+    list[str] | None,
+    _ReadingOption(
+        "--column", metavar="FIELD=NAME", help="Read a field from this column, as in text=body. Repeatable."
+    ),
+]
+TagSeparator = Annotated[
+    str | None, _ReadingOption(metavar="TEXT", help="What separates tags in a cell.  [default: detected]")
+]
+Encoding = Annotated[
+    str | None,
+    _ReadingOption(metavar="NAME", help="The text encoding, such as cp1252.  [default: UTF-8 or UTF-16]"),
+]
+SkipBadRows = Annotated[
+    bool, _ReadingOption("--skip-bad-rows", help="Skip and count unreadable rows instead of stopping.")
+]
+Language = Annotated[
+    str | None,
+    _ReadingOption(metavar="CODE", help="Name the vocabulary's tags by their labels in this language."),
 ]
 
 
-def listed(given: list[str] | None) -> list[str]:
-    """The values of an option that may be repeated or, since no value has a comma, joined by commas."""
-    return [value.strip() for joined in given or () for value in joined.split(",")]
+def read_options(
+    columns: list[str] | None,
+    tag_separator: str | None,
+    encoding: str | None,
+    skip_bad_rows: bool = False,
+    language: str | None = None,
+) -> dict[str, Any]:
+    """Return the options for reading data, as the keywords that the library takes."""
+    keywords = {
+        "columns": parse_pairs("--column", columns),
+        "tag_separator": tag_separator,
+        "encoding": encoding,
+        "skip_bad_rows": skip_bad_rows,
+    }
+    return keywords | drop_unset(language=language)
 
 
-def ks(given: list[str]) -> list[int]:
-    try:
-        return list(map(int, listed(given)))
-    except ValueError:
-        raise SettingsError(f"-k takes whole numbers, as in 1,3,5, not {','.join(given)!r}") from None
+def drop_unset(**keywords: Any) -> dict[str, Any]:
+    """Return the keywords that are not None, so that the library's defaults apply to the rest."""
+    return {name: value for name, value in keywords.items() if value is not None}
 
 
-def propensity(given: str) -> tuple[float, float]:
-    try:
-        a, b = map(float, given.split(","))
-    except ValueError:
-        raise SettingsError(f"--propensity takes two numbers, as in 0.55,1.5, not {given!r}") from None
-    return a, b
+def split_commas(values: list[str] | None) -> list[str]:
+    """Return the values of an option that may be repeated, joined by commas, or both."""
+    return [value.strip() for joined in values or () for value in joined.split(",")]
 
 
-def pairs(option: str, given: list[str] | None) -> dict[str, str]:
-    """From repeated `KEY=VALUE`s."""
+def parse_pairs(option: str, pairs: list[str] | None) -> dict[str, str]:
+    """Parse the values of an option that takes KEY=VALUE."""
     parsed: dict[str, str] = {}
-    for pair in given or ():
+    for pair in pairs or ():
         key, equals, value = pair.partition("=")
         if not key or not equals:
             raise SettingsError(f"{option} takes two parts joined by =, not {pair!r}")
@@ -93,22 +116,6 @@ def pairs(option: str, given: list[str] | None) -> dict[str, str]:
     return parsed
 
 
-def reading(
-    columns: list[str] | None,
-    tag_separator: str | None,
-    encoding: str | None,
-    skip_bad_rows: bool = False,
-    language: str | None = None,
-) -> dict[str, Any]:
-    given = {
-        "columns": pairs("--column", columns),
-        "tag_separator": tag_separator,
-        "encoding": encoding,
-        "skip_bad_rows": skip_bad_rows,
-    }
-    return given if language is None else given | {"language": language}
-
-
-def refuse_sharing(output: Path | None, other: Path | None, option: str) -> None:
+def check_distinct_outputs(output: Path | None, other: Path | None, other_option: str) -> None:
     if output and other and output.resolve() == other.resolve():
-        raise SettingsError(f"-o and {option} both name {output}; give each its own file")
+        raise SettingsError(f"-o and {other_option} both name {output}; give each its own file")

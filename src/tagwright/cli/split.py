@@ -1,133 +1,155 @@
-"""`tagwright split`."""
+"""The `split` command."""
 
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
-from tagwright.cli import options
-from tagwright.cli.notes import release_notes
-from tagwright.cli.output import note, table, write_json, write_lines
+from tagwright.cli import EXIT_DIFFERENT, options
+from tagwright.cli.output import flush_log, format_table, print_json, print_lines, print_message
 from tagwright.errors import SettingsError
 
 if TYPE_CHECKING:
     from tagwright.tools.split.manifest import Manifest
 
-DIFFERENT = 1
-
-_Text = str | None
-_Size = float | None
-Folder = Annotated[Path | None, Option("--output", "-o", metavar="FOLDER", help="Where to write the split.")]
-By = Annotated[
-    _Text,
-    Option(metavar="WAY", help="random, time (the newest are held out) or group, which --group implies."),
-]
-Group = Annotated[_Text, Option(metavar="NAME", help="Keep together the posts that share this column.")]
-PerUser = Annotated[bool, Option("--per-user", help="Hold out posts of each user, who keeps one or more.")]
-TestSize = Annotated[
-    _Size, Option(metavar="SIZE", help="A share, or a number of posts.  [default: 0.2, or 1 with --per-user]")
-]
-DevSize = Annotated[_Size, Option(metavar="SIZE", help="Likewise, for a development file.")]
-Core = Annotated[
-    list[str] | None,
-    Option(metavar="[FIELD=]N,...", help="Prune until each user, item and tag is in N posts."),
-]
-TopTags = Annotated[int | None, Option(metavar="N", help="Keep only the N commonest tags.")]
-Users = Annotated[int | None, Option(metavar="N", help="Keep only N users, drawn at random.")]
-MaxHabit = Annotated[
-    _Size, Option(metavar="SHARE", help="Take from each user the tags that are on more of their posts.")
-]
-Seed = Annotated[int | None, Option(metavar="N", help="The same data and seed give the same split.")]
-Check = Annotated[
-    Path | None, Option(metavar="MANIFEST", help="Split as a manifest says, and confirm the result.")
-]
+_FilterOption = partial(Option, rich_help_panel="Filters, which apply first, in this order")
 
 
 def split(
-    data: options.DataPaths,
-    output: Folder = None,
-    by: By = None,
-    group: Group = None,
-    per_user: PerUser = False,
-    test_size: TestSize = None,
-    dev_size: DevSize = None,
-    top_tags: TopTags = None,
-    users: Users = None,
-    max_habit: MaxHabit = None,
-    core: Core = None,
-    seed: Seed = None,
-    check: Check = None,
+    data: Annotated[
+        list[Path], Argument(metavar="DATA", help="Files or folders of posts, such as CSV, xlsx or JSONL.")
+    ],
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FOLDER", help="Write the files into this folder.")
+    ] = None,
+    by: Annotated[
+        str | None,
+        Option(
+            metavar="random|time|group",
+            help="Hold out random posts, the newest posts, or whole groups.  [default: random]",
+        ),
+    ] = None,
+    group: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Keep together posts that share this column. Implies --by group."),
+    ] = None,
+    per_user: Annotated[
+        bool,
+        Option("--per-user", help="Hold out posts of each user, and leave each at least one to train on."),
+    ] = False,
+    test_size: Annotated[
+        float | None,
+        Option(
+            metavar="SIZE",
+            help="Hold out this share of the posts, or from 1 up that many. With --per-user, this applies to "
+            "each user.  [default: 0.2, or 1 with --per-user]",
+        ),
+    ] = None,
+    dev_size: Annotated[
+        float | None, Option(metavar="SIZE", help="Also write dev.jsonl, with this share or number of posts.")
+    ] = None,
+    top_tags: Annotated[
+        int | None, _FilterOption(metavar="N", help="Keep only the N commonest tags.")
+    ] = None,
+    users: Annotated[int | None, _FilterOption(metavar="N", help="Keep only N random users.")] = None,
+    max_habit: Annotated[
+        float | None,
+        _FilterOption(
+            metavar="SHARE", help="Remove each user's tags that are on a larger share of their posts."
+        ),
+    ] = None,
+    core: Annotated[
+        list[str] | None,
+        _FilterOption(
+            metavar="[FIELD=]N,...",
+            help="Prune until every user, item and tag is in at least N posts. Set them separately as in "
+            "user=10,tag=400.",
+        ),
+    ] = None,
+    seed: Annotated[
+        int | None, Option(metavar="N", help="The same data and seed give the same split.  [default: 0]")
+    ] = None,
+    check: Annotated[
+        Path | None,
+        Option(
+            metavar="MANIFEST",
+            help="Repeat the split that this manifest describes, and compare the checksums. If they differ, "
+            "write nothing and exit with status 1.",
+        ),
+    ] = None,
     overwrite: options.Overwrite = False,
-    as_json: options.Json = False,
+    as_json: Annotated[bool, Option("--json", help="Print the manifest instead of the counts.")] = False,
     columns: options.Columns = None,
     tag_separator: options.TagSeparator = None,
     encoding: options.Encoding = None,
     skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
-    """Split posts into files for training and testing."""
+    """Split posts into files for training and testing.
+
+    It writes train.jsonl, test.jsonl and a manifest.json with which anyone can repeat the split. Only a
+    post's fields are written, not other columns. Duplicates never land on two sides.
+
+    \b
+      tagwright split posts.csv -o split/
+      tagwright split posts.csv -o split/ --by time --dev-size 0.1
+    """
     from tagwright.io.schema import ReadOptions
     from tagwright.tools.split.manifest import SplitPlan
     from tagwright.tools.split.split import split_posts, verify_split
 
-    reading = options.reading(columns, tag_separator, encoding, skip_bad_rows)
-    chosen = _given(by=by, group=group, test_size=test_size, dev_size=dev_size, seed=seed, core=_levels(core))
-    chosen |= _given(top_tags=top_tags, users=users, max_habit=max_habit, per_user=per_user or None)
+    reading = options.read_options(columns, tag_separator, encoding, skip_bad_rows)
+    plan = options.drop_unset(
+        by=by, group=group, per_user=per_user or None, seed=seed, core=_parse_core(core)
+    )
+    plan |= options.drop_unset(test_size=test_size, dev_size=dev_size)
+    plan |= options.drop_unset(top_tags=top_tags, users=users, max_habit=max_habit)
     if check:
-        if chosen or any(reading.values()):
+        if plan or any(reading.values()):
             raise SettingsError("--check takes the split's options from the manifest; leave them out")
         manifest_path, manifest, differences = verify_split(data, check, output, overwrite)
-        _confirm(differences, manifest_path)
+        for difference in differences:
+            print_message(f"differs: {difference}")
+        if differences:
+            raise Exit(EXIT_DIFFERENT)
+        print_message(f"Confirmed: this data gives the split that {manifest_path} describes.")
     elif output:
         manifest = split_posts(
-            data, ReadOptions(**reading), SplitPlan.from_options(**chosen), output, overwrite
+            data, ReadOptions(**reading), SplitPlan.from_options(**plan), output, overwrite
         )
     else:
         raise SettingsError("give -o FOLDER to write a split, or --check MANIFEST to confirm one")
-    release_notes()
+    flush_log()
     if as_json:
-        write_json([manifest.model_dump(mode="json")])
+        print_json([manifest.model_dump(mode="json")])
     else:
-        write_lines(_summary(manifest, output or Path()))
+        print_lines(_format_counts(manifest, output or Path()))
 
 
-def _given(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
+def _parse_core(values: list[str] | None) -> dict[str, int] | None:
+    min_posts = {}
+    for value in options.split_commas(values):
+        field, _, number = value.rpartition("=")
+        # Anything that is not a number becomes 0, which the plan refuses with a clear message.
+        is_number = number.isdecimal() and len(number) < 10
+        min_posts[field.removesuffix("s") or "all"] = int(number) if is_number else 0
+    return min_posts or None
 
 
-def _levels(core: list[str] | None) -> dict[str, int] | None:
-    levels = {}
-    for given in options.listed(core):
-        field, _, level = given.rpartition("=")
-        # Whatever is not a number is refused, in the same words as 0.
-        levels[field.removesuffix("s") or "all"] = int(level) if level.isdecimal() and len(level) < 10 else 0
-    return levels or None
-
-
-def _confirm(differences: list[str], manifest: Path) -> None:
-    release_notes()
-    for difference in differences:
-        note(f"differs: {difference}")
-    if differences:
-        raise Exit(DIFFERENT)
-    note(f"Confirmed: this data gives the split that {manifest} describes.")
-
-
-def _summary(manifest: "Manifest", folder: Path) -> list[str]:
-    counts = {str(folder / name): output.counts for name, output in manifest.outputs.items()}
-    filters = [
-        f"Filter pairs in {name}: {each['pairs']:,}." for name, each in counts.items() if "pairs" in each
-    ]
-    counts = {name: each for name, each in counts.items() if "pairs" not in each}
-    total = sum(of_file["posts"] for of_file in counts.values())
-    headings = list({heading: None for of_file in counts.values() for heading in of_file})
+def _format_counts(manifest: "Manifest", folder: Path) -> Iterator[str]:
+    files = {str(folder / name): output.counts for name, output in manifest.outputs.items()}
+    parts = {name: counts for name, counts in files.items() if "pairs" not in counts}
+    n_posts = sum(counts["posts"] for counts in parts.values())
+    headings = list(dict.fromkeys(heading for counts in parts.values() for heading in counts))
     rows = [
-        [name, f"{of_file['posts'] / total:.1%}", *(f"{of_file.get(heading, 0):,}" for heading in headings)]
-        for name, of_file in counts.items()
+        [name, f"{counts['posts'] / n_posts:.1%}", *(f"{counts.get(heading, 0):,}" for heading in headings)]
+        for name, counts in parts.items()
     ]
-    reasons = (reason for reason in manifest.posts if reason != "read" and manifest.posts[reason])
-    left_out = ", ".join(f"{manifest.posts[reason]:,} {reason.replace('_', ' ')}" for reason in reasons)
-    return [
-        *table([["", "share", *headings], *rows]),
-        *filters,
-        *([f"Left out: {left_out}."] if left_out else []),
-    ]
+    yield from format_table([["", "share", *headings], *rows])
+    for name, counts in files.items():
+        if "pairs" in counts:
+            yield f"Filter pairs in {name}: {counts['pairs']:,}."
+    left_out = [f"{n:,} {why.replace('_', ' ')}" for why, n in manifest.posts.items() if n and why != "read"]
+    if left_out:
+        yield f"Left out: {', '.join(left_out)}."

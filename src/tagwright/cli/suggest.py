@@ -1,79 +1,106 @@
-"""`tagwright suggest`."""
+"""The `suggest` command."""
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import tagwright
 from tagwright.cli import options
-from tagwright.cli.notes import release_notes
-from tagwright.cli.output import note, write_json, write_lines
-from tagwright.cli.progress import progress_bar
-from tagwright.cli.suggestion_lines import suggestion_lines
+from tagwright.cli.output import format_count, print_json, print_lines, print_message, progress_bar
 from tagwright.errors import SettingsError
+
+if TYPE_CHECKING:
+    from tagwright.engine.explain import Explanation, SimilarPost
+
+_PostOption = partial(Option, rich_help_panel="One post")
+_FileOption = partial(Option, rich_help_panel="Many posts")
 
 
 def suggest(
     model: options.ModelPath,
     text: Annotated[
-        str | None, Argument(metavar="TEXT", help="The post's text; - reads standard input.")
+        str | None, Argument(metavar="TEXT", help="The post's text, plain or HTML. Use - for standard input.")
     ] = None,
-    title: Annotated[str | None, Option(metavar="T", help="The post's title.")] = None,
-    user: Annotated[str | None, Option(metavar="U", help="Who is tagging.")] = None,
-    item: Annotated[str | None, Option(metavar="I", help="What is tagged, if several users tag it.")] = None,
-    time: Annotated[str | None, Option(metavar="WHEN", help="The post's time, as in 2024-01-31.")] = None,
-    lang: Annotated[
-        str | None, Option("--post-lang", metavar="L", help="The language that the post is written in.")
-    ] = None,
-    category: Annotated[str | None, Option(metavar="C", help="The post's category.")] = None,
-    image: Annotated[str | None, Option(metavar="FILE", help="The post's picture.")] = None,
-    video: Annotated[str | None, Option(metavar="FILE", help="The post's clip, with its sound.")] = None,
-    audio: Annotated[str | None, Option(metavar="FILE", help="The post's sound.")] = None,
+    title: Annotated[str | None, _PostOption(metavar="TEXT", help="The post's title.")] = None,
     known: Annotated[
-        list[str] | None, Option(metavar="TAG", help="A tag already chosen. Repeatable.")
+        list[str] | None,
+        _PostOption(metavar="TAG", help="A tag that the post already has, which is evidence. Repeatable."),
     ] = None,
-    k: Annotated[int, Option("-k", metavar="N", help="The most tags to suggest for a post.")] = 5,
-    threshold: Annotated[float | None, Option(metavar="P", help="The lowest score to keep.")] = None,
+    user: Annotated[str | None, _PostOption(metavar="NAME", help="Who is tagging.")] = None,
+    item: Annotated[
+        str | None, _PostOption(metavar="NAME", help="What is tagged, if several users tag the same thing.")
+    ] = None,
+    time: Annotated[
+        str | None, _PostOption(metavar="WHEN", help="The post's time, as in 2024-01-31.")
+    ] = None,
+    lang: Annotated[
+        str | None, _PostOption("--post-lang", metavar="CODE", help="The language that it is written in.")
+    ] = None,
+    category: Annotated[str | None, _PostOption(metavar="NAME", help="The post's category.")] = None,
+    image: Annotated[str | None, _PostOption(metavar="FILE", help="The post's picture.")] = None,
+    video: Annotated[str | None, _PostOption(metavar="FILE", help="The post's clip, with its sound.")] = None,
+    audio: Annotated[str | None, _PostOption(metavar="FILE", help="The post's sound.")] = None,
+    k: Annotated[int, Option("-k", metavar="N", help="Suggest at most N tags for a post.")] = 5,
+    threshold: Annotated[
+        float | None, Option(metavar="P", help="Leave out tags that score below this, from 0 to 1.")
+    ] = None,
     precision: Annotated[
         float | None,
-        Option(metavar="P", help="Use the lowest threshold that gave this precision on held-out posts."),
+        Option(
+            metavar="P",
+            help="Instead of --threshold, use the lowest one that reached this precision on held-out posts. "
+            "Only the method auto holds posts out.",
+        ),
     ] = None,
     only: Annotated[
-        list[str] | None, Option(metavar="TAG", help="Choose among these tags only. Repeatable.")
+        list[str] | None,
+        Option(metavar="TAG", help="Choose only among these tags, however low they rank. Repeatable."),
     ] = None,
     exclude: Annotated[
-        list[str] | None, Option(metavar="TAG", help="A tag to leave out. Repeatable.")
+        list[str] | None, Option(metavar="TAG", help="Never suggest this tag. Repeatable.")
     ] = None,
     language: Annotated[
-        str | None, Option(metavar="L", help="Show tags by the vocabulary's labels in this language.")
+        str | None, Option(metavar="CODE", help="Show tags by the vocabulary's labels in this language.")
     ] = None,
     explain: Annotated[
-        bool, Option("--explain", help="Show the words, posts, known tags and habits behind each tag.")
+        bool,
+        Option(
+            "--explain",
+            help="Show the words, known tags, similar posts and history behind each tag. A number in "
+            "brackets is how much that part adds to the tag's log-odds. This is about 100 times slower.",
+        ),
     ] = False,
     as_json: options.Json = False,
     data: Annotated[
         Path | None,
-        Option(
+        _FileOption(
             "--input",
             metavar="DATA",
-            help="Suggest for each post of a file or a folder; - reads standard input.",
+            help="Suggest for each post of this file or folder, in order. Use - for standard input.",
         ),
     ] = None,
     output: Annotated[
         Path | None,
-        Option(
-            "--output", "-o", metavar="OUT", help="Where --input's results go.  [default: standard output]"
+        _FileOption(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Write the results to a .jsonl, .csv or .parquet file.  [default: print JSON lines]",
         ),
     ] = None,
     overwrite: options.Overwrite = False,
     sidecars: Annotated[
         bool,
-        Option("--sidecars", help="Add the sure tags to XMP sidecars, beside the media of --input's folder."),
+        _FileOption(
+            "--sidecars",
+            help="Also add tags to XMP sidecars beside the media of --input. Without --threshold or "
+            "--precision, only tags that the model is sure of are added. The media are never changed.",
+        ),
     ] = False,
     threads: options.Threads = None,
     device: options.Device = None,
@@ -83,109 +110,129 @@ def suggest(
     encoding: options.Encoding = None,
     skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
-    """Suggest tags for one post, or for each post of a file."""
-    post = {"text": text, "title": title, "known": known, "user": user, "item": item}
-    post |= {"time": time, "lang": lang, "category": category, "image": image, "video": video, "audio": audio}
-    choice: dict[str, Any] = {"k": k, "threshold": threshold, "precision": precision, "only": only or None}
-    choice |= {"exclude": exclude, "language": language, "explain": explain}
+    """Suggest tags for one post, or for each post of a file.
+
+    It prints each tag with a score from 0 to 1, best first. Tags match whatever their case.
+
+    \b
+      tagwright suggest site.model "My sourdough loaf is flat" -k 3
+      tagwright suggest site.model --input new.csv -o suggested.csv
+    """
+    post = options.drop_unset(text=text, title=title, known=known, user=user, item=item, time=time, lang=lang)
+    post |= options.drop_unset(category=category, image=image, video=video, audio=audio)
+    selection: dict[str, Any] = {"k": k, "threshold": threshold, "precision": precision, "only": only or None}
+    selection |= {"exclude": exclude, "language": language, "explain": explain}
     if data is None:
-        _check_one(post, output, sidecars, cluster)
-        _warn_of_path(text or "")
+        _check_single_post(post, output, sidecars, cluster)
         tagger = tagwright.load(model, threads=threads, device=device)
-        suggestions = tagger.suggest(**_with_input(post, encoding), **choice)
-        _warn_of_unheeded(tagger, known, exclude, language)
-        _write_one(suggestions, as_json)
+        if text == "-":
+            post["text"] = _read_stdin(encoding)
+        suggestions = tagger.suggest(**post, **selection)
+        for warning in tagger.check_options(known=known, exclude=exclude, language=language):
+            print_message(warning)
+        _print_suggestions(suggestions, as_json)
         return
+
+    from tagwright.io.results import write_results
     from tagwright.tools.sidecars import check_sidecar_source, suggest_to_sidecars
 
-    _check_many(post, output, [model, data], explain, overwrite)
-    reading = options.reading(columns, tag_separator, encoding, skip_bad_rows)
+    _check_many_posts(post, output, [model, data], explain, overwrite)
+    reading = options.read_options(columns, tag_separator, encoding, skip_bad_rows)
     if sidecars:
         check_sidecar_source(data, reading["columns"])
-    # A bar would be drawn over results that go to the same terminal.
-    progress = progress_bar if output else None
+    progress = progress_bar if output else None  # A bar would be drawn over printed results.
     tagger = tagwright.load(model, threads=threads, device=device, cluster=cluster, progress=progress)
-    suggesting = partial(suggest_to_sidecars, tagger) if sidecars else tagger.iter_results
-    results = suggesting(data, **choice, **reading)
-    _warn_of_unheeded(tagger, known, exclude, language)
-    _write_many(results, output, overwrite, for_excel=data.suffix.lower() == ".xlsx" or bool(encoding))
+    iter_results = partial(suggest_to_sidecars, tagger) if sidecars else tagger.iter_results
+    results = iter_results(data, **selection, **reading)
+    for warning in tagger.check_options(exclude=exclude, language=language):
+        print_message(warning)
+    if output:
+        for_excel = data.suffix.lower() == ".xlsx" or bool(encoding)
+        write_results(output, results, bom=for_excel, overwrite=overwrite)
+        print_message(f"Wrote {output}, with a row for each post, in the input's order.")
+    else:
+        print_json(results)
 
 
-def _check_one(post: dict[str, Any], output: Path | None, sidecars: bool, cluster: str | None) -> None:
+def _check_single_post(
+    post: dict[str, Any], output: Path | None, sidecars: bool, cluster: str | None
+) -> None:
+    from tagwright.core.media import guess_media_field
+
     if cluster is not None:
         raise SettingsError("--cluster goes with --input; for one post, leave it out")
     if sidecars:
         raise SettingsError("--sidecars goes with --input, which takes a folder or one file of media")
-    if all(value is None for value in post.values()):
+    if not post:
         raise SettingsError("there is no post; give a TEXT, a --title, an --image, or --input DATA")
     if output:
         raise SettingsError("-o goes with --input; for one post, redirect the output of --json")
+    # A path given as the text would get the commonest tags, which would pass for the file's.
+    text = post.get("text", "")
+    if text != "-" and os.path.exists(text):  # noqa: PTH110 (Path.exists raises on a long text.)
+        field = guess_media_field(Path(text))
+        remedy = f"the file, give it as --{field}" if field else "the posts in it, give it as --input"
+        print_message(f"{text} is taken as the post's text; to tag {remedy}.")
 
 
-def _warn_of_path(text: str) -> None:
-    """Or else the commonest tags would pass for the file's."""
-    from tagwright.core.media import guess_media_field
-
-    if text == "-" or not os.path.exists(text):  # noqa: PTH110 (Path's raises on a long text.)
-        return
-    if field := guess_media_field(Path(text)):
-        note(f"{text} is taken as the post's text; to tag the file, give it as --{field}.")
-    else:
-        note(f"{text} is taken as the post's text; to tag the posts in it, give it as --input.")
-
-
-def _warn_of_unheeded(
-    tagger: "tagwright.Tagger", known: list[str] | None, exclude: list[str] | None, language: str | None
-) -> None:
-    for line in tagger.check_options(known=known, exclude=exclude, language=language):
-        note(line)
-
-
-def _check_many(
+def _check_many_posts(
     post: dict[str, Any], output: Path | None, inputs: list[Path], explain: bool, overwrite: bool
 ) -> None:
     from tagwright.io.results import check_results_path
 
-    if any(value is not None for value in post.values()):
+    if post:
         raise SettingsError(
-            "--input reads every field from its file; leave out TEXT and such options as --title"
+            "--input reads every field from its file; leave out TEXT and options like --title"
         )
     if output:
         check_results_path(output, overwrite=overwrite, inputs=inputs)
         if explain and output.suffix.lower() not in ("", ".jsonl"):
-            raise SettingsError(
-                f"{output} has no place for explanations; with --explain, write a .jsonl file"
-            )
+            raise SettingsError(f"{output} cannot hold explanations; with --explain, write a .jsonl file")
 
 
-def _with_input(post: dict[str, Any], encoding: str | None) -> dict[str, Any]:
-    if post["text"] != "-":
-        return post
+def _read_stdin(encoding: str | None) -> str:
     try:
-        return post | {"text": sys.stdin.buffer.read().decode(encoding or "utf-8-sig")}
+        return sys.stdin.buffer.read().decode(encoding or "utf-8-sig")
     except (UnicodeError, LookupError):
-        raise SettingsError(
-            f"cannot read standard input as {encoding or 'UTF-8'}; give its --encoding"
-        ) from None
+        name = encoding or "UTF-8"
+        raise SettingsError(f"cannot read standard input as {name}; give its --encoding") from None
 
 
-def _write_one(suggestions: "list[tagwright.Suggestion]", as_json: bool) -> None:
+def _print_suggestions(suggestions: "list[tagwright.Suggestion]", as_json: bool) -> None:
     from tagwright.engine.predict import format_result
 
     if as_json:
-        write_json([format_result("", suggestions)])
-    else:
-        write_lines(line for hit in suggestions for line in suggestion_lines(hit))
+        print_json([format_result("", suggestions)])
+        return
+    for hit in suggestions:
+        print_lines([f"{hit.score:.3f}  {hit.tag}" + (f"  <{hit.id}>" if hit.id else "")])
+        if hit.explanation:
+            rows = list(_explanation_rows(hit.explanation)) or [
+                ("reason", "nothing in particular in this post")
+            ]
+            print_lines(f"       {kind:<8} {reason}" for kind, reason in rows)
 
 
-def _write_many(
-    results: Iterable[dict[str, Any]], output: Path | None, overwrite: bool, for_excel: bool
-) -> None:
-    from tagwright.io.results import write_results
+def _explanation_rows(why: "Explanation") -> Iterator[tuple[str, str]]:
+    if why["words"]:
+        words = ", ".join(_format_effect(word["word"], word["drop"]) for word in why["words"])
+        yield "words", f"{words}; if deleted, {why['score_without_words']:.3f}"
+    if why["known"]:
+        yield "known", ", ".join(_format_effect(known["tag"], known["drop"]) for known in why["known"])
+    if why["similar_posts"]:
+        yield "similar", ", ".join(map(_format_similar_post, why["similar_posts"]))
+    for field, history in (("user", why["user"]), ("item", why["item"])):
+        if history:
+            yield (
+                field,
+                _format_effect(f"on {format_count(history['uses'], 'earlier post')}", history["drop"]),
+            )
 
-    if output:
-        write_results(output, results, marked=for_excel, overwrite=overwrite)
-        release_notes()
-        note(f"Wrote {output}, with a row for each post, in the input's order.")
-    else:
-        write_json(results)
+
+def _format_similar_post(post: "SimilarPost") -> str:
+    name = f"post {post['id']}" if post["id"] else f"row {post['row']}"
+    return f"{name} ({post['similarity']:.0%})"
+
+
+def _format_effect(cause: str, drop: float) -> str:
+    return f"{cause} ({drop:+.1f})" if round(drop, 1) else cause

@@ -1,58 +1,67 @@
-"""`tagwright train`."""
+"""The `train` command."""
 
 import time
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 from tagwright.cli import options
-from tagwright.cli.output import accuracy_line, note
-from tagwright.cli.progress import progress_bar
+from tagwright.cli.describe import format_accuracy
+from tagwright.cli.output import print_message, progress_bar
 
 
 def train(
-    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="Where to write the model.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="Write the model to this file.")],
     data: Annotated[
         list[Path] | None,
         Argument(
             metavar="DATA",
-            help="Tagged posts, such as CSV, xlsx, JSONL or a folder of photos; - reads standard input. "
-            "With --vocabulary there may be none.",
+            help="Tagged posts, such as CSV, xlsx, JSONL or a folder of photos. Use - for standard input. "
+            "With only --vocabulary, the model suggests tags from their names.",
         ),
     ] = None,
-    source: Annotated[
+    from_model: Annotated[
         Path | None,
         Option(
             "--from",
             metavar="MODEL",
-            help="Retrain: add its feedback to DATA, and keep its settings, vocabulary and tag edits.",
+            help="Retrain: add this model's feedback to DATA, and keep its method, settings, seed, "
+            "vocabulary and tag edits. A model keeps no posts, so name all the data again.",
         ),
     ] = None,
     method: Annotated[
-        str | None, Option(metavar="NAME", help="One of those that `tagwright methods` lists.")
+        str | None,
+        Option(metavar="NAME", help="Train this method. `tagwright methods` lists them.  [default: auto]"),
     ] = None,
     include: options.Include = None,
+    settings: Annotated[
+        list[str] | None,
+        Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="Change a setting of the method, or of a source of auto as in label-tree.trees=3. "
+            "`tagwright methods NAME` lists the settings. Repeatable.",
+        ),
+    ] = None,
     vocabulary: options.Vocabulary = None,
     encoder: Annotated[
-        str | None, Option(metavar="NAME", help="A pretrained encoder: a name on Hugging Face, or a folder.")
+        str | None,
+        Option(metavar="NAME", help="Also use a pretrained encoder: a name on Hugging Face, or a folder."),
     ] = None,
     untagged: Annotated[
         str | None,
         Option(
             metavar="auto|unknown|none",
-            help="What a post without tags means: not tagged yet (unknown), or that no tag fits (none). "
-            "By default, auto tells from the data.",
+            help="Say what a post without tags means: it is not tagged yet (unknown), or no tag fits it "
+            "(none).  [default: auto, which tells from the data]",
         ),
     ] = None,
-    settings: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the method. Repeatable.")
-    ] = None,
-    overwrite: options.Overwrite = False,
-    threads: options.Threads = None,
     seed: Annotated[
         int | None, Option(metavar="N", help="The same data and seed give the same model.  [default: 0]")
     ] = None,
+    overwrite: options.Overwrite = False,
+    threads: options.Threads = None,
     device: options.Device = None,
     cluster: options.Cluster = None,
     columns: options.Columns = None,
@@ -61,32 +70,40 @@ def train(
     skip_bad_rows: options.SkipBadRows = False,
     language: options.Language = None,
 ) -> None:
-    """Learn from tagged posts and write a model."""
+    """Learn from tagged posts, and write a model file.
+
+    With enough posts, the default method holds some out and reports the accuracy to expect. An earlier model
+    at the same path stays whole until the new one is written, and passes on its feedback and tag edits.
+
+    \b
+      tagwright train posts.csv -o site.model
+      tagwright train posts.csv --from site.model -o site.model
+    """
     from tagwright.training import train_to_file
 
     started = time.perf_counter()
-    chosen: dict[str, Any] = {"method": method, "seed": seed}
     tagger = train_to_file(
         data or None,
         output,
-        from_model=source,
+        from_model=from_model,
         overwrite=overwrite,
-        untagged=untagged,
-        vocabulary=vocabulary or None,
+        method=method,
         include=include,
+        settings=options.parse_pairs("--set", settings),
+        vocabulary=vocabulary or None,
         encoder=encoder,
+        untagged=untagged,
+        seed=seed,
+        threads=threads,
         device=device,
         cluster=cluster,
-        settings=options.pairs("--set", settings),
-        threads=threads,
         progress=progress_bar,
-        **{key: value for key, value in chosen.items() if value is not None},
-        **options.reading(columns, tag_separator, encoding, skip_bad_rows, language),
+        **options.read_options(columns, tag_separator, encoding, skip_bad_rows, language),
     )
-    about = tagger.info()
-    note(
-        f"Trained {about['method']} on {about['posts']:,} posts with {about['tags']:,} tags "
-        f"in {time.perf_counter() - started:.1f} s. Wrote {output} ({about['bytes'] / 1e6:.2f} MB)."
+    info = tagger.info()
+    print_message(
+        f"Trained {info['method']} on {info['posts']:,} posts with {info['tags']:,} tags "
+        f"in {time.perf_counter() - started:.1f} s. Wrote {output} ({info['bytes'] / 1e6:.2f} MB)."
     )
-    if about["held_out"]:
-        note("Accuracy to expect: " + accuracy_line(about["held_out"]))
+    if info["held_out"]:
+        print_message(f"Accuracy to expect: {format_accuracy(info['held_out'])}")

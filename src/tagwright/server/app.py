@@ -23,7 +23,7 @@ from tagwright.server.models import ServedModel, refresh_in_background
 from tagwright.server.problems import Problem, add_error_handlers
 from tagwright.server.settings import ServerSettings
 
-_ROUTERS = (routes.router, monitoring.router, annif_routes.router, pages.router)
+_ROUTERS = (routes.suggest_router, routes.router, monitoring.router, annif_routes.router, pages.router)
 
 logger = logging.getLogger(__name__)
 

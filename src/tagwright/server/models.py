@@ -16,17 +16,14 @@ import shutil
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
-from tagwright.engine.options import make_runtime
 from tagwright.errors import ModelFileError, TagwrightError
-from tagwright.storage.model import Model
-from tagwright.tagger import Tagger
+from tagwright.tagger import load_for_serving
 
 _POLL_SECONDS = 0.25
 _MARKER_SUFFIX = ".checked"
@@ -69,17 +66,15 @@ class ServedModel:
     def _open_newest(self) -> None:
         self._last_tried = copy = _newest_copy(self._first_copy)
         try:
-            stat, model = copy.stat(), Model.load(copy)
-            runtime = replace(make_runtime(self._threads), use_cache=False)
-            model.views.warm_up(runtime)
-            tagger = _warm_up(Tagger(model, runtime, self._source))
+            stat, tagger = copy.stat(), load_for_serving(copy, self._source, self._threads)
         except (ModelFileError, FileNotFoundError):
             if _newest_copy(self._first_copy) == copy:
                 raise
             self._open_newest()  # A newer copy arrived, and this one was deleted before it could be mapped.
         else:
-            self.tagger, self._copy, self._stat = tagger, copy, stat
-            self.model = model
+            info = tagger.info()
+            self.tagger, self.method, self.n_tags = tagger, info["method"], info["tags"]
+            self._copy, self._stat = copy, stat
 
 
 class ModelCopier:
@@ -131,7 +126,7 @@ class ModelCopier:
 
     def _find_problem(self, copy: Path) -> str:
         try:
-            _warm_up(Tagger(Model.load(copy), make_runtime(1)))
+            load_for_serving(copy, None, threads=1)
         except ModelFileError as error:
             return str(error).replace(str(copy), str(self._source))
         except TagwrightError as error:
@@ -206,13 +201,3 @@ def _find_mapped(paths: Iterable[Path]) -> set[Path]:
             with suppress(psutil.Error):  # The process has just ended.
                 mapped.update(Path(region.path) for region in process.memory_maps())
     return {path for path in paths if path.resolve() in mapped}
-
-
-def _warm_up(tagger: Tagger) -> Tagger:
-    """Make one call of each kind, so that no user waits for kernels, readers or the model's pages to load."""
-    tags = [hit.tag for hit in tagger.complete("", 3)]
-    post = {"title": "warming up", "text": " ".join(tags), "user": "nobody", "time": "2024-01-31"}
-    tagger.suggest(post["text"], known=tags[:1], exclude=tags[1:2])
-    tagger.suggest_many([post, post])
-    tagger.suggest_many([post], k=1, only=tags or None, explain=True)
-    return tagger

@@ -45,8 +45,8 @@ async def health(request: Request) -> schemas.Health:
     models = [
         schemas.ModelHealth(
             name=served.name,
-            method=served.model.method.name,
-            tags=len(served.model.vocabulary),
+            method=served.method,
+            tags=served.n_tags,
             modified=served.modified.isoformat(),
             current=served.is_current(),
         )

@@ -28,7 +28,7 @@ router = APIRouter(include_in_schema=False)
 @router.get("/")
 def demo_page(request: Request) -> Response:
     models = request.app.state.models
-    reads_media = any(served.model.views.media_fields() for served in models.values())
+    reads_media = any(served.tagger.media_fields for served in models.values())
     return _render("page.html", models=list(models), reads_media=reads_media)
 
 

@@ -16,6 +16,7 @@ from typing import Annotated, Any, TypeVar
 from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
 from pydantic import ValidationError
 from starlette.datastructures import FormData, Headers, UploadFile
 
@@ -40,7 +41,16 @@ _MAX_QUICK_TAGS = 100
 T = TypeVar("T")
 Body = SuggestRequest | BatchRequest
 
+
+class _DirectRoute(APIRoute):
+    """A route whose function gets the request as it is, with none of FastAPI's work before it."""
+
+    def get_route_handler(self) -> Callable[..., Any]:
+        return self.endpoint
+
+
 router = APIRouter(tags=["Tags"])
+suggest_router = APIRouter(tags=["Tags"], route_class=_DirectRoute, responses=_BODY_ERRORS)
 # Feedback is written on the default thread pool, which batches must not be able to use up.
 _slow_threads = CapacityLimiter(2)
 
@@ -57,13 +67,13 @@ async def _find_model(
 RequestedModel = Annotated[ServedModel, Depends(_find_model)]
 
 
-@router.post("/suggest", response_model=schemas.Result, responses=_BODY_ERRORS)
+@suggest_router.post("/suggest", response_model=schemas.Result)
 async def suggest(request: Request) -> JSONResponse:
     """Suggest tags for one post. Send JSON, or a form if the post has a picture, a clip or a sound."""
     return await _answer(request, SuggestRequest)
 
 
-@router.post("/suggest-batch", response_model=schemas.BatchResult, responses=_BODY_ERRORS)
+@suggest_router.post("/suggest-batch", response_model=schemas.BatchResult)
 async def suggest_batch(request: Request) -> JSONResponse:
     """Suggest tags for each of several posts."""
     return await _answer(request, BatchRequest)
@@ -139,7 +149,7 @@ def _predict(
         redacted = [post.redact(result) for post, result in zip(posts, results, strict=True)]
         return JSONResponse({"results": redacted})
     if files and not (body.title or body.text or body.item):
-        _check_media(files, served.model.views.media_fields())
+        _check_media(files, served.tagger.media_fields)
     fields: dict[str, Any] = posts[0].fields | {name: upload.file.read() for name, upload in files.items()}
     post_id = fields.pop("id", "")
     hits = served.tagger.suggest(**fields, **body.options())

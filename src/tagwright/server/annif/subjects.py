@@ -6,19 +6,15 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote
 
-from tagwright.core.posts import Posts
-from tagwright.core.runtime import Runtime
+from tagwright import Suggestion, Tagger
 from tagwright.core.strings import UNKNOWN
 from tagwright.core.vocabulary import Vocabulary
-from tagwright.engine.predict import Suggestion
-from tagwright.features.text import TfidfView
 from tagwright.io.markup import strip_html
 from tagwright.server import monitoring
 from tagwright.server.annif import schemas
 from tagwright.server.models import ServedModel
 from tagwright.server.problems import Problem
 from tagwright.server.schemas import MAX_K
-from tagwright.tagger import Tagger
 
 _URI_PREFIX = "urn:tagwright:tag:"
 """The start of the URI of a tag that has no id and is not a URI itself."""
@@ -29,15 +25,14 @@ _N_SAMPLED_TAGS = 500
 
 
 def describe_project(served: ServedModel) -> schemas.Project:
-    model = served.model
-    languages = _label_languages(model.vocabulary)
+    languages = _label_languages(served.tagger.vocabulary)
     return schemas.Project(
         project_id=served.name,
         name=served.name,
         language=languages[0],
-        backend=schemas.Backend(backend_id=model.method.name),
+        backend=schemas.Backend(backend_id=served.method),
         vocab=schemas.Vocab(
-            vocab_id=served.name, languages=sorted(languages), size=len(model.vocabulary), loaded=True
+            vocab_id=served.name, languages=sorted(languages), size=served.n_tags, loaded=True
         ),
         vocab_language=languages[0],
         is_trained=True,
@@ -51,7 +46,7 @@ def suggest_subjects(
 ) -> list[list[schemas.SubjectHit]]:
     """Return each post's subjects. As in Annif, a text that tells the model nothing gets none."""
     tagger, language = served.tagger, options.language or None
-    if language and language not in (languages := _label_languages(served.model.vocabulary)):
+    if language and language not in (languages := _label_languages(tagger.vocabulary)):
         raise Problem(400, f"the vocabulary lacks that language; choose from {', '.join(languages)}")
     if not options.limit:
         return [[] for _ in posts]
@@ -63,7 +58,7 @@ def suggest_subjects(
         if not (text := _full_text(post)):
             return False
         # Without a known term, feedback, an encoder or a tag's name may still make something of the text.
-        return not _has_no_known_term(text, served) or [hits] != suggest([post | {"text": "", "title": ""}])
+        return tagger.has_known_terms(text) or [hits] != suggest([post | {"text": "", "title": ""}])
 
     rows = [
         hits if has_evidence(post, hits) else [] for post, hits in zip(posts, suggest(posts), strict=True)
@@ -73,7 +68,7 @@ def suggest_subjects(
 
 def learn_subjects(served: ServedModel, document: schemas.IndexedDocument) -> None:
     """Record feedback. As in Annif, unknown URIs are skipped, and so is a document without text or tags."""
-    vocabulary = served.tagger.vocabulary  # This has the tags that feedback has added.
+    vocabulary = served.tagger.vocabulary
     tags = [tag for subject in document.subjects if (tag := _uri_to_tag(vocabulary, subject.uri))]
     if tags and _full_text(document.fields()) and served.tagger.learn(document.fields(), tags):
         monitoring.count_feedback(served.name, len(tags), 0)
@@ -83,14 +78,8 @@ def _full_text(post: dict[str, Any]) -> str:
     return f"{post.get('title', '')} {strip_html(post['text'])}".strip()
 
 
-def _has_no_known_term(text: str, served: ServedModel) -> bool:
-    tfidf = served.model.views.get(TfidfView)
-    return tfidf is not None and not len(tfidf.vectorize(Posts(1, {"text": [text]}), Runtime()).indices)
-
-
 def _to_subject(tagger: Tagger, hit: Suggestion, language: str | None) -> schemas.SubjectHit:
-    vocabulary = tagger.vocabulary
-    tag_id = tagger.find_tag(hit.id or hit.tag, language)
+    vocabulary, tag_id = tagger.vocabulary, tagger.find_tag(hit.id or hit.tag, language)
     # The URI uses the name that the tag was trained with, which no language or rename changes.
     name = vocabulary.names[tag_id] if 0 <= tag_id < len(vocabulary.names) else hit.tag
     uri = hit.id or (name if _URI.fullmatch(name) else _URI_PREFIX + quote(name, safe="", errors="replace"))
@@ -111,5 +100,5 @@ def _label_languages(vocabulary: Vocabulary) -> list[str]:
     n_names: Counter[str] = Counter()
     for tag_id in range(0, vocabulary.n_listed, 1 + vocabulary.n_listed // _N_SAMPLED_TAGS):
         for language, label in vocabulary.labels(tag_id).items():
-            n_names[language] += label == vocabulary.name(tag_id)
+            n_names[language] += label == vocabulary.names[tag_id]
     return [language for language, _ in n_names.most_common()] or [_UNDETERMINED_LANGUAGE]

@@ -23,7 +23,7 @@ def dicts(rows):
 
 @pytest.fixture
 def merge(cli, tmp_path):
-    """The agreed tags by item, the users' rows by name, and the notes."""
+    """Run the command, and return the agreed tags by item, the users' rows by name, and the messages."""
 
     def call(*arguments):
         outcome = cli("consensus", *arguments, "-o", tmp_path / "out.jsonl", "--json")
@@ -85,7 +85,7 @@ def test_the_latest_of_a_users_answers_counts(merge, jsonl):
 
 
 @pytest.mark.parametrize("method", ["dawid-skene", "ml-jmf", "majority"])
-def test_one_user_is_taken_at_their_word_and_not_rated(merge, jsonl, method):
+def test_a_single_users_tags_are_kept_and_the_user_is_not_rated(merge, jsonl, method):
     agreed, users, _ = merge(jsonl(dicts(ROWS[::3])), "--method", method)
     assert (agreed, users["u1"]["reliability"]) == (AGREED, None)
 
@@ -103,7 +103,7 @@ def test_a_row_without_user_or_item_is_refused_or_skipped(cli, merge, jsonl, tmp
     assert "Left out 1 of 7" in notes
 
 
-def test_other_names_of_columns(cli, merge, jsonl, tmp_path):
+def test_columns_may_have_other_names(cli, merge, jsonl, tmp_path):
     path = jsonl([{"id": item, "worker": user, "tags": tags} for item, user, tags in ROWS])
     assert "--column user=NAME" in cli("consensus", path, "-o", tmp_path / "out.jsonl").refusal()
     assert merge(path, "--column", "user=worker")[0] == AGREED

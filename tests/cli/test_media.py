@@ -42,7 +42,7 @@ def model(photos):
 
 @pytest.fixture
 def new(tmp_path):
-    """The files' names mislead."""
+    """New files, whose names suggest the wrong tags."""
     folder = tmp_path / "new"
     folder.mkdir()
     (folder / "city.png").write_bytes(media_for("lake")["image"])
@@ -59,7 +59,7 @@ def test_training_goes_on_past_a_broken_file(cli, photos, tmp_path):
     assert all(part in done.err for part in ("7.png is damaged", "Going on without 1 file.", "on 30 posts"))
 
 
-def test_one_file(cli, model, new):
+def test_one_file_gets_suggestions(cli, model, new):
     assert cli("suggest", model, "--image", new / "city.png", "--json").json()["tags"][0]["tag"] == "lake"
     assert cli("suggest", model, "--video", new / "lake.mkv", "--json").json()["tags"][0]["tag"] == "forest"
     assert "broken.jpg is not a picture" in cli("suggest", model, "--image", new / "broken.jpg").refusal()
@@ -67,7 +67,7 @@ def test_one_file(cli, model, new):
     assert "has learnt from no audio" in cli("suggest", model, "--audio", new / "lake.mkv").err
 
 
-def test_sidecars(cli, model, new):
+def test_suggestions_are_added_to_sidecars(cli, model, new):
     (new / "city.xmp").write_text("<not closed")
     before = {path: path.read_bytes() for path in new.iterdir()}
     done = cli("suggest", model, "--input", new, "--sidecars", "-k", 1)
@@ -130,7 +130,7 @@ def test_no_sidecar_gets_a_guess(cli, model, tmp_path, monkeypatch):
     assert [path.name for path in folder.glob("*.xmp")] == ["whole.png.xmp"]
 
 
-def test_a_folder_without_keywords(cli, new, tmp_path):
+def test_a_folder_without_keywords_is_refused(cli, new, tmp_path):
     assert "need XMP or IPTC keywords" in cli("train", new, "-o", tmp_path / "m").err
 
 
@@ -159,7 +159,7 @@ def test_a_split_finds_its_files_and_is_confirmed_from_anywhere(cli, photos, tmp
         assert sorted(both.media("image")) == sorted(read_posts(photos).media("image"))
 
 
-def test_the_protocol_of_personalised_tagging(cli, jsonl, tmp_path):
+def test_split_and_compare_follow_the_protocol_of_personalised_tagging(cli, jsonl, tmp_path):
     rows = [
         {
             "user": f"u{user}",
@@ -208,7 +208,7 @@ def test_inspect_names_broken_and_missing_files(cli, new, jsonl):
     assert (warning["kind"], warning["count"], warning["examples"][0][0]["post"]) == ("missing_files", 1, 2)
 
 
-def test_a_stock_picture_or_an_address_decides_no_repeat(cli, new, jsonl):
+def test_a_stock_picture_or_an_address_does_not_make_a_duplicate(cli, new, jsonl):
     images = ["new/city.png", "new/city.png", "https://example.invalid/a.png", "/img/b.png", "new/city.png"]
     data = jsonl([{"text": text, "image": image} for text, image in zip("abcca", images, strict=True)])
     found = {each["kind"]: each["examples"] for each in cli("inspect", data, "--json").json()["warnings"]}

@@ -11,13 +11,13 @@ from tagwright.methods.label_noise.detection import LabelErrors, ScoredTags
 MARKUP = '</script><img src=x onerror="document.title=1">'
 
 
-def rows_of(text):
+def read_rows(text):
     return list(csv.DictReader(text.splitlines()))
 
 
 @pytest.fixture
 def posts(examples):
-    """After an untagged post, one whose tag `Coffee` is wrong and one that lacks `sourdough`."""
+    """The second post has the wrong tag `Coffee`, and the third lacks `sourdough`. The first is untagged."""
     first, second, *rest = map(json.loads, (examples / "cooking.jsonl").read_text().splitlines())
     first["tags"].append("Coffee")
     del second["id"]
@@ -25,8 +25,8 @@ def posts(examples):
 
 
 @pytest.fixture
-def engine(monkeypatch):
-    """In place of the real one, it finds just those two."""
+def fake_detector(monkeypatch):
+    """Replace the noise detector with one that finds exactly the two planted errors."""
 
     def find_label_errors(dataset, settings, runtime):
         find, tags = dataset.vocabulary.find, dataset.tags.indices
@@ -41,17 +41,17 @@ def engine(monkeypatch):
 
 def test_a_planted_tag_is_among_the_most_doubtful(cli, jsonl, posts):
     outcome = cli("audit", jsonl(posts), "--all", "--threads", 1)
-    doubtful = [(row["id"], row["tag"]) for row in rows_of(outcome.out) if row["finding"] == "doubtful"]
+    doubtful = [(row["id"], row["tag"]) for row in read_rows(outcome.out) if row["finding"] == "doubtful"]
     assert len(doubtful) == sum(len(post.get("tags", ())) for post in posts)
     assert ("1", "Coffee") in doubtful[:10]
 
 
-@pytest.mark.usefixtures("engine")
+@pytest.mark.usefixtures("fake_detector")
 def test_findings_are_written_surest_first_and_applied(cli, jsonl, posts, tmp_path):
     data, findings, copy = jsonl(posts), tmp_path / "findings.csv", tmp_path / "copy.jsonl"
     assert "1 of 81 posts without tags" in cli("audit", data, "-o", findings).err
     assert findings.read_text().startswith("id,tag,finding,score,reason\n")
-    assert [tuple(row.values())[:4] for row in rows_of(findings.read_text())] == [
+    assert [tuple(row.values())[:4] for row in read_rows(findings.read_text())] == [
         ("post 3", "sourdough", "missing", "0.9"),
         ("1", "Coffee", "doubtful", "0.7"),
     ]
@@ -63,8 +63,8 @@ def test_findings_are_written_surest_first_and_applied(cli, jsonl, posts, tmp_pa
     assert "2 of 2 rows do not fit" in again.refusal()
 
 
-@pytest.mark.usefixtures("engine")
-def test_the_rows_of_right_tags_are_not_applied_in_silence(cli, jsonl, posts, tmp_path):
+@pytest.mark.usefixtures("fake_detector")
+def test_the_read_rows_right_tags_are_not_applied_in_silence(cli, jsonl, posts, tmp_path):
     data, findings = jsonl(posts), tmp_path / "findings.csv"
     applying = ("audit", data, "--apply", findings, "-o", tmp_path / "copy.jsonl")
     cli("audit", data, "--all", "-o", findings)
@@ -89,14 +89,14 @@ def test_the_rows_of_right_tags_are_not_applied_in_silence(cli, jsonl, posts, tm
         ("", "20 tagged posts or more"),
     ],
 )
-def test_mistakes(cli, jsonl, tmp_path, monkeypatch, arguments, words):
+def test_a_mistake_is_one_line(cli, jsonl, tmp_path, monkeypatch, arguments, words):
     monkeypatch.chdir(tmp_path)
     jsonl([{"id": "1", "text": "flat loaf", "tags": ["bread"]}])
     (tmp_path / "f.csv").write_text("id,tag,finding\n1,bread,doubtful\n")
     assert words in cli("audit", "posts.jsonl", *arguments.split()).refusal()
 
 
-@pytest.mark.usefixtures("engine")
+@pytest.mark.usefixtures("fake_detector")
 def test_the_page_shows_posts_as_text_and_saves_the_ticked_rows(cli, jsonl, posts, tmp_path):
     if not (path := next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)):
         pytest.skip("Chromium is not on the PATH")
@@ -119,7 +119,7 @@ def test_ready_features_are_audited_without_their_untagged_posts(cli, tmp_path):
     (tmp_path / "posts.txt").write_text("\n".join(["31 33 3", *lines]))
     outcome = cli("audit", tmp_path / "posts.txt", "--all", "--threads", 1)
     assert "1 of 31 posts without tags" in outcome.err
-    given = {row["id"]: row for row in rows_of(outcome.out) if row["finding"] == "doubtful"}
+    given = {row["id"]: row for row in read_rows(outcome.out) if row["finding"] == "doubtful"}
     assert (len(given), given["post 3"]["tag"]) == (30, "1")
     assert given["post 3"]["reason"].endswith('Post: "features [1, 4]"')
 
@@ -128,7 +128,7 @@ def test_the_output_is_refused_before_the_data_is_read(cli, tmp_path):
     assert "must end in .csv" in cli("audit", "absent.jsonl", "-o", tmp_path / "f.xlsx").refusal()
 
 
-@pytest.mark.usefixtures("engine")
+@pytest.mark.usefixtures("fake_detector")
 def test_a_review_is_replaced_only_on_request(cli, jsonl, posts, tmp_path):
     findings = tmp_path / "findings.csv"
     findings.write_text("reviewed")

@@ -7,7 +7,6 @@ import signal
 import pytest
 
 import tagwright
-from tagwright.cli.output import accuracy_line
 from tagwright.storage import model
 
 
@@ -38,7 +37,7 @@ def test_settings_reach_the_model(cli, train, tmp_path):
     assert cli("info", tmp_path / "a.model", "--json").json()["settings"]["trees"] == 2
 
 
-def test_reading_options_and_several_files(cli, tmp_path):
+def test_reading_options_apply_to_every_file(cli, tmp_path):
     (tmp_path / "a.csv").write_bytes("body,topics\nespresso,café/drinks\n".encode("cp1252"))
     (tmp_path / "b.csv.gz").write_bytes(gzip.compress(b"body,topics\nflat loaf,bread\n"))
     reading = ["--column", "text=body", "--column", "tags=topics", "--tag-separator", "/"]
@@ -48,7 +47,7 @@ def test_reading_options_and_several_files(cli, tmp_path):
     assert {hit["tag"] for hit in hits} == {"café", "drinks", "bread"}
 
 
-def test_notes_on_reading_come_before_the_training_ends(cli, jsonl, tmp_path):
+def test_messages_about_reading_come_before_the_training_ends(cli, jsonl, tmp_path):
     data = jsonl([{"text": "flat loaf", "tags": ["bread"], "views": 3}])
     lines = cli("train", data, "-o", tmp_path / "a.model").err.splitlines()
     assert "'views'" in lines[0]
@@ -145,7 +144,7 @@ def test_train_and_info_give_the_accuracy_to_expect(cli, examples, tmp_path):
     assert about["settings"]["include"] == ["one-vs-all"]
 
 
-def test_a_vocabulary_and_no_data(cli, jsonl, tmp_path):
+def test_a_vocabulary_alone_is_enough_to_train(cli, jsonl, tmp_path):
     command = ["train", "--vocabulary", jsonl([{"tag": "bread"}, {"tag": "tea"}]), "-o", tmp_path / "a.model"]
     assert cli(*command).status == 0
     assert cli("suggest", tmp_path / "a.model", "green tea", "--json").json()["tags"][0]["tag"] == "tea"
@@ -163,23 +162,6 @@ def test_retraining_inherits_what_untagged_means_and_accepts_another(cli, exampl
     assert train("--from", model) == ("none", True)
     assert train("--from", model, "--untagged", "auto") == ("auto", False)
     assert "auto, unknown or none" in cli("train", *data, "-o", model, "--untagged", "no").refusal()
-
-
-@pytest.mark.parametrize(
-    ("posts", "right", "words"),
-    [
-        (86, 0.606, "61% (give or take 10)"),
-        (20, 1, "100% (give or take 11)"),
-        (10**6, 0.5, "take 1)"),
-    ],
-)
-def test_the_accuracy_has_a_margin_that_never_vanishes(posts, right, words):
-    assert words in accuracy_line({"posts": posts, "P@1": right, "R@5": 0.5})
-
-
-def test_the_margin_goes_by_the_effective_number_of_posts():
-    line = accuracy_line({"posts": 10_000, "effective_posts": 96, "P@1": 0.5, "R@5": 0.5})
-    assert line.startswith("P@1 50% (give or take 10), R@5 50%. Measured on 10,000 of")
 
 
 def test_only_a_model_or_an_empty_file_is_replaced(cli, train, jsonl, own_model):

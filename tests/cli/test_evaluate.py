@@ -51,13 +51,13 @@ def test_a_report_is_written_beside_the_usual_output(cli, evaluate, tmp_path):
     assert f"{metrics['nDCG@5']:.2%}" in (tmp_path / "r.html").read_text("utf-8")
 
 
-def test_a_report_with_no_place(cli, own_model, examples, tmp_path):
+def test_a_report_needs_a_path_that_can_be_written(cli, own_model, examples, tmp_path):
     command = ["evaluate", own_model, examples / "new-posts.jsonl", "--report"]
     assert "would overwrite" in cli(*command, own_model).refusal()
     assert "no folder" in cli(*command, tmp_path / "absent" / "r.html").refusal()
 
 
-def test_the_text_and_the_report_tell_of_untagged_and_familiar_posts(
+def test_the_text_and_the_report_count_untagged_and_already_seen_posts(
     cli, own_model, examples, jsonl, tmp_path
 ):
     tagwright.load(own_model).learn({"id": "1"}, ["bread"])

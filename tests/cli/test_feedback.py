@@ -48,12 +48,12 @@ def test_the_export_is_as_posted_and_can_be_trained_on(cli, model, tmp_path):
     assert best(trained, "scoby") == "kombucha"
 
 
-def test_another_file_s_column_named_accepted_is_not_tags():
+def test_another_files_column_named_accepted_is_not_tags():
     with pytest.raises(tagwright.DataError, match="tags"):
         tagwright.train([{"text": "flat loaf", "accepted": "2024-01-31"}], "centroid")
 
 
-def test_erasing_a_user(cli, model):
+def test_an_erased_users_rows_and_tags_are_gone(cli, model):
     assert "air-fryer" in cli("suggest", model, "soggy chips").out
     assert "Found no rows" in cli("feedback", model, "--erase-user", "U1").err
     assert "Erased 1 row" in cli("feedback", model, "--erase-user", "7").err
@@ -76,7 +76,7 @@ def test_a_log_without_its_model_can_be_exported_and_erased_from(cli, model):
     assert cli("feedback", f"{model}.feedback").json_lines() == [ROWS[0], ROWS[2]]
 
 
-def test_mistakes(cli, model, tmp_path):
+def test_a_mistake_is_one_line(cli, model, tmp_path):
     assert "no such file" in cli("feedback", tmp_path / "absent.model").refusal()
     assert ".jsonl" in cli("feedback", model, "-o", model).refusal()
     assert "a user's name" in cli("feedback", model, "--erase-user", "").refusal()

@@ -30,7 +30,7 @@ def compare(cli, inline_worker, examples):
 
 @pytest.fixture
 def measured(inline_worker):
-    """The labels of the latest command's runs."""
+    """Return the labels of the latest command's runs."""
     return lambda: [call[2].label for call in inline_worker if call[0] == "measure_run"]
 
 
@@ -95,13 +95,13 @@ def test_split_files_give_every_column_and_rows_without_labels_count(compare, be
         ("\n", "no row numbers"),
     ],
 )
-def test_faulty_split_files(compare, benchmark, contents, words):
+def test_faulty_split_files_are_refused(compare, benchmark, contents, words):
     train, test = benchmark
     test.write_text(contents)
     assert words in compare("--test", test, "--method", "mp", data=train).refusal()
 
 
-def test_auto_against_auto_with_a_guest(compare, examples):
+def test_auto_is_compared_with_and_without_an_extra_source(compare, examples):
     methods = ("--method", "auto", "--method", "auto+one-vs-all", "--set", "auto.label-tree.beam=2")
     plain, hosting = by_label(compare(*methods, "--test", examples / "new-posts.jsonl", "--json")).values()
     assert (plain["settings"]["include"], hosting["settings"]["include"]) == ([], ["one-vs-all"])
@@ -163,7 +163,7 @@ def test_a_refusal_comes_first_and_a_failure_loses_no_other_result(compare, meas
     assert measured() == ["centroid", "mp", "mp"]
 
 
-def test_a_time_limit_is_not_sat_through_again_unless_it_is_longer(compare, measured, monkeypatch):
+def test_a_timed_out_run_is_retried_only_with_a_longer_limit(compare, measured, monkeypatch):
     def measure_run(*_):
         raise RuntimeError
 
@@ -174,7 +174,7 @@ def test_a_time_limit_is_not_sat_through_again_unless_it_is_longer(compare, meas
         assert measured() == runs
 
 
-def test_the_table_and_the_report(compare, examples, tmp_path):
+def test_the_table_and_the_report_are_written(compare, examples, tmp_path):
     data = tmp_path / "<i>.jsonl"
     data.write_bytes((examples / "cooking.jsonl").read_bytes())
     methods = ("--method", "mp", "--method", "words=centroid", "--method", "mp-c")
@@ -204,7 +204,7 @@ def test_it_says_when_a_method_of_known_tags_was_given_none(compare):
     assert "give --reveal" not in compare(*arguments, "--reveal", 1).out
 
 
-def test_it_says_when_a_guest_of_auto_is_no_guest(compare, examples):
+def test_it_says_when_auto_already_has_the_extra_source(compare, examples):
     out = compare("--method", "auto+centroid", "--test", examples / "new-posts.jsonl").out
     assert "centroid is one of auto's usual sources" in out
 

@@ -42,7 +42,7 @@ def rows_of(*paths):
     return sorted(zip(*columns, strict=True))
 
 
-def test_the_files_train_and_evaluate(cli, examples, out):
+def test_the_files_can_be_trained_and_evaluated_on(cli, examples, out):
     assert cli("split", examples / "cooking.jsonl", "-o", out).status == 0
     assert cli("train", out / "train.jsonl", "-o", out / "model", "--method", "label-tree").status == 0
     tested = cli("evaluate", out / "model", out / "test.jsonl", "--json").json()["posts"]
@@ -75,18 +75,18 @@ def test_ready_features_read_back_with_their_untagged_and_empty_rows(cli, tmp_pa
     assert rows_of(out / "train.txt", out / "test.txt") == rows_of(data)
 
 
-def test_by_time(cli, data, out):
+def test_by_time_holds_out_the_newest(cli, data, out):
     cli("split", data, "-o", out, "--by", "time", "--dev-size", 0.1)
     assert (ids(out / "dev.jsonl"), ids(out / "test.jsonl")) == ([14, 15], [16, 17, 18, 19])
 
 
-def test_each_users_last_post(cli, data, out):
+def test_per_user_holds_out_each_users_last_post(cli, data, out):
     cli("split", data, "-o", out, "--by", "time", "--per-user")
     assert ids(out / "test.jsonl") == [15, 16, 17, 18, 19]
 
 
 @pytest.mark.parametrize(("name", "groups"), [("user", 5), ("Site", 4), ("site", 4)])
-def test_by_a_field_or_any_column(cli, data, out, name, groups):
+def test_a_group_may_be_a_field_or_any_column(cli, data, out, name, groups):
     cli("split", data, "-o", out, "--group", name)
     tested = ids(out / "test.jsonl")
     assert tested == list(range(tested[0], 20, groups))
@@ -105,7 +105,7 @@ def test_the_manifest_accounts_for_every_post(cli, jsonl, out):
         assert output["sha256"] == hashlib.sha256((out / name).read_bytes()).hexdigest()
 
 
-def test_repeats_stay_on_one_side_of_a_random_split(cli, jsonl, out):
+def test_duplicates_stay_on_one_side_of_a_random_split(cli, jsonl, out):
     copies = [row | {"id": str(100 + n), "text": row["text"].upper() + "!"} for n, row in enumerate(ROWS)]
     assert "repeat an earlier one" in cli("split", jsonl(ROWS + copies), "-o", out).err
     train, test = ({n % 100 for n in ids(out / f"{name}.jsonl")} for name in ("train", "test"))
@@ -164,7 +164,7 @@ def test_a_check_names_what_differs(cli, data, jsonl, out):
 @pytest.mark.parametrize(
     ("text", "words"), [("[", "not a split's manifest"), ("{}", "version"), ('{"version": 3}', "upgrade")]
 )
-def test_a_wrong_manifest(cli, data, tmp_path, text, words):
+def test_a_wrong_manifest_is_refused(cli, data, tmp_path, text, words):
     (tmp_path / "m.json").write_text(text)
     assert words in cli("split", data, "--check", tmp_path / "m.json").refusal()
 

@@ -1,7 +1,7 @@
 import pytest
 
 
-def warnings_of(outcome):
+def find_warnings(outcome):
     return {warning["kind"]: warning for warning in outcome.json()["warnings"]}
 
 
@@ -9,7 +9,7 @@ def tags_in(warning):
     return [[member["tag"] for member in example] for example in warning["examples"]]
 
 
-def test_counts_and_the_curve(cli, jsonl):
+def test_counts_and_the_frequency_curve_are_reported(cli, jsonl):
     data = jsonl(
         [
             {"title": "ab", "text": "cd", "tags": ["x", "y", "X"], "user": "u", "time": "2020-05-01"},
@@ -44,12 +44,12 @@ def test_it_says_how_a_table_was_read_and_goes_past_bad_rows(cli, tmp_path):
         assert words in out
 
 
-def test_repeats_within_and_between_files(cli, jsonl):
+def test_duplicates_are_found_within_and_between_files(cli, jsonl):
     first = jsonl(
         [{"id": "1", "text": "Flat  loaf", "tags": ["a"]}, {"id": "1", "text": "Rye"}, {"tags": ["a"]}]
     )
     second = jsonl([{"tags": ["a"]}, {"id": "2", "text": "flat loaf", "tags": ["b"]}], "more.jsonl")
-    found = warnings_of(cli("inspect", first, second, "--json"))
+    found = find_warnings(cli("inspect", first, second, "--json"))
     assert {kind: warning["count"] for kind, warning in found.items()} == dict.fromkeys(
         ("repeated_ids", "repeated_posts", "overlapping_files"), 1
     )
@@ -59,40 +59,40 @@ def test_repeats_within_and_between_files(cli, jsonl):
     assert "differing in tags: 1" in found["repeated_posts"]["message"]
 
 
-def test_two_users_who_tag_one_item_are_no_repeat(cli, jsonl):
+def test_two_users_who_tag_one_item_are_not_duplicates(cli, jsonl):
     rows = [{"user": user, "item": "7", "title": "Enigma", "tags": ["a"]} for user in "uvv"]
-    (example,) = warnings_of(cli("inspect", jsonl(rows), "--json"))["repeated_posts"]["examples"]
+    (example,) = find_warnings(cli("inspect", jsonl(rows), "--json"))["repeated_posts"]["examples"]
     assert [member["post"] for member in example] == [2, 3]
 
 
-def test_test_posts_that_are_in_train(cli, jsonl):
+def test_test_posts_that_are_in_train_are_reported(cli, jsonl):
     train = jsonl([{"id": "1", "text": "rye", "tags": ["a"]}, {"id": "2", "text": "oat", "tags": ["a"]}])
     test = jsonl(
         [{"id": "3", "text": "rye", "tags": ["A"]}, {"id": "2", "text": "corn", "tags": ["b"]}], "t.jsonl"
     )
-    found = warnings_of(cli("inspect", train, "--test", test, "--json"))
+    found = find_warnings(cli("inspect", train, "--test", test, "--json"))
     assert [member["id"] for member in found["test_in_train"]["examples"][0]] == ["3", "1"]
     assert found["test_ids_in_train"]["count"] == 1
     assert tags_in(found["unseen_test_tags"]) == [["b"]]
 
 
-def test_ready_features(cli, tmp_path):
+def test_ready_features_are_counted(cli, tmp_path):
     data = tmp_path / "data.txt"
     data.write_text("3 9 2\n0 1:1 2:1\n1 1:1 2:1\n1 1:1 2:3\n")
     outcome = cli("inspect", data, "--json")
     assert outcome.json()["features"] == 9
-    assert len(warnings_of(outcome)["repeated_posts"]["examples"][0]) == 2
+    assert len(find_warnings(outcome)["repeated_posts"]["examples"][0]) == 2
 
 
 def test_a_vocabulary_decides_which_tags_are_meant(cli, jsonl):
     data = jsonl([{"tags": ["Windows", "windows", "window", "Rye", "rye", "old"]}])
-    assert set(warnings_of(cli("inspect", data, "--json"))) == {"tag_cases", "tag_plurals"}
+    assert set(find_warnings(cli("inspect", data, "--json"))) == {"tag_cases", "tag_plurals"}
     entries = [
         {"tag": tag, "deprecated": tag == "old"} for tag in ("Windows", "windows", "window", "old", "z")
     ]
     outcome = cli("inspect", data, "--vocabulary", jsonl(entries, "tags.jsonl"), "--json")
     assert outcome.json()["vocabulary"] == {"tags": 5, "used": 4}
-    assert {kind: tags_in(warning) for kind, warning in warnings_of(outcome).items()} == {
+    assert {kind: tags_in(warning) for kind, warning in find_warnings(outcome).items()} == {
         "tag_cases": [["Rye", "rye"]],
         "unlisted_tags": [["rye"]],
         "deprecated_tags": [["old"]],
@@ -108,6 +108,6 @@ def test_users_text_stays_text(cli, jsonl):
 
 
 @pytest.mark.parametrize(("rows", "words"), [([], "0 posts"), ([{"text": "rye"}], "--column tags=NAME")])
-def test_data_with_nothing_to_count(cli, jsonl, rows, words):
+def test_data_with_nothing_to_count_is_still_reported(cli, jsonl, rows, words):
     status, out, _ = cli("inspect", jsonl(rows), "--test", jsonl(rows))
     assert (status, words in out) == (0, True)

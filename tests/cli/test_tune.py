@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import tagwright
-from tagwright.cli.shell import command_line
+from tagwright.cli.tune import quote_for_shell
 from tagwright.core.bootstrap import PerPostMetrics
 from tagwright.features.views import Views
 from tagwright.methods.settings import Among
@@ -28,7 +28,7 @@ def tune(cli, inline_worker, examples):
 
 @pytest.fixture
 def fit_with(monkeypatch):
-    """Calls a function with the settings before each training."""
+    """Register a function to be called with the settings before each training."""
     fit = Neighbours.fit
     return lambda first: monkeypatch.setattr(Neighbours, "fit", lambda *given: first(given[1]) or fit(*given))
 
@@ -54,7 +54,7 @@ def test_the_printed_command_trains_the_best_with_the_same_reading(tune, cli, js
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
 def test_a_shell_reads_back_any_argument():
     arguments = ["a b", "it's", "$(x) `y` *", "\t", "é\n1\\'", ""]
-    line = command_line(["printf", "%s\\0", *arguments])
+    line = " ".join(map(quote_for_shell, ["printf", "%s\\0", *arguments]))
     assert line.isprintable()
     assert subprocess.check_output(["bash", "-c", line]).decode().split("\0")[:-1] == arguments
 
@@ -88,7 +88,7 @@ def test_ctrl_c_gives_the_best_so_far(tune, fit_with):
     assert "Only the defaults" in err
 
 
-def test_the_luckiest_of_equal_settings_is_not_called_a_gain(tune, jsonl, monkeypatch):
+def test_the_luckiest_of_equal_settings_is_not_reported_as_a_gain(tune, jsonl, monkeypatch):
     random = np.random.default_rng(0)
 
     def by_luck(folds, *_):

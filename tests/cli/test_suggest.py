@@ -37,7 +37,7 @@ def test_a_dash_reads_standard_input(cli, cooking_model, monkeypatch):
     assert "--encoding" in cli("suggest", cooking_model, "-").refusal()
 
 
-def test_a_file_gives_a_row_for_each_row_in_order(cli, cooking_model, jsonl, tmp_path):
+def test_a_file_gets_a_result_for_each_post_in_order(cli, cooking_model, jsonl, tmp_path):
     data = jsonl([{"id": "007", "text": LOAF}, {"id": "empty"}, {"text": "bitter espresso"}])
     command = ["suggest", cooking_model, "--input", data]
     results = cli(*command).json_lines()
@@ -66,7 +66,7 @@ def test_a_file_gives_a_row_for_each_row_in_order(cli, cooking_model, jsonl, tmp
         (["--input", "absent.jsonl", "-o", "out.docx"], "out.docx"),
     ],
 )
-def test_mistakes(cli, cooking_model, options, words):
+def test_a_mistake_is_one_line(cli, cooking_model, options, words):
     assert words in cli("suggest", cooking_model, *options).refusal()
 
 
@@ -94,14 +94,14 @@ def test_a_vocabulary_gives_hits_their_ids(cli, jsonl, tmp_path):
     assert "bread  <urn:b>" in cli("suggest", tmp_path / "a.model", "flat loaf").out
 
 
-def test_only_for_one_post_and_for_a_file(cli, cooking_model, jsonl):
+def test_only_limits_the_tags_for_one_post_and_for_a_file(cli, cooking_model, jsonl):
     options = ["--only", "coffee", "--only", "bread", "--json"]
     one = cli("suggest", cooking_model, LOAF, *options).json()
     assert tags(one) == ["bread", "coffee"]
     assert cli("suggest", cooking_model, "--input", jsonl([{"text": LOAF}]), *options).json() == one
 
 
-def test_explanations_in_text_and_json(cli, jsonl, tmp_path):
+def test_explanations_are_shown_in_text_and_json(cli, jsonl, tmp_path):
     posts = [
         {"id": "a", "text": "flat loaf", "item": "i", "tags": ["bread"]},
         {"text": "tea", "tags": ["tea"]},
@@ -142,13 +142,13 @@ def test_a_path_as_the_text_gets_a_warning(cli, cooking_model, examples):
         (["--language", "fi"], "no labels in 'fi'"),
     ],
 )
-def test_an_option_that_changes_nothing_gets_a_note(cli, cooking_model, options, words):
+def test_an_option_that_changes_nothing_gets_a_warning(cli, cooking_model, options, words):
     status, out, err = cli("suggest", cooking_model, LOAF, *options)
     assert (status, out) == cli("suggest", cooking_model, LOAF)[:2]
     assert words in err
 
 
-def test_labels_are_no_cause_for_a_note_but_a_typo_is_with_a_file(cli, jsonl, tmp_path):
+def test_a_label_counts_as_a_tag_only_in_its_language(cli, jsonl, tmp_path):
     data = jsonl([{"text": "flat loaf", "tags": ["bread"]}, {"text": "espresso", "tags": ["coffee"]}])
     vocabulary = jsonl([{"tag": "bread", "labels": {"de": "Brot"}}, {"tag": "coffee"}], "tags.jsonl")
     tagwright.train(data, "label-tree", vocabulary=vocabulary).save(tmp_path / "a.model")
