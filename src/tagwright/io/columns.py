@@ -44,10 +44,18 @@ _TOTAL_LABELS = ("Total", "TOTAL", "Grand Total")
 
 @dataclass
 class _Batch:
-    """Consecutive rows, whose cells are parsed in place, and the first problem of each bad row by index."""
+    """Consecutive rows, whose cells are parsed in place.
+
+    Attributes:
+        lines: Each row's place in the input.
+        columns: The cells of each field.
+        is_last: Whether the input ends here.
+        problems: The first problem of each bad row, by the row's index.
+    """
 
     lines: list[int]
     columns: Columns
+    is_last: bool
     problems: dict[int, str] = field(default_factory=dict)
 
 
@@ -55,31 +63,18 @@ def parse_posts(
     origin: Input, records: Records, chunk_size: int | None = None, spill_file: SpillFile | None = None
 ) -> Iterator[tuple[Posts, ReadReport]]:
     """Yield chunks of posts, each with a report on its rows. See `read` for the arguments."""
-    schema, batch_size = origin.options.post_schema, chunk_size or CHUNK_SIZE
-    held: list[_Batch] = []
-    first_cells: Columns | None = None
-    for batch in _collect_batches(origin, records, schema, batch_size):
-        is_last = len(batch.lines) < batch_size
-        _parse_cells(origin, batch, schema, [name for name in batch.columns if name in TEXT_FIELDS])
-        # A post's triples may lie anywhere in the input, so they cannot be cut into chunks.
-        if not is_last and (chunk_size is None or holds_triples(origin.report)):
-            held.append(_spill(batch, spill_file) if spill_file else batch)
-            continue
-        if held:
-            batch = _join([*held, batch], spill_file)
-            held.clear()
-
+    schema = origin.options.post_schema
+    first_cells: Columns = {}
+    for number, batch in enumerate(_collect_chunks(origin, records, schema, chunk_size, spill_file)):
         earlier_cells = first_cells
-        if first_cells is None and not is_last:
-            first_cells = {
-                name: list(batch.columns[name]) for name in batch.columns.keys() & _INFERRED_FIELDS
-            }
+        if number == 0 and not batch.is_last:
+            first_cells = {name: batch.columns[name][:] for name in batch.columns.keys() & _INFERRED_FIELDS}
         other_fields = [name for name in batch.columns if name not in TEXT_FIELDS]
         _parse_cells(origin, batch, schema, other_fields, earlier_cells)
         lines, columns = _drop_bad_rows(origin, batch)
         if holds_triples(origin.report):
             lines, columns = _group_triples(origin, lines, columns)
-        if is_last and lines and _ends_with_totals(columns):
+        if batch.is_last and lines and _ends_with_totals(columns):
             origin.note(f"{origin.locate(lines[-1])} is the table's total, so its count is not read as a tag")
             columns["tags"][-1] = ()
         yield Posts(len(lines), columns), origin.count_rows(lines)
@@ -91,6 +86,23 @@ def parse_table(origin: Input, records: Records, schema: Schema) -> tuple[list[i
     [batch] = _collect_batches(origin, records, schema, None)
     _parse_cells(origin, batch, schema, batch.columns)
     return _drop_bad_rows(origin, batch)
+
+
+def _collect_chunks(
+    origin: Input, records: Records, schema: Schema, chunk_size: int | None, spill_file: SpillFile | None
+) -> Iterator[_Batch]:
+    """Yield each chunk's rows. Only titles and texts are parsed yet, so that they can go to disk early."""
+    held: list[_Batch] = []
+    for batch in _collect_batches(origin, records, schema, chunk_size or CHUNK_SIZE):
+        _parse_cells(origin, batch, schema, [name for name in batch.columns if name in TEXT_FIELDS])
+        # A post's triples may lie anywhere in the input, so they cannot be cut into chunks.
+        if not batch.is_last and (chunk_size is None or holds_triples(origin.report)):
+            held.append(_spill(batch, spill_file) if spill_file else batch)
+            continue
+        if held:
+            batch = _join([*held, batch], spill_file)
+            held.clear()
+        yield batch
 
 
 def _collect_batches(origin: Input, records: Records, schema: Schema, size: int | None) -> Iterator[_Batch]:
@@ -109,8 +121,9 @@ def _collect_batches(origin: Input, records: Records, schema: Schema, size: int 
                 column.append(record[layout[name]] if name in layout else None)
             lines.append(line)
         _report_columns(origin, schema, layouts)
-        yield _Batch(lines, dict(columns))
-        if len(lines) != size:
+        is_last = len(lines) != size
+        yield _Batch(lines, dict(columns), is_last)
+        if is_last:
             return
 
 
@@ -198,18 +211,17 @@ def _intern(cell: Any) -> Any:
 
 
 def _join(batches: list[_Batch], spill_file: SpillFile | None) -> _Batch:
-    joined = _Batch([], {})
+    joined = _Batch([], {}, batches[-1].is_last)
     for batch in batches:
         joined.problems |= {len(joined.lines) + row: problem for row, problem in batch.problems.items()}
         joined.lines += batch.lines
     for name in list(batches[-1].columns):
-        is_text = name in TEXT_FIELDS
-        parts = [
-            batch.columns.pop(name, None) or ["" if is_text else None] * len(batch.lines) for batch in batches
-        ]
-        joined.columns[name] = (
-            SpilledTexts.concatenate(parts, spill_file) if spill_file and is_text else list(chain(*parts))
-        )
+        missing = "" if name in TEXT_FIELDS else None
+        parts = [batch.columns.pop(name, None) or [missing] * len(batch.lines) for batch in batches]
+        if spill_file and name in TEXT_FIELDS:
+            joined.columns[name] = SpilledTexts.concatenate(parts, spill_file)
+        else:
+            joined.columns[name] = list(chain.from_iterable(parts))
     return joined
 
 

@@ -154,8 +154,7 @@ def _check_columns(columns: object) -> None:
 
 def _check_encoding(encoding: str) -> None:
     try:
-        "a".encode(
-            encoding
-        )  # Unlike `codecs.lookup`, this refuses codecs that are not for text, such as zip.
+        # Unlike `codecs.lookup`, this refuses codecs that are not for text, such as zip.
+        "a".encode(encoding)
     except (LookupError, TypeError, ValueError):
         raise SettingsError(f"there is no encoding {encoding!r}; try --encoding cp1252, or latin-1") from None

@@ -22,18 +22,18 @@ class MediaReader(Reader):
         require_extra("media", f"reading {file.name}", "PIL", "lxml", "pillow_heif")
         from tagwright.io.media.metadata import read_metadata
 
-        faults = SkippedFiles()
+        unreadable = SkippedFiles()
         is_folder = file.path.is_dir()
 
         def read_one(path: Path) -> Record:
-            caption = read_metadata(path, faults.note)._asdict()
-            fields = {field: value for field, value in caption.items() if value}
+            metadata = read_metadata(path, unreadable.note)._asdict()
+            fields = {field: value for field, value in metadata.items() if value}
             relative_path = path.relative_to(file.path if is_folder else path.parent)
-            return fields | {"tags": list(caption["tags"]), str(guess_media_field(path)): relative_path}
+            return fields | {"tags": list(metadata["tags"]), str(guess_media_field(path)): relative_path}
 
         if is_folder:
             yield from read_each_file(file, list(filter(guess_media_field, walk_files(file.path))), read_one)
         else:
             yield 1, {"id": file.path.name, **read_one(file.path)}
-        faults.log_summary("Keywords may be missing from")
-        file.report.notes.extend(faults.messages)  # For `inspect`, which shows no log.
+        unreadable.log_summary("Keywords may be missing from")
+        file.report.notes.extend(unreadable.messages)  # For `inspect`, which shows no log.

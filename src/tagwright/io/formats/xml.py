@@ -15,9 +15,8 @@ from tagwright.io.limits import MAX_DEPTH, MAX_RECORD_LENGTH, TOO_DEEP, TOO_LONG
 
 _BLOCK_LENGTH = 1 << 20  # Expat reads an unfinished tag again with each block, so small ones are quadratic.
 _DECLARATION = re.compile(r"\A(\s*+)<\?xml\s[^>]*+>")
-_CONTROL_CHARACTER = re.compile(
-    r"&#x0{0,3}(?:[0-8BCEF]|1[\dA-F]);"
-)  # XML forbids them, but .NET writes them.
+# XML forbids these characters, but .NET writes them.
+_CONTROL_CHARACTER = re.compile(r"&#x0{0,3}(?:[0-8BCEF]|1[\dA-F]);")
 _CONVERT_RDF = "export it as Turtle or, if you trust the file, run: rdfpipe -i xml -o turtle FILE > tags.ttl"
 
 

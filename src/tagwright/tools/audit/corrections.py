@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tagwright.core.posts import Posts
-from tagwright.core.vocabulary import tag_key
 from tagwright.errors import DataError, SettingsError
 from tagwright.io.files import File, open_file
 from tagwright.io.formats.xlsx import XlsxReader
@@ -30,7 +29,6 @@ from tagwright.tools.audit.matching import match_rows
 logger = logging.getLogger(__name__)
 
 _DATA_SUFFIXES = {".xlsx", ".arff", *(suffix for editor in EDITORS.values() for suffix in editor.suffixes)}
-_MAX_UNCHECKED_REMOVALS = 10  # So few may be most of a tiny file's tags, and yet be meant.
 
 
 class CorrectionCounts(NamedTuple):
@@ -69,8 +67,6 @@ def apply_findings(
 
     posts, make_copy = _plan_copy(data, options, output)
     changes = match_rows(reviewed, posts)
-    n_removed = sum(len(change.removed) for change in changes.values())
-    _check_removals(n_removed, posts)
     content = make_copy(changes)
     with open_output(output, kind, overwrite=overwrite) as file:
         file.write(gzip.compress(content, 6, mtime=0) if output.suffix.lower() == ".gz" else content)
@@ -79,18 +75,10 @@ def apply_findings(
         logger.warning(
             f"Tags removed although the audit took them to be right: {len(places):,}, from {places[0]}."
         )
+    n_removed = sum(len(change.removed) for change in changes.values())
     n_added = sum(len(change.added) for change in changes.values())
     n_left_untagged = sum(not change.apply(posts.tag_lists()[row]) for row, change in changes.items())
     return CorrectionCounts(n_removed, n_added, len(changes), n_left_untagged)
-
-
-def _check_removals(n_removed: int, posts: Posts) -> None:
-    n_tags = sum(len(set(map(tag_key, tags))) for tags in posts.tag_lists())
-    if n_removed > max(n_tags / 2, _MAX_UNCHECKED_REMOVALS):
-        raise DataError(
-            f"the findings would remove {n_removed:,} of the {n_tags:,} given tags; a file from --all lists "
-            "the right tags too, so keep only the rows of those that are wrong"
-        )
 
 
 def _plan_copy(

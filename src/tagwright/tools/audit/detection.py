@@ -94,11 +94,8 @@ def _find_tag_errors(posts: Posts, settings: AutoSettings, runtime: Runtime, all
 
     def list_findings(kind: str, pairs: ScoredTags, min_score: float) -> Iterator[Finding]:
         for pair in np.flatnonzero(pairs.scores.astype(np.float64) >= min_score).tolist():
-            row, tag_id, score = (
-                tagged_rows[pairs.rows[pair]],
-                int(pairs.tags[pair]),
-                float(pairs.scores[pair]),
-            )
+            row, tag_id = tagged_rows[pairs.rows[pair]], int(pairs.tags[pair])
+            score = float(pairs.scores[pair])
             evidence = {name: float(column[pair]) for name, column in pairs.facts.items()}
             tag = dataset.vocabulary.name(tag_id)
             if kind == MISSING:

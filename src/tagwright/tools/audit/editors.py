@@ -172,7 +172,8 @@ def _edit_csv(original: Original, changes: Changes) -> bytes:
         old, new = match[1].strip(), original.format_cell(row, change)
         if not old.removeprefix('"').startswith(tuple("=+-@")):  # Or else this file does not escape cells.
             new = escape_cell(new)
-        needs_quotes = old.startswith('"') or not (new or column) or re.search(rf'[{sign}"\r\n]', new)
+        is_blank_first_cell = not new and column == 0  # Unquoted, it could make the whole line blank.
+        needs_quotes = old.startswith('"') or is_blank_first_cell or re.search(rf'[{sign}"\r\n]', new)
         if needs_quotes and match.re is quoted_row:
             new = '"' + new.replace('"', '""') + '"'
         start = match.start(1) + match[1].find(old)
@@ -191,33 +192,29 @@ def _convert_sheet_to_csv(original: Original, changes: Changes) -> bytes:
         if not lines:
             lines.append(format_csv_row(cells.keys()))
         lines.append(format_csv_row(cells.values()))
-    return "".join(f"{line}\r\n" for line in lines).encode(
-        "utf-8-sig"
-    )  # Without the mark, Excel reads cp1252.
+    text = "".join(f"{line}\r\n" for line in lines)
+    return text.encode("utf-8-sig")  # Without the byte-order mark, Excel takes it for cp1252.
 
 
 def _edit_stack_exchange(original: Original, changes: Changes) -> bytes:
-    text, edits = original.text, []
-    elements = (
-        {match[1]: match for match in _XML_ATTRIBUTE.finditer(text, *element.span(1))}
-        for element in _XML_MARKUP.finditer(text)
-        if element[1]
-    )
-    questions = (
-        each
-        for each in elements
-        if "PostTypeId" in each and each["PostTypeId"][2][1:-1].strip() == QUESTION_TYPE
-    )
-    for row, attributes in enumerate(questions):
-        if row not in changes:
-            continue
+    def edit_question(row: int, attributes: dict[str, re.Match[str]]) -> tuple[int, int, str]:
         tags, old = changes[row].apply(original.posts.tag_lists()[row]), attributes.get("Tags")
-        value = escape(
-            f"|{'|'.join(tags)}|" if tags and old and "|" in old[2] else "".join(map("<{}>".format, tags))
-        )
+        uses_bars = tags and old and "|" in old[2]
+        value = escape(f"|{'|'.join(tags)}|" if uses_bars else "".join(f"<{tag}>" for tag in tags))
         end = attributes["PostTypeId"].end()
-        edits.append((old.start(2) + 1, old.end(2) - 1, value) if old else (end, end, f' Tags="{value}"'))
-    return original.replace_spans(edits)
+        return (old.start(2) + 1, old.end(2) - 1, value) if old else (end, end, f' Tags="{value}"')
+
+    questions = enumerate(_find_questions(original.text))
+    return original.replace_spans(edit_question(row, found) for row, found in questions if row in changes)
+
+
+def _find_questions(text: str) -> Iterator[dict[str, re.Match[str]]]:
+    """Yield each question's attributes by name. A match's second group is the value, with its quotes."""
+    for element in _XML_MARKUP.finditer(text):
+        if element[1]:
+            attributes = {match[1]: match for match in _XML_ATTRIBUTE.finditer(text, *element.span(1))}
+            if (post_type := attributes.get("PostTypeId")) and post_type[2][1:-1].strip() == QUESTION_TYPE:
+                yield attributes
 
 
 def _edit_parquet(original: Original, changes: Changes) -> bytes:

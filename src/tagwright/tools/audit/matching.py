@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
-from unicodedata import normalize
 
 from tagwright.core.posts import Posts
 from tagwright.core.vocabulary import tag_key
@@ -20,6 +19,7 @@ logger = logging.getLogger(__name__)
 _NUMBERED_REFERENCE = re.compile(r"(?s)post ([0-9]{1,12})|(.+) \(post ([0-9]{1,12})\)")
 _MAX_HEADING_LENGTH = 70
 _HEADING_FEATURES = 8
+_MAX_UNCHECKED_REMOVALS = 10  # So few may be most of a tiny file's tags, and yet be meant.
 _AUDIT_AGAIN = "if the findings are for other data, or the data has changed, audit it again"
 _IMPORT_AS_TEXT = "correct the cell, or import the file with its columns as text"
 
@@ -42,7 +42,7 @@ def match_rows(reviewed: Sequence[ReviewedRow], posts: Posts) -> dict[int, TagCh
     """Return the changes that the rows ask for, by the post's index.
 
     Raises:
-        DataError: A row fits no post or tag, or more than one.
+        DataError: A row fits no post or tag, or more than one. Or the rows would remove most of the tags.
     """
     matcher, ids = _Matcher(posts), posts.strings("id")
     changes: dict[int, TagChange] = defaultdict(TagChange)
@@ -64,11 +64,22 @@ def match_rows(reviewed: Sequence[ReviewedRow], posts: Posts) -> dict[int, TagCh
     if problems:
         count = f" ({len(problems):,} of {len(reviewed):,} rows do not fit)" if len(problems) > 1 else ""
         raise DataError(problems[0] + count)
+    _check_removals(changes.values(), posts)
     if restored:
         logger.warning(
             f"Rows put right after a spreadsheet changed them: {len(restored):,}, from {restored[0]}."
         )
     return dict(changes)
+
+
+def _check_removals(changes: Iterable[TagChange], posts: Posts) -> None:
+    n_removed = sum(len(change.removed) for change in changes)
+    n_tags = sum(len(set(map(tag_key, tags))) for tags in posts.tag_lists())
+    if n_removed > max(n_tags / 2, _MAX_UNCHECKED_REMOVALS):
+        raise DataError(
+            f"the findings would remove {n_removed:,} of the {n_tags:,} given tags; a file from --all lists "
+            "the right tags too, so keep only the rows of those that are wrong"
+        )
 
 
 class PostIndex:
@@ -86,7 +97,7 @@ class PostIndex:
         self._rows_by_heading: dict[str, set[int]] = defaultdict(set)
         for row, heading in enumerate(self.headings):
             for spelling in list_spellings(heading):
-                self._rows_by_heading[spelling].add(row)
+                self._rows_by_heading[_heading_key(spelling)].add(row)
 
     def make_reference(self, row: int) -> str:
         """Return the post's id, with its number if the id is missing or could mean another post."""
@@ -104,7 +115,7 @@ class PostIndex:
     def find(self, reference: str, heading: str = "") -> list[int]:
         """Return the posts that a reference may mean, among those with the heading if one is given."""
         rows = self._find_numbered(reference) or self._id_index.find(reference)
-        if heading := normalise_text(heading):
+        if heading := _heading_key(heading):
             rows &= self._rows_by_heading.get(heading, set())
         return sorted(rows)
 
@@ -114,6 +125,10 @@ class PostIndex:
             if 0 <= row < len(self._ids) and normalise_text(match[2] or "") in list_spellings(self._ids[row]):
                 return frozenset([row])
         return frozenset()
+
+
+def _heading_key(heading: str) -> str:
+    return normalise_text(heading).replace("’", "'").replace("‘", "'")  # An editor may curl apostrophes.
 
 
 def _make_headings(posts: Posts) -> list[str]:
@@ -126,7 +141,7 @@ def _make_headings(posts: Posts) -> list[str]:
 def _make_heading(title: str, text: str, user: str, item: str) -> str:
     words = title.strip() or text.strip() or " on ".join(filter(None, (user, item)))
     printable = "".join(char if char.isprintable() else " " for char in words[: 2 * _MAX_HEADING_LENGTH])
-    heading = " ".join(normalize("NFC", printable).split()).replace('"', "'")
+    heading = normalise_text(printable).replace('"', "'")
     return heading if len(heading) <= _MAX_HEADING_LENGTH else heading[:_MAX_HEADING_LENGTH].rstrip() + "..."
 
 

@@ -7,27 +7,25 @@
     true                  TRUE
     чай, thé              ???, thÃ©
 
-Each original is indexed under keys that survive such changes: its value as a number, its parts as a date, and
-its spellings in a wrong encoding. A cell is looked up by the same keys.
+Each original is indexed by what survives such changes: its value as a number, its parts as a date, and its
+spellings in a wrong encoding.
 """
 
 import re
+import sys
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from datetime import date, timedelta
-from decimal import ROUND_DOWN, ROUND_HALF_UP, Context, Decimal
+from decimal import Decimal
 from itertools import combinations
 from unicodedata import normalize
 
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
 _THOUSANDS = re.compile(r"[1-9][0-9]{0,2}([., \xa0])[0-9]{3}(?:\1[0-9]{3})*")
-_UNTOUCHED_NUMBER = re.compile(
-    r"\+.*|-?0[0-9]+|[0-9.]*[eE][0-9]+|-?[0-9]*[.,][0-9]*0"
-)  # No sheet writes these.
-_MAX_PLAIN_DIGITS = (
-    11  # A longer number is shown with an exponent, to as many digits as the column has room for.
-)
-_ROUNDINGS = [Context(15, ROUND_DOWN), *(Context(digits, ROUND_HALF_UP) for digits in (1, 2, 3, 4, 5, 6, 15))]
+# A spreadsheet never writes a number in these ways, so such a cell is as it was.
+_UNTOUCHED_NUMBER = re.compile(r"\+.*|-?0[0-9]+|[0-9.]*[eE][0-9]+|-?[0-9]*[.,][0-9]*0")
+_DIGITS_KEPT = 15
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 _PART = rf"([0-9]{{1,4}}+|{_MONTH})"
@@ -48,22 +46,35 @@ class OriginalIndex:
     def __init__(self, texts: Iterable[str]) -> None:
         self._exact: dict[str, list[int]] = defaultdict(list)
         self._by_key: dict[Hashable, list[int]] = defaultdict(list)
-        self._cache: dict[str, frozenset[int]] = {}
+        self._numbers: list[tuple[Decimal, int]] = []
+        self._cache: dict[str, frozenset[int]] = {"": frozenset()}
         for position, text in enumerate(texts):
             self._exact[text].append(position)
-            for key in _keys_of_original(text):
+            self._numbers += [(number, position) for number in _parse_numbers(text.strip())]
+            for key in filter(None, {*list_spellings(text), _BOOLEANS.get(text.lower()), _parse_date(text)}):
                 self._by_key[key].append(position)
+        self._numbers.sort()
 
     def find(self, cell: str) -> frozenset[int]:
         """Return the positions of those texts."""
-        if cell and cell not in self._cache:
+        if cell not in self._cache:
             # An apostrophe in front is how people tell a spreadsheet to leave a text alone.
             found = set(self._exact.get(cell) or self._exact.get(cell.removeprefix("'"), []))
             is_suspect = not cell.isascii() or (diagnose(cell) and not _UNTOUCHED_NUMBER.fullmatch(cell))
             if not found or (is_suspect and not cell.startswith("'")):
-                found.update(*(self._by_key.get(key, ()) for key in _keys_of_cell(cell)))
+                found.update(self._find_changed(cell))
             self._cache[cell] = frozenset(found)
-        return self._cache.get(cell, frozenset())
+        return self._cache[cell]
+
+    def _find_changed(self, cell: str) -> Iterator[int]:
+        as_date = str(date(1899, 12, 30) + timedelta(int(cell))) if _DAY_NUMBER.fullmatch(cell) else cell
+        for key in (normalise_text(cell), _BOOLEANS.get(cell.lower()), *_date_keys(as_date)):
+            yield from self._by_key.get(key, ())
+        for number in _parse_numbers(cell):
+            error = _max_rounding_error(cell, number)
+            start = bisect_left(self._numbers, (number - error, -1))
+            stop = bisect_left(self._numbers, (number + error, sys.maxsize))
+            yield from (position for _, position in self._numbers[start:stop])
 
 
 def would_be_converted(text: str) -> bool:
@@ -94,21 +105,15 @@ def list_spellings(text: str) -> set[str]:
 
 
 def normalise_text(text: str) -> str:
-    """Undo what any editor may change: spacing, the composition of accents, and curled apostrophes."""
-    return " ".join(normalize("NFC", text).split()).replace("’", "'").replace("‘", "'")
+    """Undo what any editor may change: spacing, and the composition of accents."""
+    return " ".join(normalize("NFC", text).split())
 
 
-def _keys_of_original(text: str) -> set[Hashable]:
-    numbers = _parse_numbers(text.strip())
-    if len(text) > _MAX_PLAIN_DIGITS:
-        numbers |= {rounding.plus(number) for number in numbers for rounding in _ROUNDINGS}
-    keys: set[Hashable] = {*list_spellings(text), *numbers, _BOOLEANS.get(text.lower()), _parse_date(text)}
-    return keys - {None, ()}
-
-
-def _keys_of_cell(cell: str) -> list[Hashable]:
-    as_date = str(date(1899, 12, 30) + timedelta(int(cell))) if _DAY_NUMBER.fullmatch(cell) else cell
-    return [normalise_text(cell), _BOOLEANS.get(cell.lower()), *_parse_numbers(cell), *_date_keys(as_date)]
+def _max_rounding_error(cell: str, number: Decimal) -> Decimal:
+    _, digits, exponent = number.as_tuple()
+    if "e" in cell.lower():
+        return Decimal(5).scaleb(int(exponent) - 1)
+    return Decimal(1).scaleb(number.adjusted() + 1 - _DIGITS_KEPT) * (len(digits) > _DIGITS_KEPT)
 
 
 def _parse_numbers(text: str) -> set[Decimal]:
