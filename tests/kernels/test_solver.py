@@ -42,16 +42,16 @@ def test_pruning_drops_the_small_weights_and_no_others():
     assert 0 < np.count_nonzero(pruned) < np.count_nonzero(whole)
 
 
-def test_local_rows_keep_every_entry_and_set_lone_features_apart():
-    renumberer = RowExtractor(FEATURES)
-    renumberer.extract(np.arange(60, dtype=np.int32))  # Its scratch space must be left clean.
-    local, expected = renumberer.extract(ROWS), twins.dense(FEATURES)[ROWS]
+def test_local_rows_keep_every_entry_and_set_singletons_apart():
+    extractor = RowExtractor(FEATURES)
+    extractor.extract(np.arange(60, dtype=np.int32))  # Its scratch space must be left clean.
+    local, expected = extractor.extract(ROWS), twins.dense(FEATURES)[ROWS]
     shared = local.local_ids < local.shared.width
     assert np.array_equal(local.features[shared], np.flatnonzero((expected != 0).sum(0) > 1))
     assert not shared.all()
 
     rebuilt = np.zeros_like(expected)
     rebuilt[:, local.features[shared]] = twins.dense(local.shared.slice(range(len(ROWS))))
-    lone = local.local_ids[~shared]
-    rebuilt[local.singleton_rows[lone], local.features[~shared]] = local.singleton_values[lone]
+    singletons = local.local_ids[~shared]
+    rebuilt[local.singleton_rows[singletons], local.features[~shared]] = local.singleton_values[singletons]
     assert np.array_equal(rebuilt, expected)

@@ -8,7 +8,7 @@ from tagwright.kernels.sparse import Csr
 
 
 def random_rows(rows, width, density, seed=0):
-    """Unit rows, in which the later features are so rare that many occur once."""
+    """Return unit rows, in which the later features are so rare that many occur once."""
     random = np.random.default_rng(seed)
     chance = density * np.linspace(2, 0.02, width)
     dense = random.random((rows, width)) * (random.random((rows, width)) < chance)
@@ -16,12 +16,19 @@ def random_rows(rows, width, density, seed=0):
     return Csr.from_scipy(sparse.csr_array(dense))
 
 
+def random_table(rows, width, density, seed=0):
+    """Return a dense float32 array of zeros and normally distributed values."""
+    random = np.random.default_rng(seed)
+    values = random.normal(size=(rows, width))
+    return (values * (random.random((rows, width)) < density)).astype(np.float32)
+
+
 def dense(matrix):
     return matrix.to_scipy().toarray().astype(np.float64)
 
 
 def descend(features, positive, order, cost):
-    """Dual coordinate descent on the squared hinge for one classifier. The last weight is the bias."""
+    """Fit one squared-hinge classifier by dual coordinate descent. The last weight is the bias."""
     rows = np.column_stack([features, np.ones(len(features))])
     signs = np.where(positive, 1.0, -1.0)
     weights, duals, ridge = np.zeros(rows.shape[1]), np.zeros(len(rows)), 1 / (2 * cost)
@@ -33,10 +40,10 @@ def descend(features, positive, order, cost):
     return weights
 
 
-def block_weights(keys, steps, scale, width):
-    """(features, 32)"""
+def block_weights(keys, codes, scale, width):
+    """Return a block's weights as a (features, 32) array."""
     weights = np.zeros(width * LANES)
-    weights[keys] = steps * np.float64(scale)
+    weights[keys] = codes * np.float64(scale)
     return weights.reshape(width, LANES)
 
 
@@ -46,16 +53,16 @@ def tree_block(tree, block, width):
 
 
 def score_every_tag(tree, queries, tags):
-    """(queries, tags): the logarithms of the scores, from every classifier of the tree."""
+    """Return the (queries, tags) logarithms of the scores, from every classifier of the tree."""
     scores = np.full((len(queries), tags), -np.inf)
-    waiting = [(0, np.zeros(len(queries)))]
-    for node, so_far in waiting:
+    pending = [(0, np.zeros(len(queries)))]
+    for node, path_score in pending:
         for block in range(*tree.node_blocks[node : node + 2]):
-            short = 1 - queries @ tree_block(tree, block, queries.shape[1]) - tree.biases[block]
-            below = so_far[:, None] - ((short + np.sqrt(short**2 + 0.05)) / 2) ** 3
+            slack = 1 - queries @ tree_block(tree, block, queries.shape[1]) - tree.biases[block]
+            below = path_score[:, None] - ((slack + np.sqrt(slack**2 + 0.05)) / 2) ** 3
             for lane in np.flatnonzero(tree.children[block] >= 0):
                 if tree.is_leaf[node]:
                     scores[:, tree.children[block, lane]] = below[:, lane]
                 else:
-                    waiting.append((tree.children[block, lane], below[:, lane]))
+                    pending.append((tree.children[block, lane], below[:, lane]))
     return scores

@@ -1,6 +1,7 @@
 """The hot loops, compiled by Numba. They work on plain arrays, know nothing of files, and check no bounds.
 
 Every sum runs in a fixed order, so a result has the same bits in any batch and on any number of threads.
+A public function documents its arrays, and allocates those that the private kernel behind it fills.
 
 - Building blocks: `jit`, `sparse`, `top_k`, `lanes`, `linalg`, `quantised`.
 - Text features: `text`, `tfidf`.

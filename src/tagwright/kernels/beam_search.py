@@ -1,4 +1,8 @@
-"""Beam search down a label tree of linear classifiers, for a batch of queries."""
+"""Beam search down a label tree of linear classifiers, for a batch of queries.
+
+The queries are taken node by node. Where enough of them share a node, its weights are unpacked into a dense
+table; otherwise each feature is found by binary search.
+"""
 
 from typing import Annotated, Any, NamedTuple
 
@@ -61,6 +65,9 @@ class _DenseBlock(NamedTuple):
     table: Floats
 
 
+_NO_DENSE_BLOCK = _DenseBlock(np.zeros(0, np.uint32), zero_table(1))
+
+
 def beam_search(tree: ClassifierTree, queries: Csr, beam: int, k: int) -> TopK:
     """Find each query's best tags, following only the best nodes of each level.
 
@@ -75,8 +82,9 @@ def beam_search(tree: ClassifierTree, queries: Csr, beam: int, k: int) -> TopK:
     """
     top_tags, frontier = TopK.empty(queries.height, k), TopK.empty(queries.height, 1)
     frontier.ids[:], frontier.scores[:] = 0, 0
-    n_features = queries.width if queries.height >= _MIN_QUERIES_TO_UNPACK else 0
-    dense = _DenseBlock(np.zeros(n_features, np.uint32), zero_table(n_features + 1))
+    dense = _NO_DENSE_BLOCK
+    if queries.height >= _MIN_QUERIES_TO_UNPACK:
+        dense = _DenseBlock(np.zeros(queries.width, np.uint32), zero_table(queries.width + 1))
     while len(visits := np.flatnonzero(frontier.ids >= 0)):
         # Taking the visits node by node keeps each node's weights in the cache.
         visits = visits[np.argsort(frontier.ids.ravel()[visits], kind="stable")]

@@ -66,6 +66,7 @@ def squared_distances(rows: Csr, means: Csr, pattern: Csr) -> Floats:
 
 @kernel
 def _sum_groups(rows: Csr, groups: Csr, max_entries: int, out: Csr) -> None:
+    """Fill `out`, which has space for `max_entries` in each row and one more."""
     slots = np.zeros(rows.width, np.uint32)  # A feature's place in `touched` and `sums`, or 0 if it has none.
     touched, sums = np.empty(rows.width + 2, np.uint32), np.zeros(rows.width + 2, np.float32)
     for group in range(len(groups.indptr) - 1):
@@ -124,12 +125,14 @@ def _count_above(values: Floats, threshold: Any) -> int:
 
 @kernel
 def _scale_columns(matrix: Csr, weights: Floats) -> None:
+    """Multiply each column by its weight, in place."""
     for entry in range(len(matrix.indices)):
         matrix.values[entry] *= weights[matrix.indices[entry]]
 
 
 @kernel
 def _normalise(matrix: Csr) -> None:
+    """Scale each row to unit length, in place."""
     for row in range(len(matrix.indptr) - 1):
         squared_norm = 0.0
         for entry in span(matrix.indptr, row):
@@ -140,6 +143,7 @@ def _normalise(matrix: Csr) -> None:
 
 @kernel
 def _squared_distances(rows: Csr, means: Csr, pattern: Csr, dense: Floats, out: Floats) -> None:
+    """Fill `out`. `dense` is (n_features,) scratch space of zeros, for the row in hand."""
     for row in range(len(rows.indptr) - 1):
         squared_norm = np.float32(0)
         for entry in span(rows.indptr, row):

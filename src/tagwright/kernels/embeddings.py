@@ -72,6 +72,7 @@ class LocalEmbeddings(NamedTuple):
 
 @kernel
 def _push_outputs(model: LowRankModel, queries: Csr, tag_ids: Ids, top: TopK) -> None:
+    """Compute every output of each query, and push them to `top`."""
     encoder = model.encoder
     embedding, outputs = np.empty(len(model.decoder), np.float32), np.empty(len(tag_ids), np.float32)
     for query in range(len(queries.indptr) - 1):
@@ -96,6 +97,7 @@ def _soft_clip(x: Any) -> Any:
 
 @kernel
 def _push_neighbours(model: LocalEmbeddings, queries: Csr, top: TopK) -> None:
+    """Embed each query in its nearest cluster, and push that cluster's posts to `top`."""
     centroids, encoder = model.centroids, model.encoder
     embedding, scratch = np.empty(len(model.codes), np.float32), np.empty(len(model.post_ids), np.float32)
     for query in range(len(queries.indptr) - 1):

@@ -123,6 +123,7 @@ def _sum_leaf_values(
     table: Floats,
     out: Floats,
 ) -> None:
+    """Add each row's leaves to `out`, walking a block of rows down one tree at a time."""
     nodes = np.empty(_ROWS_AT_ONCE, np.uint32)
     block = np.empty((len(table), _ROWS_AT_ONCE), np.float32)
     for start in range(0, len(out), _ROWS_AT_ONCE):

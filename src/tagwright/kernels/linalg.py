@@ -173,6 +173,7 @@ def _subtract_scaled(target: Floats, factor: Any, source: Floats) -> None:
 
 @kernel
 def _dense_matmul(left: Floats, right: Floats, out: Floats) -> None:
+    """Add the product to `out`."""
     for start in range(0, right.shape[1], _COLUMNS_AT_ONCE):
         stop = min(start + _COLUMNS_AT_ONCE, right.shape[1])
         for row in range(len(left)):
@@ -184,6 +185,7 @@ def _dense_matmul(left: Floats, right: Floats, out: Floats) -> None:
 
 @kernel
 def _sparse_matmul(left: Csr, right: Csr, out: Floats) -> None:
+    """Add the product to `out`."""
     for row in range(len(out)):
         for inner in span(left.indptr, row):
             factor = left.values[inner]
@@ -203,7 +205,7 @@ def _conjugate_gradients(
     gradient: Floats,
     direction: Floats,
 ) -> None:
-    """Improve `weights` in place. The last three arguments are scratch tables of zeros."""
+    """Improve `weights` in place. The last three arguments are scratch zeros. Every norm here is squared."""
     ridge, tiny = load(ridges, 0), splat(_TINY)
     for row in range(len(residuals)):
         store(residuals, row, load(residuals, row) - sparse_dot(rows, row, weights))

@@ -98,6 +98,7 @@ def train_mlp(mlp: Mlp, rows: Csr, classes: Csr, order: Ids, seeds: Hashes) -> N
 
 @kernel
 def _push_classes(mlp: Mlp, queries: Csr, tag_ids: Ids, top: TopK) -> None:
+    """Compute each query's probabilities, and push them to `top`."""
     hidden, probabilities = np.empty(len(mlp.outputs), np.float32), np.empty(len(tag_ids), np.float32)
     for query in range(len(queries.indptr) - 1):
         hidden[:] = 0

@@ -42,7 +42,7 @@ class QuantisedVectors(NamedTuple):
         floats: Floats = self.codes[rows] * self.scales[rows][..., None]
         return floats
 
-    def sums(self, weights: Csr) -> Floats:
+    def weighted_sums(self, weights: Csr) -> Floats:
         """Return weighted sums of the rows: (n_sums, n_dims) float32, for (n_sums, n_rows) `weights`."""
         sums = np.zeros((weights.height, self.codes.shape[1]), np.float32)
         _sum_rows(weights, self, sums)
@@ -54,7 +54,7 @@ class QuantisedVectors(NamedTuple):
         _dot_pairs(queries, self, pairs.rows, pairs.columns, products)
         return products
 
-    def table(self, queries: "QuantisedVectors") -> Floats:
+    def dot_all(self, queries: "QuantisedVectors") -> Floats:
         """Return the (n_queries, n_rows) float32 dot products of every query with every row."""
         return _multiply_codes(queries.codes, self.codes) * queries.scales[:, None] * self.scales
 
@@ -93,6 +93,7 @@ def _dot(left: Int8s, left_row: Any, right: Int8s, right_row: Any) -> Any:
 def _dot_pairs(
     queries: QuantisedVectors, vectors: QuantisedVectors, query_ids: Ids, row_ids: Ids, out: Floats
 ) -> None:
+    """Write the scaled dot product of each pair to `out`."""
     for pair in range(len(query_ids)):
         query, row = np.uint64(query_ids[pair]), np.uint64(row_ids[pair])
         product = _dot(queries.codes, query, vectors.codes, row)
@@ -101,6 +102,7 @@ def _dot_pairs(
 
 @kernel
 def _dot_all(queries: Int8s, rows: Int8s, out: Floats) -> None:
+    """Write the unscaled dot products to `out`, (n_queries, n_rows)."""
     for row in range(np.uint64(len(rows))):
         for query in range(np.uint64(len(queries))):
             out[query, row] = _dot(queries, query, rows, row)
@@ -120,6 +122,7 @@ def _push_products(products: Floats, query_scales: Floats, row_scales: Floats, f
 
 @kernel
 def _sum_rows(weights: Csr, vectors: QuantisedVectors, out: Floats) -> None:
+    """Add `weights @ vectors` to `out`."""
     for row in range(len(out)):
         for entry in span(weights.indptr, row):
             vector = weights.indices[entry]

@@ -182,7 +182,8 @@ def _search_index(index: Csr, queries: Csr, budget: int, scores: Floats, top: To
     for query in range(len(queries.indptr) - 1):
         n_touched: Any = np.uint64(0)
         for entry in span(queries.indptr, query):
-            ahead = index.indptr[queries.indices[min(np.int64(entry) + 4, len(queries.indices) - 1)]]
+            later_entry: Any = min(np.int64(entry) + 4, len(queries.indices) - 1)
+            ahead = index.indptr[queries.indices[later_entry]]
             prefetch(index.indices, ahead)
             prefetch(index.values, ahead)
             feature, value = queries.indices[entry], queries.values[entry]
@@ -238,7 +239,8 @@ def _count_votes(
 
 
 @kernel
-def _voter_overlap(voters: Ids, votes: Csr, known: Csr, out: Any) -> None:
+def _voter_overlap(voters: Ids, votes: Csr, known: Csr, out: Floats) -> None:
+    """Add each voter's dot product with its query's known tags to `out`."""
     for query in range(len(voters)):
         start, stop = known.indptr[query], known.indptr[query + 1]
         for position, voter in enumerate(voters[query]):
@@ -253,6 +255,7 @@ def _voter_overlap(voters: Ids, votes: Csr, known: Csr, out: Any) -> None:
 def _co_occurrence_features(
     conditionals: Csr, priors: Floats, given: Ids, weights: Floats, indptr: Offsets, tag_ids: Ids, out: Floats
 ) -> None:
+    """Fill `out`, for the pairs that `indptr` and `tag_ids` list."""
     for query in range(len(given)):
         for pair in span(indptr, query):
             tag = tag_ids[pair]

@@ -218,6 +218,7 @@ def _allocate_rows(lengths: Offsets, width: int) -> Csr:
 
 @kernel
 def _copy_rows(matrix: Csr, rows: Offsets, out: Csr) -> None:
+    """Fill the entries of `out`, whose `indptr` is already set."""
     at = 0
     for row in rows:
         for entry in span(matrix.indptr, row):
@@ -228,6 +229,7 @@ def _copy_rows(matrix: Csr, rows: Offsets, out: Csr) -> None:
 
 @kernel
 def _copy_columns(matrix: Csr, out: Csr, next_free: Offsets) -> None:
+    """Fill the entries of the transpose `out`, using up `next_free`, which is a copy of its `indptr`."""
     for row in range(len(matrix.indptr) - 1):
         for entry in span(matrix.indptr, row):
             column = matrix.indices[entry]
@@ -238,6 +240,7 @@ def _copy_columns(matrix: Csr, out: Csr, next_free: Offsets) -> None:
 
 @kernel
 def _copy_normalised(matrix: Csr, out: Csr) -> None:
+    """Fill `out` with the entries that fit its width, scaled to rows of unit length."""
     for row in range(len(matrix.indptr) - 1):
         end = out.indptr[row]
         for entry in span(matrix.indptr, row):

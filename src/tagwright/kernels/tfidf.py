@@ -126,6 +126,7 @@ def _probe(distinct: Hashes, slots: Indices, key: Any) -> Any:
 
 @kernel
 def _find_all(distinct: Hashes, slots: Indices, hashes: Hashes, out: Indices) -> None:
+    """Write each hash's id to `out`, from the table `distinct` and `slots`."""
     for at in range(len(hashes)):
         out[at] = slots[_probe(distinct, slots, hashes[at])]
 
@@ -145,6 +146,7 @@ def _insert_all(distinct: Hashes, slots: Indices, hashes: Hashes, out: Indices) 
 
 @kernel
 def _count_rows(indptr: Offsets, term_ids: Indices, last_row: Indices, out: Indices) -> None:
+    """Add the counts to `out`. `last_row` is scratch space, for the last row that had each term."""
     for row in range(len(indptr) - 1):
         for entry in span(indptr, row):
             term = term_ids[entry]
@@ -176,6 +178,7 @@ def _weigh_terms(
 
 @kernel
 def _push_buckets(indptr: Offsets, hashes: Hashes, idf: Floats, top: TopK) -> None:
+    """Push each row's buckets to `top`, with their TF-IDF weights."""
     counts, mask = np.zeros(_N_BUCKETS, np.uint16), np.uint64(_N_BUCKETS - 1)
     for row in range(len(indptr) - 1):
         for entry in span(indptr, row):
@@ -191,6 +194,7 @@ def _push_buckets(indptr: Offsets, hashes: Hashes, idf: Floats, top: TopK) -> No
 def _scan_sketches(
     buckets: Buckets, weights: Floats, query_buckets: Buckets, query_weights: Floats, top: TopK
 ) -> None:
+    """Push every row that has a positive cosine with a query to `top`."""
     dense = np.zeros(_N_BUCKETS, np.float32)
     for query in range(len(query_buckets)):
         for at in range(_SKETCH_SIZE):

@@ -160,12 +160,14 @@ def _sift_down(ids: Ids, scores: Floats, row: Any, size: int, candidate: Any, sc
 
 @kernel
 def _push_pairs(rows: Ids, columns: Ids, scores: Floats, top: TopK) -> None:
+    """Push each pair's column and score to its row of `top`."""
     for pair in range(len(rows)):
         push(top, rows[pair], columns[pair], scores[pair])
 
 
 @kernel
 def _push_columns(scores: Floats, top: TopK) -> None:
+    """Push each row's positive scores to `top`."""
     for row in range(len(scores)):
         threshold = np.float32(0)
         for column in range(scores.shape[1]):
@@ -176,6 +178,7 @@ def _push_columns(scores: Floats, top: TopK) -> None:
 
 @kernel
 def _distinct_pairs(sorted_columns: Ids) -> tuple[Offsets, Ids, Ids]:
+    """Return the fields of `Pairs`, from an (n_rows, n) int32 array with sorted rows."""
     indptr, n_pairs = np.zeros(len(sorted_columns) + 1, np.int64), 0
     rows, columns = np.empty(sorted_columns.size, np.int32), np.empty(sorted_columns.size, np.int32)
     for row in range(len(sorted_columns)):
@@ -190,6 +193,7 @@ def _distinct_pairs(sorted_columns: Ids) -> tuple[Offsets, Ids, Ids]:
 
 @kernel
 def _find_positions(indptr: Offsets, columns: Ids, lists: Ids, out: Ids) -> None:
+    """Write each listed pair's first position to `out`, and leave the others alone."""
     for row in range(len(lists)):
         for position in range(lists.shape[1] - 1, -1, -1):
             pair = find_sorted(columns, indptr[row], indptr[row + 1], lists[row, position])

@@ -23,3 +23,8 @@ def test_most_of_the_known_tags_decide(model):
 
 def test_with_no_tag_known_it_suggests_the_commonest(model):
     assert set(best_tags(model, {}, 3)) == {"tea", "kettle", "milk"}
+
+
+def test_the_chains_are_sampled_independently():
+    chains = fit("tag-lda", POSTS, topics=5, passes=2).method.chains
+    assert len({chain.emissions.tobytes() for chain in chains}) == len(chains) > 1

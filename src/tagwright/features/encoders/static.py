@@ -67,7 +67,7 @@ class StaticEncoder:
 
         def encode(rows: range) -> Floats:
             counts = self._count_tokens(texts[rows.start : rows.stop], len(self.table.codes))
-            return l2_normalise(self.table.sums(counts._replace(values=np.sqrt(counts.values))))
+            return l2_normalise(self.table.weighted_sums(counts._replace(values=np.sqrt(counts.values))))
 
         return np.concatenate(runtime.map(encode, runtime.chunks(len(texts), _TEXTS_PER_JOB)))
 

@@ -1,1 +1,1 @@
-"""Methods from the literature: a folder for each family and a file for each method."""
+"""Methods from the literature: a file for each method, and a folder for each family of several."""

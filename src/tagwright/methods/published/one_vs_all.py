@@ -67,11 +67,11 @@ class OneVsAll(Method):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: OneVsAllSettings, runtime: Runtime) -> Self:
-        features, posts_of_tag = dataset.views["tfidf"], dataset.tags.transpose()
-        root = Node(np.flatnonzero(posts_of_tag.lengths()).astype(np.int32))
-        solving = SolverOptions(settings.cost, settings.passes, settings.prune)
-        with open_checkpoint(cls.name, solving, runtime.seed, *features, *posts_of_tag) as checkpoint:
-            return cls(settings, fit_tree(root, features, posts_of_tag, solving, checkpoint, runtime))
+        features, posts_by_tag = dataset.views["tfidf"], dataset.tags.transpose()
+        root = Node(np.flatnonzero(posts_by_tag.lengths()).astype(np.int32))
+        options = SolverOptions(settings.cost, settings.passes, settings.prune)
+        with open_checkpoint(cls.name, options, runtime.seed, *features, *posts_by_tag) as checkpoint:
+            return cls(settings, fit_tree(root, features, posts_by_tag, options, checkpoint, runtime))
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
         return search_trees([self.tree], queries.views["tfidf"], 1, k, len(queries.vocabulary), runtime)

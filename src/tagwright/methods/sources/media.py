@@ -263,5 +263,5 @@ def _solve_kernel_ridge(
 
 def _gaussian_kernel(rows: QuantisedVectors, columns: QuantisedVectors, sharpness: float) -> Floats:
     # For unit vectors, half the squared distance is 1 minus the cosine.
-    kernel: Floats = np.exp(sharpness * (columns.table(rows) - 1))
+    kernel: Floats = np.exp(sharpness * (columns.dot_all(rows) - 1))
     return kernel

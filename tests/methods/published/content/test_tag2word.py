@@ -36,3 +36,23 @@ def test_a_word_goes_to_the_tag_that_no_other_of_the_posts_words_explain():
 def test_ready_features_are_refused():
     with pytest.raises(DataError, match="tag2word needs text"):
         TagClassifier("tag2word").fit(np.eye(3), np.eye(3))
+
+
+def test_it_learns_how_often_posts_name_their_tags():
+    def name_share(text):
+        posts = posts_of(*[{"text": text, "tags": ("bread",)}] * 1000)
+        model = fit("tag2word", posts, entries=[TagEntry("tea")], background=0.01)
+        # A tag without posts can only generate its name, so that word's probability is the learnt share.
+        return model.method.emissions.to_scipy().toarray()[:, model.vocabulary.find("tea")].sum()
+
+    assert name_share("loaf") < name_share("bread") / 3
+
+
+def test_the_background_explains_the_words_that_every_post_has():
+    def share_of_common_words(background):
+        model = fit("tag2word", POSTS, background=background)
+        emissions = model.method.emissions.to_scipy().toarray()
+        tea, bread = (emissions[:, model.vocabulary.find(tag)] for tag in ("tea", "bread"))
+        return tea[bread > 0].sum() / tea.sum()
+
+    assert share_of_common_words(0.7) < share_of_common_words(0.01) / 2

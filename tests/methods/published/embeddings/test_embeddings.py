@@ -205,3 +205,9 @@ def test_what_could_not_fit_in_memory_is_refused(name):
     vast = replace(data, views={"tfidf": data.views["tfidf"]._replace(width=2**40)})
     with pytest.raises(SettingsError, match=r"would need about .* lower the setting"):
         check_fit(method, vast, method.Settings(), RUNTIME)
+
+
+def test_sleec_embeds_a_query_where_it_stored_the_same_post():
+    features, tags = planted()
+    (learner,) = fitted("sleec", features, tags, learners=1, rank=8).learners
+    assert learner.nearest(Csr.from_scipy(features), 1).scores.min() > 0.99

@@ -93,3 +93,8 @@ def test_a_user_who_fills_every_batch_does_not_overshoot():
     posts = [{"user": "u", "item": f"i{at % 50}", "tags": (f"t{at % 50}",)} for at in range(8000)]
     model = fit("fm", posts_of(*posts), passes=2)
     assert np.ptp(logits(model, {"user": "u"})) < 3
+
+
+def test_the_ridge_shrinks_the_embeddings():
+    weak, strong = (fit("pitf", POSTS, rank=8, ridge=ridge).method for ridge in (0, 1))
+    assert np.linalg.norm(strong.entity_embeddings) < np.linalg.norm(weak.entity_embeddings) / 2

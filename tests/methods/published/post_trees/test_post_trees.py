@@ -126,3 +126,9 @@ def test_a_split_weighs_tags_by_the_ideal_gain_or_by_their_rarity(monkeypatch, n
     posts = [{"text": "loaf", "tags": ("bread", "rye")}] + [{"text": "loaf", "tags": ("bread",)}] * 11
     fit(name, posts_of(*posts), trees=1)
     assert seen[0].values[:2] == pytest.approx(of_first_post)
+
+
+def test_by_default_mlrf_tries_so_few_features_that_only_some_roots_find_the_planted_one():
+    model = fit("mlrf", two_groups(), trees=20, leaf_size=199)
+    planted = encode(model, posts_of({"text": WORDS[0]}, {"text": WORDS[1]})).views["tfidf"].indices
+    assert 0 < np.isin(model.method.forest.weights.indices, planted).mean() < 1

@@ -85,7 +85,7 @@ class Lsa:
         return cls(QuantisedVectors.of(components))
 
     def transform(self, features: Csr) -> Floats:
-        return l2_normalise(self.components.sums(features))
+        return l2_normalise(self.components.weighted_sums(features))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,17 @@
+import pytest
+from sklearn.svm import LinearSVC
+
+from tests.kernels import twins
+from tests.methods.corpus import encode, fit, synthetic_posts
+
+POSTS = synthetic_posts(150, topics=4)
+
+
+def test_each_tag_gets_the_linear_svm_of_its_posts_against_all_others():
+    model = fit("one-vs-all", POSTS, cost=2, passes=100, prune=0)
+    dataset, tree = encode(model, POSTS), model.method.tree
+    features, tags = twins.dense(dataset.views["tfidf"]), twins.dense(dataset.tags)
+    weights = twins.tree_block(tree, 0, features.shape[1])
+    for lane in (0, 7):
+        peer = LinearSVC(C=2, tol=1e-8, max_iter=100_000).fit(features, tags[:, tree.children[0, lane]])
+        assert weights[:, lane] == pytest.approx(peer.coef_[0], abs=1e-3)
