@@ -72,7 +72,7 @@ def test_unsorted_and_repeated_entries_are_summed_in_a_copy(fitted):
     assert untidy.indices.tolist() == [3, 0, 3]
 
 
-def test_in_a_pipeline(cooking):
+def test_it_works_in_a_pipeline(cooking):
     texts, tags, binarizer = cooking
     pipeline = make_pipeline(TfidfVectorizer(), TagClassifier("label-tree")).fit(texts, tags)
     assert binarizer.inverse_transform(pipeline.predict(["bitter espresso"], k=1)) == [("coffee",)]
@@ -95,7 +95,7 @@ def test_a_clone_has_the_parameters_and_not_the_model():
         twin.top_k(X)
 
 
-def test_it_can_travel_to_a_worker_process(fitted):
+def test_it_can_be_pickled_for_a_worker_process(fitted):
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(fitted)).top_k(X), fitted.top_k(X))
 
 

@@ -2,13 +2,13 @@ import doctest
 import inspect
 import subprocess
 import sys
+from importlib import import_module
 from operator import attrgetter
 
 import pytest
 import typer
 
 import tagwright
-from tagwright import classifier
 from tagwright.cli.app import app
 from tagwright.engine.options import InputOptions, SuggestOptions
 
@@ -126,9 +126,14 @@ def test_the_commands_and_their_options():
     assert found == {name: set(options.split()) for name, options in COMMANDS.items()}
 
 
-@pytest.mark.parametrize("module", [tagwright, classifier])
-def test_the_examples_in_docstrings(module):
-    failed, attempted = doctest.testmod(module)
+@pytest.mark.parametrize("module", ["", ".classifier", ".engine.predict", ".errors", ".tagger", ".training"])
+def test_the_examples_in_docstrings_run(module, examples, tmp_path, monkeypatch):
+    monkeypatch.chdir(examples.parent)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    names = {"tagger": tagwright.train("examples/cooking.jsonl")} if module == ".tagger" else {}
+    failed, attempted = doctest.testmod(
+        import_module(f"tagwright{module}"), extraglobs=names, optionflags=doctest.ELLIPSIS
+    )
     assert attempted
     assert not failed
 

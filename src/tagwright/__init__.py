@@ -1,9 +1,13 @@
 """Tag suggestion that learns in minutes on a CPU and answers in milliseconds.
 
->>> import tagwright
->>> posts = [{"text": "flat loaf", "tags": ["bread"]}, {"text": "sour espresso", "tags": ["coffee"]}]
->>> tagwright.train(posts * 5).suggest("my loaf is flat", k=1)[0].tag
-'bread'
+`train` learns from tagged posts, and `load` opens a saved model. Both return a `Tagger`. `TagClassifier` does
+the same work on matrices, for scikit-learn. Only the names in `__all__` are public.
+
+Examples:
+    >>> import tagwright
+    >>> posts = [{"text": "flat loaf", "tags": ["bread"]}, {"text": "sour espresso", "tags": ["coffee"]}]
+    >>> tagwright.train(posts * 5).suggest("my loaf is flat", k=1)[0].tag
+    'bread'
 """
 
 from importlib import import_module

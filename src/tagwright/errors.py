@@ -2,7 +2,16 @@
 
 
 class TagwrightError(Exception):
-    """The base of every error that tagwright raises on purpose."""
+    """The base of every error that tagwright raises on purpose.
+
+    Examples:
+        >>> import tagwright
+        >>> try:
+        ...     tagwright.load("examples/cooking.jsonl")
+        ... except tagwright.TagwrightError as error:
+        ...     print(error)
+        examples/cooking.jsonl is not a tagwright model; `tagwright train` makes one
+    """
 
 
 class DataError(TagwrightError, ValueError):

@@ -29,7 +29,14 @@ from tagwright.engine.options import (
     make_runtime,
     to_tag_tuple,
 )
-from tagwright.engine.predict import Prediction, Suggestion, make_suggestion, predict_post, predict_posts
+from tagwright.engine.predict import (
+    Prediction,
+    Suggestion,
+    list_suggestions,
+    make_suggestion,
+    predict_posts,
+    rank_queries,
+)
 from tagwright.errors import SettingsError
 from tagwright.features.text import TfidfView
 from tagwright.feedback.snapshot import LogReader, Snapshot
@@ -122,7 +129,9 @@ class Tagger:
         if not (image is video is audio is None):
             post = add_media(post, image=image, video=video, audio=audio)
             snapshot.model.views.check_media(post)
-        return predict_post(snapshot, post, selection, self._single_post_runtime)
+        runtime = self._single_post_runtime
+        ranking = rank_queries(snapshot, snapshot.encode(post, runtime), selection, runtime)
+        return next(list_suggestions(snapshot, post, ranking, selection, runtime))
 
     def suggest_many(self, posts: Any, k: int = 5, **options: Unpack[BatchOptions]) -> list[list[Suggestion]]:
         """Suggest tags for many posts, which is much faster than calling `suggest` for each.

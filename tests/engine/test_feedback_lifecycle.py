@@ -53,8 +53,8 @@ class Row:
 
     def posted(self):
         given = {"id": self.post, "user": self.user, "text": text_of(self.post) * self.is_revision}
-        verdicts = {"accepted": self.accepted, "rejected": self.rejected}
-        return {name: value for name, value in given.items() if value} | verdicts
+        judgements = {"accepted": self.accepted, "rejected": self.rejected}
+        return {name: value for name, value in given.items() if value} | judgements
 
 
 @dataclass
@@ -65,12 +65,12 @@ class Reference:
     edits: list = field(default_factory=list)
     trained: set = field(default_factory=lambda: set(TAGS))
 
-    def verdicts(self, post, counts=lambda row: True):
-        """The latest word on each tag of a post, and the row that had it."""
+    def judgements(self, post, counts=lambda row: True):
+        """Return the latest judgement on each tag of a post, and the row that gave it."""
         latest = {}
         for row in (row for row in self.rows if row.post == post):
             if row.is_revision:
-                latest = {tag: verdict for tag, verdict in latest.items() if not verdict[0]}
+                latest = {tag: judgement for tag, judgement in latest.items() if not judgement[0]}
             for tag in row.accepted + row.rejected:
                 latest[self.merged(tag)] = (tag in row.accepted, row)
         return {tag: accepted for tag, (accepted, row) in latest.items() if counts(row)}
@@ -98,8 +98,8 @@ class Reference:
         counts = Counter()
         for post in AUTHORS:
             given = {*map(self.merged, DATA.get(post, ()))}
-            verdicts = self.verdicts(post, lambda row: not row.is_in_data)
-            now = {tag for tag in given | set(verdicts) if verdicts.get(tag, True)}
+            judgements = self.judgements(post, lambda row: not row.is_in_data)
+            now = {tag for tag in given | set(judgements) if judgements.get(tag, True)}
             counts.update(now)
             for row in (row for row in self.rows if row.post == post):
                 row.is_learnt, row.is_in_data = True, post in DATA and now == given
@@ -268,14 +268,14 @@ class Lifecycle(RuleBasedStateMachine):
     @invariant()
     def just_the_tags_in_use_are_offered(self):
         reference = self.reference
-        pending = [reference.verdicts(post, lambda row: not row.is_learnt) for post in AUTHORS]
-        accepted = {tag for verdicts in pending for tag, is_accepted in verdicts.items() if is_accepted}
+        pending = [reference.judgements(post, lambda row: not row.is_learnt) for post in AUTHORS]
+        accepted = {tag for judgements in pending for tag, is_accepted in judgements.items() if is_accepted}
         assert {hit.tag for hit in self.tagger.complete("", 100)} == self.names_of(
             reference.trained | accepted
         )
 
     @invariant()
-    def the_latest_word_wins_in_every_process(self):
+    def the_latest_row_wins_in_every_process(self):
         reference, fresh = self.reference, tagwright.load(self.path)
         for post in AUTHORS:
             scores = dict(self.tagger.suggest(text_of(post), k=100))
@@ -285,7 +285,7 @@ class Lifecycle(RuleBasedStateMachine):
                 (at for at, row in enumerate(reference.rows) if revisions and row is revisions[0]), None
             )
             voting = {id(row) for row in reference.rows[first:] if revisions and not row.is_learnt}
-            for tag, accepted in reference.verdicts(
+            for tag, accepted in reference.judgements(
                 post, lambda row, voting=voting: id(row) in voting
             ).items():
                 for name in self.names_of([tag]):

@@ -76,7 +76,7 @@ def test_posts_that_are_not_tagged_yet_cost_nothing(change, caplog):
     assert "Left out of training: 80 of 180 posts without tags." in caplog.text
 
 
-def test_a_mixture_is_taken_apart(caplog):
+def test_posts_that_no_tag_fits_are_told_from_those_not_tagged_yet(caplog):
     tagger = train(TAGGED + untagged(posts(["tax", "car", "", ""] * 50, 1)))
     assert 40 < int(re.search(r"About (\d+)% are unlike the tagged ones", caplog.text)[1]) < 70
     assert (share_tagged(tagger, "", threshold=0.5), share_tagged(tagger, "tax", threshold=0.5)) == (0, 1)
@@ -92,7 +92,7 @@ def test_a_few_lookalikes_among_many_untagged_posts_stay_and_keep_the_scores_tru
     assert share_tagged(tagger, "tax", threshold=0.8) <= 0.1
 
 
-def test_the_meaning_can_be_stated():
+def test_the_meaning_of_untagged_can_be_stated():
     none_fits = posts([""] * 50, 1)
     stated = train(TAGGED + none_fits, "label-tree", untagged="unknown")
     assert answers(stated) == answers(train(TAGGED, "label-tree"))
@@ -107,7 +107,7 @@ def test_a_sample_of_very_many_untagged_posts_stands_for_them_all(monkeypatch):
     assert share_tagged(tagger, "tax", threshold=0.5) < 0.2
 
 
-def test_repeats_change_nothing(caplog):
+def test_duplicates_change_nothing(caplog):
     copies = [post | {"id": "other", "text": f"Fwd: {post['text'].upper()}"} for post in TAGGED]
     repeated, plain = train(TAGGED + copies + TAGGED + untagged(TAGGED)), train(TAGGED)
     assert "Repeats: 200 of 300 tagged posts" in caplog.text
@@ -115,14 +115,14 @@ def test_repeats_change_nothing(caplog):
     assert repeated.info()["held_out"] == plain.info()["held_out"]
 
 
-def test_the_accuracy_to_expect_counts_copies_as_evaluate_would():
+def test_the_accuracy_to_expect_counts_duplicates_as_evaluate_would():
     hard = [post | {"tags": [f"rare{row}"]} for row, post in enumerate(posts([""] * 40, 1))]
     once, twice = (train(TAGGED + hard * times).info()["held_out"] for times in (1, 2))
     assert (once["P@1"], twice["P@1"]) == pytest.approx((100 / 140, 100 / 180))
     assert (twice["posts"], twice["effective_posts"]) == (140, 125)
 
 
-def test_copies_with_other_tags_stay_but_do_not_leak():
+def test_duplicates_with_other_tags_stay_but_do_not_leak():
     draw = random.Random(0)
     noise = [post | {"tags": [f"t{draw.randrange(10)}"]} for post in TAGGED]
     copies = [post | {"text": f"Re {post['text']}", "tags": [*post["tags"], "extra"]} for post in noise]
@@ -133,7 +133,7 @@ def test_copies_with_other_tags_stay_but_do_not_leak():
     assert "extra" in dict(tagger.suggest(TAGGED[0]["text"]))
 
 
-def test_copies_that_disagree_keep_their_majority():
+def test_duplicates_that_disagree_keep_their_majority():
     tagger = train([TAGGED[0] | {"tags": ["slip"]}, *[TAGGED[0]] * 5, *TAGGED[1::2]], "neighbours")
     scores = dict(tagger.suggest(TAGGED[0]["text"]))
     assert scores["tax"] == pytest.approx(2 * scores["slip"], rel=0.01)

@@ -129,7 +129,7 @@ def test_stamps_come_after_the_watermark_whatever_the_clock_says(model):
     assert [stamp - 2**62 for stamp, _, _ in contents(log)] == [1, 2]
 
 
-def test_copying_adds_only_what_is_lacking(log, tmp_path):
+def test_merging_adds_only_the_missing_rows(log, tmp_path):
     other = FeedbackLog.beside(tmp_path / "other.model")
     append(other, row(), "own")
     append(log, row())
@@ -151,7 +151,7 @@ def test_a_full_disk_is_an_error_and_loses_nothing(log):
     assert append(log, row(), "retried")
 
 
-def test_a_held_log_refuses_writers_and_serves_readers(log, monkeypatch):
+def test_a_locked_log_refuses_writers_and_serves_readers(log, monkeypatch):
     monkeypatch.setattr(database, "TIMEOUT_SECONDS", 0.05)
     append(log, row(), "first")
     with closing(sqlite3.connect(log.path)) as holder:

@@ -40,7 +40,7 @@ def test_a_method_or_setting_of_a_later_release_asks_for_an_upgrade(change, cook
         tagwright.load(tmp_path / "a.model")
 
 
-def test_saving_into_a_missing_folder(cooking_model, tmp_path):
+def test_saving_into_a_missing_folder_is_refused(cooking_model, tmp_path):
     with pytest.raises(ModelFileError, match=r"no folder .*absent"):
         tagwright.load(cooking_model).save(tmp_path / "absent" / "a.model")
 

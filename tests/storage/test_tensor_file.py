@@ -107,7 +107,7 @@ def test_another_programs_safetensors_file_is_not_a_model(path):
     assert "not a tagwright model" in refusal(path)
 
 
-def test_a_missing_file_and_a_folder(tmp_path):
+def test_a_missing_file_and_a_folder_are_refused(tmp_path):
     assert "no such file" in refusal(tmp_path / "absent.model")
     assert "directory" in refusal(tmp_path)
 

@@ -1,4 +1,8 @@
-"""Suggest tags: encode the posts, rank the tags that are allowed for them, and name the best.
+"""Suggest tags in three steps, for one post or for batches.
+
+1. `Snapshot.encode` turns posts into queries.
+2. `rank_queries` has the method rank the tags that are allowed for each.
+3. `list_suggestions` names the best, and explains them if asked to.
 
 Known, excluded and deprecated tags are removed before the cut at k, so a post still gets k suggestions.
 """
@@ -69,13 +73,6 @@ class Prediction(NamedTuple):
         return format_result(self.id, self.suggestions)
 
 
-def predict_post(snapshot: Snapshot, post: Posts, selection: Selection, runtime: Runtime) -> list[Suggestion]:
-    """Suggest tags for one post."""
-    query = snapshot.encode(post, runtime)
-    ranking = rank_queries(snapshot, query, selection, runtime)
-    return next(_list_suggestions(snapshot, post, ranking, selection, runtime))
-
-
 def predict_posts(
     snapshot: Snapshot, chunks: Iterator[Posts], selection: Selection, runtime: Runtime
 ) -> Iterator[Prediction]:
@@ -131,6 +128,25 @@ def rank_queries(
     return _rank_except(snapshot, queries, is_excluded, k, depth, runtime, hide_known)
 
 
+def list_suggestions(
+    snapshot: Snapshot, posts: Posts, ranking: Ranking, selection: Selection, runtime: Runtime
+) -> Iterator[list[Suggestion]]:
+    """Yield each post's tags that reach the threshold, by name, and explained if that was asked for."""
+    for row, (tag_ids, scores) in enumerate(zip(ranking.tags.tolist(), ranking.scores.tolist(), strict=True)):
+        suggestions = [
+            make_suggestion(snapshot.vocabulary, tag_id, score, selection.language)
+            for tag_id, score in zip(tag_ids, scores, strict=True)
+            if tag_id != PADDING and score >= selection.threshold
+        ]
+        if selection.explain and suggestions:
+            explained = explain_tags(
+                snapshot, posts.take([row]), ranking.tags[row, : len(suggestions)], runtime
+            )
+            for suggestion, explanation in zip(suggestions, explained, strict=True):
+                suggestion.explanation = explanation
+        yield suggestions
+
+
 def make_suggestion(vocabulary: Vocabulary, tag_id: int, score: float, language: str | None) -> Suggestion:
     suggestion = Suggestion(get_label(vocabulary, tag_id, language), score)
     if identifier := vocabulary.identifier(tag_id):
@@ -167,7 +183,7 @@ def _predict_batches(
         ranked = ((batch, _rank_batch(snapshot, batch, selection, quiet)) for batch in batches)
     with runtime.progress("Suggesting", total) as advance:
         for batch, (ranking, used_media) in ranked:
-            rows = _list_suggestions(snapshot, batch, ranking, selection, quiet)
+            rows = list_suggestions(snapshot, batch, ranking, selection, quiet)
             # A skipped row keeps its place, with no tags, so that the results line up with the input.
             skipped = batch.columns.get(SKIPPED, repeat(False, len(batch)))
             for post_id, suggestions, is_skipped, has_used_media in zip(
@@ -223,22 +239,3 @@ def _rank_except(
         deeper = _rank_except(snapshot, queries.take(short), is_excluded, k, 4 * depth, runtime, hide_known)
         ranking.tags[short], ranking.scores[short] = deeper.tags, deeper.scores
     return ranking
-
-
-def _list_suggestions(
-    snapshot: Snapshot, posts: Posts, ranking: Ranking, selection: Selection, runtime: Runtime
-) -> Iterator[list[Suggestion]]:
-    """Yield each post's tags that reach the threshold, by name, and explained if that was asked for."""
-    for row, (tag_ids, scores) in enumerate(zip(ranking.tags.tolist(), ranking.scores.tolist(), strict=True)):
-        suggestions = [
-            make_suggestion(snapshot.vocabulary, tag_id, score, selection.language)
-            for tag_id, score in zip(tag_ids, scores, strict=True)
-            if tag_id != PADDING and score >= selection.threshold
-        ]
-        if selection.explain and suggestions:
-            explained = explain_tags(
-                snapshot, posts.take([row]), ranking.tags[row, : len(suggestions)], runtime
-            )
-            for suggestion, explanation in zip(suggestions, explained, strict=True):
-                suggestion.explanation = explanation
-        yield suggestions

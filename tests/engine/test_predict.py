@@ -23,11 +23,12 @@ def test_suggestions_are_pairs_best_first(tagger):
     scores = [suggestion.score for suggestion in suggestions]
     assert len(suggestions) == 5
     assert {"bread", "sourdough"} <= set(names(suggestions[:3]))
+    assert tagger.suggest("My espresso is bitter")[0].tag == "coffee"
     assert scores == sorted(scores, reverse=True)
     assert 0 <= scores[-1] <= scores[0] <= 1
 
 
-def test_the_first_runs_of_a_long_input_are_let_go(tagger, monkeypatch):
+def test_the_first_chunks_of_a_long_input_are_freed(tagger, monkeypatch):
     alive = weakref.WeakValueDictionary()
     runs = (alive.setdefault(number, Posts(1, {"text": [LOAF]})) for number in range(6))
     monkeypatch.setattr("tagwright.io.read.read", lambda *_: (Chunk(run, ReadReport("")) for run in runs))

@@ -27,7 +27,7 @@ def test_untagged_posts_do_not_count(tagger):
     assert (metrics["posts"], metrics["P@1"]) == (1, 1)
 
 
-def test_it_says_how_often_untagged_posts_get_a_tag(tagger):
+def test_the_share_of_untagged_posts_given_a_tag_is_reported(tagger):
     posts = [{"text": "an espresso", "tags": ["coffee"]}, {"text": "loaf"}, *[{"text": "zebra"}] * 3]
     sure = [bool(hits) for hits in tagger.suggest_many(posts[1:], threshold=0.5)]
     metrics = tagger.evaluate(posts)
@@ -46,7 +46,7 @@ def test_posts_that_were_fed_back_are_left_out_and_counted(learner, row):
         learner.evaluate(posts[:1])
 
 
-def test_it_says_when_the_posts_were_trained_on(tagger, caplog):
+def test_training_posts_are_counted_and_warned_of(tagger, caplog):
     posts = [{"text": text, "tags": ["coffee"]} for text in ("Espresso", "a new espresso")]
     assert "trained on" not in tagger.evaluate(posts[1:])
     assert tagger.evaluate(posts)["trained on"] == 1
@@ -60,7 +60,7 @@ def test_wrong_suggestions_score_nothing(tagger):
 
 
 @pytest.mark.parametrize("k", [0, [], [1, -1]])
-def test_a_wrong_k(tagger, k):
+def test_a_wrong_k_is_refused(tagger, k):
     with pytest.raises(SettingsError, match=r"^k "):
         tagger.evaluate([{"text": "loaf", "tags": ["bread"]}], k=k)
 
@@ -68,7 +68,7 @@ def test_a_wrong_k(tagger, k):
 @pytest.mark.parametrize(
     ("reveal", "counts"), [(0.01, [1, 1]), (0.5, [1, 3]), (0.99, [1, 5]), (1, [1, 1]), (2, [1, 2])]
 )
-def test_how_many_tags_are_revealed(tagger, reveal, counts):
+def test_reveal_makes_a_share_or_a_number_of_tags_known(tagger, reveal, counts):
     tag_lists = [["bread", "BREAD"], ["bread", "baking"], [*"abcde", "coffee"]]
     evaluation = tagger.evaluate_in_detail(
         [{"text": "loaf", "tags": tags} for tags in tag_lists], reveal=reveal
@@ -93,11 +93,11 @@ def test_a_method_that_ignores_known_tags_has_no_lift(posts):
 
 
 @pytest.mark.parametrize("reveal", [-0.5, 1.5, float("nan"), float("inf"), "half"])
-def test_a_wrong_reveal(tagger, reveal):
+def test_a_wrong_reveal_is_refused(tagger, reveal):
     with pytest.raises(SettingsError, match=r"^reveal must be"):
         tagger.evaluate([{"text": "loaf", "tags": ["bread", "baking"]}], reveal=reveal)
 
 
-def test_nothing_to_reveal(tagger):
+def test_reveal_needs_a_post_with_two_tags(tagger):
     with pytest.raises(DataError, match="no post has two tags"):
         tagger.evaluate([{"text": "loaf", "tags": ["bread"]}], reveal=1)

@@ -36,7 +36,7 @@ def test_explaining_changes_no_suggestion(auto):
     assert [hit["explanation"] for hit in result["tags"]] == [hit.explanation for hit in explained]
 
 
-def test_each_tag_is_put_down_to_its_real_cause(auto):
+def test_each_explanation_names_the_real_cause(auto):
     post = {"text": "filler1 Cue3 filler2", "user": "u2", "known": ["flavour-1"]}
     hits = {hit.tag: hit for hit in auto.suggest(**post, explain=True)}
 
@@ -70,6 +70,6 @@ def test_a_long_text_has_only_its_promising_words_deleted(tagger, monkeypatch):
 
 
 @pytest.mark.parametrize("post", [{}, {"text": "?!"}, {"user": "nobody"}])
-def test_a_post_without_words(tagger, post):
+def test_a_post_without_words_has_no_words_named(tagger, post):
     (hit,) = tagger.suggest(**post, k=1, explain=True)
     assert (words(hit), hit.explanation["user"]) == ([], None)

@@ -27,7 +27,7 @@ def test_known_excluded_and_deprecated_tags_stay_out_of_only(posts):
     assert tagger.suggest(LOAF, only=[]) == []
 
 
-def test_unknown_names_in_only(tagger, caplog):
+def test_unknown_tags_in_only_get_a_hint(tagger, caplog):
     with pytest.raises(SettingsError, match="did you mean 'bread'"):
         tagger.suggest(LOAF, only="braed")
     with pytest.raises(SettingsError, match="each tag by itself"):
@@ -36,7 +36,7 @@ def test_unknown_names_in_only(tagger, caplog):
     assert "no tag 'cofee'; did you mean 'coffee'?" in caplog.text
 
 
-def test_a_batch_is_scored_in_bounded_runs(tagger, posts, monkeypatch):
+def test_only_scores_a_batch_in_bounded_parts(tagger, posts, monkeypatch):
     only, sizes = ["bread", "coffee", "storage"], []
     for post in posts[::3]:
         post["known"] = ["bread"]
@@ -58,7 +58,7 @@ def test_precision_holds_on_new_posts(auto, unseen, caplog):
     hits = [hit.tag in post["tags"] for post, each in zip(unseen, suggested, strict=True) for hit in each]
     assert len(unseen) < len(hits) < 5 * len(unseen)
     assert sum(hits) / len(hits) == pytest.approx(0.85, abs=0.05)
-    assert "Threshold 0." in caplog.text
+    assert f"Threshold {auto.find_threshold(0.85):.3f}" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -69,12 +69,12 @@ def test_precision_holds_on_new_posts(auto, unseen, caplog):
         ({"precision": 0.8, "threshold": 0}, "one or the other"),
     ],
 )
-def test_a_precision_that_cannot_be_had(tagger, options, words):
+def test_an_unusable_precision_is_refused(tagger, options, words):
     with pytest.raises(SettingsError, match=words):
         tagger.suggest(LOAF, **options)
 
 
-def test_a_precision_that_was_never_reached(posts, monkeypatch):
+def test_an_unreached_precision_names_the_best_one(posts, monkeypatch):
     tagger = tagwright.train(posts, "label-tree")
     held_out = HeldOut(
         np.full((3, 1), 0.5, np.float32), np.array([[1], [1], [0]], bool), np.ones(3, np.int32)

@@ -45,7 +45,7 @@ def retrained(path, *posts):
         ([(POST | {"title": "help"}, "a", ""), (BY_ID | {"title": "help"}, "ab", "")], "ab"),
     ],
 )
-def test_the_tags_of_a_post(path, rows, expected):
+def test_the_latest_row_decides_a_posts_tags(path, rows, expected):
     tagger = tagwright.load(path)
     for post, accepted, rejected in rows:
         tagger.learn(post, [*accepted], [*rejected])
@@ -127,7 +127,7 @@ def test_users_of_a_shared_item_keep_their_own_tags(path):
     assert (model.n_posts, {*model.vocabulary.names}) == (4, {"bread", "coffee", "a", "b", "c"})
 
 
-def test_once_the_data_has_agreed_it_has_the_later_word(path):
+def test_data_that_once_agreed_overrules_the_feedback(path):
     tagwright.load(path).learn(POST, ["a"])
     assert retrained(path, POST | {"tags": ["a"]}) == {"a"}
     for _ in range(2):

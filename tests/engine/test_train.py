@@ -36,7 +36,7 @@ def test_a_benchmark_file_keeps_its_untagged_rows_and_numbers_its_tags(tmp_path)
 
 
 @pytest.mark.parametrize(("posts", "words"), [([], "no posts"), ([{"text": "hello"}], "no post has tags")])
-def test_nothing_to_learn_from(posts, words):
+def test_data_without_tags_is_refused(posts, words):
     with pytest.raises(DataError, match=words):
         tagwright.train(posts)
 
@@ -55,10 +55,10 @@ def test_every_stage_of_known_length_runs_to_its_end():
     assert not any(left.values())
 
 
-def test_real_posts(shared_data):
-    folder = shared_data / "se-beer"
-    tagger = tagwright.train(folder / "train.jsonl.gz", "label-tree")
-    assert tagger.evaluate(folder / "test.jsonl.gz")["P@1"] > 0.3
+def test_a_label_tree_beats_the_commonest_tags_on_real_posts(shared_data):
+    train, test = (shared_data / "se-beer" / f"{part}.jsonl.gz" for part in ("train", "test"))
+    tree, commonest = (tagwright.train(train, name).evaluate(test)["P@1"] for name in ("label-tree", "mp"))
+    assert tree > commonest + 0.15
 
 
 @pytest.mark.parametrize("posts", [None, [], [{"text": "hello"}]])
@@ -91,7 +91,7 @@ def test_tags_that_the_vocabulary_lacks_are_counted(caplog):
     assert "the vocabulary lacks: 2, such as 'coffee', 'apples'." in caplog.text
 
 
-def test_no_posts_where_some_are_needed():
+def test_a_method_that_needs_posts_refuses_a_vocabulary_alone():
     with pytest.raises(DataError, match="label-tree needs tagged posts"):
         tagwright.train(None, "label-tree", vocabulary=[{"tag": "bread"}])
     with pytest.raises(DataError, match="nothing to learn from"):

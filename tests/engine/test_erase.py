@@ -37,7 +37,7 @@ def test_no_method_can_look_up_an_erased_user(method, monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("method", ["auto", "label-tree"])
 @pytest.mark.parametrize("source", ["data", "feedback"])
-def test_their_history_and_own_tags_go_at_once(posts, tmp_path, method, source):
+def test_a_users_history_and_own_tags_are_erased_at_once(posts, tmp_path, method, source):
     path, data = tmp_path / "a.model", [post | {"user": f"u{at % 3}"} for at, post in enumerate(posts)]
     theirs = [
         {"id": f"alice-{at}", "text": f"{SECRET} {word}", "user": "alice", "tags": ["diabetes", "bread"]}

@@ -46,17 +46,17 @@ def completed(tagger, *arguments, **options):
         ("bread\nsour", []),
     ],
 )
-def test_what_a_prefix_finds(learner, prefix, expected):
+def test_a_prefix_matches_the_start_of_any_word(learner, prefix, expected):
     assert completed(learner, prefix) == expected
 
 
-def test_scores_ids_and_labels(learner):
+def test_completions_have_scores_ids_and_labels(learner):
     assert learner.complete("", 2) == [("bread", 5 / 17), ("sourdough-starter", 4 / 17)]
     (hit,) = learner.complete("bro", language="de")
     assert (hit.tag, hit.id) == ("Brot", "urn:bread")
 
 
-def test_feedback_counts(learner):
+def test_completion_counts_feedback(learner):
     assert completed(learner, "sou", 1) == ["sourdough-starter"]
     for text in "xy":
         learner.learn(text, ["Sour Cream", "soup"], ["souffle"])
@@ -68,7 +68,7 @@ def test_feedback_counts(learner):
     ]
 
 
-def test_edits_apply(path, learner):
+def test_completion_follows_tag_edits(path, learner):
     TagEditor(path).rename("c++", "cpp")
     TagEditor(path).merge(["sour cream"], "crème brûlée")
     TagEditor(path).block(["sourdough-starter", "sou"])

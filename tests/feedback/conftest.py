@@ -1,0 +1,1 @@
+from tests.engine.conftest import learner, path, posts, tagger  # noqa: F401
