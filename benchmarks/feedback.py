@@ -88,7 +88,7 @@ def _judged(name: str, posts: list[Post], results: list[list[tagwright.Suggestio
         gains[: len(row)] @ row / gains[: len(true)].sum() for row, true in zip(hits, truths, strict=True)
     )
     scores = np.array([hit.score for each in results for hit in each], np.float32)
-    error = ReliabilityCurve.of(scores, np.array([hit for row in hits for hit in row])).error()
+    error = ReliabilityCurve.from_scores(scores, np.array([hit for row in hits for hit in row])).error()
     return {"model": name, "nDCG@5": percent(ndcg), "ECE@5": percent(error)}
 
 

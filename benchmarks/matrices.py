@@ -46,7 +46,7 @@ def score(folder: Path, tags: list[list[int]], step: int = 1) -> dict[str, float
     ranking = Ranking.empty(truth.height, 5)
     for row, ranked in zip(ranking.tags, tags, strict=True):
         row[: len(ranked)] = ranked
-    return JudgedRanking.of(ranking, truth, np.ones(truth.width)).summary([1, 5])
+    return JudgedRanking.from_ranking(ranking, truth, np.ones(truth.width)).summary([1, 5])
 
 
 def _write(train: list[Post], queries: list[Post], characters: bool, folder: Path) -> None:

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 import tagwright
-from tagwright import DataError, memory
+from tagwright import DataError, arrays, memory
 from tagwright.kernels import sparse
 
 
 @pytest.fixture
 def limit_memory(monkeypatch):
     def limit_memory():
-        monkeypatch.setattr(memory, "_MIN_MAPPED_BYTES", 1000)
+        monkeypatch.setattr(arrays, "_MIN_MAPPED_BYTES", 1000)
         monkeypatch.setattr(memory, "_MAX_SHARE_OF_FREE", 0)
         monkeypatch.setattr(memory, "_SPILL_BUFFER_BYTES", 1)
 
@@ -30,16 +30,16 @@ def test_a_containers_limit_counts(monkeypatch, tmp_path, limit, limited):
 
 
 def test_only_an_array_too_large_for_the_memory_is_mapped(limit_memory):
-    assert memory.allocate((500, 3), np.float32).flags.owndata
+    assert arrays.allocate((500, 3), np.float32).flags.owndata
     limit_memory()
-    array = memory.allocate((500, 3), np.float32)
+    array = arrays.allocate((500, 3), np.float32)
     array[:] = 2
     assert array.sum() == 3000
     assert isinstance(array.base.base.obj, mmap.mmap)
 
 
 @pytest.mark.parametrize(
-    "write", [lambda: memory.SpillFile().append(b"ab"), lambda: memory.allocate((999,), np.int64)]
+    "write", [lambda: memory.SpillFile().append(b"ab"), lambda: arrays.allocate((999,), np.int64)]
 )
 def test_a_full_disk_names_the_remedy(limit_memory, monkeypatch, write):
     limit_memory()

@@ -1,6 +1,7 @@
-"""Array types, and the conversion of fitted objects to and from the named arrays of a model file."""
+"""Array types and constructors, and the conversion of fitted objects to and from a model file's arrays."""
 
 import dataclasses
+import math
 import types
 import typing
 from collections.abc import Mapping
@@ -8,6 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from tagwright.memory import map_if_too_large
 
 Array = NDArray[Any]
 Arrays = Mapping[str, Array]
@@ -19,6 +22,41 @@ Hashes = NDArray[np.uint64]
 Mask = NDArray[np.bool_]
 
 T = TypeVar("T")
+
+_MIN_MAPPED_BYTES = 1 << 26
+
+
+def allocate(shape: tuple[int, ...], dtype: Any) -> Any:
+    """Work like `np.empty`, but map an array from a temporary file if it needs too much of the memory."""
+    n_bytes = int(math.prod(shape)) * np.dtype(dtype).itemsize
+    if n_bytes > _MIN_MAPPED_BYTES and (mapped := map_if_too_large(n_bytes)) is not None:
+        return np.frombuffer(mapped, dtype).reshape(shape)
+    return np.empty(shape, dtype)
+
+
+def fast_full(shape: int | tuple[int, ...], value: float, dtype: Any) -> Any:
+    """Work like `np.full`, in half the time for a small array. One suggestion makes dozens of those."""
+    array = np.empty(shape, dtype)
+    array.fill(value)
+    return array
+
+
+def concatenate_and_free(parts: list[Any]) -> Any:
+    """Work like `np.concatenate`, but empty the list on the way, so that little is in memory twice."""
+    whole = allocate((sum(map(len, parts)), *parts[0].shape[1:]), parts[0].dtype)
+    stop = len(whole)
+    while parts:
+        part = parts.pop()
+        whole[stop - len(part) : stop] = part
+        stop -= len(part)
+    return whole
+
+
+def to_offsets(lengths: Any) -> Offsets:
+    """Turn the lengths of n consecutive rows into their n + 1 offsets, like a CSR matrix's `indptr`."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
+    return offsets
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,13 +139,6 @@ def strip_prefix(prefix: str, arrays: Arrays) -> dict[str, Array]:
     """Return only the arrays that have this prefix, under the names that they had before `add_prefix`."""
     start = f"{prefix}."
     return {name.removeprefix(start): array for name, array in arrays.items() if name.startswith(start)}
-
-
-def to_offsets(lengths: Any) -> Offsets:
-    """Turn the lengths of n consecutive rows into their n + 1 offsets, like a CSR matrix's `indptr`."""
-    offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
-    return offsets
 
 
 def _read_field(name: str, hint: Any, arrays: Arrays) -> Any:

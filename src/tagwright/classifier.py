@@ -186,7 +186,7 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         ranking, truth = self._rank(X, k), check_targets(y, len(self.classes_)).tags
         _check_same_rows(len(ranking), truth.height)
-        by_row = JudgedRanking.of(ranking, truth, np.ones(truth.width)).by_row(k)["nDCG"]
+        by_row = JudgedRanking.from_ranking(ranking, truth, np.ones(truth.width)).by_row(k)["nDCG"]
         weights = 1 if sample_weight is None else check_sample_weight(sample_weight, truth.height)
         return Ratio(weights * by_row.numerators, weights * by_row.denominators).value()
 

@@ -1,11 +1,10 @@
-"""Allocation of arrays, and spilling to temporary files when the data would not fit in memory.
+"""Spills data to temporary files when it would not fit in memory.
 
 Training spills the texts of a large file, each post's terms until the columns are chosen, the vectors of
 media, and any one array that needs too much of the free memory. The files go under `TMPDIR` and have no
 name, so they vanish with the process. Spilling never changes a result.
 """
 
-import math
 import mmap
 import os
 import threading
@@ -16,12 +15,9 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile, TemporaryFile, gettempdir
 from typing import IO, Any
 
-import numpy as np
-
 from tagwright.errors import DataError
 
 _CGROUP_LIMIT_FILE = Path("/sys/fs/cgroup/memory.max")
-_MIN_MAPPED_BYTES = 1 << 26
 _MAX_SHARE_OF_FREE = 0.2
 """How much of the free memory one array may take. Training holds several as large as its features."""
 _SPILL_BUFFER_BYTES = 1 << 23
@@ -37,34 +33,15 @@ def free_memory() -> int:
     return free
 
 
-def allocate(shape: tuple[int, ...], dtype: Any) -> Any:
-    """Work like `np.empty`, but map a very large array from a file, which the system can page out to."""
-    n_bytes = int(math.prod(shape)) * np.dtype(dtype).itemsize
-    if n_bytes <= _MIN_MAPPED_BYTES or n_bytes <= _MAX_SHARE_OF_FREE * free_memory():
-        return np.empty(shape, dtype)
+def map_if_too_large(n_bytes: int) -> mmap.mmap | None:
+    """Return a mapped temporary file of this size, which the system can page out to, if memory is short."""
+    if n_bytes <= _MAX_SHARE_OF_FREE * free_memory():
+        return None
     with catch_temp_file_errors(), TemporaryFile() as file:
         if hasattr(os, "posix_fallocate"):  # A disk that filled up later would kill the process.
             os.posix_fallocate(file.fileno(), 0, n_bytes)
         file.truncate(n_bytes)
-        return np.frombuffer(mmap.mmap(file.fileno(), n_bytes), dtype).reshape(shape)
-
-
-def fast_full(shape: int | tuple[int, ...], value: float, dtype: Any) -> Any:
-    """Work like `np.full`, in half the time for a small array. One suggestion makes dozens of those."""
-    array = np.empty(shape, dtype)
-    array.fill(value)
-    return array
-
-
-def concatenate_and_free(parts: list[Any]) -> Any:
-    """Work like `np.concatenate`, but empty the list on the way, so that little is in memory twice."""
-    whole = allocate((sum(map(len, parts)), *parts[0].shape[1:]), parts[0].dtype)
-    stop = len(whole)
-    while parts:
-        part = parts.pop()
-        whole[stop - len(part) : stop] = part
-        stop -= len(part)
-    return whole
+        return mmap.mmap(file.fileno(), n_bytes)
 
 
 class SpillFile:

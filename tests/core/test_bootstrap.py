@@ -16,11 +16,13 @@ def judged(seed):
     random = np.random.default_rng(0)
     truth = Csr.from_sets((set(random.integers(TAGS, size=row % 5).tolist()) for row in range(POSTS)), TAGS)
     tags = np.random.default_rng([1, seed]).random((POSTS, TAGS)).argsort()[:, :3].astype(np.int32)
-    return JudgedRanking.of(Ranking(tags, np.zeros(tags.shape, np.float32)), truth, 1.6 ** np.arange(TAGS))
+    return JudgedRanking.from_ranking(
+        Ranking(tags, np.zeros(tags.shape, np.float32)), truth, 1.6 ** np.arange(TAGS)
+    )
 
 
 def per_post(seed, first_post=0):
-    return PerPostMetrics.of(judged(seed), first_post + np.arange(POSTS), KS)
+    return PerPostMetrics.from_judged(judged(seed), first_post + np.arange(POSTS), KS)
 
 
 def gaps(baseline, other):

@@ -11,7 +11,7 @@ def pooled(*pairs):
 
 
 def test_each_bin_weighs_as_much_as_its_suggestions():
-    reliability = ReliabilityCurve.of(*pooled((1.0, 1), (0.95, 0), (0.9, 1), (0.25, 0)))
+    reliability = ReliabilityCurve.from_scores(*pooled((1.0, 1), (0.95, 0), (0.9, 1), (0.25, 0)))
     assert reliability.bins.tolist() == [2, 9]
     assert reliability.error() == pytest.approx((3 * (0.95 - 2 / 3) + 0.25) / 4)
 
@@ -20,24 +20,26 @@ def test_true_probabilities_have_little_error_and_their_squares_much():
     random = np.random.default_rng(0)
     scores = random.random(50_000, np.float32)
     hits = random.random(len(scores)) < scores
-    assert ReliabilityCurve.of(scores, hits).error() < 0.01
-    assert ReliabilityCurve.of(scores**2, hits).error() == pytest.approx(1 / 6, abs=0.01)
+    assert ReliabilityCurve.from_scores(scores, hits).error() < 0.01
+    assert ReliabilityCurve.from_scores(scores**2, hits).error() == pytest.approx(1 / 6, abs=0.01)
 
 
 def test_no_suggestions_give_no_error_and_no_threshold():
-    assert ReliabilityCurve.of(*pooled()).error() == 0
-    assert PrecisionCurve.of(*pooled()).lowest_threshold(0.5) is None
+    assert ReliabilityCurve.from_scores(*pooled()).error() == 0
+    assert PrecisionCurve.from_scores(*pooled()).lowest_threshold(0.5) is None
 
 
 def test_the_lowest_threshold_lies_past_a_dip_and_never_within_a_tie():
-    curve = PrecisionCurve.of(*pooled((0.9, 1), (0.8, 0), (0.7, 1), (0.6, 1), (0.5, 1), (0.5, 0), (0.5, 0)))
+    curve = PrecisionCurve.from_scores(
+        *pooled((0.9, 1), (0.8, 0), (0.7, 1), (0.6, 1), (0.5, 1), (0.5, 0), (0.5, 0))
+    )
     assert curve.lowest_threshold(0.75) == np.float32(0.6)
     assert curve.lowest_threshold(0.8) == np.float32(0.9)
 
 
 def test_held_out_accuracy_and_precision_curve():
     ranking = Ranking(np.array([[0, 1], [2, -1]], np.int32), np.array([[0.9, 0.4], [0.6, 0]], np.float32))
-    held_out = HeldOut.of(ranking, Csr.from_sets([[1], [2, 3]], 4))
+    held_out = HeldOut.from_ranking(ranking, Csr.from_sets([[1], [2, 3]], 4))
     second = 1 / np.log2(3)
     assert held_out.accuracy() == pytest.approx(
         {"posts": 2, "P@1": 0.5, "P@5": 0.2, "R@5": 0.75, "nDCG@5": (second + 1 / (1 + second)) / 2}

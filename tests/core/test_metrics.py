@@ -19,7 +19,7 @@ def judge(rankings, truth):
     ranking = Ranking.empty(len(rankings), max(map(len, rankings), default=0))
     for row, tags in enumerate(rankings):
         ranking.tags[row, : len(tags)] = tags
-    return JudgedRanking.of(ranking, Csr.from_sets(truth, len(WEIGHTS)), WEIGHTS)
+    return JudgedRanking.from_ranking(ranking, Csr.from_sets(truth, len(WEIGHTS)), WEIGHTS)
 
 
 def test_weights_are_those_of_pyxclib_and_napkinxc():

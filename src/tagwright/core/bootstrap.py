@@ -52,7 +52,7 @@ class PerPostMetrics:
     parts: Doubles
 
     @classmethod
-    def of(cls, judged: JudgedRanking, posts: Offsets, ks: Iterable[int]) -> Self:
+    def from_judged(cls, judged: JudgedRanking, posts: Offsets, ks: Iterable[int]) -> Self:
         by_k = {k: judged.by_row(k) for k in ks}
         parts = np.array([[ratios[name] for name in _RATIO_METRICS] for ratios in by_k.values()])
         return cls(posts, tuple(by_k), np.ascontiguousarray(np.moveaxis(parts, -1, 0)))

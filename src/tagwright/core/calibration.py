@@ -27,7 +27,7 @@ class ReliabilityCurve:
     precisions: Doubles
 
     @classmethod
-    def of(cls, scores: Floats, hits: Mask) -> Self:
+    def from_scores(cls, scores: Floats, hits: Mask) -> Self:
         """Build the curve from the score of each suggestion, and whether it was right."""
         score_bins = np.minimum(scores * N_BINS, N_BINS - 1).astype(np.int64)
         bins, inverse, counts = np.unique(score_bins, return_inverse=True, return_counts=True)
@@ -53,7 +53,7 @@ class PrecisionCurve:
     precisions: Doubles
 
     @classmethod
-    def of(cls, scores: Floats, hits: Mask, weights: Doubles | None = None) -> Self:
+    def from_scores(cls, scores: Floats, hits: Mask, weights: Doubles | None = None) -> Self:
         """Build the curve. A wrong suggestion's weight is the number of such suggestions it stands for."""
         negated, inverse, counts = np.unique(-scores, return_inverse=True, return_counts=True)
         precisions = np.bincount(inverse, hits).cumsum() / np.bincount(inverse, weights).cumsum()
@@ -93,7 +93,7 @@ class HeldOut:
     design_effect: Annotated[float | None, Stored("design_effect")] = None
 
     @classmethod
-    def of(cls, ranking: Ranking, truth: Csr, untagged_weight: float | None = None) -> Self:
+    def from_ranking(cls, ranking: Ranking, truth: Csr, untagged_weight: float | None = None) -> Self:
         ranking = ranking.cut(HELD_OUT_K)
         return cls(ranking.scores, ranking.found_in(truth), truth.lengths().astype(np.int32), untagged_weight)
 
@@ -120,7 +120,7 @@ class HeldOut:
         """Pool the best `k` suggestions of every post, including the posts that no tag fits."""
         scores, hits = self.scores[:, :k], self.hits[:, :k]
         weights = np.where(self.true_counts, 1, self.untagged_weight or 1)[np.nonzero(scores > 0)[0]]
-        return PrecisionCurve.of(scores[scores > 0], hits[scores > 0], weights)
+        return PrecisionCurve.from_scores(scores[scores > 0], hits[scores > 0], weights)
 
     def threshold_for(self, precision: float, k: int) -> float | None:
         """Find the lowest threshold that can be trusted to give this precision, if there is one.

@@ -106,7 +106,8 @@ class SkippedFiles:
     def __len__(self) -> int:
         return len(self._files)
 
-    def note(self, file: object, problem: object) -> None:
+    def add(self, file: object, problem: object) -> None:
+        """Count a file, and log "`file` `problem`." if it is among the first."""
         with self._lock:
             if str(file) not in self._files and len(self) < _MAX_NAMED_FILES:
                 self._log(f"{file} {problem}.")

@@ -47,7 +47,7 @@ class JudgedRanking:
     weights: Doubles
 
     @classmethod
-    def of(cls, ranking: Ranking, truth: Csr, weights: Doubles) -> Self:
+    def from_ranking(cls, ranking: Ranking, truth: Csr, weights: Doubles) -> Self:
         return cls(ranking.tags, ranking.found_in(truth), truth, weights)
 
     def summary(self, ks: Iterable[int]) -> dict[str, float]:

@@ -39,7 +39,7 @@ class Weights:
     parameters: Annotated[tuple[Parameter, ...], Stored("parameters")]
 
     @classmethod
-    def of(cls, arrays: Mapping[str, Array]) -> Self:
+    def from_dict(cls, arrays: Mapping[str, Array]) -> Self:
         return cls(Strings.build(arrays), tuple(map(Parameter, arrays.values())))
 
     def to_dict(self) -> dict[str, Array]:

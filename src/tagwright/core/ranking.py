@@ -33,7 +33,7 @@ class Ranking:
         return cls(np.full((n_rows, k), PADDING, np.int32), np.zeros((n_rows, k), np.float32))
 
     @classmethod
-    def of(cls, top: TopK) -> "Ranking":
+    def from_top_k(cls, top: TopK) -> "Ranking":
         """Wrap a kernel's result, and clip the scores that rounding has moved out of [0, 1]."""
         return cls(top.ids, np.minimum(np.maximum(top.scores, 0), 1))
 

@@ -75,7 +75,6 @@ class Runtime:
     device: str = "cpu"
     use_cache: bool = True
     fail_on_unreadable: bool = False
-    media_read: set[str | bytes] | None = None
     cluster: str = ""
 
     def __post_init__(self) -> None:

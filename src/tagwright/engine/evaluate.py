@@ -91,10 +91,10 @@ def evaluate_posts(
     extra: dict[str, float] = {}
     if reveal:
         cold_ranking = rank_posts(snapshot, truth.posts, Selection(ks[-1]), runtime, hide_known=True)
-        cold = JudgedRanking.of(cold_ranking, truth.tags, weights)
+        cold = JudgedRanking.from_ranking(cold_ranking, truth.tags, weights)
         extra = {f"cold R@{k}": cold.by_row(k)["R"].value() for k in ks}
         extra["left out"] = len(posts) - len(truth.posts)
-    judged = JudgedRanking.of(ranking, truth.tags, weights)
+    judged = JudgedRanking.from_ranking(ranking, truth.tags, weights)
     return Evaluation(
         snapshot.model, snapshot.vocabulary, ks, truth, tag_counts, judged, ranking.scores, extra
     )
@@ -176,7 +176,7 @@ class Evaluation:
 
     def metrics(self) -> dict[str, float]:
         """Return the dict that `Tagger.evaluate` gives."""
-        calibration = {f"ECE@{k}": ReliabilityCurve.of(*self.pooled(k)).error() for k in self.ks}
+        calibration = {f"ECE@{k}": ReliabilityCurve.from_scores(*self.pooled(k)).error() for k in self.ks}
         n_posts = len(self.ground_truth.posts)
         return {"posts": n_posts, **self.judged.summary(self.ks), **calibration, **self.extra_metrics}
 

@@ -154,10 +154,8 @@ def _link_similar_texts(posts: Posts, media: Hashes) -> Iterator[_Links]:
     yield np.arange(len(posts)), first_occurrence(same_words)
     yield from _link_similar_signatures(np.flatnonzero(n_rare >= _MIN_SHINGLES), signatures, scope)
     short = np.flatnonzero(n_rare < 2 * _MIN_SHINGLES)  # Also the longer copy of a short text.
-    yield from (
-        (short[a], short[b])
-        for a, b in _link_marked_copies(posts.take(short), (scope + items)[short], len(posts))
-    )
+    for rows, firsts in _link_marked_copies(posts.take(short), (scope + items)[short], len(posts)):
+        yield short[rows], short[firsts]
     common = np.flatnonzero((n_own <= _MAX_EDITED_SHINGLES) & (n_all - n_rare >= _MIN_SHINGLES))
     if len(common) and posts.has("tags"):
         yield common, common[_group_edited_copies(posts.take(common), scope[common], posts)]
@@ -177,10 +175,8 @@ def _link_marked_copies(posts: Posts, scope: Hashes, n_posts: int) -> Iterator[_
         if markers := {word for word, count in uses.items() if count > max(_MAX_VARIANTS, n_posts / 10)}:
             unmarked = [[*dropwhile(markers.__contains__, words)] for words in ordered]
             is_long_enough = np.array([len(words) >= _MIN_MARKED_WORDS for words in unmarked])
-            yield (
-                np.arange(len(posts)),
-                first_occurrence(np.where(is_long_enough, hash_rows(unmarked) + scope, 0)),
-            )
+            keys = np.where(is_long_enough, hash_rows(unmarked) + scope, 0)
+            yield np.arange(len(posts)), first_occurrence(keys)
 
 
 def _group_edited_copies(posts: Posts, scope: Hashes, all_posts: Posts) -> Offsets:
@@ -190,9 +186,8 @@ def _group_edited_copies(posts: Posts, scope: Hashes, all_posts: Posts) -> Offse
     themselves, as each supplier's monthly bills do.
     """
     rows, tags = np.arange(len(posts)), posts.tag_lists()
-    sets = _connected_components(
-        len(posts), list(_link_similar_signatures(rows, _compute_signatures(posts, _MAX_COUNT)[0], scope))
-    )
+    signatures = _compute_signatures(posts, _MAX_COUNT)[0]
+    sets = _connected_components(len(posts), list(_link_similar_signatures(rows, signatures, scope)))
     sets = np.where(_count_variants(sets, hash_rows(map(sorted, tags))) > 1, rows, sets)
     sizes, uses = np.bincount(sets)[sets], Counter(chain.from_iterable(all_posts.tag_lists()))
     owns_a_tag = [any(2 * sizes[row] > uses[tag] for tag in tags[row]) for row in rows[sizes > 1]]
@@ -219,7 +214,7 @@ def _compute_signatures(posts: Posts, max_posts: int) -> tuple[Array, Offsets, H
         The (posts, `_N_MINHASHES`) signatures; the (3, posts) numbers of own, rare and all shingles; and a
         hash of all the words of each post.
     """
-    n_characters = sum(sum(map(len, posts.strings(field))) for field in ("title", "text"))
+    n_characters = sum(sum(map(len, posts.strings(field))) for field in TEXT_FIELDS)
     # A table of counters stands in for the shingles themselves, which would not fit in memory.
     counts = np.zeros(1 << min(n_characters.bit_length() + 1, _MAX_COUNTER_BITS), np.uint8)
     for _, shingles, _ in _extract_shingles(posts):
@@ -264,7 +259,6 @@ def _connected_components(n_rows: int, links: list[_Links]) -> Offsets:
     from scipy.sparse.csgraph import connected_components
 
     ends = tuple(map(np.concatenate, zip(*links, strict=True)))
-    labels = connected_components(coo_array((np.ones(len(ends[0])), ends), (n_rows, n_rows)), directed=False)[
-        1
-    ]
+    graph = coo_array((np.ones(len(ends[0])), ends), (n_rows, n_rows))
+    _, labels = connected_components(graph, directed=False)
     return first_occurrence(labels + 1)

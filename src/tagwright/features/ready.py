@@ -107,9 +107,8 @@ class Scaling:
         # For a dense matrix, try each scaling on the sample: how often do nearest neighbours share a tag?
         parts, sample_tags = _split_rows(features), tags.take(rows).to_scipy()
         plain = cls()
-        by_direction = cls(
-            sizes, *_column_moments(_normalise_dense(_to_dense(part) / sizes) for part in parts)
-        )
+        directions = (_normalise_dense(_to_dense(part) / sizes) for part in parts)
+        by_direction = cls(sizes, *_column_moments(directions))
         by_length = cls(None, *_column_moments(map(_to_dense, parts)))
         plain_hits, direction_hits, length_hits = (
             _neighbour_hits(each.apply(sample), sample_tags) for each in (plain, by_direction, by_length)
@@ -126,16 +125,13 @@ class Scaling:
     def _scale_rows(self, features: Csr) -> Csr:
         if self.means is not None:
             return Csr.stack([self._standardise(part) for part in _split_rows(features)])
-        if self.column_sizes is None and all(
-            _is_unit(_row_norms(chunk, chunk.values)).all() for chunk in features.chunks()
-        ):
+        sizes = self.column_sizes
+        if sizes is None and all(_is_unit(_row_norms(each, each.values)).all() for each in features.chunks()):
             return features
         scaled = Csr.allocate(features.height, len(features.indices), features.width)
         start = 0
         for chunk in features.chunks():
-            values = (
-                chunk.values if self.column_sizes is None else chunk.values / self.column_sizes[chunk.indices]
-            )
+            values = chunk.values if sizes is None else chunk.values / sizes[chunk.indices]
             scaled.values[start : start + len(values)] = _normalise_values(chunk, values)
             start += len(values)
         return features._replace(values=scaled.values)

@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids, Offsets
+from tagwright.arrays import Floats, Ids, Offsets, fast_full
 from tagwright.kernels.jit import kernel
 from tagwright.kernels.lanes import prefetch
 from tagwright.kernels.sparse import Csr, Indices, find_sorted, span
 from tagwright.kernels.top_k import Pairs, TopK, push, sort_top_k
-from tagwright.memory import fast_full
 
 # Stored rankers refer to these features by name.
 CO_OCCURRENCE_FEATURES = (

@@ -8,9 +8,8 @@ from typing import Annotated, Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tagwright.arrays import Floats, Ids, Mask, Offsets, Stored, to_offsets
+from tagwright.arrays import Floats, Ids, Mask, Offsets, Stored, allocate, to_offsets
 from tagwright.kernels.jit import inline, kernel
-from tagwright.memory import allocate
 
 # Unsigned, because Numba tests every signed index for being negative.
 Indices = NDArray[np.uint32]

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids, Mask, Offsets, to_offsets
+from tagwright.arrays import Floats, Ids, Mask, Offsets, fast_full, to_offsets
 from tagwright.kernels.jit import helper, inline, kernel
 from tagwright.kernels.sparse import Csr, Indices, find_sorted, span
-from tagwright.memory import fast_full
 
 
 class TopK(NamedTuple):

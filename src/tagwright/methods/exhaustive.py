@@ -31,7 +31,7 @@ class ExhaustiveMethod(Proposer):
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         rankings, cached = [], []
         for rows, tables in self._score_chunks(queries):
-            rankings.append(Ranking.of(top_k_columns(tables["score"], k)))
+            rankings.append(Ranking.from_top_k(top_k_columns(tables["score"], k)))
             if len(rows) == len(queries):  # Several chunks would not fit in memory, and are scored again.
                 cached.append((rows, tables))
         ranking = Ranking.stack(rankings)

@@ -81,7 +81,7 @@ def _write_sidecars(source: Path, predictions: Iterator[Prediction]) -> Results:
         try:
             n_changed += _add_tags(path, [hit.tag for hit in prediction.suggestions], prediction.used_media)
         except UnreadableError as problem:
-            faults.note(path, problem)
+            faults.add(path, problem)
         yield prediction.to_json()
     faults.log_summary("No sidecar was written for")
     logger.warning(f"Added keywords to the sidecars of {n_changed:,} of {n_files:,} files.")

@@ -41,7 +41,7 @@ def test_scores_are_probabilities_whatever_a_query_lacks(model, lacking):
     queries = QUERIES.without(*lacking)
     found = hits(model, queries)
     assert found[:, 0].mean() > 0.4
-    assert ReliabilityCurve.of(rank(model, queries).scores.ravel(), found.ravel()).error() < 0.08
+    assert ReliabilityCurve.from_scores(rank(model, queries).scores.ravel(), found.ravel()).error() < 0.08
 
 
 def test_gibberish_gets_low_scores(model):

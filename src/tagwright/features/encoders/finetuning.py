@@ -63,7 +63,9 @@ def finetune(reference: tuple[str, str], dataset: Dataset, max_tokens: int, runt
             optimiser.step()
             schedule.step()
             advance(1)
-    return Weights.of({name: values.detach().half().cpu().numpy() for name, values in parameters.items()})
+    return Weights.from_dict(
+        {name: values.detach().half().cpu().numpy() for name, values in parameters.items()}
+    )
 
 
 def _unfreeze_top_layers(model: torch.nn.Module) -> dict[str, torch.nn.Parameter]:

@@ -98,7 +98,7 @@ class DenseFeatures:
         vectors = encoder.encode_posts(posts, runtime)
         return cls(encoder, vectors, _hash_texts(posts), np.zeros(len(posts), np.bool_))
 
-    def of_tags(self) -> Floats:
+    def tag_vectors(self) -> Floats:
         """Return `tags`, for a caller that has a training set."""
         assert self.tags is not None
         return self.tags

@@ -88,10 +88,8 @@ def extract_features(
         if file:
             first_rows.setdefault(file, row)
     use_cache = bool(modality.namespace) and runtime.use_cache and len(first_rows) > 1
-    cache, store = (
-        DiskCache(modality.namespace, enabled=use_cache),
-        ArrayStore(modality.shape, modality.dtype),
-    )
+    cache = DiskCache(modality.namespace, enabled=use_cache)
+    store = ArrayStore(modality.shape, modality.dtype)
     keys: dict[MediaFile, str] = {}
     slots: dict[MediaFile, int] = {}
 
@@ -118,7 +116,7 @@ def extract_features(
             name = media if isinstance(media, str) else unnamed
             if runtime.fail_on_unreadable:
                 raise DataError(f"{name} {problem}; give another file, or leave it out") from None
-            skipped.note(name, problem)
+            skipped.add(name, problem)
 
     files = list(first_rows)
     runtime.map(partial(run_or_skip, look_up), files, f"Finding {modality.noun}" if len(files) > 1 else None)
@@ -126,11 +124,8 @@ def extract_features(
     encode_with_eta(
         partial(run_or_skip, extract), missing, runtime, modality.noun, len(missing), cache.is_writable
     )
-    if runtime.media_read is not None:
-        runtime.media_read.update(slots)
-    return MediaFeatures(
-        store, np.array([slots.get(file[1], -1) if file else -1 for file in post_files], np.int64)
-    )
+    post_slots = [slots.get(file[1], -1) if file else -1 for file in post_files]
+    return MediaFeatures(store, np.array(post_slots, np.int64))
 
 
 def vision_modality(name: str, model: "VisionModel") -> Modality:

@@ -26,7 +26,7 @@ class MediaReader(Reader):
         is_folder = file.path.is_dir()
 
         def read_one(path: Path) -> Record:
-            metadata = read_metadata(path, unreadable.note)._asdict()
+            metadata = read_metadata(path, unreadable.add)._asdict()
             fields = {field: value for field, value in metadata.items() if value}
             relative_path = path.relative_to(file.path if is_folder else path.parent)
             return fields | {"tags": list(metadata["tags"]), str(guess_media_field(path)): relative_path}

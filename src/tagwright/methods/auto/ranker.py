@@ -72,8 +72,8 @@ class Candidates:
     def top(self, probabilities: Floats, k: int) -> Ranking:
         """Return each query's `k` likeliest tags, among those that a source proposed."""
         if self.proposed is None:
-            return Ranking.of(self.pairs.top_k(probabilities, k))
-        return Ranking.of(self.pairs.where(self.proposed).top_k(probabilities[self.proposed], k))
+            return Ranking.from_top_k(self.pairs.top_k(probabilities, k))
+        return Ranking.from_top_k(self.pairs.where(self.proposed).top_k(probabilities[self.proposed], k))
 
     def _compare_with_top(self, probabilities: Floats, rows: Mask, chosen: Pairs) -> Features:
         """Return listwise features: how each chosen pair compares with its query's likeliest tags."""
@@ -147,7 +147,7 @@ class Ranker:
 
     def rank(self, candidates: Candidates, k: int) -> Ranking:
         """Return each query's best `k` candidates."""
-        return Ranking.of(candidates.pairs.top_k(self.predict(candidates), k))
+        return Ranking.from_top_k(candidates.pairs.top_k(self.predict(candidates), k))
 
     def predict(self, candidates: Candidates) -> Floats:
         """Return each pair's score, which is a probability unless there is a `tag_bias`."""

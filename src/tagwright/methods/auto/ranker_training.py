@@ -110,7 +110,7 @@ def validate_ranker(ranker: Ranker, data: RankerData, runtime: Runtime) -> HeldO
     ranking = Ranking.stack(runtime.map(lambda batch: ranker.rank(batch.candidates, HELD_OUT_K), batches))
     rows = np.concatenate([rows for split in splits for rows in split.rows])
     copies = np.array(dataset.posts.columns.get(N_COPIES, np.ones(len(dataset))))
-    results = HeldOut.of(ranking, truth, dataset.untagged_weight)
+    results = HeldOut.from_ranking(ranking, truth, dataset.untagged_weight)
     return results.weight_duplicates(duplicate_groups(dataset.posts)[rows], copies[rows])
 
 

@@ -68,7 +68,9 @@ class Centroid(Method):
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
         features = queries.views["tfidf"]
         rankings = runtime.map(
-            lambda rows: Ranking.of(search_index(self.index, features.slice(rows), self.settings.budget, k)),
+            lambda rows: Ranking.from_top_k(
+                search_index(self.index, features.slice(rows), self.settings.budget, k)
+            ),
             runtime.chunks(len(queries), _QUERIES_PER_JOB),
         )
         return Ranking.stack(rankings)
@@ -119,7 +121,7 @@ class Triggers(Proposer):
             return found | {"score": score}
 
         # A tag's score is the Euclidean norm of its rules' confidences, each times its term's weight.
-        best = Ranking.of(
+        best = Ranking.from_top_k(
             search_index(self.rules, terms._replace(values=terms.values**2), _UNLIMITED_BUDGET, k)
         )
         return Proposal(Ranking(best.tags, np.sqrt(best.scores)), features)
@@ -181,7 +183,7 @@ class Softmax(Method):
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
         features = self.columns.features(queries)
         rankings = runtime.map(
-            lambda rows: Ranking.of(self.network.top_k(features.slice(rows), self.tags, k)),
+            lambda rows: Ranking.from_top_k(self.network.top_k(features.slice(rows), self.tags, k)),
             runtime.chunks(len(queries), _QUERIES_PER_JOB),
         )
         return Ranking.stack(rankings)

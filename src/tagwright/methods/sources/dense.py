@@ -48,7 +48,7 @@ class DenseNeighbours(NeighbourVoting):
 
     def find_neighbours(self, queries: Dataset) -> Ranking:
         vectors = QuantisedVectors.of(queries.views["dense"].posts)
-        return Ranking.of(self.index.nearest(vectors, self.settings.neighbours))
+        return Ranking.from_top_k(self.index.nearest(vectors, self.settings.neighbours))
 
     def vote_weights(self, cosines: Floats) -> Floats:
         # These cosines lie closer together than those of words, so the power is higher.
@@ -79,12 +79,12 @@ class DenseNames(Proposer):
     @classmethod
     def fit(cls, dataset: Dataset, settings: Settings, runtime: Runtime) -> Self:
         dense = dataset.views["dense"]
-        centroids = l2_normalise(dense.of_tags() + matmul(dataset.tags.transpose(), dense.posts, runtime))
-        return cls(settings, VectorIndex.of(dense.of_tags(), runtime), QuantisedVectors.of(centroids))
+        centroids = l2_normalise(dense.tag_vectors() + matmul(dataset.tags.transpose(), dense.posts, runtime))
+        return cls(settings, VectorIndex.of(dense.tag_vectors(), runtime), QuantisedVectors.of(centroids))
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         vectors = QuantisedVectors.of(queries.views["dense"].posts)
-        ranking = Ranking.of(self.names.nearest(vectors, k))
+        ranking = Ranking.from_top_k(self.names.nearest(vectors, k))
 
         def features(pairs: Pairs) -> Features:
             ranks, to_name = rank_features(ranking, pairs), self.names.vectors.dot_pairs(vectors, pairs)
@@ -155,7 +155,7 @@ class DenseClassifier(Proposer):
         best = np.maximum(nearest.scores[:, :1], -1)
         odds = np.exp(self.logit_scale * (nearest.scores - best))
         totals = np.maximum(odds[:, :_SOFTMAX_TAGS].sum(1), 1)
-        ranking = Ranking.of(TopK(nearest.ids, odds / totals[:, None])).cut(k)
+        ranking = Ranking.from_top_k(TopK(nearest.ids, odds / totals[:, None])).cut(k)
 
         def features(pairs: Pairs) -> Features:
             cosines = self.tags.vectors.dot_pairs(vectors, pairs)

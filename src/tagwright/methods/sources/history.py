@@ -112,7 +112,7 @@ class History(Proposer):
                 found["item posts"] = present.sum(1)[pairs.rows]
             return found
 
-        return Proposal(Ranking.of(top_voted(rows, weights, self.tags, k)), features)
+        return Proposal(Ranking.from_top_k(top_voted(rows, weights, self.tags, k)), features)
 
     def explain(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[TagEvidence]:
         by_user, by_item = (

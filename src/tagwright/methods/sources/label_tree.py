@@ -199,7 +199,7 @@ def _search_batch(trees: Sequence[ClassifierTree], features: Csr, beam: int, k: 
     best = TopK.empty(len(tags), k)
     push_sums(tags, scores, np.zeros(n_tags, np.float32), best)
     sort_top_k(best)
-    return Ranking.of(best)
+    return Ranking.from_top_k(best)
 
 
 def _score_tags(trees: Sequence[ClassifierTree], features: Csr, tags: Ids, runtime: Runtime) -> Floats:

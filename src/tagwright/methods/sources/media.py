@@ -103,7 +103,7 @@ class MediaNeighbours(NeighbourVoting):
 
     def find_neighbours(self, queries: Dataset) -> Ranking:
         vectors = QuantisedVectors.of(self.standardiser.transform(self.pooling.vectors(queries)))
-        found = Ranking.of(self.index.nearest(vectors, self.settings.neighbours))
+        found = Ranking.from_top_k(self.index.nearest(vectors, self.settings.neighbours))
         return found.drop(found.scores <= 0)
 
     def vote_weights(self, cosines: Floats) -> Floats:

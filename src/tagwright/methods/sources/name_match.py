@@ -176,7 +176,7 @@ class NameMatch(Proposer):
         grams = PostGrams.extract(queries.posts, self.index.table)
         shortlist = self.index.search(grams, max(k, _SHORTLIST))
         scores = self._score_match(self.index.match(grams, shortlist), shortlist.columns)["score"]
-        ranking = Ranking.of(shortlist.top_k(scores, k))
+        ranking = Ranking.from_top_k(shortlist.top_k(scores, k))
 
         def features(pairs: Pairs) -> Features:
             match, tags = self.index.match(grams, pairs), pairs.columns

@@ -103,7 +103,7 @@ class NeighbourVoting(Proposer):
                 result["years to first voter"] = np.where(first >= 0, np.fmax(years + 1, 0), 0)
             return result
 
-        return Proposal(Ranking.of(top_voted(neighbours, weights, self.tags, k)), features)
+        return Proposal(Ranking.from_top_k(top_voted(neighbours, weights, self.tags, k)), features)
 
     def explain(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[TagEvidence]:
         found = self.find_neighbours(query)
@@ -167,6 +167,6 @@ class Neighbours(NeighbourVoting):
 
     def find_neighbours(self, queries: Dataset) -> Ranking:
         settings = self.settings
-        return Ranking.of(
+        return Ranking.from_top_k(
             search_index(self.index, queries.views["tfidf"], settings.budget, settings.neighbours)
         )

@@ -205,7 +205,9 @@ class MostPopularByUser(Proposer):
 
         shortlists = [self.users.commonest(users, k), self.popularity.rank(len(queries), k).tags]
         pairs = Pairs.distinct(np.concatenate(shortlists, axis=1))
-        return Proposal(Ranking.of(pairs.top_k(score(self.users.uses(users, pairs)[0], pairs), k)), features)
+        return Proposal(
+            Ranking.from_top_k(pairs.top_k(score(self.users.uses(users, pairs)[0], pairs), k)), features
+        )
 
     def explain(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[TagEvidence]:
         user = self.users.index.find_all(query.posts.strings("user"))
@@ -252,7 +254,7 @@ class MostPopularByCategory(Proposer):
         shortlists = [counts.commonest(values, k) for _, counts, values in fields]
         shortlists.append(self.popularity.rank(len(queries), k).tags)
         pairs = Pairs.distinct(np.concatenate(shortlists, axis=1))
-        return Proposal(Ranking.of(pairs.top_k(features(pairs)["score"], k)), features)
+        return Proposal(Ranking.from_top_k(pairs.top_k(features(pairs)["score"], k)), features)
 
 
 class CoOccurrenceSettings(Settings):
@@ -300,7 +302,9 @@ class CoOccurrence(Proposer):
             mean = found["sum"] / np.maximum(n_known, 1)
             return found | {"score": np.where(n_known > 0, mean, self.popularity.shares[pairs.columns])}
 
-        voted = Ranking.of(top_voted(known, normalise_weights(weights), self.partners, k + known.shape[1]))
+        voted = Ranking.from_top_k(
+            top_voted(known, normalise_weights(weights), self.partners, k + known.shape[1])
+        )
         voted = voted.drop(voted.found_in(queries.known)).cut(k)
         cold = known[:, :1] < 0
         tags, scores = np.where(cold, popular.tags, voted.tags), np.where(cold, popular.scores, voted.scores)

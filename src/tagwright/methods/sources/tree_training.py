@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tagwright.arrays import Array, Floats, Ids, Offsets, to_offsets
+from tagwright.arrays import Array, Floats, Ids, Offsets, concatenate_and_free, to_offsets
 from tagwright.core.checkpoints import Checkpoint, CheckpointStage, run_resumable
 from tagwright.core.runtime import Runtime
 from tagwright.errors import DataError
@@ -19,7 +19,6 @@ from tagwright.kernels.beam_search import ClassifierTree
 from tagwright.kernels.lanes import LANES, count_blocks
 from tagwright.kernels.solver import MAX_FEATURES, Block, RowExtractor, fit_block
 from tagwright.kernels.sparse import Csr, Indices
-from tagwright.memory import concatenate_and_free
 from tagwright.methods.sources.tree_clustering import Node
 
 _MIN_JOBS = 256

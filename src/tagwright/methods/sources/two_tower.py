@@ -65,7 +65,7 @@ def train_two_tower(dataset: Dataset, n_hidden: int, settings: TrainerSettings, 
     """Train the network on the dataset's `dense` view."""
     dense = dataset.views["dense"]
     with seeded(runtime.seed):
-        network = TwoTower(dense.posts, dense.of_tags(), n_hidden, settings.dropout)
+        network = TwoTower(dense.posts, dense.tag_vectors(), n_hidden, settings.dropout)
     task = _TwoTowerTask(network, dense.posts)
     split = Split.from_dataset(dataset, runtime)
     Trainer(task, dataset, split, settings, runtime).train("the dense classifier")

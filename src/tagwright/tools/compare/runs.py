@@ -122,7 +122,7 @@ def measure_run(splits: Splits, fold: Fold, config: MethodConfig, conditions: Co
     return Run(
         metrics,
         costs,
-        PerPostMetrics.of(evaluation.judged, get_row_numbers(evaluation.ground_truth.posts), ks),
+        PerPostMetrics.from_judged(evaluation.judged, get_row_numbers(evaluation.ground_truth.posts), ks),
     )
 
 

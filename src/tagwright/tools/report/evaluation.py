@@ -32,7 +32,7 @@ def write_evaluation_report(
 ) -> None:
     """Write the page. `model_name` and `data_names` are only shown in its heading."""
     k, metrics = evaluation.ks[-1], evaluation.metrics()
-    by_tag, reliability = TagBreakdown(evaluation, k), ReliabilityCurve.of(*evaluation.pooled(k))
+    by_tag, reliability = TagBreakdown(evaluation, k), ReliabilityCurve.from_scores(*evaluation.pooled(k))
     bands = by_tag.group_by_frequency()
     page = load_template("evaluation.html").render(
         model=evaluation.model,

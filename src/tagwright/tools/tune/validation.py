@@ -106,6 +106,8 @@ def _score_fold(
     trained = fit_method(method, train, settings, runtime)
     model = Model(train.vocabulary, fold.views, trained, train.tags.column_counts(), len(train), runtime.seed)
     ranking = rank_queries(Snapshot(model), fold.queries, Selection(k), runtime)
-    return PerPostMetrics.of(
-        JudgedRanking.of(ranking, fold.truth.tags, fold.tag_weights), get_row_numbers(fold.truth.posts), [k]
+    return PerPostMetrics.from_judged(
+        JudgedRanking.from_ranking(ranking, fold.truth.tags, fold.tag_weights),
+        get_row_numbers(fold.truth.posts),
+        [k],
     )

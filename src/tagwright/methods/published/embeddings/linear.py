@@ -104,7 +104,7 @@ def principal_components(tags: CentredMatrix, rank: int, runtime: Runtime) -> Fl
 
 def _rank_outputs(model: LowRankModel, tag_ids: Ids, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
     def rank_batch(rows: range) -> Ranking:
-        return Ranking.of(model.top_k(features.slice(rows), tag_ids, k))
+        return Ranking.from_top_k(model.top_k(features.slice(rows), tag_ids, k))
 
     features = queries.views["tfidf"]
     return Ranking.stack(runtime.map(rank_batch, runtime.chunks(len(queries), _QUERIES_PER_JOB)))

@@ -125,7 +125,7 @@ class Sleec(Proposer):
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         voters, weights = self.find_voters(queries.views["tfidf"])
-        ranking = Ranking.of(top_voted(voters, weights, self.tags, k))
+        ranking = Ranking.from_top_k(top_voted(voters, weights, self.tags, k))
 
         def features(pairs: Pairs) -> Features:
             totals, _ = count_votes(voters, weights[None], self.tags, pairs)

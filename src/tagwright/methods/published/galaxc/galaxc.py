@@ -151,7 +151,7 @@ class Galaxc(Proposer):
         lsa = None if dense else Lsa.fit(dataset.views["tfidf"], runtime)
         vectors = _input_vectors(dataset, lsa)
         if dense:
-            tag_vectors = dense.of_tags()
+            tag_vectors = dense.tag_vectors()
         else:
             tag_vectors = l2_normalise(matmul(split.train_tags(dataset).transpose(), vectors, runtime))
         centre = vectors.sum(0) / np.float32(len(vectors) + 1)

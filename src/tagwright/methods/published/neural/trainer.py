@@ -223,8 +223,12 @@ class Trainer:
         rows, rankings = self._split.validation, []
         with torch.no_grad(), self._autocast():
             for batch in np.array_split(rows, math.ceil(len(rows) / _VALIDATION_BATCH)):
-                rankings.append(Ranking.of(top_k_columns(self._task.scores(batch).float().cpu().numpy(), 5)))
-        judged = JudgedRanking.of(Ranking.stack(rankings), self._tags.take(rows), np.ones(self._tags.width))
+                rankings.append(
+                    Ranking.from_top_k(top_k_columns(self._task.scores(batch).float().cpu().numpy(), 5))
+                )
+        judged = JudgedRanking.from_ranking(
+            Ranking.stack(rankings), self._tags.take(rows), np.ones(self._tags.width)
+        )
         return judged.by_row(5)["nDCG"].value()
 
     def _autocast(self) -> torch.autocast:
@@ -293,6 +297,6 @@ def _flatten(values: Iterable[Any]) -> Iterator[Array]:
         elif isinstance(value, MediaFeatures):
             yield from value.chunks()
         elif isinstance(value, DenseFeatures):
-            yield from (value.posts, value.of_tags())
+            yield from (value.posts, value.tag_vectors())
         else:
             yield value.cpu().numpy() if isinstance(value, Tensor) else value

@@ -66,7 +66,7 @@ def export_weights(module: nn.Module) -> Weights:
     tensors = module.state_dict()
     arrays = {stored_name(path): tensor.cpu().numpy() for path, tensor in tensors.items()}
     assert len(arrays) == len(tensors), "two weights have the same stored name"
-    return Weights.of(arrays)
+    return Weights.from_dict(arrays)
 
 
 def restore_module(build: Callable[[], M], weights: Weights) -> M:

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Floats, Ids, Stored
+from tagwright.arrays import Floats, Ids, Stored, fast_full
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
@@ -15,7 +15,6 @@ from tagwright.kernels.centroids import truncated_sums
 from tagwright.kernels.forests import HyperplaneForest
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Pairs
-from tagwright.memory import fast_full
 from tagwright.methods.base import CONTENT, Footprint, Method
 from tagwright.methods.settings import Between, Settings
 
@@ -53,7 +52,7 @@ class PostForest(Method):
         def rank_batch(rows: range) -> Ranking:
             scores = self.predict(queries.views["tfidf"].slice(rows))
             pairs = Pairs(scores.indptr, scores.entry_rows(), scores.indices.view(np.int32))
-            return Ranking.of(pairs.top_k(scores.values, k))
+            return Ranking.from_top_k(pairs.top_k(scores.values, k))
 
         return Ranking.stack(runtime.map(rank_batch, runtime.chunks(len(queries), _QUERIES_PER_JOB)))
 
