@@ -1,4 +1,4 @@
-"""For the tests that go through every method: each one's needs, and settings that keep a network small."""
+"""Helpers for the tests that run every method: the data that each needs, and settings that keep it quick."""
 
 from dataclasses import replace
 
@@ -13,6 +13,7 @@ _SMALL_NETWORK = {"width": 32, "word_width": 32, "passes": 3, "batch": 64, "rate
 
 
 def quick(name):
+    """Return settings that make a network small, and give a method the tiny encoders that it needs."""
     method = find_method(name)
     small = {key: value for key, value in _SMALL_NETWORK.items() if key in method.Settings.model_fields}
     settings = (small if method.extra else {}) | (
@@ -24,11 +25,11 @@ def quick(name):
 
 
 def needs_media(name):
-    return name != "auto" and not VIEW_FIELDS.keys().isdisjoint(find_method(name).views)
+    return not VIEW_FIELDS.keys().isdisjoint(find_method(name).views)
 
 
 def with_media(posts, name=None):
-    """Dicts or `Posts`, with files that show each post's first tag; for a method, if it needs them."""
+    """Add files that show each post's first tag to dicts or `Posts`, unless the named method needs none."""
     if name and not needs_media(name):
         return posts
     if not isinstance(posts, Posts):
@@ -44,5 +45,5 @@ def needs_hierarchy(name):
 
 
 def threads_for(name, wanted=2):
-    """PyTorch's threads would spin while tests run beside each other."""
+    """Return one thread for a PyTorch method, whose threads would spin while tests run side by side."""
     return 1 if find_method(name).extra else wanted

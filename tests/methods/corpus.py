@@ -1,5 +1,7 @@
 """Synthetic posts whose tags can be learnt from every field, and the shortest way to fit a method on them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tagwright.core.dataset import Dataset
@@ -17,7 +19,10 @@ TAGS_PER_TOPIC = 5
 
 
 def synthetic_posts(count, topics=30, seed=0):
-    """Each post has two tags of one topic. A tag has ten words, its name first; a user keeps to a topic."""
+    """Return posts that each have two tags of one topic.
+
+    Each tag has ten words of its own, the first being its name. Users, items and categories keep to a topic.
+    """
     random = np.random.default_rng(seed)
     columns = {name: [] for name in ("id", "title", "text", "tags", "user", "item", "time", "category")}
     for number in range(count):
@@ -37,13 +42,27 @@ def synthetic_posts(count, topics=30, seed=0):
 
 
 def hierarchy_of(posts):
-    """Each of a topic's tags has its first for a parent."""
+    """Return vocabulary entries that make each topic's first tag the parent of its others."""
     numbers = sorted({WORDS.index(tag) // 10 for tags in set(posts.tag_lists()) for tag in tags})
     return [
         TagEntry(WORDS[10 * tag], parents=(WORDS[10 * first],))
         for tag in numbers
         if (first := tag - tag % TAGS_PER_TOPIC) != tag and first in numbers
     ]
+
+
+def with_columns(posts, **columns):
+    return replace(posts, columns={**posts.columns, **columns})
+
+
+def with_first_tag_known(posts):
+    """Return the posts with their first tag known, and the others left to find."""
+    tag_lists = posts.tag_lists()
+    return with_columns(posts, known=[tags[:1] for tags in tag_lists], tags=[tags[1:] for tags in tag_lists])
+
+
+def tagged(*tags, **fields):
+    return {"tags": tags, **fields}
 
 
 def posts_of(*records):

@@ -3,23 +3,39 @@
 import numpy as np
 import pytest
 
-from tagwright.core.posts import Posts
+from tagwright.core.posts import MEDIA_FIELDS, Posts
 from tagwright.core.ranking import PADDING, Ranking
+from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import TagEntry
 from tagwright.errors import SettingsError
+from tagwright.methods.proposals import all_pairs
 from tagwright.methods.registry import find_method, method_names
 from tagwright.storage.model import Model
 from tests.every_method import needs_hierarchy, quick, threads_for, with_media
 from tests.media import media_for
-from tests.methods.corpus import encode, fit, hierarchy_of, posts_of, rank, synthetic_posts
+from tests.methods.corpus import (
+    encode,
+    fit,
+    hierarchy_of,
+    posts_of,
+    rank,
+    synthetic_posts,
+    with_columns,
+    with_first_tag_known,
+)
+from tests.methods.ranker_columns import feature_names
 
-TRAIN = synthetic_posts(1500)
+TRAIN = with_columns(synthetic_posts(1500), lang=["en"] * 1500)
 QUERIES = with_media(synthetic_posts(150, seed=1))
 UNUSUAL_SETTINGS = {
     "three small trees": ("label-tree", {"trees": 3, "branching": 2, "leaf_size": 8}),
     "unbalanced tree": ("label-tree", {"balanced": False, "branching": 40, "leaf_size": 3, "max_depth": 3}),
 }
 CASES = {name: (name, {}) for name in method_names()} | UNUSUAL_SETTINGS
+CONTENT_FIELDS = ("title", "text", *MEDIA_FIELDS)
+CONTEXT_FIELDS = ("user", "item", "category", "lang")
+SLOW_LEARNERS = {"cnn-permlp": {"passes": 10, "rate": 0.005}, "pairwise-cnn": {"passes": 6, "rate": 0.005}}
+"""These learn convolutions from scratch, and the quick settings stop them before they can read a picture."""
 
 
 @pytest.fixture(scope="module", params=CASES)
@@ -27,7 +43,7 @@ def refit(request):
     name, settings = CASES[request.param]
     defaults = {"entries": hierarchy_of(TRAIN) if needs_hierarchy(name) else [], "threads": threads_for(name)}
     train = with_media(TRAIN, name)
-    return lambda posts=train, **options: fit(name, posts, **defaults | options, **quick(name), **settings)
+    return lambda posts=train, **options: fit(name, posts, **defaults | quick(name) | settings | options)
 
 
 @pytest.fixture(scope="module")
@@ -51,11 +67,73 @@ def assert_well_formed(ranking, rows, k, model):
         assert not scores[filled:].any()
 
 
-def test_it_does_far_better_than_chance(model):
-    ranking = rank(model, QUERIES)
-    assert_well_formed(ranking, len(QUERIES), 5, model)
-    chance = 2 / len(model.vocabulary)
-    assert ranking.found_in(encode(model, QUERIES).tags)[:, 0].mean() > 5 * chance
+def precision_at_1(model, queries):
+    ranking = rank(model, queries)
+    assert_well_formed(ranking, len(queries), 5, model)
+    return ranking.found_in(encode(model, queries).tags)[:, 0].mean()
+
+
+def popular_precision_at_1(model, queries):
+    """Return the precision of always suggesting the commonest tag."""
+    commonest = model.vocabulary.name(int(model.tag_counts.argmax()))
+    return np.mean([commonest in tags for tags in queries.tag_lists()])
+
+
+def test_it_clearly_beats_the_commonest_tag_on_each_signal_that_it_reads(model, refit):
+    """Each signal is tested alone, so that no method passes on the strength of another."""
+    method = model.method
+    if method.name == "mp":
+        assert precision_at_1(model, QUERIES) == popular_precision_at_1(model, QUERIES)
+        return
+    if method.name in SLOW_LEARNERS:
+        model = refit(**SLOW_LEARNERS[method.name])
+    needs_context = [need.description.split()[0] in CONTEXT_FIELDS for need in method.needs]
+    signals = {}
+    if method.needs_known_tags:
+        signals["known tags"] = with_first_tag_known(QUERIES).without(*CONTENT_FIELDS, *CONTEXT_FIELDS)
+    elif method.views or not all(needs_context):
+        signals["content"] = QUERIES.without(*CONTEXT_FIELDS)
+    if any(needs_context):
+        signals["context"] = QUERIES.without(*CONTENT_FIELDS)
+    assert signals
+    for signal, queries in signals.items():
+        # A network that reads both has little reason to lean on the user.
+        factor = 1.5 if signal == "context" and len(signals) > 1 else 2
+        assert precision_at_1(model, queries) > factor * popular_precision_at_1(model, queries), signal
+
+
+def test_known_tags_change_its_ranking_exactly_if_it_declares_so(model):
+    warm, cold = rank(model, with_first_tag_known(QUERIES)), rank(model, QUERIES)
+    same = np.array_equal(warm.tags, cold.tags) and np.array_equal(warm.scores, cold.scores)
+    assert same != model.method.reads_known_tags
+
+
+def propose_features(model, posts):
+    queries = encode(model, posts).as_queries()
+    pairs = all_pairs(len(posts), np.arange(len(model.vocabulary), dtype=np.int32))
+    return model.method.propose(queries, 10, Runtime(1)).features(pairs)
+
+
+def test_known_tags_change_none_of_its_features_unless_it_declares_so(model):
+    """They may add features, which the ranker's early stages never learn from."""
+    queries = QUERIES.take(range(10))
+    warm, cold = propose_features(model, with_first_tag_known(queries)), propose_features(model, queries)
+    changed = [name for name in cold if not np.array_equal(warm[name], cold[name])]
+    assert bool(changed) == model.method.reads_known_tags
+
+
+def test_its_features_keep_the_names_that_stored_rankers_know(model):
+    features = propose_features(model, with_first_tag_known(QUERIES.take(range(3))))
+    assert set(features) == feature_names(model.method.name)
+
+
+def test_scoring_given_tags_agrees_with_ranking(model):
+    query = QUERIES.take([int(rank(model, QUERIES).scores[:, 0].argmax())])
+    ranking = rank(model, query, 3)
+    tags, scores = ranking.tags[ranking.tags >= 0], ranking.scores[ranking.tags >= 0]
+    assert len(tags)
+    found = model.method.score(encode(model, query).as_queries(), tags, Runtime(1))
+    assert found[0] == pytest.approx(scores, abs=1e-5)
 
 
 def test_a_file_gives_the_same_results_and_the_same_file(model, tmp_path):

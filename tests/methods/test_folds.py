@@ -3,8 +3,8 @@ import pytest
 
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
-from tagwright.methods.folds import plan_folds
-from tests.methods.corpus import synthetic_posts
+from tagwright.methods.folds import partition_folds, plan_folds
+from tests.methods.corpus import posts_of, synthetic_posts
 
 RANDOM = np.random.default_rng(0)
 DATED = Posts(9000, {"time": RANDOM.random(9000) * 1e8})
@@ -20,14 +20,14 @@ FEW_USERS = Posts(
 
 
 @pytest.mark.parametrize("posts", [DATED, SHARED_ITEMS, COPIES, PASSERS_BY, FEW_USERS, Posts(30)])
-def test_no_post_is_learnt_where_it_is_held_out_nor_held_out_twice(posts):
+def test_no_post_is_trained_on_where_it_is_held_out_nor_held_out_twice(posts):
     folds = plan_folds(posts, 20_000, Runtime(1))
     held = np.concatenate([fold.held_out for fold in folds])
     assert len(set(held)) == len(held) >= len(posts) / 2
     assert not any(set(fold.train) & set(fold.held_out) for fold in folds)
 
 
-def test_dated_posts_are_judged_by_older_ones():
+def test_dated_folds_train_only_on_older_posts():
     times = DATED.times()
     assert all(
         times[fold.train].max() < times[fold.held_out].min() for fold in plan_folds(DATED, 5000, Runtime(1))
@@ -50,3 +50,14 @@ def test_copies_of_a_text_stay_together():
 def test_a_large_set_needs_one_fold():
     (fold,) = plan_folds(Posts(10_000), 500, Runtime(1))
     assert 400 <= len(fold.held_out) <= 500
+
+
+def test_a_partition_keeps_duplicates_together_unless_their_users_differ():
+    def folds_of(users):
+        others = [{"text": f"post {number}"} for number in range(40)]
+        posts = posts_of(*({"text": "the same", "user": user} for user in users), *others)
+        folds = partition_folds(posts, 5, Runtime(1))
+        assert sorted(np.concatenate([fold.held_out for fold in folds])) == list(range(len(posts)))
+        return sum(fold.held_out[0] < len(users) for fold in folds)
+
+    assert folds_of("aaaaaaaa") == 1 < folds_of("abcdefgh")

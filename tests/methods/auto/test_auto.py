@@ -1,7 +1,6 @@
 """What `auto` does beyond the contract of every method."""
 
 import logging
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,18 +9,12 @@ import tagwright
 from tagwright.core.calibration import ReliabilityCurve
 from tagwright.core.posts import Posts
 from tagwright.core.vocabulary import TagEntry
-from tagwright.errors import SettingsError
-from tagwright.methods.auto.settings import AutoSettings
 from tagwright.storage.model import Model
-from tests.methods.corpus import WORDS, best_tags, encode, fit, posts_of, rank, synthetic_posts
+from tests.methods.corpus import WORDS, best_tags, encode, fit, posts_of, rank, synthetic_posts, with_columns
 
 
 def text_only(posts):
     return posts.without("user", "item", "time", "category")
-
-
-def with_columns(posts, **columns):
-    return replace(posts, columns={**posts.columns, **columns})
 
 
 def hits(model, posts, k=5):
@@ -96,7 +89,9 @@ def test_with_few_posts_it_blends_and_says_so(count, calibrated, caplog):
     assert "fixed blend" in caplog.text
     assert ("not probabilities" in caplog.text) != calibrated
     assert (model.method.held_out() is not None) == calibrated
-    assert best_tags(model, {"text": " ".join(WORDS[:10])}, 1) == [WORDS[0]]
+    for tag in np.argsort(-model.tag_counts, kind="stable")[:2]:
+        name = model.vocabulary.name(tag)
+        assert best_tags(model, {"text": " ".join(WORDS[WORDS.index(name) :][:10])}, 1) == [name]
 
 
 def test_a_large_k_is_filled_beyond_the_candidates(model):
@@ -143,22 +138,6 @@ def test_where_nothing_foretells_a_tag_its_score_is_its_share(count):
 def test_it_says_when_the_posts_are_many_but_share_no_tag(caplog):
     fit("auto", Posts(200, {"text": WORDS[:200], "tags": [(f"t{row}",) for row in range(200)]}))
     assert "Too few posts with a tag in common" in caplog.text
-
-
-@pytest.mark.parametrize(
-    ("settings", "message"),
-    [
-        ({"include": "auto"}, "source of itself"),
-        ({"include": "one-vs-al"}, "did you mean 'one-vs-all'"),
-        ({"omit": "neighbors"}, "did you mean 'neighbours'"),
-        ({"one-vs-all.cost": 1}, "not among auto's sources"),
-        ({"label-tree.tres": 2}, "label-tree: unknown setting 'tres'"),
-        ({"trees": 2}, "label-tree.trees"),
-    ],
-)
-def test_a_wrong_setting_is_refused_before_training(settings, message):
-    with pytest.raises(SettingsError, match=message):
-        AutoSettings.parse(settings)
 
 
 def test_it_learns_from_a_bare_matrix():

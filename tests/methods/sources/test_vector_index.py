@@ -17,11 +17,11 @@ def recall(best):
     return np.mean([np.isin(wanted, found) for wanted, found in zip(EXACT, best.ids, strict=True)])
 
 
-@pytest.mark.parametrize("most_searched_whole", [10**6, 100])
-def test_it_finds_the_nearest_also_after_storing(most_searched_whole):
-    built = VectorIndex.of(ROWS, Runtime(2), most_searched_whole)
+@pytest.mark.parametrize("max_exact", [10**6, 100])
+def test_the_nearest_vectors_are_found_also_after_storing(max_exact):
+    built = VectorIndex.of(ROWS, Runtime(2), max_exact)
     index = from_arrays(VectorIndex, to_arrays(built))
-    assert (index.graph is None) == (most_searched_whole > len(ROWS))
+    assert (index.graph is None) == (max_exact > len(ROWS))
     best = index.nearest(QuantisedVectors.of(QUERIES), 10)
     assert recall(best) > 0.95
     assert best.scores == pytest.approx(np.take_along_axis(QUERIES @ ROWS.T, best.ids, 1), abs=0.01)

@@ -9,12 +9,10 @@ import tagwright
 from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import Vocabulary
-from tagwright.errors import DataError, SettingsError
+from tagwright.errors import DataError
 from tagwright.features.views import Views
 from tagwright.methods.auto.settings import AutoSettings
-from tagwright.methods.folds import partition_folds
-from tagwright.methods.label_noise.detection import NoiseMixture, find_label_errors
-from tagwright.methods.label_noise.detection import denoise as denoised
+from tagwright.methods.label_noise.detection import NoiseMixture, denoise, find_label_errors
 from tests.methods.corpus import posts_of, synthetic_posts
 
 CLEAN = synthetic_posts(900, topics=10)
@@ -29,7 +27,7 @@ def retagged(posts, tag_lists):
     return replace(posts, columns={**posts.columns, "tags": list(tag_lists)})
 
 
-def scrutiny_of(dataset, threads=1):
+def find_errors(dataset, threads=1):
     """LightGBM can crawl with more threads on a busy machine."""
     return find_label_errors(dataset, AutoSettings(), Runtime(threads))
 
@@ -45,8 +43,8 @@ def noisy():
 
 
 @pytest.fixture(scope="module")
-def scrutiny(noisy):
-    return scrutiny_of(noisy)
+def errors(noisy):
+    return find_errors(noisy)
 
 
 def are_true(dataset, rows, tags):
@@ -54,54 +52,43 @@ def are_true(dataset, rows, tags):
     return np.array([dataset.vocabulary.name(tag) in CLEAN.tag_lists()[row] for row, tag in pairs])
 
 
-def test_planted_tags_are_doubted_and_counted(noisy, scrutiny):
-    rows, tags, scores, _ = scrutiny.doubtful
+def test_planted_tags_are_doubted_and_counted(noisy, errors):
+    rows, tags, scores, _ = errors.doubtful
     assert np.array_equal(rows, noisy.tags.entry_rows())
     assert np.array_equal(tags, noisy.tags.indices)
     wrong = ~are_true(noisy, rows, tags)
     assert roc_auc_score(wrong, scores) > 0.98
-    assert scrutiny.noise_rate == pytest.approx(wrong.mean(), rel=0.4)
+    assert errors.noise_rate == pytest.approx(wrong.mean(), rel=0.4)
 
 
-def test_removed_tags_head_the_missing_ones(noisy, scrutiny):
-    rows, tags, scores, _ = scrutiny.missing
+def test_removed_tags_head_the_missing_ones(noisy, errors):
+    rows, tags, scores, _ = errors.missing
     assert not any(tag in noisy.tags.row(row) for row, tag in zip(rows, tags, strict=True))
     assert are_true(noisy, rows, tags)[np.argsort(-scores)[:200]].mean() > 0.9
 
 
-def test_threads_change_nothing(noisy):
-    """With just enough posts for the judges to grow trees."""
-    scrutiny, again = (scrutiny_of(noisy.take(np.arange(360)), threads) for threads in (1, 2))
-    assert np.array_equal(again.doubtful.scores, scrutiny.doubtful.scores)
-    assert np.array_equal(again.missing.scores, scrutiny.missing.scores)
+def test_the_number_of_threads_changes_no_score(noisy):
+    """There are just enough posts for the classifiers to grow trees."""
+    errors, again = (find_errors(noisy.take(np.arange(360)), threads) for threads in (1, 2))
+    assert np.array_equal(again.doubtful.scores, errors.doubtful.scores)
+    assert np.array_equal(again.missing.scores, errors.missing.scores)
 
 
-def test_a_post_cannot_vouch_for_itself():
+def test_a_posts_own_tags_are_no_evidence_for_it():
     """Its own words occur nowhere else, so a model that had seen it would know its wrong tag by them."""
     posts = CLEAN.take(range(300))
-    stranger = next(tags[0] for tags in posts.tag_lists() if not set(tags) & set(posts.tag_lists()[0]))
+    wrong_tag = next(tags[0] for tags in posts.tag_lists() if not set(tags) & set(posts.tag_lists()[0]))
     texts = [posts.strings("text")[0] + " zzyzx" * 30, *posts.strings("text")[1:]]
-    posts = retagged(posts, [(*posts.tag_lists()[0], stranger), *posts.tag_lists()[1:]])
+    posts = retagged(posts, [(*posts.tag_lists()[0], wrong_tag), *posts.tag_lists()[1:]])
     dataset = dataset_of(replace(posts, columns={**posts.columns, "text": texts}))
-    rows, tags, scores, _ = scrutiny_of(dataset).doubtful
-    (own,) = scores[(rows == 0) & (tags == dataset.vocabulary.find(stranger))]
+    rows, tags, scores, _ = find_errors(dataset).doubtful
+    (own,) = scores[(rows == 0) & (tags == dataset.vocabulary.find(wrong_tag))]
     assert own > 0.9
-
-
-def test_copies_share_a_fold_unless_their_users_differ():
-    def folds_of(users):
-        others = [{"text": f"post {number}"} for number in range(40)]
-        posts = posts_of(*({"text": "the same", "user": user} for user in users), *others)
-        folds = partition_folds(posts, 5, Runtime(1))
-        assert sorted(np.concatenate([fold.held_out for fold in folds])) == list(range(len(posts)))
-        return sum(fold.held_out[0] < len(users) for fold in folds)
-
-    assert folds_of("aaaaaaaa") == 1 < folds_of("abcdefgh")
 
 
 def test_too_few_posts_are_refused():
     with pytest.raises(DataError, match="20 tagged posts or more, not 5"):
-        scrutiny_of(dataset_of(CLEAN.take(range(5))))
+        find_errors(dataset_of(CLEAN.take(range(5))))
 
 
 @pytest.mark.parametrize(
@@ -114,9 +101,9 @@ def test_too_few_posts_are_refused():
 )
 def test_posts_that_tell_nothing_get_scores_and_keep_most_tags(post):
     dataset = dataset_of(posts_of(*map(post, range(220))))
-    scores = scrutiny_of(dataset).doubtful.scores
+    scores = find_errors(dataset).doubtful.scores
     assert np.all((scores >= 0) & (scores <= 1))
-    assert len(denoised(dataset, 0.08, Runtime(1)).tags.indices) >= len(scores) / 2
+    assert len(denoise(dataset, 0.08, Runtime(1)).tags.indices) >= len(scores) / 2
 
 
 @pytest.mark.parametrize("share", [0.02, 0.2])
@@ -130,13 +117,13 @@ def test_a_mixture_finds_its_share(share):
 
 
 def test_denoising_drops_the_wrong_tags_and_spares_clean_data(noisy):
-    kept = denoised(noisy, 0.08, Runtime(1)).drop_emptied_posts()
+    kept = denoise(noisy, 0.08, Runtime(1)).drop_emptied_posts()
     assert kept.tags.lengths().all()
     rows = np.array([int(name.split("-")[1]) for name in kept.posts.strings("id")])
     right = are_true(kept, rows[kept.tags.entry_rows()], kept.tags.indices)
     assert right.mean() > 0.98
     assert right.sum() > 0.95 * 1500
-    assert len(denoised(dataset_of(CLEAN), 0.08, Runtime(1)).tags.indices) > 0.98 * 1800
+    assert len(denoise(dataset_of(CLEAN), 0.08, Runtime(1)).tags.indices) > 0.98 * 1800
 
 
 def records(dataset):
@@ -155,8 +142,8 @@ def test_the_setting_reaches_any_method_and_its_file(noisy, tmp_path):
 
 
 def test_held_out_posts_are_judged_by_their_tags_as_given(noisy):
-    def true_counts(denoise):
-        tagger = tagwright.train(records(noisy)[:400], settings={"denoise": denoise}, threads=1)
+    def true_counts(denoising):
+        tagger = tagwright.train(records(noisy)[:400], settings={"denoise": denoising}, threads=1)
         return tagger._model.method.held_out().true_counts.tolist()
 
     assert true_counts(True) == true_counts(False)
@@ -173,8 +160,3 @@ def test_a_handful_of_posts_is_trained_on_whole(caplog):
     tagger = tagwright.train([{"text": "flat loaf", "tags": ["bread"]}], "mp", settings={"denoise": True})
     assert tagger.suggest("loaf")[0].tag == "bread"
     assert "denoise has no effect" in caplog.text
-
-
-def test_one_source_of_auto_cannot_be_denoised_alone():
-    with pytest.raises(SettingsError, match=r"leave out 'label-tree\.'"):
-        AutoSettings.parse({"label-tree.denoise": True})

@@ -18,7 +18,7 @@ def train(posts, method="auto", **settings):
 
 @pytest.fixture(scope="module")
 def mixed():
-    """Enough for a ranker. Each post has only some of what tells its tag."""
+    """An `auto` model with a ranker. Each training post has only some of the fields that tell its tag."""
     random, posts = np.random.default_rng(0), []
     for number in range(400):
         tag = number % 6
@@ -73,23 +73,23 @@ def test_a_column_of_addresses_beside_texts_needs_no_encoder(posts_for_any_metho
 @pytest.mark.parametrize(
     ("image", "message"), [("gone.png", "no image is a file"), (b"?", "nothing could be read")]
 )
-def test_with_nothing_else_to_learn_from_that_is_an_error(image, message):
+def test_unreadable_media_are_an_error_if_there_is_nothing_else(image, message):
     with pytest.raises(tagwright.DataError, match=message):
         train([{"image": image, "tags": ["a"]}])
 
 
-def test_without_the_extra(monkeypatch):
+def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "av", None)
     with pytest.raises(tagwright.DataError, match=r"pip install '\.\[media\]'"):
         train(with_media([{"tags": ["a"]}]))
 
 
-def test_real_sounds(shared_data):
+def test_real_sounds_are_classified(shared_data):
     columns = read_posts(shared_data / "esc10" / "train.jsonl.gz").columns
     rows = [
         {"audio": audio, "tags": tags} for audio, tags in zip(columns["audio"], columns["tags"], strict=True)
     ]
-    learnt, held = (
+    train_rows, test_rows = (
         [row for row, name in zip(rows, columns["id"], strict=True) if name[0] == fold] for fold in "12"
     )
-    assert tagwright.train(learnt, "sound-classifier").evaluate(held, 1)["P@1"] > 0.65
+    assert tagwright.train(train_rows, "sound-classifier").evaluate(test_rows, 1)["P@1"] > 0.65

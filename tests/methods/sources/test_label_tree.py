@@ -11,13 +11,13 @@ from tagwright.core.runtime import Runtime
 from tagwright.methods.aggregates import tag_centroids
 from tagwright.methods.sources.tree_clustering import TreeShape, cluster_tags
 from tests.kernels import twins
-from tests.methods.corpus import encode, fit, rank, synthetic_posts
+from tests.methods.corpus import best_tags, encode, fit, posts_of, rank, synthetic_posts, tagged
 
 TRAIN = synthetic_posts(1200)
 QUERIES = synthetic_posts(40, seed=1)
 
 
-def shaped(posts, shape):
+def build_tree(posts, shape):
     dataset = encode(fit("one-vs-all", posts, passes=1), posts)
     vectors = tag_centroids(dataset.views["tfidf"], dataset.tags.transpose(), Runtime(2))
     return dataset, cluster_tags(
@@ -26,7 +26,7 @@ def shaped(posts, shape):
 
 
 def test_parabels_siblings_differ_by_one_tag_at_most():
-    dataset, root = shaped(TRAIN, TreeShape(branching=2, leaf_size=10, balanced=True, max_depth=32))
+    dataset, root = build_tree(TRAIN, TreeShape(branching=2, leaf_size=10, balanced=True, max_depth=32))
     leaves = [node.tags for node in root.breadth_first() if not node.children]
     assert sorted(np.concatenate(leaves)) == list(range(len(dataset.vocabulary)))
     assert max(map(len, leaves)) <= 10
@@ -37,7 +37,7 @@ def test_parabels_siblings_differ_by_one_tag_at_most():
 
 
 def test_bonsais_depth_is_limited_and_its_clusters_are_uneven():
-    _, root = shaped(TRAIN, TreeShape(branching=12, leaf_size=2, balanced=False, max_depth=2))
+    _, root = build_tree(TRAIN, TreeShape(branching=12, leaf_size=2, balanced=False, max_depth=2))
     assert not any(child.children for child in root.children)
     assert np.ptp([len(child.tags) for child in root.children]) > 1
 
@@ -52,7 +52,7 @@ def test_tags_that_occur_together_share_a_leaf(sliced, monkeypatch):
     monkeypatch.setattr("tagwright.methods.sources.tree_clustering._MIN_TAGS_PER_CLUSTER_TO_SLICE", 1)
     monkeypatch.setattr("tagwright.kernels.clustering._N_MINI_BATCHES", 3)
     monkeypatch.setattr("tagwright.kernels.clustering._MINI_BATCH_ROUNDS", 12)
-    dataset, root = shaped(
+    dataset, root = build_tree(
         TRAIN, TreeShape(branching=8, leaf_size=20, balanced=True, max_depth=2, large=sliced)
     )
     leaf_of = np.empty(len(dataset.vocabulary), int)
@@ -89,7 +89,8 @@ def test_a_large_tree_finds_topics_that_common_words_would_hide(monkeypatch):
 
 def test_a_narrow_beam_reaches_only_its_leaves():
     model = fit("label-tree", TRAIN, leaf_size=10, beam=2)
-    assert np.all((rank(model, QUERIES, 100).tags >= 0).sum(1) <= 20)
+    n_found = (rank(model, QUERIES, 100).tags >= 0).sum(1)
+    assert 10 < n_found.min() <= n_found.max() <= 20
 
 
 def test_each_tree_and_each_seed_clusters_anew():
@@ -128,3 +129,12 @@ def test_dense_signed_features_get_a_lower_cost(tmp_path):
         return tagwright.train(path, "label-tree", threads=1, settings=settings).evaluate(path)["ECE@1"]
 
     assert figures() == figures(cost=0.5) != figures(cost=3)
+
+
+@pytest.mark.parametrize("field", ["user", "category", "item"])
+def test_a_personal_tree_lets_a_field_decide_between_equal_words(field):
+    posts = [tagged(tag, text="same words", **{field: tag[0]}) for tag in ("bread", "cake")] * 5
+    model = fit("personal-tree", posts_of(*posts, *[tagged("tea", text="green leaves")] * 5))
+    assert best_tags(model, {"text": "same words", field: "b"}, 1) == ["bread"]
+    assert best_tags(model, {"text": "same words", field: "c"}, 1) == ["cake"]
+    assert best_tags(model, {"text": "green leaves", field: "new"}, 1) == ["tea"]

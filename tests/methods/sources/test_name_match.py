@@ -1,0 +1,41 @@
+import pytest
+
+from tagwright.core.vocabulary import TagEntry
+from tests.methods.corpus import best_tags, fit, posts_of, rank, tagged
+
+
+@pytest.mark.parametrize(
+    ("text", "tag"),
+    [
+        ("Is this food safety advice right?", "food-safety"),
+        ("my aubergines are bitter", "eggplant"),
+        ("Fachwerkgebäude und Holzfäulen", "Holzfäule"),
+        ("a script in python", "Python (language)"),
+        ("dough raised by wild yeast", "sourdough"),
+        ("緑茶の入れ方", "緑茶"),
+    ],
+)
+def test_name_match_finds_names_aliases_and_descriptions_without_posts(text, tag):
+    entries = [
+        *map(TagEntry, ("food-safety", "Holzfäule", "Python (language)", "緑茶", "food-colouring")),
+        TagEntry("eggplant", aliases=("aubergine",)),
+        TagEntry("sourdough", text="Bread raised by wild yeast."),
+    ]
+    assert (
+        best_tags(fit("name-match", posts_of(tagged()).take([]), entries=entries), {"text": text})[0] == tag
+    )
+
+
+@pytest.mark.parametrize(("title", "text"), [("eggplant", "aubergine"), ("aubergine", "eggplant")])
+def test_a_name_in_the_title_counts_though_the_text_has_another(title, text):
+    entries = [TagEntry("eggplant", aliases=("aubergine",))]
+    model = fit("name-match", posts_of(tagged()).take([]), entries=entries)
+    queries = posts_of({"title": title, "text": text}, {"title": title}, {"text": text})
+    both, in_title, in_text = rank(model, queries, 1).scores[:, 0]
+    assert both == pytest.approx(in_title)
+    assert both > in_text
+
+
+def test_name_match_learns_which_names_mislead():
+    posts = [tagged("rice", text="help with rice")] * 5 + [tagged("help", text="assistance")]
+    assert best_tags(fit("name-match", posts_of(*posts)), {"text": "help rice"}) == ["rice", "help"]
