@@ -11,7 +11,7 @@ import pytest
 import tagwright
 from tagwright.cli.tune import quote_for_shell
 from tagwright.core.bootstrap import PerPostMetrics
-from tagwright.features.views import Views
+from tagwright.engine import training_data
 from tagwright.methods.settings import Among
 from tagwright.methods.sources.neighbours import Neighbours
 from tagwright.tools.tune import search
@@ -60,9 +60,9 @@ def test_a_shell_reads_back_any_argument():
 
 
 def test_a_fixed_setting_stays_and_features_are_computed_once(tune, fit_with, monkeypatch):
-    seen, fits, fit = [], [], Views.fit
+    seen, fits, fit = [], [], training_data.fit_views
     fit_with(seen.append)
-    monkeypatch.setattr(Views, "fit", lambda *given: fits.append(1) or fit(*given))
+    monkeypatch.setattr(training_data, "fit_views", lambda *given: fits.append(1) or fit(*given))
     assert "--set neighbours=7" in tune("--set", "neighbours=7", "--trials", 3).out
     assert {settings.neighbours for settings in seen} == {7}
     assert len(set(seen)) == 3

@@ -1,7 +1,7 @@
 """Suggest tags for a folder of media, and add them to the files' XMP sidecars.
 
-The originals are never written to. By default a sidecar gets only the tags that the model is sure of, since
-a wrong keyword in a photo library is harder to take back than to add.
+The originals are never written to. By default a sidecar gets only the tags that the model is sure of. A file
+that is damaged, or that gave the model nothing to read, is named in the log and gets no keywords.
 """
 
 import logging
@@ -74,31 +74,31 @@ def find_sure_threshold(tagger: Tagger, k: int) -> float | None:
 def _write_sidecars(source: Path, predictions: Iterator[Prediction]) -> Results:
     """Write each prediction's sidecars, and yield it as a result."""
     folder = source if source.is_dir() else source.parent
-    faults, n_changed, n_files = SkippedFiles(), 0, 0
+    skipped, n_changed, n_files = SkippedFiles(), 0, 0
     for prediction in predictions:
         n_files += 1
         path = folder / prediction.id
         try:
             n_changed += _add_tags(path, [hit.tag for hit in prediction.suggestions], prediction.used_media)
         except UnreadableError as problem:
-            faults.add(path, problem)
+            skipped.add(path, problem)
         yield prediction.to_json()
-    faults.log_summary("No sidecar was written for")
+    skipped.log_summary("No sidecar was written for")
     logger.warning(f"Added keywords to the sidecars of {n_changed:,} of {n_files:,} files.")
 
 
-def _add_tags(original: Path, tags: list[str], was_decoded: bool) -> bool:
+def _add_tags(original: Path, tags: list[str], used_media: bool) -> bool:
     """Add tags to the sidecars of one file, and return whether any changed."""
     from tagwright.io.media.metadata import read_metadata
     from tagwright.io.media.xmp import add_keywords
 
     problems: dict[Path, UnreadableError] = {}
-    caption = read_metadata(original, problems.__setitem__)
+    metadata = read_metadata(original, problems.__setitem__)
     for path, problem in problems.items():
         raise UnreadableError(problem if path == original else f"has a sidecar, {path.name}, that {problem}")
-    if not (was_decoded or caption.title or caption.text):
+    if not (used_media or metadata.title or metadata.text):
         raise UnreadableError("gave the model nothing to go by, so its tags are only the commonest")
-    return add_keywords(original, caption.tags, tags)
+    return add_keywords(original, metadata.tags, tags)
 
 
 def _log_afterwards(results: Results, message: str) -> Results:

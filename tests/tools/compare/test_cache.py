@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from tagwright.io.schema import ReadOptions
 
 from tagwright.core.runtime import Runtime
+from tagwright.io.schema import ReadOptions
 from tagwright.tools.compare import cache
 from tagwright.tools.compare.cache import RunCache
 from tagwright.tools.compare.runs import Conditions, measure_run, parse_methods
@@ -29,7 +29,7 @@ def test_a_run_is_found_only_for_its_method_and_split(splits, run, tmp_path):
     reopened = RunCache(tmp_path, splits, CONDITIONS)
     loaded = reopened.load_run(replace(MP, label="renamed"), 0)
     assert (loaded.metrics, loaded.costs, loaded.warnings) == (run.metrics, run.costs, run.warnings)
-    assert np.array_equal(loaded.post_scores.parts, run.post_scores.parts)
+    assert np.array_equal(loaded.post_metrics.parts, run.post_metrics.parts)
     assert (reopened.load_run(MP, 1), reopened.load_run(CENTROID, 0)) == (None, None)
 
 

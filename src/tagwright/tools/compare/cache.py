@@ -35,29 +35,22 @@ class RunCache:
         test = train if splits.test is splits.train else _hash_posts(splits.test)
         data = train, test, _hash_posts(splits.untagged), make_key(*splits.entries)
         runtime = conditions.runtime
-        options = (
-            self._ks,
-            conditions.reveal,
-            conditions.propensity,
-            runtime.threads,
-            runtime.seed,
-            runtime.device,
-        )
-        common = make_key(data, options, _hash_code())
+        evaluation = self._ks, conditions.reveal, conditions.propensity
+        common = make_key(data, evaluation, runtime.threads, runtime.seed, runtime.device, _hash_code())
         self._split_keys = [make_key(common, *fold) for fold in splits.folds]
 
     def load_run(self, config: MethodConfig, split: int) -> Run | None:
         if not (stored := self._cache.get_arrays(self._key("run", config, split))):
             return None
-        post_scores = PerPostMetrics(stored["posts"], self._ks, stored["parts"])
-        return Run(post_scores=post_scores, **json.loads(stored["summary"].item()))
+        post_metrics = PerPostMetrics(stored["posts"], self._ks, stored["parts"])
+        return Run(post_metrics=post_metrics, **json.loads(stored["summary"].item()))
 
     def save_run(self, config: MethodConfig, split: int, run: Run) -> None:
         summary = json.dumps({"metrics": run.metrics, "costs": run.costs, "warnings": run.warnings})
         arrays = {
             "summary": np.array(summary),
-            "posts": run.post_scores.posts,
-            "parts": run.post_scores.parts,
+            "posts": run.post_metrics.posts,
+            "parts": run.post_metrics.parts,
         }
         self._cache.set_arrays(self._key("run", config, split), arrays)
 

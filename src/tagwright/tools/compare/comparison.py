@@ -186,16 +186,16 @@ def _check_methods(comparison: Comparison, results: list[MethodResult]) -> None:
     splits, runtime = comparison.splits, comparison.conditions.runtime
 
     @cache
-    def build_dataset(plan: ViewSpec) -> Dataset:
-        return fit_views(splits.train.take(splits.folds[0].train), splits.entries, plan, runtime)[1]
+    def build_dataset(spec: ViewSpec) -> Dataset:
+        return fit_views(splits.train.take(splits.folds[0].train), splits.entries, spec, runtime)[1]
 
     for result in results:
         method, settings = result.config.method, result.config.settings
         try:
-            plan = plan_views(method, settings)
+            spec = plan_views(method, settings)
             # Fine-tuning is slow and cannot change the outcome of the check.
-            plan = plan._replace(encoder=plan.encoder and plan.encoder._replace(finetune=False))
-            check_fit(method, build_dataset(plan), settings, runtime)
+            spec = spec._replace(encoder=spec.encoder and spec.encoder._replace(finetune=False))
+            check_fit(method, build_dataset(spec), settings, runtime)
         except Exception as error:
             _record_failure(comparison, result, Failure.from_error(error))
 
@@ -242,7 +242,7 @@ def _record_failure(comparison: Comparison, result: MethodResult, failure: Failu
 
 def _compute_differences(comparison: Comparison) -> None:
     if finished := comparison.finished:
-        baseline, *others = ([run.post_scores for run in each.runs if run] for each in finished)
+        baseline, *others = ([run.post_metrics for run in each.runs if run] for each in finished)
         gaps = paired_bootstrap(baseline, others, comparison.conditions.runtime.random())
         for result, of_result in zip(finished[1:], gaps, strict=True):
             result.differences = of_result

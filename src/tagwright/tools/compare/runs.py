@@ -97,7 +97,7 @@ class Run:
 
     metrics: dict[str, float]
     costs: dict[str, float]
-    post_scores: PerPostMetrics
+    post_metrics: PerPostMetrics
     """The metrics of each test post, for the bootstrap."""
     warnings: list[str] = field(default_factory=list)
 
@@ -119,11 +119,10 @@ def measure_run(splits: Splits, fold: Fold, config: MethodConfig, conditions: Co
         "model_bytes": sum(array.nbytes for array in model.arrays().values()),
         "peak_bytes": _read_peak_memory(),
     }
-    return Run(
-        metrics,
-        costs,
-        PerPostMetrics.from_judged(evaluation.judged, get_row_numbers(evaluation.ground_truth.posts), ks),
+    post_metrics = PerPostMetrics.from_judged(
+        evaluation.judged, get_row_numbers(evaluation.ground_truth.posts), ks
     )
+    return Run(metrics, costs, post_metrics)
 
 
 def warm_up(splits: Splits, config: MethodConfig, conditions: Conditions) -> None:

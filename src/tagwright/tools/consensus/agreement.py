@@ -80,11 +80,8 @@ class Consensus:
         n_hits, n_given, n_agreed = votes.count_hits(self.is_agreed)
         shares_items = np.bincount(votes.user_ids, votes.answers_per_item[votes.item_ids] > 1) > 0
         reliability = np.where(shares_items, self.estimate.reliability, np.nan)
-        columns = (
-            reliability,
-            safe_divide(n_hits, n_given, math.nan),
-            safe_divide(n_hits, n_agreed, math.nan),
-        )
+        precision, recall = safe_divide(n_hits, n_given, math.nan), safe_divide(n_hits, n_agreed, math.nan)
+        columns = (reliability, precision, recall)
         return [
             UserRow(names[user], int(votes.answers_per_user[user]), *(_round(each[user]) for each in columns))
             for user in np.lexsort((-safe_divide(n_hits, n_given + n_agreed), -reliability)).tolist()
@@ -160,9 +157,8 @@ def _is_agreed_tags_file(path: Path) -> bool:
 
 def _is_user_table(path: Path) -> bool:
     rows, numbers = read_unedited_csv(path), re.compile(rf"\d+(,(-?\d\.\d{{1,{_N_DIGITS}}})?){{3}}")
-    return next(rows, None) == list(UserRow._fields) and all(
-        numbers.fullmatch(",".join(row[1:])) for row in rows
-    )
+    has_header = next(rows, None) == list(UserRow._fields)
+    return has_header and all(numbers.fullmatch(",".join(row[1:])) for row in rows)
 
 
 _AGREED_TAGS = OutputKind(

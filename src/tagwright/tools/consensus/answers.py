@@ -47,10 +47,8 @@ def read_answers(data: Any, reading: ReadOptions) -> Answers:
     is_triple = np.repeat(list(map(has_one_tag_per_row, reports)), [report.rows for report in reports])
     posts = Posts(len(posts), {**posts.columns, _TRIPLE_COLUMN: is_triple.tolist()})
     posts = _keep_complete_rows(posts, reports, reading.skip_bad_rows)
-    (item_ids, items), (user_ids, users) = (
-        _factorise(posts.strings("item")),
-        _factorise(posts.strings("user")),
-    )
+    item_ids, items = _factorise(posts.strings("item"))
+    user_ids, users = _factorise(posts.strings("user"))
     rows, tag_lists = _merge_repeated_answers(posts)
     if not any(tag_lists):
         raise DataError("no answer has tags; if they are in another column, name it with --column tags=NAME")

@@ -53,9 +53,8 @@ def fit_dawid_skene(votes: Votes) -> Estimate:
     """
     candidates, user_tags = votes.candidates, votes.pair_tags_with(votes.voter_ids)
     initial = _initialise_posterior(votes)
-    posterior = _Posterior(
-        initial, votes.sum_by_item(initial), sum_by(candidates.tag_ids, initial, votes.n_tags)
-    )
+    by_tag = sum_by(candidates.tag_ids, initial, votes.n_tags)
+    posterior = _Posterior(initial, votes.sum_by_item(initial), by_tag)
     p_true = initial[candidates.of_vote]
     causes = _Responsibilities(p_true, 1 - p_true, (1 - p_true) / 2)
     for _ in range(_MAX_ROUNDS):
@@ -69,17 +68,14 @@ def fit_dawid_skene(votes: Votes) -> Estimate:
         previous = posterior
         posterior = _update_posterior(votes, previous.by_tag, n_elsewhere, skill, sensitivity / guess)
         p_true = posterior.by_candidate[candidates.of_vote]
-        noticed, guessed = (
-            p_true * skill[votes.voter_ids] / sensitivity,
-            1 - p_true + p_true * guess / sensitivity,
-        )
+        noticed = p_true * skill[votes.voter_ids] / sensitivity
+        guessed = 1 - p_true + p_true * guess / sensitivity
         causes = _Responsibilities(noticed, guessed, guessed * popular_part)
         if np.abs(posterior.by_candidate - previous.by_candidate).max() < _TOLERANCE:
             break
     # A user who gives a tag every time tells nothing by giving it, whatever their skill.
-    specificity = (votes.sum_by_user(p_true * (1 - guess)) + _EPSILON) / (
-        votes.sum_by_user(p_true) + _EPSILON
-    )
+    n_informative, n_true = votes.sum_by_user(p_true * (1 - guess)), votes.sum_by_user(p_true)
+    specificity = (n_informative + _EPSILON) / (n_true + _EPSILON)
     trust = min(1.0, votes.n_shared_items / _MIN_SHARED_ITEMS)
     return Estimate(trust * posterior.by_candidate + (1 - trust) * votes.vote_shares, skill * specificity)
 
@@ -87,9 +83,8 @@ def fit_dawid_skene(votes: Votes) -> Estimate:
 def _initialise_posterior(votes: Votes) -> Doubles:
     """Take the vote, with less weight for users who give more tags than most, or they would set the truth."""
     tags_per_answer = sum_by(votes.user_ids, votes.tags.lengths()) / votes.answers_per_user
-    weights = np.minimum(
-        1, np.median(tags_per_answer[tags_per_answer > 0]) / tags_per_answer[votes.voter_ids]
-    )
+    median = np.median(tags_per_answer[tags_per_answer > 0])
+    weights = np.minimum(1, median / tags_per_answer[votes.voter_ids])
     return sum_by(votes.candidates.of_vote, weights) / votes.answers_per_item[votes.candidates.owner_ids]
 
 

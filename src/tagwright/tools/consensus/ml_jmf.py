@@ -77,9 +77,8 @@ def _factorise(votes: Votes, rank: int) -> tuple[Doubles, Doubles, Doubles]:
     """Return the (n_users,) weights, the (n_answers, rank) factors and the (rank, n_tags) basis."""
     signs, pairs = _SignMatrix(votes), _pair_answers(votes)
     peers = sparse.csr_array((np.ones(len(pairs[0])), pairs), (len(votes.user_ids),) * 2)
-    similar = sparse.csr_array(
-        (_USER_SMOOTHING * _compute_user_similarity(signs, *pairs), pairs), peers.shape
-    )
+    similarities = _USER_SMOOTHING * _compute_user_similarity(signs, *pairs)
+    similar = sparse.csr_array((similarities, pairs), peers.shape)
     laplacian = np.linalg.eigh(_build_tag_laplacian(votes))
     weights = np.full(len(signs.means), 1 / len(signs.means))
     tag_factors = _initialise_tag_factors(votes, rank)
@@ -118,9 +117,8 @@ def _compute_user_losses(
     user_ids, has_peers = signs.user_ids, np.diff(peers.indptr) > 0
     # Peers without weight still count a little, so that they can judge where nobody else has answered.
     # Those whose answers vary more than most count less, or their noise would drown all agreement.
-    influence = (weights + 1e-3 * weights.max()) / np.maximum(
-        signs.variances, np.median(signs.variances) + 1e-3
-    )
+    noise = np.maximum(signs.variances, np.median(signs.variances) + 1e-3)
+    influence = (weights + 1e-3 * weights.max()) / noise
     average = _averaging_matrix(user_ids, has_peers)
     centred = factors - (average @ factors)[user_ids]
     predicted = peers @ ((influence / influence.max())[user_ids, None] * centred)
@@ -164,7 +162,7 @@ def _compute_user_similarity(signs: _SignMatrix, answers: Offsets, peers: Offset
 
 def _build_tag_laplacian(votes: Votes) -> Doubles:
     """Return the Laplacian of the cosines between the tags' columns in the majority vote."""
-    agreed = _to_item_matrix(votes, 1.0 * (votes.vote_shares > 0.5))
+    agreed = _to_item_matrix(votes, (votes.vote_shares > 0.5).astype(np.float64))
     together = (agreed.T @ agreed).toarray()
     cosines = safe_divide(together, np.sqrt(np.outer(together.diagonal(), together.diagonal())))
     laplacian: Doubles = np.diag(cosines.sum(axis=1)) - cosines

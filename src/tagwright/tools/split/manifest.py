@@ -138,9 +138,8 @@ class Manifest(BaseModel, extra="forbid", frozen=True):
             raise DataError(
                 f"{path} is not a split's manifest ({place}{fault['msg']}); give an unedited {MANIFEST_NAME}"
             ) from None
-        return manifest.model_copy(
-            update={"plan": replace(manifest.plan, group_repeats=manifest.version > 1)}
-        )
+        plan = replace(manifest.plan, group_repeats=manifest.version > 1)
+        return manifest.model_copy(update={"plan": plan})
 
     def to_bytes(self) -> bytes:
         return self.model_dump_json(indent=2).encode() + b"\n"

@@ -96,10 +96,8 @@ def _sample_users(posts: Posts, n_users: int, seed: int) -> Posts:
 
 def _drop_habits(posts: Posts, max_share: float) -> Posts:
     """Take from each user the tags that are on more than `max_share` of their posts."""
-    pairs, n_posts = (
-        zip(posts.strings("user"), posts.tag_lists(), strict=True),
-        Counter(posts.strings("user")),
-    )
+    n_posts = Counter(posts.strings("user"))
+    pairs = zip(posts.strings("user"), posts.tag_lists(), strict=True)
     counts = Counter((user, tag) for user, tags in pairs if user for tag in set(map(tag_key, tags)))
     return _filter_tags(posts, lambda user, tag: counts[user, tag] <= max_share * n_posts[user])
 

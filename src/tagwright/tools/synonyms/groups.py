@@ -103,9 +103,8 @@ def cluster_links(links: Sequence[Link]) -> list[list[int]]:
         if left is right or (earlier and link.score < _MIN_LINK_RATIO * links[min(earlier)].score):
             continue
         pairs = product(*({canonical.get(tag, tag) for tag in side} for side in (left, right)))
-        if all(
-            a == b or scores.get(frozenset((a, b)), -1) >= _MIN_SUPPORT_RATIO * link.score for a, b in pairs
-        ):
+        min_support = _MIN_SUPPORT_RATIO * link.score
+        if all(a == b or scores.get(frozenset((a, b)), -1) >= min_support for a, b in pairs):
             merged = left + right
             group_of.update(dict.fromkeys(merged, merged))
             links_of.pop(right[0], None)

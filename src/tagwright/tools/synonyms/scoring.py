@@ -116,9 +116,8 @@ class CandidatePairs:
         shares = self.measures["shared"] / self.usage.n_posts[self.pairs].min(axis=1)
         prior = np.clip(self.usage.tags_per_post / _FOLKSONOMY_TAGS_PER_POST - 1, 0, 1)
         observed = (shares * self.is_respelling).sum() / _FOLKSONOMY_SHARE
-        return min(
-            1.0, float((observed + _N_PRIOR_PAIRS * prior) / (self.is_respelling.sum() + _N_PRIOR_PAIRS))
-        )
+        estimate = (observed + _N_PRIOR_PAIRS * prior) / (self.is_respelling.sum() + _N_PRIOR_PAIRS)
+        return min(1.0, float(estimate))
 
 
 def find_candidate_pairs(posts: Posts, runtime: Runtime) -> CandidatePairs:

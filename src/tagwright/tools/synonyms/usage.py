@@ -76,9 +76,8 @@ class TagUsage:
         tag_ids, slots = np.nonzero(self._profiles.ids >= 0)
         cells = (self._profiles.scores[tag_ids, slots], (tag_ids, self._profiles.ids[tag_ids, slots]))
         n_features = self._sets.rows.width
-        profiles = normalise_rows(
-            Csr.from_scipy(sparse.coo_array(cells, (len(self.tags), n_features))), n_features
-        )
+        profiles = Csr.from_scipy(sparse.coo_array(cells, (len(self.tags), n_features)))
+        profiles = normalise_rows(profiles, n_features)
         index = build_inverted_index(profiles)
         neighbours = np.concatenate(
             runtime.map(

@@ -154,10 +154,8 @@ class Search:
         timeout = max(_MAX_BUDGET_SHARE * seconds_left, _MAX_SLOWDOWN * defaults.seconds)
 
         seed = int(self._runtime.random().integers(np.iinfo(np.uint32).max))
-        tpe_sampler, random_sampler = (
-            optuna.samplers.TPESampler(seed=seed),
-            optuna.samplers.RandomSampler(seed),
-        )
+        tpe_sampler = optuna.samplers.TPESampler(seed=seed)
+        random_sampler = optuna.samplers.RandomSampler(seed=seed)
         study, n_duplicates = self._create_study(defaults), 0
         while time.monotonic() < self._budget.deadline and n_duplicates < _MAX_DUPLICATE_DRAWS:
             study.sampler = random_sampler if n_duplicates else tpe_sampler
@@ -233,10 +231,9 @@ class Search:
         except (Failure, TagwrightError) as error:
             failure = error if isinstance(error, Failure) else Failure.from_error(error)
             if failure.status == "timeout":
-                too_slow = f"it took over {timeout:.0f} s"
-                failure = Failure(
-                    "timeout", too_slow if time.monotonic() < deadline else "the budget ran out"
-                )
+                over_budget = time.monotonic() >= deadline
+                problem = "the budget ran out" if over_budget else f"it took over {timeout:.0f} s"
+                failure = Failure("timeout", problem)
             self.trials.append(trial := Trial(changes, time.monotonic() - started, failure=failure))
             return trial
         value = scores.where(~self._is_test).value(self._metric)

@@ -56,10 +56,10 @@ def build_folds(
 ) -> list[ValidationFold]:
     """Hold out some posts, compute each fold's features, and refuse a method that no settings could help."""
     posts, untagged = separate_untagged(posts, "tuning")
-    plan, folds = plan_views(method, settings), []
+    view_spec, folds = plan_views(method, settings), []
     for train_rows, held_rows in make_holdout_folds(posts, runtime):
         train_posts = append_untagged(posts.take(train_rows), untagged)
-        views, train, _ = prepare_training_data(train_posts, entries, plan, settings.untagged, runtime)
+        views, train, _ = prepare_training_data(train_posts, entries, view_spec, settings.untagged, runtime)
         truth = GroundTruth.from_posts(take_numbered(posts, held_rows), train.vocabulary)
         if reveal:
             held_rows = held_rows[truth.tags.lengths() > 1]  # One tag to reveal, and one to find.
@@ -84,11 +84,10 @@ def score_settings(
 ) -> tuple[PerPostMetrics, float]:
     """Train on each fold, and return the metrics of all held-out posts and the seconds that it took."""
     started = timer.now()
-    scores = [_score_fold(fold, method, settings, k, runtime) for fold in folds]
-    rows = np.concatenate([of_fold.posts for of_fold in scores])
-    return PerPostMetrics(
-        rows, (k,), np.concatenate([of_fold.parts for of_fold in scores])
-    ), timer.now() - started
+    by_fold = [_score_fold(fold, method, settings, k, runtime) for fold in folds]
+    rows = np.concatenate([metrics.posts for metrics in by_fold])
+    parts = np.concatenate([metrics.parts for metrics in by_fold])
+    return PerPostMetrics(rows, (k,), parts), timer.now() - started
 
 
 def _build_fold(train: Dataset, views: Views, truth: GroundTruth, runtime: Runtime) -> ValidationFold:
@@ -106,8 +105,5 @@ def _score_fold(
     trained = fit_method(method, train, settings, runtime)
     model = Model(train.vocabulary, fold.views, trained, train.tags.column_counts(), len(train), runtime.seed)
     ranking = rank_queries(Snapshot(model), fold.queries, Selection(k), runtime)
-    return PerPostMetrics.from_judged(
-        JudgedRanking.from_ranking(ranking, fold.truth.tags, fold.tag_weights),
-        get_row_numbers(fold.truth.posts),
-        [k],
-    )
+    judged = JudgedRanking.from_ranking(ranking, fold.truth.tags, fold.tag_weights)
+    return PerPostMetrics.from_judged(judged, get_row_numbers(fold.truth.posts), [k])
