@@ -9,15 +9,22 @@ from pathlib import Path
 from typing import Any
 
 import typer
+from jinja2 import ChoiceLoader, DictLoader, Environment, PackageLoader
 from mkdocs.structure.files import File
 
+import tagwright
 from tagwright.cli.app import app
+from tagwright.engine.explain import Explanation
+from tagwright.engine.options import InputOptions, SuggestOptions
 from tagwright.methods.base import Method
 from tagwright.methods.published.neural.preset import Preset
 from tagwright.methods.registry import describe_settings, find_method, method_names
 from tagwright.methods.settings import Among, Range, Settings, format_setting
+from tagwright.server.app import openapi_document
 
 ROOT = Path(__file__).parents[1]
+TAGGER_CALLS = ["suggest", "suggest_many", "iter_results", "evaluate", "learn", "complete", "info", "save"]
+"""The public calls. The others serve the command line and the service, and may change."""
 
 
 def on_files(files: Any, config: Any) -> Any:
@@ -43,11 +50,22 @@ def commands() -> Iterator[str]:
 
 
 def python() -> Iterator[str]:
-    return iter(())
+    yield "::: tagwright.train"
+    yield "::: tagwright.load"
+    yield f"::: tagwright.Tagger\n    options: {{members: {TAGGER_CALLS}}}"
+    for keys in (InputOptions, SuggestOptions, Explanation):
+        yield f"::: {keys.__module__}.{keys.__name__}\n    options: {{show_root_full_path: false}}"
+    yield from (f"::: tagwright.{name}" for name in ("Suggestion", "TagClassifier"))
+    yield from (f"::: tagwright.{name}" for name in tagwright.__all__ if name.endswith("Error"))
 
 
 def http() -> Iterator[str]:
-    return iter(())
+    """Yield the service's own reference page, without its frame and title."""
+    frame = DictLoader({"base.html": "{% block main %}{% endblock %}"})
+    loader = ChoiceLoader([frame, PackageLoader("tagwright.server", "web")])
+    page = Environment(loader=loader, autoescape=True).get_template("reference.html")
+    body = page.render(api=openapi_document()).partition("</p>")[2]
+    yield f"<div>{body}</div>"
 
 
 def methods() -> Iterator[str]:
@@ -83,7 +101,8 @@ def method_section(method: type[Method]) -> Iterator[str]:
         shared = describe_settings(Preset.Settings)
         own = [setting for setting in describe_settings(method.Settings) if setting not in shared]
         typed = " ".join(format_setting(setting["name"], setting["default"]) for setting in own)
-        yield f"It is [the network](#settings-of-every-network) with {f'`{typed}`' if own else 'its defaults'}."
+        preset = f"`{typed}`" if own else "its defaults"
+        yield f"It is [the network](#settings-of-every-network) with {preset}."
     else:
         yield from settings_table(method.Settings, omit=Settings.model_fields)
 

@@ -40,8 +40,8 @@ _MODULES = {
 if TYPE_CHECKING:
     from tagwright.classifier import TagClassifier
     from tagwright.engine.predict import Suggestion
-    from tagwright.training import train
     from tagwright.tagger import Tagger, load
+    from tagwright.training import train
 
     __version__: str
 else:

@@ -208,9 +208,9 @@ class Tagger:
             - `fed back`: how many posts were left out because the model had them as feedback.
             - `trained on`: how many were training posts. They count, and make the figures too high.
             - `untagged`: how many were left out for having no tags, and `untagged given a tag`, the share
-              of those with a score of 0.5 or more.
+                of those with a score of 0.5 or more.
             - With `reveal`, `left out`: how many had a single tag, and `cold R@k`, the recall of a model
-              that is not told of the known tags.
+                that is not told of the known tags.
 
         Examples:
             >>> metrics = tagger.evaluate("examples/new-posts.jsonl", k=1)
@@ -343,6 +343,9 @@ class Tagger:
             "held_out": held_out.accuracy() if held_out else None,
             "feedback": self._reader.count_pending(),
         }
+
+    # The rest, like `iter_predictions` and `evaluate_in_detail`, serves the command line and the service. The
+    # manual leaves it out, so it may change.
 
     @property
     def vocabulary(self) -> Vocabulary:

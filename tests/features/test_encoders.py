@@ -16,8 +16,8 @@ from tagwright.features.encoders.base import post_texts, resolve_encoder
 from tagwright.features.encoders.transformer import Transformer
 from tagwright.features.encoders.view import EncoderView
 from tagwright.features.views import fit_views
-from tagwright.methods.published.neural.trainer import Split
 from tagwright.methods.settings import stat_files
+from tagwright.methods.trainer.trainer import Split
 from tagwright.training import retrain
 from tests.encoders import tiny_encoder, write_encoder
 from tests.methods.corpus import encode, fit, posts_of, rank, synthetic_posts

@@ -16,10 +16,10 @@ from tagwright.kernels.top_k import Pairs, TopK
 from tagwright.methods.algebra import matmul
 from tagwright.methods.base import ENCODER, Card, Footprint, Proposer, Role
 from tagwright.methods.proposals import Features, Proposal, rank_features
-from tagwright.methods.published.neural.settings import TrainerSettings
 from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.neighbours import NeighbourVoting, VotingSettings
 from tagwright.methods.sources.vector_index import VectorIndex
+from tagwright.methods.trainer.settings import TrainerSettings
 
 _SOFTMAX_TAGS = 100
 """`dense-classifier` normalises its scores over this many of the best tags."""

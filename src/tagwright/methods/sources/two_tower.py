@@ -9,10 +9,10 @@ from tagwright.arrays import Floats, Offsets
 from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime
 from tagwright.kernels.linalg import l2_normalise
-from tagwright.methods.published.neural.losses import Targets, compute_loss
-from tagwright.methods.published.neural.settings import TrainerSettings
-from tagwright.methods.published.neural.trainer import Split, Task, Trainer
-from tagwright.methods.published.neural.weights import seeded
+from tagwright.methods.trainer.losses import Targets, compute_loss
+from tagwright.methods.trainer.settings import TrainerSettings
+from tagwright.methods.trainer.trainer import Split, Task, Trainer
+from tagwright.methods.trainer.weights import seeded
 
 _INITIAL_LOGIT_SCALE = 15.0
 # Multiples of the learning rate. These weights are added to unit vectors, so their steps must be short.

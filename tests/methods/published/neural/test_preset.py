@@ -13,11 +13,11 @@ from tagwright.core.runtime import Runtime
 from tagwright.methods import registry
 from tagwright.methods.base import HIERARCHY, TEXT
 from tagwright.methods.published.neural.layers import masked_max
-from tagwright.methods.published.neural.lazy_torch import nn
 from tagwright.methods.published.neural.parts import base
 from tagwright.methods.published.neural.parts.base import Encoding
 from tagwright.methods.published.neural.parts.text import TextEncoder
 from tagwright.methods.published.neural.preset import Preset
+from tagwright.methods.trainer.lazy_torch import nn
 from tests.encoders import tiny_encoder
 from tests.methods.corpus import encode, fit, rank
 from tests.methods.published.neural.networks import QUERIES, SMALL, TRAIN, fit_synthetic, precision

@@ -29,13 +29,13 @@ from tagwright.methods.published.galaxc.graph import (
     nearest_nodes,
     no_neighbours,
 )
-from tagwright.methods.published.neural.settings import Dropout, TrainerSettings
 from tagwright.methods.settings import Between
 from tagwright.methods.sources.vector_index import VectorIndex
+from tagwright.methods.trainer.settings import Dropout, TrainerSettings
 
 if TYPE_CHECKING:
     from tagwright.methods.published.galaxc.network import GalaxcNetwork
-    from tagwright.methods.published.neural.trainer import Split
+    from tagwright.methods.trainer.trainer import Split
 
 _LSA_WIDTH, _LSA_ITERATIONS = 300, 2
 _MAX_TAGS_FOR_EXACT_SEARCH = 20_000
@@ -144,8 +144,8 @@ class Galaxc(Proposer):
     @classmethod
     def fit(cls, dataset: Dataset, settings: GalaxcSettings, runtime: Runtime) -> Self:
         # Imported here and below, because these modules import PyTorch.
-        from tagwright.methods.published.neural.trainer import Split
-        from tagwright.methods.published.neural.weights import export_weights
+        from tagwright.methods.trainer.trainer import Split
+        from tagwright.methods.trainer.weights import export_weights
 
         split, dense = Split.from_dataset(dataset, runtime), dataset.views.get("dense")
         lsa = None if dense else Lsa.fit(dataset.views["tfidf"], runtime)
@@ -169,7 +169,7 @@ class Galaxc(Proposer):
         """The PyTorch module, which is built from the stored weights on first use."""
         require_extra("neural", "a galaxc model", "torch")
         from tagwright.methods.published.galaxc.network import GalaxcNetwork
-        from tagwright.methods.published.neural.weights import restore_module
+        from tagwright.methods.trainer.weights import restore_module
 
         n_tags, width = self.tag_index.vectors.codes.shape
         network = restore_module(
@@ -213,8 +213,8 @@ def _train(
 ) -> tuple["GalaxcNetwork", VectorIndex]:
     """Build the graph and train on it. Return the network, and the index of tags for its shortlists."""
     from tagwright.methods.published.galaxc.network import FirstPhase, GalaxcNetwork, SecondPhase
-    from tagwright.methods.published.neural.trainer import Trainer
-    from tagwright.methods.published.neural.weights import seeded
+    from tagwright.methods.trainer.trainer import Trainer
+    from tagwright.methods.trainer.weights import seeded
 
     def map_posts(function: Callable[[slice], Ids], stage: str) -> Ids:
         jobs = [slice(job.start, job.stop) for job in runtime.chunks(len(dataset), _POSTS_PER_JOB)]

@@ -23,9 +23,9 @@ from tagwright.methods.published.galaxc.graph import (
     Graph,
     no_neighbours,
 )
-from tagwright.methods.published.neural.losses import Targets
-from tagwright.methods.published.neural.trainer import Task
-from tagwright.methods.published.neural.weights import inference
+from tagwright.methods.trainer.losses import Targets
+from tagwright.methods.trainer.trainer import Task
+from tagwright.methods.trainer.weights import inference
 
 N_HOPS = len(FANOUTS)
 _HOP_NORM = 10

@@ -11,7 +11,7 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.strings import KeyIndex
 from tagwright.features.media.base import MediaFeatures, feature_shape
 from tagwright.features.words import TokenSequences
-from tagwright.methods.published.neural.lazy_torch import Tensor, torch
+from tagwright.methods.trainer.lazy_torch import Tensor, torch
 
 PAD_ID, UNKNOWN_ID, FIRST_WORD_ID = 0, 1, 2
 MAX_WORDS = 50_000

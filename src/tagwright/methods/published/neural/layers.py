@@ -3,7 +3,7 @@
 A mask is a boolean tensor of shape (..., length) that is false in the padding.
 """
 
-from tagwright.methods.published.neural.lazy_torch import F, Module, Tensor, nn, torch
+from tagwright.methods.trainer.lazy_torch import F, Module, Tensor, nn, torch
 
 MASKED = -1e4
 """The logit of a masked position. Unlike minus infinity, it gives no NaN where a whole row is masked."""

@@ -8,7 +8,6 @@ from torch.nn import functional as F
 
 from tagwright.features.media.base import CROPS
 from tagwright.methods.published.neural.inputs import PAD_ID, Batch, Sizes
-from tagwright.methods.published.neural.losses import Targets, apply_head
 from tagwright.methods.published.neural.parts.base import Encoding, Part, selected_parts
 from tagwright.methods.published.neural.parts.clips import ClipEncoder
 from tagwright.methods.published.neural.parts.fusion import PictureFusion, VectorFusion
@@ -17,6 +16,7 @@ from tagwright.methods.published.neural.parts.tags import EncodedPosts, TagModul
 from tagwright.methods.published.neural.parts.text import TextEncoder
 from tagwright.methods.published.neural.parts.users import UserModule
 from tagwright.methods.published.neural.settings import NetworkSettings
+from tagwright.methods.trainer.losses import Targets, apply_head
 
 P = TypeVar("P", bound=Part)
 

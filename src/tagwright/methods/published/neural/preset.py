@@ -101,7 +101,7 @@ class Preset(ExhaustiveMethod):
         """The PyTorch module, which is built from the stored weights on first use."""
         require_extra("neural", f"a {self.name} model", "torch")
         from tagwright.methods.published.neural.network import Network
-        from tagwright.methods.published.neural.weights import restore_module
+        from tagwright.methods.trainer.weights import restore_module
 
         return restore_module(lambda: Network(self.settings, self.sizes), self.weights)
 
@@ -113,7 +113,7 @@ class Preset(ExhaustiveMethod):
 
     def score_tables(self, queries: Dataset) -> ScoreTables:
         network, inputs = self.network, self.inputs(queries)
-        from tagwright.methods.published.neural.weights import inference
+        from tagwright.methods.trainer.weights import inference
 
         by_length = np.argsort(inputs.sequences.lengths(), kind="stable")
         scores = np.empty((len(queries), self.sizes.n_tags), np.float32)

@@ -14,14 +14,14 @@ from tagwright.features.words import TokensView
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.aggregates import index_field
 from tagwright.methods.published.neural.inputs import Inputs, Sizes, WordVocabulary
-from tagwright.methods.published.neural.losses import Targets
 from tagwright.methods.published.neural.network import EMBEDDING_STD, Network
 from tagwright.methods.published.neural.parts.base import TrainingData, selected_media_views, selected_parts
 from tagwright.methods.published.neural.parts.tag_relations import TagForest
 from tagwright.methods.published.neural.settings import NetworkSettings
-from tagwright.methods.published.neural.trainer import Split, Task, Trainer
-from tagwright.methods.published.neural.weights import export_weights, seeded
 from tagwright.methods.published.neural.word_vectors import load_word_vectors
+from tagwright.methods.trainer.losses import Targets
+from tagwright.methods.trainer.trainer import Split, Task, Trainer
+from tagwright.methods.trainer.weights import export_weights, seeded
 
 _ENCODING_BATCH = 512
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from tagwright.methods.published.neural.losses import Targets
 from tagwright.methods.published.neural.parts.base import Encoding
 from tagwright.methods.published.neural.parts.fusion import AlternatingCoattention, ParallelCoattention
 from tagwright.methods.published.neural.settings import NetworkSettings
+from tagwright.methods.trainer.losses import Targets
 from tests.media import encode_picture, encode_recording, solid_colour, tiny_vision_encoder, tone
 from tests.methods.corpus import best_tags
 from tests.methods.published.neural.networks import differ, fit_small, fit_untrained, make_batch

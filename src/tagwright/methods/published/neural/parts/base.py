@@ -15,8 +15,8 @@ from tagwright.kernels.sparse import Csr
 from tagwright.methods.base import Need
 from tagwright.methods.published.neural import parts
 from tagwright.methods.published.neural.inputs import Batch, Inputs, Sizes
-from tagwright.methods.published.neural.lazy_torch import Module, Tensor, torch
 from tagwright.methods.published.neural.settings import NetworkSettings
+from tagwright.methods.trainer.lazy_torch import Module, Tensor, torch
 
 SLOTS = ("picture_reader", "clip_reader", "reader", "tag_module", "user_module", "picture_fusion", "fusion")
 """The settings that select a part."""

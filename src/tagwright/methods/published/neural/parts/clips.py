@@ -9,10 +9,10 @@ from tagwright.features.media.base import FRAMES, SOUND
 from tagwright.methods.base import any_media
 from tagwright.methods.published.neural.inputs import Batch, Sizes
 from tagwright.methods.published.neural.layers import StandardScaler, masked_softmax, weighted_sum
-from tagwright.methods.published.neural.lazy_torch import Module, Tensor, nn, torch
 from tagwright.methods.published.neural.parts.base import Encoding, Part, TrainingData
 from tagwright.methods.published.neural.parts.fusion import ParallelCoattention
 from tagwright.methods.published.neural.settings import NetworkSettings
+from tagwright.methods.trainer.lazy_torch import Module, Tensor, nn, torch
 
 
 class ClipEncoder(Part):

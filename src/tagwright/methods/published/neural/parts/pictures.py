@@ -9,9 +9,9 @@ from tagwright.features.media.base import COLOURS, CROPS, GRID, PICTURE
 from tagwright.methods.base import any_media
 from tagwright.methods.published.neural.inputs import Batch, Sizes
 from tagwright.methods.published.neural.layers import StandardScaler
-from tagwright.methods.published.neural.lazy_torch import F, Module, Tensor, nn, torch
 from tagwright.methods.published.neural.parts.base import Encoding, Part, TrainingData
 from tagwright.methods.published.neural.settings import NetworkSettings
+from tagwright.methods.trainer.lazy_torch import F, Module, Tensor, nn, torch
 
 
 class PictureEncoder(Part):

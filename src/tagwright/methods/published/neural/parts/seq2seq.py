@@ -4,11 +4,11 @@ import numpy as np
 
 from tagwright.methods.published.neural.inputs import Sizes
 from tagwright.methods.published.neural.layers import MASKED, masked_softmax, small_embeddings
-from tagwright.methods.published.neural.lazy_torch import F, Tensor, nn, torch
-from tagwright.methods.published.neural.losses import Targets
 from tagwright.methods.published.neural.parts.base import TrainingData
 from tagwright.methods.published.neural.parts.tags import EncodedPosts, NamedTagModule
 from tagwright.methods.published.neural.settings import NetworkSettings
+from tagwright.methods.trainer.lazy_torch import F, Tensor, nn, torch
+from tagwright.methods.trainer.losses import Targets
 
 _BEAM_WIDTH, _MAX_TAGS = 3, 5
 _EPSILON = 1e-12

@@ -13,11 +13,11 @@ from tagwright.kernels.sparse import Csr
 from tagwright.methods.base import HIERARCHY
 from tagwright.methods.published.neural.inputs import Sizes
 from tagwright.methods.published.neural.layers import small_embeddings
-from tagwright.methods.published.neural.lazy_torch import F, Tensor, nn, torch
-from tagwright.methods.published.neural.losses import Targets
 from tagwright.methods.published.neural.parts.base import TrainingData
 from tagwright.methods.published.neural.parts.tags import EncodedPosts, TagModule
 from tagwright.methods.published.neural.settings import NetworkSettings
+from tagwright.methods.trainer.lazy_torch import F, Tensor, nn, torch
+from tagwright.methods.trainer.losses import Targets
 
 _MAX_DEPTH = 15
 _MAX_NEIGHBOURS = 8

@@ -11,11 +11,11 @@ import numpy as np
 from tagwright.errors import SettingsError
 from tagwright.methods.published.neural.inputs import PAD_ID, Batch, Sizes
 from tagwright.methods.published.neural.layers import masked_mean, masked_softmax, small_embeddings
-from tagwright.methods.published.neural.lazy_torch import F, Tensor, nn, torch
-from tagwright.methods.published.neural.losses import Targets, apply_head, compute_loss
 from tagwright.methods.published.neural.parts.base import Part, TrainingData
 from tagwright.methods.published.neural.parts.users import USER_WIDTH
 from tagwright.methods.published.neural.settings import NetworkSettings
+from tagwright.methods.trainer.lazy_torch import F, Tensor, nn, torch
+from tagwright.methods.trainer.losses import Targets, apply_head, compute_loss
 
 _MAX_FLOATS_PER_CHUNK = 1 << 21
 

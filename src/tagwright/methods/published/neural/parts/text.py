@@ -16,9 +16,9 @@ from tagwright.methods.published.neural.layers import (
     masked_softmax,
     weighted_sum,
 )
-from tagwright.methods.published.neural.lazy_torch import Tensor, nn, torch
 from tagwright.methods.published.neural.parts.base import Encoding, Part, TrainingData
 from tagwright.methods.published.neural.settings import NetworkSettings
+from tagwright.methods.trainer.lazy_torch import Tensor, nn, torch
 
 
 class TextEncoder(Part):

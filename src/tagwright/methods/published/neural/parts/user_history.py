@@ -7,10 +7,10 @@ import numpy as np
 from tagwright.arrays import to_offsets
 from tagwright.methods.published.neural.inputs import Batch, Sizes
 from tagwright.methods.published.neural.layers import lookup_rows, masked_mean, masked_softmax, weighted_sum
-from tagwright.methods.published.neural.lazy_torch import F, Module, Tensor, nn, torch
 from tagwright.methods.published.neural.parts.base import Part, TrainingData
 from tagwright.methods.published.neural.parts.users import USER_WIDTH, UserEncoder, rows_by_user
 from tagwright.methods.published.neural.settings import NetworkSettings
+from tagwright.methods.trainer.lazy_torch import F, Module, Tensor, nn, torch
 
 
 class PostHistory(Part):

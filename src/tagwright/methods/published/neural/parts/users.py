@@ -14,9 +14,9 @@ from tagwright.kernels.sparse import Csr
 from tagwright.methods.base import any_field
 from tagwright.methods.published.neural.inputs import Batch, Sizes
 from tagwright.methods.published.neural.layers import lookup_rows
-from tagwright.methods.published.neural.lazy_torch import Tensor, nn, torch
 from tagwright.methods.published.neural.parts.base import Part, TrainingData
 from tagwright.methods.published.neural.settings import NetworkSettings
+from tagwright.methods.trainer.lazy_torch import Tensor, nn, torch
 
 USER_WIDTH = skip_gram.WIDTH
 _SKIP_GRAM_EPOCHS, _SKIP_GRAM_RATE, _MAX_NOISE_SAMPLES = 10, 0.025, 1 << 20

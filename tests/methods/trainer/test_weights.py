@@ -9,14 +9,14 @@ from tagwright.methods.published.neural.inputs import Sizes
 from tagwright.methods.published.neural.network import Network
 from tagwright.methods.published.neural.preset import Preset
 from tagwright.methods.published.neural.settings import NetworkSettings
-from tagwright.methods.published.neural.weights import (
+from tagwright.methods.registry import find_method, method_names
+from tagwright.methods.trainer.weights import (
     STORED_NAMES,
     export_weights,
     restore_module,
     seeded,
     stored_name,
 )
-from tagwright.methods.registry import find_method, method_names
 from tagwright.storage.model import Model
 
 SAMPLES = Path(__file__).parents[3] / "storage" / "samples"

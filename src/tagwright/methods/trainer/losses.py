@@ -7,7 +7,7 @@ import numpy as np
 
 from tagwright.arrays import Doubles
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.published.neural.lazy_torch import F, Tensor, torch
+from tagwright.methods.trainer.lazy_torch import F, Tensor, torch
 
 _PAIRWISE_LOSSES: dict[str, Callable[[Tensor], Tensor]] = {
     "bpr": lambda margins: F.softplus(-margins),

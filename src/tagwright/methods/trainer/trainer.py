@@ -36,9 +36,9 @@ from tagwright.features.encoders.view import DenseFeatures
 from tagwright.features.media.base import MediaFeatures
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import top_k_columns
-from tagwright.methods.published.neural.losses import Targets, sample_targets
-from tagwright.methods.published.neural.settings import TrainerSettings
-from tagwright.methods.published.neural.weights import seeded
+from tagwright.methods.trainer.losses import Targets, sample_targets
+from tagwright.methods.trainer.settings import TrainerSettings
+from tagwright.methods.trainer.weights import seeded
 
 logger = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.published.neural.losses import Targets, apply_head, compute_loss, sample_targets
+from tagwright.methods.trainer.losses import Targets, apply_head, compute_loss, sample_targets
 
 LOGITS = torch.tensor([[2.0, 0.5, -1.0]])
 TARGETS = Targets(torch.arange(3), torch.tensor([[1.0, 0, 0]]), torch.zeros(1, 3))

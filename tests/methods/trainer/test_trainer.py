@@ -7,9 +7,9 @@ import torch
 from tagwright.core import runtime
 from tagwright.core.runtime import Runtime
 from tagwright.errors import SettingsError
-from tagwright.methods.published.neural import trainer
-from tagwright.methods.published.neural.settings import TrainerSettings
-from tagwright.methods.published.neural.trainer import Split, Task, Trainer
+from tagwright.methods.trainer import trainer
+from tagwright.methods.trainer.settings import TrainerSettings
+from tagwright.methods.trainer.trainer import Split, Task, Trainer
 from tests.methods.corpus import encode, fit
 from tests.methods.published.neural.networks import TRAIN, fit_synthetic
 
