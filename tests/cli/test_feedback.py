@@ -1,4 +1,4 @@
-"""`feedback`, and `train --from`."""
+"""The `feedback` command, and retraining on feedback with `train --from`."""
 
 import json
 import shutil
@@ -183,7 +183,7 @@ def test_feedback_may_give_the_data_all_its_tags(cli, jsonl, tmp_path):
         assert "on 1 posts" in cli("train", "--from", model, data, "-o", model).err
 
 
-def test_far_fewer_posts_than_before_are_warned_of(cli, model, data, jsonl):
+def test_far_fewer_posts_than_before_get_a_warning(cli, model, data, jsonl):
     assert "earlier data" not in cli("train", "--from", model, data, "-o", model).err
     few = jsonl([{"text": "flat loaf", "tags": ["bread"]}] * 3)
     warned = cli("train", "--from", model, few, "-o", model).err

@@ -1,4 +1,4 @@
-"""A photographer's folder, from keywords to sidecars."""
+"""The commands on a folder of photos: training on their keywords, and writing sidecars."""
 
 import io
 import json

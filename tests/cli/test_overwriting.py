@@ -44,7 +44,7 @@ def folder(tmp_path, monkeypatch, own_model, jsonl, inline_worker):
     Path("kept.csv").write_text("id,tag,finding\n'=1,coffee,doubtful\n")
 
 
-def output_of(command):
+def output_path(command):
     return Path(command.split()[-1])
 
 
@@ -55,14 +55,14 @@ def copy_in_place(path, content):
 
 
 def assert_refused(cli, command):
-    before = output_of(command).read_bytes()
+    before = output_path(command).read_bytes()
     assert "add --overwrite" in cli(*command.split()).refusal()
-    assert output_of(command).read_bytes() == before
+    assert output_path(command).read_bytes() == before
 
 
 @pytest.mark.parametrize("command", RERUNS + REVIEWS)
 def test_only_an_unedited_output_of_the_same_kind_is_replaced(cli, command):
-    out = output_of(command)
+    out = output_path(command)
     for mine in ("posts.jsonl", "answers.csv", "kept.csv", "own.model"):
         out.write_bytes(Path(mine).read_bytes())
         assert_refused(cli, command)

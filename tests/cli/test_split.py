@@ -33,7 +33,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
-def rows_of(*paths):
+def read_rows(*paths):
     posts = read_posts(paths)
     columns = [*map(posts.strings, STRING_FIELDS), posts.tag_lists(), posts.tag_lists("known")]
     columns.append(list(map(repr, posts.times())))
@@ -65,14 +65,14 @@ def test_odd_values_read_back_as_they_were(cli, jsonl, out):
         ]
     )
     assert cli("split", data, "-o", out).status == 0
-    assert rows_of(out / "train.jsonl", out / "test.jsonl") == rows_of(data)
+    assert read_rows(out / "train.jsonl", out / "test.jsonl") == read_rows(data)
 
 
 def test_ready_features_read_back_with_their_untagged_and_empty_rows(cli, tmp_path, out):
     data = tmp_path / "data.txt"
     data.write_text("5 9 4\n0,3 1:0.1 2:1e-30\n 0:16777217\n\n2\n1 5:-0.333333343\n")
     assert cli("split", data, "-o", out, "--test-size", 2).status == 0
-    assert rows_of(out / "train.txt", out / "test.txt") == rows_of(data)
+    assert read_rows(out / "train.txt", out / "test.txt") == read_rows(data)
 
 
 def test_by_time_holds_out_the_newest(cli, data, out):
@@ -230,7 +230,7 @@ def filtered(request, tmp_path):
 def test_filter_files_are_renumbered(cli, filtered, data, out):
     assert "filter_labels_test.txt: 2." in cli("split", filtered, "-o", out, "--dev-size", 2).out
     paths = [path for part in ("train", "dev", "test") for path in out.glob(f"{part}.*")]
-    assert rows_of(*paths) == rows_of(filtered)
+    assert read_rows(*paths) == read_rows(filtered)
     posts = read_posts(paths)
     assert list(posts.tag_lists("excluded")) == [(str(int(tag) + 10),) for (tag,) in posts.tag_lists()]
     assert cli("split", filtered, "--check", out).status == 0

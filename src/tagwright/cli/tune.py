@@ -73,8 +73,8 @@ def tune(
         runtime=make_runtime(threads, seed, progress_bar, device),
     )
     if search.best:
-        train_options = {"with": include, "set": search.best_settings, "vocabulary": vocabulary}
-        train_options |= {"seed": seed or None, "device": device, **reading}
+        train_options: dict[str, Any] = {"with": include, "set": search.best_settings}
+        train_options |= {"vocabulary": vocabulary, "seed": seed or None, "device": device, **reading}
         command = _format_train_command(data, method, train_options)
         for line in search.summarise():
             print_message(line)
