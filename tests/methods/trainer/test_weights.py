@@ -19,7 +19,7 @@ from tagwright.methods.trainer.weights import (
 )
 from tagwright.storage.model import Model
 
-SAMPLES = Path(__file__).parents[3] / "storage" / "samples"
+SAMPLES = Path(__file__).parents[2] / "storage" / "samples"
 NETWORKS = ["galaxc", *(name for name in method_names() if issubclass(find_method(name), Preset))]
 SIZES = Sizes(n_words=5, word_width=4, vector_width=4, n_users=2, n_tags=3, n_levels=1, vision_width=4)
 MIXED = NetworkSettings(clip_reader="lstm", coattention=True, picture_reader="colour-moments", fusion="gate")
