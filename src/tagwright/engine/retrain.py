@@ -235,11 +235,15 @@ def _merge_history(data: Posts, entries: list[TagEntry], history: _History) -> M
         logger.info(f"{len(history.rows):,} rows of feedback gave {n_added:,} further posts.")
     if not (first_names := _find_first_names(history.edits, Vocabulary.build([], entries))):
         return merged
-    restore = cache(lambda tag: first_names.get(tag_key(tag), tag))
-    tag_lists = [tuple(map(restore, tags)) for tags in merged.posts.tag_lists()]
+
+    @cache
+    def first_name(tag: str) -> str:
+        return first_names.get(tag_key(tag), tag)
+
+    tag_lists = [tuple(map(first_name, tags)) for tags in merged.posts.tag_lists()]
     return merged._replace(
         posts=replace(merged.posts, columns={**merged.posts.columns, "tags": tag_lists}),
-        uses=[(user, [*map(restore, tags)]) for user, tags in merged.uses],
+        uses=[(user, [*map(first_name, tags)]) for user, tags in merged.uses],
     )
 
 

@@ -70,7 +70,10 @@ class Window:
     def concatenate(self, later: "Window") -> "Window":
         return Window(
             np.concatenate([self.numbers, later.numbers]),
-            Sketches(*map(np.concatenate, zip(self.sketches, later.sketches, strict=True))),
+            Sketches(
+                np.concatenate([self.sketches.buckets, later.sketches.buckets]),
+                np.concatenate([self.sketches.weights, later.sketches.weights]),
+            ),
             np.concatenate([self.users, later.users]),
             np.concatenate([self.items, later.items]),
             np.concatenate([self.contents, later.contents]),
@@ -86,7 +89,7 @@ class Window:
         rows = rows[self.numbers[rows].argsort()]
         return Window(
             self.numbers[rows],
-            Sketches(*(part[rows] for part in self.sketches)),
+            Sketches(self.sketches.buckets[rows], self.sketches.weights[rows]),
             self.users[rows],
             self.items[rows],
             self.contents[rows],
