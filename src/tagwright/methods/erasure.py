@@ -27,14 +27,13 @@ def erase_users(record: Record, users: Hashes) -> Record:
         part = tuple(erase_users(item, users) for item in part)
     elif isinstance(part, FieldColumns):
         indexes = zip(FIELDS, part.values, strict=True)
-        part = FieldColumns(
-            tuple(index.without(users) if name == "user" else index for name, index in indexes)
-        )
+        kept = (index.without(users) if name == "user" else index for name, index in indexes)
+        part = FieldColumns(tuple(kept))
     elif is_dataclass(part):
         changes = {}
         for field, (stored_name, _) in stored_fields(type(part)).items():
             value = getattr(part, field)
-            is_index = stored_name == "users" and not isinstance(value, int)
+            is_index = stored_name == "users" and not isinstance(value, int)  # A network also counts them.
             changes[field] = value.without(users) if is_index else erase_users(value, users)
         part = replace(part, **changes)  # type: ignore[type-var]
     erased: Record = part

@@ -29,6 +29,8 @@ from tagwright.methods.registry import AUTO_SOURCES, find_method
 
 @dataclass(frozen=True)
 class Auto(Method):
+    """The fitted sources, and the ranker that scores their candidates."""
+
     name = "auto"
     summary = "Combines words, media, tag names, known tags and users' habits. Its scores are probabilities."
     card = Card(
@@ -70,7 +72,8 @@ class Auto(Method):
         return cls(settings, sources, ranker, validation_results)
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
-        if len(queries) > BATCH_SIZE:
+        # Threads share out batches. Within one, each source has too little work to repay them.
+        if len(queries) > (BATCH_SIZE if runtime.threads == 1 else 1):
             batches = map_batches(lambda batch, serial: self.rank(batch, k, serial), queries, runtime)
             return Ranking.stack(batches)
         candidates = self.sources.retrieve(queries, runtime)
@@ -100,7 +103,7 @@ class Auto(Method):
 
     @classmethod
     def footprint(cls, dataset: Dataset, settings: AutoSettings, runtime: Runtime) -> Footprint | None:
-        """Return that of the largest source, since the sources are fitted one after another."""
+        """Return the largest source's footprint, since the sources are fitted one after another."""
         footprints = [
             Footprint(own.bytes, f"its source {name} takes that, so leave it out or {own.remedy}")
             for name in select_sources(dataset, settings)

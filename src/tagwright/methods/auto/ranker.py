@@ -2,6 +2,9 @@
 
 The ranker starts from a fixed blend of the sources' scores, calibrates it, and lets stages of boosted trees
 correct the logits one after another. The trees are plain arrays, so that suggesting does not import LightGBM.
+
+Only the last stage reads features of the known tags, so those correct the cold ranking and do not replace it.
+Sources that go by known tags alone also count in the blend, which is all that a model of few posts has.
 """
 
 from collections.abc import Sequence
@@ -168,6 +171,7 @@ class Ranker:
 
 
 def sigmoid(logits: Floats) -> Floats:
+    """Turn logits into probabilities, without overflow and without importing SciPy."""
     probabilities: Floats = 1 / (1 + np.exp(-np.maximum(logits, -80)))
     return probabilities
 

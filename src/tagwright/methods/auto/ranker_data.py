@@ -120,7 +120,7 @@ class FoldModel:
     """The views and sources of one fold, which know nothing of its held-out posts, not even their words."""
 
     views: Views | None
-    """`None` if the features were given ready, and so cannot be fitted again."""
+    """`None` if there is no text to fit them to, as with ready features."""
     sources: Sources
     eligible: Mask
     """(tags,): which tags may become candidates."""
@@ -133,10 +133,9 @@ class FoldModel:
         else:
             train = replace(dataset, views={}).take(fold.train)
             views, refitted = Views.fit(train.posts, list(dataset.views), runtime)
-            kept = {
-                name: view.take(fold.train) for name, view in dataset.views.items() if name not in refitted
-            }
-            train = replace(train, views=refitted | kept)
+            # An encoder's vectors and those of media cost too much to compute again.
+            kept = {name: view for name, view in dataset.views.items() if name not in refitted}
+            train = replace(train, views=refitted | {name: kept[name].take(fold.train) for name in kept})
         train = train.drop_emptied_posts()
         return cls(views, fit_sources(train, runtime), _find_eligible_tags(dataset, train), runtime)
 

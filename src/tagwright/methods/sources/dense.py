@@ -27,6 +27,8 @@ _SOFTMAX_TAGS = 100
 
 @dataclass(frozen=True)
 class DenseNeighbours(NeighbourVoting):
+    """Nearest-neighbour voting by the cosine between an encoder's vectors."""
+
     name = "dense-neighbours"
     summary = "Lets the training posts that are nearest by an encoder's vectors vote for their tags."
     card = Card(
@@ -58,6 +60,8 @@ class DenseNeighbours(NeighbourVoting):
 
 @dataclass(frozen=True)
 class DenseNames(Proposer):
+    """Zero-shot matching of a post's vector against those of the tags' names."""
+
     name = "dense-names"
     summary = "Scores a tag by the cosine between an encoder's vectors for the post and for the tag's name."
     card = Card(

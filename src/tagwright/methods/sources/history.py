@@ -67,6 +67,8 @@ class HistorySettings(Settings):
 
 @dataclass(frozen=True)
 class History(Proposer):
+    """Votes by earlier posts. It also tells `auto` what the user chose for similar items."""
+
     name = "history"
     summary = "Suggests the tags of the user's and the item's earlier posts, weighing recent ones most."
     card = Card("Choose it where people tag shared items, such as songs or bookmarks, and habits drift.")

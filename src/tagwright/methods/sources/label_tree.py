@@ -77,6 +77,8 @@ class LabelTreeSettings(Settings):
 
 @dataclass(frozen=True)
 class LabelTree(Method):
+    """One or more trees of linear classifiers, whose scores are averaged."""
+
     name = "label-tree"
     summary = "Searches a tree of clustered tags with linear classifiers. It is fast with any number of tags."
     card = Card(
@@ -148,6 +150,8 @@ class LabelTree(Method):
 
 @dataclass(frozen=True)
 class PersonalTree(Method):
+    """A label tree that also sees who is tagging what, and in which category."""
+
     name = "personal-tree"
     summary = "Trains a label tree on the words and on a feature for each user, category and item."
     card = Card(

@@ -83,9 +83,8 @@ class NameIndex:
     def build(cls, vocabulary: Vocabulary, posts: Posts) -> Self:
         """Index the vocabulary. The posts tell which grams are common."""
         by_tag = [_list_phrases(tag, vocabulary) for tag in range(len(vocabulary))]
-        grams = extract_ngrams(
-            split_texts(text[:_MAX_PHRASE_CHARACTERS] for text in chain.from_iterable(by_tag))
-        )
+        texts = (text[:_MAX_PHRASE_CHARACTERS] for text in chain.from_iterable(by_tag))
+        grams = extract_ngrams(split_texts(texts))
         table, gram_ids = index_terms(grams.hashes)
         idf = _compute_idf(table, gram_ids, posts)
         phrases = Csr(grams.indptr, gram_ids, idf[gram_ids], len(table.hashes))
@@ -93,15 +92,14 @@ class NameIndex:
         totals = np.bincount(phrase_of_gram, phrases.values, phrases.height).astype(np.float32)
         phrases = phrases._replace(values=phrases.values / totals[phrase_of_gram])
         length_bonus = (totals / totals.max(initial=1)) ** _LENGTH_POWER
+        boosted = phrases._replace(values=phrases.values * length_bonus[phrase_of_gram])
         starts = to_offsets([len(own) for own in by_tag])
         is_description = np.array([flag for own in by_tag for flag in own.values()], np.bool_)
         return cls(
             table,
             Phrases(phrases, starts, is_description),
             tag_of_phrase=np.append(np.arange(len(by_tag)).repeat(np.diff(starts)), -1).astype(np.int32),
-            postings=build_inverted_index(
-                phrases._replace(values=phrases.values * length_bonus[phrase_of_gram])
-            ),
+            postings=build_inverted_index(boosted),
             rarity=totals[starts[:-1]],
         )
 
@@ -135,6 +133,8 @@ class MentionCounts:
 
 @dataclass(frozen=True)
 class NameMatch(Proposer):
+    """Matches of the tags' phrases, each weighted by how often a mention of that tag was right."""
+
     name = "name-match"
     summary = "Finds the tags' names, aliases and descriptions in the post. A vocabulary alone is enough."
     card = Card(

@@ -142,6 +142,8 @@ class NeighboursSettings(VotingSettings):
 
 @dataclass(frozen=True)
 class Neighbours(NeighbourVoting):
+    """Nearest-neighbour voting by the cosine between TF-IDF vectors."""
+
     name = "neighbours"
     summary = "Lets the training posts with the most similar words vote for their tags."
     card = Card(

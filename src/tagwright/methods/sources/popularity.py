@@ -114,6 +114,8 @@ class TagCounts:
 
 @dataclass(frozen=True)
 class MostPopular(Proposer):
+    """The commonest tags. It also tells `auto` which tags are unused or trending."""
+
     name = "mp"
     summary = "Suggests the most popular tags, the same for every post."
     card = Card("It is the baseline that any method must beat.")
@@ -155,6 +157,8 @@ def _measure_trends(dataset: Dataset, counts: Floats) -> Floats | None:
 
 @dataclass(frozen=True)
 class MostPopularByUser(Proposer):
+    """Each user's commonest tags, smoothed towards everyone's."""
+
     name = "mp-u"
     summary = "Suggests the tags that the user has used most. Ties and unknown users go by popularity."
     card = Card("It is the baseline that any personal method must beat.")
@@ -217,6 +221,8 @@ class MostPopularByUser(Proposer):
 
 @dataclass(frozen=True)
 class MostPopularByCategory(Proposer):
+    """Each category's commonest tags, smoothed towards the language's and then towards everyone's."""
+
     name = "mp-c"
     summary = "Suggests the most popular tags in the post's category, then in its language, then overall."
     card = Card("It is the baseline where each category or language has tags of its own.")
@@ -265,6 +271,8 @@ class CoOccurrenceSettings(Settings):
 
 @dataclass(frozen=True)
 class CoOccurrence(Proposer):
+    """Conditional probabilities between tags. `auto` also uses them to compare its candidates."""
+
     name = "co-occurrence"
     summary = "Suggests the tags most often seen with the known ones, or the commonest if none is known."
     card = Card(
