@@ -27,6 +27,7 @@ nav:
       - reference/http.md
       - reference/methods.md
       - reference/formats.md
+      - reference/results.md
       - reference/metrics.md
       - reference/stored-files.md
   - auto.md

@@ -89,7 +89,7 @@ def _bonsai_row(name: str, corpus: Corpus, ours: Figures, options: Namespace) ->
     bonsai = measure("peer_omikuji.bonsai", options.threads, python, folder=folder)
     return {
         "set": name,
-        "contender": bonsai["name"],
+        "library": bonsai["name"],
         "train": duration(bonsai["train"]),
         "train / ours": ratio(bonsai["train"], ours["train"]),
         "peak memory": megabytes(bonsai["peak"]),

@@ -32,7 +32,7 @@ def run(options: Namespace) -> Iterator[str]:
 
 def _row(figures: Figures, ours: Figures) -> dict[str, str]:
     return {
-        "contender": figures["name"],
+        "library": figures["name"],
         "threads": str(figures["threads"]),
         "fit": duration(figures["fit"]),
         "fit / ours": ratio(figures["fit"], ours["fit"]),

@@ -52,7 +52,7 @@ def run(options: Namespace) -> Iterator[str]:
 def _row(name: str, figures: Figures) -> dict[str, str]:
     metrics = ("P@1", "nDCG@5", "PSP@5", "cold R@5", "warm R@5", "shortlist's recall")
     return {
-        "contender": name,
+        "method": name,
         **{metric: percent(figures[metric]) if metric in figures else "" for metric in metrics},
         "train": duration(figures["train"]),
         "peak memory": megabytes(figures["peak"]),

@@ -1,4 +1,4 @@
-"""The TF-IDF matrices that all contenders share, made once and kept."""
+"""The TF-IDF matrices that all libraries share, made once and kept."""
 
 import hashlib
 import tempfile

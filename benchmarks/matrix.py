@@ -39,7 +39,7 @@ def run(options: Namespace) -> Iterator[str]:
         say(f"Running {name}")
         peers.append(measure(PEERS[name], options.threads, python, folder=folder))
     yield f"{options.set}: {describe(folder)}; scored on {options.split}."
-    yield table([contender_row(figures, ours, folder) for figures in (ours, *peers)])
+    yield table([library_row(figures, ours, folder) for figures in (ours, *peers)])
     for peer in peers:
         if (step := peer["step"]) > 1:
             same = score(folder, ours["tags"][::step], step)
@@ -49,11 +49,11 @@ def run(options: Namespace) -> Iterator[str]:
             )
 
 
-def contender_row(figures: Figures, ours: Figures, folder: Path) -> dict[str, str]:
+def library_row(figures: Figures, ours: Figures, folder: Path) -> dict[str, str]:
     metrics = score(folder, figures["tags"], figures["step"])
     rows = len(figures["tags"])
     return {
-        "contender": figures["name"],
+        "library": figures["name"],
         "train": duration(figures["train"]),
         "train / ours": ratio(figures["train"], ours["train"]),
         "rows": f"{rows:,}",

@@ -9,7 +9,7 @@ from pathlib import Path
 from scipy import sparse
 
 from benchmarks.matrices import describe
-from benchmarks.matrix import PEERS, contender_row
+from benchmarks.matrix import PEERS, library_row
 from benchmarks.peers import peers_python
 from benchmarks.processes import measure
 from benchmarks.report import duration, megabytes, percent, say, table
@@ -22,12 +22,12 @@ _QUERIES, _ASKED = 20_000, 5000
 def _matrix(posts: int, options: Namespace, scratch: Path) -> Iterator[str]:
     folder = write_matrices(posts, scratch)
     say("Running tagwright")
-    contenders = [measure("ours.label_tree", options.threads, folder=folder)]
+    libraries = [measure("ours.label_tree", options.threads, folder=folder)]
     for name in options.against:
         say(f"Running {name}")
-        contenders.append(measure(PEERS[name], options.threads, peers_python(options.peers), folder=folder))
+        libraries.append(measure(PEERS[name], options.threads, peers_python(options.peers), folder=folder))
     yield f"Synthetic: {describe(folder)}."
-    yield table([contender_row(figures, contenders[0], folder) for figures in contenders])
+    yield table([library_row(figures, libraries[0], folder) for figures in libraries])
 
 
 def _text(posts: int, options: Namespace, scratch: Path) -> Iterator[str]:

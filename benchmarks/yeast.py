@@ -34,7 +34,7 @@ class Candidates(NamedTuple):
         return Candidates(self.features[rows], self.labels[rows])
 
 
-class Contender(NamedTuple):
+class Learner(NamedTuple):
     method: str
     choices: list[dict[str, Any]]
     """Settings. Of several, each fold picks the best on a quarter of its own training rows' candidates."""
@@ -45,7 +45,7 @@ class Contender(NamedTuple):
         def tried(settings: dict[str, Any]) -> float:
             kept = np.random.default_rng(0).permutation(len(training.labels)) % 4 > 0
             apart = training.take(~kept)
-            scores = Contender(self.method, [settings]).scores(training.take(kept), apart.features, threads)
+            scores = Learner(self.method, [settings]).scores(training.take(kept), apart.features, threads)
             return average_precision(apart.labels, scores)
 
         settings = max(self.choices, key=tried) if len(self.choices) > 1 else self.choices[0]
@@ -96,23 +96,23 @@ def _measure(name: str, given: Candidates, truth: Array, threads: int) -> tuple[
     def auc(of_candidates: Array) -> str:
         return f"{roc_auc_score(truth[given.labels], of_candidates):.3f}"
 
-    contenders = {
-        "`fpml`": Contender("fpml", [{}]),
-        "`fpml`, low rank": Contender("fpml", [{"rank": min(50, truth.shape[1] // 2)}]),
-        "`one-vs-all`": Contender("one-vs-all", [{}]),
-        "`one-vs-all`, tuned": Contender("one-vs-all", [{"cost": cost} for cost in _COSTS]),
+    learners = {
+        "`fpml`": Learner("fpml", [{}]),
+        "`fpml`, low rank": Learner("fpml", [{"rank": min(50, truth.shape[1] // 2)}]),
+        "`one-vs-all`": Learner("one-vs-all", [{}]),
+        "`one-vs-all`, tuned": Learner("one-vs-all", [{"cost": cost} for cost in _COSTS]),
     }
     lots = np.random.default_rng(0).permutation(len(truth)) % _FOLDS
     folds, precisions, aucs = [lots == fold for fold in range(_FOLDS)], {}, {}
-    for label, contender in contenders.items():
+    for label, learner in learners.items():
         say(f"Cross-validating {label} on {name}")
         scores = np.zeros(truth.shape, np.float32)
         for own in folds:
-            scores[own] = contender.scores(given.take(~own), given.features[own], threads)
+            scores[own] = learner.scores(given.take(~own), given.features[own], threads)
         by_fold = [100 * average_precision(truth[own], scores[own]) for own in folds]
         precisions[label] = f"{np.mean(by_fold):.1f} ± {np.std(by_fold, ddof=1):.1f}"
-        if contender.method == "fpml":
-            aucs[f"{label}: its confidence"] = auc(_confidence(given, contender.choices[0], threads))
+        if learner.method == "fpml":
+            aucs[f"{label}: its confidence"] = auc(_confidence(given, learner.choices[0], threads))
         aucs[f"{label}: scores out of fold"] = auc(scores[given.labels])
     aucs["how common the label is"] = auc(given.labels.sum(0)[given.labels.nonzero()[1]])
     return precisions, aucs

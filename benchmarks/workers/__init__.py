@@ -1,1 +1,1 @@
-"""What runs in the measured processes. Each module imports only what its contender needs."""
+"""What runs in the measured processes. Each module imports only what its library needs."""

@@ -1,4 +1,4 @@
-"""The one clock and the one memory gauge, for all contenders."""
+"""The one clock and the one memory gauge, for all libraries."""
 
 import time
 from collections.abc import Callable

@@ -1,3 +1,4 @@
+import errno
 import os
 import pickle
 import sqlite3
@@ -176,3 +177,18 @@ def test_a_key_depends_on_each_part_and_on_where_it_ends():
     ]
     assert len({make_key(*parts) for parts in inputs}) == len(inputs)
     assert make_key(long[::2]) == make_key(np.zeros(2500))
+
+
+def test_a_cache_that_cannot_be_opened_is_reported_by_a_write_and_not_by_a_read(cache, monkeypatch, caplog):
+    DiskCache("a").set("key", b"value")
+
+    def fail(path):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("tagwright.core.cache._open_store", fail)
+    unopened = DiskCache("a")
+    assert unopened.get("key") is None
+    unopened.delete("key")
+    assert not caplog.messages
+    unopened.set("key", b"value")
+    assert "No space left on device" in caplog.text

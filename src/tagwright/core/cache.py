@@ -64,6 +64,7 @@ class DiskCache:
         self._path = Path(os.path.expandvars(os.path.expanduser(folder or _default_folder())), _STORE_NAME)  # noqa: PTH111
         self._max_bytes = _read_size_limit() if enabled else 0
         self._store: Any = None
+        self._fault = ""
         self._lock = threading.Lock()
         self.is_writable = self._max_bytes > 0
 
@@ -81,20 +82,10 @@ class DiskCache:
 
     def set_many(self, values: Mapping[str, bytes]) -> None:
         """Store several values in one transaction, unless they would fill more than half of the cache."""
-        if not self.is_writable:
-            return
-        if (n_bytes := sum(map(len, values.values()))) > self._max_bytes / 2:
-            _warn_once("A result is too large to cache; raise TAGWRIGHT_CACHE_GB to keep it.")
-            return
-        entries = [(self._hash(key), value, xxh3_64_digest(value)) for key, value in values.items()]
-        with self._guard():
-            if self._open(create=True):
-                # Evict first. diskcache evicts ten entries at a time, which could include the new ones.
-                self._store.size_limit = self._max_bytes - n_bytes
-                self._store.cull()
-                with self._store.transact():
-                    for key, value, checksum in entries:
-                        self._store.set(key, value, tag=checksum)
+        if self.is_writable:
+            self._write(values)
+        if self._fault:  # Only now, since a run that stores nothing loses nothing by it.
+            _warn_once(self._fault)
 
     def delete(self, *keys: str) -> None:
         with self._guard():
@@ -110,9 +101,22 @@ class DiskCache:
             return dict(archive)
 
     def set_arrays(self, key: str, arrays: Arrays) -> None:
-        if self.is_writable:
-            np.savez(archive := io.BytesIO(), allow_pickle=False, **arrays)
-            self.set(key, archive.getvalue())
+        np.savez(archive := io.BytesIO(), allow_pickle=False, **arrays)
+        self.set(key, archive.getvalue())
+
+    def _write(self, values: Mapping[str, bytes]) -> None:
+        if (n_bytes := sum(map(len, values.values()))) > self._max_bytes / 2:
+            _warn_once("A result is too large to cache; raise TAGWRIGHT_CACHE_GB to keep it.")
+            return
+        entries = [(self._hash(key), value, xxh3_64_digest(value)) for key, value in values.items()]
+        with self._guard():
+            if self._open(create=True):
+                # Evict first. diskcache evicts ten entries at a time, which could include the new ones.
+                self._store.size_limit = self._max_bytes - n_bytes
+                self._store.cull()
+                with self._store.transact():
+                    for key, value, checksum in entries:
+                        self._store.set(key, value, tag=checksum)
 
     def _hash(self, key: str) -> bytes:
         return xxh3_128_digest(f"{self._namespace}\0{key}".encode())
@@ -143,7 +147,7 @@ class DiskCache:
                         return
                 self.is_writable = False
                 option = "set XDG_CACHE_HOME to" if self._is_default_folder else "give --cache"
-                _warn_once(
+                self._fault = (
                     f"Cannot write to the cache in {self._path.parent} "
                     f"({getattr(error, 'strerror', None) or error}), so no work is kept for resuming; "
                     f"{option} a writable folder."
