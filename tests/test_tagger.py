@@ -19,17 +19,17 @@ def path(cooking_model, tmp_path):
 
 def test_the_vocabulary_follows_edits_and_feedback(path):
     tagger = tagwright.load(path)
-    bread = tagger.find_tag("BREAD")
-    assert tagger.find_tag("kombucha") == -1
+    bread, kombucha = tagger.find_tags(["BREAD", "kombucha"])
+    assert kombucha == -1
     TagEditor(path).rename("bread", "loaves")
     tagger.learn("mouldy scoby", ["kombucha"])
-    assert (tagger.find_tag("loaves"), tagger.vocabulary.name(bread)) == (bread, "loaves")
-    assert tagger.find_tag("kombucha") == tagger.info()["tags"]
+    assert tagger.vocabulary.name(bread) == "loaves"
+    assert tagger.find_tags(["loaves", "kombucha"]) == [bread, tagger.info()["tags"]]
 
 
 def test_a_tag_is_found_by_its_label_only_in_that_language():
     tagger = tagwright.train(vocabulary=[{"tag": "rye"}, {"tag": "bread", "labels": {"de": "Brot"}}])
-    assert [tagger.find_tag("brot", language) for language in ("de", "fi", None)] == [1, -1, -1]
+    assert [tagger.find_tags(["brot"], language) for language in ("de", "fi", None)] == [[1], [-1], [-1]]
 
 
 def test_ignored_options_get_a_note_each(path):

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from datetime import date
@@ -242,7 +242,7 @@ class Tagger:
         with runtime.progress("Reading", None):
             posts = read_posts(posts, ReadOptions(**reading))
         self._model.views.check_media(posts)
-        feedback = [row for _, row in self._reader.log.copy_in_memory().read_rows()]
+        feedback = [row for _, row in self._reader.log.read_rows()]
         return evaluate_model(self._reader.snapshot(), posts, feedback, ks, reveal, propensity, runtime)
 
     def learn(
@@ -357,10 +357,10 @@ class Tagger:
         """Those of `image`, `video` and `audio` that the model has learnt from."""
         return self._model.views.media_fields()
 
-    def find_tag(self, tag: str, language: str | None = None) -> int:
-        """Return the number in `vocabulary` of a tag's name, id, alias or label in `language`, or else -1."""
+    def find_tags(self, tags: Sequence[str], language: str | None = None) -> list[int]:
+        """Return the number in `vocabulary` of each name, id, alias or label in `language`, or else -1."""
         _, resolver = self._take_snapshot()
-        return resolver.vocabulary.find(resolver.resolve_labels([tag], language)[0])
+        return list(resolver.vocabulary.index.find_all(resolver.resolve_labels(tags, language)).tolist())
 
     def find_threshold(self, precision: float, k: int = 5) -> float:
         """Return the threshold that the option `precision` stands for, with `k` suggestions for a post.

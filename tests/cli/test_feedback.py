@@ -70,6 +70,11 @@ def test_an_export_is_private_and_replaces_only_an_export(cli, model, jsonl, tmp
     assert "--overwrite" in cli("feedback", model, "-o", out).refusal()
 
 
+def test_an_export_never_replaces_the_model_of_the_log_that_it_names(cli, model, tmp_path):
+    (link := tmp_path / "link.jsonl").symlink_to(model)
+    assert "overwrite the input" in cli("feedback", f"{model}.feedback", "-o", link, "--overwrite").refusal()
+
+
 def test_a_log_without_its_model_can_be_exported_and_erased_from(cli, model):
     model.unlink()
     assert "Erased 1 row" in cli("feedback", model, "--erase-user", "7").err

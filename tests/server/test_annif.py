@@ -6,6 +6,7 @@ from requests import HTTPError
 
 import tagwright
 from benchmarks.serving import Server
+from tagwright.feedback.snapshot import LogReader
 
 BREAD, COFFEE = "http://example.org/t/1", "http://example.org/t/2"
 
@@ -124,6 +125,19 @@ def test_the_client_sends_feedback_with_the_token_in_its_address(model):
         assert annif.learn("cooking", documents).status_code == 204
         assert "rye bread" in [hit["label"] for hit in annif.suggest("cooking", "dense pumpernickel")]
         assert server.ask("/complete?q=http") == (200, {"tags": []})
+
+
+def test_more_subjects_take_no_more_reads_of_the_log(catalogue, monkeypatch):
+    reads, snapshot = [], LogReader.snapshot
+    monkeypatch.setattr(LogReader, "snapshot", lambda reader: reads.append(reader) or snapshot(reader))
+
+    def count_reads(n_documents):
+        reads.clear()
+        batch = {"documents": [{"text": "flat loaf"}] * n_documents}
+        assert catalogue.post("/v1/projects/food/suggest-batch", json=batch).json()[-1]["results"]
+        return len(reads)
+
+    assert count_reads(20) == count_reads(1)
 
 
 def test_subjects_carry_the_vocabularys_uris_labels_and_notations(catalogue, problem):

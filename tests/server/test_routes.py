@@ -130,6 +130,7 @@ def test_unreadable_bodies_are_refused(client, problem, path):
     assert "not JSON" in problem(send('{"text": '), 400)
     assert problem(send(b'{"text": "\xff"}'), 400)
     assert problem(send("[" * 100_000), 400)
+    assert problem(send("[]"), 422) == "the body: send a JSON object"
     assert "Content-Type" in problem(send('{"text": "loaf"}', "text/plain"), 415)
     large = b" " * (schemas.MAX_BODY_BYTES + 1)
     assert "5,000,000 bytes" in problem(send(large), 413)

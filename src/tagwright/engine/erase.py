@@ -49,7 +49,7 @@ def erase_user(path: Path, user: str) -> Erased:
         log.vacuum()
         return Erased(n_rows, has_model=False)
 
-    before, rows = log.updated_model(), dict(log.copy_in_memory().read_rows())
+    before, rows = log.updated_model(), dict(log.read_rows())
     tag_hashes = () if before.provenance.rare_tag_users else _infer_own_tags(before, user, rows)
     after = before.with_erasures([Erasure(0, user_hash, tag_hashes)])
     edit_digests = _find_edits_of_own_tags(before, after, user, [*rows.values()])

@@ -52,7 +52,7 @@ def parse_feedback(
 
 def read_feedback(path: Path) -> list[dict[str, Any]]:
     """Return the rows of a model's log, or of a log with no model, as they were posted, oldest first."""
-    return [row.posted for _, row in open_log(path).copy_in_memory().read_rows()]
+    return [row.posted for _, row in open_log(path).read_rows()]
 
 
 def export_feedback(path: Path, output: Path, overwrite: bool = False) -> int:
@@ -61,12 +61,13 @@ def export_feedback(path: Path, output: Path, overwrite: bool = False) -> int:
 
     if output.suffix.lower() != ".jsonl" and not is_stream(output):
         raise SettingsError(f"feedback is exported as JSON lines; end the name of {output} in .jsonl")
-    rows = read_feedback(path)
+    log = open_log(path)
+    rows = [row.posted for _, row in log.read_rows()]
     # An export may be the only copy of a lost log's rows, so an empty one does not replace it.
     is_export = partial(is_json_lines_file, is_row=lambda row: {"accepted", "rejected"} <= row.keys())
     name = "an unedited export of feedback"
     kind = OutputKind(name, "feedback.jsonl", is_export if rows else None, private=True, checksummed=True)
-    check_output(output, kind, overwrite=overwrite, inputs=[path])
+    check_output(output, kind, overwrite=overwrite, inputs=[log.path or path])
     with open_output(output, kind, overwrite=overwrite) as file:
         write_json_lines(file, rows)
     return len(rows)

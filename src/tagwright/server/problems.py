@@ -64,11 +64,13 @@ def invalid_json(reason: str, position: int) -> Problem:
     return Problem(400, f"the body is not JSON: {reason} (character {position})")
 
 
-def invalid_field(location: Sequence[int | str], message: str) -> Problem:
+def invalid_field(location: Sequence[int | str], error: Mapping[str, Any]) -> Problem:
     """Word one of pydantic's errors. It names the field and the rule, and never repeats the value."""
     # pydantic ends a location with the member of a union that it tried, which is not a field.
     field = ".".join(str(part) for part in location if not str(part).startswith("constrained-"))
-    return Problem(422, f"{field or 'the body'}: {message.removeprefix('Value error, ')}")
+    is_not_object = error["type"] in ("model_type", "model_attributes_type")  # These name a Python class.
+    rule = "send a JSON object" if is_not_object else error["msg"].removeprefix("Value error, ")
+    return Problem(422, f"{field or 'the body'}: {rule}")
 
 
 def is_annif(request: Request) -> bool:
@@ -96,7 +98,7 @@ def _to_problem(error: Exception) -> Problem:
                 return invalid_json(first["ctx"]["error"], first["loc"][-1])
             if isinstance(first.get("input"), bytes):
                 return Problem(415, SEND_JSON)
-            return invalid_field(first["loc"][1:], first["msg"])
+            return invalid_field(first["loc"][1:], first)
         case DataError() | SettingsError():
             return Problem(422, _COLUMN_OPTION_HINT.sub("", str(error)))
     # The message names the operator's files, so it goes to the log and not to the client.

@@ -206,4 +206,4 @@ def _validate(schema: type[Body], fields: Any, **options: Any) -> Body:
         return schema.model_validate(fields, **options)
     except ValidationError as error:
         first = error.errors()[0]
-        raise invalid_field(first["loc"], first["msg"]) from None
+        raise invalid_field(first["loc"], first) from None

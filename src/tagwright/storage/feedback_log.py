@@ -82,8 +82,8 @@ class FeedbackLog:
         return copy
 
     def read_rows(self) -> list[tuple[int, Feedback]]:
-        """Return every row with its stamp, in the order of arrival. Writers wait, so call it on a copy."""
-        with self.reading() as reader:
+        """Return every row with its stamp, in the order of arrival. No writer waits while they are parsed."""
+        with (self.copy_in_memory() if self.path else self).reading() as reader:
             return [(stamp, row) for stamp, _, row in reader.all_rows()] if reader else []
 
     def merge(self, other: "FeedbackLog") -> None:

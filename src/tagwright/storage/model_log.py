@@ -23,6 +23,7 @@ from tagwright.core.strings import hash_strings
 from tagwright.core.vocabulary import tag_key
 from tagwright.errors import FeedbackError, ModelFileError
 from tagwright.storage.feedback_log import LOG_SUFFIX, FeedbackLog
+from tagwright.storage.feedback_rows import Feedback
 from tagwright.storage.model import Model
 from tagwright.storage.transactions import PendingFilter, ReadTransaction, WriteTransaction
 
@@ -129,6 +130,9 @@ class ModelLog:
         with self.reading() as reader:
             is_empty = reader is None
         return FeedbackLog() if is_empty else self.file.copy_in_memory()
+
+    def read_rows(self) -> list[tuple[int, Feedback]]:
+        return self.copy_in_memory().read_rows()
 
     def updated_model(self) -> Model:
         """Return the model with the edits and erasures that the log has."""

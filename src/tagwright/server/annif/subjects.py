@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote
 
-from tagwright import Suggestion, Tagger
+from tagwright import Suggestion
 from tagwright.core.strings import UNKNOWN
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.io.markup import strip_html
@@ -61,9 +61,13 @@ def suggest_subjects(
         return tagger.has_known_terms(text) or [hits] != suggest([post | {"text": "", "title": ""}])
 
     rows = [
-        hits if has_evidence(post, hits) else [] for post, hits in zip(posts, suggest(posts), strict=True)
+        [hit for hit in hits if hit.score > 0] if has_evidence(post, hits) else []
+        for post, hits in zip(posts, suggest(posts), strict=True)
     ]
-    return [[_to_subject(tagger, hit, language) for hit in hits if hit.score > 0] for hits in rows]
+    # The tags are looked up together, since each call of the tagger reads the feedback log.
+    tag_ids = iter(tagger.find_tags([hit.id or hit.tag for hits in rows for hit in hits], language))
+    vocabulary = tagger.vocabulary
+    return [[_to_subject(hit, next(tag_ids), vocabulary) for hit in hits] for hits in rows]
 
 
 def learn_subjects(served: ServedModel, document: schemas.IndexedDocument) -> None:
@@ -78,8 +82,7 @@ def _full_text(post: dict[str, Any]) -> str:
     return f"{post.get('title', '')} {strip_html(post['text'])}".strip()
 
 
-def _to_subject(tagger: Tagger, hit: Suggestion, language: str | None) -> schemas.SubjectHit:
-    vocabulary, tag_id = tagger.vocabulary, tagger.find_tag(hit.id or hit.tag, language)
+def _to_subject(hit: Suggestion, tag_id: int, vocabulary: Vocabulary) -> schemas.SubjectHit:
     # The URI uses the name that the tag was trained with, which no language or rename changes.
     name = vocabulary.names[tag_id] if 0 <= tag_id < len(vocabulary.names) else hit.tag
     uri = hit.id or (name if _URI.fullmatch(name) else _URI_PREFIX + quote(name, safe="", errors="replace"))
