@@ -93,7 +93,6 @@ def test_spilling_to_disk_gives_the_same_posts(tmp_path, monkeypatch, size):
         whole = read_posts(source, SKIPPING)
         with monkeypatch.context() as patch:
             patch.setattr("tagwright.io.columns.CHUNK_SIZE", size)
-            assert as_lists(read_posts(source, SKIPPING)) == as_lists(whole)
             spilled = read_posts(source, SKIPPING, spill=True)
         assert isinstance(spilled.columns["text"], SpilledTexts)
         for got, wanted in ((spilled, whole), (spilled.take([2, 0]), whole.take([2, 0]))):
@@ -153,5 +152,11 @@ def test_a_post_that_is_named_total_keeps_its_tags(saved, rows):
 def test_reading_everything_infers_from_the_last_row_too(saved, monkeypatch):
     monkeypatch.setattr("tagwright.io.columns.CHUNK_SIZE", 2)
     path = saved("tags,time\n" + "ice cream,01/02/1970\n" * 3 + "a;b,13/01/1970\n")
-    posts = read_posts(path)
+    posts = read_posts(path, spill=True)
     assert (posts.tag_lists()[0], posts.times()[0]) == (("ice cream",), 31 * 86_400)
+
+
+def test_reading_everything_finds_a_column_that_only_the_last_row_has(saved, monkeypatch):
+    monkeypatch.setattr("tagwright.io.columns.CHUNK_SIZE", 2)
+    path = saved('{"title": "a"}\n' * 3 + '{"Question": "b"}\n', "posts.jsonl")
+    assert read_posts(path, ReadOptions(columns={"text": "Question"})).strings("text") == ["", "", "", "b"]

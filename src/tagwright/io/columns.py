@@ -93,7 +93,8 @@ def _collect_chunks(
 ) -> Iterator[_Batch]:
     """Yield each chunk's rows. Only titles and texts are parsed yet, so that they can go to disk early."""
     held: list[_Batch] = []
-    for batch in _collect_batches(origin, records, schema, chunk_size or CHUNK_SIZE):
+    batch_size = chunk_size or (CHUNK_SIZE if spill_file else None)
+    for batch in _collect_batches(origin, records, schema, batch_size):
         _parse_cells(origin, batch, schema, [name for name in batch.columns if name in TEXT_FIELDS])
         # A post's triples may lie anywhere in the input, so they cannot be cut into chunks.
         if not batch.is_last and (chunk_size is None or holds_triples(origin.report)):

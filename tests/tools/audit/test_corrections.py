@@ -175,3 +175,19 @@ def test_a_stack_exchange_dump_keeps_its_answers(apply, before, after):
         '<row Id="2" PostTypeId="1" Tags="|tea|" />\r\n</posts>'
     )
     assert apply(form.replace("@", before), SWAP, "Posts.xml").decode() == form.replace("@", after)
+
+
+def test_a_skipped_question_does_not_shift_the_corrections(apply):
+    form = (
+        '<posts>\n<row Id="0" PostTypeId="1" CreationDate="soon" Tags="|rye|" />\n'
+        '<row Id="1" PostTypeId="1" Tags="@" />\n<row Id="2" PostTypeId="1" Tags="|tea|" />\n</posts>'
+    )
+    copy = apply(form.replace("@", "|rye|"), SWAP, "Posts.xml", skip_bad_rows=True)
+    assert copy.decode() == form.replace("@", "|tea|")
+
+
+def test_a_workbook_whose_first_heading_looks_like_json_is_corrected(apply):
+    packed = io.BytesIO()
+    pl.DataFrame({"[#]": ["a", "b"], "id": ["1", "2"], "tags": ["rye", "tea"]}).write_excel(packed)
+    copy = apply(packed.getvalue(), SWAP, "p.xlsx", "copy.csv")
+    assert copy.decode("utf-8-sig").splitlines() == ["[#],id,tags", "a,1,tea", "b,2,tea"]

@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 from tagwright.core.posts import Posts
 from tagwright.errors import DataError, SettingsError
-from tagwright.io.files import File, open_file
+from tagwright.io.files import open_file
+from tagwright.io.formats.csv import CsvReader
 from tagwright.io.formats.xlsx import XlsxReader
 from tagwright.io.outputs import OutputKind, check_output, open_output
 from tagwright.io.post_files import choose_format
@@ -93,7 +94,7 @@ def _plan_copy(
         if not data[0].is_file():
             raise DataError(f"{file.name}: {reader.name} cannot be corrected from a pipe; name a file")
         return _plan_conversion(read_posts(data, options), reader.name, output)
-    original = Original(file.with_content(content), content)
+    original = Original(file.with_content(content), content, reader)
     if holds_triples(original.file.report):
         return _plan_conversion(original.posts, "rows of a user, an item and a tag", output)
     own_suffix = None if isinstance(reader, XlsxReader) else _get_suffix(data[0])
@@ -107,10 +108,10 @@ def _edit(original: Original, changes: Changes) -> bytes:
         raise original.file.error("has no tags; name their column with --column tags=NAME")
     content = EDITORS[type(original.reader)].edit(original, changes)
     expected = _apply_changes(original.posts, changes)
-    if not _reads_as(original.file.with_content(content), expected):
+    if not _reads_as(original, content, original.file.options, expected):
         # The changes may have removed the cells from which the separator was inferred.
         options = replace(original.file.options, tag_separator=original.separator)
-        if not _reads_as(original.file.with_content(content, options), expected):
+        if not _reads_as(original, content, options, expected):
             raise original.file.error(
                 "a copy with these tags would not read back as it should; save the data as JSON Lines first"
             )
@@ -122,10 +123,12 @@ def _edit(original: Original, changes: Changes) -> bytes:
     return content
 
 
-def _reads_as(copy: File, expected: Posts) -> bool:
+def _reads_as(original: Original, content: bytes, options: ReadOptions, expected: Posts) -> bool:
+    copy = original.file.with_content(content, options)
     copy.quiet = True
     try:
-        posts = Original(copy, b"").posts
+        reader = CsvReader() if isinstance(original.reader, XlsxReader) else detect_reader(copy)
+        posts = Original(copy, content, reader).posts
     except DataError:
         return False
     return posts.without("time").columns == expected.without("time").columns  # A missing time is NaN.

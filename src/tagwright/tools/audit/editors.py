@@ -24,7 +24,6 @@ from tagwright.io.formats.stack_exchange import QUESTION_TYPE, StackExchangeRead
 from tagwright.io.formats.xlsx import XlsxReader
 from tagwright.io.inputs import BadRow, Record, quote
 from tagwright.io.reader import Reader
-from tagwright.io.registry import detect_reader
 from tagwright.io.tag_cells import ONE_TAG, TagStyle, find_name_key, infer_tag_style, parse_tag
 from tagwright.tools.audit.matching import TagChange
 
@@ -48,13 +47,14 @@ class Original:
         content: Its bytes.
         reader: The reader of its format.
         posts: Its posts.
+        records: Each post's index among the reader's records, of which some may have been skipped.
         lines: Each post's place, in the unit of the file's report.
         tag_column: The name of the column of tags.
         tag_cells: Each post's tags, as the file has them.
     """
 
-    def __init__(self, file: File, content: bytes) -> None:
-        self.file, self.content, self.reader = file, content, detect_reader(file)
+    def __init__(self, file: File, content: bytes, reader: Reader) -> None:
+        self.file, self.content, self.reader = file, content, reader
         find_columns = cache(file.options.post_schema.match)
         cells: list[tuple[int, Any]] = []
 
@@ -66,8 +66,9 @@ class Original:
         assert not isinstance(records, Posts)
         [(self.posts, report)] = parse_posts(file, starmap(keep_tag_cell, records))
         skipped = {row.line for row in report.skipped}
-        self.lines = [line for line, _ in cells if line not in skipped]
-        self.tag_cells = [cell for line, cell in cells if line not in skipped]
+        self.records = [index for index, (line, _) in enumerate(cells) if line not in skipped]
+        self.lines = [cells[index][0] for index in self.records]
+        self.tag_cells = [cells[index][1] for index in self.records]
         self.tag_column = report.columns.get("tags", "")
 
     @cached_property
@@ -204,8 +205,9 @@ def _edit_stack_exchange(original: Original, changes: Changes) -> bytes:
         end = attributes["PostTypeId"].end()
         return (old.start(2) + 1, old.end(2) - 1, value) if old else (end, end, f' Tags="{value}"')
 
+    rows = {original.records[row]: row for row in changes}
     questions = enumerate(_find_questions(original.text))
-    return original.replace_spans(edit_question(row, found) for row, found in questions if row in changes)
+    return original.replace_spans(edit_question(rows[i], found) for i, found in questions if i in rows)
 
 
 def _find_questions(text: str) -> Iterator[dict[str, re.Match[str]]]:
