@@ -5,8 +5,9 @@ import polars as pl
 import pytest
 
 from tagwright.errors import SettingsError
+from tagwright.io.outputs import check_output
 from tagwright.io.read import read_posts
-from tagwright.io.results import check_results_path, write_results
+from tagwright.io.results import SUGGESTIONS, write_results
 
 AWKWARD = [
     "007",
@@ -91,8 +92,9 @@ def test_an_interruption_leaves_the_old_file(saved):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("out.txt", ".jsonl or .csv"), ("absent/out.csv", "no folder"), ("", "is a folder")]
+    ("name", "message"),
+    [("out.txt", ".csv or .parquet"), ("absent/out.csv", "no folder"), ("", "is a folder")],
 )
 def test_an_unusable_path_is_refused_in_advance(tmp_path, name, message):
     with pytest.raises(SettingsError, match=message):
-        check_results_path(tmp_path / name)
+        check_output(tmp_path / name, SUGGESTIONS)

@@ -131,13 +131,14 @@ def synonyms(
       tagwright tags site.model apply synonyms.csv
     """
     from tagwright.engine.options import make_runtime
+    from tagwright.io.outputs import check_output
     from tagwright.io.schema import ReadOptions
     from tagwright.tools.synonyms import groups
 
     runtime = make_runtime(threads, progress=progress_bar)
     reading = ReadOptions(**options.read_options(columns, tag_separator, encoding, skip_bad_rows))
     if output:
-        groups.check_synonyms_path(output, overwrite, data)
+        check_output(output, groups.SYNONYMS_FILE, overwrite=overwrite, inputs=data)
     found = groups.find_synonyms(data, reading, threshold, runtime)
     if output:
         groups.write_synonyms(output, found, bool(encoding), overwrite)

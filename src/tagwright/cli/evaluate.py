@@ -155,11 +155,12 @@ def compare(
       tagwright compare posts.csv --method label-tree,big=label-tree --set big.trees=3
     """
     from tagwright.engine.options import make_runtime
+    from tagwright.io.outputs import check_output
     from tagwright.io.schema import ReadOptions
     from tagwright.tools.compare.comparison import compare_methods
     from tagwright.tools.compare.runs import Conditions, parse_methods
     from tagwright.tools.compare.splits import read_splits
-    from tagwright.tools.compare.tables import check_table_path, write_table
+    from tagwright.tools.compare.tables import TABLE_FILE, write_table
 
     runtime = make_runtime(threads, seed, progress_bar, device)
     ks, weights = _parse_ks(k), _parse_propensity(propensity)
@@ -170,10 +171,9 @@ def compare(
     post_files = [*data, *(test or ())]
     inputs = [*post_files, *(vocabulary or ())]
     if output:
-        check_table_path(output, overwrite, inputs)
+        check_output(output, TABLE_FILE, overwrite=overwrite, inputs=inputs)
         options.check_distinct_outputs(output, report, "--report")
     if report:
-        from tagwright.io.outputs import check_output
         from tagwright.tools.report.comparison import COMPARISON_PAGE, write_comparison_report
 
         check_output(report, COMPARISON_PAGE, overwrite=overwrite, inputs=inputs)
@@ -186,7 +186,7 @@ def compare(
         print_message("Interrupted. The same command goes on from the runs that have finished.")
         raise
     if as_json:
-        print_json([comparison.as_json()])
+        print_json([comparison.to_json()])
     comparison.check_any_finished()
     if not as_json:
         print_lines(_format_comparison(comparison))

@@ -178,14 +178,15 @@ def _check_single_post(
 def _check_many_posts(
     post: dict[str, Any], output: Path | None, inputs: list[Path], explain: bool, overwrite: bool
 ) -> None:
-    from tagwright.io.results import check_results_path
+    from tagwright.io.outputs import check_output
+    from tagwright.io.results import SUGGESTIONS
 
     if post:
         raise SettingsError(
             "--input reads every field from its file; leave out TEXT and options like --title"
         )
     if output:
-        check_results_path(output, overwrite=overwrite, inputs=inputs)
+        check_output(output, SUGGESTIONS, overwrite=overwrite, inputs=inputs)
         if explain and output.suffix.lower() not in ("", ".jsonl"):
             raise SettingsError(f"{output} cannot hold explanations; with --explain, write a .jsonl file")
 

@@ -79,7 +79,7 @@ def tune(
         for line in search.summarise():
             print_message(line)
         if as_json:
-            print_json([{"command": command, **search.as_json()}])
+            print_json([{"command": command, **search.to_json()}])
         else:
             print_lines([command])
     if search.interrupted:

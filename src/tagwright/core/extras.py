@@ -16,10 +16,7 @@ _MODULES = {
 def require_extra(extra: str, needed_by: str, *modules: str) -> None:
     """Raise a `SettingsError` with the install command, unless an extra is installed.
 
-    Args:
-        extra: Its name in `pyproject.toml`.
-        needed_by: The subject of the message, such as "--encoder".
-        *modules: The modules that are needed, if not all of the extra's.
+    `needed_by` is the subject of the message, such as "--encoder". With `modules`, only those are needed.
     """
     if not has_extra(extra, *modules):
         raise SettingsError(f"{needed_by} needs the {extra} extra; {install_hint(extra)}")

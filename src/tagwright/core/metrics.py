@@ -118,10 +118,10 @@ def inverse_propensities(
     return weights
 
 
-def safe_divide(numerators: Any, denominators: Any) -> Doubles:
-    """Divide numbers, or arrays of one shape, and give 0 where the denominator is 0."""
-    zeros = np.zeros(np.shape(numerators))
-    quotients: Doubles = np.divide(numerators, denominators, out=zeros, where=denominators > 0)
+def safe_divide(numerators: Any, denominators: Any, default: float = 0.0) -> Doubles:
+    """Divide numbers, or arrays of one shape, and give `default` where the denominator is 0."""
+    quotients: Doubles = np.full(np.shape(numerators), default, np.float64)
+    np.divide(numerators, denominators, out=quotients, where=denominators > 0)
     return quotients
 
 

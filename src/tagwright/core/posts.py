@@ -83,6 +83,10 @@ class Posts:
         features = None if self.features is None else self.features.take(picked)
         return Posts(len(picked), columns, features, self.feature_names)
 
+    def with_column(self, name: str, values: Sequence[Any]) -> "Posts":
+        """Return the same posts with a column added or replaced."""
+        return replace(self, columns={**self.columns, name: values})
+
     def without(self, *names: str) -> "Posts":
         """Return the same posts without the named columns."""
         kept = {name: column for name, column in self.columns.items() if name not in names}

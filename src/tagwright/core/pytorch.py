@@ -94,13 +94,7 @@ def hash_weights(model: "torch.nn.Module") -> str:
 def bucket_by_length(order: Offsets, lengths: Offsets, batch_size: int) -> Offsets:
     """Sort shuffled rows by length within buckets of a few batches, so that a batch needs little padding.
 
-    Args:
-        order: Row numbers, in a random order.
-        lengths: (rows,). The length of each row's sequence.
-        batch_size: The number of rows in a batch.
-
-    Returns:
-        The same row numbers in their new order.
+    `order` holds the shuffled row numbers, and `lengths` the length of every row's sequence.
     """
     buckets = np.arange(len(order)) // (batch_size * _BATCHES_PER_BUCKET)
     return order[np.lexsort((lengths[order], buckets))]

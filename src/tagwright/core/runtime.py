@@ -88,25 +88,14 @@ class Runtime:
     def map(
         self, run: Callable[[Job], Result], jobs: Sequence[Job], stage: str | None = None
     ) -> list[Result]:
-        """Run independent jobs on the threads.
+        """Run independent jobs on the threads, starting them in order, and return their results in order.
 
-        Args:
-            run: Does one job.
-            jobs: Its arguments, in the order in which to start them.
-            stage: The name to show on a progress bar, if one is wanted.
-
-        Returns:
-            The results, in the order of the jobs.
+        With a `stage`, a progress bar of that name is shown.
         """
         if len(jobs) == 1 and not stage:
             return [run(jobs[0])]
         if self.threads == 1 or len(jobs) <= 1:
-            with self._show_stage(stage, len(jobs)) as advance:
-                results = []
-                for job in jobs:
-                    results.append(run(job))
-                    advance(1)
-                return results
+            return list(self.track((run(job) for job in jobs), stage, len(jobs)))
         with self._show_stage(stage, len(jobs)) as advance, self._thread_pool() as pool:
             futures = [pool.submit(run, job) for job in jobs]
             for future in as_completed(futures):
@@ -184,13 +173,8 @@ def encode_with_eta(
 ) -> None:
     """Run encoding jobs in any order. Time a random sample of them first, and log how long all will take.
 
-    Args:
-        run: Does one job.
-        jobs: Its arguments.
-        runtime: Gives the threads and the progress bar.
-        noun: What is encoded, such as "posts".
-        count: How many of those the jobs hold in all.
-        resumes: Whether to promise that an interrupted run resumes.
+    The message speaks of `count` `noun`, as in "3,000 posts". With `resumes`, it promises that an
+    interrupted run resumes.
     """
     n_timed = _TIMED_JOBS_PER_THREAD * runtime.threads
     if len(jobs) <= 2 * n_timed:

@@ -244,13 +244,13 @@ def make_post(
 
 def add_media(post: Posts, **files: File | None) -> Posts:
     """Give one post its `image`, `video` or `audio`."""
-    from tagwright.io.cells import parse_medium
+    from tagwright.io.cells import parse_media
     from tagwright.io.inputs import BadRow
 
     columns = dict(post.columns)
     for field, file in files.items():
         try:
-            columns[field] = [parse_medium(file, Path.cwd())]
+            columns[field] = [parse_media(file, Path.cwd())]
         except BadRow as problem:
             raise DataError(f"in {field}, {problem}") from None
     return Posts(1, columns)

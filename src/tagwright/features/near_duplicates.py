@@ -16,7 +16,6 @@ Split manifests of version 2 rely on these groups, so the constants are a part o
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain, dropwhile
 from typing import Any, NamedTuple
 
@@ -95,7 +94,7 @@ def duplicate_groups(posts: Posts) -> Offsets:
 
 def add_duplicate_groups(posts: Posts, groups: Offsets) -> Posts:
     """Return the posts with their groups in the `GROUP` column."""
-    return replace(posts, columns={**posts.columns, GROUP: groups.tolist()})
+    return posts.with_column(GROUP, groups.tolist())
 
 
 def first_occurrence(keys: Array) -> Offsets:

@@ -145,7 +145,7 @@ class TfidfView(View):
         counter = _TermCounter()
         with runtime.progress("Counting words", len(posts)) as advance:
             for chunk in runtime.stream(
-                lambda texts: _index(config.extract_terms(texts)), text_chunks(posts)
+                lambda texts: _index_chunk(config.extract_terms(texts)), text_chunks(posts)
             ):
                 counter.add(chunk)
                 advance(len(chunk.indptr) - 1)
@@ -183,7 +183,7 @@ class _TermChunk(NamedTuple):
     post_counts: Indices
 
 
-def _index(terms: Terms) -> _TermChunk:
+def _index_chunk(terms: Terms) -> _TermChunk:
     table, term_ids = index_terms(terms.hashes)
     post_counts = document_frequencies(terms.indptr, term_ids, len(table.hashes))
     return _TermChunk(terms.indptr, term_ids, table.hashes, post_counts)

@@ -24,16 +24,9 @@ logger = logging.getLogger(__name__)
 def fit_views(
     posts: Posts, entries: list[TagEntry], spec: ViewSpec, runtime: Runtime
 ) -> tuple["Views", Dataset]:
-    """Turn training posts into the dataset that a method is fitted to.
+    """Fit the views that a method needs, and return them with the dataset that the method is fitted to.
 
-    Args:
-        posts: The training posts, with their tags.
-        entries: The rows of a vocabulary file, if there is one.
-        spec: The features that the method needs.
-        runtime: How to run the work.
-
-    Returns:
-        The fitted views, and the posts with their vocabulary and features.
+    The vocabulary holds the posts' tags and the `entries` of any vocabulary file.
     """
     if unknown := set(spec.names).difference(*(view_type.provides for view_type in VIEW_TYPES)):
         raise ValueError(f"unknown views: {', '.join(sorted(unknown))}")
@@ -55,11 +48,7 @@ class Views:
 
     @classmethod
     def fit(cls, posts: Posts, names: Collection[str], runtime: Runtime) -> tuple["Views", Features]:
-        """Fit the named views to a fold's posts, except those that are not `refit_per_fold`.
-
-        Returns:
-            The fitted views, and the posts' features.
-        """
+        """Fit the named views to a fold's posts, except those that are not `refit_per_fold`."""
         skipped = {name for each in VIEW_TYPES if not each.refit_per_fold for name in each.provides}
         spec = ViewSpec(tuple(name for name in names if name not in skipped))
         views, dataset = fit_views(posts, [], spec, runtime)

@@ -53,7 +53,7 @@ def parse_identity(cell: Any) -> str:
     return parse_string(cell.get("id", cell) if isinstance(cell, Mapping) else cell)
 
 
-def parse_medium(cell: Any, folder: Path) -> MediaFile:
+def parse_media(cell: Any, folder: Path) -> MediaFile:
     """Return a media file's bytes or its full path. A relative path starts at `folder`."""
     if isinstance(cell, Mapping) and cell.keys() & {"bytes", "path"}:  # As in Hugging Face's Parquet files.
         cell = cell.get("bytes") or cell.get("path")

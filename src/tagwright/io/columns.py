@@ -180,7 +180,7 @@ def _choose_parser(origin: Input, name: str, sample: list[Any]) -> Callable[[Any
     if name == "time":
         return infer_time_parser(origin, sample)
     if name in MEDIA_FIELDS:
-        return partial(cells.parse_medium, folder=origin.media_folder)
+        return partial(cells.parse_media, folder=origin.media_folder)
     return _CELL_PARSERS.get(name, cells.parse_string)
 
 

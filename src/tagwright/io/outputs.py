@@ -10,6 +10,7 @@ as a deleted row. A copy that lacks the attribute is judged by its form alone.
 """
 
 import hashlib
+import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -26,6 +27,8 @@ _FEEDBACK_LOG_NAME = re.compile(r"(.+)\.feedback(-wal|-shm|-journal)?", re.DOTAL
 _CHECKSUM_ATTRIBUTE = "user.tagwright.sha256"
 _MAX_REREAD_BYTES = 1 << 20
 
+dump_json = json.JSONEncoder(ensure_ascii=False).encode
+
 
 class OutputKind(NamedTuple):
     """A kind of output, defined by the module that writes it.
@@ -37,6 +40,7 @@ class OutputKind(NamedTuple):
             ValueError to say no. It is None for a kind that people edit, which always needs `overwrite`.
         private: Whether only the owner may read the file.
         checksummed: Whether to keep the file's checksum in an extended attribute.
+        suffixes: If its suffix chooses its format, those that it may have. A pipe needs none.
     """
 
     name: str
@@ -44,6 +48,7 @@ class OutputKind(NamedTuple):
     recognises: Callable[[Path], bool] | None = None
     private: bool = False
     checksummed: bool = False
+    suffixes: tuple[str, ...] = ()
 
 
 def check_output(
@@ -62,7 +67,7 @@ def check_output(
         inputs: The files that the command reads, with `-` for standard input.
 
     Raises:
-        SettingsError: The path is a folder, is in no folder, or holds a file that must be kept.
+        SettingsError: The path is a folder, is in no folder, has a wrong suffix, or holds a file to keep.
         DataError: The system refuses to write there.
     """
     path = Path(path)
@@ -73,8 +78,13 @@ def check_output(
             raise SettingsError(f"cannot write {path}: there is no folder {path.parent}; create it first")
         _check_not_an_input(path, inputs)
         _check_replaceable(path, kind, overwrite)
-        if not is_stream(path):
-            TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()  # The folder may be read-only.
+        if is_stream(path):
+            return
+        TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()  # The folder may be read-only.
+    if kind.suffixes and path.suffix.lower() not in kind.suffixes:
+        *others, last = kind.suffixes
+        choices = f"{', '.join(others)} or {last}" if others else last
+        raise SettingsError(f"cannot tell which format to write to {path}; its name must end in {choices}")
 
 
 @contextmanager
@@ -90,6 +100,21 @@ def open_output(
     if kind.checksummed and hasattr(os, "setxattr") and not is_stream(path):
         with suppress(OSError):
             os.setxattr(path, _CHECKSUM_ATTRIBUTE, _compute_checksum(path))
+
+
+def write_output(path: Path, content: bytes, kind: OutputKind, overwrite: bool) -> None:
+    """Write an output that is already in memory, as `open_output` does."""
+    with open_output(path, kind, overwrite=overwrite) as file:
+        file.write(content)
+
+
+def encode_lines(lines: Iterable[str], ending: str = "\n") -> bytes:
+    return b"".join(encode_text(line + ending) for line in lines)
+
+
+def encode_text(text: str) -> bytes:
+    """Return UTF-8. Half of a surrogate pair has none, and comes out as the escape that JSON has for it."""
+    return text.encode("utf-8", "backslashreplace")
 
 
 def _check_not_an_input(path: Path, inputs: Iterable[Path | None]) -> None:

@@ -1,7 +1,6 @@
 """Writing posts as the lines of a file that reads back to the same posts."""
 
 import html
-import json
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +12,7 @@ from typing import Any
 from tagwright.core.posts import EXCLUDED, FIELDS, MEDIA_FIELDS, Posts, placeholder_feature_names
 from tagwright.errors import DataError
 from tagwright.io.markup import strip_html
+from tagwright.io.outputs import dump_json
 from tagwright.kernels.sparse import Csr
 
 SUFFIXES = (".jsonl", ".txt", ".arff")
@@ -21,7 +21,6 @@ SUFFIXES = (".jsonl", ".txt", ".arff")
 _LABEL_NUMBER = re.compile(r"0|[1-9][0-9]{0,8}")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ARFF_ESCAPES = str.maketrans({"\\": r"\\", "'": r"\'", "\n": r"\n", "\r": r"\r"})
-_to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def choose_format(parts: Sequence[Posts]) -> tuple[str, Callable[[Posts], Iterator[str]]]:
@@ -34,7 +33,7 @@ def choose_format(parts: Sequence[Posts]) -> tuple[str, Callable[[Posts], Iterat
         The files' suffix, and a function that yields a part's lines without their endings.
     """
     if parts[0].features is None:
-        return ".jsonl", lambda posts: map(_to_json, to_records(posts))
+        return ".jsonl", lambda posts: map(dump_json, to_records(posts))
     tags = sorted({tag for part in parts for tag in chain.from_iterable(part.tag_lists())})
     if all(map(_LABEL_NUMBER.fullmatch, tags)):
         return ".txt", partial(_format_xc, n_labels=max(map(int, tags)) + 1)
@@ -44,7 +43,7 @@ def choose_format(parts: Sequence[Posts]) -> tuple[str, Callable[[Posts], Iterat
 def to_records(posts: Posts) -> Iterator[dict[str, Any]]:
     """Yield each post's fields that are not empty, as values that JSON can hold."""
     columns = {name: posts.columns[name] for name in FIELDS if posts.has(name)}
-    if any(isinstance(medium, bytes) for field in MEDIA_FIELDS for medium in columns.get(field, ())):
+    if any(isinstance(media, bytes) for field in MEDIA_FIELDS for media in columns.get(field, ())):
         raise DataError(
             "JSON Lines has no place for a medium's bytes; save them as files, and give their paths"
         )
@@ -67,7 +66,7 @@ def format_xc_json(posts: Posts) -> Iterator[str]:
         tags = [int(tag) if _LABEL_NUMBER.fullmatch(tag) else tag for tag in record.pop("tags", ())]
         if "title" in record:  # This format's reader strips HTML from titles too.
             record["title"] = _escape_markup(record["title"])
-        yield _to_json({"target_ind": tags, **record})
+        yield dump_json({"target_ind": tags, **record})
 
 
 def format_xc_filter(posts: Posts) -> Iterator[str]:

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from itertools import starmap
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,7 +39,7 @@ class Chunk(NamedTuple):
         placeholders = Posts(len(skipped), {"id": [row.id for row in skipped]}, features)
         order = self.report.row_order()
         rows = Posts.concatenate([posts, placeholders]).take(order)
-        return replace(rows, columns={**rows.columns, SKIPPED: [row >= len(posts) for row in order]})
+        return rows.with_column(SKIPPED, [row >= len(posts) for row in order])
 
 
 def read(

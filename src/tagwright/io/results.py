@@ -15,19 +15,19 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from tagwright.core.files import is_stream, temporary_folder
-from tagwright.errors import SettingsError
+from tagwright.core.files import temporary_folder
 from tagwright.io.formats.csv import format_csv_row, join_cells
-from tagwright.io.outputs import OutputKind, check_output, open_output
+from tagwright.io.outputs import OutputKind, dump_json, encode_text, open_output
 from tagwright.memory import catch_temp_file_errors
 
 Results = Iterable[Mapping[str, Any]]
 """Each is `{"id": ..., "tags": [{"tag": ..., "score": ..., "id": ...}]}`, where a tag's id is optional."""
 
+RESULT_SUFFIXES = (".jsonl", ".csv", ".parquet")
+
 _COLUMNS = ["id", "tags", "scores", "tag_ids"]
 _PARQUET_BATCH_ROWS = 10_000
 _MAX_LINE_LENGTH = 1 << 27
-_to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def _is_suggestions_file(path: Path) -> bool:
@@ -37,7 +37,11 @@ def _is_suggestions_file(path: Path) -> bool:
 
 
 SUGGESTIONS = OutputKind(
-    "an unedited file of suggestions", "results.jsonl", _is_suggestions_file, checksummed=True
+    "an unedited file of suggestions",
+    "results.jsonl",
+    _is_suggestions_file,
+    checksummed=True,
+    suffixes=RESULT_SUFFIXES,
 )
 
 
@@ -63,46 +67,26 @@ def write_results(
     with open_output(path, kind, overwrite=overwrite) as file:
         if bom and path.suffix.lower() == ".csv":
             file.write(codecs.BOM_UTF8)
-        _choose_writer(path)(file, results, fields)
-
-
-def check_results_path(
-    path: Path, kind: OutputKind = SUGGESTIONS, *, overwrite: bool = False, inputs: Iterable[Path] = ()
-) -> None:
-    """Refuse, before the work starts, a path that `write_results` would refuse."""
-    check_output(path, kind, overwrite=overwrite, inputs=inputs)
-    _choose_writer(path)
+        if write_table := {".csv": _write_csv, ".parquet": _write_parquet}.get(path.suffix.lower()):
+            write_table(file, results, fields)
+        else:
+            write_json_lines(file, results)
 
 
 def write_json_lines(file: BinaryIO, rows: Iterable[Mapping[str, Any]]) -> None:
     for row in rows:
-        file.write(_encode(_to_json(row) + "\n"))
-
-
-def _choose_writer(path: Path) -> Callable[[BinaryIO, Results, Sequence[str]], None]:
-    writers = {".jsonl": _write_jsonl, ".csv": _write_csv, ".parquet": _write_parquet}
-    if writer := writers.get(path.suffix.lower()):
-        return writer
-    if is_stream(path):  # A pipe or /dev/null has no suffix to go by.
-        return _write_jsonl
-    raise SettingsError(
-        f"cannot tell which format to write to {path}; end its name in {' or '.join(writers)}"
-    )
-
-
-def _write_jsonl(file: BinaryIO, results: Results, fields: Sequence[str]) -> None:
-    write_json_lines(file, results)
+        file.write(encode_text(dump_json(row) + "\n"))
 
 
 def _write_csv(file: BinaryIO, results: Results, fields: Sequence[str]) -> None:
-    file.write(_encode(format_csv_row([*_COLUMNS, *fields]) + "\r\n"))
+    file.write(encode_text(format_csv_row([*_COLUMNS, *fields]) + "\r\n"))
     for result in results:
         post_id, tags, scores, tag_ids = _to_cells(result)
         scores = [float(f"{score:.6g}") for score in scores]  # Further digits are float32's noise.
         # Lists are written as JSON, since no separator is safe from every tag.
-        lists = ("" if values is None else _to_json(values) for values in (tags, scores, tag_ids))
+        lists = ("" if values is None else dump_json(values) for values in (tags, scores, tag_ids))
         cells = [post_id or "", *lists, *(result.get(field, "") for field in fields)]
-        file.write(_encode(format_csv_row(cells) + "\r\n"))
+        file.write(encode_text(format_csv_row(cells) + "\r\n"))
 
 
 def _write_parquet(file: BinaryIO, results: Results, fields: Sequence[str]) -> None:
@@ -140,12 +124,7 @@ def _to_cells(result: Mapping[str, Any]) -> tuple[Any, ...]:
 def _escape_surrogates(cell: Any) -> Any:
     if isinstance(cell, list):
         return list(map(_escape_surrogates, cell))
-    return _encode(cell).decode() if isinstance(cell, str) else cell
-
-
-def _encode(text: str) -> bytes:
-    # Half of a surrogate pair has no UTF-8, and comes out as the escape that JSON has for it.
-    return text.encode("utf-8", "backslashreplace")
+    return encode_text(cell).decode() if isinstance(cell, str) else cell
 
 
 def is_results_file(path: Path, is_score: Callable[[float], bool], fields: Collection[str] = ()) -> bool:
@@ -183,7 +162,7 @@ def is_json_lines_file(path: Path, is_row: Callable[[dict[str, Any]], bool]) -> 
     with path.open("rb") as file:
         for line in iter(partial(file.readline, _MAX_LINE_LENGTH), b""):
             row = json.loads(line)
-            if not (isinstance(row, dict) and is_row(row) and _encode(_to_json(row) + "\n") == line):
+            if not (isinstance(row, dict) and is_row(row) and encode_text(dump_json(row) + "\n") == line):
                 return False
     return True
 

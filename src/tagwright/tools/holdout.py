@@ -2,12 +2,11 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 
 from tagwright.arrays import Offsets
-from tagwright.core.posts import Posts
+from tagwright.core.posts import ROW, Posts
 from tagwright.core.runtime import Runtime
 from tagwright.engine.training_data import check_tagged
 from tagwright.errors import DataError
@@ -20,7 +19,6 @@ logger = logging.getLogger(__name__)
 NO_KNOWN_TAGS = "needs a post's known tags, and no held-out post has any; give --reveal, as in --reveal 0.5"
 
 _MIN_HELD_OUT, _MAX_HELD_OUT = 2000, 10_000
-_ROW_COLUMN = "row"
 
 
 def make_holdout_folds(posts: Posts, runtime: Runtime) -> list[Fold]:
@@ -59,13 +57,12 @@ def append_untagged(tagged: Posts, untagged: Posts) -> Posts:
 
 def take_numbered(posts: Posts, rows: Offsets) -> Posts:
     """Take the rows, and keep their numbers in a column, since revealing tags may drop some of them."""
-    taken = posts.take(rows)
-    return replace(taken, columns={**taken.columns, _ROW_COLUMN: rows.tolist()})
+    return posts.take(rows).with_column(ROW, rows.tolist())
 
 
 def get_row_numbers(posts: Posts) -> Offsets:
     """Return the numbers that `take_numbered` stored."""
-    return np.array(posts.columns[_ROW_COLUMN], np.int64)
+    return np.array(posts.columns[ROW], np.int64)
 
 
 def lacks_known_tags(method: type[Method], queries: Iterable[Posts]) -> bool:

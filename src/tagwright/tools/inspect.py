@@ -63,11 +63,7 @@ def inspect_posts(
     tag_counts = tags.column_counts()
 
     warnings = [
-        *(
-            [*_check_leaks(data, test), _check_unseen_tags(test.posts, vocabulary, tag_counts)]
-            if test
-            else []
-        ),
+        *(_check_test_posts(data, test, vocabulary, tag_counts) if test else ()),
         _check_media(data),
         *_check_duplicates(data),
         _check_tag_cases(data.posts, vocabulary),
@@ -180,12 +176,13 @@ def _check_duplicates(data: _PostFiles) -> Iterator[_Warning]:
 
     content, groups = describe_content(data.posts), group_duplicates(data.ids)
     n_differing = sum(len({data.contents[row] for row in rows}) > 1 for rows in groups)
-    yield _make_warning("repeated_ids", f"ids on several posts{_mention(n_differing, content)}", groups, show)
+    message = f"ids on several posts{_note_differing(n_differing, content)}"
+    yield _make_warning("repeated_ids", message, groups, show)
 
     groups, tag_lists = group_duplicates(data.contents), data.posts.tag_lists()
     n_differing = sum(len({frozenset(map(tag_key, tag_lists[row])) for row in rows}) > 1 for rows in groups)
     message = f"sets of posts with the same {content}, {sum(map(len, groups)):,} posts in all"
-    yield _make_warning("repeated_posts", message + _mention(n_differing, "tags"), groups, show)
+    yield _make_warning("repeated_posts", message + _note_differing(n_differing, "tags"), groups, show)
 
     overlaps: Counter[tuple[int, int]] = Counter()
     for rows in groups:
@@ -198,7 +195,9 @@ def _check_duplicates(data: _PostFiles) -> Iterator[_Warning]:
         yield _Warning("overlapping_files", message, count, [])
 
 
-def _check_leaks(train: _PostFiles, test: _PostFiles) -> Iterator[_Warning]:
+def _check_test_posts(
+    train: _PostFiles, test: _PostFiles, vocabulary: Vocabulary, tag_counts: Offsets
+) -> Iterator[_Warning]:
     def show(rows: tuple[int, int]) -> Example:
         return [test.locate(rows[0]), train.locate(rows[1])]
 
@@ -209,8 +208,9 @@ def _check_leaks(train: _PostFiles, test: _PostFiles) -> Iterator[_Warning]:
 
     pairs = find_overlap(test.ids, train.ids)
     n_differing = sum(test.contents[test_row] != train.contents[train_row] for test_row, train_row in pairs)
-    message = f"test posts with the id of a training post{_mention(n_differing, content)}"
+    message = f"test posts with the id of a training post{_note_differing(n_differing, content)}"
     yield _make_warning("test_ids_in_train", message, pairs, show)
+    yield _check_unseen_tags(test.posts, vocabulary, tag_counts)
 
 
 def _check_unseen_tags(test: Posts, vocabulary: Vocabulary, tag_counts: Offsets) -> _Warning:
@@ -267,5 +267,5 @@ def _make_warning(
     return _Warning(kind, message, len(cases), [show(case) for case in cases[:_MAX_EXAMPLES]])
 
 
-def _mention(n_differing: int, what: str) -> str:
+def _note_differing(n_differing: int, what: str) -> str:
     return f" (differing in {what}: {n_differing:,})" if n_differing else ""

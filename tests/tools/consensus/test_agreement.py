@@ -9,7 +9,7 @@ from tagwright.errors import SettingsError
 from tagwright.io.schema import ReadOptions
 from tagwright.tools.consensus import ml_jmf
 from tagwright.tools.consensus.agreement import METHODS, find_consensus
-from tagwright.tools.consensus.answers import read_answers
+from tagwright.tools.consensus.votes import read_answers
 
 WEIGHTED_METHODS = ["dawid-skene", "ml-jmf"]
 

@@ -88,12 +88,8 @@ _loading_lock = threading.Lock()
 def resolve_encoder(name: str, example: str) -> tuple[str, str]:
     """Pin down the encoder that a user has named, so that it can be found again later.
 
-    Args:
-        name: A folder, or a name on Hugging Face.
-        example: A valid name, for the error message.
-
-    Returns:
-        The folder's full path and "", or else the name and its present commit.
+    Return a folder's full path and "", or else a name on Hugging Face and its present commit. The error for
+    any other name shows the `example`.
     """
     from huggingface_hub import hf_hub_download
 
@@ -116,13 +112,8 @@ def resolve_encoder(name: str, example: str) -> tuple[str, str]:
 def open_encoder_files(name: str, revision: str, kind: str, example: str) -> Iterator[str]:
     """Yield the name or folder to load an encoder from, and turn any failure into a `SettingsError`.
 
-    A folder that is no longer at its path is looked for in the working directory.
-
-    Args:
-        name: The path or name from `resolve_encoder`.
-        revision: The commit from `resolve_encoder`.
-        kind: "text" or "vision", for the error message.
-        example: A valid name, for the error message.
+    A folder that is no longer at its path is looked for in the working directory. The error asks for a
+    model of this `kind`, "text" or "vision", such as the `example`.
     """
     from transformers.utils import logging as transformers_logging
 

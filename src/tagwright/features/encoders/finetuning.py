@@ -28,17 +28,7 @@ _TIMED_STEPS = 4
 
 
 def finetune(reference: tuple[str, str], dataset: Dataset, max_tokens: int, runtime: Runtime) -> Weights:
-    """Fine-tune a fresh copy of an encoder.
-
-    Args:
-        reference: The result of `resolve_encoder`.
-        dataset: The posts to learn from.
-        max_tokens: How many tokens of each post to read.
-        runtime: Gives the seed, the device and the threads.
-
-    Returns:
-        The weights that have changed, in 16 bits.
-    """
+    """Fine-tune a fresh copy of the encoder from `resolve_encoder`, and return its changed weights."""
     transformer = Transformer(load_model(*reference), runtime.device, full_precision=True)
     posts = transformer.tokenise(post_texts(dataset.posts), transformer.post_prompt, max_tokens)
     tags = transformer.tokenise(tag_texts(dataset.vocabulary), transformer.tag_prompt, _MAX_TAG_TOKENS)

@@ -65,17 +65,9 @@ class Transformer:
     def encode(
         self, texts: Sequence[str], prompt: str, max_tokens: int, runtime: Runtime, noun: str
     ) -> Floats:
-        """Encode texts.
+        """Return (texts, dimensions) vectors of length 1, or 0 for an empty text.
 
-        Args:
-            texts: The texts.
-            prompt: The prefix to put before each.
-            max_tokens: How many tokens of each to read.
-            runtime: How to run the work.
-            noun: What the texts are, for the progress bar, such as "posts".
-
-        Returns:
-            (texts, dimensions). Vectors of length 1, or 0 for an empty text.
+        Each text is read after the `prompt`. The progress bar calls them `noun`, such as "posts".
         """
         vectors = np.zeros((len(texts), self.dimensions), np.float32)
         rows = np.flatnonzero(list(map(bool, texts)))

@@ -69,12 +69,7 @@ def extract_features(
 ) -> MediaFeatures:
     """Extract one modality's features from the posts' files, in parallel and once for each file.
 
-    Args:
-        modality: What to extract.
-        posts: The posts.
-        fields: The fields to read. A post gives the first of them that it has.
-        skipped: Collects the files that cannot be read.
-        runtime: How to run the work.
+    A post gives the first of the `fields` that it has. Files that cannot be read are added to `skipped`.
 
     Raises:
         DataError: If a file cannot be read and `runtime.fail_on_unreadable` is set.

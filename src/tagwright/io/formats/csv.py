@@ -198,7 +198,7 @@ def format_csv_row(cells: Iterable[str]) -> str:
     return join_cells(map(escape_cell, cells))
 
 
-def join_cells(cells: Iterable[str]) -> str:
+def join_cells(cells: Iterable[object]) -> str:
     """Return the cells as `csv.writer` writes them, without the line's ending."""
     line = io.StringIO()
     csv.writer(line).writerow(cells)

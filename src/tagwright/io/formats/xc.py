@@ -7,7 +7,6 @@ never suggested. They become the posts' `EXCLUDED` column. The same goes for `tr
 import re
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from itertools import chain, dropwhile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +22,7 @@ from tagwright.io.formats.json import parse_object
 from tagwright.io.inputs import BadRow, Record, Records, quote
 from tagwright.io.markup import strip_html
 from tagwright.io.reader import Reader
+from tagwright.io.schema import ReadOptions
 from tagwright.kernels.sparse import Csr
 
 _HEADER = re.compile(r"\s*(\d{1,18})\s+(\d{1,18})(?:\s+(\d{1,18}))?\s*", re.ASCII)
@@ -44,7 +44,7 @@ class XcReader(Reader):
     start_pattern = r"\d+[ \t]+\d+([ \t]+\d+)?[ \t]*([\r\n]|$)|([\d,]+[ \t]+)?\d+:[-+.\d]"
 
     def read_posts(self, file: File) -> Posts:
-        return _add_filter(file, read_sparse_rows(file))
+        return _add_filter(file, _read_sparse_rows(file))
 
 
 class XcMatrixReader(Reader):
@@ -63,12 +63,12 @@ class XcMatrixReader(Reader):
         if not (path := file.find_sibling(other_name)):
             if not is_features:
                 raise file.error(f"holds only labels; put their features, {other_name}, beside it")
-            return _add_filter(file, read_sparse_rows(file, is_matrix=True).without("tags"))
+            return _add_filter(file, _read_sparse_rows(file, is_matrix=True).without("tags"))
 
         with open_file(path, file.options) as sibling:
             file.can_skip = sibling.can_skip = False  # That would shift one matrix against the other.
             pair = (file, sibling) if is_features else (sibling, file)
-            features, labels = (read_sparse_rows(matrix, is_matrix=True).features for matrix in pair)
+            features, labels = (_read_sparse_rows(matrix, is_matrix=True).features for matrix in pair)
         if file.report.rows != sibling.report.rows:
             counts = f"has {file.report.rows:,} rows, but {path.name} has {sibling.report.rows:,}"
             raise file.error(f"{counts}; give two files of one data set")
@@ -89,21 +89,17 @@ class XcSplitReader(Reader):
 
     def read_posts(self, file: File) -> Posts:
         path, split = find_split_data(file), file.options.split
-        with open_file(path, file.options) as data:
-            data.can_skip = False
-            posts = read_sparse_rows(data)
+        posts = read_split_data(path, file.options)
 
-        def parse_row_number(line: str) -> int:
+        def parse_line(line: str) -> int:
             cells = {str(column): cell for column, cell in enumerate(line.split(), 1)}
             if not (cell := cells.get(split)):
                 raise file.error(
                     f"has no split {quote(split)}; give --column split= one of 1 to {len(cells)}"
                 )
-            if not (cell.isdecimal() and len(cell) < 19 and 0 < int(cell) <= len(posts)):
-                raise BadRow(f"{quote(cell)} is not a row of {path.name}; write 1 to {len(posts)}")
-            return int(cell) - 1
+            return parse_row_number(cell, len(posts), path)
 
-        rows_by_line = dict(file.parse(file.nonblank_lines(), parse_row_number))
+        rows_by_line = dict(file.parse(file.nonblank_lines(), parse_line))
         file.note(f"the rows of split {split} are read from {path.name}; --column split=N chooses another")
         file.finish(list(rows_by_line))
         return posts.take(list(rows_by_line.values()))
@@ -164,6 +160,20 @@ def find_split_data(file: File) -> Path:
     return path
 
 
+def read_split_data(path: Path, options: ReadOptions) -> Posts:
+    """Read the posts that split files refer to by position, so that no bad row may be skipped."""
+    with open_file(path, options) as file:
+        file.can_skip = False
+        return _read_sparse_rows(file)
+
+
+def parse_row_number(cell: str, n_posts: int, data: Path) -> int:
+    """Return the row, counted from 0, that a cell of a split file names."""
+    if not (cell.isdecimal() and len(cell) < 19 and 0 < int(cell) <= n_posts):
+        raise BadRow(f"{quote(cell)} is not a row of {data.name}; write 1 to {n_posts}, with spaces between")
+    return int(cell) - 1
+
+
 def filter_name(part: str) -> str:
     """Return the name of the filter file of "train", "dev" or "test"."""
     return f"filter_labels_{part}.txt"
@@ -195,7 +205,7 @@ class _Header(NamedTuple):
     n_labels: int = _MAX_COLUMNS
 
 
-def read_sparse_rows(file: File, is_matrix: bool = False) -> Posts:
+def _read_sparse_rows(file: File, is_matrix: bool = False) -> Posts:
     """Read lines of labels and features. A matrix is headed `rows columns`, and has only features."""
     header, lines = _read_header(file, is_matrix)
     line_numbers, blank_rows, features = [], [], CsrBuilder()
@@ -326,4 +336,4 @@ def _add_filter(file: File, posts: Posts) -> Posts:
             excluded[order[row]].append(str(int(pair[2])))
     column = list(map(tuple, excluded[: len(posts)]))
     file.note(f"pairs in {path.name}, which are never suggested: {sum(map(len, column)):,}")
-    return replace(posts, columns={**posts.columns, EXCLUDED: column})
+    return posts.with_column(EXCLUDED, column)

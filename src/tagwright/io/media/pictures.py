@@ -40,12 +40,7 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 def read_picture(media: MediaFile, side: int) -> Image.Image:
     """Decode the first picture in a file, or a RAW file's preview.
 
-    Args:
-        media: The file.
-        side: The number of pixels wanted across the short side. A smaller picture keeps its size.
-
-    Returns:
-        An upright RGB picture, which is white where the original is transparent.
+    Return it upright, in RGB, white where it was transparent, and at most `side` pixels on its short side.
 
     Raises:
         UnreadableError: If the file is missing, damaged, too large or in an unknown format.

@@ -35,15 +35,9 @@ _FFMPEG_OPTIONS = {
 
 
 def read_frames(media: MediaFile, side: int) -> list[Image.Image] | None:
-    """Decode one frame from each segment of a clip.
+    """Decode one upright frame from each of a clip's `N_SEGMENTS`, squeezed to `side` by `side` pixels.
 
-    Args:
-        media: The file.
-        side: The number of pixels across and down to which each frame is squeezed.
-
-    Returns:
-        `N_SEGMENTS` upright pictures, of which the last is repeated if the file is cut short. None if the
-        file has only sound.
+    The last is repeated if the file is cut short. Return None if it has only sound.
 
     Raises:
         UnreadableError: If the file is missing, damaged, too large or in an unknown format.
@@ -63,12 +57,7 @@ def read_frames(media: MediaFile, side: int) -> list[Image.Image] | None:
 def read_sound(media: MediaFile, rate: int) -> Floats | None:
     """Decode all of a short sound, or the start of each segment of a long one.
 
-    Args:
-        media: A sound or a clip.
-        rate: The number of samples a second that is wanted.
-
-    Returns:
-        The samples, mixed into one channel. None if the file has no sound.
+    Return one channel of `rate` samples a second, or None if the file has no sound.
 
     Raises:
         UnreadableError: If the file is missing, damaged, too long or in an unknown format.

@@ -17,7 +17,7 @@ from tagwright.errors import DataError, SettingsError
 from tagwright.io.files import open_file
 from tagwright.io.formats.csv import CsvReader
 from tagwright.io.formats.xlsx import XlsxReader
-from tagwright.io.outputs import OutputKind, check_output, open_output
+from tagwright.io.outputs import OutputKind, check_output, encode_lines, write_output
 from tagwright.io.post_files import choose_format
 from tagwright.io.read import read_posts
 from tagwright.io.registry import detect_reader
@@ -42,7 +42,7 @@ class CorrectionCounts(NamedTuple):
 
 
 def apply_findings(
-    data: Sequence[Path], findings: Path, output: Path, options: ReadOptions, overwrite: bool = False
+    data: Sequence[Path], findings: Path, output: Path, reading: ReadOptions, overwrite: bool = False
 ) -> CorrectionCounts:
     """Apply every row of a file of findings to a copy of the data. The original is never written to.
 
@@ -50,7 +50,7 @@ def apply_findings(
         data: The files that were audited.
         findings: The reviewed findings, as CSV or xlsx.
         output: Where to write the copy, which is gzipped if the name ends in `.gz`.
-        options: How to read the data.
+        reading: How to read the data.
         overwrite: Whether the copy may replace any file.
 
     Raises:
@@ -61,16 +61,17 @@ def apply_findings(
     check_output(output, kind, overwrite=overwrite, inputs=[*data, findings])
     if folder := next((path for path in data if path.resolve() in output.resolve().parents), None):
         raise SettingsError(f"-o {output} is inside the input {folder}; choose another place")
-    if not (reviewed := read_reviewed_rows(findings, options.encoding)):
+    if not (reviewed := read_reviewed_rows(findings, reading.encoding)):
         raise DataError(
             f"{findings} has no findings, so there is nothing to apply; keep the rows that are right"
         )
 
-    posts, make_copy = _plan_copy(data, options, output)
+    posts, make_copy = _plan_copy(data, reading, output)
     changes = match_rows(reviewed, posts)
     content = make_copy(changes)
-    with open_output(output, kind, overwrite=overwrite) as file:
-        file.write(gzip.compress(content, 6, mtime=0) if output.suffix.lower() == ".gz" else content)
+    if output.suffix.lower() == ".gz":
+        content = gzip.compress(content, 6, mtime=0)
+    write_output(output, content, kind, overwrite)
 
     if places := [row.place for row in reviewed if row.is_probably_right]:
         logger.warning(
@@ -83,17 +84,17 @@ def apply_findings(
 
 
 def _plan_copy(
-    data: Sequence[Path], options: ReadOptions, output: Path
+    data: Sequence[Path], reading: ReadOptions, output: Path
 ) -> tuple[Posts, Callable[[Changes], bytes]]:
     """Read the data, check the output's suffix, and return the posts and a function that makes the copy."""
     if len(data) > 1 or data[0].is_dir():
-        return _plan_conversion(read_posts(data, options), "a folder or of several files", output)
-    with open_file(data[0], options) as file:
+        return _plan_conversion(read_posts(data, reading), "a folder or of several files", output)
+    with open_file(data[0], reading) as file:
         reader, content = detect_reader(file), file.stream.read()
     if not (editor := EDITORS.get(type(reader))):
         if not data[0].is_file():
             raise DataError(f"{file.name}: {reader.name} cannot be corrected from a pipe; name a file")
-        return _plan_conversion(read_posts(data, options), reader.name, output)
+        return _plan_conversion(read_posts(data, reading), reader.name, output)
     original = Original(file.with_content(content), content, reader)
     if holds_triples(original.file.report):
         return _plan_conversion(original.posts, "rows of a user, an item and a tag", output)
@@ -110,8 +111,8 @@ def _edit(original: Original, changes: Changes) -> bytes:
     expected = _apply_changes(original.posts, changes)
     if not _reads_as(original, content, original.file.options, expected):
         # The changes may have removed the cells from which the separator was inferred.
-        options = replace(original.file.options, tag_separator=original.separator)
-        if not _reads_as(original, content, options, expected):
+        reading = replace(original.file.options, tag_separator=original.separator)
+        if not _reads_as(original, content, reading, expected):
             raise original.file.error(
                 "a copy with these tags would not read back as it should; save the data as JSON Lines first"
             )
@@ -123,8 +124,8 @@ def _edit(original: Original, changes: Changes) -> bytes:
     return content
 
 
-def _reads_as(original: Original, content: bytes, options: ReadOptions, expected: Posts) -> bool:
-    copy = original.file.with_content(content, options)
+def _reads_as(original: Original, content: bytes, reading: ReadOptions, expected: Posts) -> bool:
+    copy = original.file.with_content(content, reading)
     copy.quiet = True
     try:
         reader = CsvReader() if isinstance(original.reader, XlsxReader) else detect_reader(copy)
@@ -150,14 +151,14 @@ def _convert(posts: Posts, changes: Changes) -> bytes:
         "The copy holds the posts as tagwright reads them: without other columns, rows that are not "
         "posts, or HTML. Keep the original for those."
     )
-    return "".join(f"{line}\n" for line in format_lines(corrected)).encode("utf-8", "backslashreplace")
+    return encode_lines(format_lines(corrected))
 
 
 def _apply_changes(posts: Posts, changes: Changes) -> Posts:
     tags = list(posts.tag_lists())
     for row, change in changes.items():
         tags[row] = change.apply(tags[row])
-    return replace(posts, columns={**posts.columns, "tags": tags})
+    return posts.with_column("tags", tags)
 
 
 def _get_suffix(path: Path) -> str:

@@ -14,7 +14,7 @@ from tagwright.core.vocabulary import tag_key
 from tagwright.engine.training_data import drop_untagged
 from tagwright.features.base import ViewSpec
 from tagwright.features.views import fit_views
-from tagwright.io.outputs import check_output
+from tagwright.io.outputs import check_output, encode_lines, write_output
 from tagwright.io.read import read_posts
 from tagwright.io.schema import ReadOptions
 from tagwright.methods.auto.auto import Auto
@@ -23,13 +23,13 @@ from tagwright.methods.fitting import check_fit
 from tagwright.methods.label_noise.detection import ScoredTags, find_label_errors
 from tagwright.tools.audit.findings import (
     DOUBTFUL,
+    FINDINGS_FILE,
     MIN_SCORES,
     MISSING,
     PROBABLY_RIGHT,
     Audit,
     Finding,
-    check_findings_path,
-    write_findings,
+    format_findings,
 )
 from tagwright.tools.audit.matching import PostIndex
 from tagwright.tools.audit.page import AUDIT_PAGE, write_audit_page
@@ -46,7 +46,7 @@ _MAX_CLAUSES = 3
 
 def audit_posts(
     data: Sequence[Path],
-    options: ReadOptions,
+    reading: ReadOptions,
     runtime: Runtime,
     output: Path | None = None,
     report: Path | None = None,
@@ -59,27 +59,24 @@ def audit_posts(
 
     Args:
         data: The files of posts. Untagged posts are left out.
-        options: How to read them.
+        reading: How to read them.
         runtime: The threads, the seed and the progress display.
         output: Where to write the findings as CSV.
         report: Where to write a page for reviewing them.
         all_tags: Whether to list every given tag, however low its score.
         include: Methods to use as well as `auto`'s default sources.
         overwrite: Whether the outputs may replace any file.
-
-    Returns:
-        The posts and the findings.
     """
     if output:
-        check_findings_path(output, overwrite, data)
+        check_output(output, FINDINGS_FILE, overwrite=overwrite, inputs=data)
     if report:
         check_output(report, AUDIT_PAGE, overwrite=overwrite, inputs=data)
     settings = AutoSettings.parse({"include": ",".join(include)})
     with runtime.progress("Reading", None):
-        posts = read_posts(data, options)
+        posts = read_posts(data, reading)
     audit = _find_tag_errors(posts, settings, runtime, all_tags)
     if output:
-        write_findings(output, audit.findings, overwrite)
+        write_output(output, encode_lines(format_findings(audit.findings), "\r\n"), FINDINGS_FILE, overwrite)
     if report:
         write_audit_page(report, audit, [path.name for path in data], overwrite)
     return audit

@@ -6,14 +6,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from tagwright.core.files import is_stream
 from tagwright.core.posts import Posts
-from tagwright.errors import SettingsError
 from tagwright.io.files import File, open_file
 from tagwright.io.formats.csv import CsvReader, format_csv_row, unescape_cell
 from tagwright.io.formats.xlsx import XlsxReader, find_marked_rows
 from tagwright.io.inputs import quote
-from tagwright.io.outputs import OutputKind, check_output, open_output
+from tagwright.io.outputs import OutputKind
 from tagwright.io.schema import ReadOptions, Schema
 from tagwright.tools.audit.spreadsheets import would_be_converted
 
@@ -24,7 +22,7 @@ MIN_SCORES = {DOUBTFUL: 0.3, MISSING: 0.5}
 PROBABLY_RIGHT = "Probably right."
 """The start of the reason for a tag that is listed only because of `--all`."""
 
-_OUTPUT = OutputKind("a file of findings", "findings.csv")
+FINDINGS_FILE = OutputKind("a file of findings", "findings.csv", suffixes=(".csv",))
 _REQUIRED_COLUMNS = COLUMNS[:3]
 _REMEDY = "give the CSV file that `tagwright audit -o` wrote, with its columns id, tag and finding"
 _SCHEMA = Schema({name: (name,) for name in COLUMNS}, _REMEDY)
@@ -86,18 +84,6 @@ class ReviewedRow(NamedTuple):
     is_probably_right: bool
     quoted_heading: str
     quoted_tag: str
-
-
-def check_findings_path(path: Path, overwrite: bool, inputs: Iterable[Path]) -> None:
-    check_output(path, _OUTPUT, overwrite=overwrite, inputs=inputs)
-    if path.suffix.lower() != ".csv" and not is_stream(path):
-        raise SettingsError(f"findings are written as CSV, so -o {path} must end in .csv")
-
-
-def write_findings(path: Path, findings: Iterable[Finding], overwrite: bool) -> None:
-    text = "".join(f"{line}\r\n" for line in format_findings(findings))
-    with open_output(path, _OUTPUT, overwrite=overwrite) as file:
-        file.write(text.encode("utf-8", "backslashreplace"))
 
 
 def format_findings(findings: Iterable[Finding]) -> Iterator[str]:

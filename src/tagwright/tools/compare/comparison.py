@@ -77,7 +77,7 @@ class MethodResult:
         aggregates = {} if self.failure else _COST_AGGREGATES
         return {key: each(run.costs[key] for run in self.runs if run) for key, each in aggregates.items()}
 
-    def as_json(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, Any]:
         runs = enumerate(self.runs, 1)
         return {
             "label": self.label,
@@ -118,7 +118,7 @@ class Comparison:
             problems = (f"{each.label}: {each.failure.problem}" for each in self.results if each.failure)
             raise SettingsError(f"no method finished ({'; '.join(problems)})")
 
-    def as_json(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, Any]:
         conditions = self.conditions
         return {
             "version": version("tagwright"),
@@ -130,7 +130,7 @@ class Comparison:
             "threads": conditions.runtime.threads,
             "seed": conditions.runtime.seed,
             "baseline": next((result.label for result in self.finished), None),
-            "methods": [result.as_json() for result in self.results],
+            "methods": [result.to_json() for result in self.results],
         }
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -18,9 +18,8 @@ from tagwright.engine.training_data import drop_untagged
 from tagwright.errors import DataError, SettingsError
 from tagwright.features.near_duplicates import duplicate_groups
 from tagwright.io.files import File, open_file
-from tagwright.io.formats import xc
-from tagwright.io.formats.xc import find_split_data, is_split_file
-from tagwright.io.inputs import BadRow, quote
+from tagwright.io.formats.xc import find_split_data, is_split_file, parse_row_number, read_split_data
+from tagwright.io.inputs import BadRow
 from tagwright.io.read import read_posts
 from tagwright.io.schema import ReadOptions
 from tagwright.methods.folds import Fold
@@ -108,13 +107,12 @@ def _read_split_files(train: Path, test: Path, reading: ReadOptions) -> tuple[Po
     """Return all the posts that the two files number, untagged ones too, and a fold for each column."""
     with open_file(train, reading) as file:
         data = find_split_data(file)
-        with open_file(data, replace(reading, skip_bad_rows=False)) as rows:
-            posts = xc.read_sparse_rows(rows)
-        train_rows = _read_columns(file, len(posts), data.name)
+        posts = read_split_data(data, reading)
+        train_rows = _read_columns(file, len(posts), data)
     with open_file(test, reading) as file:
         if not find_split_data(file).samefile(data):
             raise file.error(f"does not number the rows of {data}; give two split files of one data set")
-        test_rows = _read_columns(file, len(posts), data.name)
+        test_rows = _read_columns(file, len(posts), data)
     if len(train_rows) != len(test_rows):
         raise DataError(
             f"{train} has {len(train_rows)} splits, but {test} has {len(test_rows)}; "
@@ -129,22 +127,18 @@ def _read_split_files(train: Path, test: Path, reading: ReadOptions) -> tuple[Po
     return posts, folds
 
 
-def _read_columns(file: File, n_posts: int, data_name: str) -> list[Offsets]:
+def _read_columns(file: File, n_posts: int, data: Path) -> list[Offsets]:
     """Return each column's row numbers, counted from 0 and in the file's order, as `train` reads them."""
     rows: dict[int, list[int]] = {}
 
     def parse_line(line: str) -> list[int]:
         cells = line.split()
-        for cell in cells:
-            if not (cell.isdecimal() and len(cell) < 19 and 0 < int(cell) <= n_posts):
-                raise BadRow(
-                    f"{quote(cell)} is not a row of {data_name}; write 1 to {n_posts}, with spaces between"
-                )
+        numbers = [parse_row_number(cell, n_posts, data) for cell in cells]
         if len(cells) != len(first := next(iter(rows.values()), cells)):
             raise BadRow(
                 f"has {len(cells)} numbers, but the first line has {len(first)}; give one for each split"
             )
-        return [int(cell) - 1 for cell in cells]
+        return numbers
 
     for line, numbers in file.parse(file.nonblank_lines(), parse_line):
         rows[line] = numbers

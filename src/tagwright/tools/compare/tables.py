@@ -2,15 +2,13 @@
 
 import re
 import statistics
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from tagwright.core.bootstrap import Metric
-from tagwright.core.files import is_stream
 from tagwright.engine.evaluate import is_fraction
-from tagwright.errors import SettingsError
 from tagwright.io.formats.csv import format_csv_row
-from tagwright.io.outputs import OutputKind, check_output, open_output
+from tagwright.io.outputs import OutputKind, encode_lines, write_output
 from tagwright.methods.registry import AUTO_SOURCES
 from tagwright.tools.compare.comparison import Comparison, MethodResult
 from tagwright.tools.holdout import NO_KNOWN_TAGS, lacks_known_tags
@@ -108,18 +106,10 @@ def _format_metric(key: str, value: float) -> str:
     return f"{100 * value:.2f}" if is_fraction(key) else f"{value:.4f}"
 
 
-def check_table_path(path: Path, overwrite: bool, inputs: Iterable[Path]) -> None:
-    """Refuse, before any run, a path that `write_table` would refuse."""
-    check_output(path, _TABLE_FILE, overwrite=overwrite, inputs=inputs)
-    if path.suffix.lower() not in _FORMATTERS and not is_stream(path):
-        raise SettingsError(f"cannot tell which table to write to {path}; end its name in .csv, .md or .tex")
-
-
 def write_table(path: Path, comparison: Comparison, overwrite: bool) -> None:
     """Write every metric at every k as CSV, Markdown or LaTeX, by the path's suffix. A pipe gets CSV."""
     lines = _FORMATTERS.get(path.suffix.lower(), _format_csv)(comparison.finished)
-    with open_output(path, _TABLE_FILE, overwrite=overwrite) as file:
-        file.write("".join(f"{line}\n" for line in lines).encode())
+    write_output(path, encode_lines(lines), TABLE_FILE, overwrite)
 
 
 def _format_csv(results: list[MethodResult]) -> Iterator[str]:
@@ -166,8 +156,12 @@ def _is_unedited_table(path: Path) -> bool:
 
 
 _FORMATTERS = {".csv": _format_csv, ".md": _format_markdown, ".tex": _format_latex}
-_TABLE_FILE = OutputKind(
-    "an unedited table of a comparison", "table.csv", _is_unedited_table, checksummed=True
+TABLE_FILE = OutputKind(
+    "an unedited table of a comparison",
+    "table.csv",
+    _is_unedited_table,
+    checksummed=True,
+    suffixes=tuple(_FORMATTERS),
 )
 _MAX_TABLE_CHARACTERS = 1 << 24
 _HEADING = r"(?:cold )?\w+@\d+(?: sd)?(?: \(\\?%\))?"

@@ -4,8 +4,6 @@ Only tags that somebody gave to an item can be agreed. No method can tell users 
 users who are right.
 """
 
-import csv
-import io
 import logging
 import math
 import re
@@ -17,17 +15,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tagwright.arrays import Mask
+from tagwright.core.metrics import safe_divide
 from tagwright.core.runtime import Progress, no_progress
 from tagwright.errors import SettingsError
-from tagwright.io.formats.csv import escape_cell
-from tagwright.io.outputs import OutputKind, check_output, open_output
+from tagwright.io.formats.csv import escape_cell, join_cells
+from tagwright.io.outputs import OutputKind, check_output, encode_lines, write_output
 from tagwright.io.post_files import to_records
-from tagwright.io.results import check_results_path, is_results_file, read_unedited_csv, write_results
+from tagwright.io.results import RESULT_SUFFIXES, is_results_file, read_unedited_csv, write_results
 from tagwright.io.schema import ReadOptions
-from tagwright.tools.consensus.answers import ITEM_FIELDS, Answers, read_answers
 from tagwright.tools.consensus.dawid_skene import fit_dawid_skene
 from tagwright.tools.consensus.ml_jmf import fit_ml_jmf
-from tagwright.tools.consensus.votes import Estimate, Votes, safe_divide, take_majority
+from tagwright.tools.consensus.votes import ITEM_FIELDS, Answers, Estimate, Votes, read_answers, take_majority
 
 logger = logging.getLogger(__name__)
 
@@ -123,7 +121,7 @@ def check_consensus_paths(
     path: Path, users_path: Path | None, overwrite: bool, inputs: Sequence[Path]
 ) -> None:
     """Refuse, before the work is done, what `write_agreed_tags` or `write_user_table` would refuse."""
-    check_results_path(path, _AGREED_TAGS, overwrite=overwrite, inputs=inputs)
+    check_output(path, _AGREED_TAGS, overwrite=overwrite, inputs=inputs)
     if users_path:
         if users_path.suffix.lower() != ".csv":
             raise SettingsError(
@@ -139,12 +137,8 @@ def write_agreed_tags(path: Path, consensus: Consensus, overwrite: bool) -> None
 
 
 def write_user_table(path: Path, users: list[UserRow], overwrite: bool) -> None:
-    text = io.StringIO()
-    csv.writer(text).writerows(
-        [UserRow._fields, *(row._replace(user=escape_cell(row.user)) for row in users)]
-    )
-    with open_output(path, _USER_TABLE, overwrite=overwrite) as file:
-        file.write(text.getvalue().encode("utf-8", "backslashreplace"))
+    rows = [UserRow._fields, *(row._replace(user=escape_cell(row.user)) for row in users)]
+    write_output(path, encode_lines(map(join_cells, rows), "\r\n"), _USER_TABLE, overwrite)
 
 
 def _round(value: float) -> float | None:
@@ -162,6 +156,10 @@ def _is_user_table(path: Path) -> bool:
 
 
 _AGREED_TAGS = OutputKind(
-    "an unedited file of agreed tags", "agreed.jsonl", _is_agreed_tags_file, checksummed=True
+    "an unedited file of agreed tags",
+    "agreed.jsonl",
+    _is_agreed_tags_file,
+    checksummed=True,
+    suffixes=RESULT_SUFFIXES,
 )
 _USER_TABLE = OutputKind("an unedited table of users", "users.csv", _is_user_table, checksummed=True)

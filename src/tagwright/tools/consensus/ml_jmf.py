@@ -17,10 +17,11 @@ import numpy as np
 from scipy import sparse
 
 from tagwright.arrays import Doubles, Offsets
+from tagwright.core.metrics import safe_divide
 from tagwright.core.runtime import limit_blas_threads
 from tagwright.errors import SettingsError
 from tagwright.memory import free_memory
-from tagwright.tools.consensus.votes import Estimate, Votes, safe_divide, sum_by
+from tagwright.tools.consensus.votes import Estimate, Votes, sum_by
 
 _N_ROUNDS = 10
 _TAG_SMOOTHING, _USER_SMOOTHING, _RIDGE = 0.1, 0.01, 0.001

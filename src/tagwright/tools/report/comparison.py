@@ -11,8 +11,7 @@ from matplotlib.transforms import Bbox
 from tagwright.core.bootstrap import Metric
 from tagwright.tools.compare import tables
 from tagwright.tools.compare.comparison import Comparison, MethodResult
-from tagwright.tools.report.charts import AMBER, BLUE, GREY, render_chart
-from tagwright.tools.report.page import load_template, page_kind, write_page
+from tagwright.tools.report.page import AMBER, BLUE, GREY, load_template, page_kind, render_chart, write_page
 
 COMPARISON_PAGE = page_kind("comparison")
 

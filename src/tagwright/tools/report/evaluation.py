@@ -13,8 +13,7 @@ from tagwright.arrays import Offsets
 from tagwright.core.calibration import N_BINS, ReliabilityCurve
 from tagwright.core.ranking import PADDING
 from tagwright.engine.evaluate import Evaluation, tabulate_metrics
-from tagwright.tools.report.charts import AMBER, BLUE, GREY, render_chart
-from tagwright.tools.report.page import load_template, page_kind, write_page
+from tagwright.tools.report.page import AMBER, BLUE, GREY, load_template, page_kind, render_chart, write_page
 
 Data = TypeVar("Data")
 

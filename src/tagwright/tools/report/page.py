@@ -1,15 +1,43 @@
-"""What all reports share: the templates, and writing a page without replacing one that a person edited."""
+"""What all reports share: the templates, the style of the charts, and writing a page."""
 
+import base64
+import io
 import re
+import warnings
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import jinja2
 
-from tagwright.io.outputs import OutputKind, open_output
+from tagwright.io.outputs import OutputKind, write_output
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _OPENING = b'<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
 _ENDING = b"</body>\n</html>"
 _COMMENT_OR_TICKED_BOX = re.compile(rb"<!--|<input [^>\"]*(\"[^\"]*\"[^>\"]*)*\bchecked")
+
+BLUE, AMBER, GREY, _LIGHT_GREY = "#2b5fad", "#e0962d", "#5d6675", "#e4e7ec"
+_STYLE = {
+    "svg.hashsalt": "tagwright",  # Otherwise each run would draw new ids.
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "axes.axisbelow": True,
+    "axes.labelpad": 7,
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
+    "xtick.major.pad": 6,
+    "legend.frameon": False,
+    "lines.linewidth": 2,
+    **dict.fromkeys(("grid.color", "axes.edgecolor"), _LIGHT_GREY),
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), GREY),
+}
 
 
 def load_template(name: str, package: str = __package__) -> jinja2.Template:
@@ -27,8 +55,7 @@ def load_template(name: str, package: str = __package__) -> jinja2.Template:
 
 
 def write_page(path: Path, page: str, kind: OutputKind, overwrite: bool) -> None:
-    with open_output(path, kind, overwrite=overwrite) as file:
-        file.write(page.encode("utf-8", "replace"))  # A lone surrogate cannot be encoded.
+    write_output(path, page.encode("utf-8", "replace"), kind, overwrite)  # For a lone surrogate.
 
 
 def page_kind(subject: str) -> OutputKind:
@@ -43,3 +70,24 @@ def page_kind(subject: str) -> OutputKind:
         return heading in page and page.endswith(_ENDING) and not _COMMENT_OR_TICKED_BOX.search(page)
 
     return OutputKind(f"an unedited {subject} report", "report.html", is_unedited, checksummed=True)
+
+
+def render_chart(draw: Callable[["Axes"], None], size: tuple[float, float], labels: str = "") -> str:
+    """Return a chart as an SVG data URI.
+
+    Args:
+        draw: Draws the chart on the axes that it is given.
+        size: The width and height in inches.
+        labels: Any text of the user's in the chart. Our font lacks many scripts, so unless this is ASCII
+            the browser draws the text.
+    """
+    from matplotlib import style  # Not at the top, because the audit's page has no chart.
+    from matplotlib.figure import Figure
+
+    svg, font = io.BytesIO(), {"svg.fonttype": "path" if labels.isascii() else "none"}
+    with style.context(_STYLE | font, after_reset=True), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        figure = Figure(size, layout="constrained")
+        draw(figure.subplots())
+        figure.savefig(svg, format="svg", metadata={"Date": None}, transparent=True)
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

@@ -7,7 +7,7 @@ lead to them from the split's folder.
 import hashlib
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from tagwright.core.media import MediaFile
 from tagwright.core.posts import EXCLUDED, MEDIA_FIELDS, Posts
 from tagwright.errors import DataError, SettingsError
 from tagwright.io.formats.xc import filter_name
-from tagwright.io.outputs import OutputKind, check_output, open_output
+from tagwright.io.outputs import OutputKind, check_output, encode_lines, open_output
 from tagwright.io.post_files import SUFFIXES, choose_format, format_xc_filter, format_xc_json
 from tagwright.io.schema import ReadOptions
 from tagwright.tools.inspect import count_posts
@@ -108,7 +108,8 @@ def make_split(
             raise DataError(f"{path} can be read only once, but needs a checksum too; save it to a file")
     parts, post_counts = make_parts(paths, reading, plan)
     if media_folder and any(part.has_media() for part in parts.values()):
-        parts = {name: _rebase_media(part, _data_folder(paths), media_folder) for name, part in parts.items()}
+        data_folder = _get_data_folder(paths)
+        parts = {name: _rebase_media(part, data_folder, media_folder) for name, part in parts.items()}
     else:
         media_folder = None
     if not plan.group_repeats:  # Version 1's checksums are of files without feature names or filters.
@@ -141,36 +142,32 @@ def _encode_parts(parts: dict[str, Posts]) -> Iterator[tuple[str, bytes, dict[st
             raise DataError("a filter file needs numbered tags, but some have names; split those files apart")
         format_lines = format_xc_json if suffix == ".jsonl" else format_lines
     for name, part in parts.items():
-        yield name + suffix, _encode(part, format_lines), count_posts(part)
+        yield name + suffix, encode_lines(format_lines(part)), count_posts(part)
         if n_pairs[name]:
-            yield filter_name(name), _encode(part, format_xc_filter), {"pairs": n_pairs[name]}
+            yield filter_name(name), encode_lines(format_xc_filter(part)), {"pairs": n_pairs[name]}
 
 
-def _encode(posts: Posts, format_lines: Callable[[Posts], Iterator[str]]) -> bytes:
-    # A lone surrogate cannot be encoded, and comes out as the escape that JSON has for it.
-    return b"".join(f"{line}\n".encode("utf-8", "backslashreplace") for line in format_lines(posts))
-
-
-def _data_folder(paths: Sequence[Path]) -> Path:
+def _get_data_folder(paths: Sequence[Path]) -> Path:
     return (paths[0] if paths[0].is_dir() else paths[0].parent).resolve()
 
 
 def _find_media_folder(folder: Path, paths: Sequence[Path]) -> str:
-    return Path(os.path.relpath(_data_folder(paths), folder.resolve())).as_posix()
+    return Path(os.path.relpath(_get_data_folder(paths), folder.resolve())).as_posix()
 
 
 def _rebase_media(posts: Posts, data_folder: Path, media_folder: str) -> Posts:
     """Rewrite the paths of the posts' media, so that they are right for a file in the split's folder."""
     root = data_folder.parts[:2]
 
-    def rebase(medium: MediaFile) -> MediaFile:
+    def rebase(media: MediaFile) -> MediaFile:
         # A path such as /img/a.png has no folder in common with the data, and is right from anywhere.
-        if isinstance(medium, bytes) or Path(medium).parts[: len(root)] != root:
-            return medium
-        return Path(media_folder, os.path.relpath(medium, data_folder)).as_posix()
+        if isinstance(media, bytes) or Path(media).parts[: len(root)] != root:
+            return media
+        return Path(media_folder, os.path.relpath(media, data_folder)).as_posix()
 
-    media = {field: list(map(rebase, posts.media(field))) for field in MEDIA_FIELDS if posts.has(field)}
-    return replace(posts, columns={**posts.columns, **media})
+    for field in filter(posts.has, MEDIA_FIELDS):
+        posts = posts.with_column(field, list(map(rebase, posts.media(field))))
+    return posts
 
 
 def _check_folder(folder: Path, inputs: Sequence[Path], overwrite: bool) -> None:

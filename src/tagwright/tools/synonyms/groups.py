@@ -6,7 +6,6 @@ member or another spelling of it, so groups do not chain. A link far weaker than
 """
 
 import codecs
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
@@ -14,11 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tagwright.core.files import is_stream
 from tagwright.core.runtime import Runtime
 from tagwright.errors import SettingsError
 from tagwright.io.formats.csv import format_csv_row
-from tagwright.io.outputs import OutputKind, check_output, open_output
+from tagwright.io.outputs import OutputKind, dump_json, encode_lines, write_output
 from tagwright.io.read import read_posts
 from tagwright.io.schema import ReadOptions
 from tagwright.tools.synonyms.scoring import CandidatePairs, find_candidate_pairs, score_pairs
@@ -28,9 +26,7 @@ _MIN_LINK_RATIO = 0.6
 """A link needs this share of a group's best score to join it, or it would bury a sure group in the list."""
 _MIN_SUPPORT_RATIO = 0.25
 """Every other pair that a link would bring together needs this share of the link's score."""
-_SYNONYMS_FILE = OutputKind("a file of synonyms", "synonyms.csv")
-
-_to_json = json.JSONEncoder(ensure_ascii=False).encode
+SYNONYMS_FILE = OutputKind("a file of synonyms", "synonyms.csv", suffixes=(".csv", ".jsonl"))
 
 
 class SynonymGroup(NamedTuple):
@@ -85,11 +81,8 @@ def find_synonyms(data: Any, reading: ReadOptions, threshold: float, runtime: Ru
 def cluster_links(links: Sequence[Link]) -> list[list[int]]:
     """Merge tags into groups by complete linkage, where all spellings of a name count as one tag.
 
-    Args:
-        links: The scored pairs, surest first.
-
-    Returns:
-        For each group, the indices of the links that made it. Groups are in the order of their weakest links.
+    The links come surest first. The result has the indices of the links that made each group, and the groups
+    are in the order of their weakest links.
     """
     canonical = _find_canonical_spellings(links)
     scores: dict[frozenset[int], float] = {}
@@ -141,24 +134,15 @@ def _describe_pair(candidates: CandidatePairs, pair: int) -> str:
     return f"{usage.tags[a]} ~ {usage.tags[b]}: {'; '.join(reasons)}"
 
 
-def check_synonyms_path(path: Path, overwrite: bool, inputs: Iterable[Path]) -> None:
-    """Refuse, before the work is done, a path that `write_synonyms` would refuse."""
-    check_output(path, _SYNONYMS_FILE, overwrite=overwrite, inputs=inputs)
-    if path.suffix.lower() not in (".csv", ".jsonl") and not is_stream(path):
-        raise SettingsError(f"cannot tell which format to write to {path}; end its name in .csv or .jsonl")
-
-
 def write_synonyms(path: Path, groups: Iterable[SynonymGroup], with_bom: bool, overwrite: bool) -> None:
     """Write CSV or JSONL in UTF-8. A byte-order mark keeps `train --encoding` from misreading the file."""
     is_jsonl = path.suffix.lower() == ".jsonl"
-    lines = (_to_json(group._asdict()) for group in groups) if is_jsonl else format_synonyms_csv(groups)
-    with open_output(path, _SYNONYMS_FILE, overwrite=overwrite) as file:
-        file.write(codecs.BOM_UTF8 * with_bom)
-        file.writelines(f"{line}\n".encode("utf-8", "backslashreplace") for line in lines)
+    lines = (dump_json(group._asdict()) for group in groups) if is_jsonl else format_synonyms_csv(groups)
+    write_output(path, codecs.BOM_UTF8 * with_bom + encode_lines(lines), SYNONYMS_FILE, overwrite)
 
 
 def format_synonyms_csv(groups: Iterable[SynonymGroup]) -> Iterator[str]:
     """Yield the lines of the CSV. The aliases are a JSON list, since a tag may hold any separator."""
     yield ",".join(SynonymGroup._fields)
     for tag, aliases, score, evidence in groups:
-        yield format_csv_row((tag, _to_json(aliases), f"{score:.3f}", evidence))
+        yield format_csv_row((tag, dump_json(aliases), f"{score:.3f}", evidence))

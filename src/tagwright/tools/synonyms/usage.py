@@ -90,7 +90,7 @@ class TagUsage:
         return deduplicate_pairs(np.column_stack([tag_ids, neighbours[tag_ids, slots]]))
 
     def compare_pairs(self, pairs: Ids, runtime: Runtime) -> Columns:
-        """Return the kernel's `MEASURES` for (n_pairs, 2) tag ids, and their users' and items' overlap."""
+        """Return the `TWO_SAMPLE_FEATURES` of (n_pairs, 2) tag ids, and their users' and items' overlap."""
         table: Floats = np.zeros((len(pairs), len(TWO_SAMPLE_FEATURES)), np.float32)
         jobs = [slice(job.start, job.stop) for job in runtime.chunks(len(pairs), _JOB_SIZE)]
         runtime.map(

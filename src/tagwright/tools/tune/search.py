@@ -67,7 +67,7 @@ class Trial:
     """The metric on the validation posts."""
     failure: Failure | None = None
 
-    def as_json(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, Any]:
         return {
             "settings": self.changes,
             "value": self.value,
@@ -201,7 +201,7 @@ class Search:
             f"On {n_test:,} others it gained {gain.format_points()} points, with a 95% interval. {advice}.",
         ]
 
-    def as_json(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, Any]:
         assert self.best
         gain = self.measure_gain()
         return {
@@ -211,7 +211,7 @@ class Search:
             "best": self.best.value,
             "defaults": self.trials[0].value,
             "gain": gain._asdict() if gain else None,
-            "trials": [trial.as_json() for trial in self.trials],
+            "trials": [trial.to_json() for trial in self.trials],
         }
 
     def _create_study(self, defaults: Trial) -> optuna.Study:

@@ -30,10 +30,7 @@ class Space:
     def build(cls, method: type[Method], include: list[str], fixed: Mapping[str, str]) -> Self:
         """Take the ranges that the method declares, less those that are fixed or belong to an unused source.
 
-        Args:
-            method: The method to tune.
-            include: Further sources for `auto`, as `--with` gives them.
-            fixed: The settings to keep at the user's values.
+        `include` holds further sources for `auto`, as `--with` gives them.
         """
         settings = parse_settings(method, include, fixed)
         if not (ranges := method.Settings.ranges()):

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tagwright.core.posts import Posts
-from tagwright.tools.split.pruning import find_k_core
+from tagwright.tools.split.parts import find_k_core
 
 NAMES = st.sampled_from(["", "a", "b", "c", "d"])
 
