@@ -119,18 +119,16 @@ def _measure(name: str, given: Candidates, truth: Array, threads: int) -> tuple[
 
 
 def _confidence(given: Candidates, settings: dict[str, Any], threads: int) -> Array:
-    """In each candidate, from one fit to all rows."""
-    from tagwright.core.dataset import Dataset
-    from tagwright.core.posts import Posts
-    from tagwright.core.runtime import Runtime
-    from tagwright.core.vocabulary import Vocabulary
+    """Return fPML's confidence in each candidate, from one fit to all rows."""
+    from tagwright.core.runtime import Runtime, limit_blas_threads
     from tagwright.kernels.sparse import Csr
-    from tagwright.methods.published.embeddings.fpml import FpmlSettings, tag_confidences
+    from tagwright.methods.algebra import CentredMatrix
+    from tagwright.methods.published.embeddings.fpml import Factors, FpmlSettings
 
-    features, labels = map(Csr.from_scipy, given)
-    nothing, vocabulary = Csr.empty(labels.height, labels.width), Vocabulary.numbered(labels.width)
-    dataset = Dataset(Posts(labels.height), vocabulary, labels, nothing, {"tfidf": features})
-    return tag_confidences(dataset, FpmlSettings.parse(settings), Runtime(threads))
+    features, labels = (CentredMatrix.from_csr(Csr.from_scipy(matrix)) for matrix in given)
+    with limit_blas_threads():
+        factors = Factors.fit(features, labels, FpmlSettings.parse(settings), Runtime(threads))
+    return (factors.post_factors @ factors.tag_factors.T)[given.labels.nonzero()]
 
 
 def _side_by_side(heading: str, columns: dict[str, dict[str, str]]) -> str:

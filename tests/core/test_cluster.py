@@ -82,7 +82,7 @@ def test_a_worker_gets_only_the_rows_that_its_job_needs(running, train, monkeypa
     assert min(job.features.height for job in sent) < sent[0].features.height / 4
     for job in sent:
         tags = np.concatenate([task.tags for task in job.tasks])
-        assert job.posts_of_tag.take(tags).column_counts().all()
+        assert job.posts_by_tag.take(tags).column_counts().all()
 
 
 def test_batches_come_back_in_order_with_feedback_though_a_worker_dies(

@@ -10,7 +10,7 @@ from tagwright.core.runtime import Runtime
 from tagwright.kernels.beam_search import beam_search
 from tagwright.kernels.retrieval import build_inverted_index, search_index
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.aggregates import tag_centroids
+from tagwright.methods.algebra import tag_centroids
 from tagwright.methods.sources.tree_clustering import TreeShape, cluster_tags
 from tagwright.methods.sources.tree_training import SolverOptions, fit_tree
 
@@ -33,13 +33,13 @@ def far(request, tmp_path):
 
 
 def tree_of(place):
-    runtime, run, posts_of_tag = Runtime(1), Checkpoint(()), TAGS.transpose()
+    runtime, run, posts_by_tag = Runtime(1), Checkpoint(()), TAGS.transpose()
     features = place(FEATURES)
-    vectors = place(tag_centroids(features, posts_of_tag, runtime))
+    vectors = place(tag_centroids(features, posts_by_tag, runtime))
     root = cluster_tags(
         np.arange(TAGS.width, dtype=np.int32), vectors, TreeShape(4, 20, True, 8), run, runtime
     )
-    return fit_tree(root, features, place(posts_of_tag), SolverOptions(None, 3, 0.1), run, runtime)
+    return fit_tree(root, features, place(posts_by_tag), SolverOptions(None, 3, 0.1), run, runtime)
 
 
 def test_a_tree_is_trained_and_searched_alike(far, cache):

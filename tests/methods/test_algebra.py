@@ -24,7 +24,7 @@ def test_a_product_is_right_and_the_same_on_any_number_of_threads(columns):
 
 def test_a_centred_matrix_multiplies_as_its_dense_form_does():
     sparse, dense = sparse_and_dense(30, 30, 5)
-    matrix, centred = CentredMatrix.of(Csr.from_scipy(sparse)), sparse - sparse.mean(0)
+    matrix, centred = CentredMatrix.from_csr(Csr.from_scipy(sparse)), sparse - sparse.mean(0)
     np.testing.assert_allclose(matrix.dot(dense, RUNTIME), centred @ dense, atol=1e-5)
     np.testing.assert_allclose(matrix.transpose_dot(dense, RUNTIME), centred.T @ dense, atol=1e-5)
 
@@ -34,7 +34,7 @@ def test_regression_solves_each_target_with_its_own_ridge(height, width):
     sparse, _ = sparse_and_dense(height, width, 1)
     targets, ridges = np.random.default_rng(1).random((height, 40), np.float32), np.geomspace(1, 100, 40)
     targets[:, 3] = 0
-    weights = CentredMatrix.of(Csr.from_scipy(sparse)).regress(targets, ridges, 200, RUNTIME)
+    weights = CentredMatrix.from_csr(Csr.from_scipy(sparse)).regress(targets, ridges, 200, RUNTIME)
     centred = sparse - sparse.mean(0)
     for found, target, ridge in zip(weights.T, targets.T, ridges, strict=True):
         exact = np.linalg.solve(centred.T @ centred + ridge * np.eye(width), centred.T @ target)

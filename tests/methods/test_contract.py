@@ -128,12 +128,13 @@ def test_its_features_keep_the_names_that_stored_rankers_know(model):
 
 
 def test_scoring_given_tags_agrees_with_ranking(model):
-    query = QUERIES.take([int(rank(model, QUERIES).scores[:, 0].argmax())])
-    ranking = rank(model, query, 3)
-    tags, scores = ranking.tags[ranking.tags >= 0], ranking.scores[ranking.tags >= 0]
-    assert len(tags)
-    found = model.method.score(encode(model, query).as_queries(), tags, Runtime(1))
-    assert found[0] == pytest.approx(scores, abs=1e-5)
+    """The query is not the first of its batch, so a mix-up of rows shows too."""
+    queries = QUERIES.take([0, 1, int(rank(model, QUERIES).scores[:, 0].argmax())])
+    ranking = rank(model, queries, 3)
+    is_ranked = ranking.tags[-1] != PADDING
+    assert is_ranked.any()
+    found = model.method.score(encode(model, queries).as_queries(), ranking.tags[-1, is_ranked], Runtime(1))
+    assert found[-1] == pytest.approx(ranking.scores[-1, is_ranked], abs=1e-5)
 
 
 def test_a_file_gives_the_same_results_and_the_same_file(model, tmp_path):

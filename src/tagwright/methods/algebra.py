@@ -1,6 +1,6 @@
 """Linear algebra on large sparse matrices and thin dense ones, with the same bits on any number of threads.
 
-Dense work goes to NumPy, so call these functions, and do your own, inside `limit_blas_threads`.
+Dense products go to NumPy, whose results depend on its threads, so compute them inside `limit_blas_threads`.
 """
 
 from collections.abc import Callable
@@ -8,13 +8,16 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats
+from tagwright.arrays import Floats, to_offsets
 from tagwright.core.runtime import Runtime
 from tagwright.errors import DataError
+from tagwright.kernels.centroids import centroids, truncated_sums
 from tagwright.kernels.lanes import LANES, count_blocks
 from tagwright.kernels.linalg import block_matmul, solve_ridge, to_blocks
 from tagwright.kernels.sparse import Csr
 
+FEATURES_PER_TAG = 256
+_GROUPS_PER_JOB = 2048
 _MIN_ROWS_PER_JOB, _MAX_ROWS_PER_JOB = 2048, 32_768
 _OVERSAMPLING = 16
 _RANK_TOLERANCE = 1e-12
@@ -33,6 +36,48 @@ def matmul(sparse: Csr, dense: Any, runtime: Runtime) -> Floats:
     return product
 
 
+def group_sums(rows: Csr, groups: Csr, keep: int, runtime: Runtime, stage: str | None = None) -> Csr:
+    """Sum the rows of each group.
+
+    Args:
+        rows: (rows, columns) values to sum.
+        groups: (groups, rows), with an entry for each member.
+        keep: How many of the largest entries of each sum to keep.
+        runtime: The source of threads and progress.
+        stage: The title of a progress bar.
+
+    Returns:
+        The (groups, columns) sums, whose indices are not sorted.
+    """
+    jobs = runtime.chunks(groups.height, _GROUPS_PER_JOB)
+    return Csr.stack(runtime.map(lambda job: truncated_sums(rows, groups.slice(job), keep), jobs, stage))
+
+
+def group_centroids(rows: Csr, groups: Csr, keep: int, runtime: Runtime, stage: str | None = None) -> Csr:
+    """Return `group_sums` scaled to unit length."""
+    # The result may be as large as the rows, so it is streamed into place and never held twice.
+    jobs = runtime.chunks(groups.height, _GROUPS_PER_JOB)
+    parts = runtime.stream(lambda job: centroids(rows, groups.slice(job), keep), jobs)
+    max_entries = np.diff(to_offsets(rows.lengths()[groups.indices])[groups.indptr]).clip(max=keep).sum()
+    parts = runtime.track(parts, stage, len(jobs))
+    return Csr.stack_stream(parts, groups.height, int(max_entries), rows.width)
+
+
+def tag_centroids(features: Csr, posts_by_tag: Csr, runtime: Runtime) -> Csr:
+    """Return the (tags, features) centroid of each tag's posts, at unit length."""
+    return group_centroids(features, posts_by_tag, FEATURES_PER_TAG, runtime, "Summarising tags")
+
+
+def sort_indices(matrix: Csr) -> Csr:
+    """Return the matrix with rising indices in each row."""
+    return matrix.transpose().transpose()
+
+
+def take_columns(matrix: Csr, columns: Any) -> Csr:
+    """Return the matrix with only these columns, in their given order."""
+    return matrix.transpose().take(columns).transpose()
+
+
 class CentredMatrix(NamedTuple):
     """A sparse matrix X with the mean of each column subtracted. The difference is never made dense.
 
@@ -47,7 +92,7 @@ class CentredMatrix(NamedTuple):
     means: Floats
 
     @classmethod
-    def of(cls, rows: Csr) -> Self:
+    def from_csr(cls, rows: Csr) -> Self:
         """Centre a matrix, or raise `DataError` if its values are too large for regression."""
         if np.einsum("i,i", rows.values, rows.values, dtype=np.float64) > _MAX_SQUARED_NORM:
             raise DataError(

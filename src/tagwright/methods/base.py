@@ -5,7 +5,7 @@ class attributes tell the rest of tagwright what it reads, what it needs and how
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -18,7 +18,9 @@ from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
 from tagwright.features.encoders.view import DenseFeatures
 from tagwright.features.media.base import SOUND, VIEW_FIELDS, VISION_VIEWS, MediaFeatures
+from tagwright.kernels.top_k import Pairs, top_k_columns
 from tagwright.methods.proposals import (
+    PairFeatures,
     Proposal,
     TagAffinity,
     TagEvidence,
@@ -29,6 +31,11 @@ from tagwright.methods.proposals import (
     rank_features,
 )
 from tagwright.methods.settings import Settings
+
+ScoreTables = dict[str, Floats]
+"""Named (n_queries, n_tags) arrays: "score", in [0, 1], and any further features for `auto`'s ranker."""
+
+_MAX_TABLE_CELLS = 1 << 22
 
 
 class Card(NamedTuple):
@@ -146,8 +153,7 @@ class Method(ABC):
 
         The default ranks the whole vocabulary, so override it if there is a faster way.
         """
-        ranking = self.rank(queries, len(queries.vocabulary), runtime)
-        return pairs_to_table(lookup_scores(ranking, all_pairs(len(queries), tags)), len(queries), tags)
+        return lookup_scores(self.rank(queries, len(queries.vocabulary), runtime), tags)
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         """Return the best `k` tags for a batch of queries, and features for `auto`'s ranker.
@@ -226,6 +232,50 @@ class Proposer(Method):
             return pairs_to_table(features["score"].clip(0, 1), len(batch), tags)
 
         return np.concatenate(map_batches(score_batch, queries, runtime))
+
+
+@dataclass(frozen=True)
+class ExhaustiveMethod(Proposer):
+    """A method that implements `score_tables`, which is given few enough queries to bound the memory."""
+
+    @abstractmethod
+    def score_tables(self, queries: Dataset) -> ScoreTables:
+        """Score every tag for each query. A row depends on its query alone, and a 0 is not ranked."""
+
+    def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
+        rankings, cached = [], []
+        for rows, tables in self._score_chunks(queries):
+            rankings.append(Ranking.from_top_k(top_k_columns(tables["score"], k)))
+            if len(rows) == len(queries):  # Several chunks would not fit in memory, and are scored again.
+                cached.append((rows, tables))
+        ranking = Ranking.stack(rankings)
+
+        def features(pairs: Pairs) -> PairFeatures:
+            chunks = cached or self._score_chunks(queries)
+            parts = [_read_pairs(tables, rows, pairs) for rows, tables in chunks]
+            values = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            return rank_features(ranking, pairs) | values | {"score": np.minimum(values["score"], 1)}
+
+        return Proposal(ranking, features)
+
+    def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
+        def score_batch(batch: Dataset, _: Runtime) -> Floats:
+            return np.concatenate([tables["score"][:, tags] for _, tables in self._score_chunks(batch)])
+
+        scores: Floats = np.minimum(np.concatenate(map_batches(score_batch, queries, runtime)), 1)
+        return scores
+
+    def _score_chunks(self, queries: Dataset) -> Iterator[tuple[range, ScoreTables]]:
+        step = max(_MAX_TABLE_CELLS // len(queries.vocabulary), 1)
+        for start in range(0, max(len(queries), 1), step):
+            rows = range(start, min(start + step, len(queries)))
+            yield rows, self.score_tables(queries.slice(rows))
+
+
+def _read_pairs(tables: ScoreTables, rows: range, pairs: Pairs) -> PairFeatures:
+    """Read the tables of the queries in `rows`, at those queries' pairs."""
+    own = slice(pairs.indptr[rows.start], pairs.indptr[rows.stop])
+    return {name: table[pairs.rows[own] - rows.start, pairs.columns[own]] for name, table in tables.items()}
 
 
 def any_field(*fields: str) -> Need:

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from tagwright.arrays import Hashes, stored_fields
 from tagwright.methods.base import Method
-from tagwright.methods.field_columns import FIELDS, FieldColumns
+from tagwright.methods.fields import FIELDS, FieldColumns
 
 Record = TypeVar("Record")
 
@@ -33,8 +33,7 @@ def erase_users(record: Record, users: Hashes) -> Record:
         changes = {}
         for field, (stored_name, _) in stored_fields(type(part)).items():
             value = getattr(part, field)
-            is_index = stored_name == "users" and not isinstance(value, int)  # A network also counts them.
-            changes[field] = value.without(users) if is_index else erase_users(value, users)
+            changes[field] = value.without(users) if stored_name == "users" else erase_users(value, users)
         part = replace(part, **changes)  # type: ignore[type-var]
     erased: Record = part
     return erased

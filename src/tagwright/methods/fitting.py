@@ -24,7 +24,7 @@ def plan_views(method: type[Method], settings: Settings) -> ViewSpec:
 
     A missing optional library is reported here, before any data is read.
     """
-    names, encoder = method.views_for(settings), settings.encoder_choice()
+    names, encoder = method.views_for(settings), settings.encoder_spec()
     if method.extra:
         require_extra(method.extra, method.name)
     if encoder and (method.counts_features or {TFIDF, DENSE}.isdisjoint(names)):

@@ -14,7 +14,7 @@ from tagwright.arrays import Array, Ids, Mask, Offsets
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
 from tagwright.features.near_duplicates import duplicate_groups, first_occurrence, hash_rows
-from tagwright.methods.aggregates import has_shared_items, index_field
+from tagwright.methods.fields import has_shared_items, index_field
 
 _N_RANDOM_FOLDS = 5
 _MAX_USER_FOLDS = 10

@@ -14,7 +14,8 @@ from tagwright.arrays import Array, Floats, Ids
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.top_k import Pairs
+from tagwright.kernels.sparse import Csr
+from tagwright.kernels.top_k import Pairs, TopK
 
 Result = TypeVar("Result")
 
@@ -25,14 +26,14 @@ MAX_KNOWN_TAGS = 32
 MISSING = np.float32(-1)
 """The value of a feature that a query cannot have, because it lacks a field."""
 
-Features = dict[str, Array]
+PairFeatures = dict[str, Array]
 """Named features, each with a number for every (query, tag) pair. "score" is the method's own, in [0, 1].
 
 A feature that would be all zeros may be left out. Stored rankers refer to features by name, so a released
 feature must keep its name and its meaning.
 """
 
-TagAffinity = Callable[[Ids, Floats, Pairs], Features]
+TagAffinity = Callable[[Ids, Floats, Pairs], PairFeatures]
 """Takes (queries, n) tags, their (queries, n) weights and pairs; measures how each pair goes with them."""
 
 
@@ -40,7 +41,7 @@ class Proposal(NamedTuple):
     """One source's candidates and features for a batch of queries."""
 
     ranking: Ranking
-    features: Callable[[Pairs], Features]
+    features: Callable[[Pairs], PairFeatures]
     """Computes the features of any pairs, including those that only other sources proposed."""
 
 
@@ -74,7 +75,7 @@ class TagEvidence:
         )
 
 
-def rank_features(ranking: Ranking, pairs: Pairs) -> Features:
+def rank_features(ranking: Ranking, pairs: Pairs) -> PairFeatures:
     """Return the features that any ranking gives: each pair's score and rank, and its query's best score."""
     places = pairs.positions_in(ranking.tags)
     score = ranking.scores[pairs.rows, places] * (places >= 0)
@@ -87,11 +88,11 @@ def rank_features(ranking: Ranking, pairs: Pairs) -> Features:
     }
 
 
-def lookup_scores(ranking: Ranking, pairs: Pairs) -> Floats:
-    """Return each pair's score in the ranking, or 0 if its tag is not ranked."""
+def lookup_scores(ranking: Ranking, tags: Ids) -> Floats:
+    """Return the (queries, tags) scores of some distinct tags in a ranking, with 0 for those not ranked."""
+    pairs = all_pairs(len(ranking), tags)
     places = pairs.positions_in(ranking.tags)
-    scores: Floats = ranking.scores[pairs.rows, places] * (places >= 0)
-    return scores
+    return pairs_to_table(ranking.scores[pairs.rows, places] * (places >= 0), len(ranking), tags)
 
 
 def all_pairs(n_queries: int, tags: Ids) -> Pairs:
@@ -102,6 +103,12 @@ def all_pairs(n_queries: int, tags: Ids) -> Pairs:
 def pairs_to_table(values: Array, n_queries: int, tags: Ids) -> Floats:
     """Reshape the values of `all_pairs` to (queries, tags), with the tags in their given order."""
     return values.reshape(n_queries, len(tags))[:, np.sort(tags).searchsorted(tags)].astype(np.float32)
+
+
+def rank_in_chunks(top_k: Callable[[Csr], TopK], features: Csr, max_rows: int, runtime: Runtime) -> Ranking:
+    """Run a search kernel on chunks of the queries' features in parallel, and join its results."""
+    chunks = runtime.chunks(features.height, max_rows)
+    return Ranking.stack(runtime.map(lambda rows: Ranking.from_top_k(top_k(features.slice(rows))), chunks))
 
 
 def map_batches(

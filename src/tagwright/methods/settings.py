@@ -98,7 +98,7 @@ class Settings(BaseModel):
         fields = cls.model_fields.items()
         return {key: note for key, field in fields for note in field.metadata if isinstance(note, Range)}
 
-    def encoder_choice(self) -> EncoderSpec | None:
+    def encoder_spec(self) -> EncoderSpec | None:
         """Return the text encoder that these settings ask for, if any."""
         choice = EncoderSpec(self.encoder, self.static, self.finetune, self.encoder_tokens)
         return choice if self.encoder else None

@@ -76,7 +76,7 @@ class UntaggedEstimate(NamedTuple):
 
 
 def estimate_untagged(
-    tagged: Posts, untagged: Posts, untagged_total: float, plan: ViewSpec, runtime: Runtime
+    tagged: Posts, untagged: Posts, untagged_total: float, spec: ViewSpec, runtime: Runtime
 ) -> UntaggedEstimate | None:
     """Estimate which untagged posts no tag fits.
 
@@ -84,7 +84,7 @@ def estimate_untagged(
         tagged: All the tagged posts.
         untagged: A random sample of the untagged posts.
         untagged_total: How many untagged posts that sample stands for.
-        plan: The views of the method being trained. Media count only if it reads them.
+        spec: The views of the method being trained. Media count only if it reads them.
         runtime: The source of threads, random numbers and progress.
 
     Returns:
@@ -95,12 +95,12 @@ def estimate_untagged(
         posts.take(np.sort(random.permutation(len(posts))[:limit]))
         for posts, limit in ((tagged, _MAX_TRAINING_POSTS), (untagged, _MAX_TESTED_POSTS))
     )
-    plan = ViewSpec((TFIDF, *({*VISION_VIEWS, SOUND} & {*plan.names})), None, plan.vision_encoder)
-    dataset = _build_dataset(sample, tested, plan, runtime, truncate_both=False)
+    spec = ViewSpec((TFIDF, *({*VISION_VIEWS, SOUND} & {*spec.names})), None, spec.vision_encoder)
+    dataset = _build_dataset(sample, tested, spec, runtime, truncate_both=False)
     # If nearly all posts have the same tag, only the untagged posts can teach what its absence looks like.
     one_tag = bool(dataset.tags.column_counts().max() > 0.9 * len(sample))
     if one_tag:
-        dataset = _build_dataset(sample, tested, plan, runtime, truncate_both=True)
+        dataset = _build_dataset(sample, tested, spec, runtime, truncate_both=True)
 
     ratios = list(_find_significant_ratios(dataset, one_tag, runtime))
     if not ratios:
@@ -111,7 +111,7 @@ def estimate_untagged(
         return None
 
     if len(tested) < len(untagged):
-        dataset = _build_dataset(sample, untagged, plan, runtime, truncate_both=one_tag)
+        dataset = _build_dataset(sample, untagged, spec, runtime, truncate_both=one_tag)
     usable, is_tagged = _has_views(dataset, classifier), np.arange(len(dataset)) < len(sample)
     in_training = np.append(is_tagged[is_tagged], random.permutation(len(untagged)) < _MAX_TRAINING_POSTS)
     scores = _score_out_of_fold(dataset, classifier, usable & in_training, runtime)
@@ -206,7 +206,7 @@ def _has_views(dataset: Dataset, classifier: _Classifier) -> Mask:
 
 
 def _build_dataset(
-    tagged: Posts, untagged: Posts, plan: ViewSpec, runtime: Runtime, *, truncate_both: bool
+    tagged: Posts, untagged: Posts, spec: ViewSpec, runtime: Runtime, *, truncate_both: bool
 ) -> Dataset:
     """Join the posts, tagged first, with the tagged ones' texts cut to the lengths of the untagged ones'.
 
@@ -221,7 +221,7 @@ def _build_dataset(
         first, second = list(tagged.strings(field)), list(untagged.strings(field))
         columns[field] = _truncate_like(first, second, random)
         columns[field] += _truncate_like(second, first, random) if truncate_both else second
-    return fit_views(Posts(len(tagged) + len(untagged), columns), [], plan, runtime)[1]
+    return fit_views(Posts(len(tagged) + len(untagged), columns), [], spec, runtime)[1]
 
 
 def _truncate_like(texts: list[str], others: list[str], random: np.random.Generator) -> list[str]:

@@ -8,7 +8,7 @@ from benchmarks.synthetic import World
 from tagwright import TagClassifier
 from tagwright.core.checkpoints import Checkpoint
 from tagwright.core.runtime import Runtime
-from tagwright.methods.aggregates import tag_centroids
+from tagwright.methods.algebra import tag_centroids
 from tagwright.methods.sources.tree_clustering import TreeShape, cluster_tags
 from tests.kernels import twins
 from tests.methods.corpus import best_tags, encode, fit, posts_of, rank, synthetic_posts, tagged

@@ -19,7 +19,7 @@ def recall(best):
 
 @pytest.mark.parametrize("max_exact", [10**6, 100])
 def test_the_nearest_vectors_are_found_also_after_storing(max_exact):
-    built = VectorIndex.of(ROWS, Runtime(2), max_exact)
+    built = VectorIndex.build(ROWS, Runtime(2), max_exact)
     index = from_arrays(VectorIndex, to_arrays(built))
     assert (index.graph is None) == (max_exact > len(ROWS))
     best = index.nearest(QuantisedVectors.of(QUERIES), 10)

@@ -63,7 +63,7 @@ class LabelledBatch(NamedTuple):
 
 
 @dataclass
-class Split:
+class RankerSplit:
     """The batches for one part of the held-out posts, by the form in which the posts were queried."""
 
     intact: list[LabelledBatch] = field(default_factory=list)
@@ -78,10 +78,10 @@ class RankerData:
     """The labelled candidates of all the held-out posts of a dataset."""
 
     dataset: Dataset
-    train: Split = field(default_factory=Split)
-    validation: Split = field(default_factory=Split)
+    train: RankerSplit = field(default_factory=RankerSplit)
+    validation: RankerSplit = field(default_factory=RankerSplit)
     """The trees do not learn from these. They decide when to stop, and what accuracy to expect."""
-    duplicates: Split = field(default_factory=Split)
+    duplicates: RankerSplit = field(default_factory=RankerSplit)
     """Duplicates of the posts on which accuracy is measured. They count towards that and nothing else."""
 
 

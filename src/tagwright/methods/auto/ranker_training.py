@@ -25,7 +25,7 @@ from tagwright.features.near_duplicates import N_COPIES, duplicate_groups
 from tagwright.kernels.forests import BoostedTrees
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.auto.ranker import Ranker, RowFilter, Stage, select_columns, sigmoid
-from tagwright.methods.auto.ranker_data import MIN_POSTS_FOR_TREES, LabelledBatch, RankerData, Split
+from tagwright.methods.auto.ranker_data import MIN_POSTS_FOR_TREES, LabelledBatch, RankerData, RankerSplit
 
 logger = logging.getLogger(__name__)
 
@@ -148,7 +148,9 @@ def _fit_stage(
     return Stage(row_filter, Strings.build(columns), forest)
 
 
-def _sample_examples(split: Split, ranker: Ranker, row_filter: RowFilter, runtime: Runtime) -> list[_Sample]:
+def _sample_examples(
+    split: RankerSplit, ranker: Ranker, row_filter: RowFilter, runtime: Runtime
+) -> list[_Sample]:
     """Take every right candidate that passes the filter, and a weighted sample of the wrong ones."""
     batches = split.with_known_tags if row_filter.for_known_tags else split.intact + split.degraded
 

@@ -26,11 +26,12 @@ from tagwright.kernels.top_k import Pairs
 from tagwright.methods.auto.ranker import QUERY_COLUMNS, Candidates, name_columns
 from tagwright.methods.auto.settings import AutoSettings
 from tagwright.methods.base import Method
-from tagwright.methods.proposals import Features, Proposal, TagAffinity
+from tagwright.methods.proposals import PairFeatures, Proposal, TagAffinity
 from tagwright.methods.registry import find_method
 from tagwright.methods.settings import Settings
 
 _DEPTH = 100
+"""How many tags each source ranks."""
 
 # In a model file, a source's arrays are named "panel.NAME.*", and its method's "panel.NAME.method.*".
 # These strings are part of the format.
@@ -176,14 +177,14 @@ def _propose_separately(source: Source, queries: Dataset, runtime: Runtime) -> P
     cold = source.method.propose(without_known_tags(queries), source.depth, runtime)
     warm = source.method.propose(queries, source.depth, runtime)
 
-    def features(pairs: Pairs) -> Features:
+    def features(pairs: Pairs) -> PairFeatures:
         added = {f"{name} with known tags": values for name, values in warm.features(pairs).items()}
         return cold.features(pairs) | added
 
     return Proposal(cold.ranking, features)
 
 
-def _describe_queries(queries: Dataset, pairs: Pairs) -> Features:
+def _describe_queries(queries: Dataset, pairs: Pairs) -> PairFeatures:
     """Return the features that tell the ranker how much each query offers to go by."""
     title, text = (
         np.fromiter(map(len, queries.posts.strings(field)), np.int64) for field in ("title", "text")

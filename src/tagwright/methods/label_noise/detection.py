@@ -91,7 +91,7 @@ def find_label_errors(dataset: Dataset, settings: AutoSettings, runtime: Runtime
 def denoise(dataset: Dataset, threshold: float, runtime: Runtime) -> Dataset:
     """Remove the tags that are likelier than `threshold` to be wrong, unless that would be most of them.
 
-    Every post is kept, with its original tags in `raw_tags`. Methods learn from the result's `learnable()`.
+    Every post is kept, with its original tags in `raw_tags`. Call `drop_emptied_posts` before fitting to it.
     """
     if np.count_nonzero(dataset.tags.lengths()) < MIN_POSTS:
         logger.warning(f"denoise has no effect on fewer than {MIN_POSTS} tagged posts.")

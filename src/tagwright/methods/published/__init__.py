@@ -1,1 +1,1 @@
-"""Methods from the literature: a file for each method, and a folder for each family of several."""
+"""Methods from the literature: a file for a method and its variants, and a folder for a larger family."""

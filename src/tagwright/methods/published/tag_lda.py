@@ -18,8 +18,7 @@ from tagwright.core.runtime import Runtime
 from tagwright.kernels.linalg import dense_matmul
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.topic_models import gibbs_sweep, infer_topics
-from tagwright.methods.base import SEVERAL_TAGS, Card, Footprint
-from tagwright.methods.exhaustive import ExhaustiveMethod, ScoreTables
+from tagwright.methods.base import SEVERAL_TAGS, Card, ExhaustiveMethod, Footprint, ScoreTables
 from tagwright.methods.proposals import MAX_KNOWN_TAGS
 from tagwright.methods.settings import Between, Settings
 

@@ -1,6 +1,7 @@
 """Three small models of a post's terms: tag centroids, association rules and a shallow network."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Self
 
 import numpy as np
@@ -14,10 +15,10 @@ from tagwright.kernels.mlp import Mlp, train_mlp
 from tagwright.kernels.retrieval import RULE_FEATURES, build_inverted_index, rule_features, search_index
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Pairs
-from tagwright.methods.aggregates import group_sums, tag_centroids
+from tagwright.methods.algebra import group_sums, tag_centroids, take_columns
 from tagwright.methods.base import CONTENT, Card, Method, Proposer, Role
-from tagwright.methods.field_columns import FieldColumns
-from tagwright.methods.proposals import Features, Proposal
+from tagwright.methods.fields import FieldColumns
+from tagwright.methods.proposals import PairFeatures, Proposal, rank_in_chunks
 from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.popularity import Popularity
 
@@ -60,20 +61,12 @@ class Centroid(Method):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: CentroidSettings, runtime: Runtime) -> Self:
-        return cls(
-            settings,
-            build_inverted_index(tag_centroids(dataset.views["tfidf"], dataset.tags.transpose(), runtime)),
-        )
+        centroids = tag_centroids(dataset.views["tfidf"], dataset.tags.transpose(), runtime)
+        return cls(settings, build_inverted_index(centroids))
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
-        features = queries.views["tfidf"]
-        rankings = runtime.map(
-            lambda rows: Ranking.from_top_k(
-                search_index(self.index, features.slice(rows), self.settings.budget, k)
-            ),
-            runtime.chunks(len(queries), _QUERIES_PER_JOB),
-        )
-        return Ranking.stack(rankings)
+        search = partial(search_index, self.index, budget=self.settings.budget, k=k)
+        return rank_in_chunks(search, queries.views["tfidf"], _QUERIES_PER_JOB, runtime)
 
 
 class TriggersSettings(Settings):
@@ -103,9 +96,9 @@ class Triggers(Proposer):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: TriggersSettings, runtime: Runtime) -> Self:
-        posts_of_feature = dataset.views["tfidf"].transpose()
-        support = posts_of_feature.lengths().astype(np.float32)
-        counts = group_sums(dataset.tags, posts_of_feature, settings.rules, runtime, "Finding telling words")
+        posts_by_feature = dataset.views["tfidf"].transpose()
+        support = posts_by_feature.lengths().astype(np.float32)
+        counts = group_sums(dataset.tags, posts_by_feature, settings.rules, runtime, "Finding telling words")
         confidence = counts.values / (support + _RULE_PRIOR_POSTS).repeat(counts.lengths())
         rules = counts._replace(values=confidence * confidence).where(confidence > _MIN_RULE_CONFIDENCE)
         return cls(settings, rules, support)
@@ -113,17 +106,15 @@ class Triggers(Proposer):
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         terms = queries.views["tfidf"]
 
-        def features(pairs: Pairs) -> Features:
-            found = dict(
-                zip(RULE_FEATURES, rule_features(self.rules, self.support, terms, pairs), strict=True)
-            )
+        def features(pairs: Pairs) -> PairFeatures:
+            values = rule_features(self.rules, self.support, terms, pairs)
+            found = dict(zip(RULE_FEATURES, values, strict=True))
             score = np.sqrt(np.minimum(found.pop("square"), 1))
             return found | {"score": score}
 
         # A tag's score is the Euclidean norm of its rules' confidences, each times its term's weight.
-        best = Ranking.from_top_k(
-            search_index(self.rules, terms._replace(values=terms.values**2), _UNLIMITED_BUDGET, k)
-        )
+        squares = terms._replace(values=terms.values**2)
+        best = Ranking.from_top_k(search_index(self.rules, squares, _UNLIMITED_BUDGET, k))
         return Proposal(Ranking(best.tags, np.sqrt(best.scores)), features)
 
 
@@ -169,9 +160,9 @@ class Softmax(Method):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: SoftmaxSettings, runtime: Runtime) -> Self:
-        columns, popularity, random = FieldColumns.of(dataset), Popularity.fit(dataset), runtime.random()
+        columns, popularity, random = FieldColumns.fit(dataset), Popularity.fit(dataset), runtime.random()
         features, tags = columns.features(dataset), popularity.commonest[: settings.tags].copy()
-        classes = dataset.tags.transpose().take(tags).transpose()
+        classes = take_columns(dataset.tags, tags)
         rows = np.flatnonzero(classes.lengths()).astype(np.int32)
         order = random.permuted(np.tile(rows, (settings.passes, 1)), axis=1).ravel()
         network = Mlp.initialise(features.width, settings.width, popularity.shares[tags], random)
@@ -182,8 +173,6 @@ class Softmax(Method):
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
         features = self.columns.features(queries)
-        rankings = runtime.map(
-            lambda rows: Ranking.from_top_k(self.network.top_k(features.slice(rows), self.tags, k)),
-            runtime.chunks(len(queries), _QUERIES_PER_JOB),
+        return rank_in_chunks(
+            lambda rows: self.network.top_k(rows, self.tags, k), features, _QUERIES_PER_JOB, runtime
         )
-        return Ranking.stack(rankings)

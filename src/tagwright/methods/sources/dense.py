@@ -15,7 +15,7 @@ from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.kernels.top_k import Pairs, TopK
 from tagwright.methods.algebra import matmul
 from tagwright.methods.base import ENCODER, Card, Footprint, Proposer, Role
-from tagwright.methods.proposals import Features, Proposal, rank_features
+from tagwright.methods.proposals import PairFeatures, Proposal, rank_features
 from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.neighbours import NeighbourVoting, VotingSettings
 from tagwright.methods.sources.vector_index import VectorIndex
@@ -45,7 +45,7 @@ class DenseNeighbours(NeighbourVoting):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: VotingSettings, runtime: Runtime) -> Self:
-        index = VectorIndex.of(dataset.views["dense"].posts, runtime)
+        index = VectorIndex.build(dataset.views["dense"].posts, runtime)
         return cls(settings, index=index, **cls.describe_posts(dataset))
 
     def find_neighbours(self, queries: Dataset) -> Ranking:
@@ -84,13 +84,13 @@ class DenseNames(Proposer):
     def fit(cls, dataset: Dataset, settings: Settings, runtime: Runtime) -> Self:
         dense = dataset.views["dense"]
         centroids = l2_normalise(dense.tag_vectors() + matmul(dataset.tags.transpose(), dense.posts, runtime))
-        return cls(settings, VectorIndex.of(dense.tag_vectors(), runtime), QuantisedVectors.of(centroids))
+        return cls(settings, VectorIndex.build(dense.tag_vectors(), runtime), QuantisedVectors.of(centroids))
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         vectors = QuantisedVectors.of(queries.views["dense"].posts)
         ranking = Ranking.from_top_k(self.names.nearest(vectors, k))
 
-        def features(pairs: Pairs) -> Features:
+        def features(pairs: Pairs) -> PairFeatures:
             ranks, to_name = rank_features(ranking, pairs), self.names.vectors.dot_pairs(vectors, pairs)
             to_centroid = self.centroids.dot_pairs(vectors, pairs)
             return {
@@ -149,7 +149,7 @@ class DenseClassifier(Proposer):
         from tagwright.methods.sources.two_tower import train_two_tower
 
         network = train_two_tower(dataset, settings.width, settings, runtime)
-        return cls(settings, *network.export_post_tower(), VectorIndex.of(network.export_tags(), runtime))
+        return cls(settings, *network.export_post_tower(), VectorIndex.build(network.export_tags(), runtime))
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         centred = l2_normalise(queries.views["dense"].posts - self.centre)
@@ -161,7 +161,7 @@ class DenseClassifier(Proposer):
         totals = np.maximum(odds[:, :_SOFTMAX_TAGS].sum(1), 1)
         ranking = Ranking.from_top_k(TopK(nearest.ids, odds / totals[:, None])).cut(k)
 
-        def features(pairs: Pairs) -> Features:
+        def features(pairs: Pairs) -> PairFeatures:
             cosines = self.tags.vectors.dot_pairs(vectors, pairs)
             share = np.exp(self.logit_scale * np.minimum(cosines - best[pairs.rows, 0], 0))
             exact = {"score": share / totals[pairs.rows], "share of best": share, "cosine": cosines}

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Doubles, Floats, Hashes, Ids, Offsets, Stored, to_offsets
+from tagwright.arrays import Array, Doubles, Floats, Hashes, Ids, Offsets, Stored, to_offsets
 from tagwright.core.dataset import Dataset
 from tagwright.core.posts import Posts
 from tagwright.core.ranking import Ranking
@@ -15,9 +15,10 @@ from tagwright.core.strings import KeyIndex
 from tagwright.kernels.retrieval import count_votes, normalise_weights, top_voted, voter_overlap
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Pairs
-from tagwright.methods.aggregates import find_hashes, group_centroids, index_field, sort_indices
+from tagwright.methods.algebra import group_centroids, sort_indices
 from tagwright.methods.base import Card, Proposer, Role, any_field
-from tagwright.methods.proposals import MISSING, Features, Proposal, TagEvidence
+from tagwright.methods.fields import find_hashes, index_field
+from tagwright.methods.proposals import MISSING, PairFeatures, Proposal, TagEvidence
 from tagwright.methods.settings import Between, Settings
 
 _SECONDS_PER_DAY = 86_400
@@ -90,8 +91,8 @@ class History(Proposer):
         users, _ = Timelines.build(dataset.posts, "user")
         items, item_of_post = Timelines.build(dataset.posts, "item")
         rows = np.flatnonzero(item_of_post >= 0)
-        posts_of_item = Csr.from_pairs(item_of_post[rows], rows, len(items.index) + 1, len(dataset))
-        profiles = sort_indices(group_centroids(dataset.tags, posts_of_item, _TAGS_PER_ITEM, runtime))
+        posts_by_item = Csr.from_pairs(item_of_post[rows], rows, len(items.index) + 1, len(dataset))
+        profiles = sort_indices(group_centroids(dataset.tags, posts_by_item, _TAGS_PER_ITEM, runtime))
         return cls(settings, users, items, dataset.tags, dataset.posts.times(), item_of_post, profiles)
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
@@ -103,8 +104,8 @@ class History(Proposer):
         rows = np.concatenate([user.rows, item.rows], axis=1)
         weights = normalise_weights(np.concatenate([by_user, by_item], axis=1))
 
-        def features(pairs: Pairs) -> Features:
-            found: Features = {"score": count_votes(rows, weights[None], self.tags, pairs)[0][0]}
+        def features(pairs: Pairs) -> PairFeatures:
+            found: PairFeatures = {"score": count_votes(rows, weights[None], self.tags, pairs)[0][0]}
             if len(self.users.index):
                 weightings = {"lately": by_user} | self._weigh_user_posts(queries, user)
                 found |= self._count_uses("user", user, weightings, pairs)
@@ -145,10 +146,10 @@ class History(Proposer):
             found.append(RecentPosts(rows, np.where(rows < 0, np.inf, days).astype(np.float32)))
         return found
 
-    def _weigh_user_posts(self, queries: Dataset, recent: RecentPosts) -> Features:
+    def _weigh_user_posts(self, queries: Dataset, recent: RecentPosts) -> dict[str, Array]:
         """Return further (queries, length) weightings of a user's posts: by recency, tags and item."""
         present = (recent.rows >= 0).astype(np.float32)
-        weightings: Features = {
+        weightings: dict[str, Array] = {
             "last few": normalise_weights(present / np.arange(1, present.shape[1] + 1, dtype=np.float32)),
             "last day": normalise_weights(present * (recent.days <= recent.days[:, :1] + 1)),
             "this month": (1 + recent.days / 30) ** -2,
@@ -168,11 +169,13 @@ class History(Proposer):
             weightings["lately on similar items"] = normalise_weights(similarity * fading, 0.01)
         return weightings
 
-    def _count_uses(self, field: str, recent: RecentPosts, weightings: Features, pairs: Pairs) -> Features:
+    def _count_uses(
+        self, field: str, recent: RecentPosts, weightings: dict[str, Array], pairs: Pairs
+    ) -> PairFeatures:
         """Return each tag's votes under each weighting, and how long ago it was last used."""
         votes, last = count_votes(recent.rows, np.array(list(weightings.values())), self.tags, pairs)
         idle = recent.days[:, 0][pairs.rows]
-        found: Features = dict(zip(weightings, votes, strict=True)) | {
+        found: PairFeatures = dict(zip(weightings, votes, strict=True)) | {
             "posts since use": last,
             "days since use": np.where(last < 0, MISSING, recent.days[pairs.rows, last]),
             "days idle": np.where(np.isinf(idle), MISSING, idle),

@@ -21,10 +21,10 @@ from tagwright.kernels.beam_search import ClassifierTree, beam_search
 from tagwright.kernels.centroids import downweight_common_features
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import TopK, push_sums, sort_top_k
-from tagwright.methods.aggregates import tag_centroids
+from tagwright.methods.algebra import tag_centroids
 from tagwright.methods.base import CONTENT, Card, Method, Role, any_field
-from tagwright.methods.field_columns import FIELDS, FieldColumns
-from tagwright.methods.proposals import all_pairs, lookup_scores, pairs_to_table
+from tagwright.methods.fields import FIELDS, FieldColumns
+from tagwright.methods.proposals import lookup_scores
 from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.tree_clustering import Node, TreeShape, cluster_tags
 from tagwright.methods.sources.tree_training import SolverOptions, fit_tree
@@ -115,8 +115,8 @@ class LabelTree(Method):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: LabelTreeSettings, runtime: Runtime) -> Self:
-        features, posts_of_tag = dataset.views["tfidf"], dataset.tags.transpose()
-        tags = np.flatnonzero(posts_of_tag.lengths()).astype(np.int32)
+        features, posts_by_tag = dataset.views["tfidf"], dataset.tags.transpose()
+        tags = np.flatnonzero(posts_by_tag.lengths()).astype(np.int32)
         leaf_size = settings.leaf_size or (_LEAF_SIZE if len(tags) > _MAX_FLAT_TAGS else _MAX_FLAT_TAGS)
         large = len(tags) > _LARGE_TREE_TAGS
         shape = TreeShape(settings.branching, leaf_size, settings.balanced, settings.max_depth, large)
@@ -124,10 +124,10 @@ class LabelTree(Method):
         solver = SolverOptions(cost, settings.passes, settings.prune, large)
         runtimes = [runtime.spawn(tree) for tree in range(settings.trees)]
 
-        with open_checkpoint(cls.name, shape, solver, runtime.seed, *features, *posts_of_tag) as checkpoint:
+        with open_checkpoint(cls.name, shape, solver, runtime.seed, *features, *posts_by_tag) as checkpoint:
             roots = [Node(tags)] * settings.trees
             if len(tags) > leaf_size:
-                vectors = tag_centroids(features, posts_of_tag, runtime)
+                vectors = tag_centroids(features, posts_by_tag, runtime)
                 if large:
                     downweight_common_features(vectors)
                 roots = [
@@ -135,7 +135,7 @@ class LabelTree(Method):
                 ]
                 del vectors  # They are as large as the features.
             trees = (
-                fit_tree(root, features, posts_of_tag, solver, checkpoint, tree_runtime)
+                fit_tree(root, features, posts_by_tag, solver, checkpoint, tree_runtime)
                 for root, tree_runtime in zip(roots, runtimes, strict=True)
             )
             return cls(settings, tuple(trees))
@@ -170,7 +170,7 @@ class PersonalTree(Method):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: LabelTreeSettings, runtime: Runtime) -> Self:
-        columns = FieldColumns.of(dataset)
+        columns = FieldColumns.fit(dataset)
         widened = replace(dataset, views={"tfidf": columns.features(dataset)})
         return cls(settings, columns, LabelTree.fit(widened, settings, runtime).trees)
 
@@ -208,11 +208,10 @@ def _search_batch(trees: Sequence[ClassifierTree], features: Csr, beam: int, k: 
 
 def _score_tags(trees: Sequence[ClassifierTree], features: Csr, tags: Ids, runtime: Runtime) -> Floats:
     """Return the (queries, tags) mean scores of the given tags, with a beam wide enough to miss none."""
-    pairs, k = all_pairs(features.height, tags), max(len(tags), 1)
-    total = np.zeros(len(pairs.columns), np.float32)
+    total, k = np.zeros((features.height, len(tags)), np.float32), max(len(tags), 1)
     for tree in trees:
-        total += lookup_scores(search_trees([_keep_paths_to(tags, tree)], features, k, k, 0, runtime), pairs)
-    return pairs_to_table(total / np.float32(len(trees)), features.height, tags)
+        total += lookup_scores(search_trees([_keep_paths_to(tags, tree)], features, k, k, 0, runtime), tags)
+    return total / np.float32(len(trees))
 
 
 def _keep_paths_to(tags: Ids, tree: ClassifierTree) -> ClassifierTree:

@@ -19,8 +19,8 @@ from tagwright.features.media.base import SOUND, VISION_VIEWS
 from tagwright.kernels.linalg import dense_matmul, l2_normalise
 from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.base import AUDIO, PICTURES, Card, Footprint, Role
-from tagwright.methods.exhaustive import ExhaustiveMethod, ScoreTables
+from tagwright.methods.algebra import take_columns
+from tagwright.methods.base import AUDIO, PICTURES, Card, ExhaustiveMethod, Footprint, Role, ScoreTables
 from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.neighbours import NeighbourVoting, VotingSettings
 from tagwright.methods.sources.vector_index import VectorIndex
@@ -98,7 +98,7 @@ class MediaNeighbours(NeighbourVoting):
     @classmethod
     def fit(cls, dataset: Dataset, settings: VotingSettings, runtime: Runtime) -> Self:
         standardiser, vectors = cls.pooling.fit_transform(dataset)
-        index = VectorIndex.of(vectors, runtime)
+        index = VectorIndex.build(vectors, runtime)
         return cls(settings, standardiser=standardiser, index=index, **cls.describe_posts(dataset))
 
     def find_neighbours(self, queries: Dataset) -> Ranking:
@@ -184,7 +184,7 @@ class MediaClassifier(ExhaustiveMethod):
         labels = dataset.tags.take(rows)
         uses = labels.column_counts()
         tags = np.sort(np.argsort(-uses, kind="stable")[: min(settings.tags, np.count_nonzero(uses))])
-        labels = labels.transpose().take(tags).transpose()
+        labels = take_columns(labels, tags)
         priors = (uses[tags] / max(len(rows), 1)).astype(np.float32)
         landmarks = QuantisedVectors.of(
             vectors[np.sort(runtime.random().permutation(rows)[: settings.landmarks])]

@@ -19,12 +19,13 @@ from tagwright.kernels.retrieval import (
 )
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Pairs
-from tagwright.methods.aggregates import find_hashes, group_sums, index_field, sort_indices
+from tagwright.methods.algebra import group_sums, sort_indices
 from tagwright.methods.base import Card, Proposer, Role, any_field
+from tagwright.methods.fields import find_hashes, index_field
 from tagwright.methods.proposals import (
     MAX_KNOWN_TAGS,
     MISSING,
-    Features,
+    PairFeatures,
     Proposal,
     TagAffinity,
     TagEvidence,
@@ -75,7 +76,7 @@ class TagCounts:
     """The tags of each row of `counts`, commonest first and ties by overall popularity, followed by a -1."""
 
     @classmethod
-    def of(cls, dataset: Dataset, field: str) -> Self:
+    def fit(cls, dataset: Dataset, field: str) -> Self:
         """Count the tags of the dataset's posts by their value in `field`."""
         index, value_of_post = index_field(dataset.posts, field)
         values = value_of_post[dataset.tags.entry_rows()]
@@ -96,6 +97,11 @@ class TagCounts:
         """Return, for each pair, the number and the share of its query's value's posts that have its tag."""
         count, n_posts = pairs.lookup(self.counts, values[:, None])[0], self.n_posts[values][pairs.rows]
         return count, np.where(n_posts > 0, count / np.maximum(n_posts, 1), MISSING)
+
+    def count_uses(self, query: Dataset, field: str, tags: Ids) -> list[int]:
+        """Return how many of the posts that share a single query's value of `field` have each of the tags."""
+        counts, _ = self.uses(self.index.find_all(query.posts.strings(field)), all_pairs(1, tags))
+        return list(map(int, pairs_to_table(counts, 1, tags)[0]))
 
     def smoothed_share(self, count: Floats, values: Ids, prior: Floats) -> Floats:
         """Turn counts into shares, as if each value had one more post that has `prior` of the tag."""
@@ -133,7 +139,7 @@ class MostPopular(Proposer):
         return cls(settings, Popularity.fit(dataset), counts, _measure_trends(dataset, counts))
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
-        def features(pairs: Pairs) -> Features:
+        def features(pairs: Pairs) -> PairFeatures:
             tags = pairs.columns
             found = {"score": self.popularity.shares[tags], "unused": self.counts[tags] == 0}
             if self.trends is not None:
@@ -177,7 +183,7 @@ class MostPopularByUser(Proposer):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: Settings, runtime: Runtime) -> Self:
-        users = TagCounts.of(dataset, "user")
+        users = TagCounts.fit(dataset, "user")
         counts = users.counts
         uses = np.bincount(counts.entry_rows(), counts.values, len(users.n_posts))
         return cls(
@@ -195,7 +201,7 @@ class MostPopularByUser(Proposer):
         def score(count: Floats, pairs: Pairs) -> Floats:
             return self.users.smoothed_share(count, users[pairs.rows], self.popularity.shares[pairs.columns])
 
-        def features(pairs: Pairs) -> Features:
+        def features(pairs: Pairs) -> PairFeatures:
             (count, share), user = self.users.uses(users, pairs), users[pairs.rows]
             return {
                 "score": score(count, pairs),
@@ -209,14 +215,11 @@ class MostPopularByUser(Proposer):
 
         shortlists = [self.users.commonest(users, k), self.popularity.rank(len(queries), k).tags]
         pairs = Pairs.distinct(np.concatenate(shortlists, axis=1))
-        return Proposal(
-            Ranking.from_top_k(pairs.top_k(score(self.users.uses(users, pairs)[0], pairs), k)), features
-        )
+        counts, _ = self.users.uses(users, pairs)
+        return Proposal(Ranking.from_top_k(pairs.top_k(score(counts, pairs), k)), features)
 
     def explain(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[TagEvidence]:
-        user = self.users.index.find_all(query.posts.strings("user"))
-        (counts,) = pairs_to_table(self.users.uses(user, all_pairs(1, tags))[0], 1, tags)
-        return [TagEvidence(user_uses=int(count)) for count in counts]
+        return [TagEvidence(user_uses=count) for count in self.users.count_uses(query, "user", tags)]
 
 
 @dataclass(frozen=True)
@@ -236,7 +239,7 @@ class MostPopularByCategory(Proposer):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: Settings, runtime: Runtime) -> Self:
-        lang, category = TagCounts.of(dataset, "lang"), TagCounts.of(dataset, "category")
+        lang, category = TagCounts.fit(dataset, "lang"), TagCounts.fit(dataset, "category")
         return cls(settings, Popularity.fit(dataset), lang, category)
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
@@ -246,9 +249,9 @@ class MostPopularByCategory(Proposer):
             if len(counts.index)
         ]
 
-        def features(pairs: Pairs) -> Features:
+        def features(pairs: Pairs) -> PairFeatures:
             overall = self.popularity.shares[pairs.columns]
-            found: Features = {"score": overall}
+            found: PairFeatures = {"score": overall}
             for field, counts, values in fields:
                 count, share = counts.uses(values, pairs)
                 # The score so far is the prior for the next, narrower field.
@@ -305,7 +308,7 @@ class CoOccurrence(Proposer):
         known = queries.known.padded(MAX_KNOWN_TAGS)
         weights = (known >= 0).astype(np.float32)
 
-        def features(pairs: Pairs) -> Features:
+        def features(pairs: Pairs) -> PairFeatures:
             found, n_known = self._measure_affinity(known, weights, pairs), weights.sum(1)[pairs.rows]
             mean = found["sum"] / np.maximum(n_known, 1)
             return found | {"score": np.where(n_known > 0, mean, self.popularity.shares[pairs.columns])}
@@ -321,6 +324,6 @@ class CoOccurrence(Proposer):
     def tag_affinity(self) -> TagAffinity:
         return self._measure_affinity
 
-    def _measure_affinity(self, tags: Ids, weights: Floats, pairs: Pairs) -> Features:
+    def _measure_affinity(self, tags: Ids, weights: Floats, pairs: Pairs) -> PairFeatures:
         measures = co_occurrence_features(self.partners, self.popularity.shares, tags, weights, pairs)
         return dict(zip(CO_OCCURRENCE_FEATURES, measures, strict=True))

@@ -51,7 +51,7 @@ class SolverOptions:
 def fit_tree(
     root: Node,
     features: Csr,
-    posts_of_tag: Csr,
+    posts_by_tag: Csr,
     solver: SolverOptions,
     checkpoint: Checkpoint,
     runtime: Runtime,
@@ -61,7 +61,7 @@ def fit_tree(
     Args:
         root: The shape of the tree. A lone leaf gives one-vs-all classifiers.
         features: (posts, features)
-        posts_of_tag: (tags, posts)
+        posts_by_tag: (tags, posts)
         solver: The solver's settings.
         checkpoint: Where finished jobs are recorded, so that interrupted training can resume.
         runtime: The source of threads, the seed and progress.
@@ -69,8 +69,8 @@ def fit_tree(
     if features.width > MAX_FEATURES:
         raise DataError(f"{features.width:,} features are too many; hash them into {MAX_FEATURES:,} or fewer")
     nodes = root.breadth_first()
-    plan = _plan_jobs(nodes, posts_of_tag)
-    jobs = [TrainingJob(tasks, features, posts_of_tag, solver, runtime.seed) for tasks in plan]
+    plan = _plan_jobs(nodes, posts_by_tag)
+    jobs = [TrainingJob(tasks, features, posts_by_tag, solver, runtime.seed) for tasks in plan]
     saved = CheckpointStage(checkpoint, f"classifiers-{runtime.seed}", Blocks)
     return _assemble_tree(nodes, run_resumable(jobs, saved, runtime, "Training classifiers"))
 
@@ -113,7 +113,7 @@ class TrainingJob:
 
     tasks: list[_Task]
     features: Csr
-    posts_of_tag: Csr
+    posts_by_tag: Csr
     solver: SolverOptions
     seed: int
 
@@ -126,17 +126,17 @@ class TrainingJob:
         if self.tasks[0].node == 0:
             return self
         tags = np.unique(np.concatenate([task.tags for task in self.tasks]))
-        posts = self.posts_of_tag.take(tags)
+        posts = self.posts_by_tag.take(tags)
         rows, places = np.unique(posts.indices, return_inverse=True)
         return replace(
             self,
             tasks=[task._replace(tags=tags.searchsorted(task.tags).astype(np.int32)) for task in self.tasks],
             features=self.features.take(rows),
-            posts_of_tag=posts._replace(indices=places.astype(np.uint32), width=len(rows)),
+            posts_by_tag=posts._replace(indices=places.astype(np.uint32), width=len(rows)),
         )
 
     def _fit(self, task: _Task, extractor: RowExtractor) -> Iterator[Block]:
-        posts, n_children = self.posts_of_tag.take(task.tags), len(task.child_starts) - 1
+        posts, n_children = self.posts_by_tag.take(task.tags), len(task.child_starts) - 1
         places: Array
         if task.node == 0:  # The root also learns from the posts that have no tag.
             rows, places = np.arange(posts.width, dtype=np.uint32), posts.indices
@@ -155,11 +155,11 @@ class TrainingJob:
             yield fit_block(features, positives, n_lanes, order, cost, self.solver.prune)
 
 
-def _plan_jobs(nodes: list[Node], posts_of_tag: Csr) -> list[list[_Task]]:
+def _plan_jobs(nodes: list[Node], posts_by_tag: Csr) -> list[list[_Task]]:
     """Group the tasks into jobs of about equal work. The root's are first, so the longest never runs last."""
     tasks = [task for number, node in enumerate(nodes) for task in _list_tasks(number, node)]
-    counts = posts_of_tag.lengths()
-    n_posts = [min(int(counts[node.tags].sum()), posts_of_tag.width) for node in nodes]
+    counts = posts_by_tag.lengths()
+    n_posts = [min(int(counts[node.tags].sum()), posts_by_tag.width) for node in nodes]
     work_before = to_offsets([(n_posts[task.node] + 1) * len(task.blocks) for task in tasks])
     work_per_job = min(work_before[-1] / _MIN_JOBS, _MAX_WORK_PER_JOB)
     jobs: dict[int, list[_Task]] = {}

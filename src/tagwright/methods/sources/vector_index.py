@@ -37,7 +37,7 @@ class VectorIndex:
     """An HNSW graph (Malkov and Yashunin, 2018) as usearch serialises it, or `None` for exact search."""
 
     @classmethod
-    def of(cls, rows: Floats, runtime: Runtime, max_exact: int = _MAX_EXACT) -> Self:
+    def build(cls, rows: Floats, runtime: Runtime, max_exact: int = _MAX_EXACT) -> Self:
         """Index the (vectors, dimensions) rows, with a graph if more than `max_exact` are not zero."""
         vectors = QuantisedVectors.of(l2_normalise(rows))
         present = np.flatnonzero(vectors.scales)

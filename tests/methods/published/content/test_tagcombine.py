@@ -5,7 +5,7 @@ from sklearn.naive_bayes import MultinomialNB
 from tagwright.core.runtime import Runtime
 from tagwright.errors import SettingsError
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.published.content.naive_bayes import NaiveBayes
+from tagwright.methods.published.content.word_counts import NaiveBayes
 from tests.methods.corpus import encode, fit, posts_of, synthetic_posts
 
 TRAIN, QUERIES = synthetic_posts(200, topics=3), synthetic_posts(10, topics=3, seed=1)

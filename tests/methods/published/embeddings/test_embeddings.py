@@ -37,7 +37,7 @@ def weights_of(name, features, tags, **settings):
     """Return the (features, tags) weights, before they are quantised."""
     method, matrices = (
         find_method(name),
-        (CentredMatrix.of(Csr.from_scipy(each)) for each in (features, tags)),
+        (CentredMatrix.from_csr(Csr.from_scipy(each)) for each in (features, tags)),
     )
     encoder, decoder = method.factorise(*matrices, method.Settings.parse(settings), RUNTIME)
     return encoder.astype(np.float64) @ decoder.T

@@ -6,13 +6,10 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 
 from tagwright import TagClassifier
-from tagwright.core.dataset import Dataset
-from tagwright.core.posts import Posts
-from tagwright.core.runtime import Runtime
-from tagwright.core.vocabulary import Vocabulary
+from tagwright.core.runtime import Runtime, limit_blas_threads
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.algebra import CentredMatrix
-from tagwright.methods.published.embeddings.fpml import Factors, FpmlSettings, tag_confidences
+from tagwright.methods.published.embeddings.fpml import Factors, FpmlSettings
 
 RUNTIME = Runtime(1)
 
@@ -30,17 +27,16 @@ def planted(posts=300):
 FEATURES, GIVEN, TRUTH = planted()
 
 
-def factors(**settings):
-    matrices = (CentredMatrix.of(Csr.from_scipy(each)) for each in (FEATURES, GIVEN))
-    return [each.astype(float) for each in Factors.fit(*matrices, FpmlSettings(**settings), RUNTIME)]
+def factors(features=FEATURES, given=GIVEN, **settings):
+    matrices = (CentredMatrix.from_csr(Csr.from_scipy(each)) for each in (features, given))
+    with limit_blas_threads():
+        return [each.astype(float) for each in Factors.fit(*matrices, FpmlSettings(**settings), RUNTIME)]
 
 
 def confidence(features=FEATURES, given=GIVEN, **settings):
-    tags, views = Csr.from_scipy(given), {"tfidf": Csr.from_scipy(features)}
-    dataset = Dataset(
-        Posts(len(given)), Vocabulary.numbered(tags.width), tags, Csr.empty(*given.shape), views
-    )
-    return tag_confidences(dataset, FpmlSettings(**settings), RUNTIME)
+    """Return the fitted value of each given tag, which is low for a suspect one."""
+    post_factors, tag_factors, _ = factors(features, given, **settings)
+    return (post_factors @ tag_factors.T)[given.nonzero()]
 
 
 def loss(post_factors, tag_factors, encoder, *, ridge, feature_weight, predictor_weight):

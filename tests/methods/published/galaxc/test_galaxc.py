@@ -106,6 +106,6 @@ def test_only_the_shortlist_is_scored_and_an_hnsw_index_finds_nearly_the_same_on
 
 def test_a_post_is_never_its_own_nearest_node():
     vectors = l2_normalise(np.random.default_rng(0).random((10, 8), np.float32))
-    index, own = VectorIndex.of(vectors, Runtime(1)), np.arange(10, dtype=np.int32)
+    index, own = VectorIndex.build(vectors, Runtime(1)), np.arange(10, dtype=np.int32)
     assert np.array_equal(nearest_nodes(index, vectors, 0)[:, 0], own)
     assert not (nearest_nodes(index, vectors, 0, own) == own[:, None]).any()

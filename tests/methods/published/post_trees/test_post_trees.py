@@ -8,7 +8,7 @@ from tagwright import TagClassifier
 from tagwright.core.metrics import inverse_propensities
 from tagwright.core.runtime import Runtime
 from tagwright.methods.published.post_trees import fastxml
-from tagwright.methods.published.post_trees.pfastrexml import PfastreXml
+from tagwright.methods.published.post_trees.fastxml import PfastreXml
 from tests.methods.corpus import WORDS, best_tags, encode, fit, posts_of, rank, synthetic_posts
 
 NAMES = ["fastxml", "pfastrexml", "mlrf"]

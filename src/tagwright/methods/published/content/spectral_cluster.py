@@ -16,10 +16,13 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime
 from tagwright.kernels.linalg import sparse_matmul
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.base import CONTENT, Card, Footprint
-from tagwright.methods.exhaustive import ExhaustiveMethod, ScoreTables
-from tagwright.methods.published.content.naive_bayes import NaiveBayes
-from tagwright.methods.published.content.word_counts import WordIndex, count_by_class, l1_normalise
+from tagwright.methods.base import CONTENT, Card, ExhaustiveMethod, Footprint, ScoreTables
+from tagwright.methods.published.content.word_counts import (
+    NaiveBayes,
+    WordIndex,
+    count_by_class,
+    l1_normalise,
+)
 from tagwright.methods.settings import Between, Settings
 
 _TAG_SHARE = 0.5

@@ -22,8 +22,7 @@ from tagwright.core.runtime import Runtime
 from tagwright.features.words import CountsView
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.topic_models import expectation_step, find_emission_entries, infer_mixtures
-from tagwright.methods.base import TAG_NAMES, Card, Footprint
-from tagwright.methods.exhaustive import ExhaustiveMethod, ScoreTables
+from tagwright.methods.base import TAG_NAMES, Card, ExhaustiveMethod, Footprint, ScoreTables
 from tagwright.methods.published.content.word_counts import (
     WordIndex,
     count_by_class,

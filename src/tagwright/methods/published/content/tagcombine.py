@@ -18,10 +18,9 @@ from tagwright.errors import SettingsError
 from tagwright.kernels.linalg import sparse_matmul
 from tagwright.kernels.retrieval import build_inverted_index, search_index
 from tagwright.kernels.sparse import Csr, normalise_rows
-from tagwright.methods.base import CONTENT, Card, Footprint
-from tagwright.methods.exhaustive import ExhaustiveMethod, ScoreTables
-from tagwright.methods.published.content.naive_bayes import NaiveBayes
+from tagwright.methods.base import CONTENT, Card, ExhaustiveMethod, Footprint, ScoreTables
 from tagwright.methods.published.content.word_counts import (
+    NaiveBayes,
     WordIndex,
     count_by_class,
     count_triples,

@@ -17,7 +17,7 @@ from pydantic import Field
 
 from tagwright.arrays import Floats
 from tagwright.core.dataset import Dataset
-from tagwright.core.runtime import Runtime, limit_blas_threads
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.lanes import LANES, count_blocks
 from tagwright.kernels.linalg import improve_nonnegative
 from tagwright.methods.algebra import CentredMatrix, eigendecompose, matmul
@@ -163,20 +163,6 @@ class Factors(NamedTuple):
         tag_factors /= norms
         post_factors *= norms
         encoder *= norms
-
-
-def tag_confidences(dataset: Dataset, settings: FpmlSettings, runtime: Runtime) -> Floats:
-    """Return G S' at each entry of `dataset.tags`. It runs from 0 to about 1, and is low for a suspect tag.
-
-    It reads the view `tfidf`. Each post's own tags take part, so the result is not out of fold.
-    """
-    features, tags = dataset.views["tfidf"], dataset.tags
-    with limit_blas_threads():
-        factors = Factors.fit(CentredMatrix.of(features), CentredMatrix.of(tags), settings, runtime)
-    posts, confidences = tags.entry_rows(), np.zeros(len(tags.indices), np.float32)
-    for by_post, by_tag in zip(factors.post_factors.T, factors.tag_factors.T, strict=True):
-        confidences += by_post[posts] * by_tag[tags.indices]
-    return confidences
 
 
 def _initial_tag_factors(tags: CentredMatrix, rank: int) -> Floats:

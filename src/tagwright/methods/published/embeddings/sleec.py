@@ -31,9 +31,9 @@ from tagwright.kernels.retrieval import (
 from tagwright.kernels.solver import RowExtractor
 from tagwright.kernels.sparse import Csr, Indices, normalise_rows
 from tagwright.kernels.top_k import Pairs, TopK
-from tagwright.methods.algebra import CentredMatrix, eigendecompose, matmul, orthonormalise
+from tagwright.methods.algebra import CentredMatrix, eigendecompose, matmul, orthonormalise, take_columns
 from tagwright.methods.base import CONTENT, Card, Footprint, Proposer
-from tagwright.methods.proposals import Features, Proposal, rank_features
+from tagwright.methods.proposals import PairFeatures, Proposal, rank_features
 from tagwright.methods.published.embeddings.linear import Rank, Ridge
 from tagwright.methods.settings import Between, Settings
 
@@ -127,7 +127,7 @@ class Sleec(Proposer):
         voters, weights = self.find_voters(queries.views["tfidf"])
         ranking = Ranking.from_top_k(top_voted(voters, weights, self.tags, k))
 
-        def features(pairs: Pairs) -> Features:
+        def features(pairs: Pairs) -> PairFeatures:
             totals, _ = count_votes(voters, weights[None], self.tags, pairs)
             return rank_features(ranking, pairs) | {"score": np.minimum(totals[0], 1)}
 
@@ -215,7 +215,7 @@ def _regress_embeddings(
     counts = rows.column_counts()
     commonest = np.argsort(-counts, kind="stable")[: min(settings.features, np.count_nonzero(counts))]
     feature_ids = np.sort(commonest).astype(np.uint32)
-    features = CentredMatrix.of(rows.transpose().take(feature_ids).transpose())
+    features = CentredMatrix.from_csr(take_columns(rows, feature_ids))
     targets = l2_normalise(embeddings)
     encoder = features.regress(targets, settings.ridge, _MAX_CG_STEPS, runtime)
     mean = targets.sum(0) / max(rows.height, 1)

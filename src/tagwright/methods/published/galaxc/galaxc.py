@@ -20,7 +20,7 @@ from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Pairs
 from tagwright.methods.algebra import matmul, top_eigenvectors
 from tagwright.methods.base import CONTENT, Card, Footprint, Proposer
-from tagwright.methods.proposals import Features, Proposal, rank_features
+from tagwright.methods.proposals import PairFeatures, Proposal, rank_features
 from tagwright.methods.published.galaxc.graph import (
     MAX_KNOWN_EDGES,
     Graph,
@@ -160,7 +160,7 @@ class Galaxc(Proposer):
         # Validation posts, and posts that share a tag's node, get a zero vector in the index.
         has_node = np.zeros(len(vectors), np.bool_)
         has_node[split.train] = assign_nodes(dataset)[split.train] >= len(tag_vectors)
-        node_index = VectorIndex.of(np.vstack([tag_vectors, vectors * has_node[:, None]]), runtime)
+        node_index = VectorIndex.build(np.vstack([tag_vectors, vectors * has_node[:, None]]), runtime)
         network, tag_index = _train(dataset, vectors, node_index, split, settings, runtime)
         return cls(settings, lsa, centre, node_index, tag_index, export_weights(network))
 
@@ -185,7 +185,7 @@ class Galaxc(Proposer):
         # The loss leaves out a post's known tags, so their scores mean nothing.
         ranking = ranking.drop(ranking.found_in(queries.known)).cut(k)
 
-        def features(pairs: Pairs) -> Features:
+        def features(pairs: Pairs) -> PairFeatures:
             positions = np.arange(len(pairs.rows)) - pairs.indptr[pairs.rows]
             tag_ids = np.zeros((len(queries), positions.max(initial=0) + 1), np.int32)
             tag_ids[pairs.rows, positions] = pairs.columns
@@ -234,7 +234,7 @@ def _train(
     network.prepare(node_index.vectors.to_floats(), (tags.column_counts() + 0.1) / (len(split.train) + 1))
     task = FirstPhase(network, graph, vectors, nearest, tags)
     Trainer(task, dataset, split, settings, runtime).train("galaxc")
-    tag_index = VectorIndex.of(network.eval().tag_shortlist_vectors(), runtime, _MAX_TAGS_FOR_EXACT_SEARCH)
+    tag_index = VectorIndex.build(network.eval().tag_shortlist_vectors(), runtime, _MAX_TAGS_FOR_EXACT_SEARCH)
 
     if settings.refining_passes:
         shortlists = map_posts(

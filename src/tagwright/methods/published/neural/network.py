@@ -1,31 +1,51 @@
-"""The composable network, which wires together the parts that the settings select."""
+"""The composable network, which wires together the parts that the settings select, and its training."""
 
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tagwright.features.media.base import CROPS
-from tagwright.methods.published.neural.inputs import PAD_ID, Batch, Sizes
-from tagwright.methods.published.neural.parts.base import Encoding, Part, selected_parts
+from tagwright.arrays import Floats, Offsets
+from tagwright.core.dataset import Dataset
+from tagwright.core.pytorch import Weights, limit_torch_threads
+from tagwright.core.runtime import Runtime
+from tagwright.core.strings import KeyIndex
+from tagwright.features.media.base import CROPS, VISION_VIEWS
+from tagwright.features.words import TokensView
+from tagwright.kernels.sparse import Csr
+from tagwright.methods.fields import index_field
+from tagwright.methods.published.neural.inputs import PAD_ID, Batch, Inputs, Sizes, WordVocabulary
+from tagwright.methods.published.neural.parts.base import (
+    Encoding,
+    Part,
+    TrainingData,
+    selected_media_views,
+    selected_parts,
+)
 from tagwright.methods.published.neural.parts.clips import ClipEncoder
 from tagwright.methods.published.neural.parts.fusion import PictureFusion, VectorFusion
 from tagwright.methods.published.neural.parts.pictures import PictureEncoder
+from tagwright.methods.published.neural.parts.tag_relations import TagForest
 from tagwright.methods.published.neural.parts.tags import EncodedPosts, TagModule
 from tagwright.methods.published.neural.parts.text import TextEncoder
 from tagwright.methods.published.neural.parts.users import UserModule
 from tagwright.methods.published.neural.settings import NetworkSettings
+from tagwright.methods.published.neural.word_vectors import load_word_vectors
 from tagwright.methods.trainer.losses import Targets, apply_head
+from tagwright.methods.trainer.trainer import Split, Task, Trainer
+from tagwright.methods.trainer.weights import export_weights, seeded
 
 P = TypeVar("P", bound=Part)
 
-EMBEDDING_STD = 0.1
+_EMBEDDING_STD = 0.1
 """The standard deviation of the initial word embeddings."""
 _EMBEDDING_GAIN = 3.0
 """A word occurs in few steps, so its embedding must move further in each than other weights do."""
 _USER_DROPOUT = 0.1
 """The share of training posts whose user is hidden, so that the network can answer for new users."""
+_ENCODING_BATCH = 512
 
 
 class Network(nn.Module):
@@ -41,7 +61,7 @@ class Network(nn.Module):
             return part
 
         self.settings = settings
-        embeddings = torch.randn(sizes.n_words, sizes.word_width) * EMBEDDING_STD
+        embeddings = torch.randn(sizes.n_words, sizes.word_width) * _EMBEDDING_STD
         self.word_embeddings = nn.Parameter(embeddings, requires_grad=not settings.freeze_words)
         self.text_encoder = build(TextEncoder)
         self.picture_encoder = build(PictureEncoder)
@@ -74,9 +94,8 @@ class Network(nn.Module):
         if CROPS not in batch.media:
             return self.tag_module.scores(self(batch))
         crops = range(batch.media[CROPS].shape[1])
-        return torch.stack([self.tag_module.scores(self(batch._replace(crop=crop))) for crop in crops]).mean(
-            0
-        )
+        by_crop = [self.tag_module.scores(self(batch._replace(crop=crop))) for crop in crops]
+        return torch.stack(by_crop).mean(0)
 
     def forward(self, batch: Batch) -> EncodedPosts:
         """Run everything that comes before the tag module."""
@@ -158,3 +177,83 @@ class Discriminator(nn.Module):
         """Return the (posts,) logits that the vectors are true ones."""
         hidden = F.leaky_relu(vectors @ self.input_weights.index_select(0, tag_ids) + self.bias)
         return hidden @ self.output_weights
+
+
+def train_network(
+    name: str, dataset: Dataset, settings: NetworkSettings, runtime: Runtime
+) -> tuple[WordVocabulary, KeyIndex, Sizes, Weights]:
+    """Build and train a network, and return what a preset stores. `name` is for progress messages."""
+    users = index_field(dataset.posts, "user")[0] if settings.user_module != "none" else KeyIndex.build([])
+    vocabulary, tag_words = _build_vocabulary(dataset, settings)
+    pretrained = None
+    if settings.word_vectors:
+        pretrained = load_word_vectors(settings.word_vectors, vocabulary, dataset, runtime)
+    views = dataset.views
+    sizes = Sizes(
+        n_words=len(vocabulary),
+        word_width=settings.word_width if pretrained is None else pretrained.shape[1],
+        vector_width=views["dense"].posts.shape[1] if "dense" in views else 0,
+        n_users=len(users),
+        n_tags=dataset.tags.width,
+        n_levels=TagForest.from_vocabulary(dataset.vocabulary).n_levels,
+        vision_width=next((views[view].store.shape[-1] for view in VISION_VIEWS if view in views), None),
+    )
+    media_views = selected_media_views(settings)
+    inputs = Inputs.from_dataset(dataset, vocabulary, users, sizes, settings.words, media_views)
+    split = Split.from_dataset(dataset, runtime)
+    data = TrainingData(dataset, inputs, split.train, split.train_tags(dataset), tag_words, runtime.random(3))
+
+    with seeded(runtime.seed), limit_torch_threads(1), runtime.progress(f"Preparing {name}", None):
+        network = Network(settings, sizes)
+        if pretrained is not None:
+            _copy_word_vectors(pretrained, network)
+        for part in network.parts():
+            part.prepare(data)
+
+    Trainer(_NetworkTask(network, inputs), dataset, split, settings, runtime).train(name)
+    return vocabulary, users, sizes, export_weights(network)
+
+
+def _build_vocabulary(dataset: Dataset, settings: NetworkSettings) -> tuple[WordVocabulary, Csr]:
+    """Return the vocabulary, and the (tags, words) matrix of the tags' names if a part reads them."""
+    reads_names = any(part.reads_tag_names for part in selected_parts(settings).values())
+    names = TokensView().encode_texts(list(dataset.vocabulary.names) if reads_names else [])
+    tokens = dataset.views["tokens"].take(range(len(dataset)), settings.words).hashes
+    vocabulary = WordVocabulary.build(tokens, required=names.hashes)
+    word_ids = vocabulary.lookup(names.hashes)
+    return vocabulary, Csr.from_pairs(names.word_rows(), word_ids, dataset.tags.width, len(vocabulary))
+
+
+def _copy_word_vectors(pretrained: Floats, network: Network) -> None:
+    vectors = torch.tensor(pretrained)
+    found = vectors.any(1)
+    network.word_embeddings.data[found] = vectors[found] * _EMBEDDING_STD
+
+
+class _NetworkTask(Task):
+    network: Network
+    example_budget = 75_000
+
+    def __init__(self, network: Network, inputs: Inputs) -> None:
+        self.network, self._inputs = network, inputs
+
+    def loss(self, rows: Offsets, targets: Targets, random: np.random.Generator) -> Tensor:
+        return self.network.loss(
+            self._inputs.batch(rows, self.network.word_embeddings, training=True), targets
+        )
+
+    def scores(self, rows: Offsets) -> Tensor:
+        return self.network.scores(self._inputs.batch(rows, self.network.word_embeddings))
+
+    def refresh(self, random: np.random.Generator) -> None:
+        for part in self.network.parts():
+            part.refresh(self._encode_posts)
+
+    def lengths(self) -> Offsets:
+        return self._inputs.sequences.lengths()
+
+    def _encode_posts(self) -> Tensor:
+        order = np.argsort(self.lengths(), kind="stable")
+        chunks = np.array_split(order, -(-len(order) // _ENCODING_BATCH))
+        batches = (self._inputs.batch(rows, self.network.word_embeddings) for rows in chunks)
+        return torch.cat([self.network.encode_content(batch).pooled for batch in batches])[order.argsort()]

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, create_model
@@ -15,8 +15,7 @@ from tagwright.core.pytorch import Weights
 from tagwright.core.runtime import Runtime
 from tagwright.core.strings import KeyIndex
 from tagwright.errors import SettingsError
-from tagwright.methods.base import ENCODER, Footprint, Need
-from tagwright.methods.exhaustive import ExhaustiveMethod, ScoreTables
+from tagwright.methods.base import ENCODER, ExhaustiveMethod, Footprint, Need, ScoreTables
 from tagwright.methods.published.neural.inputs import MAX_WORDS, Inputs, Sizes, WordVocabulary
 from tagwright.methods.published.neural.parts.base import (
     INPUT_SLOTS,
@@ -33,11 +32,30 @@ if TYPE_CHECKING:
 _INFERENCE_BATCH = 64
 
 
-class _LazySettings:
-    """Builds a preset's `Settings` class on first use, so that using one preset does not pay for them all."""
+class _CheckedSettings(NetworkSettings):
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        settings = super().parse(values)
+        for part in selected_parts(settings).values():
+            part.check(settings)
+        if settings.coattention and settings.clip_reader == "none":
+            raise SettingsError(
+                "coattention is for a clip_reader; for a picture, set picture_fusion=parallel"
+            )
+        return settings
 
-    def __get__(self, instance: object, preset: type["Preset"]) -> type[NetworkSettings]:
-        return _build_settings(preset)
+
+def _make_settings(defaults: Mapping[str, Any]) -> type[NetworkSettings]:
+    """Return the network's settings with these defaults, and with the registered parts as choices."""
+    fields = NetworkSettings.model_fields
+    changes: dict[str, Any] = {
+        key: (Annotated[fields[key].annotation, fields[key]], default) for key, default in defaults.items()
+    }
+    for slot in SLOTS:
+        names, default = part_names(slot), defaults.get(slot, fields[slot].default)
+        description = f"{fields[slot].description} One of: {', '.join(names)}."
+        changes[slot] = (Literal[names], Field(default, description=description))
+    return create_model("Settings", __base__=_CheckedSettings, **changes)
 
 
 @dataclass(frozen=True)
@@ -52,8 +70,7 @@ class Preset(ExhaustiveMethod):
     Its views, needs and memory estimate follow from the parts that the settings select.
     """
 
-    defaults: ClassVar[Mapping[str, Any]] = {}
-    Settings = _LazySettings()
+    Settings = _make_settings({})
     extra = "neural"
 
     settings: NetworkSettings
@@ -63,8 +80,10 @@ class Preset(ExhaustiveMethod):
     weights: Annotated[Weights, Stored("weights")]
 
     def __init_subclass__(cls, **defaults: Any) -> None:
-        cls.defaults = defaults
-        settings = NetworkSettings.model_construct(**defaults)
+        cls.Settings = _make_settings(defaults)
+        # Pickle finds the class by this name, when settings go to the workers of `compare` and `tune`.
+        cls.Settings.__module__, cls.Settings.__qualname__ = cls.__module__, f"{cls.__name__}.Settings"
+        settings = cls.Settings.model_construct()
         cls.views, cls.needs = cls.views_for(settings), cls.needs_for(settings)
 
     @classmethod
@@ -92,7 +111,7 @@ class Preset(ExhaustiveMethod):
     @classmethod
     def fit(cls, dataset: Dataset, settings: NetworkSettings, runtime: Runtime) -> Self:
         # Imported here and below, because these modules import PyTorch.
-        from tagwright.methods.published.neural.training import train_network
+        from tagwright.methods.published.neural.network import train_network
 
         return cls(settings, *train_network(cls.name, dataset, settings, runtime))
 
@@ -122,41 +141,3 @@ class Preset(ExhaustiveMethod):
                 rows = by_length[start : start + _INFERENCE_BATCH]
                 scores[rows] = network.scores(inputs.batch(rows, network.word_embeddings)).numpy()
         return {"score": scores}
-
-
-@cache
-def _build_settings(preset: type[Preset]) -> type[NetworkSettings]:
-    """Return the network's settings with a preset's defaults, and with the registered parts as choices."""
-    base = _settings_with_choices(tuple(map(part_names, SLOTS)))
-    fields = base.model_fields
-    changes: dict[str, Any] = {
-        key: (Annotated[fields[key].annotation, fields[key]], default)
-        for key, default in preset.defaults.items()
-    }
-    settings = create_model("Settings", __base__=base, __module__=preset.__module__, **changes)
-    # Pickle finds the class by this name, when settings go to the workers of `compare` and `tune`.
-    settings.__qualname__ = f"{preset.__name__}.Settings"
-    return settings
-
-
-@cache
-def _settings_with_choices(choices: tuple[tuple[str, ...], ...]) -> type[NetworkSettings]:
-    changes: dict[str, Any] = {}
-    for slot, names in zip(SLOTS, choices, strict=True):
-        field = NetworkSettings.model_fields[slot]
-        description = f"{field.description} One of: {', '.join(names)}."
-        changes[slot] = (Literal[names], Field(field.default, description=description))
-    return create_model("Settings", __base__=_CheckedSettings, **changes)
-
-
-class _CheckedSettings(NetworkSettings):
-    @classmethod
-    def parse(cls, values: Mapping[str, Any]) -> Self:
-        settings = super().parse(values)
-        for part in selected_parts(settings).values():
-            part.check(settings)
-        if settings.coattention and settings.clip_reader == "none":
-            raise SettingsError(
-                "coattention is for a clip_reader; for a picture, set picture_fusion=parallel"
-            )
-        return settings

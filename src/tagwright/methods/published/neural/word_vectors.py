@@ -58,13 +58,10 @@ def _spell_words(vocabulary: WordVocabulary, dataset: Dataset) -> dict[str, int]
     word_ids = {}
     for texts in chain(text_chunks(dataset.posts), [list(dataset.vocabulary.names)]):
         words = split_texts(texts)
-        for word_id, first in zip(
-            *np.unique(vocabulary.lookup(words.hashes), return_index=True), strict=True
-        ):
+        distinct, firsts = np.unique(vocabulary.lookup(words.hashes), return_index=True)
+        for word_id, first in zip(distinct.tolist(), firsts, strict=True):
             if word_id >= FIRST_WORD_ID:
-                word_ids["".join(map(chr, words.codes[words.starts[first] : words.ends[first]]))] = int(
-                    word_id
-                )
+                word_ids["".join(map(chr, words.codes[words.starts[first] : words.ends[first]]))] = word_id
     return word_ids
 
 

@@ -14,8 +14,9 @@ from tagwright.core.runtime import Runtime
 from tagwright.kernels.centroids import truncated_sums
 from tagwright.kernels.forests import HyperplaneForest
 from tagwright.kernels.sparse import Csr
-from tagwright.kernels.top_k import Pairs
+from tagwright.kernels.top_k import Pairs, TopK
 from tagwright.methods.base import CONTENT, Footprint, Method
+from tagwright.methods.proposals import rank_in_chunks
 from tagwright.methods.settings import Between, Settings
 
 _QUERIES_PER_JOB = 256
@@ -49,12 +50,12 @@ class PostForest(Method):
         return self.forest.predict(features, self.settings.leaf_tags)
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
-        def rank_batch(rows: range) -> Ranking:
-            scores = self.predict(queries.views["tfidf"].slice(rows))
+        def top_k(features: Csr) -> TopK:
+            scores = self.predict(features)
             pairs = Pairs(scores.indptr, scores.entry_rows(), scores.indices.view(np.int32))
-            return Ranking.from_top_k(pairs.top_k(scores.values, k))
+            return pairs.top_k(scores.values, k)
 
-        return Ranking.stack(runtime.map(rank_batch, runtime.chunks(len(queries), _QUERIES_PER_JOB)))
+        return rank_in_chunks(top_k, queries.views["tfidf"], _QUERIES_PER_JOB, runtime)
 
     def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
         # Tags that were not asked for land in a last column, which is cut off.

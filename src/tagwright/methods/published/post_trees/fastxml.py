@@ -1,8 +1,8 @@
-"""FastXML (Prabhu and Varma, 2014), a forest of hyperplane splits that optimise nDCG.
+"""FastXML (Prabhu and Varma, 2014) and PfastreXML (Jain and others, 2016): forests that optimise nDCG.
 
 Each node divides its posts into two groups, such that one ranking of the tags has a high nDCG for all the
 posts of a group. A sparse logistic regression then learns to tell the groups apart, and routes the posts.
-Here a tree grows a level at a time, and both groups weigh the same in the regression. The card lists the
+Here a tree grows a level at a time, and both groups weigh the same in the regression. The cards list the
 smaller differences.
 """
 
@@ -13,18 +13,31 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Floats, Ids, Mask, to_offsets
+from tagwright.arrays import Floats, Ids, Mask, Stored, to_offsets
 from tagwright.core.dataset import Dataset
+from tagwright.core.metrics import DEFAULT_PROPENSITY, inverse_propensities
 from tagwright.core.runtime import Runtime
+from tagwright.kernels.centroids import squared_distances
 from tagwright.kernels.fastxml import Hyperplanes, Level, dcg_discounts, fit_hyperplanes, partition_by_ndcg
 from tagwright.kernels.forests import HyperplaneForest
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.base import Card
-from tagwright.methods.published.post_trees.base import ForestSettings, PostForest, grow_forest
+from tagwright.methods.algebra import FEATURES_PER_TAG, group_sums
+from tagwright.methods.base import Card, Footprint
+from tagwright.methods.published.post_trees.base import (
+    ForestSettings,
+    LeafTags,
+    PostForest,
+    grow_forest,
+    sums_to_means,
+)
 from tagwright.methods.settings import Between
 
 _MAX_PARTITION_ROUNDS = 20
 _MAX_NEWTON_STEPS = 5
+_GAMMA = 30
+"""How fast a score falls with distance. It is no setting, as `tree_weight` has much the same effect."""
+_MIN_LOG_SCORE = -64
+"""Queries of unit length score above this. Lower scores are compressed, or they would all round to 0."""
 
 
 class FastXmlSettings(ForestSettings):
@@ -66,10 +79,89 @@ class FastXml(PostForest):
         n_tags = tags.lengths()
         ideal_dcg = dcg_discounts(n_tags.max(initial=0)).cumsum()[n_tags.repeat(n_tags) - 1]
         gains = tags._replace(values=(1 / ideal_dcg).astype(np.float32))
-        return cls(settings, fit_fastxml(dataset.views["tfidf"], gains, tags, settings, runtime))
+        return cls(settings, _fit_fastxml(dataset.views["tfidf"], gains, tags, settings, runtime))
 
 
-def fit_fastxml(
+class PfastreXmlSettings(FastXmlSettings):
+    leaf_tags: LeafTags = 100
+    propensity_a: float = Field(
+        DEFAULT_PROPENSITY[0],
+        ge=0,
+        le=10,
+        description="The propensity model's A. At 0, rare tags weigh no more than common ones.",
+    )
+    propensity_b: float = Field(
+        DEFAULT_PROPENSITY[1],
+        gt=0,
+        le=1e6,
+        description="The propensity model's B, which is added to each tag's count.",
+    )
+    tree_weight: Annotated[float, Between(0.5, 1.0)] = Field(
+        0.8,
+        ge=0,
+        le=1,
+        description="The trees' share of a score. The rest comes from the distance to the tag's posts.",
+    )
+
+
+@dataclass(frozen=True)
+class PfastreXml(PostForest):
+    """FastXML made to favour rare tags.
+
+    Each tag counts by its inverse propensity, both in the splits and in the leaves. The trees' candidates are
+    then reranked by the query's distance to the mean of each tag's posts.
+    """
+
+    name = "pfastrexml"
+    summary = "Runs fastxml with more weight on rare tags, and reranks by the distance to each tag's posts."
+    card = Card(
+        when_to_use="Choose it over `fastxml` for text, and where rare tags matter. Each tag counts by its "
+        "inverse propensity, and the trees' candidates are reranked by the distance to the mean of each "
+        "tag's posts. Where posts have many tags and few features, that reranking costs precision: raise "
+        "`tree_weight` to 0.95. Its scores are low, and are not probabilities.",
+        paper="Jain, Prabhu and Varma, 2016 (PfastreXML)",
+        departures=(
+            "The trees differ from their paper in the same ways as those of `fastxml`.",
+            f"A tag's mean keeps only its {FEATURES_PER_TAG} largest features.",
+            "The paper's score is a logarithm. This method returns its sigmoid, which keeps the order.",
+        ),
+    )
+    Settings = PfastreXmlSettings
+    feature_copies = FastXml.feature_copies
+
+    settings: PfastreXmlSettings
+    tag_means: Annotated[Csr, Stored("centres")]
+    """(n_tags, n_features), the mean of each tag's posts."""
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: PfastreXmlSettings, runtime: Runtime) -> Self:
+        features, tags = dataset.views["tfidf"], dataset.tags
+        propensity = settings.propensity_a, settings.propensity_b
+        weights = inverse_propensities(tags.column_counts(), len(dataset), propensity)
+        weighted = tags._replace(values=weights.astype(np.float32)[tags.indices])
+        forest = _fit_fastxml(features, weighted, weighted, settings, runtime)
+        posts_by_tag = tags.transpose()
+        sums = group_sums(features, posts_by_tag, FEATURES_PER_TAG, runtime, "Summarising tags")
+        return cls(settings, forest, sums_to_means(sums, posts_by_tag))
+
+    def predict(self, features: Csr) -> Csr:
+        candidates, tree_weight = super().predict(features), self.settings.tree_weight
+        distances = squared_distances(features, self.tag_means, candidates).astype(np.float64)
+        log_nearness = -np.logaddexp(0, _GAMMA / 2 * distances)
+        logs = tree_weight * np.log(candidates.values.astype(np.float64)) + (1 - tree_weight) * log_nearness
+        odds = np.exp(np.maximum(logs, _MIN_LOG_SCORE)) / (1 + np.maximum(_MIN_LOG_SCORE - logs, 0))
+        return candidates._replace(values=(odds / (1 + odds)).astype(np.float32))
+
+    @classmethod
+    def footprint(cls, dataset: Dataset, settings: ForestSettings, runtime: Runtime) -> Footprint:
+        trees, features = super().footprint(dataset, settings, runtime), dataset.views["tfidf"]
+        n_pairs = float((features.lengths() * dataset.tags.lengths()).sum())
+        n_entries = min(n_pairs, dataset.tags.width * min(FEATURES_PER_TAG, features.width))
+        # The tags' sums are held beside their means.
+        return trees._replace(bytes=trees.bytes + 2 * 8 * n_entries)
+
+
+def _fit_fastxml(
     features: Csr, gains: Csr, targets: Csr, settings: FastXmlSettings, runtime: Runtime
 ) -> HyperplaneForest:
     """Grow a FastXML forest.

@@ -11,6 +11,7 @@ from tagwright.arrays import Floats, Ids, Offsets
 from tagwright.kernels import skip_gram
 from tagwright.kernels.linalg import l2_normalise
 from tagwright.kernels.sparse import Csr
+from tagwright.methods.algebra import take_columns
 from tagwright.methods.base import any_field
 from tagwright.methods.published.neural.inputs import Batch, Sizes
 from tagwright.methods.published.neural.layers import lookup_rows
@@ -155,7 +156,7 @@ class AutoencoderUserEncoder(UserEncoder):
 
     def prepare(self, data: TrainingData) -> None:
         frequent = np.argsort(-data.tags.column_counts(), kind="stable")[: self.n_counted]
-        tags = data.tags.transpose().take(frequent).transpose()
+        tags = take_columns(data.tags, frequent)
         user_ids = data.inputs.user_ids[tags.entry_rows()]
         known = user_ids >= 0
         counts = Csr.from_pairs(user_ids[known], tags.indices[known], self.sizes.n_users + 1, self.n_counted)

@@ -1,4 +1,7 @@
-"""What `pitf` and `fm` share: embeddings of users, items and tags, trained to rank a post's tags first."""
+"""`pitf` and `fm`, the personalised recommenders that read only the ids of a post's user and item.
+
+Both learn embeddings of users, items and tags, by a sampled softmax that ranks a post's own tags first.
+"""
 
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Self
@@ -20,9 +23,9 @@ from tagwright.kernels.bpr import (
 from tagwright.kernels.lanes import LANES, count_blocks, zero_table
 from tagwright.kernels.linalg import dense_matmul, log_counts, softmax
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.base import Footprint, any_field
-from tagwright.methods.exhaustive import ExhaustiveMethod, ScoreTables
-from tagwright.methods.proposals import TagEvidence, all_pairs, pairs_to_table
+from tagwright.methods.base import Card, ExhaustiveMethod, Footprint, Role, ScoreTables, any_field
+from tagwright.methods.fields import has_shared_items
+from tagwright.methods.proposals import TagEvidence
 from tagwright.methods.settings import Among, Between, Settings
 from tagwright.methods.sources.popularity import TagCounts
 
@@ -34,8 +37,10 @@ _BIAS_RATE = 0.1
 _BATCH_SIZE = 2048
 _MIN_BATCHES = 16
 _MIN_POSTS_PER_JOB = 512
+_MAX_TAGS_IN_AUTO = 20_000
+"""`pitf` scores every tag, which with more would slow `auto` down."""
 
-TRAINING_DEPARTURES = (
+_TRAINING_DEPARTURES = (
     "Each of a post's tags is ranked against all its `negatives` at once, by a softmax; with one, that is "
     "BPR's pairwise loss. Common tags are sampled more often, and the loss corrects for that.",
     "Training is by AdaGrad on mini-batches, so that the number of threads does not change the result.",
@@ -78,7 +83,7 @@ class Factorisation(ExhaustiveMethod):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: FactorisationSettings, runtime: Runtime) -> Self:
-        users, items = TagCounts.of(dataset, "user"), TagCounts.of(dataset, "item")
+        users, items = TagCounts.fit(dataset, "user"), TagCounts.fit(dataset, "item")
         entity_ids = _find_entities(dataset, users, items)
         entity_counts, tag_counts = np.bincount(entity_ids[entity_ids >= 0]), dataset.tags.column_counts()
         random, rank, n_batches = runtime.random(), settings.rank, _count_batches(dataset.tags)
@@ -101,18 +106,70 @@ class Factorisation(ExhaustiveMethod):
         return {"score": softmax(by_user + by_item + self.biases), "user": by_user, "item": by_item}
 
     def explain(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[TagEvidence]:
-        def count_uses(counts: TagCounts, field: str) -> list[int]:
-            uses = counts.uses(counts.index.find_all(query.posts.strings(field)), all_pairs(1, tags))[0]
-            return list(map(int, pairs_to_table(uses, 1, tags)[0]))
-
-        uses = zip(count_uses(self.users, "user"), count_uses(self.items, "item"), strict=True)
-        return [TagEvidence(user_uses=by_user, item_uses=by_item) for by_user, by_item in uses]
+        by_user = self.users.count_uses(query, "user", tags)
+        by_item = self.items.count_uses(query, "item", tags)
+        return [TagEvidence((), *uses) for uses in zip(by_user, by_item, strict=True)]
 
     @classmethod
     def footprint(cls, dataset: Dataset, settings: FactorisationSettings, runtime: Runtime) -> Footprint:
         n_entities = sum(len(set(dataset.posts.strings(field))) for field in ("user", "item"))
         n_vectors = n_entities + cls.embeddings_per_tag * dataset.tags.width
         return Footprint(10 * n_vectors * LANES * count_blocks(settings.rank), "lower the setting rank")
+
+
+def _suits_auto(dataset: Dataset) -> bool:
+    posts = dataset.posts
+    return has_shared_items(posts) and any(posts.strings("user")) and dataset.tags.width <= _MAX_TAGS_IN_AUTO
+
+
+class Pitf(Factorisation):
+    """Pairwise interaction tensor factorisation (PITF; Rendle and Schmidt-Thieme, 2010).
+
+    A tag has one embedding for users and another for items, and scores the sum of the two dot products. The
+    paper trains them by Bayesian personalised ranking (BPR). The logarithm of a tag's count is a fixed bias.
+    """
+
+    name = "pitf"
+    summary = "Adds how well a tag suits the user to how well it suits the item, each by learnt embeddings."
+    card = Card(
+        when_to_use="Choose it where many users tag the same items, and only their ids are known. It can "
+        "suggest a tag that neither the user nor the item has had. It ignores text and time, and ranks a new "
+        "item by the user alone; `auto` uses all of these and is more accurate.",
+        paper="Rendle and Schmidt-Thieme, 2010: Pairwise interaction tensor factorization for personalized "
+        "tag recommendation",
+        departures=(
+            "The term for the user with the item is dropped, since it is the same for every tag.",
+            "The logarithm of a tag's count is added, so an unknown user and item get the commonest tags.",
+            *_TRAINING_DEPARTURES,
+        ),
+    )
+    role = Role(n_candidates=25, weight=0.4, settings={"passes": 5}, suits=_suits_auto)
+    embeddings_per_tag = 2
+    learns_biases = False
+
+
+class FactorisationMachine(Factorisation):
+    """A factorisation machine (Rendle, 2010) whose features are the user, the item and the tag.
+
+    It sums a bias for each feature and a dot product for each pair of features. Only the terms that hold the
+    tag can change a ranking, so only those are kept.
+    """
+
+    name = "fm"
+    summary = "Embeds users, items and tags in one space, and scores a tag by its nearness to user and item."
+    card = Card(
+        when_to_use="Choose it to compare with published work, or for a smaller model than that of `pitf`. "
+        "It reads the same ids, and is less accurate, because one embedding must tie a tag to both users "
+        "and items.",
+        paper="Rendle, 2010: Factorization machines",
+        departures=(
+            "Its features are the user, the item and the tag. Terms that cannot change the order of the tags "
+            "are dropped. A tag's bias starts at the logarithm of its count.",
+            *_TRAINING_DEPARTURES,
+        ),
+    )
+    embeddings_per_tag = 1
+    learns_biases = True
 
 
 def _find_entities(dataset: Dataset, users: TagCounts, items: TagCounts) -> Ids:

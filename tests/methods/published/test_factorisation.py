@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tagwright.core.runtime import Runtime
-from tagwright.methods.published.personal import base
+from tagwright.methods.published import factorisation
 from tests.methods.corpus import best_tags, encode, fit, posts_of, synthetic_posts
 
 # Each user has one word for what all agree on. The first item of each genre is new to the first of each kind.
@@ -78,7 +78,7 @@ def test_fm_ranks_as_the_full_pairwise_formula_does():
 
 @pytest.mark.parametrize("name", ["pitf", "fm"])
 def test_batches_that_threads_share_give_the_same_bits(name, monkeypatch):
-    monkeypatch.setattr(base, "_MIN_POSTS_PER_JOB", 2)
+    monkeypatch.setattr(factorisation, "_MIN_POSTS_PER_JOB", 2)
     one, three = (fit(name, synthetic_posts(200), threads=threads, passes=2).arrays() for threads in (1, 3))
     assert [key for key in one if one[key].tobytes() != three[key].tobytes()] == []
 

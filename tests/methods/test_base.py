@@ -2,7 +2,7 @@ import numpy as np
 
 from tagwright.core.runtime import Runtime
 from tagwright.kernels.top_k import Pairs
-from tagwright.methods import exhaustive
+from tagwright.methods import base
 from tests.methods.corpus import encode, fit, synthetic_posts
 
 
@@ -16,5 +16,5 @@ def test_a_batch_too_large_for_one_table_gives_the_same_proposal(monkeypatch):
         return features(Pairs.distinct(ranking.tags)) | {"tags": ranking.tags, "given": scores}
 
     whole = propose()
-    monkeypatch.setattr(exhaustive, "_MAX_TABLE_CELLS", 3 * len(model.vocabulary))
+    monkeypatch.setattr(base, "_MAX_TABLE_CELLS", 3 * len(model.vocabulary))
     np.testing.assert_equal(propose(), whole)

@@ -1,19 +1,37 @@
-"""One-hot columns for a post's user, category and item, appended to its TF-IDF features."""
+"""A post's user, item and category: numbering their values, and turning them into one-hot features."""
 
 from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
 
-from tagwright.arrays import Ids, Stored, to_offsets
+from tagwright.arrays import Hashes, Ids, Stored, to_offsets
 from tagwright.core.dataset import Dataset
+from tagwright.core.posts import Posts
 from tagwright.core.strings import KeyIndex
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.aggregates import index_field
 
 FIELDS = ("user", "category", "item")
 _FIELD_VALUE = 0.5
 """The value in each one-hot column. The TF-IDF features have unit length."""
+
+
+def index_field(posts: Posts, field: str) -> tuple[KeyIndex, Ids]:
+    """Number a field's distinct values. Return their index, and each post's number or -1 if it has none."""
+    values = posts.strings(field)
+    index = KeyIndex.build(sorted(set(values) - {""}))
+    return index, index.find_all(values)
+
+
+def find_hashes(index: KeyIndex, hashes: Hashes) -> Ids:
+    """Return the numbers of the keys that have these hashes."""
+    return index.numbers[np.isin(index.hashes, hashes)]
+
+
+def has_shared_items(posts: Posts) -> bool:
+    """Return whether an item has two posts or more on average, as when many people tag the same things."""
+    items = list(filter(None, posts.strings("item")))
+    return 0 < len(set(items)) <= len(items) / 2
 
 
 @dataclass(frozen=True)
@@ -24,7 +42,7 @@ class FieldColumns:
     """An index for each of `FIELDS`."""
 
     @classmethod
-    def of(cls, dataset: Dataset) -> Self:
+    def fit(cls, dataset: Dataset) -> Self:
         """Index the values that the dataset's posts have."""
         return cls(tuple(index_field(dataset.posts, field)[0] for field in FIELDS))
 
