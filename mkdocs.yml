@@ -6,7 +6,7 @@ exclude_docs: |
   __pycache__/
 
 nav:
-  - README.md
+  - Overview: README.md
   - tutorial.md
   - How to:
       - how-to/data.md
@@ -51,16 +51,13 @@ theme:
 
 markdown_extensions:
   - pymdownx.highlight
-  - pymdownx.superfences:
-      custom_fences:
-        - name: mermaid
-          class: mermaid
-          format: !!python/name:pymdownx.superfences.fence_code_format
+  - pymdownx.superfences
 
 hooks: [docs/hooks.py]
 
 plugins:
   - search
+  - offline
   - mkdocstrings:
       handlers:
         python:
@@ -72,3 +69,4 @@ plugins:
             separate_signature: true
             members_order: source
             filters: ["!^_"]
+            docstring_options: {returns_multiple_items: false, returns_named_value: false}

@@ -48,7 +48,7 @@ def run(options: Namespace) -> Iterator[str]:
             return Path(scratch, "model").read_bytes()
 
         say("Measuring each job")
-        with _noting_jobs() as stages:
+        with _time_each_job() as stages:
             model, seconds = timed(train, threads=1)
         ways: dict[str, dict[str, Any]] = {
             f"{options.threads} threads": {},
@@ -81,11 +81,11 @@ def _killing(worker: Any) -> Any:
 
 
 @contextmanager
-def _noting_jobs() -> Iterator[dict[str, list[Job]]]:
+def _time_each_job() -> Iterator[dict[str, list[Job]]]:
     """Each job is run here, in the form in which a worker would get it."""
     stages = defaultdict(list)
 
-    def run_each(jobs: Sequence[Any], ledger: Any, runtime: Any, stage: str) -> list[Any]:
+    def run_each(jobs: Sequence[Any], checkpoint: Any, runtime: Any, stage: str) -> list[Any]:
         results = []
         for job in jobs:
             sent, packing = timed(lambda job: pickle.dumps(job.compact(), 5), job)

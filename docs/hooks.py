@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import typer
-from jinja2 import ChoiceLoader, DictLoader, Environment, PackageLoader
 from mkdocs.structure.files import File
 
 import tagwright
@@ -25,6 +24,13 @@ from tagwright.server.app import openapi_document
 ROOT = Path(__file__).parents[1]
 TAGGER_CALLS = ["suggest", "suggest_many", "iter_results", "evaluate", "learn", "complete", "info", "save"]
 """The public calls. The others serve the command line and the service, and may change."""
+SCHEMA_NOTES = {
+    "maxLength": "up to {:,} characters",
+    "maxItems": "up to {:,} items",
+    "minimum": "from {:g}",
+    "maximum": "to {:,g}",
+    "default": "default `{}`",
+}
 
 
 def on_files(files: Any, config: Any) -> Any:
@@ -60,12 +66,61 @@ def python() -> Iterator[str]:
 
 
 def http() -> Iterator[str]:
-    """Yield the service's own reference page, without its frame and title."""
-    frame = DictLoader({"base.html": "{% block main %}{% endblock %}"})
-    loader = ChoiceLoader([frame, PackageLoader("tagwright.server", "web")])
-    page = Environment(loader=loader, autoescape=True).get_template("reference.html")
-    body = page.render(api=openapi_document()).partition("</p>")[2]
-    yield f"<div>{body}</div>"
+    api, errors = openapi_document(), {}
+    yield api["info"]["description"]
+    for path, operations in api["paths"].items():
+        for verb, route in operations.items():
+            yield f"## `{verb.upper()} {path}`"
+            yield route["description"]
+            rows = [
+                [f"`{key['name']}`, in the {key['in']}", type_name(key["schema"]), key.get("description", "")]
+                for key in route.get("parameters", [])
+            ]
+            for label, body in (
+                ("body", route.get("requestBody", {})),
+                ("reply", route["responses"].get("200", {})),
+            ):
+                rows += [
+                    [label, type_name(form.get("schema", {})), f"As `{media}`."]
+                    for media, form in body.get("content", {}).items()
+                ]
+            yield table(["part", "type", "meaning"], rows)
+            errors |= {
+                status: reply["description"]
+                for status, reply in route["responses"].items()
+                if status >= "400"
+            }
+    yield "## Errors"
+    yield table(["status", "cause"], map(list, sorted(errors.items())))
+    yield "## Schemas"
+    for name, schema in sorted(api["components"]["schemas"].items()):
+        yield f"### {name}"
+        yield schema["description"]
+        rows = [
+            [
+                f"`{key}`" + " (required)" * (key in schema.get("required", [])),
+                type_name(field),
+                field.get("description", ""),
+            ]
+            for key, field in schema["properties"].items()
+        ]
+        yield table(["field", "type", "meaning"], rows)
+
+
+def type_name(schema: dict[str, Any]) -> str:
+    """Describe a JSON schema in a few words, with its limits and its default."""
+    if "$ref" in schema:
+        name = schema["$ref"].rpartition("/")[2]
+        return f"[{name}](#{name.lower()})"
+    words = schema.get("type", "text")
+    if "anyOf" in schema:
+        words = " or ".join(type_name(choice) for choice in schema["anyOf"] if choice.get("type") != "null")
+    elif "items" in schema:
+        words = f"list of {type_name(schema['items'])}"
+    notes = [
+        note.format(schema[key]) for key, note in SCHEMA_NOTES.items() if schema.get(key) not in (None, "")
+    ]
+    return ", ".join([words, *notes])
 
 
 def methods() -> Iterator[str]:

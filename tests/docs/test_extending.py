@@ -10,26 +10,32 @@ import tagwright
 from tagwright.io import registry as readers
 from tagwright.methods import registry as methods
 
-PAGE = (Path(__file__).parents[2] / "docs" / "extending.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "extending.md").read_text(encoding="utf-8")
 METHOD, READER = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 
 @pytest.fixture(autouse=True)
 def _example_modules(tmp_path, monkeypatch):
-    (tmp_path / "by_length.py").write_text(METHOD)
+    (tmp_path / "term_votes.py").write_text(METHOD)
     (tmp_path / "todo.py").write_text(READER)
     monkeypatch.syspath_prepend(tmp_path)
 
 
-def test_the_new_method_trains_saves_and_serves_as_a_source(tmp_path, monkeypatch):
-    monkeypatch.setitem(methods._METHODS, "by-length", "by_length:ByLength")
-    posts = [{"text": "flat", "tags": ["short"]}, {"text": " ".join(map(str, range(99))), "tags": ["long"]}]
+def test_the_new_method_learns_saves_and_serves_as_a_source(examples, tmp_path, monkeypatch):
+    monkeypatch.setitem(methods._METHODS, "term-votes", "term_votes:TermVotes")
+    train, test = examples / "cooking.jsonl", examples / "new-posts.jsonl"
 
-    tagwright.train(posts, "by-length").save(tmp_path / "model")
+    tagwright.train(train, "term-votes").save(tmp_path / "model")
 
-    suggestions = tagwright.load(tmp_path / "model").suggest_many(posts)
-    assert [hits[0].tag for hits in suggestions] == ["short", "long"]
-    assert "by-length" in tagwright.train(posts, include=["by-length"]).info()["settings"]["sources"]
+    baseline = tagwright.train(train, "mp").evaluate(test)["P@1"]
+    assert tagwright.load(tmp_path / "model").evaluate(test)["P@1"] > 2 * baseline
+    assert "term-votes" in tagwright.train(train, include=["term-votes"]).info()["settings"]["sources"]
+
+
+def test_the_manual_lists_the_default_sources():
+    table = (DOCS / "auto.md").read_text(encoding="utf-8").split("| evidence | sources |")[1].split("\n\n")[0]
+    assert set(re.findall(r"`(.+?)`", table)) == set(methods.AUTO_SOURCES)
 
 
 def test_the_new_reader_reads_posts_and_names_a_bad_line(saved, monkeypatch):
