@@ -99,13 +99,18 @@ def test_it_clearly_beats_the_commonest_tag_on_each_signal_that_it_reads(model, 
     for signal, queries in signals.items():
         # A network that reads both has little reason to lean on the user.
         factor = 1.5 if signal == "context" and len(signals) > 1 else 2
-        assert precision_at_1(model, queries) > factor * popular_precision_at_1(model, queries), signal
+        assert precision_at_1(model, queries) > factor * popular_precision_at_1(model, queries), (
+            f"from the {signal} alone, a method's first tag must be right over {factor} times as often as "
+            "the commonest tag; see synthetic_posts in tests/methods/corpus.py for what can be learnt"
+        )
 
 
 def test_known_tags_change_its_ranking_exactly_if_it_declares_so(model):
-    warm, cold = rank(model, with_first_tag_known(QUERIES)), rank(model, QUERIES)
-    same = np.array_equal(warm.tags, cold.tags) and np.array_equal(warm.scores, cold.scores)
-    assert same != model.method.reads_known_tags
+    with_known, without = rank(model, with_first_tag_known(QUERIES)), rank(model, QUERIES)
+    same = np.array_equal(with_known.tags, without.tags) and np.array_equal(with_known.scores, without.scores)
+    assert same != model.method.reads_known_tags, (
+        "set reads_known_tags exactly if known tags change the ranking"
+    )
 
 
 def propose_features(model, posts):
@@ -117,14 +122,19 @@ def propose_features(model, posts):
 def test_known_tags_change_none_of_its_features_unless_it_declares_so(model):
     """They may add features, which the ranker's early stages never learn from."""
     queries = QUERIES.take(range(10))
-    warm, cold = propose_features(model, with_first_tag_known(queries)), propose_features(model, queries)
-    changed = [name for name in cold if not np.array_equal(warm[name], cold[name])]
+    with_known, without = (
+        propose_features(model, with_first_tag_known(queries)),
+        propose_features(model, queries),
+    )
+    changed = [name for name in without if not np.array_equal(with_known[name], without[name])]
     assert bool(changed) == model.method.reads_known_tags
 
 
 def test_its_features_keep_the_names_that_stored_rankers_know(model):
     features = propose_features(model, with_first_tag_known(QUERIES.take(range(3))))
-    assert set(features) == feature_names(model.method.name)
+    assert set(features) == feature_names(model.method.name), (
+        "list a new method's features in tests/methods/ranker_columns.py; released ones must keep their names"
+    )
 
 
 def test_scoring_given_tags_agrees_with_ranking(model):

@@ -86,6 +86,7 @@ def test_a_listed_tag_that_no_post_has_is_suggested():
 def test_with_few_posts_it_blends_and_says_so(count, calibrated, caplog):
     with caplog.at_level(logging.WARNING):
         model = fit("auto", text_only(synthetic_posts(count, topics=1)))
+    assert "auto needs 200" in caplog.text
     assert "fixed blend" in caplog.text
     assert ("not probabilities" in caplog.text) != calibrated
     assert (model.method.held_out() is not None) == calibrated

@@ -38,17 +38,17 @@ def retrieve(model, posts, **options):
     return model.method.sources.retrieve(encode(model, posts).as_queries(), Runtime(1), **options)
 
 
-def cold_stages(model):
+def early_stages(model):
     stages = tuple(stage for stage in model.method.ranker.stages if not stage.row_filter.for_known_tags)
     assert len(stages) == 2
     return stages
 
 
-def test_known_tags_do_not_change_what_the_cold_stages_predict(with_galaxc):
-    ranker = replace(with_galaxc.method.ranker, stages=cold_stages(with_galaxc))
+def test_known_tags_do_not_change_what_the_early_stages_predict(with_galaxc):
+    ranker = replace(with_galaxc.method.ranker, stages=early_stages(with_galaxc))
     assert "galaxc: score" in ranker.stages[0].column_names
-    cold, warm = (retrieve(with_galaxc, posts) for posts in (QUERIES, with_first_tag_known(QUERIES)))
-    assert np.array_equal(ranker.predict(warm), ranker.predict(cold))
+    without, with_known = (retrieve(with_galaxc, posts) for posts in (QUERIES, with_first_tag_known(QUERIES)))
+    assert np.array_equal(ranker.predict(with_known), ranker.predict(without))
 
 
 def test_the_last_stage_reads_what_a_source_makes_of_the_known_tags(with_galaxc):
@@ -58,15 +58,17 @@ def test_the_last_stage_reads_what_a_source_makes_of_the_known_tags(with_galaxc)
     assert not np.array_equal(*select_columns(candidates.columns, candidates.features, columns))
 
 
-def test_the_cold_stages_read_no_source_column_that_known_tags_change(model):
+def test_the_early_stages_read_no_source_column_that_known_tags_change(model):
     every_tag = np.arange(len(model.vocabulary), dtype=np.int32)
-    cold, warm = (
+    without, with_known = (
         retrieve(model, posts, extra_tags=every_tag) for posts in (QUERIES, with_first_tag_known(QUERIES))
     )
-    differs = (select_columns(warm.columns, warm.features, cold.columns) != cold.features).any(1)
-    changed = set(np.array(cold.columns)[differs].tolist())
+    differs = (
+        select_columns(with_known.columns, with_known.features, without.columns) != without.features
+    ).any(1)
+    changed = set(np.array(without.columns)[differs].tolist())
     assert {"co-occurrence: score", "tag-lda: score"} < changed
-    for stage in cold_stages(model):
+    for stage in early_stages(model):
         split_on = stage.forest.features[np.isfinite(stage.forest.thresholds)]
         assert len(split_on)
         assert changed.isdisjoint(stage.column_names[column] for column in split_on)

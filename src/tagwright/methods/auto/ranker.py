@@ -3,7 +3,7 @@
 The ranker starts from a fixed blend of the sources' scores, calibrates it, and lets stages of boosted trees
 correct the logits one after another. The trees are plain arrays, so that suggesting does not import LightGBM.
 
-Only the last stage reads features of the known tags, so those correct the cold ranking and do not replace it.
+Only the last stage reads features of the known tags, so they adjust a ranking made without them.
 Sources that go by known tags alone also count in the blend, which is all that a model of few posts has.
 """
 
@@ -24,9 +24,9 @@ from tagwright.methods.proposals import MAX_KNOWN_TAGS, PairFeatures, TagAffinit
 
 # A stored stage refers to its columns by name, as "GROUP: FEATURE". A group is a source's name or one of
 # these three. All such names are part of the model file's format, and tests pin them.
-QUERY_COLUMNS = "query"
-_LISTWISE_COLUMNS = "standing"
-_SURPRISE_COLUMNS = "surprise"
+QUERY_COLUMNS = "query"  # The query alone, such as the length of its text.
+_LISTWISE_COLUMNS = "standing"  # How a candidate compares with its query's best ones.
+_SURPRISE_COLUMNS = "surprise"  # How it goes with the known tags that the ranker had not predicted.
 
 _N_TOP_CANDIDATES = 24
 _N_TOP_FOR_AFFINITY = 8

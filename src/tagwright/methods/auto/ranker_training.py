@@ -86,9 +86,11 @@ def fit_ranker(data: RankerData, runtime: Runtime) -> Ranker:
             break
         ranker = replace(ranker, stages=(*ranker.stages, stage))
     if not ranker.stages:
-        lacking = "posts with a tag in common" if enough_posts else "tagged posts"
+        reason = f"Too few tagged posts: auto needs {MIN_POSTS_FOR_TREES} to learn how to combine its methods"
+        if enough_posts:
+            reason = "Too few posts with a tag in common: auto cannot learn how to combine its methods"
         caveat = " Its scores rank the tags, but are not probabilities." if ranker == Ranker() else ""
-        logger.warning(f"Too few {lacking} to learn a ranker from, so auto uses a fixed blend.{caveat}")
+        logger.warning(f"{reason}, so it uses a fixed blend of them, which is less accurate.{caveat}")
     return ranker
 
 

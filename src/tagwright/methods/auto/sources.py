@@ -50,7 +50,10 @@ class Source:
     """How many tags it ranks. Those beyond `n_candidates` give features to other sources' candidates."""
     weight: Annotated[float, Stored("weight")]
     separates_known_tags: Annotated[bool | None, Stored("separates_known_tags")]
-    """True if the method reads both the post and its known tags, whose effect must be kept apart."""
+    """True if the method reads both the post and its known tags, whose effect must be kept apart.
+
+    Otherwise it is `None`, which is not stored, so model files that lack this field need no migration.
+    """
 
 
 @dataclass(frozen=True)
@@ -68,8 +71,10 @@ class Sources:
         sources = []
         for order, name in enumerate(names):
             method = find_method(name).fit(dataset, settings.source_settings(name), runtime)
-            role, separates = method.role, method.reads_known_tags and not method.needs_known_tags
-            sources.append(Source(method, order, role.n_candidates, _DEPTH, role.weight, separates or None))
+            separates = True if method.reads_known_tags and not method.needs_known_tags else None
+            sources.append(
+                Source(method, order, method.role.n_candidates, _DEPTH, method.role.weight, separates)
+            )
         return cls(tuple(sources))
 
     def retrieve(
@@ -174,14 +179,14 @@ def _propose_separately(source: Source, queries: Dataset, runtime: Runtime) -> P
     The ranker's early stages learn without known tags, so the features that they read must not move when some
     are known. The added features are absent from what those stages learn from, and only the last reads them.
     """
-    cold = source.method.propose(without_known_tags(queries), source.depth, runtime)
-    warm = source.method.propose(queries, source.depth, runtime)
+    by_post = source.method.propose(without_known_tags(queries), source.depth, runtime)
+    with_known = source.method.propose(queries, source.depth, runtime)
 
     def features(pairs: Pairs) -> PairFeatures:
-        added = {f"{name} with known tags": values for name, values in warm.features(pairs).items()}
-        return cold.features(pairs) | added
+        added = {f"{name} with known tags": values for name, values in with_known.features(pairs).items()}
+        return by_post.features(pairs) | added
 
-    return Proposal(cold.ranking, features)
+    return Proposal(by_post.ranking, features)
 
 
 def _describe_queries(queries: Dataset, pairs: Pairs) -> PairFeatures:

@@ -317,9 +317,9 @@ class CoOccurrence(Proposer):
             top_voted(known, normalise_weights(weights), self.partners, k + known.shape[1])
         )
         voted = voted.drop(voted.found_in(queries.known)).cut(k)
-        cold = known[:, :1] < 0
-        tags, scores = np.where(cold, popular.tags, voted.tags), np.where(cold, popular.scores, voted.scores)
-        return Proposal(Ranking(tags, scores), features)
+        none_known = known[:, :1] < 0
+        tags = np.where(none_known, popular.tags, voted.tags)
+        return Proposal(Ranking(tags, np.where(none_known, popular.scores, voted.scores)), features)
 
     def tag_affinity(self) -> TagAffinity:
         return self._measure_affinity
