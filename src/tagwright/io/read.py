@@ -48,6 +48,7 @@ def read(
     *,
     chunk_size: int | None = CHUNK_SIZE,
     spill_file: SpillFile | None = None,
+    quiet: bool = False,
 ) -> Iterator[Chunk]:
     """Read posts a chunk at a time, in order.
 
@@ -58,6 +59,7 @@ def read(
         chunk_size: The number of rows in a chunk, or None for one chunk for each file. A file of triples or
             of ready features is always one chunk.
         spill_file: A temporary file, where a chunk of `CHUNK_SIZE` rows or more keeps its titles and texts.
+        quiet: Whether to log nothing, for a caller that reads the same data twice.
 
     Returns:
         At least one chunk for each file. A file is not opened until its first chunk is asked for.
@@ -67,8 +69,9 @@ def read(
     """
     paths, rows = _resolve(data)
     if paths:
-        return _read_files(drop_paired_matrices(paths), options, chunk_size, spill_file)
+        return _read_files(drop_paired_matrices(paths), options, chunk_size, spill_file, quiet)
     origin = Input(ReadReport("the posts", unit="row"), options)
+    origin.quiet = quiet
     # The caller holds these texts already, so moving them to disk would save nothing.
     return starmap(Chunk, parse_posts(origin, _number_rows(origin, rows), chunk_size))
 
@@ -80,9 +83,11 @@ def read_posts(data: Any, options: ReadOptions = _DEFAULTS, *, spill: bool = Fal
     return Posts.concatenate([chunk.posts for chunk in chunks], spill_file)
 
 
-def read_posts_with_reports(data: Any, options: ReadOptions = _DEFAULTS) -> tuple[Posts, list[ReadReport]]:
+def read_posts_with_reports(
+    data: Any, options: ReadOptions = _DEFAULTS, *, quiet: bool = False
+) -> tuple[Posts, list[ReadReport]]:
     """Read all the posts, and return them with a report on each file."""
-    chunks = list(read(data, options, chunk_size=None))
+    chunks = list(read(data, options, chunk_size=None, quiet=quiet))
     return Posts.concatenate([chunk.posts for chunk in chunks]), [chunk.report for chunk in chunks]
 
 
@@ -100,10 +105,11 @@ def read_vocabulary(data: Any, options: ReadOptions = _DEFAULTS) -> list[TagEntr
 
 
 def _read_files(
-    paths: list[Path], options: ReadOptions, chunk_size: int | None, spill_file: SpillFile | None
+    paths: list[Path], options: ReadOptions, chunk_size: int | None, spill_file: SpillFile | None, quiet: bool
 ) -> Iterator[Chunk]:
     for path in paths:
         with open_file(path, options) as file:
+            file.quiet = quiet
             content = detect_reader(file).read_posts(file)
             if isinstance(content, Posts):
                 yield Chunk(content, file.report)

@@ -142,7 +142,7 @@ def test_a_workbook_becomes_csv_with_all_its_columns(apply, caplog):
             [("id", "text", "tags", "views"), (1, "<p>a</p>", "rye; b", 5), (2, "", "tea")]
         ):
             sheet.write_row(at, 0, row)
-    with pytest.raises(SettingsError, match=r"is \.csv"):
+    with pytest.raises(SettingsError, match=r"is \.csv; use -o .*copy-p\.csv$"):
         apply(packed.getvalue(), SWAP, "p.xlsx")
     copy = apply(packed.getvalue(), SWAP, "p.xlsx", "copy.csv")
     assert copy.decode("utf-8-sig").splitlines() == ["id,text,tags,views", "1,<p>a</p>,b; tea,5", "2,,tea,"]
@@ -158,7 +158,7 @@ def test_a_workbook_becomes_csv_with_all_its_columns(apply, caplog):
 )
 def test_other_formats_become_json_lines_only_when_asked(apply, caplog, name, data):
     rows = [("post 1", *row[1:]) for row in SWAP]
-    with pytest.raises(SettingsError, match=r"only the posts' own fields.* in \.jsonl"):
+    with pytest.raises(SettingsError, match=r"only the posts' own fields.* use -o .*\.jsonl$"):
         apply(data, rows, name)
     copy = apply(data, rows, name, "copy.jsonl")
     assert [json.loads(line)["tags"] for line in copy.splitlines()] == [["b", "tea"], ["tea"]]

@@ -100,7 +100,8 @@ def _plan_copy(
         return _plan_conversion(original.posts, "rows of a user, an item and a tag", output)
     own_suffix = None if isinstance(reader, XlsxReader) else _get_suffix(data[0])
     if _get_suffix(output) in _DATA_SUFFIXES - {*editor.suffixes, own_suffix}:
-        raise SettingsError(f"a copy of {file.name} is {editor.suffixes[0]}, so end -o {output} in that")
+        suffix = editor.suffixes[0]
+        raise SettingsError(f"a copy of {file.name} is {suffix}; use -o {_replace_suffix(output, suffix)}")
     return original.posts, partial(_edit, original)
 
 
@@ -138,9 +139,8 @@ def _reads_as(original: Original, content: bytes, reading: ReadOptions, expected
 def _plan_conversion(posts: Posts, origin: str, output: Path) -> tuple[Posts, Callable[[Changes], bytes]]:
     suffix = choose_format([posts])[0] if any(posts.tag_lists()) else ".jsonl"
     if _get_suffix(output) != suffix:
-        raise SettingsError(
-            f"a copy of {origin} can hold only the posts' own fields; for that, end -o {output} in {suffix}"
-        )
+        remedy = f"use -o {_replace_suffix(output, suffix)}"
+        raise SettingsError(f"a copy of {origin} can hold only the posts' own fields, as {suffix}; {remedy}")
     return posts, partial(_convert, posts)
 
 
@@ -163,3 +163,8 @@ def _apply_changes(posts: Posts, changes: Changes) -> Posts:
 
 def _get_suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _replace_suffix(path: Path, suffix: str) -> Path:
+    is_gzipped = path.suffix.lower() == ".gz"
+    return (path.with_suffix("") if is_gzipped else path).with_suffix(suffix + ".gz" * is_gzipped)

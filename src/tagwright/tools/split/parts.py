@@ -20,6 +20,7 @@ from tagwright.core.posts import STRING_FIELDS, Posts, missing_tags_hint
 from tagwright.core.vocabulary import Vocabulary, tag_key
 from tagwright.errors import DataError
 from tagwright.features.near_duplicates import duplicate_groups
+from tagwright.io.inputs import ReadReport, quote
 from tagwright.io.read import read_posts, read_posts_with_reports
 from tagwright.io.schema import ReadOptions
 from tagwright.tools.split.assignment import (
@@ -36,6 +37,7 @@ from tagwright.tools.split.manifest import CORE_FIELDS, SplitPlan
 logger = logging.getLogger(__name__)
 
 _DROPPED = -1
+_MAX_CHOICES = 30
 _GROUP_COLUMN = "group"  # It stays with the posts until they are split.
 
 
@@ -47,9 +49,10 @@ def make_parts(
     Returns:
         The parts by name, each in the order of the input, and how many posts were read and left out.
     """
-    posts, reports = read_posts_with_reports(paths, reading)
+    is_read_twice = bool(plan.group) and plan.group not in STRING_FIELDS
+    posts, reports = read_posts_with_reports(paths, reading, quiet=is_read_twice)
     if plan.group:
-        groups = _read_groups(posts, paths, reading, plan.group)
+        groups = _read_groups(posts, reports, paths, reading, plan.group)
         posts = posts.with_column(_GROUP_COLUMN, groups)
     eligible = _drop_untagged(posts, plan)
     pruned = _prune_posts(eligible, plan)
@@ -75,19 +78,30 @@ def make_parts(
     return parts, counts
 
 
-def _read_groups(posts: Posts, paths: Sequence[Path], reading: ReadOptions, column: str) -> Sequence[str]:
+def _read_groups(
+    posts: Posts, reports: list[ReadReport], paths: Sequence[Path], reading: ReadOptions, column: str
+) -> Sequence[str]:
     if column in STRING_FIELDS and posts.has(column):
         return posts.strings(column)
     if posts.features is not None:
         raise DataError(f"posts with ready features have no column {column!r}; split them at random")
     # Posts hold only their fields, so any other column is read in a second pass, as if it were one.
+    field = "lang" if posts.has("category") else "category"
     try:
-        reread = read_posts(paths, replace(reading, columns={**(reading.columns or {}), "category": column}))
+        reread = read_posts(paths, replace(reading, columns={**(reading.columns or {}), field: column}))
     except DataError as error:
-        raise DataError(str(error).replace("--column category=", "--group")) from None
+        problem, is_absent, _ = str(error).partition(f"; give --column {field}= one of")
+        remedy = f"; give --group one of {_list_group_choices(posts, reports)}" if is_absent else ""
+        raise DataError(problem + remedy) from None
     if len(reread) != len(posts):
         raise DataError(f"some cells of the column {column!r} are not text; give each post one group")
-    return reread.strings("category")
+    return reread.strings(field)
+
+
+def _list_group_choices(posts: Posts, reports: list[ReadReport]) -> str:
+    others = (column for report in reports for column in report.ignored_columns)
+    names = list(dict.fromkeys([*filter(posts.has, STRING_FIELDS), *others]))
+    return ", ".join(map(quote, names[:_MAX_CHOICES])) + ", ..." * (len(names) > _MAX_CHOICES)
 
 
 def _drop_untagged(posts: Posts, plan: SplitPlan) -> Posts:
