@@ -15,15 +15,15 @@ from tagwright.engine.options import InputOptions, SuggestOptions
 # Whatever was released stays: these tables only grow.
 CALLS = {
     "train": "posts=None, method='auto', *, vocabulary=None, include=None, encoder=None, untagged=None, "
-    "settings=None, threads=None, seed=0, device=None, cluster=None, progress=None, **reading",
+    "settings=None, threads=None, seed=0, device=None, cluster=None, progress=None, **options",
     "load": "path, *, threads=None, device=None, cluster=None, progress=None",
     "Tagger.suggest": "text=None, *, title=None, known=None, user=None, item=None, time=None, lang=None, "
-    "category=None, image=None, video=None, audio=None, k=5, **choosing",
+    "category=None, image=None, video=None, audio=None, k=5, **options",
     "Tagger.suggest_many": "posts, k=5, **options",
     "Tagger.iter_results": "posts, k=5, **options",
-    "Tagger.evaluate": "posts, k=(1, 3, 5), *, reveal=None, seed=0, propensity=(0.55, 1.5), **reading",
+    "Tagger.evaluate": "posts, k=(1, 3, 5), *, reveal=None, seed=0, propensity=(0.55, 1.5), **options",
     "Tagger.evaluate_in_detail": "posts, k=(1, 3, 5), *, reveal=None, seed=0, propensity=(0.55, 1.5), "
-    "**reading",
+    "**options",
     "Tagger.iter_predictions": "posts, k=5, **options",
     "Tagger.find_tags": "tags, language=None",
     "Tagger.find_threshold": "precision, k=5",

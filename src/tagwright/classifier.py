@@ -70,14 +70,9 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters as any estimator does. `settings__NAME` changes one of the method's settings."""
-        settings = {
-            key.removeprefix(_SETTING_PREFIX): params[key]
-            for key in params
-            if key.startswith(_SETTING_PREFIX)
-        }
-        super().set_params(
-            **{key: value for key, value in params.items() if not key.startswith(_SETTING_PREFIX)}
-        )
+        keys = [key for key in params if key.startswith(_SETTING_PREFIX)]
+        settings = {key.removeprefix(_SETTING_PREFIX): params.pop(key) for key in keys}
+        super().set_params(**params)
         if settings:
             self.settings = {**(self.settings or {}), **settings}
         return self
@@ -217,10 +212,7 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         try:
             validate_data(self, X, reset=False, skip_check_array=True)
             # scikit-learn compares the columns' labels only if they are strings.
-            if (
-                self._column_labels
-                and list(getattr(X, "columns", self._column_labels)) != self._column_labels
-            ):
+            if self._column_labels and hasattr(X, "columns") and list(X.columns) != self._column_labels:
                 raise ValueError("The columns' labels differ.")
         except ValueError as error:
             raise DataError(
@@ -230,16 +222,14 @@ class TagClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _subtract_offsets(self, X: Any, features: Csr) -> Csr:
         """Return `features`, which are X in 32 bits, without offsets that would hide their differences."""
-        return features if self._offsets is None else check_features(_to_dense(X) - self._offsets)
+        if self._offsets is None:
+            return features
+        return check_features((X.toarray() if hasattr(X, "toarray") else np.asarray(X)) - self._offsets)
 
     def _make_dataset(self, features: Csr, tags: Csr, views: tuple[str, ...]) -> Dataset:
         scaled, known = self._scaling.apply(features), Csr.empty(tags.height, tags.width)
         matrices = {name: scaled for name in views if name in (TFIDF, COUNTS)}
         return Dataset(Posts(tags.height), self._vocabulary, tags, known, matrices)
-
-
-def _to_dense(X: Any) -> Any:
-    return X.toarray() if hasattr(X, "toarray") else np.asarray(X)
 
 
 def _check_same_rows(n_x_rows: int, n_y_rows: int) -> None:

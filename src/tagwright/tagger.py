@@ -92,7 +92,7 @@ class Tagger:
         video: File | None = None,
         audio: File | None = None,
         k: int = 5,
-        **choosing: Unpack[SuggestOptions],
+        **options: Unpack[SuggestOptions],
     ) -> list[Suggestion]:
         """Suggest tags for one post. Every field is optional, and a method uses those that it can.
 
@@ -109,7 +109,7 @@ class Tagger:
             video: Its clip, likewise.
             audio: Its sound, likewise.
             k: The most tags to suggest.
-            **choosing: Which tags to suggest, and how to show them; see `SuggestOptions`.
+            **options: Which tags to suggest, and how to show them; see `SuggestOptions`.
 
         Returns:
             At most `k` suggestions, best first.
@@ -119,11 +119,11 @@ class Tagger:
             SettingsError: If an option is out of range, or `only` names no tag of the model.
 
         Examples:
-            >>> [each.tag for each in tagger.suggest("My sourdough loaf is flat", known=["bread"], k=1)]
+            >>> [tag for tag, _ in tagger.suggest("My sourdough loaf is flat", known=["bread"], k=1)]
             ['sourdough']
         """
         snapshot, resolver = self._take_snapshot()
-        selection = resolver.resolve(k, **choosing)
+        selection = resolver.resolve(k, **options)
         post = make_post(text, title, known, time, user=user, item=item, lang=lang, category=category)
         post = resolver.resolve_known_labels(post, selection.language)
         if not (image is video is audio is None):
@@ -165,21 +165,6 @@ class Tagger:
         """
         return map(Prediction.to_json, self.iter_predictions(posts, k, **options))
 
-    def iter_predictions(
-        self, posts: Any, k: int = 5, **options: Unpack[BatchOptions]
-    ) -> Iterator[Prediction]:
-        """Like `iter_results`, but yield a `Prediction`, which also says if the post's media were of use."""
-        from tagwright.io.read import Chunk, read  # A single suggestion reads no file.
-        from tagwright.io.schema import ReadOptions
-
-        reading: dict[str, Any] = dict(options)
-        choosing = {key: reading.pop(key) for key in SuggestOptions.__annotations__ if key in reading}
-        snapshot, resolver = self._take_snapshot()
-        selection = resolver.resolve(k, **choosing)
-        chunks = map(Chunk.with_placeholders, read(posts, ReadOptions(**reading)))
-        resolved = (resolver.resolve_known_labels(chunk, selection.language) for chunk in chunks)
-        return predict_posts(snapshot, resolved, selection, self._runtime)
-
     def evaluate(
         self,
         posts: Any,
@@ -188,18 +173,19 @@ class Tagger:
         reveal: float | None = None,
         seed: int = 0,
         propensity: tuple[float, float] = DEFAULT_PROPENSITY,
-        **reading: Unpack[InputOptions],
+        **options: Unpack[InputOptions],
     ) -> dict[str, float]:
         """Measure the model on tagged posts. A true tag that the model lacks counts as a miss.
 
         Args:
             posts: A path, several paths, dicts, or a pandas or Polars frame.
-            k: How many suggestions to judge: one number, or several.
+            k: How many suggestions to judge: one number, or several. The default is 1, 3 and 5.
             reveal: Make this share of each post's tags known or, from 1 up, that many. At least one is
                 revealed and one is left to find.
             seed: Decides which tags are revealed.
-            propensity: The constants A and B by which the PS metrics weigh rare tags.
-            **reading: How to read the posts; see `InputOptions`.
+            propensity: The constants A and B by which the PS metrics weigh rare tags. The default is
+                `(0.55, 1.5)`.
+            **options: How to read the posts; see `InputOptions`.
 
         Returns:
             The number of `posts` that counted, and `P`, `R`, `F1`, `DCG`, `nDCG`, `PSP`, `PSDCG`, `PSnDCG`,
@@ -217,33 +203,8 @@ class Tagger:
             >>> metrics["posts"], metrics["P@1"]
             (5, 1.0)
         """
-        details = self.evaluate_in_detail(
-            posts, k, reveal=reveal, seed=seed, propensity=propensity, **reading
-        )
-        return details.metrics()
-
-    def evaluate_in_detail(
-        self,
-        posts: Any,
-        k: int | Iterable[int] = DEFAULT_KS,
-        *,
-        reveal: float | None = None,
-        seed: int = 0,
-        propensity: tuple[float, float] = DEFAULT_PROPENSITY,
-        **reading: Unpack[InputOptions],
-    ) -> "Evaluation":
-        """Like `evaluate`, but return an `Evaluation`, which also has each post's ranked and true tags."""
-        from tagwright.engine.evaluate import evaluate_model
-        from tagwright.io.read import read_posts
-        from tagwright.io.schema import ReadOptions
-
-        ks, reveal = check_ks(k), check_reveal(reveal)
-        runtime = make_runtime(self._runtime.threads, seed, self._runtime.progress, self._runtime.device)
-        with runtime.progress("Reading", None):
-            posts = read_posts(posts, ReadOptions(**reading))
-        self._model.views.check_media(posts)
-        feedback = [row for _, row in self._reader.log.read_rows()]
-        return evaluate_model(self._reader.snapshot(), posts, feedback, ks, reveal, propensity, runtime)
+        result = self.evaluate_in_detail(posts, k, reveal=reveal, seed=seed, propensity=propensity, **options)
+        return result.metrics()
 
     def learn(
         self,
@@ -277,7 +238,7 @@ class Tagger:
             'kombucha'
         """
         row, key = parse_feedback(post, accepted, rejected), check_key(key)
-        with self._lock_until_saved(), self._reader.log.writing() as writer:
+        with self._lock_until_saved(), self._reader.log.begin_write() as writer:
             is_new = writer.append(row, key)
         if not self._has_written:  # That may have migrated a log whose edits are not in the model file.
             self._has_written = True
@@ -305,7 +266,7 @@ class Tagger:
         snapshot, resolver = self._take_snapshot()
         k = resolver.resolve(k, language=language).k
         shares = self._completer.complete(snapshot, self._reader.log, prefix, k, language)
-        return [make_suggestion(snapshot.vocabulary, *each, language) for each in shares.items()]
+        return [make_suggestion(snapshot.vocabulary, tag_id, shares[tag_id], language) for tag_id in shares]
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model to a file, and add its feedback to the log beside that, `PATH.feedback`.
@@ -344,8 +305,7 @@ class Tagger:
             "feedback": self._reader.count_pending(),
         }
 
-    # The rest, like `iter_predictions` and `evaluate_in_detail`, serves the command line and the service. The
-    # manual leaves it out, so it may change.
+    # The rest serves the command line and the service. The manual leaves it out, so it may change.
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -356,6 +316,44 @@ class Tagger:
     def media_fields(self) -> list[str]:
         """Those of `image`, `video` and `audio` that the model has learnt from."""
         return self._model.views.media_fields()
+
+    def iter_predictions(
+        self, posts: Any, k: int = 5, **options: Unpack[BatchOptions]
+    ) -> Iterator[Prediction]:
+        """Like `iter_results`, but yield a `Prediction`, which also says if the post's media were of use."""
+        from tagwright.io.read import Chunk, read  # A single suggestion reads no file.
+        from tagwright.io.schema import ReadOptions
+
+        given: dict[str, Any] = dict(options)
+        suggest_options = {key: given.pop(key) for key in SuggestOptions.__annotations__ if key in given}
+        snapshot, resolver = self._take_snapshot()
+        selection = resolver.resolve(k, **suggest_options)
+        chunks = map(Chunk.with_placeholders, read(posts, ReadOptions(**given)))
+        resolved = (resolver.resolve_known_labels(chunk, selection.language) for chunk in chunks)
+        return predict_posts(snapshot, resolved, selection, self._runtime)
+
+    def evaluate_in_detail(
+        self,
+        posts: Any,
+        k: int | Iterable[int] = DEFAULT_KS,
+        *,
+        reveal: float | None = None,
+        seed: int = 0,
+        propensity: tuple[float, float] = DEFAULT_PROPENSITY,
+        **options: Unpack[InputOptions],
+    ) -> "Evaluation":
+        """Like `evaluate`, but return an `Evaluation`, which also has each post's ranked and true tags."""
+        from tagwright.engine.evaluate import evaluate_model
+        from tagwright.io.read import read_posts
+        from tagwright.io.schema import ReadOptions
+
+        ks, reveal = check_ks(k), check_reveal(reveal)
+        runtime = make_runtime(self._runtime.threads, seed, self._runtime.progress, self._runtime.device)
+        with runtime.progress("Reading", None):
+            posts = read_posts(posts, ReadOptions(**options))
+        self._model.views.check_media(posts)
+        feedback = [row for _, row in self._reader.log.read_rows()]
+        return evaluate_model(self._reader.snapshot(), posts, feedback, ks, reveal, propensity, runtime)
 
     def find_tags(self, tags: Sequence[str], language: str | None = None) -> list[int]:
         """Return the number in `vocabulary` of each name, id, alias or label in `language`, or else -1."""
@@ -435,9 +433,7 @@ def load(
 
 
 def load_for_serving(copy: Path, original: Path | None, threads: int) -> Tagger:
-    """Open a private copy of a model, and warm it up so that no request waits for kernels or encoders.
-
-    The vectors of users' posts are not cached on disk.
+    """Open a private copy of a model, with its encoders loaded. It caches no vector of a user's post.
 
     Args:
         copy: The file to map.
@@ -447,10 +443,4 @@ def load_for_serving(copy: Path, original: Path | None, threads: int) -> Tagger:
     model, runtime = Model.load(copy), replace(make_runtime(threads), use_cache=False)
     if original:
         model.views.warm_up(runtime)
-    tagger = Tagger(model, runtime, original)
-    tags = [suggestion.tag for suggestion in tagger.complete("", 3)]
-    post = {"title": "warming up", "text": " ".join(tags), "user": "nobody", "time": "2024-01-31"}
-    tagger.suggest(post["text"], known=tags[:1], exclude=tags[1:2])
-    tagger.suggest_many([post, post])
-    tagger.suggest_many([post], k=1, only=tags or None, explain=True)
-    return tagger
+    return Tagger(model, runtime, original)

@@ -40,7 +40,7 @@ def train(
     device: str | None = None,
     cluster: str | None = None,
     progress: Progress | None = None,
-    **reading: Unpack[InputOptions],
+    **options: Unpack[InputOptions],
 ) -> Tagger:
     """Learn to suggest tags from tagged posts, from a vocabulary, or from both.
 
@@ -48,7 +48,7 @@ def train(
 
     Args:
         posts: The tagged posts: a path, several paths, dicts, or a pandas or Polars frame.
-        method: One of the methods that `tagwright methods` lists.
+        method: One of the methods that `tagwright methods` lists. The default is `"auto"`.
         vocabulary: The tags' ids, aliases, descriptions and labels, in any form that `posts` may have.
             Several files are merged, and tags that they lack are learnt too. `auto` and `name-match` can do
             with a vocabulary alone, and then suggest from the tags' names.
@@ -64,7 +64,7 @@ def train(
         cluster: The address of a Dask scheduler, whose workers train label trees.
         progress: Shows progress. `progress(stage, total)` must be a context manager that yields a function,
             which is called with the number of steps just done. `total` is `None` where it is unknown.
-        **reading: How to read the posts; see `InputOptions`.
+        **options: How to read the posts; see `InputOptions`.
 
     Returns:
         A tagger, which is in memory until it is saved.
@@ -82,7 +82,7 @@ def train(
     runtime = make_runtime(threads, seed, progress, device, cluster)
     method_type = find_method(method)
     parsed = parse_settings(method_type, include, add_shortcuts(settings, encoder, untagged))
-    posts, entries = read_training_input(posts, vocabulary, ReadOptions(**reading), runtime)
+    posts, entries = read_training_input(posts, vocabulary, ReadOptions(**options), runtime)
     model = train_model(posts, entries, method_type, parsed, runtime)
     return Tagger(model, replace(runtime, cluster=""))
 
@@ -103,26 +103,14 @@ def retrain(
     device: str | None = None,
     cluster: str | None = None,
     progress: Progress | None = None,
-    **reading: Unpack[InputOptions],
+    **options: Unpack[InputOptions],
 ) -> Tagger:
     """Train a new model on the data and on an old model's feedback, as `tagwright train --from` does.
 
-    Args:
-        source: The old model's file.
-        output: Where the new model will be saved. The feedback of a model there is learnt too.
-        posts: All the data again, since a model keeps none. Without it, only the feedback is learnt.
-        method: As in `train`. The default is the old model's.
-        vocabulary: Replaces the old model's vocabulary.
-        include: Adds to the methods that the old model took in.
-        encoder: As in `train`. The default is the old model's, and an empty string removes it.
-        untagged: As in `train`. The default is the old model's.
-        settings: Changes to the old model's settings.
-        threads: As in `train`.
-        seed: As in `train`. The default is the old model's.
-        device: As in `train`.
-        cluster: As in `train`.
-        progress: As in `train`.
-        **reading: How to read the posts; see `InputOptions`.
+    The arguments are those of `train`. The old model at `source` supplies the method, vocabulary, settings
+    and seed wherever they are left out. `include` and `settings` add to its own, and an empty `encoder`
+    removes its encoder. A model keeps no posts, so without `posts` only the feedback is learnt. `output` is
+    where the new model will be saved, and the feedback of a model there is learnt too.
 
     Returns:
         A tagger that follows the old model's log, so saving it takes along whatever has arrived meanwhile.
@@ -130,19 +118,12 @@ def retrain(
     Raises:
         DataError: If the data is missing or untagged, so that what the old model knew would be lost.
         FeedbackError: If the old model has learnt from feedback that cannot be found.
-
-    Examples:
-        >>> import pathlib, tempfile, tagwright
-        >>> path = pathlib.Path(tempfile.mkdtemp(), "cooking.model")
-        >>> tagwright.train("examples/cooking.jsonl").save(path)
-        >>> tagwright.load(path).learn("Mouldy scoby", ["kombucha"])
-        True
-        >>> retrain(path, path, "examples/cooking.jsonl").info()["posts"]
-        81
     """
     runtime = make_runtime(threads, seed or 0, progress, device, cluster)
-    given, options = add_shortcuts(settings, encoder, untagged), ReadOptions(**reading)
-    model = retrain_model(source, output, posts, vocabulary, method, include, given, seed, options, runtime)
+    settings, read_options = add_shortcuts(settings, encoder, untagged), ReadOptions(**options)
+    model = retrain_model(
+        source, output, posts, vocabulary, method, include, settings, seed, read_options, runtime
+    )
     return Tagger(model, runtime, source)
 
 
@@ -173,8 +154,9 @@ def train_to_file(
     if from_model:
         tagger = retrain(from_model, output, posts, **options)
     elif posts and (erasures := _read_erasures(output)):
-        reading = ReadOptions(**{key: options[key] for key in InputOptions.__annotations__ if key in options})
-        tagger = train(drop_erased_posts(read_posts(posts, reading, spill=True), erasures), **options)
+        input_options = {key: options[key] for key in InputOptions.__annotations__ if key in options}
+        all_posts = read_posts(posts, ReadOptions(**input_options), spill=True)
+        tagger = train(drop_erased_posts(all_posts, erasures), **options)
     else:
         tagger = train(posts, **options)
     tagger.save(output, overwrite=overwrite)

@@ -185,7 +185,7 @@ def test_feedback_may_give_the_data_all_its_tags(cli, jsonl, tmp_path):
     assert cli("train", "--from", model, data, "-o", model).status == 0
     tagwright.load(model).learn({"id": "1"}, ["bread"])
     for _ in range(2):
-        assert "on 1 posts" in cli("train", "--from", model, data, "-o", model).err
+        assert "on 1 post with" in cli("train", "--from", model, data, "-o", model).err
 
 
 def test_far_fewer_posts_than_before_get_a_warning(cli, model, data, jsonl):

@@ -92,6 +92,12 @@ def test_a_group_may_be_a_field_or_any_column(cli, data, out, name, groups):
     assert tested == list(range(tested[0], 20, groups))
 
 
+def test_the_counts_say_why_posts_were_left_out(cli, jsonl, out):
+    data = jsonl([*ROWS, {"text": "untagged"}, {"text": "rare", "tags": ["once"]}])
+    last_line = cli("split", data, "-o", out, "--core", 2).out.splitlines()[-1]
+    assert last_line == "Posts left out: 1 without tags, 1 that the filters removed."
+
+
 def test_the_manifest_accounts_for_every_post(cli, jsonl, out):
     rare = [{"text": "untagged"}, {"text": "rare", "tags": ["once"]}, {"tags": ["t0"], "time": "never"}]
     data = jsonl(ROWS + rare)

@@ -260,7 +260,7 @@ class Lifecycle(RuleBasedStateMachine):
 
     @invariant()
     def the_log_has_every_row(self):
-        with ModelLog(Model.load(self.path), self.path).reading() as reader:
+        with ModelLog(Model.load(self.path), self.path).begin_read() as reader:
             found = [row.posted for _, _, row in reader.all_rows()] if reader else []
         assert found == [row.posted() for row in self.reference.rows]
         assert self.tagger.info()["feedback"] == sum(not row.is_learnt for row in self.reference.rows)

@@ -31,7 +31,7 @@ def test_saving_keeps_what_was_learnt_and_goes_on_in_the_file(posts, tmp_path):
 def test_a_post_is_kept_as_it_was_given(path, learner):
     post = {"id": 7, "text": "<p>half \ud83d</p>", "time": date(2024, 1, 31), "other": 1, "tags": ["x"]}
     learner.learn(post, "bread")
-    with FeedbackLog.beside(path).reading() as reader:
+    with FeedbackLog.beside(path).begin_read() as reader:
         ((_, _, row),) = reader.all_rows()
     assert row.posted == {
         "id": 7,

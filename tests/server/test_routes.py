@@ -158,7 +158,7 @@ def test_a_bug_is_logged_without_its_message(client, problem, monkeypatch, caplo
 def test_feedback_is_exported_as_it_was_posted(client, model):
     row = {"id": 17, "text": "flat loaf", "user": 7, "accepted": ["bread"], "rejected": []}
     assert client.post("/feedback", json=row).json() == {"recorded": True}
-    with FeedbackLog.beside(model).reading() as reader:
+    with FeedbackLog.beside(model).begin_read() as reader:
         assert (reader.row(1).posted, reader.row(1).user) == (row, "7")
 
 

@@ -31,7 +31,7 @@ print(flush=True)
 sys.stdin.readline()
 for number in itertools.islice(itertools.count(), int(sys.argv[3])):
     key = f"{sys.argv[2]}{number}"
-    with log.writing() as writer:
+    with log.begin_write() as writer:
         is_new = writer.append(Feedback({"accepted": [key], "rejected": []}, "", "", 0), key)
     if is_new:
         print(key, flush=True)
@@ -43,12 +43,12 @@ def row(text="flat loaf", user=""):
 
 
 def append(log, row, key=None):
-    with log.writing() as writer:
+    with log.begin_write() as writer:
         return writer.append(row, key)
 
 
 def contents(log):
-    with log.reading() as reader:
+    with log.begin_read() as reader:
         return list(reader.all_rows())
 
 
@@ -80,7 +80,7 @@ def writers(model, prefixes, rows):
 
 
 def test_reading_creates_nothing(log, tmp_path):
-    with log.reading() as reader:
+    with log.begin_read() as reader:
         assert reader is None
     assert not list(tmp_path.iterdir())
 
@@ -122,7 +122,7 @@ def test_erasing_leaves_no_trace_though_others_have_it_open(model, log, tmp_path
 
 def test_stamps_come_after_the_watermark_whatever_the_clock_says(model):
     log = FeedbackLog.beside(model)
-    with log.writing() as writer:
+    with log.begin_write() as writer:
         writer.advance_to(2**62)
     append(log, row())
     append(log, row())
@@ -250,7 +250,7 @@ def test_a_copy_of_an_open_log_has_every_row(log, tmp_path):
 
 def grown(log, rows):
     """The log's bytes, with that many more rows."""
-    with log.writing() as writer:
+    with log.begin_write() as writer:
         for _ in range(rows):
             writer.append(row(f"post {writer.position().last_row} " + "word " * 700))
     return log.path.read_bytes()

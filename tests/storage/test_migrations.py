@@ -50,7 +50,7 @@ def test_the_stored_record_of_feedback_is_written_as_it_was_read():
 @pytest.mark.parametrize("version", range(1, LOG_VERSION + 1))
 def test_a_migrated_log_has_the_schema_of_a_new_one(version, tmp_path):
     path = Path(shutil.copy(SAMPLES / f"log-v{version}" / "sample.model.feedback", tmp_path))
-    with FeedbackLog(path).writing():
+    with FeedbackLog(path).begin_write():
         pass
     with closing(sqlite3.connect(path)) as migrated, closing(sqlite3.connect(":memory:")) as new:
         migrate_log(new, 0)

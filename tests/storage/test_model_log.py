@@ -27,7 +27,7 @@ def best(path, text):
 
 
 def texts_in(log):
-    with FeedbackLog(log).reading() as reader:
+    with FeedbackLog(log).begin_read() as reader:
         return [row.posted["text"] for _, _, row in reader.all_rows()]
 
 

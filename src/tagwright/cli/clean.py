@@ -75,9 +75,8 @@ def audit(
       tagwright audit posts.csv --apply findings.csv -o corrected.csv
     """
     from tagwright.engine.options import make_runtime
-    from tagwright.io.schema import ReadOptions
 
-    reading = ReadOptions(**options.read_options(columns, tag_separator, encoding, skip_bad_rows))
+    read_options = options.parse_read_options(columns, tag_separator, encoding, skip_bad_rows)
     if apply:
         if all_tags or report or include:
             raise SettingsError(
@@ -85,16 +84,16 @@ def audit(
             )
         if not output:
             raise SettingsError("--apply writes a corrected copy; name it with -o")
-        _apply_findings(data, reading, apply, output, overwrite)
+        _apply_findings(data, read_options, apply, output, overwrite)
         return
 
     from tagwright.tools.audit.detection import audit_posts
     from tagwright.tools.audit.findings import format_findings
 
     options.check_distinct_outputs(output, report, "--report")
-    runtime = make_runtime(threads, seed, progress_bar)
+    runtime, include = make_runtime(threads, seed, progress_bar), include or []
     result = audit_posts(
-        data, reading, runtime, output, report, all_tags=all_tags, include=include or [], overwrite=overwrite
+        data, read_options, runtime, output, report, all_tags=all_tags, include=include, overwrite=overwrite
     )
     if not output:
         print_lines(format_findings(result.findings))
@@ -132,14 +131,13 @@ def synonyms(
     """
     from tagwright.engine.options import make_runtime
     from tagwright.io.outputs import check_output
-    from tagwright.io.schema import ReadOptions
     from tagwright.tools.synonyms import groups
 
     runtime = make_runtime(threads, progress=progress_bar)
-    reading = ReadOptions(**options.read_options(columns, tag_separator, encoding, skip_bad_rows))
+    read_options = options.parse_read_options(columns, tag_separator, encoding, skip_bad_rows)
     if output:
         check_output(output, groups.SYNONYMS_FILE, overwrite=overwrite, inputs=data)
-    found = groups.find_synonyms(data, reading, threshold, runtime)
+    found = groups.find_synonyms(data, read_options, threshold, runtime)
     if output:
         groups.write_synonyms(output, found, bool(encoding), overwrite)
     else:
@@ -193,13 +191,12 @@ def consensus(
     \b
       tagwright consensus answers.csv -o agreed.jsonl
     """
-    from tagwright.io.schema import ReadOptions
     from tagwright.tools.consensus import agreement
 
     agreement.check_consensus_paths(output, user_table, overwrite, data)
     options.check_distinct_outputs(output, user_table, "--user-table")
-    reading = ReadOptions(**options.read_options(columns, tag_separator, encoding, skip_bad_rows))
-    result = agreement.find_consensus(data, reading, method, threshold, progress_bar)
+    read_options = options.parse_read_options(columns, tag_separator, encoding, skip_bad_rows)
+    result = agreement.find_consensus(data, read_options, method, threshold, progress_bar)
     users = result.rank_users()
     agreement.write_agreed_tags(output, result, overwrite)
     if user_table:
@@ -222,11 +219,11 @@ def _summarise_audit(result: "Audit") -> str:
 
 
 def _apply_findings(
-    data: list[Path], reading: "ReadOptions", findings: Path, output: Path, overwrite: bool
+    data: list[Path], read_options: "ReadOptions", findings: Path, output: Path, overwrite: bool
 ) -> None:
     from tagwright.tools.audit.corrections import apply_findings
 
-    applied = apply_findings(data, findings, output, reading, overwrite)
+    applied = apply_findings(data, findings, output, read_options, overwrite)
     print_message(
         f"Wrote {output}. Tags removed: {applied.n_removed:,}; added: {applied.n_added:,}; "
         f"posts changed: {applied.n_posts:,}."

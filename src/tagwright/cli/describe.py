@@ -8,7 +8,7 @@ from typer import Argument
 
 import tagwright
 from tagwright.cli import options
-from tagwright.cli.output import format_table, print_json, print_lines
+from tagwright.cli.output import format_count, format_table, print_json, print_lines
 
 if TYPE_CHECKING:
     from tagwright.methods.base import Method
@@ -34,7 +34,7 @@ def info(model: options.ModelPath, as_json: options.Json = False) -> None:
     if not settings["encoder"]:
         settings = {key: value for key, value in settings.items() if key not in ENCODER_SETTINGS}
     facts["accuracy"] = format_accuracy(held_out) if held_out else "unknown, since no posts were held out"
-    facts["feedback"] = "unknown" if n_rows is None else f"{n_rows:,} rows since training"
+    facts["feedback"] = "unknown" if n_rows is None else f"{format_count(n_rows, 'row')} since training"
     for name, values in {"settings": settings, **sources}.items():
         facts[name] = " ".join(format_setting(key, value) for key, value in values.items())
     print_lines(format_table([[key, str(value)] for key, value in facts.items()]))
@@ -58,7 +58,7 @@ def methods(
     if as_json:
         print_json([describe_methods() if name is None else describe_method(find_method(name))])
     elif name is None:
-        print_lines(format_table([[_format_name(each), each["summary"]] for each in describe_methods()]))
+        print_lines(format_table([[_format_name(row), row["summary"]] for row in describe_methods()]))
         print_lines(["", "`tagwright methods NAME` describes one, with its settings."])
     else:
         print_lines(_format_card(find_method(name)))

@@ -8,7 +8,15 @@ from typer import Option
 
 import tagwright
 from tagwright.cli import options
-from tagwright.cli.output import flush_log, format_table, print_json, print_lines, print_message, progress_bar
+from tagwright.cli.output import (
+    flush_log,
+    format_count,
+    format_table,
+    print_json,
+    print_lines,
+    print_message,
+    progress_bar,
+)
 from tagwright.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -50,7 +58,8 @@ def evaluate(
     """
     from tagwright.engine.evaluate import UNTAGGED_THRESHOLD, tabulate_metrics
 
-    keywords = options.read_options(columns, tag_separator, encoding, skip_bad_rows)
+    read_options = options.parse_read_options(columns, tag_separator, encoding, skip_bad_rows)
+    keywords = options.to_keywords(read_options)
     keywords |= options.drop_unset(k=_parse_ks(k) or None, propensity=_parse_propensity(propensity))
     if report:
         from tagwright.io.outputs import check_output
@@ -66,7 +75,7 @@ def evaluate(
     if as_json:
         print_json([metrics])
         return
-    print_lines([f"{metrics['posts']:,} posts", *format_table(tabulate_metrics(metrics))])
+    print_lines([format_count(int(metrics["posts"]), "post"), *format_table(tabulate_metrics(metrics))])
     if n_untagged := metrics.get("untagged"):
         share = f"{metrics['untagged given a tag']:.1%} of {n_untagged:,} untagged posts"
         print_lines([f"{share} got a tag with a score of {UNTAGGED_THRESHOLD} or more."])
@@ -156,7 +165,6 @@ def compare(
     """
     from tagwright.engine.options import make_runtime
     from tagwright.io.outputs import check_output
-    from tagwright.io.schema import ReadOptions
     from tagwright.tools.compare.comparison import compare_methods
     from tagwright.tools.compare.runs import Conditions, parse_methods
     from tagwright.tools.compare.splits import read_splits
@@ -177,8 +185,8 @@ def compare(
         from tagwright.tools.report.comparison import COMPARISON_PAGE, write_comparison_report
 
         check_output(report, COMPARISON_PAGE, overwrite=overwrite, inputs=inputs)
-    reading = ReadOptions(**options.read_options(columns, tag_separator, encoding, skip_bad_rows, language))
-    splits = read_splits(data, test or (), folds, vocabulary, reading, runtime)
+    read_options = options.parse_read_options(columns, tag_separator, encoding, skip_bad_rows, language)
+    splits = read_splits(data, test or (), folds, vocabulary, read_options, runtime)
     flush_log()
     try:
         comparison = compare_methods(configs, splits, conditions, cache, progress_bar)

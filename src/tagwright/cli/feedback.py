@@ -52,7 +52,7 @@ def feedback(
     if erase_user:
         print_message(_erase_user(model, erase_user))
     elif output:
-        print_message(f"Wrote {export_feedback(model, output, overwrite):,} rows to {output}.")
+        print_message(f"Wrote {format_count(export_feedback(model, output, overwrite), 'row')} to {output}.")
     else:
         print_json(read_feedback(model))
 
@@ -101,7 +101,7 @@ def _erase_user(model: Path, user: str) -> str:
     from tagwright.engine.erase import erase_user
 
     erased = erase_user(model, user)
-    rows = f"Erased {erased.n_rows:,} rows of the user {user!r}"
+    rows = f"Erased {format_count(erased.n_rows, 'row')} of the user {user!r}"
     if not erased.has_model:
         return f"{rows}."
     if not (erased.n_rows or erased.n_tags or erased.had_history):

@@ -47,12 +47,11 @@ def inspect(
       tagwright inspect posts.csv
       tagwright inspect train.csv --test test.csv
     """
-    from tagwright.io.schema import ReadOptions
     from tagwright.tools.inspect import inspect_posts
 
     logging.getLogger("tagwright").setLevel(logging.ERROR)  # The report includes the readers' messages.
-    reading = ReadOptions(**options.read_options(columns, tag_separator, encoding, language=language))
-    report = inspect_posts(data, reading, test, vocabulary)
+    read_options = options.parse_read_options(columns, tag_separator, encoding, language=language)
+    report = inspect_posts(data, read_options, test, vocabulary)
     if as_json:
         print_json([report])
     else:

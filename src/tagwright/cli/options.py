@@ -1,14 +1,18 @@
 """The arguments and options that several commands share, and the parsing of their values."""
 
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from tagwright.errors import SettingsError
 
-_ReadingOption = partial(Option, rich_help_panel="Reading the data")
+if TYPE_CHECKING:
+    from tagwright.io.schema import ReadOptions
+
+_ReadOption = partial(Option, rich_help_panel="Reading the data")
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file that `tagwright train` wrote.")]
 DataPaths = Annotated[
@@ -57,41 +61,41 @@ Propensity = Annotated[
 ]
 Columns = Annotated[
     list[str] | None,
-    _ReadingOption(
+    _ReadOption(
         "--column", metavar="FIELD=NAME", help="Read a field from this column, as in text=body. Repeatable."
     ),
 ]
 TagSeparator = Annotated[
-    str | None, _ReadingOption(metavar="TEXT", help="What separates tags in a cell.  [default: detected]")
+    str | None, _ReadOption(metavar="TEXT", help="What separates tags in a cell.  [default: detected]")
 ]
 Encoding = Annotated[
     str | None,
-    _ReadingOption(metavar="NAME", help="The text encoding, such as cp1252.  [default: UTF-8 or UTF-16]"),
+    _ReadOption(metavar="NAME", help="The text encoding, such as cp1252.  [default: UTF-8 or UTF-16]"),
 ]
 SkipBadRows = Annotated[
-    bool, _ReadingOption("--skip-bad-rows", help="Skip and count unreadable rows instead of stopping.")
+    bool, _ReadOption("--skip-bad-rows", help="Skip and count unreadable rows instead of stopping.")
 ]
 Language = Annotated[
     str | None,
-    _ReadingOption(metavar="CODE", help="Name the vocabulary's tags by their labels in this language."),
+    _ReadOption(metavar="CODE", help="Name the vocabulary's tags by their labels in this language."),
 ]
 
 
-def read_options(
+def parse_read_options(
     columns: list[str] | None,
     tag_separator: str | None,
     encoding: str | None,
     skip_bad_rows: bool = False,
     language: str | None = None,
-) -> dict[str, Any]:
-    """Return the options for reading data, as the keywords that the library takes."""
-    keywords = {
-        "columns": parse_pairs("--column", columns),
-        "tag_separator": tag_separator,
-        "encoding": encoding,
-        "skip_bad_rows": skip_bad_rows,
-    }
-    return keywords | drop_unset(language=language)
+) -> "ReadOptions":
+    from tagwright.io.schema import ReadOptions
+
+    return ReadOptions(parse_pairs("--column", columns), tag_separator, encoding, skip_bad_rows, language)
+
+
+def to_keywords(read_options: "ReadOptions") -> dict[str, Any]:
+    """Return the options that were given, as the keywords that `Tagger` and `train` take."""
+    return {name: value for name, value in asdict(read_options).items() if value}
 
 
 def drop_unset(**keywords: Any) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from typing import Any
 
 # Controls, line separators, the marks that reverse the direction of text, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_MAX_ERROR_CHARACTERS = 300
 
 _library_logger = logging.getLogger("tagwright")
 
@@ -79,15 +80,19 @@ def progress_bar(stage: str, total: int | None) -> Iterator[Callable[[int], None
 class DeferringHandler(logging.Handler):
     """Prints the library's log, but holds back INFO messages, such as how a file was read, until a flush.
 
-    If the step that they describe fails, they become part of the error, which is then still one line.
+    If the step that they describe fails, they follow the error on its line, as far as there is room. Each
+    message is printed once, although a command may read a file twice.
     """
 
     def __init__(self) -> None:
         super().__init__()
         self._pending: list[str] = []
+        self._seen: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._pending.append(record.getMessage())
+        if (message := record.getMessage()) not in self._seen:
+            self._seen.add(message)
+            self._pending.append(message)
         if record.levelno > logging.INFO:
             self.flush()
 
@@ -96,8 +101,11 @@ class DeferringHandler(logging.Handler):
             print(escape_controls(self._pending.pop(0)), file=sys.stderr)
 
     def report_error(self, problem: str) -> None:
-        context = f" [{'; '.join(self._pending)}]" if self._pending else ""
-        self._pending = [f"error: {problem}{context}"]
+        place, notes = f"{problem.partition(': ')[0]}: ", list[str]()
+        for note in (message.removeprefix(place) for message in self._pending):
+            if len("; ".join([problem, *notes, note])) <= _MAX_ERROR_CHARACTERS:
+                notes.append(note)
+        self._pending = [f"error: {problem}" + (f" [{'; '.join(notes)}]" if notes else "")]
 
 
 @contextmanager

@@ -15,6 +15,13 @@ if TYPE_CHECKING:
     from tagwright.tools.split.manifest import Manifest
 
 _FilterOption = partial(Option, rich_help_panel="Filters, which apply first, in this order")
+_LEFT_OUT = {
+    "bad_rows": "that could not be read",
+    "untagged": "without tags",
+    "pruned": "that the filters removed",
+    "repeated": "whose duplicates are on another side",
+}
+"""What the manifest's counts of posts mean."""
 
 
 def split(
@@ -95,18 +102,17 @@ def split(
       tagwright split posts.csv -o split/
       tagwright split posts.csv -o split/ --by time --dev-size 0.1
     """
-    from tagwright.io.schema import ReadOptions
     from tagwright.tools.split.manifest import SplitPlan
     from tagwright.tools.split.split import split_posts, verify_split
 
-    reading = options.read_options(columns, tag_separator, encoding, skip_bad_rows)
+    read_options = options.parse_read_options(columns, tag_separator, encoding, skip_bad_rows)
     plan = options.drop_unset(
         by=by, group=group, per_user=per_user or None, seed=seed, core=_parse_core(core)
     )
     plan |= options.drop_unset(test_size=test_size, dev_size=dev_size)
     plan |= options.drop_unset(top_tags=top_tags, users=users, max_habit=max_habit)
     if check:
-        if plan or any(reading.values()):
+        if plan or options.to_keywords(read_options):
             raise SettingsError("--check takes the split's options from the manifest; leave them out")
         manifest_path, manifest, differences = verify_split(data, check, output, overwrite)
         for difference in differences:
@@ -115,9 +121,7 @@ def split(
             raise Exit(EXIT_DIFFERENT)
         print_message(f"Confirmed: this data gives the split that {manifest_path} describes.")
     elif output:
-        manifest = split_posts(
-            data, ReadOptions(**reading), SplitPlan.from_options(**plan), output, overwrite
-        )
+        manifest = split_posts(data, read_options, SplitPlan.from_options(**plan), output, overwrite)
     else:
         raise SettingsError("give -o FOLDER to write a split, or --check MANIFEST to confirm one")
     flush_log()
@@ -150,6 +154,5 @@ def _format_counts(manifest: "Manifest", folder: Path) -> Iterator[str]:
     for name, counts in files.items():
         if "pairs" in counts:
             yield f"Filter pairs in {name}: {counts['pairs']:,}."
-    left_out = [f"{n:,} {why.replace('_', ' ')}" for why, n in manifest.posts.items() if n and why != "read"]
-    if left_out:
-        yield f"Left out: {', '.join(left_out)}."
+    if left_out := [f"{n:,} {why}" for key, why in _LEFT_OUT.items() if (n := manifest.posts.get(key))]:
+        yield f"Posts left out: {', '.join(left_out)}."

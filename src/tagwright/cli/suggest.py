@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _PostOption = partial(Option, rich_help_panel="One post")
 _FileOption = partial(Option, rich_help_panel="Many posts")
+_NO_REASON = ("reason", "nothing in particular in this post")
 
 
 def suggest(
@@ -137,13 +138,13 @@ def suggest(
     from tagwright.tools.sidecars import check_sidecar_source, suggest_to_sidecars
 
     _check_many_posts(post, output, [model, data], explain, overwrite)
-    reading = options.read_options(columns, tag_separator, encoding, skip_bad_rows)
+    read_options = options.parse_read_options(columns, tag_separator, encoding, skip_bad_rows)
     if sidecars:
-        check_sidecar_source(data, reading["columns"])
+        check_sidecar_source(data, read_options.columns or {})
     progress = progress_bar if output else None  # A bar would be drawn over printed results.
     tagger = tagwright.load(model, threads=threads, device=device, cluster=cluster, progress=progress)
     iter_results = partial(suggest_to_sidecars, tagger) if sidecars else tagger.iter_results
-    results = iter_results(data, **selection, **reading)
+    results = iter_results(data, **selection, **options.to_keywords(read_options))
     for warning in tagger.check_options(exclude=exclude, language=language):
         print_message(warning)
     if output:
@@ -208,9 +209,7 @@ def _print_suggestions(suggestions: "list[tagwright.Suggestion]", as_json: bool)
     for hit in suggestions:
         print_lines([f"{hit.score:.3f}  {hit.tag}" + (f"  <{hit.id}>" if hit.id else "")])
         if hit.explanation:
-            rows = list(_explanation_rows(hit.explanation)) or [
-                ("reason", "nothing in particular in this post")
-            ]
+            rows = list(_explanation_rows(hit.explanation)) or [_NO_REASON]
             print_lines(f"       {kind:<8} {reason}" for kind, reason in rows)
 
 
@@ -224,10 +223,8 @@ def _explanation_rows(why: "Explanation") -> Iterator[tuple[str, str]]:
         yield "similar", ", ".join(map(_format_similar_post, why["similar_posts"]))
     for field, history in (("user", why["user"]), ("item", why["item"])):
         if history:
-            yield (
-                field,
-                _format_effect(f"on {format_count(history['uses'], 'earlier post')}", history["drop"]),
-            )
+            uses = format_count(history["uses"], "earlier post")
+            yield field, _format_effect(f"on {uses}", history["drop"])
 
 
 def _format_similar_post(post: "SimilarPost") -> str:

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from tagwright.cli import options
 from tagwright.cli.describe import format_accuracy
-from tagwright.cli.output import print_message, progress_bar
+from tagwright.cli.output import format_count, print_message, progress_bar
 
 
 def train(
@@ -82,6 +82,7 @@ def train(
     from tagwright.training import train_to_file
 
     started = time.perf_counter()
+    read_options = options.parse_read_options(columns, tag_separator, encoding, skip_bad_rows, language)
     tagger = train_to_file(
         data or None,
         output,
@@ -98,11 +99,12 @@ def train(
         device=device,
         cluster=cluster,
         progress=progress_bar,
-        **options.read_options(columns, tag_separator, encoding, skip_bad_rows, language),
+        **options.to_keywords(read_options),
     )
     info = tagger.info()
+    posts, tags = format_count(info["posts"], "post"), format_count(info["tags"], "tag")
     print_message(
-        f"Trained {info['method']} on {info['posts']:,} posts with {info['tags']:,} tags "
+        f"Trained {info['method']} on {posts} with {tags} "
         f"in {time.perf_counter() - started:.1f} s. Wrote {output} ({info['bytes'] / 1e6:.2f} MB)."
     )
     if info["held_out"]:

@@ -56,12 +56,11 @@ def tune(
     started = time.monotonic()
     require_extra("tune", "tune")
     from tagwright.engine.options import make_runtime
-    from tagwright.io.schema import ReadOptions
     from tagwright.methods.registry import find_method
     from tagwright.tools.tune.search import Budget, tune_method
     from tagwright.tools.tune.space import Space
 
-    reading = options.read_options(columns, tag_separator, encoding, skip_bad_rows, language)
+    read_options = options.parse_read_options(columns, tag_separator, encoding, skip_bad_rows, language)
     search = tune_method(
         data,
         Space.build(find_method(method), include or [], options.parse_pairs("--set", settings)),
@@ -69,12 +68,13 @@ def tune(
         metric=metric,
         reveal=reveal,
         vocabulary=vocabulary,
-        reading=ReadOptions(**reading),
+        reading=read_options,
         runtime=make_runtime(threads, seed, progress_bar, device),
     )
     if search.best:
         train_options: dict[str, Any] = {"with": include, "set": search.best_settings}
-        train_options |= {"vocabulary": vocabulary, "seed": seed or None, "device": device, **reading}
+        train_options |= {"vocabulary": vocabulary, "seed": seed or None, "device": device}
+        train_options |= options.to_keywords(read_options)
         command = _format_train_command(data, method, train_options)
         for line in search.summarise():
             print_message(line)

@@ -47,11 +47,8 @@ class TagEditor:
 
         The keys `id`, `blocked`, `new`, `deprecated` and `formerly` are there only where they apply.
         """
-        vocabulary, trained, former_names = (
-            self._vocabulary,
-            self._model.vocabulary,
-            self._find_former_names(),
-        )
+        vocabulary, trained = self._vocabulary, self._model.vocabulary
+        former_names = self._find_former_names()
         for tag_id in self._sort_by_count():
             optional = {
                 "id": vocabulary.identifier(tag_id),
@@ -121,7 +118,7 @@ class TagEditor:
         if not self._edits:
             raise SettingsError(f"there is no edit of {self._path} to undo")
         edits = [edit for edit in self._edits if edit.stamp == self._edits[-1].stamp]
-        with self._log.writing() as writer:
+        with self._log.begin_write() as writer:
             writer.add_edits([Edit(writer.next_stamp(), "undo", str(edits[0].stamp), "")])
         rewrite_model_file(self._path)
         for edit in edits:
@@ -133,7 +130,7 @@ class TagEditor:
         return edits
 
     def _write(self, action: Action, tags_and_targets: Iterable[tuple[str, str]]) -> None:
-        with self._log.writing() as writer:
+        with self._log.begin_write() as writer:
             stamp = writer.next_stamp()
             writer.add_edits(
                 Edit(stamp, action, self._get_trained_name(tag), target) for tag, target in tags_and_targets

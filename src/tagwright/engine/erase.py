@@ -44,17 +44,17 @@ def erase_user(path: Path, user: str) -> Erased:
     user_hash = int(hash_strings([check_unicode(user, "--erase-user")])[0])
     log = open_log(path, mapped=False)
     if isinstance(log, FeedbackLog):
-        with log.writing() as writer:
+        with log.begin_write() as writer:
             n_rows = writer.erase([Erasure(writer.next_stamp(), user_hash)])
         log.vacuum()
         return Erased(n_rows, has_model=False)
 
     before, rows = log.updated_model(), dict(log.read_rows())
-    tag_hashes = () if before.provenance.rare_tag_users else _infer_own_tags(before, user, rows)
+    tag_hashes = () if before.provenance.rare_tag_users else _infer_exclusive_tags(before, user, rows)
     after = before.with_erasures([Erasure(0, user_hash, tag_hashes)])
-    edit_digests = _find_edits_of_own_tags(before, after, user, [*rows.values()])
+    edit_digests = _find_exclusive_edits(before, after, user, [*rows.values()])
 
-    with log.writing() as writer:
+    with log.begin_write() as writer:
         n_rows = writer.erase([Erasure(writer.next_stamp(), user_hash, tag_hashes, edit_digests)])
     rewrite_model_file(log.path or path)
     log.file.vacuum()
@@ -65,7 +65,7 @@ def erase_user(path: Path, user: str) -> Erased:
     return Erased(n_rows, n_tags, had_history=not is_unchanged)
 
 
-def _infer_own_tags(model: Model, user: str, rows: dict[int, Feedback]) -> tuple[int, ...]:
+def _infer_exclusive_tags(model: Model, user: str, rows: dict[int, Feedback]) -> tuple[int, ...]:
     """Hash the tags that only this user gave a model that does not record who used a tag.
 
     Their uses are counted in the rows that the model learnt, and in any history that its method keeps.
@@ -81,35 +81,35 @@ def _infer_own_tags(model: Model, user: str, rows: dict[int, Feedback]) -> tuple
             tags_by_post.setdefault(post_key, set()).update(row.known, row.accepted)
     row_uses = Counter(vocabulary.encode([[*tags] for tags in tags_by_post.values()]).indices.tolist())
     query = Snapshot(model).encode(Posts(1, {"user": [user]}), runtime)
+    history_uses = [evidence.user_uses for evidence in model.method.explain(query, tag_ids, runtime)]
     keys = [
         tag_key(vocabulary.name(tag_id))
-        for tag_id, evidence in zip(
-            tag_ids.tolist(), model.method.explain(query, tag_ids, runtime), strict=True
-        )
-        if 0 < model.tag_counts[tag_id] <= max(row_uses[tag_id], evidence.user_uses)
+        for tag_id, n_uses in zip(tag_ids.tolist(), history_uses, strict=True)
+        if 0 < model.tag_counts[tag_id] <= max(row_uses[tag_id], n_uses)
     ]
     return tuple(hash_strings(keys).tolist())
 
 
-def _find_edits_of_own_tags(before: Model, after: Model, user: str, rows: list[Feedback]) -> tuple[int, ...]:
+def _find_exclusive_edits(before: Model, after: Model, user: str, rows: list[Feedback]) -> tuple[int, ...]:
     """Return the digests of the renames and merges that would keep alive a tag that only this user had.
 
     A block stays, since it must hold whoever uses the tag next.
     """
-    theirs, others = set[str](), set[str]()
+    user_tags, other_tags = set[str](), set[str]()
     for row in rows:
-        (theirs if row.user == user else others).update(map(tag_key, (*row.accepted, *row.known)))
-    renamed_is_own: dict[str, bool] = {}
+        (user_tags if row.user == user else other_tags).update(map(tag_key, (*row.accepted, *row.known)))
+    is_exclusive_by_new_name: dict[str, bool] = {}
 
-    def is_own(tag: str) -> bool:
-        was_used = tag_key(tag) in theirs or before.vocabulary.find(tag) != UNKNOWN
-        is_gone = tag_key(tag) not in others and after.vocabulary.find(tag) == UNKNOWN
-        return renamed_is_own.get(tag_key(tag), was_used and is_gone)
+    def is_exclusive(tag: str) -> bool:
+        was_used = tag_key(tag) in user_tags or before.vocabulary.find(tag) != UNKNOWN
+        is_gone = tag_key(tag) not in other_tags and after.vocabulary.find(tag) == UNKNOWN
+        return is_exclusive_by_new_name.get(tag_key(tag), was_used and is_gone)
 
     digests = []
     for edit in sorted(edit for edit in before.edits if edit.target):
         if edit.action == "rename":
-            renamed_is_own[tag_key(edit.target)] = is_own(edit.tag) and tag_key(edit.target) not in others
-        if is_own(edit.target) or (edit.action == "merge" and is_own(edit.tag)):
+            new_name = tag_key(edit.target)
+            is_exclusive_by_new_name[new_name] = is_exclusive(edit.tag) and new_name not in other_tags
+        if is_exclusive(edit.target) or (edit.action == "merge" and is_exclusive(edit.tag)):
             digests.append(edit.digest())
     return tuple(digests)

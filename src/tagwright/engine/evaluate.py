@@ -208,8 +208,8 @@ def _drop_fed_back(posts: Posts, feedback: list[Feedback]) -> Posts:
     """Leave out the posts for which the log has a row with the same id or content, or a near duplicate."""
     if not feedback or posts.features is not None:
         return posts
-    keys = {key for row in feedback for key in row.keys.present()}
-    has_row = np.array([not keys.isdisjoint(each) for each in PostKeys.from_posts(posts)], np.bool_)
+    logged_keys = {key for row in feedback for key in row.keys.present()}
+    has_row = np.array([not logged_keys.isdisjoint(keys) for keys in PostKeys.from_posts(posts)], np.bool_)
     logged = Posts(len(feedback), {name: [row.post[name] for row in feedback] for name in LOGGED_FIELDS})
     # A set of duplicates is known by its first row, and the feedback comes first.
     has_row |= find_duplicates(Posts.concatenate([logged, posts])).copies[len(logged) :] < len(logged)

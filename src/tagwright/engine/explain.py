@@ -88,21 +88,21 @@ def explain_tags(snapshot: Snapshot, post: Posts, tag_ids: Ids, runtime: Runtime
     evidence = snapshot.method.explain(snapshot.encode(post, runtime), tag_ids, runtime)
     by_words = _find_key_words(ablation)
     by_known = _ablate_known_tags(ablation)
-    by_user = _ablate_history(ablation, "user", [each.user_uses for each in evidence])
-    by_item = _ablate_history(ablation, "item", [each.item_uses for each in evidence])
+    by_user = _ablate_history(ablation, "user", [found.user_uses for found in evidence])
+    by_item = _ablate_history(ablation, "item", [found.item_uses for found in evidence])
     return [
         Explanation(
-            words=words.effects,
-            score_without_words=words.score_without,
+            words=key_words.effects,
+            score_without_words=key_words.score_without,
             similar_posts=[
                 {"id": similar.id or None, "row": int(similar.row), "similarity": _round(similar.similarity)}
-                for similar in own.similar_posts[:_MAX_SIMILAR_POSTS]
+                for similar in evidence[column].similar_posts[:_MAX_SIMILAR_POSTS]
             ],
-            known=known,
-            user=user,
-            item=item,
+            known=by_known[column],
+            user=by_user[column],
+            item=by_item[column],
         )
-        for words, own, known, user, item in zip(by_words, evidence, by_known, by_user, by_item, strict=True)
+        for column, key_words in enumerate(by_words)
     ]
 
 

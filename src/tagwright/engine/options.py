@@ -153,8 +153,8 @@ class OptionResolver:
                 yield f"Ignored in {option}: the model has no tag {tag!r}; {self._hint(tag, option)}"
             if n_more := len(missing[_MAX_TAGS_NAMED:]):
                 yield f"Ignored in {option}: {n_more:,} more that the model lacks."
-        labels = map(vocabulary.labels, range(vocabulary.n_listed))
-        if language and not any(pick_label(each, language) for each in labels):
+        labels_by_tag = map(vocabulary.labels, range(vocabulary.n_listed))
+        if language and not any(pick_label(labels, language) for labels in labels_by_tag):
             yield (
                 f"Ignored --language: the model has no labels in {language!r}; "
                 "train with a --vocabulary that has some, or for the post's own language give --post-lang"

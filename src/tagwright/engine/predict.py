@@ -139,9 +139,8 @@ def list_suggestions(
             if tag_id != PADDING and score >= selection.threshold
         ]
         if selection.explain and suggestions:
-            explained = explain_tags(
-                snapshot, posts.take([row]), ranking.tags[row, : len(suggestions)], runtime
-            )
+            suggested_ids = ranking.tags[row, : len(suggestions)]
+            explained = explain_tags(snapshot, posts.take([row]), suggested_ids, runtime)
             for suggestion, explanation in zip(suggestions, explained, strict=True):
                 suggestion.explanation = explanation
         yield suggestions
@@ -157,7 +156,7 @@ def make_suggestion(vocabulary: Vocabulary, tag_id: int, score: float, language:
 def format_result(post_id: str, suggestions: list[Suggestion]) -> dict[str, Any]:
     """Return one post's suggestions in the shape that they have in JSON, everywhere."""
     # A suggestion's own attributes are just the optional ones that were set.
-    return {"id": post_id or None, "tags": [each._asdict() | vars(each) for each in suggestions]}
+    return {"id": post_id or None, "tags": [hit._asdict() | vars(hit) for hit in suggestions]}
 
 
 def _split_batches(snapshot: Snapshot, posts: Posts, selection: Selection) -> Iterator[Posts]:

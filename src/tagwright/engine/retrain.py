@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -106,7 +107,8 @@ def drop_erased_posts(posts: Posts, erasures: Iterable[Erasure]) -> Posts:
     erased_at = np.array([seconds.get(user, np.nan) for user in hash_strings(posts.strings("user")).tolist()])
     kept = np.flatnonzero(np.isnan(erased_at) | (posts.times() > erased_at))
     if len(kept) < len(posts):
-        logger.warning(f"Left out of training: {len(posts) - len(kept):,} posts of users who were erased.")
+        n_erased = len(posts) - len(kept)
+        logger.warning(f"Left out of training: {n_erased:,} of {len(posts):,} posts, by erased users.")
     return posts.take(kept)
 
 
@@ -130,7 +132,8 @@ def _inherit_settings(
     if given.get("encoder") == "":
         stored = {key: value for key, value in stored.items() if key not in ENCODER_SETTINGS}
     if "include" in given and "sources" in stored:
-        stored["sources"] = {name: own for name, own in stored["sources"].items() if name not in included}
+        for name in included:
+            stored["sources"].pop(name, None)
         included = ()
     return parse_settings(method, dict.fromkeys((*included, *include)), stored | dict(given))
 
@@ -177,17 +180,17 @@ def _gather_history(old: Model, source: Path, output: Path) -> _History:
     """Read the log of the model at `source`, and that of any model at `output`, which is about to join it."""
     log = ModelLog(old, source)
     _recover_learnt_rows(log, source)
-    both = log.copy_in_memory()
-    with both.writing() as writer:
+    combined = log.copy_in_memory()
+    with combined.begin_write() as writer:
         log.claim(writer)
     if output.is_file() and is_model_file(output) and not output.samefile(source):
         replaced = ModelLog(Model.load(output), output)
-        both.merge(replaced.copy_in_memory())
-        with both.writing() as writer:
+        combined.merge(replaced.copy_in_memory())
+        with combined.begin_write() as writer:
             replaced.claim(writer)
-    rows, learnt = dict(sorted(both.read_rows(), key=lambda each: each[0])), old.provenance.learnt_rows
+    rows, learnt = dict(sorted(combined.read_rows(), key=itemgetter(0))), old.provenance.learnt_rows
     agreed_stamps = set(learnt.stamps[learnt.data_agreed].tolist()) if learnt else set()
-    with both.reading() as reader:
+    with combined.begin_read() as reader:
         assert reader
         return _History(reader.last_stamp(), rows, reader.edits(), reader.erasures(), agreed_stamps)
 
@@ -197,9 +200,9 @@ def _recover_learnt_rows(log: ModelLog, source: Path) -> None:
     if not (missing := _find_missing_stamps(log)):
         return
     for leftover in find_leftover_logs(source):
-        with leftover.copy_in_memory().reading() as reader:
+        with leftover.copy_in_memory().begin_read() as reader:
             if reader and missing & (reader.row_stamps() | {edit.stamp for edit in reader.edits()}):
-                with log.writing() as writer:
+                with log.begin_write() as writer:
                     writer.merge(reader)
     if _find_missing_stamps(log):
         raise FeedbackError(
@@ -212,7 +215,7 @@ def _recover_learnt_rows(log: ModelLog, source: Path) -> None:
 def _find_missing_stamps(log: ModelLog) -> set[int]:
     """Return the stamps of the rows that the model has learnt, and that its log lacks."""
     model = log.updated_model()
-    with log.reading() as reader:
+    with log.begin_read() as reader:
         stamps, has_erased = (reader.row_stamps(), reader.has_deleted_rows()) if reader else (set(), False)
     if model.provenance.learnt_rows:
         return model.learnt_stamps() - stamps
@@ -225,14 +228,13 @@ def _find_missing_stamps(log: ModelLog) -> set[int]:
 def _merge_history(data: Posts, entries: list[TagEntry], history: _History) -> MergedPosts:
     """Merge the feedback into the data. Merged tags are trained apart, so that the merge can be undone."""
     given = ((*row.accepted, *row.known) for row in history.rows.values())
-    edited = EditedVocabulary.from_edits(
-        Vocabulary.build([*data.tag_lists(), *given], entries), history.edits
-    )
+    vocabulary = Vocabulary.build([*data.tag_lists(), *given], entries)
+    edited = EditedVocabulary.from_edits(vocabulary, history.edits)
     identify = cache(lambda tag: tag_id if (tag_id := edited.find(tag)) >= 0 else tag_key(tag))
     merged = merge_feedback(data, history.rows, history.agreed_stamps, identify)
     if history.rows:
         n_added = len(merged.posts) - len(data)
-        logger.info(f"{len(history.rows):,} rows of feedback gave {n_added:,} further posts.")
+        logger.info(f"Rows of feedback: {len(history.rows):,}. Posts that they add to the data: {n_added:,}.")
     if not (first_names := _find_first_names(history.edits, Vocabulary.build([], entries))):
         return merged
 

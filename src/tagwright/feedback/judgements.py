@@ -49,11 +49,11 @@ class JudgementIndex:
             identify: Gives the same value for all the names of one tag.
             extra_keys: Further keys that the row shares with the others about its post.
         """
-        own, known = _list_judgements(number, row, identify), {*map(identify, row.known)}
+        judgements, known = _list_judgements(number, row, identify), {*map(identify, row.known)}
         overruled: set[Judgement] = set()
-        accepted = [judgement for judgement in own if judgement.accepted]
+        accepted = [judgement for judgement in judgements if judgement.accepted]
         for key in (*row.keys.lookup_keys(), *extra_keys):
-            for judgement in own:
+            for judgement in judgements:
                 overruled.update(self._by_tag[key].pop((judgement.tag, not judgement.accepted), ()))
             if row.is_revision:
                 by_user = self._accepted_by_user[key]
@@ -64,7 +64,7 @@ class JudgementIndex:
                         (accepted.append if earlier.tag in known else overruled.add)(earlier)
         for key in (*row.keys.index_keys(), *extra_keys):
             self._accepted_by_user[key].setdefault(row.user, []).extend(dict.fromkeys(accepted))
-            for judgement in own:
+            for judgement in judgements:
                 self._by_tag[key].setdefault((judgement.tag, judgement.accepted), []).append(judgement)
         return overruled
 
@@ -72,8 +72,8 @@ class JudgementIndex:
         """Forget the judgements of all other rows."""
         for index in (self._by_tag, self._accepted_by_user):
             for key, lists in list(index.items()):
-                kept = {name: [each for each in found if each.row in rows] for name, found in lists.items()}
-                index[key] = {name: found for name, found in kept.items() if found}
+                kept = {name: [entry for entry in lists[name] if entry.row in rows] for name in lists}
+                index[key] = {name: entries for name, entries in kept.items() if entries}
                 if not index[key]:
                     del index[key]
 
@@ -109,15 +109,15 @@ def merge_feedback(
         # Only the post itself links a row that has just its id to one that has just its text.
         overruled |= judgements.add(stamp, row, identify, [id(post) for post in posts_by_stamp[stamp]])
     for stamp, row in rows.items():
-        valid, own = _list_judgements(stamp, row, identify) - overruled, posts_by_stamp[stamp]
+        valid, targets = _list_judgements(stamp, row, identify) - overruled, posts_by_stamp[stamp]
         given = (*row.known, *row.accepted)
         accepted = [tag for tag in given if Judgement(stamp, identify(tag), True) in valid]
         rejected = {judgement.tag for judgement in valid if not judgement.accepted}
-        for post in (*own, *(index.find_in_data(_list_keys(row)) if rejected else ())):
+        for post in (*targets, *(index.find_in_data(_list_keys(row)) if rejected else ())):
             post.stamps.add(stamp)
             if post.data_row is None or stamp not in agreed_stamps:
                 post.rejected |= rejected
-                post.added |= dict.fromkeys(accepted if post in own else (), row.user)
+                post.added |= dict.fromkeys(accepted if post in targets else (), row.user)
     return _build_posts(data, index.posts, identify)
 
 
@@ -169,17 +169,20 @@ class _PostIndex:
         is its user's own post.
         """
         keys = [*row.keys.lookup_keys(), *_hash_without_user(row).lookup_keys()]
-        own = self._find_by_user(keys, row.user) or self._find_by_user(keys, "")
-        if not own:
-            is_users_own = row.user and (row.is_revision or row.item)
-            shared_keys = [row.keys.id] * (not row.item) if is_users_own else keys
-            own = [self._latest[key] for key in shared_keys if key is not None and key in self._latest][:1]
-        if not own:
-            self.posts += (own := [_Post(None, {})])
-        for post in own:
+        targets = self._find_by_user(keys, row.user) or self._find_by_user(keys, "")
+        if not targets:
+            is_personal = row.user and (row.is_revision or row.item)
+            id_keys = [] if row.item else [row.keys.id]
+            shared_keys = id_keys if is_personal else keys
+            shared = [self._latest[key] for key in shared_keys if key is not None and key in self._latest]
+            targets = shared[:1]
+        if not targets:
+            targets = [_Post(None, {})]
+            self.posts += targets
+        for post in targets:
             post.update_fields(row)
             self._index(post, [*row.keys.index_keys(), *[key for key in keys if key in self._in_data]])
-        return own
+        return targets
 
     def _find_by_user(self, keys: list[int], user: str) -> list[_Post]:
         found = dict.fromkeys(post for key in keys for post in self._by_user.get((key, user), ()))
@@ -214,7 +217,9 @@ def _build_posts(data: Posts, posts: list[_Post], identify: IdentifyTag) -> Merg
         for name in (*LOGGED_FIELDS, *time_field, "tags")
         if any(name in post for post in new)
     }
-    parts = [Posts(len(data), corrected, data.features), *[Posts(len(new), columns)] * bool(new)]
+    parts = [Posts(len(data), corrected, data.features)]
+    if new:
+        parts.append(Posts(len(new), columns))
     return MergedPosts(Posts.concatenate(parts), uses, agreeing - differing, untagged)
 
 

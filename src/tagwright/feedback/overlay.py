@@ -62,7 +62,7 @@ class Overlay:
         if len(trained_ids := tag_ids[tag_ids < len(self.model.vocabulary)]):
             found = self.model.method.explain(self._drop_new_tags(query), trained_ids, runtime)
             by_tag = dict(zip(trained_ids.tolist(), found, strict=True))
-        return [self._add_uses(by_tag.get(each, TagEvidence()), query, each) for each in tag_ids.tolist()]
+        return [self._add_uses(by_tag.get(tag, TagEvidence()), query, tag) for tag in tag_ids.tolist()]
 
     def _rank_batch(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
         depth = min(max(k + len(self.vocabulary.index.merged), _MIN_CANDIDATES), len(self.model.vocabulary))
@@ -84,12 +84,12 @@ class Overlay:
         """Return the model's own tags among these, and those that were merged into them."""
         wanted = set(tag_ids.tolist())
         wanted |= {tag_id for tag_id, target in self.vocabulary.index.merged.items() if target in wanted}
-        return np.array(sorted(each for each in wanted if each < len(self.model.vocabulary)), np.int32)
+        return np.array(sorted(tag_id for tag_id in wanted if tag_id < len(self.model.vocabulary)), np.int32)
 
     def _collect_votes(self, queries: Dataset) -> Votes | None:
-        return (
-            Votes.collect(queries.posts, self.window, self.model, self.frequencies) if self.window else None
-        )
+        if not self.window:
+            return None
+        return Votes.collect(queries.posts, self.window, self.model, self.frequencies)
 
     def _apply_votes(self, votes: Votes | None, pairs: Offsets, scores: Doubles) -> Floats:
         if votes is None or self.window is None:

@@ -117,7 +117,7 @@ class LogReader:
     def count_pending(self) -> int | None:
         """Count the rows that the model has not been trained on, or return None if the log is unreadable."""
         try:
-            with self.log.reading() as reader:
+            with self.log.begin_read() as reader:
                 return reader.count_pending() if reader else 0
         except FeedbackError as error:
             logger.warning(error)
@@ -125,11 +125,10 @@ class LogReader:
 
     def _catch_up(self) -> None:
         try:
-            with self.log.reading() as reader:
+            with self.log.begin_read() as reader:
                 position = reader.position() if reader else Position()
-                update = (
-                    self._read_update(reader, position) if reader and position != self._position else None
-                )
+                has_changed = position != self._position
+                update = self._read_update(reader, position) if reader and has_changed else None
         except FeedbackError as error:
             if str(error) != self._last_error:
                 logger.warning(f"Going on without the latest feedback: {error}")
@@ -138,7 +137,7 @@ class LogReader:
         if update:
             overlay = self._apply_update(update, _window_start(position))
             self._snapshot = Snapshot(overlay.model, overlay)
-        elif position != self._position:
+        elif has_changed:
             self._snapshot = self._snapshot_without_log()
         self._last_error, self._position = "", position
 
@@ -203,9 +202,8 @@ class LogReader:
     def _snapshot_without_log(self) -> Snapshot:
         if not (model := self._model).edits:
             return Snapshot(model)
-        return Snapshot(
-            model, Overlay.create(model, EditedVocabulary.from_edits(model.vocabulary, model.edits))
-        )
+        vocabulary = EditedVocabulary.from_edits(model.vocabulary, model.edits)
+        return Snapshot(model, Overlay.create(model, vocabulary))
 
 
 class PendingTagCounter:
@@ -219,7 +217,7 @@ class PendingTagCounter:
 
     def count(self, snapshot: Snapshot, log: ModelLog) -> tuple[Counter[int], frozenset[int]]:
         """Return the counts by tag id, and the ids of all the tags that the log has used or edited."""
-        with suppress(FeedbackError), log.reading() as reader:  # Taking the snapshot reported any error.
+        with suppress(FeedbackError), log.begin_read() as reader:  # Taking the snapshot reported any error.
             previous, position = self._position, reader.position() if reader else Position()
             if reader and position.epoch == previous.epoch and position.last_row >= previous.last_row:
                 rows = reader.voting_rows(previous.last_row)

@@ -119,9 +119,9 @@ class Votes:
         if len(self.pairs):
             positions = np.minimum(self.pairs.searchsorted(pairs), len(self.pairs) - 1)
             has_votes = self.pairs[positions] == pairs
-            weight_for, weight_against, boost = (
-                each[positions] * has_votes for each in (self.weight_for, self.weight_against, self.boost)
-            )
+            weight_for = self.weight_for[positions] * has_votes
+            weight_against = self.weight_against[positions] * has_votes
+            boost = self.boost[positions] * has_votes
         posts = pairs >> 32
         boosted = scores * trends * (1 + boost) ** 2 / (1 + _BOOST_NORMALISER * self.total_boost[posts])
         scores = boosted / (boosted + (1 - scores))
@@ -146,8 +146,8 @@ def _find_voters(posts: Posts, window: Window, model: Model) -> Iterator[_Voters
     by_other = (
         (window.items[rows] != NO_NAME) & (users[post] != NO_NAME) & (window.users[rows] != users[post])
     )
-    own_weights = _SIMILAR_WEIGHT * squares + _DUPLICATE_WEIGHT * squares**4
-    weights = np.where(by_other, _OTHER_USER_FACTOR * _SIMILAR_WEIGHT * squares, own_weights)
+    full_weights = _SIMILAR_WEIGHT * squares + _DUPLICATE_WEIGHT * squares**4
+    weights = np.where(by_other, _OTHER_USER_FACTOR * _SIMILAR_WEIGHT * squares, full_weights)
     yield _Voters(post, rows, weights, np.ones(len(post)), np.zeros(len(post)))
 
     if window.contents.any():  # These rows have no text, so they vote only on exact duplicates of their post.

@@ -101,17 +101,13 @@ class Window:
 
     def drop_judgements(self, overruled: Collection[Judgement]) -> "Window":
         """Remove these judgements, and the rows for tags' names, which may rest on them."""
-        pairs = np.array(
-            [each.row << 32 | each.tag for each in overruled if isinstance(each.tag, int)], np.int64
-        )
+        pairs = np.array([row << 32 | tag for row, tag, _ in overruled if isinstance(tag, int)], np.int64)
 
         def is_overruled(matrix: Csr) -> Mask:
             return np.isin(self.numbers[matrix.entry_rows()] << 32 | matrix.indices, pairs)
 
         gone = is_overruled(self.accepted)
-        withdrawn = np.concatenate(
-            [pack_sparse_pairs(self.withdrawn), pack_sparse_pairs(self.accepted)[gone]]
-        )
+        withdrawn = np.append(pack_sparse_pairs(self.withdrawn), pack_sparse_pairs(self.accepted)[gone])
         return replace(
             self,
             accepted=self.accepted.where(~gone),
@@ -134,9 +130,8 @@ class Window:
 
     def count_accepted(self, tag_ids: Offsets) -> Offsets:
         """Count the rows that accept each of these tags."""
-        return self._sorted_tag_ids.searchsorted(tag_ids, "right") - self._sorted_tag_ids.searchsorted(
-            tag_ids
-        )
+        accepted = self._sorted_tag_ids
+        return accepted.searchsorted(tag_ids, "right") - accepted.searchsorted(tag_ids)
 
     @cached_property
     def _sorted_tag_ids(self) -> Offsets:

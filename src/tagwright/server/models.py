@@ -23,7 +23,7 @@ from typing import NamedTuple
 import psutil
 
 from tagwright.errors import ModelFileError, TagwrightError
-from tagwright.tagger import load_for_serving
+from tagwright.tagger import Tagger, load_for_serving
 
 _POLL_SECONDS = 0.25
 _MARKER_SUFFIX = ".checked"
@@ -66,7 +66,7 @@ class ServedModel:
     def _open_newest(self) -> None:
         self._last_tried = copy = _newest_copy(self._first_copy)
         try:
-            stat, tagger = copy.stat(), load_for_serving(copy, self._source, self._threads)
+            stat, tagger = copy.stat(), _load_warm(copy, self._source, self._threads)
         except (ModelFileError, FileNotFoundError):
             if _newest_copy(self._first_copy) == copy:
                 raise
@@ -126,7 +126,7 @@ class ModelCopier:
 
     def _find_problem(self, copy: Path) -> str:
         try:
-            load_for_serving(copy, None, threads=1)
+            _load_warm(copy, None, threads=1)
         except ModelFileError as error:
             return str(error).replace(str(copy), str(self._source))
         except TagwrightError as error:
@@ -164,6 +164,17 @@ def refresh_in_background(models: Sequence[ServedModel | ModelCopier]) -> Iterat
     finally:
         stop.set()
         thread.join()
+
+
+def _load_warm(copy: Path, source: Path | None, threads: int) -> Tagger:
+    """Open a copy and make one call of each kind, so that no request waits for a kernel or a reader."""
+    tagger = load_for_serving(copy, source, threads)
+    tags = [suggestion.tag for suggestion in tagger.complete("", 3)]
+    post = {"title": "warming up", "text": " ".join(tags), "user": "nobody", "time": "2024-01-31"}
+    tagger.suggest(post["text"], known=tags[:1], exclude=tags[1:2])
+    tagger.suggest_many([post, post])
+    tagger.suggest_many([post], k=1, only=tags or None, explain=True)
+    return tagger
 
 
 class _FileVersion(NamedTuple):

@@ -19,6 +19,7 @@ TIMEOUT_SECONDS = 5.0
 """How long to wait for a file that another connection has locked."""
 
 _RESTORE = "restore it from a backup, or move it away"
+_CHECK_DISK = "check its permissions, its folder's, and the disk's room"
 _REMEDIES = {
     sqlite3.SQLITE_BUSY: "another program holds it; try again",
     sqlite3.SQLITE_CORRUPT: _RESTORE,
@@ -42,7 +43,7 @@ class Database:
         return status.st_ino if self.path and (status := _stat(self.path)) else None
 
     @contextmanager
-    def reading(self) -> Iterator[sqlite3.Connection]:
+    def begin_read(self) -> Iterator[sqlite3.Connection]:
         """Open a transaction in which every query sees one state. Writers wait for it, so keep it short."""
         with self.translate_errors("read"), self._reader.lock, self._connect_for_reading() as connection:
             connection.execute("BEGIN")
@@ -53,7 +54,7 @@ class Database:
                 connection.rollback()
 
     @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
+    def begin_write(self) -> Iterator[sqlite3.Connection]:
         """Open a transaction that is on disk when the block ends, or is rolled back if the block fails."""
         with self._connect_for_writing() as connection, connection:
             connection.execute("BEGIN IMMEDIATE")
@@ -61,7 +62,7 @@ class Database:
 
     def copy_in_memory(self) -> "Database":
         copy = Database(None)
-        with self.reading() as connection:
+        with self.begin_read() as connection:
             connection.backup(copy._writer.get())
         return copy
 
@@ -114,9 +115,7 @@ class Database:
         except json.JSONDecodeError:  # SQLite keeps no checksums, so this is how damage to a row shows.
             raise self.make_error(verb, f"a row is damaged; {_RESTORE}") from None
         except (sqlite3.DatabaseError, OSError) as error:
-            remedy = _REMEDIES.get(
-                _error_code(error), "check its permissions, its folder's, and the disk's room"
-            )
+            remedy = _REMEDIES.get(_error_code(error), _CHECK_DISK)
             raise self.make_error(verb, f"{error}; {remedy}") from None
 
 

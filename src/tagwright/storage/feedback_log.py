@@ -53,29 +53,29 @@ class FeedbackLog:
         return self._database.exists()
 
     @contextmanager
-    def reading(self) -> Iterator[ReadTransaction | None]:
+    def begin_read(self) -> Iterator[ReadTransaction | None]:
         """Open a transaction for reading, or yield None while nothing has been written."""
         if not self.exists():
             yield None
             return
         self._repair_if_torn()
-        with self._database.reading() as connection:
+        with self._database.begin_read() as connection:
             version = self._read_version(connection, "read")
             emulate_current_log(connection, version)
             yield ReadTransaction(connection) if version else None
 
     @contextmanager
-    def writing(self) -> Iterator[WriteTransaction]:
+    def begin_write(self) -> Iterator[WriteTransaction]:
         """Open a transaction for writing, after creating or migrating the file if need be."""
         self._repair_if_torn()
-        with self._database.writing() as connection:
+        with self._database.begin_write() as connection:
             migrate_log(connection, self._read_version(connection, "write"))
             yield WriteTransaction(connection)
 
     def copy_in_memory(self) -> "FeedbackLog":
         """Return a copy, which can be read slowly without holding up any writer."""
         copy = FeedbackLog()
-        with self.reading() as reader:  # This also refuses a file that is not a log.
+        with self.begin_read() as reader:  # This also refuses a file that is not a log.
             is_empty = reader is None
         if not is_empty:
             copy._database = self._database.copy_in_memory()
@@ -83,14 +83,14 @@ class FeedbackLog:
 
     def read_rows(self) -> list[tuple[int, Feedback]]:
         """Return every row with its stamp, in the order of arrival. No writer waits while they are parsed."""
-        with (self.copy_in_memory() if self.path else self).reading() as reader:
+        with (self.copy_in_memory() if self.path else self).begin_read() as reader:
             return [(stamp, row) for stamp, _, row in reader.all_rows()] if reader else []
 
     def merge(self, other: "FeedbackLog") -> None:
         """Add the rows, edits and erasures of another log."""
-        with other.copy_in_memory().reading() as reader:
+        with other.copy_in_memory().begin_read() as reader:
             if reader:
-                with self.writing() as writer:
+                with self.begin_write() as writer:
                     writer.merge(reader)
 
     def make_private(self) -> None:
@@ -124,7 +124,7 @@ class FeedbackLog:
             self._checked_inode = self._database.inode()
 
     def _is_torn(self) -> bool:
-        with self._database.reading() as connection:
+        with self._database.begin_read() as connection:
             if self._read_version(connection, "read") != LOG_VERSION:
                 return False
             try:

@@ -2,6 +2,7 @@
 
 Tags are kept as strings, so that a record means the same to every model. Each record has a stamp, which is
 the time in microseconds since 1970, raised where need be so that stamps rise within a log.
+A model file holds an `Edit` or an `Erasure` as a list of its fields, so their order must not change.
 """
 
 from collections.abc import Iterable, Iterator, Mapping

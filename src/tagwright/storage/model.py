@@ -137,11 +137,8 @@ class Model:
         feedback = {
             "watermark": self.watermark,
             "posts": self.n_feedback_posts,
-            "edits": [[each.stamp, each.action, each.tag, each.target] for each in sorted(self.edits)],
-            "erasures": [
-                [each.stamp, each.user_hash, each.tag_hashes, each.edit_digests]
-                for each in sorted(self.erasures)
-            ],
+            "edits": sorted(self.edits),
+            "erasures": sorted(self.erasures),
         }
         return record if feedback == _NO_FEEDBACK else record | {"feedback": feedback}
 
@@ -174,7 +171,8 @@ class Model:
         if self.provenance.rare_tag_users and provenance.rare_tag_users:
             tag_ids = np.setdiff1d(self.provenance.rare_tag_users.tag_ids, provenance.rare_tag_users.tag_ids)
         else:
-            index, hashes = self.vocabulary.index.folded, [tag for each in new for tag in each.tag_hashes]
+            index = self.vocabulary.index.folded
+            hashes = [tag_hash for erasure in new for tag_hash in erasure.tag_hashes]
             tag_ids = index.numbers[np.isin(index.hashes, np.array(hashes, np.uint64))]
             tag_ids = tag_ids[tag_ids >= self.vocabulary.n_listed]
         tag_counts = self.tag_counts.copy()

@@ -12,7 +12,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from itertools import count
+from itertools import chain, count
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,7 +39,7 @@ class _LogStatus(NamedTuple):
     """How a log relates to the model. It holds until the log's epoch changes."""
 
     epoch: int
-    is_own: bool
+    is_related: bool
     lacks_erasures: bool
     """Whether the log may have rows that were erased from the model, as a restored backup would."""
     pending: PendingFilter
@@ -71,36 +72,35 @@ class ModelLog:
 
     def is_absent(self) -> bool:
         """Return True if there is surely no log to read. This is cheap, since every suggestion asks."""
-        path = self._beside.path
-        return bool(path and not self._left_behind and not os.access(path, os.F_OK))
+        return not (self._left_behind or self._beside.exists())
 
     @contextmanager
-    def reading(self) -> Iterator[ReadTransaction | None]:
+    def begin_read(self) -> Iterator[ReadTransaction | None]:
         """Open a transaction that knows which rows are pending, or yield None if the model has no log."""
         log = self.file
-        with log.reading() as reader:
-            if not reader or not (status := self._get_status(reader)).is_own:
+        with log.begin_read() as reader:
+            if not reader or not (status := self._get_status(reader)).is_related:
                 yield None
                 return
             if not status.lacks_erasures:
                 reader.pending = status.pending
                 yield reader
                 return
-        with log.writing() as writer:
+        with log.begin_write() as writer:
             writer.erase(self.model.erasures)
         log.vacuum()
-        with self.reading() as reader:
+        with self.begin_read() as reader:
             yield reader
 
     @contextmanager
-    def writing(self) -> Iterator[WriteTransaction]:
+    def begin_write(self) -> Iterator[WriteTransaction]:
         """Open a transaction on the log beside the model, which is created if need be."""
         if self.path and (self.file is self._left_behind or self._is_beside_unrelated_log()):
             with lock_folder(self.path.parent):
-                self._put_own_log_beside(self.path)
+                self._move_log_beside(self.path)
         if self.path and not self._beside.exists() and file_identity(self.path) != self._opened_identity:
             self._check_can_start_log(self.path)
-        with self._beside.writing() as writer:
+        with self._beside.begin_write() as writer:
             identity = self.path and file_identity(self.path)
             writer.advance_to(self.model.watermark)
             # A model whose file has been replaced has handed its edits on, or was deleted to be rid of them.
@@ -127,7 +127,7 @@ class ModelLog:
 
     def copy_in_memory(self) -> FeedbackLog:
         """Return a copy of the log, which can be read slowly. It is empty if the model has none."""
-        with self.reading() as reader:
+        with self.begin_read() as reader:
             is_empty = reader is None
         return FeedbackLog() if is_empty else self.file.copy_in_memory()
 
@@ -136,18 +136,18 @@ class ModelLog:
 
     def updated_model(self) -> Model:
         """Return the model with the edits and erasures that the log has."""
-        with self.reading() as reader:
+        with self.begin_read() as reader:
             edits, erasures = (reader.edits(), reader.erasures()) if reader else ((), ())
         return self.model.with_edits(edits).with_erasures(erasures)
 
     def _get_status(self, reader: ReadTransaction) -> _LogStatus:
         status, epoch = self._status, reader.position().epoch
         if status is None or status.epoch != epoch:
-            is_own = self.is_related(reader)
-            if not is_own and (status is None or status.is_own):
+            is_related = self.is_related(reader)
+            if not is_related and (status is None or status.is_related):
                 logger.warning(f"{self.file.path} {_UNRELATED}, so it does not apply to this one.")
             lacks_erasures = not self.model.erasures <= reader.erasures()
-            status = self._status = _LogStatus(epoch, is_own, lacks_erasures, self._find_pending(reader))
+            status = self._status = _LogStatus(epoch, is_related, lacks_erasures, self._find_pending(reader))
         return status
 
     def _find_pending(self, reader: ReadTransaction) -> PendingFilter:
@@ -160,10 +160,10 @@ class ModelLog:
         return PendingFilter(watermark, json.dumps(missed), json.dumps(voting))
 
     def _is_beside_unrelated_log(self) -> bool:
-        with self._beside.reading() as reader:
-            return bool(reader and not self._get_status(reader).is_own)
+        with self._beside.begin_read() as reader:
+            return bool(reader and not self._get_status(reader).is_related)
 
-    def _put_own_log_beside(self, path: Path) -> None:
+    def _move_log_beside(self, path: Path) -> None:
         # Both conditions are checked again under the lock, since another process may have acted meanwhile.
         assert self._beside.path
         if self.file is self._left_behind and self.file.path:
@@ -184,8 +184,8 @@ class ModelLog:
     def _has_similar_tags(self, others: set[int]) -> bool:
         """Return whether most of another model's commonest tags are this one's, or the other way round."""
         is_shared = np.isin(np.array([*others], np.uint64), self.model.vocabulary.index.folded.hashes)
-        own = self._commonest_tags
-        return not others or 2 * int(is_shared.sum()) > len(others) or 2 * len(own & others) > len(own)
+        tags = self._commonest_tags
+        return not others or 2 * int(is_shared.sum()) > len(others) or 2 * len(tags & others) > len(tags)
 
     @cached_property
     def _commonest_tags(self) -> set[int]:
@@ -219,7 +219,7 @@ def find_leftover_logs(model_path: Path) -> Iterator[FeedbackLog]:
     for name in sorted(name for name in names if name.endswith(LOG_SUFFIX)):
         if name.removesuffix(LOG_SUFFIX) not in names:
             log, is_readable = FeedbackLog(folder / name), False
-            with suppress(FeedbackError), log.reading() as reader:
+            with suppress(FeedbackError), log.begin_read() as reader:
                 is_readable = reader is not None
             if is_readable:
                 yield log
@@ -228,7 +228,8 @@ def find_leftover_logs(model_path: Path) -> Iterator[FeedbackLog]:
 def set_aside(log_path: Path, reason: str) -> None:
     """Rename a log, so that it applies to no model and nothing in it is lost."""
     stem = f"{log_path.name.removesuffix(LOG_SUFFIX)}.{time.strftime('%Y%m%d-%H%M%S')}"
-    paths = (log_path.with_name(f"{stem}{f'-{number}' * (number > 1)}{LOG_SUFFIX}") for number in count(1))
+    names = chain([stem], (f"{stem}-{number}" for number in count(2)))
+    paths = (log_path.with_name(name + LOG_SUFFIX) for name in names)
     aside = next(path for path in paths if not path.exists())
     _move_log(log_path, aside)
     logger.warning(
@@ -242,15 +243,15 @@ def _find_log_of_renamed(model_path: Path) -> FeedbackLog | None:
     A model that was retrained to another path leaves a copy behind too. So of the logs that share rows with
     one that names the model's file, the latest counts.
     """
-    identity, logs, own_stamps = file_identity(model_path), [], set[int]()
+    identity, logs, model_stamps = file_identity(model_path), [], set[int]()
     for log in find_leftover_logs(model_path):
-        with log.reading() as reader:
+        with log.begin_read() as reader:
             if reader and identity:
                 names_model, stamps = reader.model_file() == identity, reader.row_stamps()
                 logs.append((reader.last_stamp(), names_model, stamps, log))
-                own_stamps |= stamps if names_model else set()
-    found = [(last, log) for last, names_model, stamps, log in logs if names_model or stamps & own_stamps]
-    return max(found, key=lambda each: each[0])[1] if found else None
+                model_stamps |= stamps if names_model else set()
+    found = [(last, log) for last, names_model, stamps, log in logs if names_model or stamps & model_stamps]
+    return max(found, key=itemgetter(0))[1] if found else None
 
 
 def _move_log(source: Path, target: Path) -> None:

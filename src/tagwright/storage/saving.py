@@ -44,7 +44,7 @@ def save_with_log(source: ModelLog, path: Path, overwrite: bool) -> None:
         model.save(path)
         return
     target = FeedbackLog.beside(path)
-    if _is_model(path):
+    if path.is_file() and is_model_file(path):
         edits, erasures = _transfer_log(path, model)
         model = model.with_edits(edits).with_erasures(erasures)
     elif target.path and target.exists() and not _is_same_file(source.file, target):
@@ -71,7 +71,7 @@ def sync_model_and_log(log: ModelLog) -> None:
     if not path or not FeedbackLog.beside(path).exists():
         return
     with suppress(FeedbackError, ModelFileError):
-        with log.reading() as reader:
+        with log.begin_read() as reader:
             if not reader or not reader.model_file():
                 return
             has_changes = not (reader.edits() <= model.edits and reader.erasures() <= model.erasures)
@@ -112,7 +112,7 @@ def _transfer_log(path: Path, successor: Model) -> tuple[frozenset[Edit], frozen
     try:
         log = ModelLog(old, path)
         if log.file.exists() or old.edits or old.erasures:
-            with log.writing() as writer:
+            with log.begin_write() as writer:
                 ModelLog(successor).claim(writer)
                 return frozenset(writer.edits()), frozenset(writer.erasures())
     except FeedbackError as error:  # That must not cost the model that has just been trained.
@@ -122,7 +122,7 @@ def _transfer_log(path: Path, successor: Model) -> tuple[frozenset[Edit], frozen
 
 def _record_model_file(log: ModelLog) -> None:
     if log.file.exists():
-        with log.writing():  # Any write records the model's file.
+        with log.begin_write():  # Any write records the model's file.
             pass
 
 
@@ -130,16 +130,12 @@ def _erase_from_leftovers(log: ModelLog) -> None:
     """Apply a model's erasures to the logs that it, or models like it, have left in its folder."""
     erasures = log.model.erasures
     for leftover in find_leftover_logs(log.path) if log.path and erasures else ():
-        with leftover.reading() as reader:
+        with leftover.begin_read() as reader:
             needs_erasing = reader and log.is_related(reader) and not erasures <= reader.erasures()
         if needs_erasing:
-            with leftover.writing() as writer:
+            with leftover.begin_write() as writer:
                 writer.erase(erasures)
             leftover.vacuum()
-
-
-def _is_model(path: Path) -> bool:
-    return path.is_file() and is_model_file(path)
 
 
 def _is_same_file(one: FeedbackLog, other: FeedbackLog) -> bool:
@@ -149,7 +145,7 @@ def _is_same_file(one: FeedbackLog, other: FeedbackLog) -> bool:
 def _is_subset(part: FeedbackLog, whole: FeedbackLog) -> bool:
     """Return whether one log has nothing that the other lacks, like a copy that retraining left behind."""
     try:
-        with part.reading() as small, whole.reading() as large:
+        with part.begin_read() as small, whole.begin_read() as large:
             if not small or not large:
                 return not small
             return (

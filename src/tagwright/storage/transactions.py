@@ -32,8 +32,8 @@ _ACCEPTED_TAGS = """
     SELECT tag FROM hop WHERE tag IS NOT NULL
     ORDER BY (SELECT min(number) FROM uses WHERE tag = hop.tag), tag"""
 _LATER_ROWS = """
-    SELECT later.number FROM posts AS own JOIN posts AS later USING ({column})
-    WHERE own.number = :number AND later.number BETWEEN :number + 1 AND :last
+    SELECT later.number FROM posts AS earlier JOIN posts AS later USING ({column})
+    WHERE earlier.number = :number AND later.number BETWEEN :number + 1 AND :last
     ORDER BY later.number DESC LIMIT 16"""
 _EARLIER_CONTENT = f"""
     SELECT {_ROW} FROM posts JOIN feedback USING (number)

@@ -38,7 +38,7 @@ def write_sample(path):
     TagEditor(path).undo()
     tagger.learn({"text": "a private matter", "user": "u2"}, ["secret"])
     erase_user(path, "u2")
-    with FeedbackLog.beside(path).reading() as reader:
+    with FeedbackLog.beside(path).begin_read() as reader:
         rows = [row.posted for _, _, row in reader.all_rows()]
     best = {
         text: tagger.suggest(text)[0].tag for text in ("scoby", "緑茶", "flat loaf", "sponge", "espresso")

@@ -141,7 +141,7 @@ def annif_document(document: dict[str, Any]) -> dict[str, Any]:
 def _suggest(
     request: Request, served: ServedModel, documents: list[schemas.Document], options: schemas.SubjectOptions
 ) -> list[dict[str, Any]]:
-    posts = [authorise_post(request, each.fields(), each.metadata.user_signature) for each in documents]
+    posts = [authorise_post(request, doc.fields(), doc.metadata.user_signature) for doc in documents]
     subjects = suggest_subjects(served, [post.fields for post in posts], options)
     return [
         {"results": hits} | ({"notice": post.notice} if post.notice else {})
