@@ -20,7 +20,7 @@ from tagwright.features.encoders.view import DenseFeatures
 from tagwright.features.media.base import SOUND, VIEW_FIELDS, VISION_VIEWS, MediaFeatures
 from tagwright.kernels.top_k import Pairs, top_k_columns
 from tagwright.methods.proposals import (
-    PairFeatures,
+    Features,
     Proposal,
     TagAffinity,
     TagEvidence,
@@ -250,7 +250,7 @@ class ExhaustiveMethod(Proposer):
                 cached.append((rows, tables))
         ranking = Ranking.stack(rankings)
 
-        def features(pairs: Pairs) -> PairFeatures:
+        def features(pairs: Pairs) -> Features:
             chunks = cached or self._score_chunks(queries)
             parts = [_read_pairs(tables, rows, pairs) for rows, tables in chunks]
             values = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -272,7 +272,7 @@ class ExhaustiveMethod(Proposer):
             yield rows, self.score_tables(queries.slice(rows))
 
 
-def _read_pairs(tables: ScoreTables, rows: range, pairs: Pairs) -> PairFeatures:
+def _read_pairs(tables: ScoreTables, rows: range, pairs: Pairs) -> Features:
     """Read the tables of the queries in `rows`, at those queries' pairs."""
     own = slice(pairs.indptr[rows.start], pairs.indptr[rows.stop])
     return {name: table[pairs.rows[own] - rows.start, pairs.columns[own]] for name, table in tables.items()}

@@ -26,14 +26,14 @@ MAX_KNOWN_TAGS = 32
 MISSING = np.float32(-1)
 """The value of a feature that a query cannot have, because it lacks a field."""
 
-PairFeatures = dict[str, Array]
+Features = dict[str, Array]
 """Named features, each with a number for every (query, tag) pair. "score" is the method's own, in [0, 1].
 
 A feature that would be all zeros may be left out. Stored rankers refer to features by name, so a released
 feature must keep its name and its meaning.
 """
 
-TagAffinity = Callable[[Ids, Floats, Pairs], PairFeatures]
+TagAffinity = Callable[[Ids, Floats, Pairs], Features]
 """Takes (queries, n) tags, their (queries, n) weights and pairs; measures how each pair goes with them."""
 
 
@@ -41,7 +41,7 @@ class Proposal(NamedTuple):
     """One source's candidates and features for a batch of queries."""
 
     ranking: Ranking
-    features: Callable[[Pairs], PairFeatures]
+    features: Callable[[Pairs], Features]
     """Computes the features of any pairs, including those that only other sources proposed."""
 
 
@@ -75,7 +75,7 @@ class TagEvidence:
         )
 
 
-def rank_features(ranking: Ranking, pairs: Pairs) -> PairFeatures:
+def rank_features(ranking: Ranking, pairs: Pairs) -> Features:
     """Return the features that any ranking gives: each pair's score and rank, and its query's best score."""
     places = pairs.positions_in(ranking.tags)
     score = ranking.scores[pairs.rows, places] * (places >= 0)

@@ -20,7 +20,7 @@ from tagwright.core.strings import Strings
 from tagwright.kernels.forests import BoostedTrees
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Pairs
-from tagwright.methods.proposals import MAX_KNOWN_TAGS, PairFeatures, TagAffinity
+from tagwright.methods.proposals import MAX_KNOWN_TAGS, Features, TagAffinity
 
 # A stored stage refers to its columns by name, as "GROUP: FEATURE". A group is a source's name or one of
 # these three. All such names are part of the model file's format, and tests pin them.
@@ -32,7 +32,7 @@ _N_TOP_CANDIDATES = 24
 _N_TOP_FOR_AFFINITY = 8
 
 
-def name_columns(group: str, features: PairFeatures) -> PairFeatures:
+def name_columns(group: str, features: Features) -> Features:
     """Return the features under the column names that a stored ranker knows them by."""
     return {f"{group}: {name}": values for name, values in features.items()}
 
@@ -78,7 +78,7 @@ class Candidates:
             return Ranking.from_top_k(self.pairs.top_k(probabilities, k))
         return Ranking.from_top_k(self.pairs.where(self.proposed).top_k(probabilities[self.proposed], k))
 
-    def _compare_with_top(self, probabilities: Floats, rows: Mask, chosen: Pairs) -> PairFeatures:
+    def _compare_with_top(self, probabilities: Floats, rows: Mask, chosen: Pairs) -> Features:
         """Return listwise features: how each chosen pair compares with its query's likeliest tags."""
         top, own = self.top(probabilities, _N_TOP_CANDIDATES), probabilities[rows]
         best, mass = top.scores[:, 0][chosen.rows], top.scores.sum(1)[chosen.rows]
@@ -96,7 +96,7 @@ class Candidates:
             features |= self.affinity(tags, top.scores[:, :_N_TOP_FOR_AFFINITY], chosen)
         return features
 
-    def _measure_surprise(self, probabilities: Floats, chosen: Pairs) -> PairFeatures:
+    def _measure_surprise(self, probabilities: Floats, chosen: Pairs) -> Features:
         """Return features of the known tags, each weighted by how far the ranker failed to predict it."""
         known = self.known.padded(MAX_KNOWN_TAGS)
         places, surprise = self.pairs.positions_in(known), (known >= 0).astype(np.float32)

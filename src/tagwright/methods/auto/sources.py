@@ -26,7 +26,7 @@ from tagwright.kernels.top_k import Pairs
 from tagwright.methods.auto.ranker import QUERY_COLUMNS, Candidates, name_columns
 from tagwright.methods.auto.settings import AutoSettings
 from tagwright.methods.base import Method
-from tagwright.methods.proposals import PairFeatures, Proposal, TagAffinity
+from tagwright.methods.proposals import Features, Proposal, TagAffinity
 from tagwright.methods.registry import find_method
 from tagwright.methods.settings import Settings
 
@@ -182,14 +182,14 @@ def _propose_separately(source: Source, queries: Dataset, runtime: Runtime) -> P
     by_post = source.method.propose(without_known_tags(queries), source.depth, runtime)
     with_known = source.method.propose(queries, source.depth, runtime)
 
-    def features(pairs: Pairs) -> PairFeatures:
+    def features(pairs: Pairs) -> Features:
         added = {f"{name} with known tags": values for name, values in with_known.features(pairs).items()}
         return by_post.features(pairs) | added
 
     return Proposal(by_post.ranking, features)
 
 
-def _describe_queries(queries: Dataset, pairs: Pairs) -> PairFeatures:
+def _describe_queries(queries: Dataset, pairs: Pairs) -> Features:
     """Return the features that tell the ranker how much each query offers to go by."""
     title, text = (
         np.fromiter(map(len, queries.posts.strings(field)), np.int64) for field in ("title", "text")

@@ -21,7 +21,7 @@ from tagwright.methods.auto.ranker import Candidates, Ranker, name_columns, sele
 from tagwright.methods.auto.settings import AutoSettings, check_sources, select_sources
 from tagwright.methods.auto.sources import Sources, without_known_tags
 from tagwright.methods.folds import partition_folds
-from tagwright.methods.proposals import BATCH_SIZE, PairFeatures
+from tagwright.methods.proposals import BATCH_SIZE, Features
 
 MIN_POSTS = 20
 _N_FOLDS = 5
@@ -138,7 +138,7 @@ def _describe_batch(sources: Sources, dataset: Dataset, rows: Offsets, runtime: 
 
 def _compare_with_other_tags(
     candidates: Candidates, probabilities: Floats, chosen: Mask, others: Ids
-) -> PairFeatures:
+) -> Features:
     """Return how each chosen pair goes with its post's (posts, n) other tags, and how likely those are."""
     pairs, places = candidates.pairs.where(chosen), candidates.pairs.positions_in(others)
     support = np.zeros(others.shape, np.float32)

@@ -18,7 +18,7 @@ from tagwright.kernels.top_k import Pairs
 from tagwright.methods.algebra import group_sums, tag_centroids, take_columns
 from tagwright.methods.base import CONTENT, Card, Method, Proposer, Role
 from tagwright.methods.fields import FieldColumns
-from tagwright.methods.proposals import PairFeatures, Proposal, rank_in_chunks
+from tagwright.methods.proposals import Features, Proposal, rank_in_chunks
 from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.popularity import Popularity
 
@@ -106,7 +106,7 @@ class Triggers(Proposer):
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         terms = queries.views["tfidf"]
 
-        def features(pairs: Pairs) -> PairFeatures:
+        def features(pairs: Pairs) -> Features:
             values = rule_features(self.rules, self.support, terms, pairs)
             found = dict(zip(RULE_FEATURES, values, strict=True))
             score = np.sqrt(np.minimum(found.pop("square"), 1))

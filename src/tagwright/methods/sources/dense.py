@@ -15,7 +15,7 @@ from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.kernels.top_k import Pairs, TopK
 from tagwright.methods.algebra import matmul
 from tagwright.methods.base import ENCODER, Card, Footprint, Proposer, Role
-from tagwright.methods.proposals import PairFeatures, Proposal, rank_features
+from tagwright.methods.proposals import Features, Proposal, rank_features
 from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.neighbours import NeighbourVoting, VotingSettings
 from tagwright.methods.sources.vector_index import VectorIndex
@@ -90,7 +90,7 @@ class DenseNames(Proposer):
         vectors = QuantisedVectors.of(queries.views["dense"].posts)
         ranking = Ranking.from_top_k(self.names.nearest(vectors, k))
 
-        def features(pairs: Pairs) -> PairFeatures:
+        def features(pairs: Pairs) -> Features:
             ranks, to_name = rank_features(ranking, pairs), self.names.vectors.dot_pairs(vectors, pairs)
             to_centroid = self.centroids.dot_pairs(vectors, pairs)
             return {
@@ -161,7 +161,7 @@ class DenseClassifier(Proposer):
         totals = np.maximum(odds[:, :_SOFTMAX_TAGS].sum(1), 1)
         ranking = Ranking.from_top_k(TopK(nearest.ids, odds / totals[:, None])).cut(k)
 
-        def features(pairs: Pairs) -> PairFeatures:
+        def features(pairs: Pairs) -> Features:
             cosines = self.tags.vectors.dot_pairs(vectors, pairs)
             share = np.exp(self.logit_scale * np.minimum(cosines - best[pairs.rows, 0], 0))
             exact = {"score": share / totals[pairs.rows], "share of best": share, "cosine": cosines}

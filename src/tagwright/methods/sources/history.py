@@ -18,7 +18,7 @@ from tagwright.kernels.top_k import Pairs
 from tagwright.methods.algebra import group_centroids, sort_indices
 from tagwright.methods.base import Card, Proposer, Role, any_field
 from tagwright.methods.fields import find_hashes, index_field
-from tagwright.methods.proposals import MISSING, PairFeatures, Proposal, TagEvidence
+from tagwright.methods.proposals import MISSING, Features, Proposal, TagEvidence
 from tagwright.methods.settings import Between, Settings
 
 _SECONDS_PER_DAY = 86_400
@@ -104,8 +104,8 @@ class History(Proposer):
         rows = np.concatenate([user.rows, item.rows], axis=1)
         weights = normalise_weights(np.concatenate([by_user, by_item], axis=1))
 
-        def features(pairs: Pairs) -> PairFeatures:
-            found: PairFeatures = {"score": count_votes(rows, weights[None], self.tags, pairs)[0][0]}
+        def features(pairs: Pairs) -> Features:
+            found: Features = {"score": count_votes(rows, weights[None], self.tags, pairs)[0][0]}
             if len(self.users.index):
                 weightings = {"lately": by_user} | self._weigh_user_posts(queries, user)
                 found |= self._count_uses("user", user, weightings, pairs)
@@ -171,11 +171,11 @@ class History(Proposer):
 
     def _count_uses(
         self, field: str, recent: RecentPosts, weightings: dict[str, Array], pairs: Pairs
-    ) -> PairFeatures:
+    ) -> Features:
         """Return each tag's votes under each weighting, and how long ago it was last used."""
         votes, last = count_votes(recent.rows, np.array(list(weightings.values())), self.tags, pairs)
         idle = recent.days[:, 0][pairs.rows]
-        found: PairFeatures = dict(zip(weightings, votes, strict=True)) | {
+        found: Features = dict(zip(weightings, votes, strict=True)) | {
             "posts since use": last,
             "days since use": np.where(last < 0, MISSING, recent.days[pairs.rows, last]),
             "days idle": np.where(np.isinf(idle), MISSING, idle),

@@ -24,7 +24,7 @@ from tagwright.kernels.sparse import Csr, Indices
 from tagwright.kernels.tfidf import ABSENT, TermTable, index_terms
 from tagwright.kernels.top_k import Pairs
 from tagwright.methods.base import TAG_NAMES, Card, Proposer, Role
-from tagwright.methods.proposals import PairFeatures, Proposal, map_batches
+from tagwright.methods.proposals import Features, Proposal, map_batches
 from tagwright.methods.settings import Settings
 
 _MAX_POST_CHARACTERS = 20_000
@@ -108,7 +108,7 @@ class NameIndex:
         found = search_index(self.postings, grams.to_csr(self.postings.height), _PHRASES_PER_GRAM, n_phrases)
         return Pairs.distinct(self.tag_of_phrase[found.ids])
 
-    def match(self, grams: PostGrams, pairs: Pairs) -> PairFeatures:
+    def match(self, grams: PostGrams, pairs: Pairs) -> Features:
         """Measure how much of each pair's tag's best phrase its post holds, and where."""
         return dict(zip(NAME_FEATURES, match_names(self.phrases, *grams, pairs), strict=True))
 
@@ -178,7 +178,7 @@ class NameMatch(Proposer):
         scores = self._score_match(self.index.match(grams, shortlist), shortlist.columns)["score"]
         ranking = Ranking.from_top_k(shortlist.top_k(scores, k))
 
-        def features(pairs: Pairs) -> PairFeatures:
+        def features(pairs: Pairs) -> Features:
             match, tags = self.index.match(grams, pairs), pairs.columns
             return {
                 **match,
@@ -191,7 +191,7 @@ class NameMatch(Proposer):
 
         return Proposal(ranking, features)
 
-    def _score_match(self, match: PairFeatures, tags: Ids) -> PairFeatures:
+    def _score_match(self, match: Features, tags: Ids) -> Features:
         """Combine a match anywhere, in the title and of the description, as independent chances."""
         precision, title_precision = self.anywhere.precision(tags), self.in_title.precision(tags)
         anywhere = ((match["share"] + match["aligned"]) / 2) ** 4

@@ -26,7 +26,7 @@ from tagwright.kernels.top_k import Pairs
 from tagwright.methods.algebra import group_centroids
 from tagwright.methods.base import CONTENT, Card, Proposer, Role
 from tagwright.methods.fields import find_hashes, index_field
-from tagwright.methods.proposals import PairFeatures, Proposal, SimilarPost, TagEvidence
+from tagwright.methods.proposals import Features, Proposal, SimilarPost, TagEvidence
 from tagwright.methods.settings import Between, Settings
 
 _FEATURES_PER_POST = 128
@@ -83,7 +83,7 @@ class NeighbourVoting(Proposer):
         raw_weights = self.vote_weights(cosines)
         weights = normalise_weights(raw_weights, _NO_TAG_WEIGHT)
 
-        def features(pairs: Pairs) -> PairFeatures:
+        def features(pairs: Pairs) -> Features:
             sharp = normalise_weights(raw_weights * raw_weights * raw_weights, 1e-20)
             weightings = {"score": weights, "votes": np.sign(cosines), "sharp": sharp}
             for name, similarity in self._compare_context(queries, neighbours).items():
@@ -91,7 +91,7 @@ class NeighbourVoting(Proposer):
             # `first` is the place of the nearest neighbour that has the tag, or -1.
             votes, first = count_votes(neighbours, np.array(list(weightings.values())), self.tags, pairs)
             n_tags = (self.tags.indptr[neighbours + 1] - self.tags.indptr[neighbours]).astype(np.float32)
-            result: PairFeatures = dict(zip(weightings, votes, strict=True)) | {
+            result: Features = dict(zip(weightings, votes, strict=True)) | {
                 "first voter": np.where(first < 0, neighbours.shape[1], first),
                 "nearest voter": cosines[pairs.rows, first] * (first >= 0),
                 "nearest": cosines[:, 0][pairs.rows],

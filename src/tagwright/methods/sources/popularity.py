@@ -25,7 +25,7 @@ from tagwright.methods.fields import find_hashes, index_field
 from tagwright.methods.proposals import (
     MAX_KNOWN_TAGS,
     MISSING,
-    PairFeatures,
+    Features,
     Proposal,
     TagAffinity,
     TagEvidence,
@@ -139,7 +139,7 @@ class MostPopular(Proposer):
         return cls(settings, Popularity.fit(dataset), counts, _measure_trends(dataset, counts))
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
-        def features(pairs: Pairs) -> PairFeatures:
+        def features(pairs: Pairs) -> Features:
             tags = pairs.columns
             found = {"score": self.popularity.shares[tags], "unused": self.counts[tags] == 0}
             if self.trends is not None:
@@ -201,7 +201,7 @@ class MostPopularByUser(Proposer):
         def score(count: Floats, pairs: Pairs) -> Floats:
             return self.users.smoothed_share(count, users[pairs.rows], self.popularity.shares[pairs.columns])
 
-        def features(pairs: Pairs) -> PairFeatures:
+        def features(pairs: Pairs) -> Features:
             (count, share), user = self.users.uses(users, pairs), users[pairs.rows]
             return {
                 "score": score(count, pairs),
@@ -249,9 +249,9 @@ class MostPopularByCategory(Proposer):
             if len(counts.index)
         ]
 
-        def features(pairs: Pairs) -> PairFeatures:
+        def features(pairs: Pairs) -> Features:
             overall = self.popularity.shares[pairs.columns]
-            found: PairFeatures = {"score": overall}
+            found: Features = {"score": overall}
             for field, counts, values in fields:
                 count, share = counts.uses(values, pairs)
                 # The score so far is the prior for the next, narrower field.
@@ -308,7 +308,7 @@ class CoOccurrence(Proposer):
         known = queries.known.padded(MAX_KNOWN_TAGS)
         weights = (known >= 0).astype(np.float32)
 
-        def features(pairs: Pairs) -> PairFeatures:
+        def features(pairs: Pairs) -> Features:
             found, n_known = self._measure_affinity(known, weights, pairs), weights.sum(1)[pairs.rows]
             mean = found["sum"] / np.maximum(n_known, 1)
             return found | {"score": np.where(n_known > 0, mean, self.popularity.shares[pairs.columns])}
@@ -324,6 +324,6 @@ class CoOccurrence(Proposer):
     def tag_affinity(self) -> TagAffinity:
         return self._measure_affinity
 
-    def _measure_affinity(self, tags: Ids, weights: Floats, pairs: Pairs) -> PairFeatures:
+    def _measure_affinity(self, tags: Ids, weights: Floats, pairs: Pairs) -> Features:
         measures = co_occurrence_features(self.partners, self.popularity.shares, tags, weights, pairs)
         return dict(zip(CO_OCCURRENCE_FEATURES, measures, strict=True))

@@ -33,7 +33,7 @@ from tagwright.kernels.sparse import Csr, Indices, normalise_rows
 from tagwright.kernels.top_k import Pairs, TopK
 from tagwright.methods.algebra import CentredMatrix, eigendecompose, matmul, orthonormalise, take_columns
 from tagwright.methods.base import CONTENT, Card, Footprint, Proposer
-from tagwright.methods.proposals import PairFeatures, Proposal, rank_features
+from tagwright.methods.proposals import Features, Proposal, rank_features
 from tagwright.methods.published.embeddings.linear import Rank, Ridge
 from tagwright.methods.settings import Between, Settings
 
@@ -127,7 +127,7 @@ class Sleec(Proposer):
         voters, weights = self.find_voters(queries.views["tfidf"])
         ranking = Ranking.from_top_k(top_voted(voters, weights, self.tags, k))
 
-        def features(pairs: Pairs) -> PairFeatures:
+        def features(pairs: Pairs) -> Features:
             totals, _ = count_votes(voters, weights[None], self.tags, pairs)
             return rank_features(ranking, pairs) | {"score": np.minimum(totals[0], 1)}
 

@@ -20,7 +20,7 @@ from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Pairs
 from tagwright.methods.algebra import matmul, top_eigenvectors
 from tagwright.methods.base import CONTENT, Card, Footprint, Proposer
-from tagwright.methods.proposals import PairFeatures, Proposal, rank_features
+from tagwright.methods.proposals import Features, Proposal, rank_features
 from tagwright.methods.published.galaxc.graph import (
     MAX_KNOWN_EDGES,
     Graph,
@@ -185,7 +185,7 @@ class Galaxc(Proposer):
         # The loss leaves out a post's known tags, so their scores mean nothing.
         ranking = ranking.drop(ranking.found_in(queries.known)).cut(k)
 
-        def features(pairs: Pairs) -> PairFeatures:
+        def features(pairs: Pairs) -> Features:
             positions = np.arange(len(pairs.rows)) - pairs.indptr[pairs.rows]
             tag_ids = np.zeros((len(queries), positions.max(initial=0) + 1), np.int32)
             tag_ids[pairs.rows, positions] = pairs.columns
