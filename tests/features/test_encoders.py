@@ -17,7 +17,7 @@ from tagwright.features.encoders.transformer import Transformer
 from tagwright.features.encoders.view import EncoderView
 from tagwright.features.views import fit_views
 from tagwright.methods.settings import stat_files
-from tagwright.methods.trainer.trainer import Split
+from tagwright.methods.trainer.trainer import ValidationSplit
 from tagwright.training import retrain
 from tests.encoders import tiny_encoder, write_encoder
 from tests.methods.corpus import encode, fit, posts_of, rank, synthetic_posts
@@ -144,7 +144,7 @@ def test_auto_is_not_validated_on_posts_that_the_encoder_has_learnt():
 def test_no_network_is_validated_on_posts_that_the_encoder_has_learnt():
     plan, runtime = ViewSpec(("dense",), EncoderSpec(tiny_encoder(), finetune=True)), Runtime(1)
     dataset = fit_views(synthetic_posts(600, topics=4), [], plan, runtime)[1]
-    held = Split.from_dataset(dataset, runtime).validation
+    held = ValidationSplit.from_dataset(dataset, runtime).validation
     assert len(held)
     assert not dataset.views["dense"].finetuned_on[held].any()
 

@@ -9,7 +9,7 @@ from tagwright.kernels.sparse import Csr
 def test_outputs_keep_their_order_beyond_0_and_1_and_their_size_between():
     outputs = np.float32([9, 3, 1.01, 1, 0.7, 0.2, 0, -0.001, -2, -9])[::-1].copy()
     model = LowRankModel(
-        QuantisedVectors.of(np.ones((1, 1), np.float32)), np.zeros((1, 10), np.float32), outputs
+        QuantisedVectors.from_floats(np.ones((1, 1), np.float32)), np.zeros((1, 10), np.float32), outputs
     )
     ids, scores = model.top_k(Csr.empty(1, 1), np.arange(10, dtype=np.int32), 10)
     assert ids[0].tolist() == list(range(9, -1, -1))

@@ -166,13 +166,13 @@ def compare(
     from tagwright.engine.options import make_runtime
     from tagwright.io.outputs import check_output
     from tagwright.tools.compare.comparison import compare_methods
-    from tagwright.tools.compare.runs import Conditions, parse_methods
+    from tagwright.tools.compare.runs import RunOptions, parse_methods
     from tagwright.tools.compare.splits import read_splits
     from tagwright.tools.compare.tables import TABLE_FILE, write_table
 
     runtime = make_runtime(threads, seed, progress_bar, device)
     ks, weights = _parse_ks(k), _parse_propensity(propensity)
-    conditions = Conditions.parse(
+    conditions = RunOptions.parse(
         runtime, ks=ks, metric=metric, reveal=reveal, propensity=weights, timeout=timeout
     )
     configs = parse_methods(options.split_commas(methods), options.parse_pairs("--set", settings))

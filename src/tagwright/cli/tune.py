@@ -58,12 +58,12 @@ def tune(
     from tagwright.engine.options import make_runtime
     from tagwright.methods.registry import find_method
     from tagwright.tools.tune.search import Budget, tune_method
-    from tagwright.tools.tune.space import Space
+    from tagwright.tools.tune.space import SearchSpace
 
     read_options = options.parse_read_options(columns, tag_separator, encoding, skip_bad_rows, language)
     search = tune_method(
         data,
-        Space.build(find_method(method), include or [], options.parse_pairs("--set", settings)),
+        SearchSpace.build(find_method(method), include or [], options.parse_pairs("--set", settings)),
         Budget(budget, trials, started),
         metric=metric,
         reveal=reveal,

@@ -38,7 +38,7 @@ def check_features(matrix: Any) -> Csr:
     return _check_matrix(matrix, "X", "sklearn.feature_extraction.text.TfidfVectorizer makes one from texts")
 
 
-class Targets(NamedTuple):
+class CheckedTargets(NamedTuple):
     """The checked form of Y.
 
     Attributes:
@@ -50,7 +50,7 @@ class Targets(NamedTuple):
     numbered: bool
 
 
-def check_targets(matrix: Any, n_tags: int | None = None) -> Targets:
+def check_targets(matrix: Any, n_tags: int | None = None) -> CheckedTargets:
     """Read and check the tags of each row, Y.
 
     Args:
@@ -65,13 +65,13 @@ def check_targets(matrix: Any, n_tags: int | None = None) -> Targets:
     entries = _check_matrix(matrix, "Y", _INDICATOR_HINT)
     is_column = entries.width == 1 and not sparse.issparse(matrix)
     if is_column and (n_tags or entries.values.max(initial=0)) > 1:
-        return Targets(_from_tag_numbers(entries, n_tags or 0), numbered=True)
+        return CheckedTargets(_from_tag_numbers(entries, n_tags or 0), numbered=True)
     if n_tags and entries.width != n_tags:
         raise DataError(
             f"Y has {entries.width} columns, but the classifier was fitted on {n_tags}; "
             "make it with the transformer that made the training matrix"
         )
-    return Targets(_from_indicator(entries, sparse.issparse(matrix)), numbered=False)
+    return CheckedTargets(_from_indicator(entries, sparse.issparse(matrix)), numbered=False)
 
 
 def check_sample_weight(weights: Any, n_rows: int) -> Doubles:

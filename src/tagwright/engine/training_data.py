@@ -30,7 +30,7 @@ _UNTAGGED_LIMITS = (10_000, 100_000)
 """Beyond so many untagged posts, a sample stands for them all."""
 
 
-class TrainingData(NamedTuple):
+class PreparedData(NamedTuple):
     views: Views
     dataset: Dataset
     notes: list[str]
@@ -39,7 +39,7 @@ class TrainingData(NamedTuple):
 
 def prepare_training_data(
     posts: Posts, entries: list[TagEntry], plan: ViewSpec, untagged: Untagged, runtime: Runtime
-) -> TrainingData:
+) -> PreparedData:
     """Choose among tagged and untagged posts, and fit the views on those chosen.
 
     Ready features are used whole, because a benchmark's published figures count every row.
@@ -52,7 +52,7 @@ def prepare_training_data(
         runtime: How to run the work.
     """
     if posts.features is not None or not len(posts):
-        return TrainingData(*fit_views(posts, entries, plan, runtime), [])
+        return PreparedData(*fit_views(posts, entries, plan, runtime), [])
     is_tagged = np.fromiter(map(bool, posts.tag_lists()), np.bool_, len(posts))
     n_tagged, n_untagged = int(is_tagged.sum()), int((~is_tagged).sum())
     usable = np.flatnonzero(~is_tagged & _has_content(posts)) if n_untagged else np.empty(0, np.int64)
@@ -76,7 +76,7 @@ def prepare_training_data(
     if not np.array_equal(chosen[:n_tagged], np.arange(n_tagged)):
         pool = add_row_numbers(pool)
     views, dataset = fit_views(pool.take(chosen) if len(chosen) < len(pool) else pool, entries, plan, runtime)
-    return TrainingData(views, replace(dataset, untagged_weight=weight), notes)
+    return PreparedData(views, replace(dataset, untagged_weight=weight), notes)
 
 
 def check_tagged(posts: Posts, purpose: str) -> None:

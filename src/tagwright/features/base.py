@@ -13,7 +13,7 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
 
-Features = dict[str, Any]
+ViewFeatures = dict[str, Any]
 """Features by name, as in `Dataset.views`. Each has a row for each post, and `take` and `slice` methods."""
 
 
@@ -68,7 +68,7 @@ class View(ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, dataset: Dataset, spec: ViewSpec, runtime: Runtime) -> tuple[Self, Features] | None:
+    def fit(cls, dataset: Dataset, spec: ViewSpec, runtime: Runtime) -> tuple[Self, ViewFeatures] | None:
         """Fit the view, if the method wants it and the posts have its input.
 
         Args:
@@ -81,7 +81,7 @@ class View(ABC):
         """
 
     @abstractmethod
-    def transform(self, posts: Posts, earlier: Features, runtime: Runtime) -> Features:
+    def transform(self, posts: Posts, earlier: ViewFeatures, runtime: Runtime) -> ViewFeatures:
         """Compute the features of a batch. A row must depend on its own post alone.
 
         Args:

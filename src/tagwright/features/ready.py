@@ -22,7 +22,7 @@ from tagwright.core.posts import Posts, align_features
 from tagwright.core.runtime import Runtime
 from tagwright.core.strings import Strings
 from tagwright.errors import DataError
-from tagwright.features.base import Features, View, ViewSpec, register_view
+from tagwright.features.base import View, ViewFeatures, ViewSpec, register_view
 from tagwright.features.text import TFIDF
 from tagwright.features.words import COUNTS, TOKENS, CountsView, TokensView
 from tagwright.kernels.sparse import Csr, normalise_rows
@@ -179,7 +179,7 @@ class ReadyFeaturesView(View):
     tokens: Annotated[TokensView | None, Stored("tokens")]
 
     @classmethod
-    def fit(cls, dataset: Dataset, spec: ViewSpec, runtime: Runtime) -> tuple[Self, Features] | None:
+    def fit(cls, dataset: Dataset, spec: ViewSpec, runtime: Runtime) -> tuple[Self, ViewFeatures] | None:
         posts = dataset.posts
         if not spec.names or posts.features is None:
             return None
@@ -196,7 +196,7 @@ class ReadyFeaturesView(View):
         )
         return view, view.transform(posts, {}, runtime)
 
-    def transform(self, posts: Posts, earlier: Features, runtime: Runtime) -> Features:
+    def transform(self, posts: Posts, earlier: ViewFeatures, runtime: Runtime) -> ViewFeatures:
         if posts.features is None and posts.has_text():
             raise DataError(
                 "this model was trained on ready features, so it cannot read text; "
@@ -208,7 +208,7 @@ class ReadyFeaturesView(View):
         if self.scaling:
             rows = rows.where(rows.indices < self.n_features) if rows.width > self.n_features else rows
             rows = self.scaling.apply(rows._replace(width=self.n_features))
-        features: Features = {TFIDF: rows if self.scaling else normalise_rows(rows, self.n_features)}
+        features: ViewFeatures = {TFIDF: rows if self.scaling else normalise_rows(rows, self.n_features)}
         if self.counts:
             features[COUNTS] = rows
         if self.tokens:

@@ -19,7 +19,7 @@ from tagwright.arrays import Floats, Hashes, Offsets, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
-from tagwright.features.base import Features, View, ViewSpec, register_view
+from tagwright.features.base import View, ViewFeatures, ViewSpec, register_view
 from tagwright.kernels.sparse import Csr, Indices
 from tagwright.kernels.text import (
     EMOJI,
@@ -133,7 +133,7 @@ class TfidfView(View):
     title_start: Annotated[int, Stored("title_start")]
 
     @classmethod
-    def fit(cls, dataset: Dataset, spec: ViewSpec, runtime: Runtime) -> tuple[Self, Features] | None:
+    def fit(cls, dataset: Dataset, spec: ViewSpec, runtime: Runtime) -> tuple[Self, ViewFeatures] | None:
         if TFIDF not in spec.names or dataset.posts.features is not None:
             return None
         view, matrix = cls.fit_posts(dataset.posts, TfidfConfig(), runtime)
@@ -156,7 +156,7 @@ class TfidfView(View):
         parts = runtime.track(parts, "Weighing words", len(counter))
         return view, Csr.stack_stream(parts, len(posts), int(post_counts.sum()), len(idf))
 
-    def transform(self, posts: Posts, earlier: Features, runtime: Runtime) -> Features:
+    def transform(self, posts: Posts, earlier: ViewFeatures, runtime: Runtime) -> ViewFeatures:
         return {TFIDF: self.vectorize(posts, runtime)}
 
     def vectorize(self, posts: Posts, runtime: Runtime) -> Csr:

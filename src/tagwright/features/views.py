@@ -14,7 +14,7 @@ from tagwright.errors import DataError
 
 # Importing a view's module registers it.
 from tagwright.features import ready, text, words  # noqa: F401
-from tagwright.features.base import VIEW_TYPES, Features, View, ViewSpec, ViewType
+from tagwright.features.base import VIEW_TYPES, View, ViewFeatures, ViewSpec, ViewType
 from tagwright.features.encoders import view as encoder_view  # noqa: F401
 from tagwright.features.media import view as media_view  # noqa: F401
 
@@ -47,21 +47,21 @@ class Views:
     fitted: tuple[View, ...] = ()
 
     @classmethod
-    def fit(cls, posts: Posts, names: Collection[str], runtime: Runtime) -> tuple["Views", Features]:
+    def fit(cls, posts: Posts, names: Collection[str], runtime: Runtime) -> tuple["Views", ViewFeatures]:
         """Fit the named views to a fold's posts, except those that are not `refit_per_fold`."""
         skipped = {name for each in VIEW_TYPES if not each.refit_per_fold for name in each.provides}
         spec = ViewSpec(tuple(name for name in names if name not in skipped))
         views, dataset = fit_views(posts, [], spec, runtime)
         return views, dict(dataset.views)
 
-    def compute(self, posts: Posts, runtime: Runtime) -> Features:
+    def compute(self, posts: Posts, runtime: Runtime) -> ViewFeatures:
         """Return the features of a batch by name. A row depends on its own post alone."""
         if posts.features is not None and any(view.reads_text for view in self.fitted):
             raise DataError(
                 "this model was trained on text, but these posts hold ready features; "
                 "give posts with a title or a text"
             )
-        features: Features = {}
+        features: ViewFeatures = {}
         for view in self.fitted:
             features |= view.transform(posts, features, runtime)
         return features

@@ -15,7 +15,7 @@ from tagwright.arrays import Hashes, Ids, Mask, Offsets, Stored, to_offsets
 from tagwright.core.dataset import Dataset
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
-from tagwright.features.base import Features, View, ViewSpec, register_view
+from tagwright.features.base import View, ViewFeatures, ViewSpec, register_view
 from tagwright.features.text import classify_character, fold_case, normalise, split_texts, text_chunks
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.text import INVISIBLE
@@ -48,12 +48,12 @@ class CountsView(View):
     bits: Annotated[int, Stored("bits")] = 31
 
     @classmethod
-    def fit(cls, dataset: Dataset, spec: ViewSpec, runtime: Runtime) -> tuple[Self, Features] | None:
+    def fit(cls, dataset: Dataset, spec: ViewSpec, runtime: Runtime) -> tuple[Self, ViewFeatures] | None:
         if COUNTS not in spec.names or dataset.posts.features is not None:
             return None
         return cls(), cls().transform(dataset.posts, {}, runtime)
 
-    def transform(self, posts: Posts, earlier: Features, runtime: Runtime) -> Features:
+    def transform(self, posts: Posts, earlier: ViewFeatures, runtime: Runtime) -> ViewFeatures:
         parts = runtime.map(lambda texts: self.encode_texts(texts, texts_per_row=2), list(text_chunks(posts)))
         return {COUNTS: Csr.stack(parts)}
 
@@ -111,12 +111,12 @@ class TokensView(View):
     max_words: Annotated[int, Stored("most")] = 2048
 
     @classmethod
-    def fit(cls, dataset: Dataset, spec: ViewSpec, runtime: Runtime) -> tuple[Self, Features] | None:
+    def fit(cls, dataset: Dataset, spec: ViewSpec, runtime: Runtime) -> tuple[Self, ViewFeatures] | None:
         if TOKENS not in spec.names or dataset.posts.features is not None:
             return None
         return cls(), cls().transform(dataset.posts, {}, runtime)
 
-    def transform(self, posts: Posts, earlier: Features, runtime: Runtime) -> Features:
+    def transform(self, posts: Posts, earlier: ViewFeatures, runtime: Runtime) -> ViewFeatures:
         return {TOKENS: self.encode_posts(posts, runtime)}
 
     def encode_posts(self, posts: Posts, runtime: Runtime) -> TokenSequences:

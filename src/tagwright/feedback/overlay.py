@@ -11,7 +11,7 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import PADDING, Ranking, pack_dense_pairs
 from tagwright.core.runtime import Runtime
 from tagwright.feedback.vocabulary import EditedVocabulary
-from tagwright.feedback.votes import TAG_MASK, TagFrequencies, Votes, compute_trends
+from tagwright.feedback.votes import TAG_MASK, FeedbackVotes, TagFrequencies, compute_trends
 from tagwright.feedback.window import NO_NAME, Window, hash_names
 from tagwright.methods.proposals import TagEvidence
 from tagwright.storage.model import Model
@@ -86,12 +86,12 @@ class Overlay:
         wanted |= {tag_id for tag_id, target in self.vocabulary.index.merged.items() if target in wanted}
         return np.array(sorted(tag_id for tag_id in wanted if tag_id < len(self.model.vocabulary)), np.int32)
 
-    def _collect_votes(self, queries: Dataset) -> Votes | None:
+    def _collect_votes(self, queries: Dataset) -> FeedbackVotes | None:
         if not self.window:
             return None
-        return Votes.collect(queries.posts, self.window, self.model, self.frequencies)
+        return FeedbackVotes.collect(queries.posts, self.window, self.model, self.frequencies)
 
-    def _apply_votes(self, votes: Votes | None, pairs: Offsets, scores: Doubles) -> Floats:
+    def _apply_votes(self, votes: FeedbackVotes | None, pairs: Offsets, scores: Doubles) -> Floats:
         if votes is None or self.window is None:
             return scores.astype(np.float32)
         trends = compute_trends(pairs & TAG_MASK, self.window, self.frequencies)

@@ -30,7 +30,7 @@ from tagwright.feedback.window import Window
 from tagwright.storage.feedback_rows import Feedback
 from tagwright.storage.model import Model
 from tagwright.storage.model_log import ModelLog
-from tagwright.storage.transactions import Position, ReadTransaction
+from tagwright.storage.transactions import LogPosition, ReadTransaction
 
 logger = logging.getLogger(__name__)
 
@@ -100,7 +100,7 @@ class LogReader:
         self.log = log
         self._lock = threading.Lock()
         self._model = log.model
-        self._position = Position()
+        self._position = LogPosition()
         self._judgements = JudgementIndex()
         self._unknown_tags: set[str] = set()  # Rows have rejected or known these, and none has accepted them.
         self._last_error, self._retry_at = "", 0.0
@@ -109,7 +109,7 @@ class LogReader:
     def snapshot(self) -> Snapshot:
         """Return the model with the log as it is. If that is unreadable, warn and use it as it last was."""
         with self._lock:
-            never_had_log = self._position == Position() and self.log.is_absent()
+            never_had_log = self._position == LogPosition() and self.log.is_absent()
             if not never_had_log and time.monotonic() >= self._retry_at:
                 self._catch_up()
             return self._snapshot
@@ -126,7 +126,7 @@ class LogReader:
     def _catch_up(self) -> None:
         try:
             with self.log.begin_read() as reader:
-                position = reader.position() if reader else Position()
+                position = reader.position() if reader else LogPosition()
                 has_changed = position != self._position
                 update = self._read_update(reader, position) if reader and has_changed else None
         except FeedbackError as error:
@@ -141,7 +141,7 @@ class LogReader:
             self._snapshot = self._snapshot_without_log()
         self._last_error, self._position = "", position
 
-    def _read_update(self, reader: ReadTransaction, position: Position) -> _Update:
+    def _read_update(self, reader: ReadTransaction, position: LogPosition) -> _Update:
         """Read as few rows as will do, since reading them all again would hold up a suggestion."""
         previous, overlay, start = self._position, self._snapshot.overlay, _window_start(position)
         if not overlay or position.epoch != previous.epoch or position.last_row < previous.last_row:
@@ -211,14 +211,14 @@ class PendingTagCounter:
 
     def __init__(self) -> None:
         self.n_rows = 0
-        self._position = Position()
+        self._position = LogPosition()
         self._by_spelling: Counter[str] = Counter()
         self._cached_counts = lru_cache(1)(lambda snapshot, _position: self._count_by_id(snapshot))
 
     def count(self, snapshot: Snapshot, log: ModelLog) -> tuple[Counter[int], frozenset[int]]:
         """Return the counts by tag id, and the ids of all the tags that the log has used or edited."""
         with suppress(FeedbackError), log.begin_read() as reader:  # Taking the snapshot reported any error.
-            previous, position = self._position, reader.position() if reader else Position()
+            previous, position = self._position, reader.position() if reader else LogPosition()
             if reader and position.epoch == previous.epoch and position.last_row >= previous.last_row:
                 rows = reader.voting_rows(previous.last_row)
                 self._by_spelling.update(tag for row in rows.values() for tag in set(row.accepted))
@@ -240,6 +240,6 @@ class PendingTagCounter:
         return counts, frozenset(counts).union(overlay.vocabulary.edited_tag_ids() if overlay else ())
 
 
-def _window_start(position: Position) -> int:
+def _window_start(position: LogPosition) -> int:
     """Return the number of the last row before the window."""
     return max(position.last_row - WINDOW_ROWS, 0) // WINDOW_STEP * WINDOW_STEP

@@ -73,7 +73,7 @@ class _Voters(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Votes:
+class FeedbackVotes:
     """The summed votes on a batch of posts."""
 
     pairs: Offsets

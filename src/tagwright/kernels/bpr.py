@@ -36,7 +36,7 @@ class Embeddings(NamedTuple):
     squares: Floats
 
 
-class Parameters(NamedTuple):
+class BprParameters(NamedTuple):
     """What training learns.
 
     Attributes:
@@ -52,7 +52,7 @@ class Parameters(NamedTuple):
     bias_rate: float
 
 
-class TrainingData(NamedTuple):
+class BprData(NamedTuple):
     """The posts, and the distribution that negatives are drawn from.
 
     Attributes:
@@ -93,7 +93,7 @@ class MiniBatch(NamedTuple):
 
 
 @kernel
-def compute_gradients(model: Parameters, data: TrainingData, batch: MiniBatch, start: int, stop: int) -> None:
+def compute_gradients(model: BprParameters, data: BprData, batch: MiniBatch, start: int, stop: int) -> None:
     """Compute the gradients of a softmax over each positive and the negatives, corrected for their sampling.
 
     Args:
@@ -127,7 +127,7 @@ def compute_gradients(model: Parameters, data: TrainingData, batch: MiniBatch, s
 
 @kernel
 def apply_gradients(
-    model: Parameters, data: TrainingData, batch: MiniBatch, rate: float, ridge: float, job: int, n_jobs: int
+    model: BprParameters, data: BprData, batch: MiniBatch, rate: float, ridge: float, job: int, n_jobs: int
 ) -> None:
     """Take AdaGrad steps on one job's share of the embeddings.
 
@@ -161,7 +161,7 @@ def apply_gradients(
 
 
 @helper
-def _sample_tags(data: TrainingData, batch: MiniBatch, start: int, stop: int) -> None:
+def _sample_tags(data: BprData, batch: MiniBatch, start: int, stop: int) -> None:
     for row in range(start, stop):
         at = batch.indptr[row]
         for entry in span(data.positives.indptr, batch.posts[row]):

@@ -44,7 +44,7 @@ class Mlp(NamedTuple):
 
     def quantise(self) -> "Mlp":
         """Return a copy whose embeddings take a byte for each number. It cannot be trained further."""
-        codes, scales = QuantisedVectors.of(self.embeddings.astype(np.float32, copy=False))
+        codes, scales = QuantisedVectors.from_floats(self.embeddings.astype(np.float32, copy=False))
         return self._replace(embeddings=codes, scales=scales)
 
     def top_k(self, queries: Csr, tag_ids: Ids, k: int) -> TopK:

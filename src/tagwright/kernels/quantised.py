@@ -31,7 +31,7 @@ class QuantisedVectors(NamedTuple):
     scales: Annotated[Floats, Stored("scales")]
 
     @classmethod
-    def of(cls, rows: Floats) -> Self:
+    def from_floats(cls, rows: Floats) -> Self:
         """Quantise an (n_rows, n_dims) matrix, so that each row's largest absolute value becomes 127."""
         scales = (np.maximum(rows.max(1, initial=0), -rows.min(1, initial=0)) / 127).astype(np.float32)
         scaled = rows / np.maximum(scales, np.finfo(np.float32).tiny)[:, None]

@@ -45,7 +45,7 @@ class Proposal(NamedTuple):
     """Computes the features of any pairs, including those that only other sources proposed."""
 
 
-class SimilarPost(NamedTuple):
+class Neighbour(NamedTuple):
     """A training post that resembles a query."""
 
     id: str
@@ -59,7 +59,7 @@ class SimilarPost(NamedTuple):
 class TagEvidence:
     """The training posts behind one suggested tag."""
 
-    similar_posts: tuple[SimilarPost, ...] = ()
+    similar_posts: tuple[Neighbour, ...] = ()
     """The posts that voted for the tag, most similar first."""
     user_uses: int = 0
     """How many of the user's earlier posts have the tag."""

@@ -36,16 +36,16 @@ WITH_FILES = "with files"
 _MODEL_IN_URL = {"model": "choose the model in the address, as in ?model=NAME"}
 
 
-class Schema(BaseModel):
+class StrictModel(BaseModel):
     model_config = ConfigDict(strict=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
 
 @cache
-def _keys(schema: type[Schema]) -> tuple[str, ...]:
+def _keys(schema: type[StrictModel]) -> tuple[str, ...]:
     return tuple(schema.model_fields)
 
 
-class SuggestOptions(Schema):
+class RequestOptions(StrictModel):
     """The options of a request for suggestions, which apply to all of its posts."""
 
     k: int = Field(5, ge=1, le=MAX_K)
@@ -76,12 +76,12 @@ class SuggestOptions(Schema):
         return self
 
 
-class Post(Schema):
+class Post(StrictModel):
     """The fields of a post. A method uses those that it can."""
 
     misplaced_keys: ClassVar[dict[str, str]] = {
         **_MODEL_IN_URL,
-        **dict.fromkeys(_keys(SuggestOptions), "give it beside posts, for the whole batch"),
+        **dict.fromkeys(_keys(RequestOptions), "give it beside posts, for the whole batch"),
         "language": "a post's own language is 'lang', and that of the tags' labels goes beside posts",
     }
 
@@ -133,7 +133,7 @@ class Post(Schema):
         }
 
 
-_POST_FIELDS, _OPTIONS = _keys(Post), _keys(SuggestOptions)
+_POST_FIELDS, _OPTIONS = _keys(Post), _keys(RequestOptions)
 
 
 class SignedPost(Post):
@@ -143,7 +143,7 @@ class SignedPost(Post):
     """Makes `user` count without the token: the hex HMAC-SHA256 of `user:NAME`, keyed with the token."""
 
 
-class SuggestRequest(SuggestOptions, SignedPost):
+class SuggestRequest(RequestOptions, SignedPost):
     """One post, with the options."""
 
     misplaced_keys = _MODEL_IN_URL
@@ -158,7 +158,7 @@ class SuggestRequest(SuggestOptions, SignedPost):
         return self._check_cost(self.posts)
 
 
-class BatchRequest(SuggestOptions):
+class BatchRequest(RequestOptions):
     """Several posts, with the options for all of them. Any other key is refused."""
 
     posts: list[SignedPost] = Field(max_length=MAX_BATCH_POSTS, fail_fast=True)
@@ -191,7 +191,7 @@ class FeedbackRequest(Post):
     """The suggestions that were turned down."""
 
 
-class Hit(Schema):
+class Hit(StrictModel):
     """One suggested tag."""
 
     tag: str
@@ -204,7 +204,7 @@ class Hit(Schema):
     """With `explain`: the `words`, `similar_posts`, `known` tags, `user` and `item` behind the score."""
 
 
-class Result(Schema):
+class Result(StrictModel):
     """The suggestions for one post."""
 
     id: str | None
@@ -215,28 +215,28 @@ class Result(Schema):
     """Present if the `user` was ignored, or similar posts were left out, because the token was not sent."""
 
 
-class BatchResult(Schema):
+class BatchResult(StrictModel):
     """The suggestions for a batch."""
 
     results: list[Result]
     """A result for each post, in the order of the posts."""
 
 
-class Completions(Schema):
+class Completions(StrictModel):
     """The tags that match what has been typed."""
 
     tags: list[Hit]
     """The matching tags, commonest first."""
 
 
-class FeedbackReceipt(Schema):
+class FeedbackReceipt(StrictModel):
     """The acknowledgement of feedback, which is on disk by then."""
 
     recorded: bool
     """False if the idempotency key had been seen before, so that nothing was added."""
 
 
-class ModelHealth(Schema):
+class ModelHealth(StrictModel):
     """The state of one model."""
 
     name: str
@@ -251,7 +251,7 @@ class ModelHealth(Schema):
     """False while the file on disk is a different one, which is being loaded or was refused."""
 
 
-class Health(Schema):
+class Health(StrictModel):
     """The state of the server."""
 
     status: Literal["ready"]

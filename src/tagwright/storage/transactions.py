@@ -40,7 +40,7 @@ _EARLIER_CONTENT = f"""
     WHERE id = ? AND number < ? AND content IS NOT NULL ORDER BY number DESC LIMIT 4"""
 
 
-class Position(NamedTuple):
+class LogPosition(NamedTuple):
     """How far a log has got. While it stays the same, so does the log."""
 
     epoch: int = 0
@@ -67,9 +67,9 @@ class ReadTransaction:
         self._execute = connection.execute
         self.pending = PendingFilter()
 
-    def position(self) -> Position:
+    def position(self) -> LogPosition:
         query = "SELECT epoch, coalesce((SELECT max(number) FROM feedback), 0) FROM state"
-        return Position(*self._execute(query).fetchone())
+        return LogPosition(*self._execute(query).fetchone())
 
     def last_stamp(self) -> int:
         return int(self._execute("SELECT stamp FROM state").fetchone()[0])

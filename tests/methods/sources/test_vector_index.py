@@ -22,8 +22,8 @@ def test_the_nearest_vectors_are_found_also_after_storing(max_exact):
     built = VectorIndex.build(ROWS, Runtime(2), max_exact)
     index = from_arrays(VectorIndex, to_arrays(built))
     assert (index.graph is None) == (max_exact > len(ROWS))
-    best = index.nearest(QuantisedVectors.of(QUERIES), 10)
+    best = index.nearest(QuantisedVectors.from_floats(QUERIES), 10)
     assert recall(best) > 0.95
     assert best.scores == pytest.approx(np.take_along_axis(QUERIES @ ROWS.T, best.ids, 1), abs=0.01)
-    assert np.array_equal(index.nearest(QuantisedVectors.of(QUERIES[:1]), 3).ids, best.ids[:1, :3])
-    assert (index.nearest(QuantisedVectors.of(QUERIES[:1] * 0), 3).ids == -1).all()
+    assert np.array_equal(index.nearest(QuantisedVectors.from_floats(QUERIES[:1]), 3).ids, best.ids[:1, :3])
+    assert (index.nearest(QuantisedVectors.from_floats(QUERIES[:1] * 0), 3).ids == -1).all()

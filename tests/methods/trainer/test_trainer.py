@@ -9,7 +9,7 @@ from tagwright.core.runtime import Runtime
 from tagwright.errors import SettingsError
 from tagwright.methods.trainer import trainer
 from tagwright.methods.trainer.settings import TrainerSettings
-from tagwright.methods.trainer.trainer import Split, Task, Trainer
+from tagwright.methods.trainer.trainer import Task, Trainer, ValidationSplit
 from tests.methods.corpus import encode, fit
 from tests.methods.published.neural.networks import TRAIN, fit_synthetic
 
@@ -37,7 +37,7 @@ class RecordingTask(Task):
 
 def run_task(task, posts=TRAIN, **settings):
     dataset = encode(fit("mp", posts), posts)
-    split = Split.from_dataset(dataset, Runtime(1))
+    split = ValidationSplit.from_dataset(dataset, Runtime(1))
     Trainer(task, dataset, split, TrainerSettings(**settings), Runtime(1)).train("the task")
     return split
 

@@ -7,10 +7,10 @@ from tagwright.core.runtime import Runtime
 from tagwright.io.schema import ReadOptions
 from tagwright.tools.compare import cache
 from tagwright.tools.compare.cache import RunCache
-from tagwright.tools.compare.runs import Conditions, measure_run, parse_methods
+from tagwright.tools.compare.runs import RunOptions, measure_run, parse_methods
 from tagwright.tools.compare.splits import read_splits
 
-CONDITIONS = Conditions.parse(Runtime(1))
+CONDITIONS = RunOptions.parse(Runtime(1))
 MP, CENTROID = parse_methods(["mp", "centroid"], {})
 
 
@@ -35,7 +35,7 @@ def test_a_run_is_found_only_for_its_method_and_split(splits, run, tmp_path):
 
 def test_the_timeout_and_the_plotted_metric_are_not_in_the_key(splits, run, tmp_path):
     RunCache(tmp_path, splits, CONDITIONS).save_run(MP, 0, run)
-    assert RunCache(tmp_path, splits, Conditions.parse(Runtime(1), metric="P@1", timeout=9)).load_run(MP, 0)
+    assert RunCache(tmp_path, splits, RunOptions.parse(Runtime(1), metric="P@1", timeout=9)).load_run(MP, 0)
 
 
 def test_a_change_to_any_source_file_hides_the_run(splits, run, tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 import tagwright
 from tagwright.tools.report.evaluation import (
     TagBreakdown,
-    TagCounts,
+    TagOutcomes,
     sweep_thresholds,
     write_evaluation_report,
 )
@@ -52,12 +52,12 @@ def test_the_page_loads_nothing_and_escapes_the_users_text(evaluation, tmp_path)
 def test_suggestions_are_counted_by_tag_by_frequency_and_by_threshold(evaluation):
     by_tag = TagBreakdown(evaluation, 1)
     assert by_tag.group_by_frequency() == [
-        TagCounts("0", 0, 1, 0, 0),
-        TagCounts("1–4", 2, 1, 0, 0),
-        TagCounts("5–19", 6, 1, 2, 1),
+        TagOutcomes("0", 0, 1, 0, 0),
+        TagOutcomes("1–4", 2, 1, 0, 0),
+        TagOutcomes("5–19", 6, 1, 2, 1),
     ]
     assert [tag.name for tag in by_tag.find_lowest_recall()] == ["coffee", "new"]
-    assert by_tag.find_lowest_precision() == [TagCounts(ODD, 6, 1, 2, 1)]
+    assert by_tag.find_lowest_precision() == [TagOutcomes(ODD, 6, 1, 2, 1)]
     assert sweep_thresholds(evaluation, 1, 10)[0] == pytest.approx((0, 1 / 2, 1 / 3, 1, 1))
 
 

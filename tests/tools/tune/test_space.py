@@ -3,7 +3,7 @@ import pytest
 from tagwright.errors import SettingsError
 from tagwright.methods.registry import find_method, method_names
 from tagwright.methods.settings import Among
-from tagwright.tools.tune.space import Space
+from tagwright.tools.tune.space import SearchSpace
 
 
 @pytest.mark.parametrize("name", method_names())
@@ -11,9 +11,9 @@ def test_every_range_can_be_given_to_train(name):
     method = find_method(name)
     if not (ranges := method.Settings.ranges()):
         with pytest.raises(SettingsError, match="no settings to tune"):
-            Space.build(method, [], {})
+            SearchSpace.build(method, [], {})
         return
-    space = Space.build(method, [], {})
+    space = SearchSpace.build(method, [], {})
     assert space.find_changes(space.get_default_params()) == {}
     for key, distribution in space.distributions.items():
         is_choice = isinstance(ranges[key], Among)
@@ -24,5 +24,5 @@ def test_every_range_can_be_given_to_train(name):
 
 def test_a_source_that_auto_omits_is_not_searched():
     auto = find_method("auto")
-    assert "label-tree.cost" in Space.build(auto, [], {}).ranges
-    assert "label-tree.cost" not in Space.build(auto, [], {"omit": "label-tree"}).ranges
+    assert "label-tree.cost" in SearchSpace.build(auto, [], {}).ranges
+    assert "label-tree.cost" not in SearchSpace.build(auto, [], {"omit": "label-tree"}).ranges

@@ -51,12 +51,14 @@ class StaticEncoder:
         """Encode each token of a transformer's vocabulary alone, and weight it by its rarity in the posts."""
         vectors = transformer.encode_vocabulary(runtime).astype(np.float32)
         tokenizer_json = Strings.build([transformer.tokenizer.to_str()])
-        unfitted = cls(tokenizer_json, QuantisedVectors.of(vectors[:1]), max_tokens or _DEFAULT_MAX_TOKENS)
+        unfitted = cls(
+            tokenizer_json, QuantisedVectors.from_floats(vectors[:1]), max_tokens or _DEFAULT_MAX_TOKENS
+        )
         texts = post_texts(posts)[:: len(posts) // _SAMPLE_POSTS + 1]
         post_counts = unfitted._count_tokens(texts, len(vectors)).column_counts()
         idf = np.log((len(texts) + 2) / (post_counts + 1)).astype(np.float32)
         vectors -= np.average(vectors, axis=0, weights=(post_counts + _PRIOR_COUNT / len(vectors)) * idf)
-        return replace(unfitted, table=QuantisedVectors.of(vectors * idf[:, None]))
+        return replace(unfitted, table=QuantisedVectors.from_floats(vectors * idf[:, None]))
 
     def encode_posts(self, posts: Posts, runtime: Runtime) -> Floats:
         """Return (posts, dimensions) vectors of length 1, in which a title counts as much as its text."""

@@ -15,7 +15,7 @@ from tagwright.core.pytorch import Weights
 from tagwright.core.runtime import Runtime
 from tagwright.core.strings import Strings
 from tagwright.errors import DataError
-from tagwright.features.base import EncoderSpec, Features, View, ViewSpec, register_view
+from tagwright.features.base import EncoderSpec, View, ViewFeatures, ViewSpec, register_view
 from tagwright.features.encoders.base import (
     EXAMPLE_ENCODER,
     EncoderReference,
@@ -155,7 +155,7 @@ class EncoderView(View):
     extends_tfidf: Annotated[bool | None, Stored("joined")] = None
 
     @classmethod
-    def fit(cls, dataset: Dataset, spec: ViewSpec, runtime: Runtime) -> tuple[Self, Features] | None:
+    def fit(cls, dataset: Dataset, spec: ViewSpec, runtime: Runtime) -> tuple[Self, ViewFeatures] | None:
         if not spec.encoder:
             return None
         encoder, finetuned_on = _fit_encoder(dataset, spec.encoder, runtime)
@@ -166,7 +166,7 @@ class EncoderView(View):
         tag_vectors = encoder.encode_tags(tag_texts(dataset.vocabulary), runtime)
         return view, {DENSE: replace(dense, finetuned_on=finetuned_on, tags=tag_vectors)}
 
-    def transform(self, posts: Posts, earlier: Features, runtime: Runtime) -> Features:
+    def transform(self, posts: Posts, earlier: ViewFeatures, runtime: Runtime) -> ViewFeatures:
         encoder = self.pretrained or self.static
         assert encoder
         dense = DenseFeatures.encode(encoder, posts, runtime)

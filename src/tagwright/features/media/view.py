@@ -14,7 +14,7 @@ from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
 from tagwright.core.strings import Strings
 from tagwright.errors import DataError
-from tagwright.features.base import Features, View, ViewSpec, register_view
+from tagwright.features.base import View, ViewFeatures, ViewSpec, register_view
 from tagwright.features.encoders.base import EncoderReference, resolve_encoder
 from tagwright.features.media.base import DEFAULT_VISION_ENCODER, VIEW_FIELDS, VISION_VIEWS
 
@@ -63,7 +63,7 @@ class MediaView(View):
     encoder: Annotated[VisionEncoder | None, Stored("encoder")] = None
 
     @classmethod
-    def fit(cls, dataset: Dataset, spec: ViewSpec, runtime: Runtime) -> tuple[Self, Features] | None:
+    def fit(cls, dataset: Dataset, spec: ViewSpec, runtime: Runtime) -> tuple[Self, ViewFeatures] | None:
         posts, wanted = dataset.posts, [name for name in VIEW_FIELDS if name in spec.names]
         if not (fields := _find_usable_fields(posts, _list_fields(wanted))):
             return None
@@ -79,7 +79,7 @@ class MediaView(View):
         kept = (name for name in wanted if name in features or (has_vision and name in VISION_VIEWS))
         return cls(Strings.build(kept), encoder if has_vision else None), features
 
-    def transform(self, posts: Posts, earlier: Features, runtime: Runtime) -> Features:
+    def transform(self, posts: Posts, earlier: ViewFeatures, runtime: Runtime) -> ViewFeatures:
         given = [name for name in self.names if any(any(posts.media(field)) for field in VIEW_FIELDS[name])]
         if not given:
             return {}

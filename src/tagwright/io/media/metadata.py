@@ -20,7 +20,7 @@ _SCAN_BYTES = 1 << 21
 _IPTC_TITLE, _IPTC_KEYWORDS, _IPTC_CREATOR, _IPTC_CAPTION = ((2, number) for number in (5, 25, 80, 120))
 
 
-class Metadata(NamedTuple):
+class MediaMetadata(NamedTuple):
     """The fields of a post that a media file's metadata can fill."""
 
     tags: tuple[str, ...] = ()
@@ -30,7 +30,7 @@ class Metadata(NamedTuple):
     time: datetime | None = None
 
 
-def read_metadata(path: Path, on_error: Callable[[Path, UnreadableError], None]) -> Metadata:
+def read_metadata(path: Path, on_error: Callable[[Path, UnreadableError], None]) -> MediaMetadata:
     """Read and merge all of a media file's metadata.
 
     Args:
@@ -41,8 +41,8 @@ def read_metadata(path: Path, on_error: Callable[[Path, UnreadableError], None])
         The keywords of every source, and each other field from the first source that has it: the sidecars,
         the file's own XMP, its IPTC record, and its EXIF.
     """
-    from_xmp: list[Metadata] = []
-    from_iptc_and_exif: list[Metadata] = []
+    from_xmp: list[MediaMetadata] = []
+    from_iptc_and_exif: list[MediaMetadata] = []
     for sidecar in find_sidecars(path):
         try:
             from_xmp.append(_parse_xmp(read_sidecar(sidecar)))
@@ -54,14 +54,14 @@ def read_metadata(path: Path, on_error: Callable[[Path, UnreadableError], None])
         from_xmp.append(_parse_xmp(Xmp.parse(packet.rstrip(b"\0"))))
     except UnreadableError as problem:
         on_error(path, problem)
-    tag_lists, *other_fields = zip(Metadata(), *from_xmp, *from_iptc_and_exif, strict=True)
+    tag_lists, *other_fields = zip(MediaMetadata(), *from_xmp, *from_iptc_and_exif, strict=True)
     first_values: list[Any] = [next(filter(None, values), values[0]) for values in other_fields]
-    return Metadata(tuple(dict.fromkeys(tag for tags in tag_lists for tag in tags)), *first_values)
+    return MediaMetadata(tuple(dict.fromkeys(tag for tags in tag_lists for tag in tags)), *first_values)
 
 
-def _read_embedded(path: Path) -> tuple[bytes | str, Metadata, Metadata]:
+def _read_embedded(path: Path) -> tuple[bytes | str, MediaMetadata, MediaMetadata]:
     """Return a file's XMP packet, and what its IPTC record and EXIF say. Damage to one spares the others."""
-    iptc = exif = Metadata()
+    iptc = exif = MediaMetadata()
     with open_media(str(path)) as file:
         if guess_media_field(path) != "image" or path.suffix.lower() in RAW_SUFFIXES:
             with suppress(Exception):  # Most RAW files are laid out as a TIFF is.
@@ -87,13 +87,13 @@ def _scan_for_xmp(file: BinaryIO) -> bytes:
     return b""
 
 
-def _parse_xmp(xmp: Xmp) -> Metadata:
+def _parse_xmp(xmp: Xmp) -> MediaMetadata:
     title, text, user = map(xmp.get_first, ("dc:title", "dc:description", "dc:creator"))
     time = _parse_time(xmp.get_first("exif:DateTimeOriginal", "photoshop:DateCreated"))
-    return Metadata(tuple(xmp.keywords()), title, text, user, time)
+    return MediaMetadata(tuple(xmp.keywords()), title, text, user, time)
 
 
-def _parse_iptc(record: dict[tuple[int, int], Any]) -> Metadata:
+def _parse_iptc(record: dict[tuple[int, int], Any]) -> MediaMetadata:
     def get_texts(key: tuple[int, int]) -> list[str]:
         values = record.get(key) or []
         return list(filter(None, map(_decode, values if isinstance(values, list) else [values])))
@@ -101,12 +101,12 @@ def _parse_iptc(record: dict[tuple[int, int], Any]) -> Metadata:
     title, text, user = (
         next(iter(get_texts(key)), "") for key in (_IPTC_TITLE, _IPTC_CAPTION, _IPTC_CREATOR)
     )
-    return Metadata(tuple(get_texts(_IPTC_KEYWORDS)), title, text, user)
+    return MediaMetadata(tuple(get_texts(_IPTC_KEYWORDS)), title, text, user)
 
 
-def _parse_exif(exif: Image.Exif) -> Metadata:
+def _parse_exif(exif: Image.Exif) -> MediaMetadata:
     user = _decode(exif.get(Base.Artist, "").encode("latin-1"))  # Pillow takes EXIF's bytes for Latin-1.
-    return Metadata(user=user, time=_parse_time(exif.get_ifd(IFD.Exif).get(Base.DateTimeOriginal, "")))
+    return MediaMetadata(user=user, time=_parse_time(exif.get_ifd(IFD.Exif).get(Base.DateTimeOriginal, "")))
 
 
 def _decode(text: bytes | None) -> str:

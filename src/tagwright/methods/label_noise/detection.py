@@ -20,11 +20,17 @@ from tagwright.core.runtime import Runtime
 from tagwright.methods.auto.ranker import sigmoid
 from tagwright.methods.auto.ranker_training import Examples, ForestSize, fit_forest
 from tagwright.methods.auto.settings import AutoSettings
-from tagwright.methods.label_noise.noise_data import MIN_POSTS, Kind, NoiseData, collect_noise_data
+from tagwright.methods.label_noise.noise_data import MIN_POSTS, NoiseData, PairKind, collect_noise_data
 
 logger = logging.getLogger(__name__)
 
-_KIND_WEIGHTS = {Kind.GIVEN: 1, Kind.ABSENT: 0, Kind.ADDED: 0.75, Kind.SWAPPED: 0.15, Kind.PLAUSIBLE: 0.1}
+_KIND_WEIGHTS = {
+    PairKind.GIVEN: 1,
+    PairKind.ABSENT: 0,
+    PairKind.ADDED: 0.75,
+    PairKind.SWAPPED: 0.15,
+    PairKind.PLAUSIBLE: 0.1,
+}
 """The total weight of each kind of pair, in telling decoys from given tags."""
 _LEAKY_COLUMNS = ("other tags: count", "other tags: support")
 """These show that a tag was added to a complete post. That is how a decoy is made, not why it is wrong."""
@@ -107,9 +113,11 @@ def denoise(dataset: Dataset, threshold: float, runtime: Runtime) -> Dataset:
 
 def _score_given_tags(data: NoiseData, runtime: Runtime) -> tuple[ScoredTags, float]:
     """Return the probability that each given tag is wrong, and the estimated share of wrong tags."""
-    given, added = data.kinds == Kind.GIVEN, data.kinds == Kind.ADDED
-    totals = np.array([_KIND_WEIGHTS[kind] for kind in Kind]) * given.sum()
-    weights = (totals / np.bincount(data.kinds, minlength=len(Kind)).clip(1)).astype(np.float32)[data.kinds]
+    given, added = data.kinds == PairKind.GIVEN, data.kinds == PairKind.ADDED
+    totals = np.array([_KIND_WEIGHTS[kind] for kind in PairKind]) * given.sum()
+    weights = (totals / np.bincount(data.kinds, minlength=len(PairKind)).clip(1)).astype(np.float32)[
+        data.kinds
+    ]
     problem = _Problem(data, ~given, weights, _LEAKY_COLUMNS)
     logits = _predict_out_of_fold(problem, given | added, runtime)
     mixture = NoiseMixture.fit(logits[given], logits[added])
@@ -117,7 +125,7 @@ def _score_given_tags(data: NoiseData, runtime: Runtime) -> tuple[ScoredTags, fl
 
 
 def _score_absent_tags(data: NoiseData, runtime: Runtime) -> ScoredTags:
-    absent, given = data.kinds == Kind.ABSENT, data.kinds == Kind.GIVEN
+    absent, given = data.kinds == PairKind.ABSENT, data.kinds == PairKind.GIVEN
     weights = (absent | (given & data.is_likely)).astype(np.float32)
     logits = _predict_out_of_fold(_Problem(data, given, weights), absent, runtime)
     return _select_scores(data, absent, sigmoid(logits))

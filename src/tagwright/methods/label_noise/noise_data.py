@@ -34,7 +34,7 @@ _MAX_OTHER_TAGS = 32
 _MAX_FLOAT16 = 6e4
 
 
-class Kind(IntEnum):
+class PairKind(IntEnum):
     """Why a (post, tag) pair is in the data."""
 
     GIVEN = 0
@@ -113,11 +113,11 @@ def _describe_batch(sources: Sources, dataset: Dataset, rows: Offsets, runtime: 
 
     # For each kind: which pairs are of it, and which other tags their posts are taken to have.
     by_kind = {
-        Kind.GIVEN: (is_given, others),
-        Kind.ABSENT: (is_absent, others),
-        Kind.ADDED: ((pairs.positions_in(drawn[:, 1:].copy()) >= 0) & ~is_given, others),
-        Kind.SWAPPED: ((pairs.positions_in(drawn[:, :1].copy()) >= 0) & ~is_given, others_but_one),
-        Kind.PLAUSIBLE: (pairs.positions_in(plausible) >= 0, others),
+        PairKind.GIVEN: (is_given, others),
+        PairKind.ABSENT: (is_absent, others),
+        PairKind.ADDED: ((pairs.positions_in(drawn[:, 1:].copy()) >= 0) & ~is_given, others),
+        PairKind.SWAPPED: ((pairs.positions_in(drawn[:, :1].copy()) >= 0) & ~is_given, others_but_one),
+        PairKind.PLAUSIBLE: (pairs.positions_in(plausible) >= 0, others),
     }
     wanted = np.any([chosen for chosen, _ in by_kind.values()], axis=0)
     columns, table = candidates.build_table(logits, wanted)

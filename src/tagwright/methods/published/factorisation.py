@@ -13,10 +13,10 @@ from tagwright.arrays import Array, Floats, Ids, Stored, to_offsets
 from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime
 from tagwright.kernels.bpr import (
+    BprData,
+    BprParameters,
     Embeddings,
     MiniBatch,
-    Parameters,
-    TrainingData,
     apply_gradients,
     compute_gradients,
 )
@@ -87,7 +87,7 @@ class Factorisation(ExhaustiveMethod):
         entity_ids = _find_entities(dataset, users, items)
         entity_counts, tag_counts = np.bincount(entity_ids[entity_ids >= 0]), dataset.tags.column_counts()
         random, rank, n_batches = runtime.random(), settings.rank, _count_batches(dataset.tags)
-        model = Parameters(
+        model = BprParameters(
             entities=_initialise(entity_counts / n_batches, 1, rank, random),
             tags=_initialise(tag_counts / n_batches, cls.embeddings_per_tag, rank, random),
             biases=log_counts(tag_counts),
@@ -194,16 +194,16 @@ def _initialise(uses_per_batch: Array, n_each: int, rank: int, random: np.random
     return Embeddings(table, n_each * n_blocks, (1 + uses_per_batch**2).astype(np.float32))
 
 
-def _prepare_data(tags: Csr, entity_ids: Ids, n_negatives: int) -> TrainingData:
+def _prepare_data(tags: Csr, entity_ids: Ids, n_negatives: int) -> BprData:
     repeats = np.rint(_NOISE_SCALE * tags.column_counts() ** _NOISE_POWER).astype(np.int64)
     noise = np.arange(len(repeats), dtype=np.int32).repeat(repeats)
     corrections = -np.log(np.maximum(repeats, 1)).astype(np.float32)
-    return TrainingData(entity_ids, tags, noise, corrections, n_negatives)
+    return BprData(entity_ids, tags, noise, corrections, n_negatives)
 
 
 def _train(
-    model: Parameters,
-    data: TrainingData,
+    model: BprParameters,
+    data: BprData,
     settings: FactorisationSettings,
     random: np.random.Generator,
     runtime: Runtime,
@@ -229,7 +229,7 @@ def _train(
 
 
 def _train_batch(
-    model: Parameters, data: TrainingData, batch: MiniBatch, rate: float, ridge: float, runtime: Runtime
+    model: BprParameters, data: BprData, batch: MiniBatch, rate: float, ridge: float, runtime: Runtime
 ) -> None:
     chunks = runtime.chunks(len(batch.posts), 2 * _BATCH_SIZE, _MIN_POSTS_PER_JOB)
     n_jobs = len(chunks)

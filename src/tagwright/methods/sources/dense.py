@@ -49,7 +49,7 @@ class DenseNeighbours(NeighbourVoting):
         return cls(settings, index=index, **cls.describe_posts(dataset))
 
     def find_neighbours(self, queries: Dataset) -> Ranking:
-        vectors = QuantisedVectors.of(queries.views["dense"].posts)
+        vectors = QuantisedVectors.from_floats(queries.views["dense"].posts)
         return Ranking.from_top_k(self.index.nearest(vectors, self.settings.neighbours))
 
     def vote_weights(self, cosines: Floats) -> Floats:
@@ -84,10 +84,12 @@ class DenseNames(Proposer):
     def fit(cls, dataset: Dataset, settings: Settings, runtime: Runtime) -> Self:
         dense = dataset.views["dense"]
         centroids = l2_normalise(dense.tag_vectors() + matmul(dataset.tags.transpose(), dense.posts, runtime))
-        return cls(settings, VectorIndex.build(dense.tag_vectors(), runtime), QuantisedVectors.of(centroids))
+        return cls(
+            settings, VectorIndex.build(dense.tag_vectors(), runtime), QuantisedVectors.from_floats(centroids)
+        )
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
-        vectors = QuantisedVectors.of(queries.views["dense"].posts)
+        vectors = QuantisedVectors.from_floats(queries.views["dense"].posts)
         ranking = Ranking.from_top_k(self.names.nearest(vectors, k))
 
         def features(pairs: Pairs) -> Features:
@@ -154,7 +156,7 @@ class DenseClassifier(Proposer):
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         centred = l2_normalise(queries.views["dense"].posts - self.centre)
         residual = dense_matmul(np.maximum(dense_matmul(centred, self.hidden), 0), self.output)
-        vectors = QuantisedVectors.of(l2_normalise(centred + residual))
+        vectors = QuantisedVectors.from_floats(l2_normalise(centred + residual))
         nearest = self.tags.nearest(vectors, max(k, _SOFTMAX_TAGS))
         best = np.maximum(nearest.scores[:, :1], -1)
         odds = np.exp(self.logit_scale * (nearest.scores - best))

@@ -102,7 +102,7 @@ class MediaNeighbours(NeighbourVoting):
         return cls(settings, standardiser=standardiser, index=index, **cls.describe_posts(dataset))
 
     def find_neighbours(self, queries: Dataset) -> Ranking:
-        vectors = QuantisedVectors.of(self.standardiser.transform(self.pooling.vectors(queries)))
+        vectors = QuantisedVectors.from_floats(self.standardiser.transform(self.pooling.vectors(queries)))
         found = Ranking.from_top_k(self.index.nearest(vectors, self.settings.neighbours))
         return found.drop(found.scores <= 0)
 
@@ -186,7 +186,7 @@ class MediaClassifier(ExhaustiveMethod):
         tags = np.sort(np.argsort(-uses, kind="stable")[: min(settings.tags, np.count_nonzero(uses))])
         labels = take_columns(labels, tags)
         priors = (uses[tags] / max(len(rows), 1)).astype(np.float32)
-        landmarks = QuantisedVectors.of(
+        landmarks = QuantisedVectors.from_floats(
             vectors[np.sort(runtime.random().permutation(rows)[: settings.landmarks])]
         )
         with limit_blas_threads(), runtime.progress(f"Fitting {cls.name}", None):
@@ -197,7 +197,9 @@ class MediaClassifier(ExhaustiveMethod):
     def score_tables(self, queries: Dataset) -> ScoreTables:
         vectors = self.standardiser.transform(self.pooling.vectors(queries))
         rows = np.flatnonzero(vectors.any(1))
-        kernel = _gaussian_kernel(QuantisedVectors.of(vectors[rows]), self.landmarks, self.settings.sharpness)
+        kernel = _gaussian_kernel(
+            QuantisedVectors.from_floats(vectors[rows]), self.landmarks, self.settings.sharpness
+        )
         values = dense_matmul(kernel, self.weights) + self.priors
         # Squash the regression's values smoothly into (0, 1), keeping their order.
         positive = (values + np.hypot(values, _SOFT_FLOOR)) / 2
@@ -253,7 +255,7 @@ def _solve_kernel_ridge(
         targets = np.zeros((len(system), len(priors)))
         for start in range(0, len(vectors), _POSTS_PER_BLOCK):
             rows = range(start, min(start + _POSTS_PER_BLOCK, len(vectors)))
-            block = QuantisedVectors.of(vectors[rows.start : rows.stop])
+            block = QuantisedVectors.from_floats(vectors[rows.start : rows.stop])
             kernel = _gaussian_kernel(block, landmarks, settings.sharpness).astype(np.float64)
             system += kernel.T @ kernel
             targets += kernel.T @ centred_labels(rows)

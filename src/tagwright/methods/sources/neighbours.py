@@ -26,7 +26,7 @@ from tagwright.kernels.top_k import Pairs
 from tagwright.methods.algebra import group_centroids
 from tagwright.methods.base import CONTENT, Card, Proposer, Role
 from tagwright.methods.fields import find_hashes, index_field
-from tagwright.methods.proposals import Features, Proposal, SimilarPost, TagEvidence
+from tagwright.methods.proposals import Features, Neighbour, Proposal, TagEvidence
 from tagwright.methods.settings import Between, Settings
 
 _FEATURES_PER_POST = 128
@@ -109,7 +109,7 @@ class NeighbourVoting(Proposer):
     def explain(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[TagEvidence]:
         found = self.find_neighbours(query)
         posts = {
-            row: SimilarPost(self.ids[row], row if self.rows is None else int(self.rows[row]), cosine)
+            row: Neighbour(self.ids[row], row if self.rows is None else int(self.rows[row]), cosine)
             for row, cosine in zip(found.tags[0].tolist(), found.scores[0].tolist(), strict=True)
             if row >= 0
         }

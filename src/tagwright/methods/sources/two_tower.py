@@ -11,7 +11,7 @@ from tagwright.core.runtime import Runtime
 from tagwright.kernels.linalg import l2_normalise
 from tagwright.methods.trainer.losses import Targets, compute_loss
 from tagwright.methods.trainer.settings import TrainerSettings
-from tagwright.methods.trainer.trainer import Split, Task, Trainer
+from tagwright.methods.trainer.trainer import Task, Trainer, ValidationSplit
 from tagwright.methods.trainer.weights import seeded
 
 _INITIAL_LOGIT_SCALE = 15.0
@@ -67,7 +67,7 @@ def train_two_tower(dataset: Dataset, n_hidden: int, settings: TrainerSettings, 
     with seeded(runtime.seed):
         network = TwoTower(dense.posts, dense.tag_vectors(), n_hidden, settings.dropout)
     task = _TwoTowerTask(network, dense.posts)
-    split = Split.from_dataset(dataset, runtime)
+    split = ValidationSplit.from_dataset(dataset, runtime)
     Trainer(task, dataset, split, settings, runtime).train("the dense classifier")
     return network
 

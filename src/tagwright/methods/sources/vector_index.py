@@ -39,7 +39,7 @@ class VectorIndex:
     @classmethod
     def build(cls, rows: Floats, runtime: Runtime, max_exact: int = _MAX_EXACT) -> Self:
         """Index the (vectors, dimensions) rows, with a graph if more than `max_exact` are not zero."""
-        vectors = QuantisedVectors.of(l2_normalise(rows))
+        vectors = QuantisedVectors.from_floats(l2_normalise(rows))
         present = np.flatnonzero(vectors.scales)
         if len(present) <= max_exact:
             return cls(vectors, None)

@@ -83,7 +83,7 @@ class Task(ABC):
 
 
 @dataclass(frozen=True)
-class Split:
+class ValidationSplit:
     """The rows of a dataset's tagged posts, divided for training and for early stopping."""
 
     train: Offsets
@@ -129,7 +129,12 @@ class Trainer:
     """Trains a task's network in place, on the runtime's device."""
 
     def __init__(
-        self, task: Task, dataset: Dataset, split: Split, settings: TrainerSettings, runtime: Runtime
+        self,
+        task: Task,
+        dataset: Dataset,
+        split: ValidationSplit,
+        settings: TrainerSettings,
+        runtime: Runtime,
     ) -> None:
         self._task, self._split, self._settings, self._runtime = task, split, settings, runtime
         self._tags = dataset.tags

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from tagwright.server.schemas import MAX_NAME_CHARACTERS, MAX_POST_TAGS, Name, Schema, Score, Text, Title
+from tagwright.server.schemas import MAX_NAME_CHARACTERS, MAX_POST_TAGS, Name, Score, StrictModel, Text, Title
 
 _MAX_BATCH_DOCUMENTS = 32
 _MAX_URI_CHARACTERS = 12 * MAX_NAME_CHARACTERS  # Percent-encoding may turn one character into 12.
@@ -38,7 +38,7 @@ class SuggestForm(SubjectOptions):
         return Document(text=self.text, metadata=Metadata(**metadata))
 
 
-class Metadata(Schema):
+class Metadata(StrictModel):
     """The metadata that is used. Other keys are ignored."""
 
     title: Title = ""
@@ -49,7 +49,7 @@ class Metadata(Schema):
     """Makes `user` count without the token."""
 
 
-class Document(Schema):
+class Document(StrictModel):
     """A text to suggest subjects for."""
 
     text: Text
@@ -65,14 +65,14 @@ class Document(Schema):
         return {"text": self.text, **metadata}
 
 
-class Documents(Schema):
+class Documents(StrictModel):
     """A batch of documents."""
 
     documents: list[Document] = Field(max_length=_MAX_BATCH_DOCUMENTS, fail_fast=True)
     """The documents to suggest subjects for."""
 
 
-class Subject(Schema):
+class Subject(StrictModel):
     """A subject that a document has been given."""
 
     uri: str = Field(max_length=_MAX_URI_CHARACTERS)
@@ -88,7 +88,7 @@ class IndexedDocument(Document):
     """Its right subjects."""
 
 
-class LanguageRequest(Schema):
+class LanguageRequest(StrictModel):
     """A text, and the languages that it may be in."""
 
     text: Text
@@ -97,7 +97,7 @@ class LanguageRequest(Schema):
     """The codes of the languages to choose among, such as `en`."""
 
 
-class ApiInfo(Schema):
+class ApiInfo(StrictModel):
     """The API's name and version."""
 
     title: str
@@ -106,7 +106,7 @@ class ApiInfo(Schema):
     """The version of tagwright."""
 
 
-class Vocab(Schema):
+class Vocab(StrictModel):
     """A model's tags, as a vocabulary."""
 
     vocab_id: str
@@ -119,21 +119,21 @@ class Vocab(Schema):
     """Always true."""
 
 
-class Vocabs(Schema):
+class Vocabs(StrictModel):
     """The vocabularies that are being served."""
 
     vocabs: list[Vocab]
     """One for each model."""
 
 
-class Backend(Schema):
+class Backend(StrictModel):
     """A model's method."""
 
     backend_id: str
     """The method's name."""
 
 
-class Project(Schema):
+class Project(StrictModel):
     """A model, as a project."""
 
     project_id: str
@@ -156,14 +156,14 @@ class Project(Schema):
     """The metadata that counts as evidence."""
 
 
-class Projects(Schema):
+class Projects(StrictModel):
     """The projects that are being served."""
 
     projects: list[Project]
     """One for each model."""
 
 
-class SubjectHit(Schema):
+class SubjectHit(StrictModel):
     """One suggested subject."""
 
     uri: str
@@ -176,7 +176,7 @@ class SubjectHit(Schema):
     """How sure the model is, from 0 to 1."""
 
 
-class SubjectHits(Schema):
+class SubjectHits(StrictModel):
     """The suggestions for one text."""
 
     results: list[SubjectHit]
@@ -192,7 +192,7 @@ class DocumentHits(SubjectHits):
     """The document's id, or null if it had none."""
 
 
-class LanguageHit(Schema):
+class LanguageHit(StrictModel):
     """One language's score."""
 
     language: str | None
@@ -201,7 +201,7 @@ class LanguageHit(Schema):
     """Its share of a total score of 1."""
 
 
-class LanguageHits(Schema):
+class LanguageHits(StrictModel):
     """The scores of the languages."""
 
     results: list[LanguageHit]

@@ -17,7 +17,7 @@ from tagwright.core.cache import DiskCache, make_key
 from tagwright.core.media import stat_media
 from tagwright.core.posts import MEDIA_FIELDS, Posts
 from tagwright.methods.settings import stat_files
-from tagwright.tools.compare.runs import Conditions, MethodConfig, Run
+from tagwright.tools.compare.runs import MethodConfig, Run, RunOptions
 from tagwright.tools.compare.splits import Splits
 
 _SOURCE_FOLDER = Path(__file__).parents[2]
@@ -28,7 +28,7 @@ _CHUNK_ROWS = 4096
 class RunCache:
     """Stores and finds the runs of one comparison, by method and split number."""
 
-    def __init__(self, folder: Path | None, splits: Splits, conditions: Conditions) -> None:
+    def __init__(self, folder: Path | None, splits: Splits, conditions: RunOptions) -> None:
         self._cache = DiskCache("compare", folder)
         self._ks = tuple(conditions.ks)
         train = _hash_posts(splits.train)

@@ -25,7 +25,7 @@ from tagwright.features.base import ViewSpec
 from tagwright.features.views import fit_views
 from tagwright.methods.fitting import check_fit, plan_views
 from tagwright.tools.compare.cache import RunCache
-from tagwright.tools.compare.runs import Conditions, MethodConfig, Run, measure_run, warm_up
+from tagwright.tools.compare.runs import MethodConfig, Run, RunOptions, measure_run, warm_up
 from tagwright.tools.compare.splits import Splits
 from tagwright.tools.worker import Failure, Worker
 
@@ -105,7 +105,7 @@ class Comparison:
     """The results of several methods on the same splits, in the order in which they were given."""
 
     splits: Splits
-    conditions: Conditions
+    conditions: RunOptions
     results: list[MethodResult]
 
     @property
@@ -137,7 +137,7 @@ class Comparison:
 def compare_methods(
     configs: list[MethodConfig],
     splits: Splits,
-    conditions: Conditions,
+    conditions: RunOptions,
     cache_folder: Path | None = None,
     progress: Progress = no_progress,
 ) -> Comparison:
@@ -222,7 +222,7 @@ def _run_pending_splits(
         logger.warning(f"{config.label}: done.")
 
 
-def _warm_up_worker(worker: Worker, config: MethodConfig, conditions: Conditions) -> None:
+def _warm_up_worker(worker: Worker, config: MethodConfig, conditions: RunOptions) -> None:
     timeout = conditions.timeout + _IMPORT_SECONDS
     worker.call(warm_up, config, conditions, timeout=timeout)
     if worker.has_compiled:  # Start afresh, so that the compiler's memory does not count as the method's.

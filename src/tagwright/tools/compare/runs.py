@@ -57,7 +57,7 @@ class MethodConfig:
 
 
 @dataclass(frozen=True)
-class Conditions:
+class RunOptions:
     """What all the runs of a comparison have in common."""
 
     ks: list[int]
@@ -102,7 +102,7 @@ class Run:
     warnings: list[str] = field(default_factory=list)
 
 
-def measure_run(splits: Splits, fold: Fold, config: MethodConfig, conditions: Conditions) -> Run:
+def measure_run(splits: Splits, fold: Fold, config: MethodConfig, conditions: RunOptions) -> Run:
     """Train a method on the fold's training rows, and evaluate it on the test rows. Call this in a worker."""
     runtime, ks = conditions.runtime, conditions.ks
     train_posts = append_untagged(splits.train.take(fold.train), splits.untagged)
@@ -125,7 +125,7 @@ def measure_run(splits: Splits, fold: Fold, config: MethodConfig, conditions: Co
     return Run(metrics, costs, post_metrics)
 
 
-def warm_up(splits: Splits, config: MethodConfig, conditions: Conditions) -> None:
+def warm_up(splits: Splits, config: MethodConfig, conditions: RunOptions) -> None:
     """Make a small run and discard it, so that the measured runs find everything imported and loaded."""
     train_rows, test_rows = splits.folds[0]
     sample = np.sort(conditions.runtime.random().permutation(train_rows)[:_N_WARM_UP_POSTS])

@@ -56,7 +56,7 @@ def write_evaluation_report(
     write_page(path, page, EVALUATION_PAGE, overwrite)
 
 
-class TagCounts(NamedTuple):
+class TagOutcomes(NamedTuple):
     """How often a tag, or a band of tags, was in the training posts, true, suggested, and both of those."""
 
     name: str
@@ -84,7 +84,7 @@ class TagBreakdown:
         self._n_suggested = np.bincount(tag_ids[tag_ids != PADDING], minlength=len(self._n_true))
         self._n_hits = np.bincount(tag_ids[is_hit], minlength=len(self._n_true))
 
-    def group_by_frequency(self) -> list[TagCounts]:
+    def group_by_frequency(self) -> list[TagOutcomes]:
         """Sum the tags in bands, by their number of training posts."""
         names = [str(low) if low == high - 1 else f"{low}–{high - 1}" for low, high in pairwise(_BAND_EDGES)]
         names.append(f"{_BAND_EDGES[-1]:,}+")
@@ -92,20 +92,20 @@ class TagBreakdown:
         bands = (self._sum(name, np.flatnonzero(band_ids == band)) for band, name in enumerate(names))
         return [band for band in bands if band.n_true or band.n_suggested]
 
-    def find_lowest_recall(self) -> list[TagCounts]:
+    def find_lowest_recall(self) -> list[TagOutcomes]:
         return self._find_worst(self._n_true)
 
-    def find_lowest_precision(self) -> list[TagCounts]:
+    def find_lowest_precision(self) -> list[TagOutcomes]:
         return self._find_worst(self._n_suggested)
 
-    def _find_worst(self, n_cases: Offsets) -> list[TagCounts]:
+    def _find_worst(self, n_cases: Offsets) -> list[TagOutcomes]:
         error_rates = (n_cases - self._n_hits) / (n_cases + _PRIOR_HITS)
         worst = (-error_rates).argsort(kind="stable")[:_N_WORST_TAGS].tolist()
         return [self._sum(self._evaluation.name(tag), np.array([tag])) for tag in worst if error_rates[tag]]
 
-    def _sum(self, name: str, tag_ids: Offsets) -> TagCounts:
+    def _sum(self, name: str, tag_ids: Offsets) -> TagOutcomes:
         columns = self._evaluation.tag_counts, self._n_true, self._n_suggested, self._n_hits
-        return TagCounts(name, *(int(column[tag_ids].sum()) for column in columns))
+        return TagOutcomes(name, *(int(column[tag_ids].sum()) for column in columns))
 
 
 class OperatingPoint(NamedTuple):
@@ -183,7 +183,7 @@ def _render_shares(draw: Callable[[Axes, Data], None], data: Data) -> str:
     return render_chart(draw_with_scale, (5.2, 3.5))
 
 
-def _draw_frequency(axes: Axes, bands: list[TagCounts]) -> None:
+def _draw_frequency(axes: Axes, bands: list[TagOutcomes]) -> None:
     x = np.arange(len(bands))
     axes.bar(x - 0.19, [band.recall or 0 for band in bands], 0.36, color=BLUE, label="recall")
     axes.bar(x + 0.19, [band.precision or 0 for band in bands], 0.36, color=AMBER, label="precision")

@@ -16,7 +16,7 @@ from tagwright.core.vocabulary import tag_key
 from tagwright.tools.spelling import find_plurals, find_typos, group_tags, strip_separators
 
 
-class NameMatch(NamedTuple):
+class NameRelation(NamedTuple):
     """A way in which two names can be alike."""
 
     reason: str
@@ -25,13 +25,13 @@ class NameMatch(NamedTuple):
     """If so, the pair's score starts from the logit. Otherwise the logit is added to the score from use."""
 
 
-PUNCTUATION = NameMatch("differ in spaces or punctuation", 3.5, True)
-PLURAL = NameMatch("singular and plural", 2.0, True)
-VARIANT = NameMatch("differ in accents, or British and American", 2.0, True)
-TYPO = NameMatch("one letter apart", 0.5, True)
-WORD_ORDER = NameMatch("the same words in another order", 3.0, False)
-INITIALS = NameMatch("a name and its initials", 3.0, False)
-ENDING = NameMatch("the same word with another ending", 2.0, False)
+PUNCTUATION = NameRelation("differ in spaces or punctuation", 3.5, True)
+PLURAL = NameRelation("singular and plural", 2.0, True)
+VARIANT = NameRelation("differ in accents, or British and American", 2.0, True)
+TYPO = NameRelation("one letter apart", 0.5, True)
+WORD_ORDER = NameRelation("the same words in another order", 3.0, False)
+INITIALS = NameRelation("a name and its initials", 3.0, False)
+ENDING = NameRelation("the same word with another ending", 2.0, False)
 
 _STRAY_PUNCTUATION = "\"'“”‘’,;:()[]{}_ "
 _ACCENT = re.compile(r"(?<=[a-z])[\u0300-\u036f]+")
@@ -51,7 +51,7 @@ _MAX_FAMILY_SIZE = 30
 """More names than this that differ only in their numbers are serial codes, whose numbers say nothing."""
 
 
-def match_names(tags: Sequence[str], n_posts: Sequence[int]) -> dict[tuple[int, int], NameMatch]:
+def match_names(tags: Sequence[str], n_posts: Sequence[int]) -> dict[tuple[int, int], NameRelation]:
     """Return the closest match of each pair of similar names, by their tag ids with the lower first."""
     tag_ids = {tag: index for index, tag in enumerate(tags)}
     keys = {
@@ -69,7 +69,7 @@ def match_names(tags: Sequence[str], n_posts: Sequence[int]) -> dict[tuple[int, 
     plurals = (
         product(spellings[singular], spellings[plural]) for singular, plural in find_plurals(key_counts)
     )
-    matches: dict[tuple[int, int], NameMatch] = {}
+    matches: dict[tuple[int, int], NameRelation] = {}
     for match, pairs in (
         (PUNCTUATION, pair_by(keys.__getitem__)),
         (PLURAL, chain.from_iterable(plurals)),

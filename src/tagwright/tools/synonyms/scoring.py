@@ -22,7 +22,7 @@ from tagwright.errors import DataError
 from tagwright.tools.synonyms.names import (
     PLURAL,
     PUNCTUATION,
-    NameMatch,
+    NameRelation,
     VersionDetector,
     are_nested,
     match_names,
@@ -88,7 +88,7 @@ class CandidatePairs:
     pairs: Ids
     """(n_pairs, 2) tag ids."""
     measures: Columns
-    name_matches: list[NameMatch | None]
+    name_matches: list[NameRelation | None]
 
     @cached_property
     def is_respelling(self) -> Doubles:

@@ -25,7 +25,7 @@ from tagwright.engine.options import check_reveal
 from tagwright.engine.train import read_training_input
 from tagwright.errors import SettingsError, TagwrightError
 from tagwright.io.schema import ReadOptions
-from tagwright.tools.tune.space import Space
+from tagwright.tools.tune.space import SearchSpace
 from tagwright.tools.tune.validation import build_folds, score_settings
 from tagwright.tools.worker import Failure, Worker
 
@@ -79,7 +79,7 @@ class Trial:
 
 def tune_method(
     data: Sequence[Path],
-    space: Space,
+    space: SearchSpace,
     budget: Budget,
     *,
     metric: str,
@@ -128,7 +128,9 @@ def tune_method(
 class Search:
     """The trials so far, and the best of them."""
 
-    def __init__(self, space: Space, metric: Metric, budget: Budget, n_posts: int, runtime: Runtime) -> None:
+    def __init__(
+        self, space: SearchSpace, metric: Metric, budget: Budget, n_posts: int, runtime: Runtime
+    ) -> None:
         self.trials: list[Trial] = []
         self.best: Trial | None = None
         self.interrupted = False

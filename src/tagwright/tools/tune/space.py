@@ -18,7 +18,7 @@ from tagwright.methods.settings import Among, Range, Settings
 
 
 @dataclass(frozen=True)
-class Space:
+class SearchSpace:
     """A method, the settings that the user fixed, and the ranges of the others."""
 
     method: type[Method]

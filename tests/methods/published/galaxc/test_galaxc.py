@@ -26,7 +26,7 @@ def precision(model):
 def build_graph(posts, prune=False):
     dataset = encode(fit("mp", posts), posts)
     vectors = l2_normalise(np.random.default_rng(0).random((dataset.tags.width + len(posts), 8), np.float32))
-    return Graph.build(dataset, dataset.tags, QuantisedVectors.of(vectors), prune), vectors
+    return Graph.build(dataset, dataset.tags, QuantisedVectors.from_floats(vectors), prune), vectors
 
 
 def test_the_convolutions_match_a_computation_by_hand():

@@ -81,7 +81,7 @@ class LinearEmbedding(Method):
         with limit_blas_threads():
             encoder, decoder = cls.factorise(features, tags, settings, runtime)
             intercepts = tags.means - decoder @ (features.means @ encoder)
-        model = LowRankModel(QuantisedVectors.of(encoder), decoder.T.copy(), intercepts)
+        model = LowRankModel(QuantisedVectors.from_floats(encoder), decoder.T.copy(), intercepts)
         return cls(settings, model, tag_ids)
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:

@@ -222,9 +222,9 @@ def _regress_embeddings(
     return _ClusterModel(
         feature_ids=feature_ids,
         centroid=l2_normalise(features.means),
-        encoder=QuantisedVectors.of(encoder),
+        encoder=QuantisedVectors.from_floats(encoder),
         intercept=mean - features.means @ encoder,
-        embeddings=QuantisedVectors.of(l2_normalise(features.dot(encoder, runtime) + mean)),
+        embeddings=QuantisedVectors.from_floats(l2_normalise(features.dot(encoder, runtime) + mean)),
     )
 
 

@@ -35,7 +35,7 @@ from tagwright.methods.trainer.settings import Dropout, TrainerSettings
 
 if TYPE_CHECKING:
     from tagwright.methods.published.galaxc.network import GalaxcNetwork
-    from tagwright.methods.trainer.trainer import Split
+    from tagwright.methods.trainer.trainer import ValidationSplit
 
 _LSA_WIDTH, _LSA_ITERATIONS = 300, 2
 _MAX_TAGS_FOR_EXACT_SEARCH = 20_000
@@ -71,7 +71,7 @@ class Lsa:
     @classmethod
     def fit(cls, features: Csr, runtime: Runtime) -> Self:
         if not len(features.indices):
-            return cls(QuantisedVectors.of(np.zeros((features.width, 1), np.float32)))
+            return cls(QuantisedVectors.from_floats(np.zeros((features.width, 1), np.float32)))
         transposed = features.transpose()
         with limit_blas_threads():
             _, components = top_eigenvectors(
@@ -82,7 +82,7 @@ class Lsa:
                 runtime,
                 "Finding the main directions",
             )
-        return cls(QuantisedVectors.of(components))
+        return cls(QuantisedVectors.from_floats(components))
 
     def transform(self, features: Csr) -> Floats:
         return l2_normalise(self.components.weighted_sums(features))
@@ -144,10 +144,10 @@ class Galaxc(Proposer):
     @classmethod
     def fit(cls, dataset: Dataset, settings: GalaxcSettings, runtime: Runtime) -> Self:
         # Imported here and below, because these modules import PyTorch.
-        from tagwright.methods.trainer.trainer import Split
+        from tagwright.methods.trainer.trainer import ValidationSplit
         from tagwright.methods.trainer.weights import export_weights
 
-        split, dense = Split.from_dataset(dataset, runtime), dataset.views.get("dense")
+        split, dense = ValidationSplit.from_dataset(dataset, runtime), dataset.views.get("dense")
         lsa = None if dense else Lsa.fit(dataset.views["tfidf"], runtime)
         vectors = _input_vectors(dataset, lsa)
         if dense:
@@ -207,7 +207,7 @@ def _train(
     dataset: Dataset,
     vectors: Floats,
     node_index: VectorIndex,
-    split: "Split",
+    split: "ValidationSplit",
     settings: GalaxcSettings,
     runtime: Runtime,
 ) -> tuple["GalaxcNetwork", VectorIndex]:
@@ -249,7 +249,7 @@ def _train(
 
 
 def _shortlist(network: "GalaxcNetwork", index: VectorIndex, vectors: Floats, neighbours: Ids, n: int) -> Ids:
-    queries = QuantisedVectors.of(network.shortlist_vectors(vectors, neighbours))
+    queries = QuantisedVectors.from_floats(network.shortlist_vectors(vectors, neighbours))
     return index.nearest(queries, min(n, len(index.vectors.codes))).ids
 
 

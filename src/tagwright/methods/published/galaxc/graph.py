@@ -80,7 +80,7 @@ def nearest_nodes(index: VectorIndex, vectors: Floats, first_node: int, own_node
         (posts, N_NEIGHBOURS) nodes, the nearest first, and repeated where there are too few.
     """
     n_candidates = N_NEIGHBOURS + 1 + (_EXTRA_CANDIDATES if first_node else 0)
-    nearest = index.nearest(QuantisedVectors.of(vectors), n_candidates).ids
+    nearest = index.nearest(QuantisedVectors.from_floats(vectors), n_candidates).ids
     ruled_out = (nearest < first_node) | (nearest == (NO_NODE if own_nodes is None else own_nodes[:, None]))
     order = np.argsort(ruled_out, 1, kind="stable")[:, :N_NEIGHBOURS]
     return _repeat_to_fill(np.take_along_axis(np.where(ruled_out, np.int32(NO_NODE), nearest), order, 1))

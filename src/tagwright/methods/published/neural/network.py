@@ -34,7 +34,7 @@ from tagwright.methods.published.neural.parts.users import UserModule
 from tagwright.methods.published.neural.settings import NetworkSettings
 from tagwright.methods.published.neural.word_vectors import load_word_vectors
 from tagwright.methods.trainer.losses import Targets, apply_head
-from tagwright.methods.trainer.trainer import Split, Task, Trainer
+from tagwright.methods.trainer.trainer import Task, Trainer, ValidationSplit
 from tagwright.methods.trainer.weights import export_weights, seeded
 
 P = TypeVar("P", bound=Part)
@@ -200,7 +200,7 @@ def train_network(
     )
     media_views = selected_media_views(settings)
     inputs = Inputs.from_dataset(dataset, vocabulary, users, sizes, settings.words, media_views)
-    split = Split.from_dataset(dataset, runtime)
+    split = ValidationSplit.from_dataset(dataset, runtime)
     data = TrainingData(dataset, inputs, split.train, split.train_tags(dataset), tag_words, runtime.random(3))
 
     with seeded(runtime.seed), limit_torch_threads(1), runtime.progress(f"Preparing {name}", None):
