@@ -110,7 +110,7 @@ def test_a_sample_of_very_many_untagged_posts_stands_for_them_all(monkeypatch):
 def test_duplicates_change_nothing(caplog):
     copies = [post | {"id": "other", "text": f"Fwd: {post['text'].upper()}"} for post in TAGGED]
     repeated, plain = train(TAGGED + copies + TAGGED + untagged(TAGGED)), train(TAGGED)
-    assert "Repeats: 200 of 300 tagged posts" in caplog.text
+    assert "Duplicates: 200 of 300 tagged posts" in caplog.text
     assert answers(repeated) == answers(plain)
     assert repeated.info()["held_out"] == plain.info()["held_out"]
 

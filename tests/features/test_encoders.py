@@ -59,6 +59,41 @@ def test_the_pooling_and_the_prefixes_are_those_of_its_files(pooling, tmp_path):
     assert not dense.posts[2].any()
 
 
+@pytest.mark.parametrize(
+    ("name", "prompts", "given", "expected"),
+    [
+        ("e5-small-v2", None, None, "query: "),
+        ("multilingual-e5-base", None, None, "query: "),
+        ("e5-small-v2", None, "", ""),
+        ("e5-small-v2", {"query": "bread "}, None, "bread "),
+        ("multilingual-e5-large-instruct", None, None, ""),
+        ("other", {"query": "bread "}, "sour: ", "sour: "),
+    ],
+)
+def test_a_post_is_read_after_the_given_prefix_or_that_of_e5(name, prompts, given, expected, tmp_path):
+    from sentence_transformers import SentenceTransformer
+
+    folder = write_encoder(tmp_path / name, "query: flat loaf bread sour espresso", 32, prompts=prompts)
+    theirs = SentenceTransformer(folder, device="cpu")
+    vector = theirs.encode(post_texts(POSTS)[0], prompt=expected, normalize_embeddings=True)
+    assert fit_dense(POSTS, folder, prefix=given).posts[0] == pytest.approx(vector, abs=0.01)
+
+
+@pytest.mark.parametrize("settings", [{}, {"encoder_prefix": ""}, {"finetune": True}])
+def test_a_stored_model_keeps_the_prefix_that_it_was_trained_with(settings, examples, tmp_path):
+    folder = write_encoder(tmp_path / "e5-base", "query: flat loaf bread sour espresso", 32)
+    trained = tagwright.train(examples / "cooking.jsonl", "dense-names", encoder=folder, settings=settings)
+    expected = dict(trained.suggest("flat loaf"))
+    trained.save(tmp_path / "model")
+    assert dict(tagwright.load(tmp_path / "model").suggest("flat loaf")) == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_static_encoder_refuses_a_prefix(examples):
+    settings = {"static": True, "encoder_prefix": "query: "}
+    with pytest.raises(SettingsError, match="reads no prefix"):
+        tagwright.train(examples / "cooking.jsonl", encoder=tiny_encoder(), settings=settings)
+
+
 def test_an_interrupted_run_resumes_and_says_so_beforehand(cache, encoded, monkeypatch, caplog):
     monkeypatch.setattr("tagwright.core.runtime.MIN_ETA_SECONDS", 0)
     monkeypatch.setattr(transformer, "_CPU_BATCH_TOKENS", 100)

@@ -61,7 +61,7 @@ def prepare_training_data(
 
     # Tagged posts come first, so their rows here are the ones that explanations give.
     pool = posts.take(np.append(np.flatnonzero(is_tagged), sample)) if n_untagged else posts
-    with runtime.progress("Finding repeats", None):
+    with runtime.progress("Finding duplicates", None):
         pool, rows, notes = _deduplicate(pool, n_tagged)
     chosen, weight = rows[rows < n_tagged], None
     if n_untagged:
@@ -128,7 +128,7 @@ def _deduplicate(posts: Posts, n_tagged: int) -> tuple[Posts, Offsets, list[str]
         posts = replace(posts, columns={**posts.columns, N_COPIES: weights.tolist()})
     keep &= (rows < n_tagged) | (groups >= n_tagged)
     n_found, n_dropped = np.count_nonzero((groups != rows)[:n_tagged]), np.count_nonzero(~keep[:n_tagged])
-    note = f"Repeats: {n_found:,} of {n_tagged:,} tagged posts are copies or near copies of an earlier one."
+    note = f"Duplicates: {n_found:,} of {n_tagged:,} tagged posts repeat an earlier one, exactly or nearly."
     if n_dropped:
         note += f" Left out, since they add nothing: {n_dropped:,}."
     return add_duplicate_groups(posts, groups), np.flatnonzero(keep), [note] if n_found else []

@@ -25,12 +25,14 @@ class EncoderSpec(NamedTuple):
         static: Whether to distil it into a table of token vectors.
         finetune: Whether to train its top layers on the tags first.
         tokens: How many of a post's first tokens it reads. By default, that depends on the size of the data.
+        prefix: What it reads before each text. By default, that depends on the encoder.
     """
 
     name: str
     static: bool = False
     finetune: bool = False
     tokens: int | None = None
+    prefix: str | None = None
 
 
 class ViewSpec(NamedTuple):

@@ -14,7 +14,7 @@ from tagwright.errors import SettingsError
 from tagwright.features.base import EncoderSpec
 from tagwright.features.media.base import DEFAULT_VISION_ENCODER
 
-ENCODER_SETTINGS = ("encoder", "static", "finetune", "encoder_tokens")
+ENCODER_SETTINGS = ("encoder", "static", "finetune", "encoder_tokens", "encoder_prefix")
 _PATH_SETTINGS = ("encoder", "vision_encoder", "word_vectors")
 
 Untagged = Literal["auto", "unknown", "none"]
@@ -67,6 +67,12 @@ class Settings(BaseModel):
         le=8192,
         description="How many tokens of a post the encoder reads. The default is lower for larger data.",
     )
+    encoder_prefix: str | None = Field(
+        None,
+        max_length=500,
+        description="What the encoder reads before each post and tag. By default, the prompts that its files "
+        "name, or 'query: ' for an E5 model.",
+    )
     vision_encoder: str = Field(
         "",
         description="The encoder for pictures and clips: a name or a folder. "
@@ -100,8 +106,8 @@ class Settings(BaseModel):
 
     def encoder_spec(self) -> EncoderSpec | None:
         """Return the text encoder that these settings ask for, if any."""
-        choice = EncoderSpec(self.encoder, self.static, self.finetune, self.encoder_tokens)
-        return choice if self.encoder else None
+        spec = EncoderSpec(self.encoder, self.static, self.finetune, self.encoder_tokens, self.encoder_prefix)
+        return spec if self.encoder else None
 
     def _check_encoder(self) -> None:
         for key in ENCODER_SETTINGS:
@@ -109,6 +115,8 @@ class Settings(BaseModel):
                 raise SettingsError(f"{key} is a setting of the encoder; name one with --encoder")
         if self.static and self.finetune:
             raise SettingsError("a static encoder has no layers to tune; leave out static or finetune")
+        if self.static and self.encoder_prefix:
+            raise SettingsError("a static encoder reads no prefix; leave out static or encoder_prefix")
         if self.denoise and self.finetune:
             raise SettingsError(
                 "denoise cannot judge tags that the encoder has learnt; "

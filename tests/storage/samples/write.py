@@ -63,6 +63,7 @@ SETTINGS = {
     "auto-with-vectors": STATIC | {"dense-classifier.width": 8},
     "auto-with-media": {},
     "dense-names-with-transformer": {"encoder": ENCODER, "finetune": True},
+    "dense-names-with-prefixed-transformer": {"encoder": ENCODER, "encoder_prefix": "sour: "},
 }
 
 

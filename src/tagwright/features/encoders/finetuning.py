@@ -27,9 +27,11 @@ _MAX_TAG_TOKENS = 16
 _TIMED_STEPS = 4
 
 
-def finetune(reference: tuple[str, str], dataset: Dataset, max_tokens: int, runtime: Runtime) -> Weights:
+def finetune(
+    reference: tuple[str, str], prefix: str | None, dataset: Dataset, max_tokens: int, runtime: Runtime
+) -> Weights:
     """Fine-tune a fresh copy of the encoder from `resolve_encoder`, and return its changed weights."""
-    transformer = Transformer(load_model(*reference), runtime.device, full_precision=True)
+    transformer = Transformer(load_model(*reference), runtime.device, full_precision=True, prefix=prefix)
     posts = transformer.tokenise(post_texts(dataset.posts), transformer.post_prompt, max_tokens)
     tags = transformer.tokenise(tag_texts(dataset.vocabulary), transformer.tag_prompt, _MAX_TAG_TOKENS)
     parameters, batches = _unfreeze_top_layers(transformer.model), _make_batches(posts, runtime.random())

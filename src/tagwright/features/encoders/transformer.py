@@ -5,8 +5,10 @@ are cached by the model's weights and a hash of the tokens, so the cache holds n
 """
 
 import copy
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,7 @@ _GPU_BATCH_TOKENS = 16_384
 _CHUNK_TEXTS = 4096
 _MAX_TOKENS = 8192
 _SIGNATURE_TEXT = "Which tags suit this post? Welche Schlagwörter passen? 42 个"
+_E5_NAME = re.compile(r"(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?", re.IGNORECASE)
 
 
 class Transformer:
@@ -36,19 +39,25 @@ class Transformer:
         device: Where to run it.
         tuned: Weights to use in place of the model's own.
         full_precision: Whether to keep 32 bits even where 16 would be faster.
+        prefix: What to read before every text, in place of the prompts that the model's files name.
 
     Attributes:
-        post_prompt: The prefix that the model's files ask for before a query, which is what a post is.
-        tag_prompt: The prefix that they ask for before a document, which is what a tag is.
+        post_prompt: The prefix of a post. The model's files call that a query.
+        tag_prompt: The prefix of a tag, which they call a document.
         max_tokens: The length of the longest text that it can read.
         dimensions: The size of a vector.
     """
 
     def __init__(
-        self, model: Any, device: str = "cpu", tuned: Weights | None = None, full_precision: bool = False
+        self,
+        model: Any,
+        device: str = "cpu",
+        tuned: Weights | None = None,
+        full_precision: bool = False,
+        prefix: str | None = None,
     ) -> None:
-        fingerprint = _hash_model(model)
-        self.post_prompt, self.tag_prompt = read_prompts(model)
+        fingerprint = _hash_model(model), prefix
+        self.post_prompt, self.tag_prompt = read_prompts(model) if prefix is None else (prefix, prefix)
         # The model's files may name no limit, or one that it has no positions for.
         n_positions = getattr(model.transformers_model.config, "max_position_embeddings", None)
         self.max_tokens = int(min(filter(None, (model.max_seq_length, n_positions, _MAX_TOKENS))))
@@ -182,6 +191,14 @@ def read_prompts(model: Any) -> tuple[str, str]:
     default = prompts.get(model.default_prompt_name) or ""
     tag_prompt = next(filter(None, map(prompts.get, ("document", "passage", "corpus"))), default)
     return prompts.get("query") or default, tag_prompt
+
+
+def default_prefix(name: str, model: Any) -> str | None:
+    """Return the prefix that an encoder was trained with but does not name in its files, if it is known.
+
+    The cards of the E5 models ask for "query: " wherever vectors serve as features.
+    """
+    return "query: " if _E5_NAME.fullmatch(Path(name).name) and not any(read_prompts(model)) else None
 
 
 def _hash_model(model: Any) -> str:

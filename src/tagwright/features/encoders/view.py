@@ -50,10 +50,12 @@ class PretrainedEncoder(EncoderReference["Transformer"]):
     Attributes:
         max_tokens: How many of a text's first tokens it reads.
         tuned: The weights that fine-tuning has changed, if any.
+        prefix: One string to read before every text, or None to use the prompts that its files name.
     """
 
     max_tokens: Annotated[int, Stored("tokens")]
     tuned: Annotated[Weights | None, Stored("tuned")] = None
+    prefix: Annotated[Strings | None, Stored("prefix")] = None
 
     def encode_posts(self, posts: Posts, runtime: Runtime) -> Floats:
         """Return (posts, dimensions) vectors of length 1, or 0 for a post without text."""
@@ -69,7 +71,8 @@ class PretrainedEncoder(EncoderReference["Transformer"]):
         from tagwright.features.encoders.transformer import Transformer, load_model
 
         name, revision = self.reference
-        return Transformer(load_model(name, revision, offline), device, self.tuned)
+        prefix = None if self.prefix is None else self.prefix[0]
+        return Transformer(load_model(name, revision, offline), device, self.tuned, prefix=prefix)
 
 
 TextEncoder = PretrainedEncoder | StaticEncoder
@@ -187,10 +190,17 @@ def _fit_encoder(dataset: Dataset, spec: EncoderSpec, runtime: Runtime) -> tuple
         )
     with runtime.progress("Opening the encoder", None):
         from tagwright.features.encoders.finetuning import finetune
-        from tagwright.features.encoders.transformer import Transformer, load_checked_model, load_model
+        from tagwright.features.encoders.transformer import (
+            Transformer,
+            default_prefix,
+            load_checked_model,
+            load_model,
+        )
 
         reference = resolve_encoder(spec.name, EXAMPLE_ENCODER)
-        transformer = Transformer(load_checked_model(*reference), runtime.device)
+        model = load_checked_model(*reference)
+        prefix = default_prefix(reference[0], model) if spec.prefix is None else spec.prefix
+        transformer = Transformer(model, runtime.device, prefix=prefix)
     finetuned_on, tuned = np.zeros(len(dataset), np.bool_), None
     if spec.static:
         return StaticEncoder.distil(transformer, dataset.posts, spec.tokens, runtime), finetuned_on
@@ -201,9 +211,12 @@ def _fit_encoder(dataset: Dataset, spec: EncoderSpec, runtime: Runtime) -> tuple
         rows = runtime.random().permutation(np.flatnonzero(list(map(bool, texts))))
         finetuned_on[rows[: min(len(rows) // 2, _MAX_FINETUNING_POSTS)]] = True
     if finetuned_on.any():
-        tuned = finetune(reference, dataset.take(np.flatnonzero(finetuned_on)), max_tokens, runtime)
-        transformer = Transformer(load_model(*reference), runtime.device, tuned)
-    encoder = PretrainedEncoder(Strings.build(reference), transformer.signature(), max_tokens, tuned)
+        tuned = finetune(reference, prefix, dataset.take(np.flatnonzero(finetuned_on)), max_tokens, runtime)
+        transformer = Transformer(load_model(*reference), runtime.device, tuned, prefix=prefix)
+    stored_prefix = None if prefix is None else Strings.build([prefix])
+    encoder = PretrainedEncoder(
+        Strings.build(reference), transformer.signature(), max_tokens, tuned, stored_prefix
+    )
     return encoder.with_loaded(transformer, runtime.device), finetuned_on
 
 
