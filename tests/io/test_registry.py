@@ -1,12 +1,9 @@
 import gzip
-import textwrap
 
 import pytest
 
 from tagwright.errors import DataError
-from tagwright.io import limits, reader, registry
-from tagwright.io.files import File
-from tagwright.io.inputs import BadRow, Record, Records
+from tagwright.io import limits, registry
 from tagwright.io.read import read, read_posts
 from tagwright.io.schema import ReadOptions
 
@@ -39,11 +36,11 @@ def test_an_unreadable_file_is_refused_with_its_cause(saved, tmp_path):
 
 
 @pytest.fixture
-def todo_format(monkeypatch):
-    """Register the example reader from the protocol's own documentation."""
-    example = reader.__doc__.partition("give it a test:")[2].partition("What a reader can call")[0]
-    names = {"Reader": reader.Reader, "File": File, "BadRow": BadRow, "Record": Record, "Records": Records}
-    exec(textwrap.dedent(example), names)
+def todo_format(examples, monkeypatch):
+    """Register the manual's example reader."""
+    page = (examples.parent / "docs" / "extending.md").read_text(encoding="utf-8")
+    example = page.partition("## Add a file format")[2].split("```python\n")[1].partition("```")[0]
+    exec(example, names := {})
     monkeypatch.setattr(registry, "READERS", (*registry.READERS, names["TodoReader"]()))
 
 

@@ -4,20 +4,8 @@ A reader recognises its format and turns a file into records: `(line, {column: c
 the rest. It unpacks and decodes the bytes, matches columns to fields, splits tags, parses times, strips HTML,
 skips bad rows and cuts the posts into chunks.
 
-To add a format, write a module in `formats/`, list its reader in `registry.READERS`, and give it a test:
-
-    class TodoReader(Reader):
-        name = "todo.txt"
-        suffixes = (".todo",)
-
-        def read_posts(self, file: File) -> Records:
-            return file.parse(file.nonblank_lines(), parse_task)
-
-    def parse_task(line: str) -> Record:
-        text, *projects = line.strip().split(" +")
-        if not projects:
-            raise BadRow("has no project; add one, as in +garden")
-        return {"text": text, "tags": projects}
+To add a format, write a module in `formats/`, list its reader in `registry.READERS`, and give it a test.
+`formats/fasttext.py` is a short one to start from.
 
 What a reader can call:
 
