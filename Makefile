@@ -5,7 +5,7 @@ PYTHON := $(BIN)/python
 KERNELS := src/tagwright/kernels
 DEMO_MODEL := build/cooking.model
 
-.PHONY: demo test lint docs bench programs
+.PHONY: demo test lint docs bench programs servers gitea
 
 demo: $(VENV)/.installed $(VENV)/.kernels
 	@mkdir -p $(dir $(DEMO_MODEL))
@@ -13,7 +13,7 @@ demo: $(VENV)/.installed $(VENV)/.kernels
 	$(BIN)/tagwright suggest $(DEMO_MODEL) "My sourdough loaf is flat and will not rise" -k 3
 	$(BIN)/tagwright suggest $(DEMO_MODEL) "Is week-old chicken from the fridge safe to eat?" -k 3
 
-test: lint docs programs $(VENV)/.kernels
+test: lint docs programs gitea $(VENV)/.kernels
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # The pages' tests need Chromium and Firefox, and those of keywords exiftool. They are installed only for root with apt.
@@ -25,6 +25,15 @@ programs:
 		&& apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
 		apt-get install -y -qq --no-install-recommends chromium firefox-esr libimage-exiftool-perl >/dev/null; } \
 	|| echo "Some tests will be skipped; install Chromium, Firefox and exiftool to run them."
+
+servers: gitea $(VENV)/.installed
+	$(PYTHON) -m tests.servers
+
+gitea:
+	@[ -x build/gitea/bin/gitea ] || command -v gitea >/dev/null \
+	|| { command -v micromamba >/dev/null && echo "Installing Gitea in build/gitea with micromamba" \
+		&& micromamba create --yes --quiet --prefix "$(CURDIR)/build/gitea" --override-channels --channel conda-forge gitea git; } \
+	|| echo "Gitea's tests will be skipped; install micromamba or Gitea to run them."
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
