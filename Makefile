@@ -5,7 +5,7 @@ PYTHON := $(BIN)/python
 KERNELS := src/tagwright/kernels
 DEMO_MODEL := build/cooking.model
 
-.PHONY: demo test lint docs bench programs servers gitea
+.PHONY: demo test lint docs bench programs servers gitea wordpress
 
 demo: $(VENV)/.installed $(VENV)/.kernels
 	@mkdir -p $(dir $(DEMO_MODEL))
@@ -26,7 +26,7 @@ programs:
 		apt-get install -y -qq --no-install-recommends chromium firefox-esr libimage-exiftool-perl >/dev/null; } \
 	|| echo "Some tests will be skipped; install Chromium, Firefox and exiftool to run them."
 
-servers: gitea $(VENV)/.installed
+servers: gitea wordpress $(VENV)/.installed
 	$(PYTHON) -m tests.servers
 
 gitea:
@@ -34,6 +34,18 @@ gitea:
 	|| { command -v micromamba >/dev/null && echo "Installing Gitea in build/gitea with micromamba" \
 		&& micromamba create --yes --quiet --prefix "$(CURDIR)/build/gitea" --override-channels --channel conda-forge gitea git; } \
 	|| echo "Gitea's tests will be skipped; install micromamba or Gitea to run them."
+
+# WordPress is only unpacked, and MariaDB comes without its service: the full packages would start Apache and a database.
+wordpress:
+	@{ command -v php && PATH="$$PATH:/usr/sbin" command -v mariadbd && php -m | grep mysqli; } >/dev/null \
+	|| { [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null && echo "Installing PHP and MariaDB with apt-get" \
+		&& apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
+		apt-get install -y -qq --no-install-recommends php-cli php-mysql php-mbstring php-xml mariadb-server-core >/dev/null; } \
+	|| echo "WordPress's tests will be skipped; install php-cli, php-mysql and mariadb-server-core to run them."
+	@[ -d build/wordpress/usr ] || [ -d /usr/share/wordpress ] \
+	|| { echo "Unpacking Debian's WordPress in build/wordpress" && mkdir -p build/wordpress && cd build/wordpress \
+		&& apt-get download -qq wordpress && dpkg-deb --extract wordpress_*.deb . && rm wordpress_*.deb; } \
+	|| echo "WordPress's tests will be skipped; they need Debian's wordpress package."
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.servers import gitea
+from tests.servers import gitea, wordpress
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples" / "cooking.jsonl"
 
@@ -23,13 +23,22 @@ def start_gitea(stack, folder, posts):
     return server
 
 
+def start_wordpress(stack, folder, posts):
+    if not wordpress.is_installed():
+        return print(wordpress.MISSING, file=sys.stderr)
+    server = stack.enter_context(wordpress.WordPress(folder / "wordpress"))
+    server.insert_posts(posts)
+    print(f"WordPress's REST API is at {server.url}/?rest_route=/wp/v2/posts")
+    return server
+
+
 def main() -> int:
     posts = [json.loads(line) for line in EXAMPLES.read_text(encoding="utf-8").splitlines()]
     posts = [post | {"tags": []} if number % 5 == 4 else post for number, post in enumerate(posts)]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
         folder, n_running = Path(stack.enter_context(TemporaryDirectory())), 0
-        for start in (start_gitea,):
+        for start in (start_gitea, start_wordpress):
             if server := start(stack, folder, posts):
                 variables = (f"{name}={shlex.quote(value)}" for name, value in server.environment.items())
                 print(f"    export {' '.join(variables)}\n    tagwright apply {server.address}\n")

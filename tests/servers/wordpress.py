@@ -1,6 +1,6 @@
 """A real WordPress on loopback: Debian's package, on PHP's built-in server and a private MariaDB.
 
-All that it writes stays in the given folder, and it can make no outward call. `make servers` installs it.
+It serves only the REST API. All that it writes stays in the given folder, and it makes no outward calls.
 """
 
 import gzip
@@ -17,8 +17,9 @@ from xml.etree import ElementTree
 
 import httpx
 
-WORDPRESS = Path("/usr/share/wordpress")
-MISSING = "WordPress is not installed; `make servers` installs it with apt-get"
+_UNPACKED = Path(__file__).resolve().parents[2] / "build" / "wordpress" / "usr" / "share" / "wordpress"
+WORDPRESS = _UNPACKED if _UNPACKED.is_dir() else Path("/usr/share/wordpress")
+MISSING = "WordPress is not installed; `make wordpress` installs it with apt-get"
 ROLES = ("administrator", "editor", "author", "contributor", "subscriber")
 # Each role has an account of its name. These two are editors as well.
 PERSON, TAGGER = "person", "tagger"
@@ -184,7 +185,7 @@ class WordPress:
         raise RuntimeError(f"{self._processes[-1].args[0]} did not start: see {self.folder / 'server.log'}")
 
     def run_php(self, code: str, value=None, *, installing=False):
-        """Run a function's body inside WordPress, as `person`, with `value` as `$input`. Return its result."""
+        """Run a function's body inside WordPress, with `value` as `$input`, and return its result."""
         script = f"""
             define('WP_INSTALLING', {json.dumps(installing)});
             require 'wp-config.php';
@@ -225,6 +226,11 @@ class WordPress:
     def insert(self, posts: list[dict]) -> list[int]:
         """Add many posts quickly, as an importer does. Each has the fields of `wp_insert_post`."""
         return self.run_php(_INSERT, posts)
+
+    def insert_posts(self, posts: list[dict]) -> list[int]:
+        """Add posts that have a `title`, a `text` and `tags`."""
+        fields = {"post_title": "title", "post_content": "text", "tags_input": "tags"}
+        return self.insert([{field: post[key] for field, key in fields.items()} for post in posts])
 
     def read_posts(self) -> dict[int, dict]:
         """Return each post's row of the database, with the names of its `tags` and `categories`."""
