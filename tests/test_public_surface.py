@@ -46,7 +46,7 @@ CALLS = {
     "TagClassifier.predict_scores": "X, k=None, threshold=None",
     "TagClassifier.score": "X, y, k=5, sample_weight=None",
 }
-PROPERTIES = {"Tagger.always_proposes_new_tags", "Tagger.media_fields", "Tagger.vocabulary"}
+PROPERTIES = {"Tagger.always_proposes_new_tags", "Tagger.media_fields", "Tagger.model", "Tagger.vocabulary"}
 READING = "--column --tag-separator --encoding --skip-bad-rows"
 COMMANDS = {
     "apply": "--model --vocabulary --precision --threshold -k --all --new-tags --write --output -o "
@@ -54,7 +54,7 @@ COMMANDS = {
     "undo": "",
     "review": f"--model --vocabulary --port --threads --language {READING}",
     "train": "--output -o --from --method --with --vocabulary --encoder --set --threads --seed --device "
-    f"--cluster --overwrite --untagged --vocabulary-only --language {READING}",
+    f"--cluster --overwrite --untagged --vocabulary-only --allow-worse --language {READING}",
     "suggest": "--title --user --item --time --post-lang --category --image --video --audio --known -k "
     "--threshold --precision --only --exclude --language --explain --json --input --output -o --sidecars "
     f"--new-tags --overwrite --threads --device --cluster {READING}",

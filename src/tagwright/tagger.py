@@ -321,6 +321,11 @@ class Tagger:
     # The rest serves the command line and the service. The manual leaves it out, so it may change.
 
     @property
+    def model(self) -> Model:
+        """The model as it was trained, without its feedback."""
+        return self._model
+
+    @property
     def vocabulary(self) -> Vocabulary:
         """The model's tags, with its tag edits and the tags that feedback has added."""
         return self._reader.snapshot().vocabulary

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Unpack
 
 from tagwright.core.runtime import Progress
 from tagwright.engine.options import InputOptions, make_runtime
-from tagwright.engine.retrain import drop_erased_posts, retrain_model
+from tagwright.engine.retrain import drop_erased_posts, record_erasures, retrain_model
 from tagwright.engine.train import (
     add_shortcuts,
     parse_settings,
@@ -115,6 +115,7 @@ def retrain(
     device: str | None = None,
     cluster: str | None = None,
     progress: Progress | None = None,
+    allow_worse: bool = False,
     **options: Unpack[InputOptions],
 ) -> Tagger:
     """Train a new model on the data and on an old model's feedback, as `tagwright train --from` does.
@@ -128,7 +129,8 @@ def retrain(
         A tagger that follows the old model's log, so saving it takes along whatever has arrived meanwhile.
 
     Raises:
-        DataError: If the data is missing or untagged, so that what the old model knew would be lost.
+        DataError: If the data is missing or untagged, so that what the old model knew would be lost. Or if
+            the new model is clearly worse, unless `allow_worse` is set or a user has been erased since.
         FeedbackError: If the old model has learnt from feedback that cannot be found.
     """
     runtime = make_runtime(threads, seed or 0, progress, device, cluster)
@@ -137,7 +139,7 @@ def retrain(
         ReadOptions(**options),
     )
     model = retrain_model(
-        source, output, posts, vocabulary, method, include, settings, seed, read_options, runtime
+        source, output, posts, vocabulary, method, include, settings, seed, read_options, runtime, allow_worse
     )
     return Tagger(model, runtime, source)
 
@@ -148,6 +150,7 @@ def train_to_file(
     *,
     from_model: Path | None = None,
     overwrite: bool = False,
+    allow_worse: bool = False,
     **options: Any,
 ) -> Tagger:
     """Train or retrain a model and save it, as `tagwright train` does.
@@ -161,6 +164,7 @@ def train_to_file(
         from_model: The model to `retrain`, if any.
         overwrite: Whether a file at `output` may be replaced even if it is not a model, or is one that had
             tagged posts while `posts` has none.
+        allow_worse: Whether to save a model that is clearly worse than `from_model`.
         **options: As in `train`. Those that are None take their defaults.
     """
     options = {key: value for key, value in options.items() if value is not None}
@@ -168,11 +172,13 @@ def train_to_file(
     check_output(output, MODEL_FILE, overwrite=overwrite, inputs=inputs)
     replaced = _describe_replaced(output) if output.is_file() else None
     if from_model:
-        tagger = retrain(from_model, output, posts, **options)
+        tagger = retrain(from_model, output, posts, allow_worse=allow_worse, **options)
     elif posts and replaced and replaced.erasures:
         input_options = {key: options[key] for key in InputOptions.__annotations__ if key in options}
         all_posts = read_training_posts(posts, ReadOptions(**input_options))
-        tagger = train(drop_erased_posts(all_posts, replaced.erasures), **options)
+        model = train(drop_erased_posts(all_posts, replaced.erasures), **options).model
+        runtime = make_runtime(options.get("threads"), model.seed, None, options.get("device"), None)
+        tagger = Tagger(record_erasures(model, replaced.erasures), runtime)
     else:
         tagger = train(posts, **options)
     if posts and replaced and replaced.n_posts and not (overwrite or tagger.info()["posts"]):

@@ -120,7 +120,7 @@ def test_feedback_on_one_post_is_one_post(cli, own_model, jsonl):
         {"text": "scoby", "accepted": ["tea", "jars"]},
         {"text": "scoby", "known": ["tea"], "accepted": ["kombucha"], "rejected": ["jars"]},
     )
-    cli("train", "--from", own_model, data, "-o", own_model)
+    cli("train", "--from", own_model, data, "-o", own_model, "--allow-worse")
     assert tagwright.load(own_model).info()["posts"] == 3
     assert counts(cli, own_model) == dict.fromkeys(["bread", "yeast", "coffee", "tea", "kombucha"], 1)
 
@@ -191,7 +191,7 @@ def test_feedback_may_give_the_data_all_its_tags(cli, jsonl, tmp_path):
 def test_far_fewer_posts_than_before_get_a_warning(cli, model, data, jsonl):
     assert "earlier data" not in cli("train", "--from", model, data, "-o", model).err
     few = jsonl([{"text": "flat loaf", "tags": ["bread"]}] * 3)
-    warned = cli("train", "--from", model, few, "-o", model).err
+    warned = cli("train", "--from", model, few, "-o", model, "--allow-worse").err
     assert f"DATA has 3 tagged posts, but {model} learnt from 80" in warned
 
 
@@ -203,3 +203,13 @@ def test_a_vocabulary_that_replaces_the_models_tells_what_is_lost(cli, jsonl, tm
     again = ["train", "--from", model, data, "--vocabulary", synonyms, "-o", model]
     assert "loses" not in cli(*again, "--vocabulary", listed).err
     assert "loses the rows of 1 of its 2 tags, such as 'tea'; the id of 1." in cli(*again).err
+
+
+def test_a_clearly_worse_model_is_written_only_on_request(cli, own_model, cooking_model, examples, jsonl):
+    posts = list(map(json.loads, (examples / "cooking.jsonl").read_text().splitlines()))
+    shuffled = jsonl([post | {"tags": posts[at * at % 79]["tags"]} for at, post in enumerate(posts)])
+    command = ["train", shuffled, "--from", own_model, "-o", own_model]
+    assert "--allow-worse" in cli(*command).refusal()
+    assert own_model.read_bytes() == cooking_model.read_bytes()
+    assert cli(*command, "--allow-worse").status == 0
+    assert own_model.read_bytes() != cooking_model.read_bytes()

@@ -31,6 +31,10 @@ def train(
             "vocabulary and tag edits. A model keeps no posts, so name all the data again.",
         ),
     ] = None,
+    allow_worse: Annotated[
+        bool,
+        Option("--allow-worse", help="With --from, write the new model even if it is clearly worse."),
+    ] = False,
     method: Annotated[
         str | None,
         Option(metavar="NAME", help="Train this method. `tagwright methods` lists them.  [default: auto]"),
@@ -82,6 +86,7 @@ def train(
 
     With enough posts, the default method holds some out and reports the accuracy to expect. An earlier model
     at the same path stays whole until the new one is written, and passes on its feedback and tag edits.
+    With --from, a model that is clearly worse than the old one is not written, and the command fails.
 
     \b
       tagwright train posts.csv -o site.model
@@ -96,6 +101,7 @@ def train(
         output,
         from_model=from_model,
         overwrite=overwrite,
+        allow_worse=allow_worse,
         method=method,
         include=include,
         settings=options.parse_pairs("--set", settings),

@@ -18,6 +18,7 @@ from tagwright.core.strings import UNKNOWN, hash_strings
 from tagwright.core.vocabulary import TagEntry, TagIndex, Vocabulary, tag_key
 from tagwright.engine.keyword_paths import add_keyword_paths, list_keyword_paths
 from tagwright.engine.options import to_tag_tuple
+from tagwright.engine.regression import find_regression
 from tagwright.engine.train import parse_settings, quote_examples, read_training_input, train_model
 from tagwright.errors import DataError, FeedbackError
 from tagwright.feedback.judgements import MergedPosts, merge_feedback
@@ -71,6 +72,7 @@ def retrain_model(
     seed: int | None,
     options: ReadOptions,
     runtime: Runtime,
+    allow_worse: bool,
 ) -> Model:
     """Train a new model on the data and an old model's feedback. The old one supplies whatever is None."""
     old = Model.load(source)
@@ -102,8 +104,11 @@ def retrain_model(
     edits, erasures, paths = old.edits, old.erasures, list_keyword_paths(old.vocabulary)
     del old  # Windows cannot replace a file that is mapped.
     model = train_model(merged.posts or (data and kept), entries, method, settings, runtime)
+    if data is not None and not allow_worse:
+        _check_not_worse(model, merged.posts or kept, history.erasures, source, runtime)
     with_paths = add_keyword_paths(model.vocabulary, kept, entries, paths, edits)
     model = replace(model, vocabulary=with_paths, edits=edits, erasures=erasures)
+    model = record_erasures(model, history.erasures)
     return _record_history(model, history, merged, len(merged.posts) - len(kept)) if history.rows else model
 
 
@@ -118,6 +123,12 @@ def drop_erased_posts(posts: Posts, erasures: Iterable[Erasure]) -> Posts:
         n_erased = len(posts) - len(kept)
         logger.warning(f"Left out of training: {n_erased:,} of {len(posts):,} posts, by erased users.")
     return posts.take(kept)
+
+
+def record_erasures(model: Model, erasures: Collection[Erasure]) -> Model:
+    """Record in a new model that it was trained without these users."""
+    stamps = np.array(sorted(erasure.stamp for erasure in erasures), np.int64)
+    return replace(model, provenance=replace(model.provenance, erasure_stamps=stamps)) if erasures else model
 
 
 def _check_no_data_is_lost(old: Model, source: Path, output: Path) -> None:
@@ -323,6 +334,25 @@ def _check_data(data: Posts, n_kept: int, merged: Posts, old: Model, source: Pat
     logger.warning(
         f"DATA has {n_tagged:,} tagged posts, but {source} learnt from {n_before:,}, which it does not keep. "
         "To add to them, name the earlier data too."
+    )
+
+
+def _check_not_worse(
+    new: Model, posts: Posts, erasures: set[Erasure], source: Path, runtime: Runtime
+) -> None:
+    """Refuse a clearly worse model, unless it is needed to clear what an erased user taught the old one."""
+    old = Model.load(source)
+    if not (regression := find_regression(old, new, posts, runtime)):
+        return
+    known = old.provenance.erasure_stamps
+    if all(known is not None and erasure.stamp in known for erasure in erasures):
+        raise DataError(
+            f"the new model is clearly worse than {source} ({regression}), so nothing was written; "
+            "check DATA and its tags, or give --allow-worse"
+        )
+    logger.warning(
+        f"The new model is clearly worse than {source} ({regression}). It is written all the same, since a "
+        "user has been erased. Check DATA and its tags."
     )
 
 

@@ -261,6 +261,8 @@ class Provenance:
     """None in a migrated model, where this is unknown."""
     learnt_rows: Annotated[LearntRows | None, Stored("learnt_rows")] = None
     """None if the model learnt no feedback, and in a migrated model, which has only its watermark."""
+    erasure_stamps: Annotated[Offsets | None, Stored("erasure_stamps")] = None
+    """The erasures that training knew of, if any. The weights still hold what later ones' users taught."""
 
     @classmethod
     def from_posts(cls, posts: Posts, vocabulary: Vocabulary) -> Self:

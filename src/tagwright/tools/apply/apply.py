@@ -117,7 +117,8 @@ def apply(
         0
     """
     _check_options(model, vocabulary, precision, threshold, k)
-    reading, running = ReadOptions(**options), {"threads": threads, "progress": progress}
+    reading = ReadOptions(**options)
+    running: dict[str, Any] = {"threads": threads, "progress": progress}
     collection = Collection(Path(place), reading)
     if write and not collection.place.is_writable:
         remedy = "leave out --write, and give -o tags.csv for a table to import"

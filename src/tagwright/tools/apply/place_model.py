@@ -10,6 +10,8 @@ from typing import Any
 import tagwright
 from tagwright.core.cache import get_cache_folder
 from tagwright.core.posts import FIELDS, MEDIA_FIELDS, TAG_IDS, Posts
+from tagwright.engine.options import make_runtime
+from tagwright.engine.regression import find_regression
 from tagwright.errors import DataError, ModelFileError
 from tagwright.io.read import read_vocabulary
 from tagwright.io.schema import ReadOptions
@@ -19,7 +21,9 @@ from tagwright.training import train
 logger = logging.getLogger(__name__)
 
 
-def find_model(place: Path, posts: Posts, vocabulary: Any, options: ReadOptions, **running: Any) -> Tagger:
+def find_model(
+    place: Path, posts: Posts, vocabulary: Any, options: ReadOptions, *, guarded: bool = False, **running: Any
+) -> Tagger:
     """Return a model of the posts and the vocabulary, and train it only if there is none of the same ones.
 
     Args:
@@ -27,6 +31,7 @@ def find_model(place: Path, posts: Posts, vocabulary: Any, options: ReadOptions,
         posts: Its posts, with only the tags that people gave.
         vocabulary: As for `train`, or None.
         options: How to read the vocabulary.
+        guarded: Whether to return the place's earlier model, with a warning, if the new one is clearly worse.
         **running: `threads` and `progress`, as for `train`.
     """
     if not any(posts.tag_lists()) and vocabulary is None and (not posts.has_text() or posts.has_media()):
@@ -45,6 +50,12 @@ def find_model(place: Path, posts: Posts, vocabulary: Any, options: ReadOptions,
     path = get_cache_folder() / "places" / f"{prefix}-{digest.hexdigest()[:16]}.model"
     with suppress(ModelFileError):
         return load(path, **running)
+    # This file holds the figures of rejected posts, so that they are trained on only once.
+    rejection = path.with_suffix(".rejected")
+    earlier = _load_earlier(path.parent, prefix, running) if guarded else None
+    with suppress(OSError):
+        if earlier:
+            return _keep_earlier(earlier, place, rejection.read_text("utf-8"))
 
     # The untagged posts are the very ones to tag, so they must not teach that no tag fits them.
     reading: dict[str, Any] = {"encoding": options.encoding, "language": options.language}
@@ -52,15 +63,36 @@ def find_model(place: Path, posts: Posts, vocabulary: Any, options: ReadOptions,
     tagger = train(
         posts, vocabulary=vocabulary, untagged="unknown" if has_tags else None, **reading, **running
     )
+    runtime = make_runtime(running.get("threads"), 0, running.get("progress"), None, None)
+    if earlier and (regression := find_regression(earlier.model, tagger.model, posts, runtime)):
+        with suppress(OSError):
+            rejection.write_text(str(regression), "utf-8")
+        return _keep_earlier(earlier, place, str(regression))
+    del earlier  # Windows cannot delete a file that is mapped.
     try:
         path.parent.parent.mkdir(0o700, parents=True, exist_ok=True)
         path.parent.mkdir(0o700, exist_ok=True)
-        for earlier in path.parent.glob(f"{prefix}-*"):
-            earlier.unlink()
+        for outdated in path.parent.glob(f"{prefix}-*"):
+            outdated.unlink()
         tagger.save(path)
     except (OSError, ModelFileError) as error:
         logger.warning(f"The model cannot be kept for the next run: {error}")
     return tagger
+
+
+def _load_earlier(folder: Path, prefix: str, running: dict[str, Any]) -> Tagger | None:
+    for path in folder.glob(f"{prefix}-*.model"):
+        with suppress(ModelFileError):
+            return load(path, **running)
+    return None
+
+
+def _keep_earlier(earlier: Tagger, place: object, figures: str) -> Tagger:
+    logger.warning(
+        f"The posts of {place} now give a clearly worse model ({figures}), so the earlier one stays in use. "
+        "Check their tags, or give --allow-worse."
+    )
+    return earlier
 
 
 def _describe_medium(medium: str | bytes) -> object:
