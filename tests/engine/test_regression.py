@@ -93,6 +93,12 @@ def test_held_out_figures_judge_models_that_share_no_post():
     assert compare(old, shuffle(invent(80, 1)), "auto").measure == "P@1 on held-out posts"
 
 
+def test_wrong_tags_are_noticed_when_the_new_model_does_not_learn_them_by_heart(posts):
+    old = train(posts, "auto")
+    for method in ("auto", "label-tree"):
+        assert "cross-validated" in str(compare(old, shuffle(posts, 2), method))
+
+
 def test_an_old_model_that_cannot_read_the_data_is_replaced(monkeypatch, caplog):
     def fail(*_):
         raise DataError("the encoder is gone")

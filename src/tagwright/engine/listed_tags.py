@@ -1,11 +1,11 @@
-"""Keep training to the tags that a vocabulary lists, as the setting `vocabulary_only` asks."""
+"""List the tags of a vocabulary, and keep training to them, as the setting `vocabulary_only` asks."""
 
 from collections import Counter
 from itertools import chain
 
 from tagwright.core.posts import Posts
 from tagwright.core.strings import UNKNOWN
-from tagwright.core.vocabulary import TagEntry, TagIndex, tag_key
+from tagwright.core.vocabulary import TagEntry, TagIndex, Vocabulary, tag_key
 from tagwright.errors import SettingsError
 from tagwright.io.inputs import quote
 from tagwright.methods.settings import Settings, Untagged
@@ -52,3 +52,25 @@ def drop_unlisted_tags(
         notes.append(f"Left out of training: {n_untagged:,} of {len(posts):,} posts that never had tags.")
         posts = posts.take([row for row, tags in enumerate(given) if tags])
     return posts, "none", notes
+
+
+def list_entries(vocabulary: Vocabulary) -> list[TagEntry]:
+    """Rebuild the rows of the vocabulary files that a model was trained with."""
+
+    def refer_to(tag_id: int) -> str:
+        return vocabulary.identifier(tag_id) or vocabulary.name(tag_id)
+
+    return [
+        TagEntry(
+            vocabulary.name(tag_id),
+            vocabulary.description(tag_id),
+            vocabulary.aliases(tag_id),
+            tuple(map(refer_to, vocabulary.parents.row(tag_id).tolist())),
+            vocabulary.identifier(tag_id),
+            vocabulary.notation(tag_id),
+            vocabulary.labels(tag_id),
+            bool(vocabulary.deprecated[tag_id]),
+            vocabulary.group(tag_id),
+        )
+        for tag_id in range(vocabulary.n_listed)
+    ]

@@ -16,6 +16,7 @@ from tagwright.core.posts import Posts
 from tagwright.core.ranking import PADDING, Ranking
 from tagwright.core.runtime import Runtime
 from tagwright.core.strings import UNKNOWN
+from tagwright.engine.listed_tags import list_entries
 from tagwright.engine.options import Selection
 from tagwright.engine.predict import rank_posts
 from tagwright.errors import TagwrightError
@@ -37,7 +38,7 @@ _MIN_USES, _MIN_CORRELATION = 3, 0.4
 _MIN_POSTS_KEPT = 0.5
 _MIN_TAGS_KEPT = 0.25
 _MIN_AGREEMENT = 0.8
-_MIN_CROSS_VALIDATED = 0.85
+_MIN_CROSS_VALIDATED, _MIN_CROSS_VALIDATED_IF_UNRECORDED = 0.85, 0.65
 _MIN_HELD_OUT = 0.25
 
 
@@ -89,20 +90,26 @@ def _compare_tags(old: Model, new: Model, posts: Posts, runtime: Runtime) -> Reg
     if 2 * is_common.sum() >= _MIN_POSTS and (kept := is_kept[is_common].mean()) < _MIN_TAGS_KEPT:
         return Regression("posts whose main tag the model knows, by any name", "100%", f"{kept:.0%}")
 
-    # Only the same method gives back its training tags equally well.
-    if not is_kept.any() or _describe_method(old) != _describe_method(new):
+    if not is_kept.any():
         return None
     rows = np.flatnonzero(has_best)[is_kept]
     old_hits = Ranking(successors[is_kept, None], ranking.scores[rows, :1]).found_in(tags.take(rows))
-    new_hits = rank_posts(Snapshot(new), posts, Selection(1), runtime).found_in(tags)[rows]
-    if not _is_clearly_below(old_hits, new_hits, _MIN_AGREEMENT * share_seen):
+    # With unchanged tags, it does at least as well as on held-out posts, and as a new model of its kind.
+    held_out, share = old.method.held_out(), _MIN_AGREEMENT * share_seen
+    has_changed = bool(held_out and old_hits.mean() < share * held_out.accuracy()["P@1"])
+    if not has_changed and _describe_method(old) == _describe_method(new):
+        new_hits = rank_posts(Snapshot(new), posts, Selection(1), runtime).found_in(tags)[rows]
+        has_changed = _is_clearly_below(old_hits, new_hits, share)
+    if not has_changed:
         return None
 
     # Many posts have other tags now. That may be a repair, so see which tags can be learnt better.
     names = [tuple(map(old.vocabulary.name, old_tags.row(row).tolist())) for row in range(len(posts))]
     before = _cross_validate(new, posts.with_column("tags", names), runtime)
     now = _cross_validate(new, posts, runtime)
-    if not _is_clearly_below(now, before, _MIN_CROSS_VALIDATED):
+    # For a post that it never saw, the old model gives a guess, which is easier to learn than a true tag.
+    share = _MIN_CROSS_VALIDATED if len(old.provenance.post_hashes) else _MIN_CROSS_VALIDATED_IF_UNRECORDED
+    if not _is_clearly_below(now, before, share):
         return None
     measure = f"cross-validated P@1 on {len(posts):,} posts, many of which have other tags now"
     return Regression(measure, f"{before.mean():.0%}", f"{now.mean():.0%}")
@@ -148,7 +155,7 @@ def _describe_method(model: Model) -> object:
 def _cross_validate(model: Model, posts: Posts, runtime: Runtime) -> Mask:
     """Fit the model's method to each half of the posts. Return whether it gets each of the others right."""
     method, settings = type(model.method), model.method.settings
-    dataset = fit_views(posts, [], plan_views(method, settings), runtime)[1]
+    dataset = fit_views(posts, list_entries(model.vocabulary), plan_views(method, settings), runtime)[1]
     hits, halves = np.zeros(len(posts), np.bool_), np.array_split(np.arange(len(posts)), 2)
     for train, test in (halves, halves[::-1]):
         fitted, queries = fit_method(method, dataset.take(train), settings, runtime), dataset.take(test)

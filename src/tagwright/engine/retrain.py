@@ -17,6 +17,7 @@ from tagwright.core.runtime import Runtime
 from tagwright.core.strings import UNKNOWN, hash_strings
 from tagwright.core.vocabulary import TagEntry, TagIndex, Vocabulary, tag_key
 from tagwright.engine.keyword_paths import add_keyword_paths, list_keyword_paths
+from tagwright.engine.listed_tags import list_entries
 from tagwright.engine.options import to_tag_tuple
 from tagwright.engine.regression import find_regression
 from tagwright.engine.train import parse_settings, quote_examples, read_training_input, train_model
@@ -86,9 +87,9 @@ def retrain_model(
     settings = _inherit_settings(old, method, to_tag_tuple(include), given_settings)
     data, entries = read_training_input(posts, vocabulary, options, runtime)
     if vocabulary is None:
-        entries = _list_entries(old.vocabulary)
+        entries = list_entries(old.vocabulary)
     else:
-        _warn_of_lost_entries(_list_entries(old.vocabulary), entries)
+        _warn_of_lost_entries(list_entries(old.vocabulary), entries)
 
     history = _gather_history(old, source, output)
     if data is not None and data.features is not None:
@@ -161,28 +162,6 @@ def _inherit_settings(
             stored["sources"].pop(name, None)
         included = ()
     return parse_settings(method, dict.fromkeys((*included, *include)), stored | dict(given))
-
-
-def _list_entries(vocabulary: Vocabulary) -> list[TagEntry]:
-    """Rebuild the rows of the vocabulary files that a model was trained with."""
-
-    def refer_to(tag_id: int) -> str:
-        return vocabulary.identifier(tag_id) or vocabulary.name(tag_id)
-
-    return [
-        TagEntry(
-            vocabulary.name(tag_id),
-            vocabulary.description(tag_id),
-            vocabulary.aliases(tag_id),
-            tuple(map(refer_to, vocabulary.parents.row(tag_id).tolist())),
-            vocabulary.identifier(tag_id),
-            vocabulary.notation(tag_id),
-            vocabulary.labels(tag_id),
-            bool(vocabulary.deprecated[tag_id]),
-            vocabulary.group(tag_id),
-        )
-        for tag_id in range(vocabulary.n_listed)
-    ]
 
 
 def _warn_of_lost_entries(old: list[TagEntry], new: list[TagEntry]) -> None:
