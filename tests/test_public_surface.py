@@ -18,7 +18,8 @@ CALLS = {
     "encoder=None, untagged=None, "
     "settings=None, threads=None, seed=0, device=None, cluster=None, progress=None, **options",
     "apply": "place, model=None, *, write=False, vocabulary=None, precision=None, threshold=None, k=5, "
-    "all=False, new_tags=False, threads=None, progress=None, **options",
+    "all=False, new_tags=False, limit=None, closed=False, allow_worse=False, threads=None, "
+    "progress=None, **options",
     "discover": "posts, size=None, *, progress=None, **options",
     "load": "path, *, threads=None, device=None, cluster=None, progress=None",
     "Tagger.suggest": "text=None, *, title=None, known=None, user=None, item=None, time=None, lang=None, "
@@ -50,9 +51,10 @@ PROPERTIES = {"Tagger.always_proposes_new_tags", "Tagger.media_fields", "Tagger.
 READING = "--column --tag-separator --encoding --skip-bad-rows"
 COMMANDS = {
     "apply": "--model --vocabulary --precision --threshold -k --all --new-tags --write --output -o "
+    "--limit --closed --watch --allow-worse --metrics-port "
     f"--overwrite --json --threads --language {READING}",
     "undo": "",
-    "review": f"--model --vocabulary --port --threads --language {READING}",
+    "review": f"--model --vocabulary --port --new-tags --threads --language {READING}",
     "train": "--output -o --from --method --with --vocabulary --encoder --set --threads --seed --device "
     f"--cluster --overwrite --untagged --vocabulary-only --allow-worse --language {READING}",
     "suggest": "--title --user --item --time --post-lang --category --image --video --audio --known -k "

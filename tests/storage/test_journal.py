@@ -6,7 +6,7 @@ import pytest
 from tagwright.errors import DataError
 from tagwright.io.schema import ReadOptions
 from tagwright.storage.journal import find_journal
-from tagwright.tools.apply.collection import Collection
+from tagwright.tools.apply.collection import FileCollection
 from tagwright.tools.apply.undo import undo
 
 
@@ -20,7 +20,7 @@ def notes(tmp_path):
 def test_a_stored_journal_gives_its_states_and_its_undo(notes, line_end):
     journal = find_journal(notes)
     journal.write_bytes(journal.read_bytes().replace(b"\n", line_end))
-    collection = Collection(notes, ReadOptions())
+    collection = FileCollection(notes, ReadOptions())
     assert collection.with_peoples_tags().tag_lists() == [("soup",), ("coffee",), ()]
     assert [collection.get_refused(row) for row in range(3)] == [{"bread"}, {"tea"}, set()]
     undo(notes)
@@ -35,4 +35,4 @@ def test_a_journal_that_cannot_be_read_stops_the_run(notes, old, new, message):
     journal = find_journal(notes)
     journal.write_text(journal.read_text().replace(old, new, 1))
     with pytest.raises(DataError, match=message):
-        Collection(notes, ReadOptions())
+        FileCollection(notes, ReadOptions())

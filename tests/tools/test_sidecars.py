@@ -5,7 +5,7 @@ import pytest
 import tagwright
 from tagwright.io.read import read_posts
 from tagwright.io.schema import ReadOptions
-from tagwright.tools.apply.collection import Collection
+from tagwright.tools.apply.collection import FileCollection
 from tagwright.tools.apply.undo import undo
 from tagwright.tools.sidecars import suggest_to_sidecars
 from tests.media import encode_xmp, write_photo
@@ -46,7 +46,7 @@ def test_a_raw_files_new_sidecar_does_not_hide_the_keywords_of_its_jpeg(tagger, 
 def test_its_tags_are_not_learnt_from_and_can_be_undone(tagger, tmp_path):
     write_photo(tmp_path / "a.jpg", embedded=encode_xmp(["dawn"], title="Reeds"))
     assert write_best_tag(tagger, tmp_path).tag_lists() == [("dawn", "heron")]
-    assert Collection(tmp_path, ReadOptions()).with_peoples_tags().tag_lists() == [("dawn",)]
+    assert FileCollection(tmp_path, ReadOptions()).with_peoples_tags().tag_lists() == [("dawn",)]
     undo(tmp_path)
     assert not list(tmp_path.glob("*.xmp"))
 

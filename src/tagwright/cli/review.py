@@ -16,6 +16,9 @@ def review(
     port: Annotated[
         int, Option(metavar="N", help="Listen on this port.  [default: a free one]", show_default=False)
     ] = 0,
+    new_tags: Annotated[
+        bool, Option("--new-tags", help="On a site, make the accepted tags that it lacks.")
+    ] = False,
     threads: options.Threads = None,
     language: options.Language = None,
     columns: options.Columns = None,
@@ -23,10 +26,10 @@ def review(
     encoding: options.Encoding = None,
     skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
-    """Go through the posts of a folder or a file in a browser, and accept or reject their tags.
+    """Go through the posts of a folder, a file or a site in a browser, and accept or reject their tags.
 
     It prints a link that works only on this machine. Each decision is saved at once, and improves the next
-    suggestions, so no post needs to have tags yet. The files change only when you press Write.
+    suggestions, so no post needs to have tags yet. The posts change only when you press Write.
 
     \b
       tagwright review notes/
@@ -41,4 +44,8 @@ def review(
 
     reading = options.parse_read_options(columns, tag_separator, encoding, skip_bad_rows, language)
     with listen(port) as listener:
-        serve(Review(place, reading, model, vocabulary or None, threads, progress_bar), listener, announce)
+        serve(
+            Review(place, reading, model, vocabulary or None, threads, progress_bar, new_tags),
+            listener,
+            announce,
+        )

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -24,6 +25,7 @@ from tagwright.features.phrases.counts import PhraseCounts
 from tagwright.io.inputs import quote
 from tagwright.io.read import read_posts, read_vocabulary, resolve_data
 from tagwright.io.schema import ReadOptions
+from tagwright.io.sites.address import Address, parse_address
 from tagwright.io.vocabulary import is_synonym_list
 from tagwright.kernels.exclusions import NO_GROUP
 from tagwright.kernels.sparse import Csr
@@ -34,6 +36,7 @@ from tagwright.methods.new_tags.no_tags import NoTags
 from tagwright.methods.new_tags.style import weigh_plurals
 from tagwright.methods.registry import DEFAULT_METHOD
 from tagwright.methods.settings import Settings, Untagged, resolve_paths
+from tagwright.storage.journal import find_journal, read_events
 from tagwright.storage.model import Model, Provenance
 from tagwright.storage.post_history import find_histories, keep_peoples_tags
 
@@ -91,8 +94,25 @@ def read_training_input(posts: Any, vocabulary: Any, options: ReadOptions, runti
 def read_training_posts(data: Any, options: ReadOptions) -> Posts:
     """Read posts without the tags that `apply` wrote to them and that no person has confirmed."""
     paths, rows = resolve_data(data)
-    posts = read_posts(paths or rows, options, spill=True)
-    return keep_peoples_tags(posts, find_histories([path for path in paths if path.exists()], posts))
+    sites = [(path, address) for path in paths if (address := parse_address(path))]
+    files = [path for path in paths if not parse_address(path)]
+    parts = [_read_site(*site, options) for site in sites]
+    if files or not sites:
+        posts = read_posts(files or rows, options, spill=True)
+        parts.insert(
+            0, keep_peoples_tags(posts, find_histories([path for path in files if path.exists()], posts))
+        )
+    return Posts.concatenate(parts) if sites else parts[0]
+
+
+def _read_site(path: Path, address: Address, options: ReadOptions) -> Posts:
+    # Not at the top, because a single suggestion never needs an HTTP client.
+    from tagwright.io.places.site import SitePlace
+    from tagwright.io.sites.registry import open_mirror
+    from tagwright.storage.site_history import SiteHistory
+
+    place = SitePlace(open_mirror(address), options)
+    return keep_peoples_tags(place.posts, SiteHistory(place, read_events(find_journal(path))).histories)
 
 
 def train_model(

@@ -18,6 +18,7 @@ from tagwright.io.formats.xc import drop_paired_matrices
 from tagwright.io.inputs import BadRow, Input, ReadReport, Record, Records, quote
 from tagwright.io.registry import detect_document_reader, detect_reader, detect_vocabulary_reader
 from tagwright.io.schema import ReadOptions
+from tagwright.io.sites.address import parse_address
 from tagwright.io.vocabulary import merge_vocabularies, parse_vocabulary
 from tagwright.kernels.sparse import Csr
 from tagwright.memory import SpillFile
@@ -56,11 +57,11 @@ def read(
     """Read posts a chunk at a time, in order.
 
     Args:
-        data: The path of a file or a folder, `-` for standard input, several paths, dicts, or a pandas or
-            Polars frame.
+        data: The path of a file or a folder, the address of a site, `-` for standard input, several of
+            those, dicts, or a pandas or Polars frame.
         options: What the user has said about the data.
-        chunk_size: The number of rows in a chunk, or None for one chunk for each file. A file of triples or
-            of ready features is always one chunk.
+        chunk_size: The number of rows in a chunk, or None for one chunk for each file. A site, and a file
+            of triples or of ready features, is always one chunk.
         spill_file: A temporary file, where a chunk of `CHUNK_SIZE` rows or more keeps its titles and texts.
         quiet: Whether to log nothing, for a caller that reads the same data twice.
         keep_other_columns: Whether to keep the cells that are not fields, in the column `OTHER_COLUMNS`.
@@ -132,6 +133,14 @@ def _read_files(
     keep_other_columns: bool,
 ) -> Iterator[Chunk]:
     for path in paths:
+        if address := parse_address(path):
+            # Not at the top, because a single suggestion never needs an HTTP client.
+            from tagwright.io.places.site import SitePlace
+            from tagwright.io.sites.registry import open_mirror
+
+            place = SitePlace(open_mirror(address), options, quiet)
+            yield Chunk(place.posts, place.report)
+            continue
         with open_file(path, options) as file:
             file.quiet, file.keeps_other_columns = quiet, keep_other_columns
             content = detect_reader(file).read_posts(file)

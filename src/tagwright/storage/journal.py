@@ -1,7 +1,8 @@
 """The journal of a place: what `apply` has written there, and what a person has decided in `review`.
 
-It is a JSON Lines file under `.tagwright/`, which is only ever added to. The first line gives its version,
-and each other line is one `Event`. A run's lines are on disk before any post's file is touched.
+It is a JSON Lines file, which is only ever added to. It lies under `.tagwright/` or, for a site, in the
+user's state folder. The first line gives its version, and each other line is one `Event`. The line for a
+change is on disk before the change is made.
 """
 
 import json
@@ -15,6 +16,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from tagwright.errors import DataError
 from tagwright.io.schema import ReadOptions
+from tagwright.io.sites.address import parse_address
 
 FOLDER_NAME = ".tagwright"
 
@@ -73,8 +75,32 @@ class FileWritten(BaseModel, frozen=True):
     posts: list[PostRecord]
 
 
+class PostWritten(BaseModel, frozen=True):
+    """A change that a run is about to send to a site.
+
+    Attributes:
+        tag_ids: The site's id for each tag of the record, by which it is known after being renamed.
+        last_event: The id of the post's latest label event, after which come those of this change.
+    """
+
+    event: Literal["post"]
+    run: str
+    post: PostRecord
+    tag_ids: dict[str, int] = {}
+    last_event: int = 0
+
+
+class PostChecked(BaseModel, frozen=True):
+    """How a `PostWritten` has turned out, with the tags whose change the site has not made."""
+
+    event: Literal["checked"]
+    run: str
+    key: str
+    unchanged: tuple[str, ...] = ()
+
+
 class RunFinished(BaseModel, frozen=True):
-    """The end of a run, with the files that it did not write after all."""
+    """The end of a run, with the files or a site's posts that it did not write after all."""
 
     event: Literal["done"]
     run: str
@@ -91,7 +117,7 @@ class Decision(BaseModel, frozen=True):
     rejected: tuple[str, ...] = ()
 
 
-Event = RunStarted | FileWritten | RunFinished | Decision
+Event = RunStarted | FileWritten | PostWritten | PostChecked | RunFinished | Decision
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="event")])
 
 
@@ -102,6 +128,9 @@ def format_now() -> str:
 
 def find_journal(place: Path) -> Path:
     """Return the path of a place's journal, which need not exist."""
+    if address := parse_address(place):
+        state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
+        return Path(state, "tagwright", "sites", address.slug, _SUFFIX)
     place = place.resolve()
     return (
         place / FOLDER_NAME / _SUFFIX

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -38,6 +38,7 @@ class PostHistory:
         removed: The tags that a person has taken off it.
         accepted: The tags that a person has accepted in a review, as they are spelt.
         rejected: Those that they have rejected there.
+        added: The spelling and the time of each tag that `apply` has added, unless it was undone.
         if_unwritten: Its state before a run that never finished, and may not have reached it.
     """
 
@@ -47,6 +48,7 @@ class PostHistory:
     removed: frozenset[str] = frozenset()
     accepted: tuple[str, ...] = ()
     rejected: tuple[str, ...] = ()
+    added: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     if_unwritten: "PostHistory | None" = field(default=None, repr=False)
 
     @property
@@ -71,6 +73,7 @@ class PostHistory:
             removed=(self.removed | self.tags) - now,
             accepted=tuple(tag for tag in self.accepted if tag_key(tag) not in self.tags - now),
             rejected=tuple(tag for tag in self.rejected if tag_key(tag) not in now - self.tags),
+            added=self.added,
         )
 
     def after_decision(self, decision: Decision) -> "PostHistory":
@@ -83,12 +86,22 @@ class PostHistory:
             rejected=decision.rejected,
         )
 
-    def after_write(self, record: PostRecord, is_undo: bool, is_finished: bool) -> "PostHistory":
+    def after_write(self, record: PostRecord, run: RunStarted | None, is_finished: bool) -> "PostHistory":
         added, removed = to_keys(record.added), to_keys(record.removed)
-        written = (self.written - removed) | (frozenset() if is_undo else added)
-        tags = (self.tags - removed) | added
+        if run and run.undoes:
+            written = self.written - removed
+            own = {key: each for key, each in self.added.items() if key not in removed}
+        else:
+            written, accepted = (self.written - removed) | added, to_keys(self.accepted)
+            new = {tag_key(tag): (tag, run.time if run else "") for tag in record.added}
+            own = {**self.added, **{key: each for key, each in new.items() if key not in accepted}}
         return replace(
-            self, record=record, tags=tags, written=written, if_unwritten=None if is_finished else self
+            self,
+            record=record,
+            tags=(self.tags - removed) | added,
+            written=written,
+            added=own,
+            if_unwritten=None if is_finished else self,
         )
 
 
@@ -96,7 +109,7 @@ def to_keys(tags: Iterable[str]) -> frozenset[str]:
     return frozenset(map(tag_key, tags))
 
 
-class _Step(NamedTuple):
+class Step(NamedTuple):
     """One thing that a journal says was done to a post."""
 
     time: str
@@ -119,7 +132,7 @@ def find_histories(
     """
     own = list(map(find_journal, places))
     related = (path for place in places for path in find_related_journals(place) if path not in own)
-    steps: dict[int, list[_Step]] = defaultdict(list)
+    steps: dict[int, list[Step]] = defaultdict(list)
     records: dict[int, PostRecord] = {}
     for path in dict.fromkeys([*related, *own]):
         try:
@@ -132,7 +145,7 @@ def find_histories(
         by_post = _list_steps(read)
         known = [
             KnownPost(each.record.id, each.record.fingerprint, each.tags, each.record.row)
-            for each in map(_replay, by_post)
+            for each in map(replay, by_post)
         ]
         # The ids in another place's journal start from another folder.
         for row, index in match_posts(known, posts, own == [path]).items() if known else ():
@@ -140,36 +153,36 @@ def find_histories(
             records[row] = by_post[index][-1].record
     tags = posts.tag_lists()
     return {
-        row: replace(_replay(steps[row]).observe(tags[row]), record=record) for row, record in records.items()
+        row: replace(replay(steps[row]).observe(tags[row]), record=record) for row, record in records.items()
     }
 
 
-def _list_steps(events: Sequence[Event]) -> list[list[_Step]]:
+def _list_steps(events: Sequence[Event]) -> list[list[Step]]:
     """Return each post's steps in order, starting with the post that was touched last."""
     skipped = {event.run: set(event.skipped) for event in events if isinstance(event, RunFinished)}
     runs = {event.run: event for event in events if isinstance(event, RunStarted)}
-    by_key: dict[str, list[_Step]] = {}
+    by_key: dict[str, list[Step]] = {}
 
     def add(time: str, record: PostRecord, advance: Callable[[PostHistory], PostHistory]) -> None:
         steps = by_key[record.key] = by_key.pop(record.key, [])
         # The order of a journal's lines holds, whatever the clocks said.
-        steps.append(_Step(max(time, steps[-1].time) if steps else time, record, advance))
+        steps.append(Step(max(time, steps[-1].time) if steps else time, record, advance))
 
     for event in events:
         if isinstance(event, Decision):
             add(event.time, event.post, partial(PostHistory.after_decision, decision=event))
         elif isinstance(event, FileWritten) and event.file not in skipped.get(event.run, ()):
             run = runs.get(event.run)
-            is_undo, is_finished = bool(run and run.undoes), event.run in skipped
             for record in event.posts:
                 advance = partial(
-                    PostHistory.after_write, record=record, is_undo=is_undo, is_finished=is_finished
+                    PostHistory.after_write, record=record, run=run, is_finished=event.run in skipped
                 )
                 add(run.time if run else "", record, advance)
     return list(by_key.values())[::-1]
 
 
-def _replay(steps: list[_Step]) -> PostHistory:
+def replay(steps: list[Step]) -> PostHistory:
+    """Return a post's state after its steps."""
     steps = sorted(steps, key=lambda step: step.time)
     history = PostHistory(steps[0].record, to_keys(steps[0].record.tags))
     for step in steps:
@@ -184,7 +197,7 @@ def keep_peoples_tags(posts: Posts, histories: dict[int, PostHistory]) -> Posts:
     tags, paths = list(posts.tag_lists()), list(posts.tag_lists(KEYWORD_PATHS))
     for row, history in histories.items():
         dropped = history.unconfirmed | history.refused
-        new = (tag for tag in history.accepted if tag_key(tag) not in history.tags)
+        new = [tag for tag in history.accepted if tag_key(tag) not in to_keys(tags[row])]
         tags[row] = (*(tag for tag in tags[row] if tag_key(tag) not in dropped), *new)
         paths[row] = tuple(path for path in paths[row] if tag_key(path.rpartition("|")[2]) not in dropped)
     posts = posts.with_column("tags", tags)

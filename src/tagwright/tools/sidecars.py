@@ -24,8 +24,8 @@ from tagwright.io.registry import detect_reader
 from tagwright.io.schema import ReadOptions
 from tagwright.tagger import Tagger
 from tagwright.tools.apply.apply import DEFAULT_PRECISION, make_change
-from tagwright.tools.apply.changes import make_plan, write_plan
-from tagwright.tools.apply.collection import Collection
+from tagwright.tools.apply.changes import make_plan
+from tagwright.tools.apply.collection import FileCollection
 
 logger = logging.getLogger(__name__)
 
@@ -90,7 +90,7 @@ def _write_sidecars(
         by_id[prediction.id] = prediction
         yield prediction.to_json()
     reading = ReadOptions(**{key: options[key] for key in InputOptions.__annotations__ if key in options})
-    collection, skipped = Collection(source, reading, quiet=True), SkippedFiles()
+    collection, skipped = FileCollection(source, reading, quiet=True), SkippedFiles()
     folder, posts, changes = source if source.is_dir() else source.parent, collection.posts, {}
     columns = (
         *map(posts.strings, ("id", "title", "text")),
@@ -107,7 +107,8 @@ def _write_sidecars(
             changes[row] = _split_paths(make_change(collection, tagger, row, hits, options.get("language")))
     for name in sorted(by_id.keys() - set(columns[0])):
         skipped.add(folder / name, "is gone, or is a link that leads out of the folder")
-    write_plan(plan := make_plan(collection, changes))
+    plan = make_plan(collection, changes)
+    plan.write()
     for row, problem in plan.problems.items():
         if row in plan.changes:
             logger.warning(f"{folder / collection.get_name(row)}: {problem}.")

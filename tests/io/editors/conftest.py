@@ -2,8 +2,8 @@ import pytest
 
 from tagwright.core.tag_change import TagChange
 from tagwright.io.schema import ReadOptions
-from tagwright.tools.apply.changes import make_plan, write_plan
-from tagwright.tools.apply.collection import Collection
+from tagwright.tools.apply.changes import make_plan
+from tagwright.tools.apply.collection import FileCollection
 
 
 @pytest.fixture
@@ -23,9 +23,9 @@ def edit(tmp_path):
     def edit(name, content, changes, **options):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        collection = Collection(path, ReadOptions(**options))
+        collection = FileCollection(path, ReadOptions(**options))
         plan = make_plan(collection, {row: parse(change) for row, change in changes.items()})
-        write_plan(plan)
+        plan.write()
         return path.read_bytes().decode() if isinstance(content, str) else path.read_bytes(), plan.problems
 
     return edit

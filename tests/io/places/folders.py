@@ -3,8 +3,8 @@
 from tagwright.core.tag_change import TagChange
 from tagwright.core.vocabulary import tag_key
 from tagwright.io.schema import ReadOptions
-from tagwright.tools.apply.changes import make_plan, write_plan
-from tagwright.tools.apply.collection import Collection
+from tagwright.tools.apply.changes import make_plan
+from tagwright.tools.apply.collection import FileCollection
 
 
 def write_files(folder, files):
@@ -19,7 +19,7 @@ def read_files(folder):
 
 
 def read_tags(place, **options):
-    posts = Collection(place, ReadOptions(**options)).posts
+    posts = FileCollection(place, ReadOptions(**options)).posts
     return dict(zip(posts.strings("id"), posts.tag_lists(), strict=True))
 
 
@@ -33,8 +33,8 @@ def removing(*tags):
 
 def change_tags(place, changes, **options):
     """Write each post's change, given by its id, and return the problems by id."""
-    collection = Collection(place, ReadOptions(**options))
+    collection = FileCollection(place, ReadOptions(**options))
     ids = list(collection.posts.strings("id"))
     plan = make_plan(collection, {ids.index(name): change for name, change in changes.items()})
-    write_plan(plan)
+    plan.write()
     return {ids[row]: problem for row, problem in plan.problems.items()}

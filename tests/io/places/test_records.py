@@ -9,10 +9,10 @@ import pytest
 
 from tagwright.core.tag_change import TagChange
 from tagwright.core.vocabulary import tag_key
-from tagwright.io.places.registry import open_place
+from tagwright.io.places.registry import open_files
 from tagwright.io.schema import ReadOptions
-from tagwright.tools.apply.changes import make_plan, write_plan
-from tagwright.tools.apply.collection import Collection
+from tagwright.tools.apply.changes import make_plan
+from tagwright.tools.apply.collection import FileCollection
 from tagwright.tools.apply.undo import undo
 
 OPTIONS = ReadOptions()
@@ -70,13 +70,13 @@ FORMATS = {
 
 
 def write(path, changes, options=OPTIONS):
-    plan = make_plan(Collection(path, options), changes)
-    write_plan(plan)
+    plan = make_plan(FileCollection(path, options), changes)
+    plan.write()
     return plan
 
 
 def read_tags(path, options=OPTIONS):
-    return list(map(list, open_place(path, options).posts.tag_lists()))
+    return list(map(list, open_files(path, options).posts.tag_lists()))
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -172,4 +172,4 @@ def test_a_folder_of_json_shares_its_key_and_its_separator(tmp_path):
 )
 def test_other_files_are_not_writable(tmp_path, name, content, is_folder):
     (tmp_path / name).write_bytes(content)
-    assert not open_place(tmp_path if is_folder else tmp_path / name, OPTIONS).is_writable
+    assert not open_files(tmp_path if is_folder else tmp_path / name, OPTIONS).is_writable

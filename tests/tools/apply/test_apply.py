@@ -9,7 +9,7 @@ from tagwright.io.read import read_posts
 from tagwright.io.schema import ReadOptions
 from tagwright.tools.apply import changes as changes_module
 from tagwright.tools.apply import place_model
-from tagwright.tools.apply.collection import Collection
+from tagwright.tools.apply.collection import FileCollection
 from tagwright.tools.apply.undo import undo
 
 
@@ -32,7 +32,7 @@ def read_tags(folder):
 
 
 def learnt_tags(folder):
-    posts = Collection(folder, ReadOptions()).with_peoples_tags()
+    posts = FileCollection(folder, ReadOptions()).with_peoples_tags()
     return dict(zip(posts.strings("id"), posts.tag_lists(), strict=True))
 
 
@@ -119,14 +119,14 @@ def test_undo_keeps_later_edits(notes, apply):
 
 
 def test_a_file_that_changed_since_it_was_read_is_skipped(notes, tagger, apply, monkeypatch):
-    append = Collection.append
+    append = FileCollection.append
 
     def edit_meanwhile(self, events):
         append(self, events)
         (notes / "loaf.md").write_text("A new loaf with a crust\n")
 
     with monkeypatch.context() as patch:
-        patch.setattr(Collection, "append", edit_meanwhile)
+        patch.setattr(FileCollection, "append", edit_meanwhile)
         changes = tagwright.apply(notes, tagger, write=True, threshold=0.5)
     assert [change.id for change in changes] == ["cup.md"]
     assert "changed since it was read" in dict(changes.notes)["loaf.md"]

@@ -1,19 +1,16 @@
-"""The protocol of a place: a file or a folder whose posts can be read, and whose tags can be changed.
+"""The protocol of a place: a file, a folder or a site whose posts can be read, and whose tags can be changed.
 
-A place only works out the files' new bytes. `tools/apply` shows them as a diff, records them in the journal,
-and writes them. To add a kind of place, extend `Place` and list it in `registry.PLACES`.
+A place decides nothing and keeps no journal: `tools/apply` does. To add a kind of file or folder, extend
+`files.FilePlace` and list it in `registry.PLACES`. To add a kind of site, see `io/sites/base.py`.
 """
 
-import os
-from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 
 from tagwright.core.posts import Posts
 from tagwright.core.tag_change import TagChange
-from tagwright.io.columns import parse_posts
-from tagwright.io.files import File, walk_files
-from tagwright.io.reader import Reader
+from tagwright.io.inputs import ReadReport
+from tagwright.io.schema import ReadOptions
 
 Changes = Mapping[int, TagChange]
 """The change to each post that has one, by the post's row."""
@@ -21,84 +18,31 @@ Refuse = Callable[[int, str], None]
 """Takes a post's row and the reason why it cannot be changed, such as "its front matter uses an anchor"."""
 
 
-class FileChange(NamedTuple):
-    """One file's contents before and after, where None stands for no file, and the rows that it changes."""
-
-    path: Path
-    old: bytes | None
-    new: bytes | None
-    rows: tuple[int, ...]
-
-
-class Place:
-    """Posts that have been read from a file or a folder. This base class cannot change them.
+class Place(ABC):
+    """Posts that have been read at one moment.
 
     Attributes:
-        path: The file or folder, as the user gave it.
-        root: The folder, or the one that holds the file, with its links resolved.
-        reader: The reader of its format.
         options: What the user has said about the data.
         report: How it was read.
-        posts: Its posts, without those whose files are links that lead out of the folder.
-        files: The file of each post.
+        posts: Its posts.
     """
 
-    def __init__(self, file: File, reader: Reader) -> None:
-        self.path, self.reader, self.options, self.report = file.path, reader, file.options, file.report
-        is_folder = file.path.is_dir()
-        self.root = (file.path if is_folder else file.path.resolve().parent).resolve()
-        # A single file's sidecar lies beside it.
-        paths = walk_files(self.root) if is_folder else self.root.glob("*")
-        self._versions = {path: _read_version(path) for path in paths}
-        records = reader.read_posts(file)
-        if isinstance(records, Posts):
-            raise file.error("holds ready features, and no text to tag; use `tagwright suggest --input`")
-        [(posts, _)] = parse_posts(file, records)
-        files = [file.record_paths[line - 1] if is_folder else file.path for line in file.post_lines]
-        resolved = {path: path.resolve() for path in files}
-        rows = [row for row, path in enumerate(files) if resolved[path].is_relative_to(self.root)]
-        if len(rows) < len(files):
-            file.note(
-                f"posts behind links that lead out of the folder are left out: {len(files) - len(rows):,}"
-            )
-        self.posts, self.files = posts.take(rows), [resolved[files[row]] for row in rows]
-
-    @classmethod
-    def accepts(cls, file: File, reader: Reader) -> bool:
-        """Return whether this kind of place can change the file or folder that `reader` reads."""
-        return False
+    options: ReadOptions
+    report: ReadReport
+    posts: Posts
 
     @property
     def is_writable(self) -> bool:
-        return type(self) is not Place
+        return True
+
+    def list_taggable_rows(self, closed: bool = False) -> Sequence[int]:
+        """Return the posts that `apply` may tag, in the order to tag them. `closed` adds closed issues."""
+        return range(len(self.posts))
 
     def check_tag(self, row: int, tag: str) -> str | None:
-        """Return why a post's format cannot hold the tag, such as "it has a comma", or None if it can."""
+        """Return why a post cannot take the tag, such as "it has a comma", or None if it can."""
         return None
 
-    def plan(self, changes: Changes, refuse: Refuse) -> Iterator[FileChange]:
-        """Yield the new contents of each file that the changes reach. Nothing is written.
-
-        Only the tags may change: every other byte stays. Each added tag has passed `check_tag`, and must read
-        back as the same text. Removing the tags that were added should give the earlier bytes again, so a
-        key or a file that is left with no purpose goes too. Any other post goes to `refuse`.
-        """
-        for row in changes:
-            refuse(row, f"{self.report.format} cannot be edited in place")
-        return iter(())
-
-    def has_changed(self, path: Path) -> bool:
-        """Return whether a file under `root` has been changed, made or removed since the posts were read."""
-        return _read_version(path) != self._versions.get(path)
-
-    def has_file(self, path: Path) -> bool:
-        """Return whether a file is one of the place's own, and neither hidden nor outside."""
-        return path in self._versions and path.resolve().is_relative_to(self.root)
-
-
-def _read_version(path: Path) -> tuple[int, ...] | None:
-    try:
-        status = os.stat(path)  # noqa: PTH116
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    @abstractmethod
+    def is_outdated(self, new_posts: bool = False) -> bool:
+        """Return whether a post has changed since it was read. With `new_posts`, any new file counts too."""

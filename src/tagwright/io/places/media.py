@@ -15,7 +15,8 @@ from tagwright.io.media.keywords import Keywords, collect_keys
 from tagwright.io.media.sidecars import find_same_kind, find_writable_sidecars, list_named_sidecars
 from tagwright.io.media.xmp import EMPTY_PACKET
 from tagwright.io.media.xmp_editor import XmpEditor
-from tagwright.io.places.base import Changes, FileChange, Place, Refuse
+from tagwright.io.places.base import Changes, Refuse
+from tagwright.io.places.files import FileChange, FilePlace
 from tagwright.io.reader import Reader
 
 _UNWRITABLE = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -23,7 +24,7 @@ _UNWRITABLE = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 _Planned = dict[Path, FileChange]
 
 
-class MediaPlace(Place):
+class MediaPlace(FilePlace):
     def __init__(self, file: File, reader: Reader) -> None:
         super().__init__(file, reader)
         self._paths = self.posts.tag_lists(KEYWORD_PATHS)

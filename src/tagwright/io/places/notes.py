@@ -19,7 +19,8 @@ from tagwright.io.formats.notes import NOTE_SUFFIXES, NoteFields, NotesReader
 from tagwright.io.inputs import BadRow
 from tagwright.io.layout import follow_path
 from tagwright.io.markdown import split_hashtags
-from tagwright.io.places.base import Changes, FileChange, Place, Refuse
+from tagwright.io.places.base import Changes, Refuse
+from tagwright.io.places.files import FileChange, FilePlace
 from tagwright.io.places.front_matter_spans import TOML
 from tagwright.io.places.note_editor import NoteEditor, Style
 from tagwright.io.reader import Reader
@@ -40,7 +41,7 @@ class _Reader(NotesReader):
         return self.fields
 
 
-class NotesPlace(Place):
+class NotesPlace(FilePlace):
     def __init__(self, file: File, reader: Reader) -> None:
         super().__init__(file, own_reader := _Reader())
         self._fields, self._tags = own_reader.fields, self.posts.tag_lists()

@@ -13,7 +13,8 @@ from tagwright.io.editors.original import Original
 from tagwright.io.editors.registry import IN_PLACE
 from tagwright.io.files import File
 from tagwright.io.formats.folder import FolderReader
-from tagwright.io.places.base import Changes, FileChange, Place, Refuse
+from tagwright.io.places.base import Changes, Refuse
+from tagwright.io.places.files import FileChange, FilePlace
 from tagwright.io.reader import Reader
 from tagwright.io.registry import detect_reader
 from tagwright.io.tag_cells import holds_triples
@@ -22,7 +23,7 @@ _SIGNS = re.compile(r'[,;|，；、"\[\]{}<>]')  # They bear on how a column of 
 _MAX_READINGS = 40  # Of one file, in search of the changes that spoil it. The limit keeps the time linear.
 
 
-class RecordsPlace(Place):
+class RecordsPlace(FilePlace):
     """Tables, bibliographies, catalogue records and bookmarks. Each new file is read back as a check."""
 
     def __init__(self, file: File, reader: Reader) -> None:

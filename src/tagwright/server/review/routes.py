@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse
 
 from tagwright.io.formats.csv import format_csv_row
 from tagwright.io.outputs import dump_json
-from tagwright.tools.apply.changes import Plan
+from tagwright.tools.apply.plan import Plan
 from tagwright.tools.review import cards, queues, tags
 from tagwright.tools.review.session import Review, Verdict
 

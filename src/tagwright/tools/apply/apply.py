@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
@@ -17,12 +17,15 @@ from tagwright.engine.predict import Suggestion, format_result
 from tagwright.errors import DataError, SettingsError
 from tagwright.io.inputs import quote
 from tagwright.io.schema import ReadOptions
+from tagwright.io.sites.address import parse_address
 from tagwright.tagger import Tagger, load
-from tagwright.tools.apply.changes import Plan, make_plan, write_plan
-from tagwright.tools.apply.collection import Collection
+from tagwright.tools.apply.changes import make_plan
+from tagwright.tools.apply.collection import Collection, open_collection
+from tagwright.tools.apply.kept import KeptTags, count_kept
 from tagwright.tools.apply.place_model import find_model
 
 DEFAULT_PRECISION = 0.8
+DEFAULT_SITE_LIMIT = 200
 
 _MIN_SURE_SCORE = 0.6
 """Many easy posts can hold the precision up at a threshold where a tag is about as often wrong as right."""
@@ -47,10 +50,13 @@ class ApplyResult(Sequence[Change]):
 
     Attributes:
         notes: Each post that gains nothing, or not all of its tags, by its name and with the reason.
-        diff: The lines of a unified diff of the files.
+        diff: The lines of a unified diff of the files, or of a site's tags.
         threshold: The lowest score that was accepted, or None if no score is sure enough.
         n_candidates: The number of posts that were looked at.
         is_writable: Whether the place's format can be edited.
+        n_left: The number of posts that would gain tags too, but are past the limit.
+        n_failed: The number of posts for which the site has answered with an error.
+        kept: How many of the tags from earlier runs people have kept: in `total`, `by_tag` and `by_month`.
     """
 
     _changes: list[Change] = field(default_factory=list)
@@ -59,6 +65,9 @@ class ApplyResult(Sequence[Change]):
     threshold: float | None = None
     n_candidates: int = 0
     is_writable: bool = True
+    n_left: int = 0
+    n_failed: int = 0
+    kept: KeptTags = field(default_factory=lambda: count_kept(()), repr=False)
 
     def __getitem__(self, index: Any) -> Any:
         return self._changes[index]
@@ -78,26 +87,32 @@ def apply(
     k: int = 5,
     all: bool = False,
     new_tags: bool = False,
+    limit: int | None = None,
+    closed: bool = False,
+    allow_worse: bool = False,
     threads: int | None = None,
     progress: Progress | None = None,
     **options: Unpack[InputOptions],
 ) -> ApplyResult:
-    """Tag the untagged posts of a file or a folder, where they are. Nothing is changed without `write`.
+    """Tag the untagged posts of a file, a folder or a site, where they are. Nothing changes without `write`.
 
     Only tags are added, and `tagwright undo` takes them back. They are not learnt from until a person
     confirms them, and one that a person removes is never added to that post again.
 
     Args:
-        place: The file or folder.
+        place: The file or folder, or a site's address, such as `"github:owner/repo"`.
         model: A tagger, or the path of a model. By default one is learnt from the place's tagged posts, and
             kept in the cache until they change.
-        write: Whether to change the files.
+        write: Whether to change the place.
         vocabulary: The tags to learn, as for `train`, if there is no `model`.
         precision: The share of the added tags that should be right. The default is 0.8.
         threshold: In place of `precision`: the lowest score to add.
         k: The most tags to add to a post.
         all: Whether to add to the tagged posts too. Their tags count as known.
-        new_tags: Whether phrases of a post may become new tags.
+        new_tags: Whether phrases of a post may become new tags, and a site may gain tags that it lacks.
+        limit: The most posts to change. The default is 200 for a site, where the newest come first.
+        closed: Whether to tag closed issues too.
+        allow_worse: Whether a site's retrained model is used even if it is clearly worse than the last.
         threads: How many threads to use. The default is all cores.
         progress: Shows progress, as in `train`.
         **options: How to read the posts; see `InputOptions`.
@@ -116,54 +131,120 @@ def apply(
         >>> len(changes)
         0
     """
-    _check_options(model, vocabulary, precision, threshold, k)
-    reading = ReadOptions(**options)
-    running: dict[str, Any] = {"threads": threads, "progress": progress}
-    collection = Collection(Path(place), reading)
-    if write and not collection.place.is_writable:
-        remedy = "leave out --write, and give -o tags.csv for a table to import"
-        report = collection.place.report
-        raise DataError(
-            f"{place}: {'gzipped ' * report.gzipped}{report.format} cannot be edited in place; {remedy}"
-        )
-    posts, in_files = collection.with_peoples_tags(), collection.posts.tag_lists()
-    rows = [row for row, tags in enumerate(posts.tag_lists()) if all or not (tags or in_files[row])]
-    if not rows:
-        return ApplyResult(is_writable=collection.place.is_writable)
-    tagger = open_model(model, **running) or find_model(Path(place), posts, vocabulary, reading, **running)
-    if threshold is None:
-        threshold = find_sure_threshold(tagger, k, precision)
-    reasons: dict[int, str] = {}
-    selection: dict[str, Any] = {
-        "k": k,
-        "new_tags": new_tags,
-        "language": reading.language if model else None,
-    }
-    hits = dict(_choose_tags(collection, tagger, posts.take(rows), rows, threshold, reasons, selection))
-    changes = {
-        row: make_change(collection, tagger, row, added, selection["language"]) for row, added in hits.items()
-    }
-    plan = make_plan(collection, changes) if collection.place.is_writable else Plan(collection, changes)
-    if write:
-        write_plan(plan)
-    ids, titles = collection.posts.strings("id"), collection.posts.strings("title")
-    return ApplyResult(
-        [
-            Change(
-                ids[row] or None, [hit for hit in hits[row] if hit.tag in change.added], row + 1, titles[row]
-            )
-            for row, change in plan.changes.items()
-        ],
-        [(collection.get_name(row), reason) for row, reason in sorted((reasons | plan.problems).items())],
-        list(plan.format_diff()),
+    job = Job(
+        Path(place),
+        ReadOptions(**options),
+        model,
+        vocabulary,
+        write,
+        precision,
         threshold,
-        len(rows),
-        collection.place.is_writable,
+        k,
+        all,
+        new_tags,
+        limit,
+        closed,
+        allow_worse,
+        threads,
+        progress,
     )
+    return job.run(job.open())
 
 
-def open_model(model: Tagger | str | os.PathLike[str] | None, **running: Any) -> Tagger | None:
-    return model if model is None or isinstance(model, Tagger) else load(model, **running)
+@dataclass
+class Job:
+    """The arguments of `apply`, and its steps."""
+
+    place: Path
+    reading: ReadOptions
+    model: Tagger | str | os.PathLike[str] | None = None
+    vocabulary: Any = None
+    write: bool = False
+    precision: float | None = None
+    threshold: float | None = None
+    k: int = 5
+    all: bool = False
+    new_tags: bool = False
+    limit: int | None = None
+    closed: bool = False
+    allow_worse: bool = False
+    threads: int | None = None
+    progress: Progress | None = None
+
+    def __post_init__(self) -> None:
+        _check_options(self.model, self.vocabulary, self.precision, self.threshold, self.k)
+        if self.limit is not None and not (isinstance(self.limit, int) and self.limit >= 1):
+            raise SettingsError(f"--limit takes a number of posts, 1 or more, not {self.limit!r}")
+
+    def open(self) -> Collection:
+        collection = open_collection(
+            self.place, self.reading, write=self.write, new_tags=self.new_tags, progress=self.progress
+        )
+        if self.write and not collection.place.is_writable:
+            remedy = "leave out --write, and give -o tags.csv for a table to import"
+            kind = "gzipped " * collection.place.report.gzipped + collection.place.report.format
+            raise DataError(f"{self.place}: {kind} cannot be edited in place; {remedy}")
+        return collection
+
+    def find_tagger(self, posts: Posts, is_unattended: bool = False) -> Tagger:
+        """Return the user's model, or else that of the posts, which have only people's tags."""
+        running: dict[str, Any] = {"threads": self.threads, "progress": self.progress}
+        if self.model is not None:
+            return self.model if isinstance(self.model, Tagger) else load(self.model, **running)
+        guarded = (is_unattended or bool(parse_address(self.place))) and not self.allow_worse
+        return find_model(self.place, posts, self.vocabulary, self.reading, guarded=guarded, **running)
+
+    def run(
+        self, collection: Collection, find_tagger: Callable[[Posts], Tagger] | None = None
+    ) -> ApplyResult:
+        """Choose the tags, and write them if that is wanted. The model is found only if a post needs it."""
+        place, posts = collection.place, collection.with_peoples_tags()
+        peoples_tags = posts.tag_lists()
+        rows = [
+            row
+            for row in place.list_taggable_rows(self.closed)
+            if self.all or not (peoples_tags[row] or collection.tags[row])
+        ]
+        hits: dict[int, list[Suggestion]] = {}
+        reasons: dict[int, str] = {}
+        changes, threshold = {}, self.threshold
+        if rows:
+            tagger = (find_tagger or self.find_tagger)(posts)
+            threshold = (
+                find_sure_threshold(tagger, self.k, self.precision) if threshold is None else threshold
+            )
+            language = self.reading.language if self.model else None
+            selection = {"k": self.k, "new_tags": self.new_tags, "language": language}
+            hits = dict(
+                _choose_tags(collection, tagger, posts.take(rows), rows, threshold, reasons, selection)
+            )
+            changes = {
+                row: make_change(collection, tagger, row, added, language) for row, added in hits.items()
+            }
+        default_limit = DEFAULT_SITE_LIMIT if parse_address(self.place) else None
+        plan = make_plan(collection, changes, self.limit or default_limit)
+        if self.write:
+            plan.write()
+        ids, titles = posts.strings("id"), posts.strings("title")
+        return ApplyResult(
+            [
+                Change(
+                    ids[row] or None,
+                    [hit for hit in hits[row] if hit.tag in change.added],
+                    row + 1,
+                    titles[row],
+                )
+                for row, change in plan.changes.items()
+            ],
+            [(collection.get_name(row), reason) for row, reason in sorted((reasons | plan.problems).items())],
+            list(plan.format_diff()),
+            threshold,
+            len(rows),
+            place.is_writable,
+            plan.n_left,
+            plan.n_failed,
+            count_kept(collection.histories.values()),
+        )
 
 
 def find_sure_threshold(tagger: Tagger, k: int, precision: float | None = None) -> float | None:
@@ -219,9 +300,9 @@ def _choose_tags(
     queries = posts.with_column("known", posts.tag_lists()).without("tags")
     sure = tagger.iter_predictions(queries, **selection, threshold=1.0 if threshold is None else threshold)
     best = tagger.iter_predictions(queries, 1, new_tags=selection["new_tags"], language=selection["language"])
-    in_files, titles, texts = collection.posts.tag_lists(), posts.strings("title"), posts.strings("text")
+    titles, texts = posts.strings("title"), posts.strings("text")
     for row, title, text, prediction, fallback in zip(rows, titles, texts, sure, best, strict=True):
-        present, refused = set(map(tag_key, in_files[row])), collection.get_refused(row)
+        present, refused = collection.get_present(row), collection.get_refused(row)
         new = [hit for hit in prediction.suggestions if tag_key(hit.tag) not in present]
         if not prediction.used_media and not (title.strip() or text.strip()):
             reasons[row] = "it gives the model nothing to go by"

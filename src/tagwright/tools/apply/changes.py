@@ -1,181 +1,21 @@
-"""From changes of tags to changed files: plan them, show them, and write them safely."""
+"""The choice of a plan for a collection."""
 
-import hashlib
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-
-from tagwright.core.files import atomic_write
-from tagwright.core.tag_change import TagChange
-from tagwright.io.inputs import quote
-from tagwright.io.places.base import Changes, FileChange
-from tagwright.io.places.patches import format_diff, make_patch
-from tagwright.storage.journal import Event, FileWritten, RunFinished, RunStarted, format_now
-from tagwright.tools.apply.collection import Collection
+from tagwright.io.places.base import Changes
+from tagwright.tools.apply.collection import Collection, FileCollection, SiteCollection
+from tagwright.tools.apply.file_plan import FilePlan
+from tagwright.tools.apply.plan import Plan
+from tagwright.tools.apply.site_plan import SitePlan
 
 
-@dataclass
-class Plan:
-    """What would be written to a collection.
-
-    Attributes:
-        collection: The posts as they were read.
-        changes: The change to each post that gets one, by row.
-        files: The files' new contents.
-        problems: Why a post does not get its change, or not all of it, by row.
-    """
-
-    collection: Collection
-    changes: dict[int, TagChange] = field(default_factory=dict)
-    files: list[FileChange] = field(default_factory=list)
-    problems: dict[int, str] = field(default_factory=dict)
-
-    def refuse(self, row: int, reason: str) -> None:
-        self.changes.pop(row, None)
-        self.problems[row] = reason
-
-    def get_name(self, file: FileChange) -> str:
-        return file.path.relative_to(self.collection.place.root).as_posix()
-
-    def hash(self) -> str:
-        """Return a hash of all that would be written, by which a diff that was shown can be known again."""
-        return hash_content(repr([(file.path, hash_content(file.new)) for file in self.files]).encode())
-
-    def format_diff(self) -> Iterator[str]:
-        for file in self.files:
-            yield from format_diff(self.get_name(file), file.old, file.new)
-
-
-def make_plan(collection: Collection, changes: Changes) -> Plan:
-    """Work out the files' new contents. A tag that a post's format cannot hold is left out."""
-    plan, place = Plan(collection), collection.place
-    for row, change in changes.items():
-        unfit = {tag: reason for tag in change.added if (reason := place.check_tag(row, tag))}
-        if unfit:
-            plan.problems[row] = "; ".join(
-                f"{quote(tag)} is left out, since {why}" for tag, why in unfit.items()
-            )
-        if unfit and change.removed:  # It was to take another's place, which must not go without it.
-            continue
-        if (added := [tag for tag in change.added if tag not in unfit]) or change.removed:
-            plan.changes[row] = replace(change, added=added)
-    for file in place.plan(dict(plan.changes), plan.refuse):
-        if file.path.resolve().is_relative_to(place.root):
-            plan.files.append(file)
-        else:
-            for row in file.rows:
-                plan.refuse(row, f"{file.path.name} is a link that leads out of the folder")
+def make_plan(collection: Collection, changes: Changes, limit: int | None = None) -> Plan:
+    """Work out what some changes would write, for at most `limit` posts. Nothing is written."""
+    plan: Plan
+    if isinstance(collection, SiteCollection):
+        plan = SitePlan(collection)
+    elif isinstance(collection, FileCollection) and collection.place.is_writable:
+        plan = FilePlan(collection)
+    else:
+        kept = dict(list(changes.items())[:limit])
+        return Plan(collection, kept, n_left=len(changes) - len(kept))
+    plan.add(changes, limit)
     return plan
-
-
-def write_plan(plan: Plan, undoes: str = "", unreached: Sequence[str] = ()) -> None:
-    """Record the run in the journal, and then replace each file in one step.
-
-    A file that has changed since it was read is skipped, and its posts move to the plan's `problems`. An undo
-    names the run that it `undoes`, and that run's files which are `unreached` for now.
-    """
-    collection, run = plan.collection, os.urandom(6).hex()
-    if not plan.files and not undoes:
-        return
-    events: list[Event] = [
-        RunStarted(event="run", run=run, time=format_now(), reading=collection.place.options, undoes=undoes)
-    ]
-    unrecorded = dict(plan.changes)
-    for file in plan.files:
-        patch = make_patch(file.old or b"", file.new or b"")
-        events.append(
-            FileWritten(
-                event="file",
-                run=run,
-                file=plan.get_name(file),
-                before=hash_content(file.old),
-                after=hash_content(file.new),
-                patch=[(start, length, old.decode("latin-1")) for start, length, old in patch],
-                posts=[
-                    collection.make_record(row, unrecorded.pop(row)) for row in file.rows if row in unrecorded
-                ],
-            )
-        )
-    with collection.lock():
-        collection.append([*_finish_interrupted_runs(collection), *events])
-        skipped: dict[FileChange, str] = {}
-        n_tried = 0
-        try:
-            for file in plan.files:
-                if problem := _write_file(collection, file):
-                    skipped[file] = problem
-                n_tried += 1
-        finally:  # After Ctrl-C, the journal still says which files were reached.
-            unwritten = [
-                *skipped,
-                *(file for file in plan.files[n_tried:] if read_content(file.path) != file.new),
-            ]
-            names = (*map(plan.get_name, unwritten), *unreached)
-            collection.append([RunFinished(event="done", run=run, skipped=names)])
-    plan.files = [file for file in plan.files if file not in skipped]
-    for file, problem in skipped.items():
-        for row in file.rows:
-            plan.refuse(row, f"{file.path.name} {problem}")
-
-
-def hash_content(content: bytes | None) -> str:
-    return "" if content is None else hashlib.sha256(content).hexdigest()[:16]
-
-
-def read_content(path: Path) -> bytes | None:
-    return path.read_bytes() if path.is_file() else None
-
-
-def _write_file(collection: Collection, file: FileChange) -> str | None:
-    """Write one file, or return why not."""
-    try:
-        if file.old is not None and not (file.path.stat().st_mode & 0o222 and os.access(file.path, os.W_OK)):
-            return "is read-only"
-        if file.new is None:
-            _check_unchanged(collection, file)
-            file.path.unlink()
-        else:
-            with atomic_write(file.path) as draft:
-                draft.write(file.new)
-                draft.flush()
-                _copy_attributes(file.path, draft.fileno())
-                os.fsync(draft.fileno())  # The slow step goes first, so that little time follows the check.
-                _check_unchanged(collection, file)
-    except (_Changed, FileNotFoundError):
-        return "has changed since it was read; run the command again"
-    except OSError as error:
-        return f"cannot be written: {error.strerror or error}"
-    return None
-
-
-def _copy_attributes(path: Path, descriptor: int) -> None:
-    """Copy a file's extended attributes, which hold its access list and the desktop's own tags."""
-    with suppress(OSError):
-        for name in os.listxattr(path) if hasattr(os, "listxattr") else ():
-            with suppress(OSError):
-                os.setxattr(descriptor, name, os.getxattr(path, name))
-
-
-class _Changed(Exception):
-    pass
-
-
-def _check_unchanged(collection: Collection, file: FileChange) -> None:
-    if collection.place.has_changed(file.path) or read_content(file.path) != file.old:
-        raise _Changed
-
-
-def _finish_interrupted_runs(collection: Collection) -> list[RunFinished]:
-    """Say which files a killed run never reached, while they still show it."""
-    finished = {event.run for event in collection.events if isinstance(event, RunFinished)}
-    unreached: dict[str, list[str]] = {}
-    for event in collection.events:
-        if isinstance(event, FileWritten) and event.run not in finished:
-            path = collection.place.root / event.file
-            content = read_content(path) if collection.place.has_file(path) else None
-            files = unreached.setdefault(event.run, [])
-            if hash_content(content) == event.before:
-                files.append(event.file)
-    return [RunFinished(event="done", run=run, skipped=tuple(files)) for run, files in unreached.items()]

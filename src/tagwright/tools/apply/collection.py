@@ -1,17 +1,25 @@
 """A place together with its journal: the posts as they are now, and whose each tag is."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from tagwright.core.files import lock_folder
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Progress
 from tagwright.core.tag_change import TagChange
 from tagwright.core.vocabulary import tag_key
 from tagwright.errors import DataError
-from tagwright.io.places.registry import open_place
+from tagwright.io.places.base import Place
+from tagwright.io.places.files import FilePlace
+from tagwright.io.places.registry import open_files
+from tagwright.io.places.site import SitePlace
 from tagwright.io.schema import ReadOptions
+from tagwright.io.sites.address import parse_address
+from tagwright.io.sites.registry import open_mirror
 from tagwright.storage.fingerprints import get_id, make_fingerprint
 from tagwright.storage.journal import (
     Decision,
@@ -28,30 +36,48 @@ from tagwright.storage.post_history import (
     keep_peoples_tags,
     to_keys,
 )
+from tagwright.storage.site_history import SiteHistory, get_key
 
 
-class Collection:
-    """The posts of a file or a folder at one moment. After writing to it, open it again.
+class Collection(ABC):
+    """The posts of a place at one moment. After writing to it, `reopen` it.
 
     Attributes:
-        place: The posts and their files.
-        posts: The posts, with the tags that their files have.
+        path: The place, as the user gave it.
+        place: The posts as they were read.
+        posts: The same posts.
+        tags: Each post's tags, whether people or tagwright have put them there.
         journal: The path of its journal.
         events: The journal's events.
         histories: What the journals say of each post that they know, by row.
     """
 
-    def __init__(self, path: Path, options: ReadOptions, quiet: bool = False) -> None:
-        self.place = open_place(path, options, quiet)
-        self.posts, self.journal = self.place.posts, find_journal(path)
+    tags: Sequence[Sequence[str]]
+    histories: dict[int, PostHistory]
+
+    def __init__(self, path: Path, place: Place) -> None:
+        self.path, self.place, self.posts, self.journal = path, place, place.posts, find_journal(path)
         self._journal_size = self._measure_journal()
         self.events = read_events(self.journal)
-        self.histories = find_histories([path], self.posts, self.events)
-        self._tags = self.posts.tag_lists()
+
+    @abstractmethod
+    def reopen(self) -> "Collection":
+        """Read the place and its journal again, and log nothing."""
+
+    @abstractmethod
+    def _identify(self, row: int) -> dict[str, Any]:
+        """Return the fields of a `PostRecord` by which the post is recognised."""
+
+    @abstractmethod
+    def _make_journal_folder(self) -> None: ...
 
     def get_name(self, row: int) -> str:
         """Return what messages call a post: its id, or else its position."""
         return get_id(self.posts, row) or f"post {row + 1}"
+
+    def get_present(self, row: int) -> frozenset[str]:
+        """Return the keys of all the tags that a post has."""
+        return to_keys(self.tags[row])
 
     def get_refused(self, row: int) -> frozenset[str]:
         """Return the keys of the tags that a person has removed from a post, or rejected for it."""
@@ -78,26 +104,25 @@ class Collection:
                 raise DataError(f"another program has written to {self.journal}; reload the page")
             self.append(list(events.values()))
         for row, event in events.items():
-            history = self.histories.get(row) or PostHistory(event.post, to_keys(self._tags[row]))
+            history = self.histories.get(row) or PostHistory(event.post, to_keys(self.tags[row]))
             self.histories[row] = history.after_decision(event)
 
     def list_unwritten_decisions(self) -> dict[int, TagChange]:
-        """Return the changes that would make the files agree with what has been decided."""
+        """Return the changes that would make the posts agree with what has been decided."""
         changes = {}
         for row, history in sorted(self.histories.items()):
-            added = [tag for tag in history.accepted if tag_key(tag) not in history.tags]
-            if (removed := to_keys(history.rejected) & history.tags) or added:
+            present = self.get_present(row)
+            added = [tag for tag in history.accepted if tag_key(tag) not in present]
+            if (removed := to_keys(history.rejected) & present) or added:
                 changes[row] = TagChange(set(removed), added)
         return changes
 
     def make_record(self, row: int, change: TagChange | None = None) -> PostRecord:
         """Describe a post for the journal, with the change that is about to be made to it."""
-        tags, change = tuple(self._tags[row]), change or TagChange()
+        tags, change = tuple(self.tags[row]), change or TagChange()
         return PostRecord(
-            key=self.histories[row].record.key if row in self.histories else os.urandom(6).hex(),
+            **self._identify(row),
             id=get_id(self.posts, row),
-            fingerprint=make_fingerprint(self.posts, row),
-            row=row,
             tags=tags,
             added=tuple(change.added),
             removed=tuple(tag for tag in tags if not change.keeps(tag)),
@@ -107,14 +132,8 @@ class Collection:
     def lock(self) -> Iterator[None]:
         """Make the journal's folder, and keep other processes from writing to the place meanwhile."""
         folder = self.journal.parent
-        if folder.is_symlink() or self.journal.is_symlink():
-            raise DataError(f"{self.journal} is behind a link, which is never followed; remove the link")
         try:
-            if not folder.is_dir():
-                folder.mkdir(exist_ok=True)
-                (folder / ".gitattributes").write_text(
-                    "*.jsonl merge=union\n"
-                )  # Git keeps both sides' lines.
+            self._make_journal_folder()
         except OSError as error:
             raise DataError(
                 f"cannot make {folder}: {error.strerror}; nothing is written without it"
@@ -130,10 +149,90 @@ class Collection:
         self.events += events
         self._journal_size = self._measure_journal()
 
-    def is_outdated(self) -> bool:
-        """Return whether another program has changed the journal or a post's file since they were read."""
-        files = set(self.place.files)
-        return self._measure_journal() != self._journal_size or any(map(self.place.has_changed, files))
+    def is_outdated(self, new_posts: bool = False) -> bool:
+        """Return whether another program has changed the journal or a post. See `Place.is_outdated`."""
+        return self._measure_journal() != self._journal_size or self.place.is_outdated(new_posts)
 
     def _measure_journal(self) -> int:
         return self.journal.stat().st_size if self.journal.is_file() else 0
+
+
+class FileCollection(Collection):
+    """A file or a folder."""
+
+    place: FilePlace
+
+    def __init__(self, path: Path, options: ReadOptions, quiet: bool = False) -> None:
+        super().__init__(path, open_files(path, options, quiet))
+        self.tags, self.histories = self.posts.tag_lists(), find_histories([path], self.posts, self.events)
+
+    def reopen(self) -> "FileCollection":
+        return FileCollection(self.path, self.place.options, quiet=True)
+
+    def _identify(self, row: int) -> dict[str, Any]:
+        key = self.histories[row].record.key if row in self.histories else os.urandom(6).hex()
+        return {"key": key, "fingerprint": make_fingerprint(self.posts, row), "row": row}
+
+    def _make_journal_folder(self) -> None:
+        folder = self.journal.parent
+        if folder.is_symlink() or self.journal.is_symlink():
+            raise DataError(f"{self.journal} is behind a link, which is never followed; remove the link")
+        if not folder.is_dir():
+            folder.mkdir(exist_ok=True)
+            (folder / ".gitattributes").write_text("*.jsonl merge=union\n")  # Git keeps both sides' lines.
+
+
+class SiteCollection(Collection):
+    """A live site, whose own record of labels counts beside the journal."""
+
+    place: SitePlace
+
+    def __init__(self, path: Path, place: SitePlace) -> None:
+        super().__init__(path, place)
+        self.site_history = SiteHistory(place, self.events)
+        self.tags, self.histories = self.site_history.tags, self.site_history.histories
+
+    def reopen(self) -> "SiteCollection":
+        place = SitePlace(self.place.mirror, self.place.options, quiet=True)
+        place.creates_tags = self.place.creates_tags
+        return SiteCollection(self.path, place)
+
+    def get_present(self, row: int) -> frozenset[str]:
+        return to_keys(tag.name for tag in self.place.list_tags(self.place.entries[row].post))
+
+    def get_refused(self, row: int) -> frozenset[str]:
+        accepted = to_keys(self.histories[row].accepted if row in self.histories else ())
+        return super().get_refused(row) | (self.site_history.find_removed(self.place.entries[row]) - accepted)
+
+    def _identify(self, row: int) -> dict[str, Any]:
+        return {"key": get_key(self.place.entries[row]), "fingerprint": ""}
+
+    def refresh(self, row: int) -> bool:
+        """Fetch one post's tags and history again, and return whether the post is still there."""
+        if entry := self.place.mirror.refresh(self.place.entries[row].post):
+            self.place.entries[row] = entry
+            self.site_history.tags[row] = self.site_history.list_tags(entry)
+        return entry is not None
+
+    def _make_journal_folder(self) -> None:
+        self.journal.parent.mkdir(0o700, parents=True, exist_ok=True)
+
+
+def open_collection(
+    path: Path,
+    options: ReadOptions,
+    *,
+    quiet: bool = False,
+    write: bool = False,
+    new_tags: bool = False,
+    progress: Progress | None = None,
+) -> Collection:
+    """Read a file, a folder or a site. With `write`, a site that has no credentials is refused first."""
+    if (address := parse_address(path)) is None:
+        return FileCollection(path, options, quiet)
+    mirror = open_mirror(address)
+    if write:
+        mirror.site.client.check_can_write()
+    place = SitePlace(mirror, options, quiet, progress)
+    place.creates_tags = new_tags
+    return SiteCollection(path, place)

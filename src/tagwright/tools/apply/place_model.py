@@ -15,6 +15,7 @@ from tagwright.engine.regression import find_regression
 from tagwright.errors import DataError, ModelFileError
 from tagwright.io.read import read_vocabulary
 from tagwright.io.schema import ReadOptions
+from tagwright.io.sites.address import name_place, parse_address
 from tagwright.tagger import Tagger, load
 from tagwright.training import train
 
@@ -27,7 +28,7 @@ def find_model(
     """Return a model of the posts and the vocabulary, and train it only if there is none of the same ones.
 
     Args:
-        place: The file or folder, each of which keeps one model.
+        place: The file, folder or site, each of which keeps one model.
         posts: Its posts, with only the tags that people gave.
         vocabulary: As for `train`, or None.
         options: How to read the vocabulary.
@@ -36,7 +37,8 @@ def find_model(
     """
     if not any(posts.tag_lists()) and vocabulary is None and (not posts.has_text() or posts.has_media()):
         raise DataError(
-            f"no post of {place} has tags to learn from; tag a few, or give --vocabulary or --model"
+            f"no post of {name_place(place)} has tags to learn from; "
+            "tag a few, or give --vocabulary or --model"
         )
     digest = hashlib.sha256(tagwright.__version__.encode())
     digest.update(
@@ -46,7 +48,8 @@ def find_model(
         if field != "id" and any(column := posts.columns.get(field, ())):
             values = map(_describe_medium, column) if field in MEDIA_FIELDS else column
             digest.update(repr([field, *(value or "" for value in values)]).encode(errors="replace"))
-    prefix = hashlib.sha256(os.fsencode(place.resolve())).hexdigest()[:16]
+    address = parse_address(place)
+    prefix = hashlib.sha256(os.fsencode(address.slug if address else place.resolve())).hexdigest()[:16]
     path = get_cache_folder() / "places" / f"{prefix}-{digest.hexdigest()[:16]}.model"
     with suppress(ModelFileError):
         return load(path, **running)
@@ -87,10 +90,10 @@ def _load_earlier(folder: Path, prefix: str, running: dict[str, Any]) -> Tagger 
     return None
 
 
-def _keep_earlier(earlier: Tagger, place: object, figures: str) -> Tagger:
+def _keep_earlier(earlier: Tagger, place: Path, figures: str) -> Tagger:
     logger.warning(
-        f"The posts of {place} now give a clearly worse model ({figures}), so the earlier one stays in use. "
-        "Check their tags, or give --allow-worse."
+        f"The posts of {name_place(place)} now give a clearly worse model ({figures}), "
+        "so the earlier one stays in use. Check their tags, or give --allow-worse."
     )
     return earlier
 

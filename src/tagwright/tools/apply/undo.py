@@ -7,8 +7,10 @@ from pathlib import Path
 from tagwright.core.tag_change import TagChange
 from tagwright.core.vocabulary import tag_key
 from tagwright.errors import DataError
-from tagwright.io.places.base import FileChange
+from tagwright.io.places.files import FileChange
 from tagwright.io.places.patches import revert
+from tagwright.io.schema import ReadOptions
+from tagwright.io.sites.address import name_place, parse_address
 from tagwright.storage.fingerprints import make_fingerprint
 from tagwright.storage.journal import (
     Event,
@@ -20,8 +22,10 @@ from tagwright.storage.journal import (
     read_events,
 )
 from tagwright.storage.post_history import to_keys
-from tagwright.tools.apply.changes import Plan, hash_content, make_plan, read_content, write_plan
-from tagwright.tools.apply.collection import Collection
+from tagwright.tools.apply.collection import FileCollection, SiteCollection, open_collection
+from tagwright.tools.apply.file_plan import FilePlan, hash_content, read_content
+from tagwright.tools.apply.plan import Plan
+from tagwright.tools.apply.site_plan import plan_undo
 
 logger = logging.getLogger(__name__)
 
@@ -30,14 +34,28 @@ def undo(place: Path) -> Plan:
     """Take back the latest run that has not been taken back, and return what was written for that.
 
     A file that is as the run left it gets its old bytes again, even under a new name. From any other, only
-    the run's tags are removed. If some cannot be, the next undo tries the same run again.
+    the run's tags are removed, and likewise from a site's posts. If some cannot be, the next undo tries the
+    same run again.
     """
+    return _undo_on_site(place) if parse_address(place) else _undo_in_files(place)
+
+
+def _undo_on_site(place: Path) -> Plan:
+    if (journal := find_journal(place)).exists():
+        collection = open_collection(place, ReadOptions(skip_bad_rows=True), quiet=True, write=True)
+        if isinstance(collection, SiteCollection) and (plan := plan_undo(collection)):
+            plan.write()
+            return plan
+    raise DataError(f"there is no run to undo in {name_place(place)}, by the journal {journal}")
+
+
+def _undo_in_files(place: Path) -> Plan:
     if not (last := _find_last_run(read_events(find_journal(place)))):
         others = [path.parent.parent for path in find_related_journals(place)]
         hint = f"; a journal is in {others[0]}, so name the place that was written to" if others else ""
         raise DataError(f"there is no run to undo in {place}{hint}")
     started, written = last
-    collection = Collection(place, replace(started.reading, skip_bad_rows=True), quiet=True)
+    collection = FileCollection(place, replace(started.reading, skip_bad_rows=True), quiet=True)
     rows = {history.record.key: row for row, history in collection.histories.items()}
     tags = collection.posts.tag_lists()
     restored: list[FileChange] = []
@@ -60,7 +78,8 @@ def undo(place: Path) -> Plan:
             restored.append(file)
         (exact if file else by_tags).update(changes)
     rewritten = {row for row in by_tags if _has_new_content(collection, row)}
-    plan = make_plan(collection, {row: change for row, change in by_tags.items() if row not in rewritten})
+    plan = FilePlan(collection)
+    plan.add({row: change for row, change in by_tags.items() if row not in rewritten})
     plan.files += restored
     plan.changes |= exact
     # A post that is missing may only be unreadable for now.
@@ -75,13 +94,13 @@ def undo(place: Path) -> Plan:
     plan.problems |= dict.fromkeys(
         rewritten, "it is a different post now, so its tags may be yours, and stay"
     )
-    write_plan(plan, started.run, unreached)
+    plan.write(started.run, unreached)
     if unreached:
         logger.warning(f"Not all was taken back from {unreached[0]}; correct it, and undo again.")
     return plan
 
 
-def _has_new_content(collection: Collection, row: int) -> bool:
+def _has_new_content(collection: FileCollection, row: int) -> bool:
     """Return whether a post shares nothing but its id with the one that the journal knows."""
     old, new = collection.histories[row].record.fingerprint, make_fingerprint(collection.posts, row)
     return old != new and set(old.split()).isdisjoint(new.split())
@@ -101,7 +120,7 @@ def _find_last_run(events: list[Event]) -> tuple[RunStarted, list[FileWritten]] 
 
 
 def _restore(
-    collection: Collection, path: Path, event: FileWritten, rows: tuple[int, ...]
+    collection: FileCollection, path: Path, event: FileWritten, rows: tuple[int, ...]
 ) -> FileChange | None:
     """Return the change back to a file's old bytes, if it still has those that the run wrote."""
     # A journal may come from someone else, so it reaches only the place's own files.

@@ -27,6 +27,7 @@ from tagwright.io.post_files import choose_format
 from tagwright.io.read import read_posts
 from tagwright.io.registry import detect_reader
 from tagwright.io.schema import ReadOptions
+from tagwright.io.sites.address import parse_address
 from tagwright.io.tag_cells import holds_triples
 from tagwright.tools.audit.findings import read_reviewed_rows
 from tagwright.tools.audit.matching import match_rows
@@ -91,6 +92,8 @@ def _plan_copy(
     data: Sequence[Path], reading: ReadOptions, output: Path
 ) -> tuple[Posts, Callable[[Changes], bytes]]:
     """Read the data, check the output's suffix, and return the posts and a function that makes the copy."""
+    if len(data) == 1 and parse_address(data[0]):
+        return _plan_conversion(read_posts(data, reading), "a site", output)
     if len(data) > 1 or data[0].is_dir():
         return _plan_conversion(read_posts(data, reading), "a folder or of several files", output)
     with open_file(data[0], reading) as file:

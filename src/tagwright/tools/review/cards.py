@@ -8,6 +8,7 @@ from tagwright.core.extras import require_extra
 from tagwright.core.media import UnreadableError
 from tagwright.core.vocabulary import tag_key
 from tagwright.errors import DataError
+from tagwright.io.places.files import FilePlace
 from tagwright.storage.post_history import to_keys
 from tagwright.tools.review.session import Review
 
@@ -105,5 +106,7 @@ def render_picture(review: Review, row: int) -> bytes:
 
 def _has_own_picture(review: Review, row: int) -> bool:
     """A table may name any file on the machine, so only those in the place's folder count."""
-    picture, root = review.collection.posts.media("image")[row], review.collection.place.root
-    return bool(picture) and (isinstance(picture, bytes) or Path(picture).resolve().is_relative_to(root))
+    picture, place = review.collection.posts.media("image")[row], review.collection.place
+    if not picture or not isinstance(place, FilePlace):
+        return False
+    return isinstance(picture, bytes) or Path(picture).resolve().is_relative_to(place.root)

@@ -16,12 +16,14 @@ from tagwright.engine.options import make_runtime
 from tagwright.engine.predict import Suggestion
 from tagwright.errors import DataError, SettingsError
 from tagwright.io.schema import ReadOptions
+from tagwright.io.sites.address import name_place, parse_address
 from tagwright.storage.post_history import to_keys
 from tagwright.tagger import Tagger, load
 from tagwright.tools.apply.apply import make_change
-from tagwright.tools.apply.changes import Plan, make_plan, write_plan
-from tagwright.tools.apply.collection import Collection
+from tagwright.tools.apply.changes import make_plan
+from tagwright.tools.apply.collection import open_collection
 from tagwright.tools.apply.place_model import find_model
+from tagwright.tools.apply.plan import Plan
 from tagwright.tools.audit.findings import Finding
 from tagwright.tools.review.suggester import Suggester, Verdicts
 from tagwright.training import train
@@ -54,6 +56,7 @@ class Review:
         vocabulary: Any = None,
         threads: int | None = None,
         progress: Progress | None = None,
+        new_tags: bool = False,
     ) -> None:
         if model is not None and vocabulary is not None:
             raise SettingsError("--model has its own tags; leave out --vocabulary, or train a model with it")
@@ -61,9 +64,9 @@ class Review:
         self.lock = threading.RLock()
         self._model, self._vocabulary = model and load(model, threads=threads), vocabulary
         self._progress = progress
-        self.collection = Collection(place, options)
+        self.collection = open_collection(place, options, new_tags=new_tags, progress=progress)
         if not len(self.collection.posts):
-            raise DataError(f"{place} has no posts to review")
+            raise DataError(f"{name_place(place)} has no posts to review")
         self._start()
         self._progress = None  # A bar that is drawn in the background would only clutter the terminal.
 
@@ -107,7 +110,7 @@ class Review:
             tags, shown = self.suggester.posts.tag_lists(), self._firsts
             judged = [row for row in shown if any(self.get_verdicts(row))]
             return {
-                "name": self.place.resolve().name,
+                "name": name_place(self.place) if parse_address(self.place) else self.place.resolve().name,
                 "version": self.version,
                 "posts": len(tags),
                 "tagged": sum(map(bool, tags)),
@@ -122,14 +125,13 @@ class Review:
         with self.lock:
             unwritten = self.collection.list_unwritten_decisions()
             changes = {row: self._add_ids(row, change) for row, change in unwritten.items()}
-            is_writable = self.collection.place.is_writable
-            return make_plan(self.collection, changes) if is_writable else Plan(self.collection, changes)
+            return make_plan(self.collection, changes)
 
     def refresh(self) -> None:
         """Read the place again if another program has changed it."""
         with self.lock:
             if self.collection.is_outdated():
-                self.collection = Collection(self.place, self.options, quiet=True)
+                self.collection = self.collection.reopen()
                 self._start()
 
     def write(self, shown: str = "") -> Plan:
@@ -143,8 +145,8 @@ class Review:
             plan = self.plan()
             if shown and shown != plan.hash():
                 raise DataError("the changes are no longer those in the diff; open Changes again")
-            write_plan(plan)
-            self.collection = Collection(self.place, self.options, quiet=True)
+            plan.write()
+            self.collection = self.collection.reopen()
             self._undo_stack.clear()
             before, after = self.suggester.posts, self.collection.with_peoples_tags()
             if _describe(before) != _describe(after):

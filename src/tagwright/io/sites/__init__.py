@@ -1,0 +1,1 @@
+"""Live sites whose posts are read and tagged through an API. Start at `base`."""

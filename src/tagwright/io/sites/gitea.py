@@ -1,0 +1,86 @@
+"""Gitea and Forgejo, through API v1."""
+
+from collections.abc import Sequence
+from itertools import count
+from typing import Any, ClassVar
+
+from tagwright.io.sites.address import Address
+from tagwright.io.sites.base import LabelEvent, Page, Query, SitePost, SiteTag, format_time, parse_time
+from tagwright.io.sites.client import Client
+from tagwright.io.sites.issues import IssueTracker
+
+_ACTIONS_USER = -2
+
+
+class Gitea(IssueTracker):
+    name = "Gitea"
+    api = "/api/v1"
+    page_size: ClassVar[Query] = {"limit": 50}
+
+    def __init__(self, address: Address) -> None:
+        super().__init__(address)
+        self.client = Client(address, ("GITEA_TOKEN",))
+
+    def list_posts(self, since: float | None, query: Query) -> Page[SitePost]:
+        return self.list_issues(({"since": format_time(since)} if since else {}) | query)
+
+    def count_posts(self) -> Page[SitePost]:
+        return self.list_issues({"limit": 1})
+
+    def list_tags(self, query: Query) -> Page[SiteTag]:
+        """This list may have no Link header, so its pages are counted."""
+        number, n_before = query.get("page", 1), query.get("before", 0)
+        tags, _, total = super().list_tags({"page": number})
+        has_more = tags and n_before + len(tags) < (total or 0)
+        return Page(tags, {"page": number + 1, "before": n_before + len(tags)} if has_more else None, total)
+
+    def fetch_history(self, id: int) -> list[LabelEvent]:
+        events: dict[int, Any] = {}
+        for number in count(1):
+            query = self.page_size | {"page": number}
+            reply = self.client.get(f"{self.path}/issues/{id}/timeline", query, accept=(404,))
+            with self.client.parsing():
+                page = {event["id"]: event for event in reply.json or ()} if reply.status == 200 else {}
+            is_last = page.keys() <= events.keys()
+            events |= page
+            if is_last:
+                break
+        with self.client.parsing():
+            return [
+                _parse_event(id, each)
+                for each in events.values()
+                if each["type"] == "label" and each["label"]
+            ]
+
+    def write_tags(self, post: SitePost, added: Sequence[SiteTag], removed: Sequence[SiteTag]) -> set[int]:
+        path, ids = f"{self.path}/issues/{post.id}/labels", {tag.id for tag in post.tags}
+        for tag in removed:
+            self.client.send("DELETE", f"{path}/{tag.id}")
+            ids.remove(tag.id)
+        if not added:
+            return ids
+        reply = self.client.send("POST", path, body={"labels": [tag.id for tag in added]})
+        with self.client.parsing():
+            return {label["id"] for label in reply.json or ()}
+
+    def parse_label(self, label: Any) -> SiteTag:
+        return SiteTag(
+            id=label["id"],
+            name=label["name"],
+            scope=label["name"].rpartition("/")[0] if label.get("exclusive") else "",
+            is_archived=label.get("is_archived", False),
+            is_shared="/api/v1/orgs/" in label.get("url", ""),
+        )
+
+
+def _parse_event(post: int, event: Any) -> LabelEvent:
+    user = event.get("user") or {}
+    return LabelEvent(
+        id=event["id"],
+        post=post,
+        time=parse_time(event["created_at"]),
+        tag=event["label"]["name"],
+        is_added=event["body"] == "1",
+        actor=user.get("login", ""),
+        is_bot=user.get("id") == _ACTIONS_USER,
+    )

@@ -1,0 +1,281 @@
+"""A copy of a site's posts, tags and label histories, so that a run fetches only what has changed.
+
+It is a SQLite file in the cache, and is fetched anew if it is deleted or damaged. Each page is saved together
+with the query for the next one, so an interrupted fetch goes on where it stopped.
+"""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+
+from pydantic import BaseModel
+
+from tagwright.core.cache import get_cache_folder
+from tagwright.core.files import lock_folder
+from tagwright.core.runtime import Progress, no_progress
+from tagwright.errors import DataError
+from tagwright.io.sites.base import LabelEvent, Query, Site, SitePost, SiteTag, iter_pages
+
+_FILE_NAME = "mirror-1.sqlite"
+_MAX_AGE = 7 * 24 * 3600
+"""Some deletions and edits show in no list of changes, so all posts are listed again after this long."""
+_MIN_POSTS_FOR_EVENT_LIST, _MIN_SHARE_FOR_EVENT_LIST = 20, 0.2
+
+
+class Entry(BaseModel):
+    """A post, with its label events if `has_history`, and the start of the last full listing that had it."""
+
+    post: SitePost
+    events: list[LabelEvent] = []
+    has_history: bool = False
+    listed: int = 0
+
+
+class _Listing(BaseModel):
+    """A list that is being fetched: the query for its next page, and the server's time at its first."""
+
+    since: float | None = None
+    query: Query = {}
+    started: float = 0
+
+
+class _State(BaseModel):
+    """How far the copy has got.
+
+    Attributes:
+        revision: Counts the changes.
+        since: Every change before this time is in the copy.
+        n_listings: Counts the listings of all posts.
+        listed: When the last of those began.
+        n_unlisted: How many more posts the site counted then than it listed.
+        has_old_tags: Whether posts have changed since all the tags were listed.
+    """
+
+    revision: int = 0
+    since: float | None = None
+    n_listings: int = 0
+    listed: float = 0
+    n_unlisted: int = 0
+    posts: _Listing | None = None
+    events: _Listing | None = None
+    tags: dict[int, SiteTag] = {}
+    has_old_tags: bool = True
+
+
+class Mirror:
+    """One site's copy. Processes may share its file.
+
+    Attributes:
+        entries: Every post, by its id.
+    """
+
+    def __init__(self, site: Site) -> None:
+        self.site, self._path = site, get_cache_folder() / "sites" / site.address.slug / _FILE_NAME
+        self.entries: dict[int, Entry] = {}
+        self._state, self._saved_state = _State(), ""
+        self._unsaved: set[int] = set()
+
+    @property
+    def revision(self) -> int:
+        return self._state.revision
+
+    @property
+    def tags(self) -> dict[int, SiteTag]:
+        """The tags that the site lists, by id."""
+        return self._state.tags
+
+    def sync(self, progress: Progress = no_progress) -> None:
+        """Fetch what has changed. If nothing has, that takes at most three requests."""
+        with self._open():
+            revision, state = self.revision, self._state
+            with progress("Fetching posts", None) as advance:
+                if state.posts:
+                    self._fetch_posts(state.posts, advance)
+                self._fetch_posts(_Listing(since=state.since), advance)
+                n_unlisted = self._count_unlisted()
+                is_old = self.revision != revision and self.site.client.server_time > state.listed + _MAX_AGE
+                if is_old or n_unlisted != state.n_unlisted:
+                    self._fetch_posts(_Listing(), advance)
+                    state.n_unlisted = self._count_unlisted()
+            self._fetch_tags()
+            self._fetch_histories(progress)
+
+    def refresh(self, post: SitePost) -> Entry | None:
+        """Fetch one post and its history again. Return None if it has been deleted or moved."""
+        with self._open():
+            events = self.site.fetch_history(post.id)
+            fresh = self.site.fetch_post(post.id)  # Last, so that a write can follow at once.
+            if fresh is None or fresh.key != post.key:
+                self._drop([post.id])
+                return None
+            self._put([fresh])
+            if (entry := self.entries[post.id]).has_history and entry.events != events:
+                entry.events = events
+                self._mark_changed(post.id)
+            return Entry(post=fresh, events=events, has_history=True)
+
+    def refresh_tags(self) -> None:
+        with self._open():
+            self._state.has_old_tags = True
+            self._fetch_tags()
+
+    def _fetch_posts(self, listing: _Listing, advance: Callable[[int], None]) -> None:
+        state = self._state
+        state.n_listings += listing.since is None and not listing.started
+        state.posts = listing
+        while state.posts:
+            page = self.site.list_posts(listing.since, listing.query)
+            listing.started = listing.started or self.site.client.server_time
+            self._put(page.items)
+            advance(len(page.items))
+            if page.next is not None:
+                listing.query = page.next
+                self._save()
+                continue
+            if listing.since is None:
+                self._drop([id for id, entry in self.entries.items() if entry.listed != state.n_listings])
+                state.listed = listing.started
+            newest = max((entry.post.updated for entry in self.entries.values()), default=1)
+            # The time of a reply may come from a proxy, whose clock is ahead of the server's.
+            state.since, state.posts = min(listing.started - self.site.lag, newest + 1), None
+        self._save()
+
+    def _count_unlisted(self) -> int:
+        if (page := self.site.count_posts()) is None or page.total is None:
+            return 0
+        self._put(page.items)
+        return page.total - len(self.entries)
+
+    def _fetch_tags(self) -> None:
+        state, first = self._state, self.site.list_tags({})
+        is_same = first.total in (None, len(state.tags)) and all(
+            state.tags.get(tag.id) == tag for tag in first.items
+        )
+        if state.has_old_tags or not is_same or first.next is None:
+            tags = {tag.id: tag for tag in (*first.items, *iter_pages(self.site.list_tags, first.next))}
+            # A history names its labels, so it is out of date once one is renamed.
+            renamed = {tag.name for id, tag in state.tags.items() if id in tags and tags[id].name != tag.name}
+            for id, entry in self.entries.items():
+                if any(event.tag in renamed for event in entry.events):
+                    entry.has_history = False
+                    self._unsaved.add(id)
+            state.revision += tags != state.tags
+            state.tags, state.has_old_tags = tags, False
+
+    def _fetch_histories(self, progress: Progress) -> None:
+        if not self.site.has_history or not (missing := self._list_missing_histories()):
+            return
+        with progress("Fetching label histories", len(missing)) as advance:
+            is_most = len(missing) > max(
+                _MIN_POSTS_FOR_EVENT_LIST, _MIN_SHARE_FOR_EVENT_LIST * len(self.entries)
+            )
+            if self._state.events or is_most:
+                self._fetch_event_list(advance)
+            for entry in self._list_missing_histories():
+                entry.events, entry.has_history = self.site.fetch_history(entry.post.id), True
+                self._mark_changed(entry.post.id)
+                self._save()
+                advance(1)
+
+    def _fetch_event_list(self, advance: Callable[[int], None]) -> None:
+        listing = self._state.events = self._state.events or _Listing()
+        missing = self._list_missing_histories()
+        while missing and (result := self.site.list_events(listing.query)):
+            (events, query, _), reached = result
+            listing.started = listing.started or self.site.client.server_time
+            for event in events:
+                if (entry := self.entries.get(event.post)) and event not in entry.events:
+                    entry.events.append(event)
+                    self._unsaved.add(event.post)
+            for entry in missing:
+                if reached < entry.post.created and entry.post.updated <= listing.started:
+                    entry.has_history = True
+                    self._mark_changed(entry.post.id)
+                    advance(1)
+            missing = [entry for entry in missing if entry.post.created <= reached]
+            if query is None:
+                break
+            listing.query = query
+            self._save()
+        self._state.events = None
+
+    def _list_missing_histories(self) -> list[Entry]:
+        """A history says which labels came from bots, and which must not be put back on an issue."""
+        return [
+            entry
+            for entry in self.entries.values()
+            if not entry.has_history
+            and (entry.post.tags or entry.post.state in ("open", "closed"))
+            and (entry.post.tags or entry.post.updated > entry.post.created)
+        ]
+
+    def _put(self, posts: Iterable[SitePost]) -> None:
+        for post in posts:
+            entry = self.entries.get(post.id)
+            if entry is None or entry.post != post:
+                entry = self.entries[post.id] = Entry(post=post)
+                self._state.has_old_tags = True
+                self._mark_changed(post.id)
+            if entry.listed != self._state.n_listings:
+                entry.listed = self._state.n_listings
+                self._unsaved.add(post.id)
+
+    def _drop(self, ids: Iterable[int]) -> None:
+        for id in ids:
+            if self.entries.pop(id, None):
+                self._mark_changed(id)
+
+    def _mark_changed(self, id: int) -> None:
+        self._unsaved.add(id)
+        self._state.revision += 1
+
+    @contextmanager
+    def _open(self) -> Iterator[None]:
+        """Hold the copy's lock, load what another process has saved, and save at the end."""
+        try:
+            for folder in self._path.parents[2::-1]:  # A private repository's text stays private.
+                folder.mkdir(0o700, parents=True, exist_ok=True)
+            with lock_folder(self._path.parent), closing(self._connect()) as self._database:
+                try:
+                    yield
+                finally:
+                    self._save()
+        except (OSError, sqlite3.Error) as error:
+            problem = f"cannot keep a copy of {self.site.address.name} in {self._path.parent}"
+            raise DataError(f"{problem} ({error}); set XDG_CACHE_HOME to a writable folder") from None
+
+    def _connect(self) -> sqlite3.Connection:
+        database = sqlite3.connect(self._path)
+        try:
+            self._load(database)
+        except (sqlite3.DatabaseError, ValueError):
+            database.close()
+            self._path.unlink()
+            self._load(database := sqlite3.connect(self._path))
+        return database
+
+    def _load(self, database: sqlite3.Connection) -> None:
+        """Row 0 holds the state, and each other row a post."""
+        database.execute("PRAGMA synchronous = NORMAL")
+        database.execute("CREATE TABLE IF NOT EXISTS entries (id INTEGER PRIMARY KEY, json TEXT NOT NULL)")
+        [saved] = database.execute("SELECT json FROM entries WHERE id = 0").fetchone() or ["{}"]
+        if saved != self._saved_state:
+            rows = database.execute("SELECT id, json FROM entries WHERE id > 0")
+            self.entries = {id: Entry.model_validate_json(json) for id, json in rows}
+            self._state, self._saved_state = _State.model_validate_json(saved), saved
+            self._unsaved.clear()
+
+    def _save(self) -> None:
+        state = self._state.model_dump_json(exclude_defaults=True)
+        if state == self._saved_state and not self._unsaved:
+            return
+        with self._database as database:
+            for id in self._unsaved:
+                if entry := self.entries.get(id):
+                    row = id, entry.model_dump_json(exclude_defaults=True)
+                    database.execute("INSERT OR REPLACE INTO entries VALUES (?, ?)", row)
+                else:
+                    database.execute("DELETE FROM entries WHERE id = ?", [id])
+            database.execute("INSERT OR REPLACE INTO entries VALUES (0, ?)", [state])
+        self._saved_state = state
+        self._unsaved.clear()
