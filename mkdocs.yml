@@ -11,6 +11,7 @@ nav:
   - How to:
       - how-to/apply.md
       - how-to/review.md
+      - how-to/sites.md
       - how-to/data.md
       - how-to/vocabulary.md
       - how-to/new-tags.md

@@ -7,8 +7,7 @@ from tagwright.cli.app import run
 from tagwright.errors import DataError, SettingsError
 from tagwright.io.read import read_posts
 from tagwright.io.schema import ReadOptions
-from tagwright.tools.apply import changes as changes_module
-from tagwright.tools.apply import place_model
+from tagwright.tools.apply import file_plan, place_model
 from tagwright.tools.apply.collection import FileCollection
 from tagwright.tools.apply.undo import undo
 
@@ -148,7 +147,7 @@ def test_links_out_of_the_folder_and_read_only_files_are_left_alone(notes, apply
 def test_an_interrupted_run_can_be_finished_or_undone(
     notes, apply, monkeypatch, n_written, then_undo, is_killed
 ):
-    before, write, written = read_files(notes), changes_module._write_file, []
+    before, write, written = read_files(notes), file_plan._write_file, []
 
     def write_some(collection, file):
         if len(written) < n_written:
@@ -157,7 +156,7 @@ def test_an_interrupted_run_can_be_finished_or_undone(
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(changes_module, "_write_file", write_some)
+        patch.setattr(file_plan, "_write_file", write_some)
         with pytest.raises(KeyboardInterrupt):
             apply()
     if is_killed:  # The last line is then cut short.

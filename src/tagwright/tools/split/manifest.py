@@ -16,6 +16,7 @@ from pydantic import BaseModel, ValidationError
 
 from tagwright.errors import DataError, SettingsError
 from tagwright.io.schema import OldManifestOptions, ReadOptions
+from tagwright.io.sites.address import parse_address
 from tagwright.tools.split.assignment import DEV, PART_NAMES, TEST, Sizes
 
 MANIFEST_NAME = "manifest.json"
@@ -102,6 +103,8 @@ class InputFile(BaseModel, extra="forbid", frozen=True):
 
     @classmethod
     def from_path(cls, path: Path) -> Self:
+        if address := parse_address(path):  # A site has no bytes to check, so the outputs' checksums must do.
+            return cls(name=address.name, sha256="")
         return cls(name=path.absolute().name.encode("utf-8", "replace").decode(), sha256=hash_path(path))
 
 
