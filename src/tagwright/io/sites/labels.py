@@ -10,7 +10,7 @@ from tagwright.io.sites.base import LabelEvent
 WORKFLOW_VARIABLE, BOTS_VARIABLE = "TAGWRIGHT_WORKFLOW_LABELS", "TAGWRIGHT_BOTS"
 WORKFLOW_LABELS = "duplicate, invalid, wontfix, stale, good first issue, help wanted"
 
-_BOT_NAME = re.compile(r"(?i)(?:^|[-_.\[])bot\]?$|^bot[-_.]|^tagwright")
+_BOT_NAME = re.compile(r"(?i:(?:^|[-_.\[])(?:ro)?bot\]?$|^bot[-_.]|^tagwright)|[a-z\d]Bot$")
 """Gitea's API does not say which accounts are bots, and on GitHub many run under plain accounts."""
 
 
@@ -28,12 +28,14 @@ def is_by_bot(event: LabelEvent) -> bool:
 
 @cache
 def _matches(label: str, patterns: str) -> bool:
-    names = {_fold(label), _fold(re.split(r"[/:]", label)[-1])} - {""}
+    names = _split_words(label), _split_words(re.split(r"[/:]", label)[-1])
     return any(
-        fnmatchcase(name, _fold(pattern)) for pattern in re.split(r"[,\n]", patterns) for name in names
+        fnmatchcase(name, pattern) if "*" in pattern else name.replace(" ", "") == pattern.replace(" ", "")
+        for pattern in filter(None, map(_split_words, re.split(r"[,\n]", patterns)))
+        for name in names
     )
 
 
-def _fold(name: str) -> str:
-    """Keep only letters, digits and wildcards, so that `Won't Fix` is `wontfix`."""
-    return re.sub(r"[^\w*]|_", "", re.sub(r":\w+:", "", name.casefold()))
+def _split_words(name: str) -> str:
+    """Return a name's words without emoji and punctuation, or the name itself if it has none."""
+    return " ".join(re.findall(r"(?:[^\W_]|\*)+", re.sub(r":\w+:", "", name.casefold()))) or name.strip()
