@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 from xml.etree import ElementTree
 
-import httpx
+import httpx2
 
 _UNPACKED = Path(__file__).resolve().parents[2] / "build" / "wordpress" / "usr" / "share" / "wordpress"
 WORDPRESS = _UNPACKED if _UNPACKED.is_dir() else Path("/usr/share/wordpress")
@@ -111,7 +111,7 @@ class WordPress:
             self.port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
         self.address = f"wordpress:{self.url}"
-        self._http = httpx.Client(timeout=60, trust_env=False)
+        self._http = httpx2.Client(timeout=60, trust_env=False)
         self._create_files()
         try:
             self.start()
@@ -202,7 +202,7 @@ class WordPress:
         except ValueError:
             raise RuntimeError(f"PHP failed: {done.stderr[-2000:]} {done.stdout[-2000:]}") from None
 
-    def request(self, method: str, route: str, body=None, *, user=PERSON, **query) -> httpx.Response:
+    def request(self, method: str, route: str, body=None, *, user=PERSON, **query) -> httpx2.Response:
         """Call the REST API, with a route such as `posts/7`."""
         auth = (user, self.passwords[user]) if user else None
         query = {"rest_route": f"/wp/v2/{route}"} | query

@@ -114,6 +114,10 @@ class Site(ABC):
     def fetch_post(self, id: int) -> SitePost | None:
         """Return a post as it is now, or None if it has been deleted or moved."""
 
+    def check_write(self, post: SitePost) -> str:
+        """Return why a post that has just been fetched must not be written to, or "" if it may be."""
+        return ""
+
     def fetch_history(self, id: int) -> list[LabelEvent]:
         """Return all the label events of a post."""
         return []

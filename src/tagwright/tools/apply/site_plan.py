@@ -111,6 +111,9 @@ class SitePlan(Plan):
             problem = "it has been deleted or moved"
         elif post.state != state and not self.undoes:
             problem = f"it is {post.state} now"
+        elif (added_tags or removed_tags) and (problem := place.site.check_write(post)):
+            if self.undoes:  # As a failure, it lets another account take the run back.
+                raise SiteError(problem, 403)
         else:
             problem = "; ".join(f"{quote(tag)} is left out, since {why}" for tag, why in unfit.items())
         ids = {tag.id for tag in post.tags}
