@@ -1,8 +1,12 @@
 """Helpers for the tests that run every method: the data that each needs, and settings that keep it quick."""
 
+import zlib
 from dataclasses import replace
 
-from tagwright.core.posts import Posts
+import numpy as np
+
+from tagwright.core.posts import VECTOR, Posts
+from tagwright.core.vectors import pack_vector
 from tagwright.features.media.base import CROPS, TAG_VECTORS, VIEW_FIELDS, VISION_VIEWS
 from tagwright.methods.base import ENCODER, HIERARCHY
 from tagwright.methods.registry import find_method
@@ -30,8 +34,18 @@ def needs_media(name):
     return not VIEW_FIELDS.keys().isdisjoint(find_method(name).views)
 
 
+def needs_vectors(name):
+    return VECTOR in find_method(name).views
+
+
+def vector_for(tag):
+    return np.random.default_rng(zlib.crc32(tag.encode())).normal(size=8).round(2).tolist()
+
+
 def with_media(posts, name=None):
-    """Add files that show each post's first tag to dicts or `Posts`, unless the named method needs none."""
+    """Add files or vectors that show each post's first tag to dicts or `Posts`, if the method needs them."""
+    if name and needs_vectors(name):
+        return with_vectors(posts)
     if name and not needs_media(name):
         return posts
     if not isinstance(posts, Posts):
@@ -40,6 +54,12 @@ def with_media(posts, name=None):
     return replace(
         posts, columns=posts.columns | {field: [each[field] for each in files] for field in files[0]}
     )
+
+
+def with_vectors(posts):
+    if not isinstance(posts, Posts):
+        return [post | {VECTOR: vector_for(post["tags"][0])} for post in posts]
+    return posts.with_column(VECTOR, [pack_vector(vector_for(tags[0])) for tags in posts.tag_lists()])
 
 
 def needs_hierarchy(name):

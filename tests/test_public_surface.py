@@ -23,7 +23,7 @@ CALLS = {
     "discover": "posts, size=None, *, progress=None, **options",
     "load": "path, *, threads=None, device=None, cluster=None, progress=None",
     "Tagger.suggest": "text=None, *, title=None, known=None, user=None, item=None, time=None, lang=None, "
-    "category=None, image=None, video=None, audio=None, k=5, **options",
+    "category=None, image=None, video=None, audio=None, vector=None, k=5, **options",
     "Tagger.suggest_many": "posts, k=5, **options",
     "Tagger.iter_results": "posts, k=5, **options",
     "Tagger.evaluate": "posts, k=(1, 3, 5), *, reveal=None, seed=0, propensity=(0.55, 1.5), "

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from tagwright.core.metrics import DEFAULT_PROPENSITY
-from tagwright.core.posts import Posts
+from tagwright.core.posts import VECTOR, Posts
 from tagwright.core.runtime import Progress, Runtime
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.engine.complete import Completer
@@ -23,6 +23,7 @@ from tagwright.engine.options import (
     OptionResolver,
     SuggestOptions,
     add_media,
+    add_vector,
     check_ks,
     check_reveal,
     make_post,
@@ -92,6 +93,7 @@ class Tagger:
         image: File | None = None,
         video: File | None = None,
         audio: File | None = None,
+        vector: Any = None,
         k: int = 5,
         **options: Unpack[SuggestOptions],
     ) -> list[Suggestion]:
@@ -109,6 +111,7 @@ class Tagger:
             image: Its picture, as a path or as the file's bytes.
             video: Its clip, likewise.
             audio: Its sound, likewise.
+            vector: Its embedding, as a list or an array of numbers, made as those of the training posts were.
             k: The most tags to suggest.
             **options: Which tags to suggest, and how to show them; see `SuggestOptions`.
 
@@ -128,8 +131,9 @@ class Tagger:
         selection = resolver.resolve(k, **options)
         post = make_post(text, title, known, time, user=user, item=item, lang=lang, category=category)
         post = resolver.resolve_known_labels(post, selection.language)
-        if not (image is video is audio is None):
-            post = add_media(post, image=image, video=video, audio=audio)
+        if not (image is video is audio is vector is None):
+            post = add_vector(add_media(post, image=image, video=video, audio=audio), vector)
+            snapshot.model.views.check(post)
             snapshot.model.views.check_media(post)
         runtime = self._single_post_runtime
         ranking = rank_queries(snapshot, snapshot.encode(post, runtime), selection, runtime)
@@ -248,6 +252,8 @@ class Tagger:
         """
         folding = self._reader.log.model.vocabulary.folding
         row, key = parse_feedback(post, accepted, rejected, folding), check_key(key)
+        if VECTOR in row.posted:
+            self._model.views.check(Posts(1, {VECTOR: [row.post[VECTOR]]}))
         with self._lock_until_saved(), self._reader.log.begin_write() as writer:
             is_new = writer.append(row, key)
         if not self._has_written:  # That may have migrated a log whose edits are not in the model file.

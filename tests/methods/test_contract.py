@@ -11,7 +11,7 @@ from tagwright.errors import SettingsError
 from tagwright.methods.proposals import all_pairs
 from tagwright.methods.registry import find_method, method_names
 from tagwright.storage.model import Model
-from tests.every_method import needs_hierarchy, quick, threads_for, with_media
+from tests.every_method import needs_hierarchy, quick, threads_for, with_media, with_vectors
 from tests.media import media_for
 from tests.methods.corpus import (
     encode,
@@ -26,7 +26,7 @@ from tests.methods.corpus import (
 from tests.methods.ranker_columns import feature_names
 
 TRAIN = with_columns(synthetic_posts(1500), lang=["en"] * 1500)
-QUERIES = with_media(synthetic_posts(150, seed=1))
+QUERIES = with_vectors(with_media(synthetic_posts(150, seed=1)))
 UNUSUAL_SETTINGS = {
     "three small trees": ("label-tree", {"trees": 3, "branching": 2, "leaf_size": 8}),
     "unbalanced tree": ("label-tree", {"balanced": False, "branching": 40, "leaf_size": 3, "max_depth": 3}),

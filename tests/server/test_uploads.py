@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import tagwright
+from tagwright.engine.learn import read_feedback
 from tagwright.features.media import vocabulary_view
 from tagwright.server import schemas
 from tests.documents import make_docx, make_pdf
@@ -102,3 +103,19 @@ def test_a_document_is_read_as_the_posts_title_and_text(connect, problem):
     assert "may be a scan" in problem(upload(make_pdf("")), 422)
     assert "is not a PDF, Word" in problem(upload(LAKE["image"]), 422)
     assert "more than 1,000,000 characters" in problem(upload(b"a" * 1_000_001), 422)
+
+
+def test_a_vector_is_taken_in_json_in_a_form_and_in_feedback(connect, problem, tmp_path):
+    posts = [{"vector": [1, 0.1], "tags": ["bread"]}, {"vector": [0.1, 1], "tags": ["coffee"]}]
+    tagwright.train(posts, "vector-classifier").save(tmp_path / "vectors.model")
+    client, post = connect(tmp_path / "vectors.model"), {"vector": [0, 2.5]}
+    replies = (
+        client.post("/suggest", json=post).json(),
+        client.post("/suggest", data=post, files={"image": ("", b"")}).json(),
+        *client.post("/suggest-batch", json={"posts": [post]}).json()["results"],
+    )
+    assert [reply["tags"][0]["tag"] for reply in replies] == ["coffee"] * 3
+    assert client.post("/feedback", json=post | {"accepted": ["tea"]}).is_success
+    assert read_feedback(tmp_path / "vectors.model")[0]["vector"] == post["vector"]
+    for route, more in (("/suggest", {}), ("/feedback", {"accepted": ["tea"]})):
+        assert "3 numbers" in problem(client.post(route, json={"vector": [1, 2, 3], **more}), 422)

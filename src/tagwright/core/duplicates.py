@@ -10,7 +10,7 @@ from xxhash import xxh3_64, xxh3_64_intdigest
 
 from tagwright.arrays import Hashes
 from tagwright.core.media import MediaFile, UnreadableError, open_media
-from tagwright.core.posts import MEDIA_FIELDS, Posts
+from tagwright.core.posts import MEDIA_FIELDS, VECTOR, Posts
 from tagwright.kernels.sparse import Csr
 
 Keys = Sequence[Hashable]
@@ -38,10 +38,13 @@ def content_hashes(posts: Posts) -> Hashes:
 
 
 def media_hashes(posts: Posts) -> Hashes:
-    """Hash the bytes of each post's media, whatever the files' names. A post with no readable file gets 0."""
+    """Hash each post's vector and its media's bytes, whatever their names. A post with neither gets 0."""
     hashes, hash_file = np.zeros(len(posts), np.uint64), cache(_hash_file)
     for field in filter(posts.has, MEDIA_FIELDS):
         hashes += np.fromiter(map(hash_file, posts.media(field)), np.uint64, len(posts))
+    if posts.has(VECTOR):
+        vectors = (xxh3_64_intdigest(vector.encode()) if vector else 0 for vector in posts.strings(VECTOR))
+        hashes += np.fromiter(vectors, np.uint64, len(posts))
     return hashes
 
 
@@ -56,7 +59,7 @@ def describe_content(posts: Posts) -> str:
     if posts.features is not None:
         return "features"
     if not any(posts.strings("item")):
-        return "content" if posts.has_media() else "text"
+        return "content" if posts.has_media() or any(posts.strings(VECTOR)) else "text"
     return "user and item" if any(posts.strings("user")) else "item"
 
 

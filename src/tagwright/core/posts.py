@@ -20,7 +20,9 @@ TAG_FIELDS = ("tags", "known")
 MEDIA_FIELDS = ("image", "video", "audio")
 KEYWORD_PATHS = "keyword_paths"
 """The field that lists a photo's tags with their ancestors, as in `Animals|Birds|heron`."""
-FIELDS = (*STRING_FIELDS, *TAG_FIELDS, "time", *MEDIA_FIELDS, KEYWORD_PATHS)
+VECTOR = "vector"
+"""The field of a post's own embedding, and the view of its features."""
+FIELDS = (*STRING_FIELDS, *TAG_FIELDS, "time", *MEDIA_FIELDS, KEYWORD_PATHS, VECTOR)
 
 EXCLUDED = "excluded"
 """The column of tags that must not be suggested for each post. Only a benchmark's filter file fills it."""
@@ -45,6 +47,7 @@ class Posts:
         size: The number of posts.
         columns: The values of each field. A missing string is `""`, and missing tags are `()`. `time` is in
             seconds since 1970 in UTC, or NaN. A media field holds a full path or a file's bytes, or `""`.
+            A `vector` is a string from `pack_vector`.
         features: (posts, features). Ready features, which the benchmark formats give in place of text.
         feature_names: The names of the ready features, if the format has them.
     """

@@ -11,9 +11,10 @@ from typing import Any
 
 from tagwright.core.files import is_stream
 from tagwright.core.folding import Folding
-from tagwright.core.posts import MEDIA_FIELDS, STRING_FIELDS, Posts
+from tagwright.core.posts import MEDIA_FIELDS, STRING_FIELDS, VECTOR, Posts
+from tagwright.core.vectors import list_numbers
 from tagwright.core.vocabulary import tag_key
-from tagwright.engine.options import add_media, make_post, to_tag_tuple
+from tagwright.engine.options import add_media, add_vector, make_post, to_tag_tuple
 from tagwright.errors import DataError, SettingsError
 from tagwright.io.outputs import OutputKind, check_output, open_output
 from tagwright.storage.feedback_rows import Feedback
@@ -32,12 +33,15 @@ def parse_feedback(
     """Check one piece of feedback, and return it as a row. See `Tagger.learn` for the arguments."""
     given = _match_fields(post)
     media = add_media(Posts(1), **{field: given.pop(field) for field in MEDIA_FIELDS if field in given})
+    (vector,) = add_vector(Posts(1), given.pop(VECTOR, None)).strings(VECTOR)
     names = {field: given.get(field) for field in _NAME_FIELDS}
     parsed = make_post(given.get("text"), given.get("title"), given.get("known"), given.get("time"), **names)
 
     posted = {field: _to_json(value) for field, value in given.items()}
     # The log holds a file's path, for retraining, but never its bytes.
     posted |= {field: path for field, (path,) in media.columns.items() if path and isinstance(path, str)}
+    if vector:
+        posted[VECTOR] = list_numbers(vector)
     if "known" in posted:
         posted["known"] = list(parsed.tag_lists("known")[0])
     posted |= {"accepted": _check_tags(accepted, "accepted"), "rejected": _check_tags(rejected, "rejected")}

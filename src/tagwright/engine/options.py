@@ -15,7 +15,7 @@ import numpy as np
 from tagwright.arrays import Ids, Offsets
 from tagwright.core.calibration import FEW_TAGGED_POSTS, add_caution
 from tagwright.core.extras import require_extra
-from tagwright.core.posts import Posts
+from tagwright.core.posts import VECTOR, Posts
 from tagwright.core.runtime import Progress, Runtime, available_threads, no_progress
 from tagwright.core.strings import UNKNOWN
 from tagwright.core.vocabulary import Vocabulary, list_tag_keys, pick_label
@@ -311,6 +311,16 @@ def add_media(post: Posts, **files: File | None) -> Posts:
         except BadRow as problem:
             raise DataError(f"in {field}, {problem}") from None
     return Posts(1, columns)
+
+
+def add_vector(post: Posts, vector: Any) -> Posts:
+    from tagwright.io.inputs import BadRow
+    from tagwright.io.vector_cells import parse_vector
+
+    try:
+        return post.with_column(VECTOR, [parse_vector(vector)])
+    except BadRow as problem:
+        raise DataError(f"in vector, {problem}") from None
 
 
 def make_runtime(

@@ -69,7 +69,7 @@ class Prediction(NamedTuple):
     Attributes:
         id: The post's id, or an empty string if it has none.
         suggestions: Its tags, best first.
-        used_media: Whether the model got anything from the post's picture, clip or sound.
+        used_media: Whether the model got anything from the post's picture, clip, sound or vector.
     """
 
     id: str
@@ -232,6 +232,7 @@ def _predict_batches(
 def _rank_batch(
     snapshot: Snapshot, posts: Posts, selection: Selection, runtime: Runtime, hide_known: bool = False
 ) -> _RankedBatch:
+    snapshot.model.views.check(posts)
     queries = snapshot.encode(posts, runtime)
     if posts.has(EXCLUDED):  # These pairs come from a benchmark's filter file. The method is not told.
         excluded = snapshot.vocabulary.encode(posts.tag_lists(EXCLUDED))

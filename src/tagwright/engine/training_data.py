@@ -8,7 +8,7 @@ import numpy as np
 
 from tagwright.arrays import Mask, Offsets
 from tagwright.core.dataset import Dataset
-from tagwright.core.posts import MEDIA_FIELDS, TEXT_FIELDS, Posts, add_row_numbers, missing_tags_hint
+from tagwright.core.posts import MEDIA_FIELDS, TEXT_FIELDS, VECTOR, Posts, add_row_numbers, missing_tags_hint
 from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import TagEntry, tag_key
 from tagwright.errors import DataError
@@ -109,7 +109,7 @@ def drop_untagged(posts: Posts, purpose: str) -> Posts:
 
 
 def _has_content(posts: Posts) -> Mask:
-    fields = (*TEXT_FIELDS, *MEDIA_FIELDS, "item")
+    fields = (*TEXT_FIELDS, *MEDIA_FIELDS, VECTOR, "item")
     return np.fromiter(map(any, zip(*map(posts.strings, fields), strict=True)), np.bool_, len(posts))
 
 

@@ -43,12 +43,14 @@ class ViewSpec(NamedTuple):
         encoder: The text encoder, if any. Unless "dense" is among the names, its vectors extend "tfidf".
         vision_encoder: The encoder of pictures and clips, if not the default one.
         presence_only: Whether the method only asks which features a post has, and ignores their values.
+        appends_vectors: Whether the posts' own vectors, if they have any, are to extend "tfidf".
     """
 
     names: tuple[str, ...]
     encoder: EncoderSpec | None = None
     vision_encoder: str = ""
     presence_only: bool = False
+    appends_vectors: bool = False
 
 
 class View(ABC):
@@ -99,6 +101,9 @@ class View(ABC):
     def is_stored_in(cls, arrays: Arrays) -> bool:
         """Return whether a model's arrays include this view. A view without a `prefix` overrides this."""
         return bool(strip_prefix(cls.prefix, arrays))
+
+    def check(self, posts: Posts) -> None:  # noqa: B027
+        """Raise `DataError` if a user's queries hold something that it would pass over in silence."""
 
     def media_fields(self) -> list[str]:
         """Return the media fields that it reads."""

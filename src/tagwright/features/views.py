@@ -7,13 +7,13 @@ from typing import Self
 
 from tagwright.arrays import Array, Arrays, add_prefix, from_arrays, strip_prefix, to_arrays
 from tagwright.core.dataset import Dataset
-from tagwright.core.posts import MEDIA_FIELDS, Posts
+from tagwright.core.posts import MEDIA_FIELDS, VECTOR, Posts
 from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import TagEntry, Vocabulary
 from tagwright.errors import DataError
 
 # Importing a view's module registers it.
-from tagwright.features import ready, text, words  # noqa: F401
+from tagwright.features import ready, text, vectors, words  # noqa: F401
 from tagwright.features.base import VIEW_TYPES, View, ViewFeatures, ViewSpec, ViewType
 from tagwright.features.encoders import view as encoder_view  # noqa: F401
 from tagwright.features.media import view as media_view  # noqa: F401
@@ -76,9 +76,15 @@ class Views:
         """Return the media fields that the model reads."""
         return [field for view in self.fitted for field in view.media_fields()]
 
+    def check(self, posts: Posts) -> None:
+        """Refuse queries that a view cannot use, such as one with a vector of another length."""
+        for view in self.fitted:
+            view.check(posts)
+
     def check_media(self, posts: Posts) -> None:
-        """Log a warning if the posts hold nothing but media of kinds that the model does not read."""
-        given, read = {field for field in MEDIA_FIELDS if any(posts.media(field))}, self.media_fields()
+        """Log a warning if the posts hold nothing but media or vectors that the model does not read."""
+        given = {field for field in (*MEDIA_FIELDS, VECTOR) if any(posts.media(field))}
+        read = self.media_fields() + [VECTOR] * bool(self.get(vectors.VectorView))
         if given and given.isdisjoint(read) and not posts.has_text() and not any(posts.strings("item")):
             remedy = f"give it {' or '.join(read)}" if read else "train it on some, or give a text"
             logger.warning(f"This model has learnt from no {' or '.join(sorted(given))}; {remedy}.")

@@ -15,7 +15,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from tagwright.arrays import Array, Floats, Mask
-from tagwright.core.posts import MEDIA_FIELDS, Posts
+from tagwright.core.posts import MEDIA_FIELDS, VECTOR, Posts
 from tagwright.core.runtime import limit_blas_threads
 from tagwright.errors import TagwrightError
 from tagwright.features.text import TfidfView
@@ -38,7 +38,7 @@ _PRIOR_POSTS = 5
 _N_FOLDS = 5
 _PENALTY = 10.0
 _N_NEWTON_STEPS = 8
-_FIRST_WEIGHTS = {"text vectors": 0.5, "picture vectors": 0.5}
+_FIRST_WEIGHTS = {"text vectors": 0.5, "picture vectors": 0.5, "own vectors": 0.5}
 """An encoder's vectors help on any collection, so their weights start above zero."""
 
 RankPosts = Callable[[Posts], RankedPosts]
@@ -115,7 +115,9 @@ class RecentRows:
         columns["time"] = [row.time if "time" in row.posted else math.nan for row in rows]
         posts = Posts(len(rows), columns)
         try:
-            ranked = rank(posts.without(*(name for name in MEDIA_FIELDS if not any(columns[name]))))
+            ranked = rank(
+                posts.without(*(name for name in (*MEDIA_FIELDS, VECTOR) if not any(columns[name])))
+            )
         except TagwrightError as error:  # A missing library must not stop suggestions for texts.
             logger.warning(f"Going on without the media of the feedback: {error}")
             ranked = rank(posts.without(*MEDIA_FIELDS))

@@ -38,7 +38,7 @@ def parse_string(cell: Any) -> str:
     """Return any single value as a string, which is empty if the value is missing."""
     if isinstance(cell, str):
         return str.__str__(cell)  # This gives a plain string even for an enumeration's member.
-    if _is_missing(cell):
+    if is_missing(cell):
         return ""
     if isinstance(cell, bool | np.bool_):
         return "true" if cell else "false"
@@ -73,7 +73,7 @@ def parse_media(cell: Any, folder: Path) -> MediaFile:
         return bytes(cell) or ""
     if isinstance(cell, str | os.PathLike):
         return resolve_media_path(cell.strip() if isinstance(cell, str) else os.fsdecode(cell), folder)
-    if _is_missing(cell) or isinstance(cell, bool | np.bool_):  # An export may only say whether there is one.
+    if is_missing(cell) or isinstance(cell, bool | np.bool_):  # An export may only say whether there is one.
         return ""
     raise BadRow(f"{quote(cell)} is not a file; give its path or its bytes")
 
@@ -90,7 +90,7 @@ def parse_labels(cell: Any) -> dict[str, str]:
     if isinstance(cell, str):
         with suppress(ValueError, RecursionError):
             cell = json.loads(cell or "{}")
-    if _is_missing(cell):
+    if is_missing(cell):
         return {}
     if not isinstance(cell, Mapping):
         raise BadRow(f'{quote(cell)} is not a name for each language; write {{"en": "bread", "de": "Brot"}}')
@@ -103,5 +103,5 @@ def parse_uri(cell: Any) -> str:
     return uri[1:-1] if uri.startswith("<") and uri.endswith(">") else uri
 
 
-def _is_missing(cell: Any) -> bool:
+def is_missing(cell: Any) -> bool:
     return cell is None or (isinstance(cell, float | np.floating) and bool(np.isnan(cell)))

@@ -21,6 +21,7 @@ from tagwright.core.posts import (
     TAG_FIELDS,
     TAG_IDS,
     TEXT_FIELDS,
+    VECTOR,
     Posts,
 )
 from tagwright.core.strings import SpilledTexts
@@ -31,6 +32,7 @@ from tagwright.io.markup import strip_html_for_old_manifest
 from tagwright.io.schema import POSTS, VOCABULARY, Schema, normalise_name
 from tagwright.io.tag_cells import ONE_TAG, find_tag_ids, holds_triples, infer_tag_parser
 from tagwright.io.times import infer_time_parser
+from tagwright.io.vector_cells import infer_vector_parser
 from tagwright.memory import SpillFile
 
 CHUNK_SIZE = 50_000
@@ -46,9 +48,9 @@ _CELL_PARSERS: Mapping[str, Callable[[Any], Any]] = {
     "deprecated": cells.parse_flag,
 }
 _TAG_LIST_FIELDS = (*TAG_FIELDS, "aliases", "parents")
-_INFERRED_FIELDS = {*TAG_FIELDS, "time"}
+_INFERRED_FIELDS = {*TAG_FIELDS, "time", VECTOR}
 _REPETITIVE_FIELDS = {*TAG_FIELDS, "user", "item", "lang", "category"}
-_DISPENSABLE_FIELDS = {"id", "item", "user", "lang", "category", *MEDIA_FIELDS}
+_DISPENSABLE_FIELDS = {"id", "item", "user", "lang", "category", *MEDIA_FIELDS, VECTOR}
 _TOTAL_LABELS = ("Total", "TOTAL", "Grand Total")
 
 
@@ -255,6 +257,8 @@ def _choose_parser(origin: Input, name: str, sample: list[Any]) -> Callable[[Any
         is_usual = normalise_name(origin.report.columns[name]) in POSTS.names[name]
         is_optional = name not in (origin.options.columns or ()) and (origin.has_free_keys or not is_usual)
         return infer_time_parser(origin, sample, is_optional)
+    if name == VECTOR:
+        return infer_vector_parser(origin, sample)
     if name in MEDIA_FIELDS:
         return partial(cells.parse_media, folder=origin.media_folder)
     if origin.options.follows_old_manifest and name == "text":

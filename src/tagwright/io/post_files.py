@@ -19,9 +19,11 @@ from tagwright.core.posts import (
     OTHER_COLUMNS,
     TAG_FIELDS,
     TAG_IDS,
+    VECTOR,
     Posts,
     placeholder_feature_names,
 )
+from tagwright.core.vectors import list_numbers
 from tagwright.errors import DataError
 from tagwright.io.formats.json import Number
 from tagwright.io.markup import strip_html
@@ -72,6 +74,8 @@ def to_records(posts: Posts, strip: Strip = strip_html) -> Iterator[dict[str, An
         columns["text"] = [_escape_markup(text, strip) for text in columns["text"]]
     if posts.has(TAG_IDS):
         columns["tags"] = list(map(_add_ids, posts.tag_lists(), posts.columns[TAG_IDS]))
+    if VECTOR in columns:
+        columns[VECTOR] = list(map(list_numbers, columns[VECTOR]))
     if "time" in columns:
         columns["time"] = ["" if math.isnan(seconds) else format_time(seconds) for seconds in columns["time"]]
     for values in zip(*columns.values(), strict=True):

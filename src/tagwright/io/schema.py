@@ -113,6 +113,7 @@ POSTS = Schema(
         "video": ("video", "videopath"),
         "audio": ("audio", "audiopath"),
         "keyword_paths": ("keywordpaths",),
+        "vector": ("vector",),
     },
     "name the columns title, text and tags, or say which is which, as in --column text=NAME",
 )
@@ -180,7 +181,7 @@ class ReadOptions:
             raise SettingsError(f"--column {_SPLIT}= is only for trSplit.txt and tstSplit.txt; leave it out")
         overrides = {key: _list_names(names) for key, names in (self.columns or {}).items()}
         if self.follows_old_manifest:
-            return replace(POSTS, overrides=overrides | {"keyword_paths": ()})
+            return replace(POSTS, overrides=overrides | {"keyword_paths": (), "vector": ()})
         return replace(POSTS, overrides=overrides, reads_exports=True)
 
     @property

@@ -14,6 +14,7 @@ import numpy as np
 from tagwright.arrays import Array, Arrays, Floats, Hashes, Ids, from_arrays, to_arrays
 from tagwright.core.calibration import HeldOut
 from tagwright.core.dataset import Dataset
+from tagwright.core.posts import VECTOR
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
 from tagwright.features.encoders.view import DenseFeatures
@@ -375,3 +376,8 @@ IMAGE_TEXT = Need(
     f"give a folder or a --vocabulary, and as vision_encoder a model such as {DEFAULT_IMAGE_TEXT_ENCODER}",
 )
 AUDIO = any_media("sound", SOUND)
+VECTORS = Need(
+    "posts with vectors",
+    lambda dataset: VECTOR in dataset.views and bool(dataset.views[VECTOR].present.any()),
+    "if a column holds them, name it with --column vector=NAME",
+)

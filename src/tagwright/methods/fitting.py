@@ -40,7 +40,9 @@ def plan_views(method: type[Method], settings: Settings) -> ViewSpec:
         names = tuple(dict.fromkeys((*names, TFIDF)))
     # A method that cannot do without an image-text model gets one, whatever the size of the data.
     default_encoder = DEFAULT_IMAGE_TEXT_ENCODER if TAG_VECTORS in method.views else ""
-    return ViewSpec(names, encoder, settings.vision_encoder or default_encoder, method.counts_features)
+    appends_vectors = TFIDF in method.views and not (method.counts_features or method.validates_itself)
+    vision_encoder = settings.vision_encoder or default_encoder
+    return ViewSpec(names, encoder, vision_encoder, method.counts_features, appends_vectors)
 
 
 def fit_method(method: type[Method], dataset: Dataset, settings: Settings, runtime: Runtime) -> Method:

@@ -31,6 +31,8 @@ AUTO_SOURCES = {
     "picture-names": "tagwright.methods.sources.picture_names:PictureNames",
     "sound-classifier": "tagwright.methods.sources.media:SoundClassifier",
     "sound-neighbours": "tagwright.methods.sources.media:SoundNeighbours",
+    "vector-classifier": "tagwright.methods.sources.vectors:VectorClassifier",
+    "vector-neighbours": "tagwright.methods.sources.vectors:VectorNeighbours",
     "history": "tagwright.methods.sources.history:History",
     "mp-u": "tagwright.methods.sources.popularity:MostPopularByUser",
     "mp-c": "tagwright.methods.sources.popularity:MostPopularByCategory",

@@ -17,7 +17,7 @@ from sklearn.isotonic import IsotonicRegression
 
 from tagwright.arrays import Array, Doubles, Floats, Mask
 from tagwright.core.dataset import Dataset
-from tagwright.core.posts import MEDIA_FIELDS, TEXT_FIELDS, Posts
+from tagwright.core.posts import MEDIA_FIELDS, TEXT_FIELDS, VECTOR, Posts
 from tagwright.core.runtime import Runtime
 from tagwright.features.base import ViewSpec
 from tagwright.features.media.base import SOUND, VISION_VIEWS
@@ -65,6 +65,7 @@ _CLASSIFIERS = (
     _Classifier("label-tree", (TFIDF,), {}, {"cost": 0.3}),
     _Classifier("picture-classifier", VISION_VIEWS, {"landmarks": 1000, "tags": 256}),
     _Classifier("sound-classifier", (SOUND,), {"landmarks": 1000, "tags": 256}),
+    _Classifier("vector-classifier", (VECTOR,), {"landmarks": 1000, "tags": 256}),
 )
 
 
@@ -213,7 +214,7 @@ def _build_dataset(
     Otherwise a short text or a missing title would pass for a sign that no tag fits.
     """
     columns: dict[str, list[Any]] = {"tags": [*tagged.tag_lists(), *untagged.tag_lists()]}
-    for field in MEDIA_FIELDS:
+    for field in (*MEDIA_FIELDS, VECTOR):
         if tagged.has(field):
             columns[field] = [*tagged.media(field), *untagged.media(field)]
     random = runtime.random(2)

@@ -36,7 +36,7 @@ MODEL_DESCRIPTION = "Which model answers: its file name without the suffix. The 
 
 _QUERY_ERRORS = error_responses(401, 403, 404, 422, 503)
 _BODY_ERRORS = error_responses(400, 413, 415) | _QUERY_ERRORS
-_LIST_FIELDS = ("known", "only", "exclude")
+_LIST_FIELDS = ("vector", "known", "only", "exclude")
 _MAX_FORM_FIELDS = 2 * schemas.MAX_FILTER_TAGS + schemas.MAX_POST_TAGS + 100
 _MAX_QUICK_CHARACTERS = 10_000
 _MAX_QUICK_TAGS = 100

@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
 from tagwright.core.posts import MEDIA_FIELDS
+from tagwright.core.vectors import MAX_VECTOR_LENGTH
 from tagwright.server.unknown_keys import reject_mistaken_keys, reject_unknown_keys
 
 MAX_BODY_BYTES = 5_000_000
@@ -28,6 +29,7 @@ Name = Annotated[str, Field(max_length=MAX_NAME_CHARACTERS)]
 Title = Annotated[str, Field(max_length=MAX_TITLE_CHARACTERS)]
 Text = Annotated[str, Field(max_length=MAX_TEXT_CHARACTERS)]
 Score = Annotated[float, Field(ge=0, le=1)]
+Vector = Annotated[list[float], Field(max_length=MAX_VECTOR_LENGTH, fail_fast=True)]
 PostTags = Annotated[list[Name], Field(max_length=MAX_POST_TAGS, fail_fast=True)]
 FilterTags = Annotated[list[Name], Field(max_length=MAX_FILTER_TAGS, fail_fast=True)]
 
@@ -105,6 +107,8 @@ class Post(StrictModel):
     """The language that the post is written in."""
     category: Name | int | None = None
     """The post's category, such as its section of a forum."""
+    vector: Vector | None = None
+    """The post's embedding, made as those of the training posts were."""
 
     @model_validator(mode="before")
     @classmethod

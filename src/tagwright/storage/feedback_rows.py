@@ -12,14 +12,15 @@ from typing import Any, Literal, NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from tagwright.core.posts import MEDIA_FIELDS, STRING_FIELDS, Posts
+from tagwright.core.posts import MEDIA_FIELDS, STRING_FIELDS, VECTOR, Posts
+from tagwright.core.vectors import pack_vector
 from tagwright.io.markup import strip_html
 
 Action = Literal["rename", "merge", "block", "unblock", "undo"]
 
-LOGGED_FIELDS = (*STRING_FIELDS, *MEDIA_FIELDS)
-"""The fields of a post that a log holds as text. For a media file, that is its path."""
-_CONTENT_FIELDS = ("title", "text", *MEDIA_FIELDS)
+LOGGED_FIELDS = (*STRING_FIELDS, *MEDIA_FIELDS, VECTOR)
+"""The fields of a post that a log gives as text. For a media file, that is its path."""
+_CONTENT_FIELDS = ("title", "text", *MEDIA_FIELDS, VECTOR)
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Feedback:
 
     @property
     def content(self) -> dict[str, Any]:
-        """The title, text and media that the row itself has."""
+        """The title, text, media and vector that the row itself has."""
         return {name: self.posted[name] for name in _CONTENT_FIELDS if self.posted.get(name)}
 
     @property
@@ -62,7 +63,8 @@ class Feedback:
     def post(self) -> dict[str, str]:
         """Every one of the `LOGGED_FIELDS`, as reading the post from a file would give it."""
         given = self.posted | self.inherited | self.content
-        post = {name: _to_text(given.get(name, "")) for name in LOGGED_FIELDS}
+        post = {name: _to_text(given.get(name, "")) for name in LOGGED_FIELDS if name != VECTOR}
+        post[VECTOR] = pack_vector(given.get(VECTOR, ()))
         return post | {"text": strip_html(post["text"]), "user": self.user, "item": self.item}
 
     @cached_property
@@ -81,6 +83,8 @@ class PostKeys(NamedTuple):
         """Hash one post. Many users may tag one item, so each user's tags for it are a post of their own."""
         words = " ".join(f"{post['title']} {post['text']}".casefold().split())
         content = [post["item"] and post["user"], post["item"], words, *map(post.__getitem__, MEDIA_FIELDS)]
+        if not any(content):  # The same text may be sent with its vector or without.
+            content.append(post.get(VECTOR, ""))
         return cls(
             _hash_for_sqlite(f"id\0{post['id']}") if post["id"] else None,
             _hash_for_sqlite("\0".join(content)) if any(content) else None,

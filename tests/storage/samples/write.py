@@ -15,7 +15,7 @@ from tagwright.features.media.base import VISION_VIEWS
 from tagwright.methods.registry import find_method, method_names
 from tagwright.storage.tensor_file import FORMAT_VERSION
 from tests.encoders import write_encoder
-from tests.every_method import needs_media
+from tests.every_method import needs_media, needs_vectors, with_vectors
 from tests.media import media_for, write_image_text_encoder, write_vision_encoder
 
 HERE = Path(__file__).parent
@@ -66,6 +66,7 @@ SETTINGS = {
     "text-cnn-with-vectors": STATIC | NETWORK,
     "auto-with-vectors": STATIC | {"dense-classifier.width": 8},
     "auto-with-media": {},
+    "label-tree-with-embeddings": {},
     "picture-names": {"vision_encoder": IMAGE_TEXT},
     "auto-with-vocabulary-for-media": {"vision_encoder": IMAGE_TEXT},
     "auto-with-vocabulary": {},
@@ -118,6 +119,11 @@ def write_sample(path):
         posts = [post | {"text": f"{post['text']} {at}"} for at, post in enumerate(POSTS[1:3] * 12)]
         vocabulary = [*VOCABULARY, *({"tag": tag, "group": "treat"} for tag in ("cake", "Café", "緑茶"))]
         queries = [*QUERIES, {"id": "grouped", "text": "My cake will not rise", "known": ["Café"]}]
+    if needs_vectors(method) or path.stem.endswith("embeddings"):
+        posts = with_vectors(posts)
+        queries = [
+            query | {"vector": post["vector"]} for query, post in zip(queries[:-1], posts, strict=True)
+        ]
     if needs_media(method) or path.stem.endswith("media"):
         posts, queries = with_files(posts), with_files(QUERIES[:3]) + QUERIES[3:]
         default = {"vision_encoder": VISION} if {*VISION_VIEWS} & {*find_method(method).views} else {}

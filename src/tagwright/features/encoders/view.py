@@ -123,18 +123,6 @@ class DenseFeatures:
         vectors[changed] = self.encoder.encode_posts(posts.take(changed), runtime)
         return replace(self, posts=vectors, text_hashes=text_hashes)
 
-    def append_to(self, tfidf: Csr) -> Csr:
-        """Return the TF-IDF matrix with the vectors as further columns, and rows of length 1 again."""
-        rows, columns = np.nonzero(self.posts)
-        row_ends = tfidf.indptr[1:][rows]
-        tfidf_scale, vector_scale = (1 - _VECTOR_SHARE) ** 0.5, _VECTOR_SHARE**0.5
-        return Csr(
-            tfidf.indptr + to_offsets(np.bincount(rows, minlength=tfidf.height)),
-            np.insert(tfidf.indices, row_ends, columns + tfidf.width),
-            np.insert(tfidf.values * tfidf_scale, row_ends, self.posts[rows, columns] * vector_scale),
-            tfidf.width + self.posts.shape[1],
-        )
-
     def _select(self, rows: Any) -> "DenseFeatures":
         return replace(
             self,
@@ -172,7 +160,9 @@ class EncoderView(View):
         view = cls(static=encoder) if isinstance(encoder, StaticEncoder) else cls(pretrained=encoder)
         dense = DenseFeatures.encode(encoder, dataset.posts, runtime)
         if DENSE not in spec.names:
-            return replace(view, extends_tfidf=True), {TFIDF: dense.append_to(dataset.views[TFIDF])}
+            return replace(view, extends_tfidf=True), {
+                TFIDF: append_vectors(dataset.views[TFIDF], dense.posts)
+            }
         tag_vectors = encoder.encode_tags(tag_texts(dataset.vocabulary), runtime)
         untagged = dataset.background.sample(max(_POSTS_FOR_MEANS - len(dataset), 0), runtime.random(1))
         background = encoder.encode_posts(untagged, runtime) if len(untagged) else None
@@ -184,11 +174,24 @@ class EncoderView(View):
         encoder = self.pretrained or self.static
         assert encoder
         dense = DenseFeatures.encode(encoder, posts, runtime)
-        return {TFIDF: dense.append_to(earlier[TFIDF])} if self.extends_tfidf else {DENSE: dense}
+        return {TFIDF: append_vectors(earlier[TFIDF], dense.posts)} if self.extends_tfidf else {DENSE: dense}
 
     @classmethod
     def is_stored_in(cls, arrays: Arrays) -> bool:
         return "pretrained.tokens" in arrays or "static.tokens" in arrays
+
+
+def append_vectors(tfidf: Csr, vectors: Floats) -> Csr:
+    """Return the TF-IDF matrix with unit vectors as further columns, and rows of length 1 again."""
+    rows, columns = np.nonzero(vectors)
+    row_ends = tfidf.indptr[1:][rows]
+    tfidf_scale, vector_scale = (1 - _VECTOR_SHARE) ** 0.5, _VECTOR_SHARE**0.5
+    return Csr(
+        tfidf.indptr + to_offsets(np.bincount(rows, minlength=tfidf.height)),
+        np.insert(tfidf.indices, row_ends, columns + tfidf.width),
+        np.insert(tfidf.values * tfidf_scale, row_ends, vectors[rows, columns] * vector_scale),
+        tfidf.width + vectors.shape[1],
+    )
 
 
 def _fit_encoder(dataset: Dataset, spec: EncoderSpec, runtime: Runtime) -> tuple[TextEncoder, Mask]:

@@ -10,6 +10,7 @@ import numpy as np
 from tagwright.arrays import Array, Floats, Mask, Offsets, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.media import N_SEGMENTS
+from tagwright.core.posts import VECTOR
 from tagwright.features.media.acoustics import N_SOUND_FEATURES
 from tagwright.features.media.pictures import CROPS_SHAPE, N_COLOUR_FEATURES
 from tagwright.memory import SpillFile
@@ -44,6 +45,8 @@ VIEW_FIELDS = {
     COLOURS: ("image",),
 }
 """The fields that each view reads. It takes the first of them that a post has."""
+OPTIONAL_VIEWS = (*VIEW_FIELDS, VECTOR)
+"""The views that are `MediaFeatures`, and that a batch lacks if none of its posts has the field."""
 VISION_VIEWS = (PICTURE, FRAMES)
 """The views that need the vision encoder. A model that has learnt from one can answer from the other."""
 VISION_FIELDS = ("image", "video")
@@ -65,9 +68,9 @@ def feature_shape(view: str, vision_dimensions: int = 0) -> tuple[int, ...]:
 
 
 def has_readable_media(dataset: Dataset) -> Mask:
-    """Return, for each post, whether any of the dataset's views got features from its media."""
+    """Return, for each post, whether any of the dataset's views got features from its media or vector."""
     found = np.zeros(len(dataset), np.bool_)
-    for name in VIEW_FIELDS.keys() & dataset.views.keys():
+    for name in dataset.views.keys() & OPTIONAL_VIEWS:
         found |= dataset.views[name].present
     return found
 

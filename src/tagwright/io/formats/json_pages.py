@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from tagwright.core.posts import MEDIA_FIELDS
+from tagwright.core.posts import MEDIA_FIELDS, VECTOR
 from tagwright.io.dialects import find_dialect
 from tagwright.io.files import File
 from tagwright.io.inputs import Record, quote
@@ -13,7 +13,7 @@ from tagwright.io.schema import ColumnPath, Schema, normalise_name
 
 CONTENT_FIELDS = {"title", "text", "tags", "tag"}
 
-_SIGNS_OF_POST = {*CONTENT_FIELDS, *MEDIA_FIELDS, "id", "item"}
+_SIGNS_OF_POST = {*CONTENT_FIELDS, *MEDIA_FIELDS, VECTOR, "id", "item"}
 _SAMPLED_RECORDS = 20
 
 _Lists = dict[ColumnPath, list[Record]]

@@ -17,7 +17,7 @@ from tagwright.core.dataset import Dataset, split_known_tags
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
 from tagwright.features.encoders.view import DENSE
-from tagwright.features.media.base import SOUND, VIEW_FIELDS, VISION_VIEWS
+from tagwright.features.media.base import OPTIONAL_VIEWS, SOUND, VISION_VIEWS
 from tagwright.features.near_duplicates import add_duplicate_groups, duplicate_groups, first_occurrence
 from tagwright.features.views import Views
 from tagwright.kernels.sparse import Csr
@@ -179,7 +179,7 @@ def degrade(dataset: Dataset, random: np.random.Generator) -> list[Dataset]:
         copies.append(_drop_fields(_sample(dataset, _DROP_FIELDS_SHARE, random), random))
     if dataset.posts.has_text():
         copies.append(_replace_with_gibberish(_sample(dataset, _GIBBERISH_SHARE, random), random))
-    has_media = np.any([dataset.views[name].present for name in VIEW_FIELDS if name in dataset.views], 0)
+    has_media = np.any([dataset.views[name].present for name in OPTIONAL_VIEWS if name in dataset.views], 0)
     if has_media.any():
         copies += _vary_media(dataset.take(np.flatnonzero(has_media)), random)
     return copies
@@ -206,7 +206,7 @@ def _vary_media(dataset: Dataset, random: np.random.Generator) -> Iterator[Datas
         wordless = replace(dataset, posts=dataset.posts.without("title", "text"))
         yield _drop_fields(wordless, random) if has_context else wordless
     if has_text or has_context:
-        yield _drop_views(_sample(dataset, _DROP_MEDIA_SHARE, random), VIEW_FIELDS)
+        yield _drop_views(_sample(dataset, _DROP_MEDIA_SHARE, random), OPTIONAL_VIEWS)
     if SOUND in dataset.views and not dataset.views.keys().isdisjoint(VISION_VIEWS):
         for names in (VISION_VIEWS, [SOUND]):
             yield _drop_views(_sample(dataset, _DROP_MEDIA_SHARE, random), names)
@@ -242,7 +242,7 @@ def _replace_with_gibberish(dataset: Dataset, random: np.random.Generator) -> Da
     texts = [text[len(title) :] for title, text in zip(titles, texts, strict=True)]
     posts = Posts(len(dataset), {"title": titles, "text": texts})
     no_tags = Csr.empty(len(dataset), dataset.tags.width)
-    return Dataset(posts, dataset.vocabulary, no_tags, no_tags, _drop_views(dataset, VIEW_FIELDS).views)
+    return Dataset(posts, dataset.vocabulary, no_tags, no_tags, _drop_views(dataset, OPTIONAL_VIEWS).views)
 
 
 def _drop_views(dataset: Dataset, names: Collection[str]) -> Dataset:

@@ -5,7 +5,8 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tagwright.core.posts import MEDIA_FIELDS, STRING_FIELDS, Posts
+from tagwright.core.posts import MEDIA_FIELDS, STRING_FIELDS, VECTOR, Posts
+from tagwright.core.vectors import unpack_vector
 from tagwright.engine.predict import Suggestion
 from tagwright.errors import TagwrightError
 from tagwright.storage.post_history import to_keys
@@ -100,6 +101,7 @@ class Suggester:
             accepted, rejected = self._decisions[row]
             if rejected or (accepted and not (self._train and tags[row] == trained[row])):
                 post = {field: columns[field][row] for field in fields if columns[field][row]}
+                post[VECTOR] = unpack_vector(self.posts.strings(VECTOR)[row])
                 tagger.learn(post, tags[row], rejected)
 
     def _is_outdated(self) -> bool:
