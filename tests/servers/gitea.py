@@ -13,7 +13,7 @@ import tarfile
 import time
 from pathlib import Path
 
-import httpx
+import httpx2
 
 INSTALLED = Path(__file__).resolve().parents[2] / "build" / "gitea" / "bin"
 MISSING = "Gitea is not installed; `make gitea` installs it with micromamba"
@@ -86,7 +86,7 @@ class Gitea:
         self.folder.mkdir(parents=True, exist_ok=True)
         settings = _SETTINGS.format(user=getpass.getuser(), folder=self.folder, port=port)
         (self.folder / "app.ini").write_text(settings)
-        self._client = httpx.Client(base_url=f"{self.url}/api/v1", timeout=60, trust_env=False)
+        self._client = httpx2.Client(base_url=f"{self.url}/api/v1", timeout=60, trust_env=False)
         self.start()
         try:
             self.add_account(MAINTAINER, "--admin", scopes="all")
@@ -114,7 +114,7 @@ class Gitea:
             try:
                 self._client.get("/version").raise_for_status()
                 return
-            except httpx.HTTPError:
+            except httpx2.HTTPError:
                 time.sleep(0.05)
         self.kill()
         raise RuntimeError(f"Gitea did not start:\n{(self.folder / 'log').read_text()[-2000:]}")
@@ -154,7 +154,7 @@ class Gitea:
             repository.call("PUT", f"/collaborators/{account}", {"permission": "write"})
         return repository
 
-    def request(self, method, path, body=None, *, by=MAINTAINER, **query) -> httpx.Response:
+    def request(self, method, path, body=None, *, by=MAINTAINER, **query) -> httpx2.Response:
         headers = {"Authorization": f"token {self.tokens[by]}"}
         return self._client.request(method, path, json=body, params=query, headers=headers)
 

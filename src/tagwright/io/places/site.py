@@ -69,8 +69,7 @@ class SitePlace(Place):
         self._index_tags()
 
     def _index_tags(self) -> None:
-        shared = (tag for entry in self.entries for tag in entry.post.tags if tag.is_shared)
-        tags = [*shared, *self.mirror.tags.values()]
+        tags = self.mirror.tags.values()
         self._tags_by_name = {tag_key(tag.name): tag for tag in tags} | {tag.name: tag for tag in tags}
 
     def find_tag(self, name: str) -> SiteTag | None:
@@ -79,7 +78,7 @@ class SitePlace(Place):
     def list_tags(self, post: SitePost) -> list[SiteTag]:
         """Return all of a post's tags under their present names, without any that the site has deleted."""
         listed = self.mirror.tags
-        return [listed.get(tag.id, tag) for tag in post.tags if tag.id in listed or tag.is_shared]
+        return [listed[tag.id] for tag in post.tags if tag.id in listed]
 
     def list_peoples_tags(self, entry: Entry) -> list[str]:
         """Return the names of a post's tags, without workflow labels and those that a bot added last."""

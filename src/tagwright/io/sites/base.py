@@ -42,7 +42,10 @@ class SiteTag(BaseModel, frozen=True):
 
 
 class LabelEvent(BaseModel, frozen=True):
-    """A label being put on a post or taken off it. A later event has a higher `id`."""
+    """A label being put on a post or taken off it. A later event has a higher `id`.
+
+    It has a `shared_tag` if the label is an organisation's, since no list shows when that is renamed.
+    """
 
     id: int
     post: int
@@ -51,6 +54,7 @@ class LabelEvent(BaseModel, frozen=True):
     is_added: bool
     actor: str
     is_bot: bool = False
+    shared_tag: SiteTag | None = None
 
 
 class SitePost(BaseModel, frozen=True):

@@ -1,15 +1,17 @@
 """Gitea and Forgejo, through API v1."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import count
 from typing import Any, ClassVar
 
 from tagwright.io.sites.address import Address
 from tagwright.io.sites.base import LabelEvent, Page, Query, SitePost, SiteTag, format_time, parse_time
-from tagwright.io.sites.client import Client
+from tagwright.io.sites.client import Client, SiteError
 from tagwright.io.sites.issues import IssueTracker
 
 _ACTIONS_USER = -2
+"""The id of the account under which workflows run. The API marks no other account as a bot."""
 
 
 class Gitea(IssueTracker):
@@ -28,29 +30,23 @@ class Gitea(IssueTracker):
         return self.list_issues({"limit": 1})
 
     def list_tags(self, query: Query) -> Page[SiteTag]:
-        """This list may have no Link header, so its pages are counted."""
+        """This list has no Link header, so its pages are counted."""
         number, n_before = query.get("page", 1), query.get("before", 0)
         tags, _, total = super().list_tags({"page": number})
         has_more = tags and n_before + len(tags) < (total or 0)
         return Page(tags, {"page": number + 1, "before": n_before + len(tags)} if has_more else None, total)
 
     def fetch_history(self, id: int) -> list[LabelEvent]:
+        """The server hides some events after it has cut a page, so only an empty page is surely the last."""
         events: dict[int, Any] = {}
-        for number in count(1):
-            query = self.page_size | {"page": number}
-            reply = self.client.get(f"{self.path}/issues/{id}/timeline", query, accept=(404,))
-            with self.client.parsing():
-                page = {event["id"]: event for event in reply.json or ()} if reply.status == 200 else {}
-            is_last = page.keys() <= events.keys()
-            events |= page
-            if is_last:
-                break
         with self.client.parsing():
-            return [
-                _parse_event(id, each)
-                for each in events.values()
-                if each["type"] == "label" and each["label"]
-            ]
+            for number in count(1):
+                items = self.client.retry(partial(self._fetch_timeline_page, id, number))
+                if not (new := {event["id"]: event for event in items if event["id"] not in events}):
+                    break
+                events |= new
+            labelled = (event for event in events.values() if event["type"] == "label" and event["label"])
+            return [self._parse_event(id, event) for event in labelled]
 
     def write_tags(self, post: SitePost, added: Sequence[SiteTag], removed: Sequence[SiteTag]) -> set[int]:
         path, ids = f"{self.path}/issues/{post.id}/labels", {tag.id for tag in post.tags}
@@ -72,15 +68,25 @@ class Gitea(IssueTracker):
             is_shared="/api/v1/orgs/" in label.get("url", ""),
         )
 
+    def _fetch_timeline_page(self, id: int, number: int) -> Any:
+        query = self.page_size | {"page": number}
+        try:
+            return self.client.send("GET", f"{self.path}/issues/{id}/timeline", query).json or ()
+        except SiteError as error:
+            # Gitea answers 500 for a deleted issue, and Forgejo 404.
+            if error.status in (404, 500) and self.fetch_post(id) is None:
+                return ()
+            raise
 
-def _parse_event(post: int, event: Any) -> LabelEvent:
-    user = event.get("user") or {}
-    return LabelEvent(
-        id=event["id"],
-        post=post,
-        time=parse_time(event["created_at"]),
-        tag=event["label"]["name"],
-        is_added=event["body"] == "1",
-        actor=user.get("login", ""),
-        is_bot=user.get("id") == _ACTIONS_USER,
-    )
+    def _parse_event(self, post: int, event: Any) -> LabelEvent:
+        user, label = event.get("user") or {}, self.parse_label(event["label"])
+        return LabelEvent(
+            id=event["id"],
+            post=post,
+            time=parse_time(event["created_at"]),
+            tag=label.name,
+            shared_tag=label if label.is_shared else None,
+            is_added=event["body"] == "1",
+            actor=user.get("login", ""),
+            is_bot=user.get("id") == _ACTIONS_USER,
+        )

@@ -5,6 +5,7 @@ with the query for the next one, so an interrupted fetch goes on where it stoppe
 """
 
 import sqlite3
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 
@@ -20,6 +21,7 @@ _FILE_NAME = "mirror-1.sqlite"
 _MAX_AGE = 7 * 24 * 3600
 """Some deletions and edits show in no list of changes, so all posts are listed again after this long."""
 _MIN_POSTS_FOR_EVENT_LIST, _MIN_SHARE_FOR_EVENT_LIST = 20, 0.2
+_MAX_LAG_TO_WAIT = 5
 
 
 class Entry(BaseModel):
@@ -32,10 +34,22 @@ class Entry(BaseModel):
 
 
 class _Listing(BaseModel):
-    """A list that is being fetched: the query for its next page, and the server's time at its first."""
+    """A list that is being fetched.
+
+    Attributes:
+        since: The time of the oldest change that it has, or None if it has all posts.
+        query: The query for its next page.
+        previous: The query for the page before that.
+        total: Its length at that page, if the site says so.
+        page_size: The length of its longest page.
+        started: The server's time at its first page.
+    """
 
     since: float | None = None
     query: Query = {}
+    previous: Query = {}
+    total: int | None = None
+    page_size: int = 0
     started: float = 0
 
 
@@ -48,6 +62,7 @@ class _State(BaseModel):
         n_listings: Counts the listings of all posts.
         listed: When the last of those began.
         n_unlisted: How many more posts the site counted then than it listed.
+        shared_tags: The organisation's labels, each as a post or an event has last shown it.
         has_old_tags: Whether posts have changed since all the tags were listed.
     """
 
@@ -59,6 +74,7 @@ class _State(BaseModel):
     posts: _Listing | None = None
     events: _Listing | None = None
     tags: dict[int, SiteTag] = {}
+    shared_tags: dict[int, SiteTag] = {}
     has_old_tags: bool = True
 
 
@@ -81,8 +97,9 @@ class Mirror:
 
     @property
     def tags(self) -> dict[int, SiteTag]:
-        """The tags that the site lists, by id."""
-        return self._state.tags
+        """The tags that the site lists, and those of its organisation that it has used, by id."""
+        shared, listed = self._state.shared_tags, self._state.tags
+        return shared | listed if shared else listed
 
     def sync(self, progress: Progress = no_progress) -> None:
         """Fetch what has changed. If nothing has, that takes at most three requests."""
@@ -91,7 +108,7 @@ class Mirror:
             with progress("Fetching posts", None) as advance:
                 if state.posts:
                     self._fetch_posts(state.posts, advance)
-                self._fetch_posts(_Listing(since=state.since), advance)
+                self._fetch_changes(advance)
                 n_unlisted = self._count_unlisted()
                 is_old = self.revision != revision and self.site.client.server_time > state.listed + _MAX_AGE
                 if is_old or n_unlisted != state.n_unlisted:
@@ -108,16 +125,25 @@ class Mirror:
             if fresh is None or fresh.key != post.key:
                 self._drop([post.id])
                 return None
+            entry = self.entries.get(post.id)
+            if entry and entry.post == fresh:  # Otherwise it may have changed after its history was read.
+                self._put_history(entry, events)
             self._put([fresh])
-            if (entry := self.entries[post.id]).has_history and entry.events != events:
-                entry.events = events
-                self._mark_changed(post.id)
             return Entry(post=fresh, events=events, has_history=True)
 
     def refresh_tags(self) -> None:
         with self._open():
             self._state.has_old_tags = True
             self._fetch_tags()
+
+    def _fetch_changes(self, advance: Callable[[int], None]) -> None:
+        """The last seconds' changes are listed again by the next run. If they fill pages, wait them out."""
+        self._fetch_posts(listing := _Listing(since=self._state.since), advance)
+        since = self._state.since or 0
+        n_recent = sum(entry.post.updated >= since for entry in self.entries.values())
+        if listing.query and n_recent > listing.page_size and self.site.lag <= _MAX_LAG_TO_WAIT:
+            time.sleep(self.site.lag + 1)
+            self._fetch_posts(_Listing(since=since), advance)
 
     def _fetch_posts(self, listing: _Listing, advance: Callable[[int], None]) -> None:
         state = self._state
@@ -128,8 +154,11 @@ class Mirror:
             listing.started = listing.started or self.site.client.server_time
             self._put(page.items)
             advance(len(page.items))
-            if page.next is not None:
-                listing.query = page.next
+            # A deletion moves the later posts up, and so one of them onto the page before.
+            has_shrunk = page.total is not None and page.total < (listing.total or 0)
+            listing.total, listing.page_size = page.total, max(listing.page_size, len(page.items))
+            if (query := listing.previous if has_shrunk else page.next) is not None:
+                listing.previous, listing.query = query if has_shrunk else listing.query, query
                 self._save()
                 continue
             if listing.since is None:
@@ -172,8 +201,7 @@ class Mirror:
             if self._state.events or is_most:
                 self._fetch_event_list(advance)
             for entry in self._list_missing_histories():
-                entry.events, entry.has_history = self.site.fetch_history(entry.post.id), True
-                self._mark_changed(entry.post.id)
+                self._put_history(entry, self.site.fetch_history(entry.post.id))
                 self._save()
                 advance(1)
 
@@ -211,6 +239,7 @@ class Mirror:
 
     def _put(self, posts: Iterable[SitePost]) -> None:
         for post in posts:
+            self._put_shared_tags(tag for tag in post.tags if tag.is_shared)
             entry = self.entries.get(post.id)
             if entry is None or entry.post != post:
                 entry = self.entries[post.id] = Entry(post=post)
@@ -219,6 +248,23 @@ class Mirror:
             if entry.listed != self._state.n_listings:
                 entry.listed = self._state.n_listings
                 self._unsaved.add(post.id)
+
+    def _put_history(self, entry: Entry, events: list[LabelEvent]) -> None:
+        self._put_shared_tags(event.shared_tag for event in events if event.shared_tag)
+        if not entry.has_history or entry.events != events:
+            entry.events, entry.has_history = events, True
+            self._mark_changed(entry.post.id)
+
+    def _put_shared_tags(self, tags: Iterable[SiteTag]) -> None:
+        known = self._state.shared_tags
+        for tag in (tag for tag in tags if tag != known.get(tag.id)):
+            for id, entry in self.entries.items() if tag.id in known else ():
+                for index, event in enumerate(entry.events):
+                    if event.shared_tag and event.shared_tag.id == tag.id:
+                        entry.events[index] = event.model_copy(update={"tag": tag.name, "shared_tag": tag})
+                        self._unsaved.add(id)
+            known[tag.id] = tag
+            self._state.revision += 1
 
     def _drop(self, ids: Iterable[int]) -> None:
         for id in ids:
