@@ -32,7 +32,7 @@ servers: gitea wordpress $(VENV)/.installed
 gitea:
 	@[ -x build/gitea/bin/gitea ] || command -v gitea >/dev/null \
 	|| { command -v micromamba >/dev/null && echo "Installing Gitea in build/gitea with micromamba" \
-		&& micromamba create --yes --quiet --prefix "$(CURDIR)/build/gitea" --override-channels --channel conda-forge gitea git; } \
+		&& micromamba create --yes --quiet --prefix "$(CURDIR)/build/gitea" --override-channels --channel conda-forge gitea git actionlint; } \
 	|| echo "Gitea's tests will be skipped; install micromamba or Gitea to run them."
 
 # WordPress is only unpacked, and MariaDB comes without its service: the full packages would start Apache and a database.

@@ -9,11 +9,11 @@ inputs:
     description: Whether to add the labels. With false, the log only shows them.
     default: "true"
   precision:
-    description: The share of the added labels that should be right.
-    default: "0.8"
+    description: The share of the added labels that should be right. The default is 0.8.
+  threshold:
+    description: In place of precision, the lowest score at which to add a label.
   limit:
-    description: The most issues to label in one run.
-    default: "200"
+    description: The most issues to label in one run. The default is 200.
   workflow-labels:
     description: The labels never to learn or add, separated by commas, in place of the usual list.
   bots:
@@ -68,6 +68,7 @@ runs:
         GITHUB_TOKEN: ${{ inputs.token }}
         WRITE: ${{ inputs.write }}
         PRECISION: ${{ inputs.precision }}
+        THRESHOLD: ${{ inputs.threshold }}
         LIMIT: ${{ inputs.limit }}
         WORKFLOW_LABELS: ${{ inputs.workflow-labels }}
         TAGWRIGHT_BOTS: ${{ inputs.bots }}
@@ -75,7 +76,7 @@ runs:
         data="$RUNNER_TEMP/tagwright/data"
         export XDG_CACHE_HOME="$data/cache" XDG_STATE_HOME="$data/state"
         if [ -n "$WORKFLOW_LABELS" ]; then export TAGWRIGHT_WORKFLOW_LABELS="$WORKFLOW_LABELS"; fi
-        options=("--precision=$PRECISION" "--limit=$LIMIT")
+        options=(${PRECISION:+"--precision=$PRECISION"} ${THRESHOLD:+"--threshold=$THRESHOLD"} ${LIMIT:+"--limit=$LIMIT"})
         case "$WRITE" in
           true) options+=(--write) ;;
           false) ;;

@@ -66,6 +66,8 @@ class GitHub:
         limits: The requests that each account may make in an hour.
         is_private: Whether a request without a token gets 404.
         is_read_only: Whether tokens lack the permission to write.
+        archived: The labels that are archived.
+        empty_replies: Parts of paths. Each makes one request that has it get a reply with no body.
     """
 
     def __init__(self, name="octo/kitchen"):
@@ -75,6 +77,9 @@ class GitHub:
         self.requests: list[Request] = []
         self.limits = dict(_HOURLY_LIMITS)
         self.is_private = self.is_read_only = False
+        self.archived: set[str] = set()
+        self.empty_replies: list[str] = []
+        self.max_event_pages, self.writes_per_minute = 300, 80
         self._gone: dict[int, int] = {}
         self._windows: dict[str | None, list[int]] = {}
         self._recent: list[tuple[float, bool]] = []
@@ -190,7 +195,7 @@ class GitHub:
     # The API.
 
     def answer(self, request: Request, target: str):
-        """Return a reply's status, headers and JSON."""
+        """Return a reply's status, headers and body."""
         with self._lock:
             self.requests.append(request)
             headers = {"Date": formatdate(self.now(), usegmt=True)}
@@ -201,7 +206,10 @@ class GitHub:
             except Refusal as refusal:
                 status, more, body = refusal.reply
             request.status = status
-            return status, headers | more, body
+            if self.empty_replies and self.empty_replies[0] in request.path:
+                del self.empty_replies[0]
+                return status, headers, b""
+            return status, headers | more, json.dumps(body).encode()
 
     def _authenticate(self, request):
         if "user-agent" not in request.headers:
@@ -227,7 +235,7 @@ class GitHub:
         # The secondary limits: 900 points a minute, at 5 for a write; 80 writes a minute, and 500 an hour.
         self._recent = [(at, wrote) for at, wrote in self._recent if now - at < (3600 if wrote else 60)]
         minute = [wrote for at, wrote in self._recent if now - at < 60]
-        if len(minute) + 4 * sum(minute) >= 900 or (is_write and sum(minute) >= 80):
+        if len(minute) + 4 * sum(minute) >= 900 or (is_write and sum(minute) >= self.writes_per_minute):
             raise Refusal(403, "You have exceeded a secondary rate limit.", {"Retry-After": "60"})
         if is_write and sum(wrote for _, wrote in self._recent) >= 500:
             raise Refusal(403, "You have exceeded a secondary rate limit.")
@@ -259,7 +267,7 @@ class GitHub:
             case "GET", "issues", "events":
                 events = [(event, issue) for issue in self.issues.values() for event in issue.events]
                 events.sort(key=lambda pair: -pair[0]["id"])
-                return _page(url, query, events, lambda pair: self._event(*pair), last=300)
+                return _page(url, query, events, lambda pair: self._event(*pair), self.max_event_pages)
             case "GET", "labels":
                 return _page(url, query, sorted(self.labels, key=str.lower), self._label)
             case "POST", "labels":
@@ -352,7 +360,8 @@ class GitHub:
     def _label(self, name):
         return {
             **_identify(self.labels[name], f"{self._api}/repos/{self.name}/labels/{quote(name)}"),
-            **dict.fromkeys(["description", "archived_at", "archived_by"]),
+            **dict.fromkeys(["description", "archived_by"]),
+            "archived_at": _format_time(0) if name in self.archived else None,
             "name": name,
             "color": "ededed",
             "default": False,
@@ -421,8 +430,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Request(self.command, unquote(self.path), headers, body)
-        status, headers, reply = self.server.github.answer(request, self.path)
-        body = json.dumps(reply).encode()
+        status, headers, body = self.server.github.answer(request, self.path)
         self.send_response_only(status)
         for name, value in (headers | {"Content-Type": "application/json; charset=utf-8"}).items():
             self.send_header(name, value)

@@ -70,7 +70,8 @@ class SiteHistory:
 
     def find_removed(self, entry: Entry) -> frozenset[str]:
         """Return the keys of the labels that a person has taken off a post, and has not put back."""
-        return frozenset(key for key, event in self.find_last_events(entry).items() if not event.is_added)
+        removals = (event for event in self.find_last_events(entry).values() if not event.is_added)
+        return frozenset(key for event in removals for key in self._place.find_present_keys(event))
 
     def _list_steps(self, events: Sequence[Event]) -> Iterator[Step]:
         """Yield the steps in order, and collect the `writes`."""

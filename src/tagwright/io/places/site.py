@@ -1,5 +1,6 @@
 """A live site as a place: its posts as the mirror has them, with the tags that say what they are about."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -11,7 +12,7 @@ from tagwright.io.inputs import Input, ReadReport, Record, quote
 from tagwright.io.markup import PlainText, strip_html
 from tagwright.io.places.base import Place
 from tagwright.io.schema import ReadOptions
-from tagwright.io.sites.base import SitePost, SiteTag, format_time
+from tagwright.io.sites.base import LabelEvent, SitePost, SiteTag, format_time
 from tagwright.io.sites.labels import WORKFLOW_VARIABLE, is_by_bot, is_workflow_label
 from tagwright.io.sites.mirror import Entry, Mirror
 
@@ -37,6 +38,9 @@ class SitePlace(Place):
         mirror.sync(progress or no_progress)
         self._revision = mirror.revision
         entries = [entry for _, entry in sorted(mirror.entries.items()) if entry.post.state != "hidden"]
+        events = sorted((each for entry in entries for each in entry.events), key=lambda each: -each.time)
+        self._first_uses = {tag_key(event.tag): event.time for event in events}
+        self._listed_keys = {tag_key(tag.name) for tag in mirror.tags.values()}
         origin = Input(self.report, options)
         origin.quiet = quiet
         [(self.posts, _)] = parse_posts(origin, enumerate(self._make_records(origin, entries), 1))
@@ -80,10 +84,22 @@ class SitePlace(Place):
         listed = self.mirror.tags
         return [listed[tag.id] for tag in post.tags if tag.id in listed]
 
+    def find_present_keys(self, event: LabelEvent) -> set[str]:
+        """Return the keys that an event's label may have now.
+
+        If its name is no longer on the site, it may have become any label whose name was not yet in use.
+        """
+        key = tag_key(event.tag)
+        if not self.site.knows_tags_by_name or key in self._listed_keys or is_workflow_label(event.tag):
+            return {key}
+        return {key, *(new for new in self._listed_keys if self._first_uses.get(new, math.inf) >= event.time)}
+
     def list_peoples_tags(self, entry: Entry) -> list[str]:
         """Return the names of a post's tags, without workflow labels and those that a bot added last."""
         events = sorted(entry.events, key=lambda event: event.id)
-        by_bot = {tag_key(event.tag): is_by_bot(event) for event in events if event.is_added}
+        added = [event for event in events if event.is_added]
+        by_bot = {key: True for event in filter(is_by_bot, added) for key in self.find_present_keys(event)}
+        by_bot |= {tag_key(event.tag): is_by_bot(event) for event in added}
         names = (tag.name for tag in self.list_tags(entry.post))
         return [name for name in names if not (self._is_workflow_label(name) or by_bot.get(tag_key(name)))]
 

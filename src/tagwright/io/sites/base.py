@@ -92,6 +92,8 @@ class Site(ABC):
     Attributes:
         name: The product's name.
         has_history: Whether it records who added and removed each label.
+        knows_tags_by_name: Whether an event keeps the name that its label had then, and a write makes any
+            label that it names.
         lag: The seconds that a change may take to show in a list.
         max_tag_length: The longest name that a new tag may have.
         client: Sends its requests.
@@ -99,6 +101,7 @@ class Site(ABC):
 
     name: ClassVar[str]
     has_history: ClassVar[bool] = False
+    knows_tags_by_name: ClassVar[bool] = False
     lag: ClassVar[float] = 2
     max_tag_length: ClassVar[int] = 50
     client: Client

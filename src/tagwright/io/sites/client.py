@@ -3,13 +3,17 @@
 import logging
 import os
 import random
+import re
 import time
 import weakref
 from base64 import b64encode
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from datetime import UTC
 from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple, TypeVar
+from urllib.parse import parse_qsl
 
 import httpx2
 
@@ -22,8 +26,6 @@ logger = logging.getLogger(__name__)
 
 _MAX_TRIES, _MAX_CONNECTION_TRIES, _MAX_REDIRECTS = 8, 4, 5
 _FIRST_PAUSE, _MAX_WAIT, _TIMEOUT = 0.25, 300, 30
-_RATE_LIMIT_PAUSE = 60
-"""GitHub asks for a minute where a reply about its rate limit names no time."""
 
 _Result = TypeVar("_Result")
 
@@ -54,6 +56,8 @@ class Reply(NamedTuple):
     headers: Mapping[str, str]
     next: dict[str, str] | None
     """The query of the next page, from the Link header."""
+    url: str
+    """Where the reply came from after any redirects, without the query."""
 
 
 class Client:
@@ -64,6 +68,7 @@ class Client:
         variables: The environment's names for a token, or for a user and a password.
         headers: What to send with each request.
         write_interval: The fewest seconds between two writes.
+        rate_limit_pause: The seconds to wait at a rate limit that names no time. They double while it lasts.
 
     Attributes:
         server_time: The time of the latest reply, by the server's clock.
@@ -75,9 +80,12 @@ class Client:
         variables: tuple[str, ...],
         headers: Mapping[str, str] | None = None,
         write_interval: float = 0,
+        rate_limit_pause: float = 0,
     ) -> None:
         self._address, self._variables = address, " and ".join(variables)
         self._write_interval, self._next_write = write_interval, 0.0
+        self._rate_limit_pause = rate_limit_pause
+        self._n_rate_limits: Counter[str] = Counter()  # By method, since writes have limits of their own.
         authorization, self._secrets = _read_credentials(variables)
         self.server_time = 0.0
         self._http = httpx2.Client(
@@ -124,11 +132,11 @@ class Client:
         body: Any = None,
         accept: Collection[int] = (),
     ) -> Reply:
-        """Send one request to a path under the site's URL. The statuses in `accept` are not errors."""
+        """Send one request to a path under the site's URL. The statuses in `accept` are returned as such."""
         url = httpx2.URL(self._address.url + path, params=query)
         for _ in range(_MAX_REDIRECTS):
             response = self._request(method, url, body)
-            if not response.has_redirect_location:
+            if not response.has_redirect_location or response.status_code in accept:
                 return self._read(response, accept)
             url, origin = url.join(response.headers["Location"]), url
             if (url.scheme, url.netloc, url.userinfo) != (origin.scheme, origin.netloc, b""):
@@ -165,9 +173,9 @@ class Client:
     def _read(self, response: httpx2.Response, accept: Collection[int]) -> Reply:
         status, name = response.status_code, self._address.name
         try:
-            content = response.json() if response.content.strip() else None
+            content = None if status == 204 else response.json()
         except (ValueError, RecursionError):
-            if response.is_success:  # Such as a page that says "back soon".
+            if response.is_success:  # A page that says "back soon", or an empty reply, is not an empty list.
                 raise SiteUnavailable(f"{name} does not answer in JSON; check the address") from None
             content = None
         said = self._redact(str(content.get("message") or "")) if isinstance(content, dict) else ""
@@ -181,21 +189,29 @@ class Client:
             remedy = f"check {'the address and ' * (status not in (401, 403))}{self._variables}"
             reason = f"HTTP {status}" + (f", {quote(strip_html(said))}" if said else "")
             raise SiteError(f"{name} refuses the request ({reason}); {remedy}", status, content)
+        self._n_rate_limits.pop(response.request.method, None)
         link = response.links.get("next", {}).get("url")
         # Only its query is taken, since a server behind a proxy may not know its own address.
-        return Reply(status, content, response.headers, dict(httpx2.URL(link).params) if link else None)
+        query = dict(parse_qsl(link.partition("?")[2])) if link else None
+        return Reply(status, content, response.headers, query, str(response.url).partition("?")[0])
 
     def _find_wait(self, response: httpx2.Response, message: str) -> float | None:
         """Return the seconds to wait before trying again, or None if trying again would not help."""
         status, headers = response.status_code, response.headers
         if status not in (403, 408, 429) and status < 500:
             return None
-        if after := headers.get("Retry-After", "").strip():
-            return float(after) if after.isdecimal() else max(_parse_date(after) - self.server_time, 0)
+        waits = []
+        if re.fullmatch(r"\d+(\.\d+)?", after := headers.get("Retry-After", "").strip()):
+            waits.append(float(after))
+        elif date := _parse_date(after):
+            waits.append(date - self.server_time)
         if headers.get("X-RateLimit-Remaining") == "0" and headers.get("X-RateLimit-Reset", "").isdecimal():
-            return max(int(headers["X-RateLimit-Reset"]) - self.server_time, 0) + 1
-        if "secondary rate limit" in message.lower():
-            return _RATE_LIMIT_PAUSE
+            waits.append(int(headers["X-RateLimit-Reset"]) - self.server_time + 1)
+        if waits:
+            return max(*waits, 0)
+        if status == 429 or "rate limit" in message.lower():
+            self._n_rate_limits[method := response.request.method] += 1
+            return self._rate_limit_pause * 2.0 ** min(self._n_rate_limits[method] - 1, 5)
         return None if status == 403 else 0
 
     def _redact(self, text: str) -> str:
@@ -222,5 +238,6 @@ def _read_credentials(variables: tuple[str, ...]) -> tuple[str, list[str]]:
 
 def _parse_date(text: str) -> float:
     with suppress(ValueError):
-        return parsedate_to_datetime(text).timestamp()
+        date = parsedate_to_datetime(text)
+        return (date if date.tzinfo else date.replace(tzinfo=UTC)).timestamp()
     return 0

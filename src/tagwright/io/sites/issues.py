@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from typing import Any, ClassVar
 
+from tagwright.io.sites.address import Address
 from tagwright.io.sites.base import Page, Query, Site, SitePost, SiteTag, State, parse_time
 from tagwright.io.sites.client import Reply, SiteMoved
 
@@ -14,6 +15,7 @@ class IssueTracker(Site):
 
     Attributes:
         api: The API's path under the site's URL.
+        path: The repository's path under the site's URL.
         page_size: The query that asks for the longest pages.
     """
 
@@ -21,9 +23,9 @@ class IssueTracker(Site):
     api: ClassVar[str]
     page_size: ClassVar[Query]
 
-    @property
-    def path(self) -> str:
-        return f"{self.api}/repos/{self.address.repository}"
+    def __init__(self, address: Address) -> None:
+        super().__init__(address)
+        self.path = f"{self.api}/repos/{self.address.repository}"
 
     @abstractmethod
     def parse_label(self, label: Any) -> SiteTag: ...
@@ -34,7 +36,10 @@ class IssueTracker(Site):
         except SiteMoved:
             return None
         with self.client.parsing():
-            return self.parse_issue(reply.json) if reply.status == 200 else None
+            # A transferred issue redirects to its number in another repository.
+            return (
+                self.parse_issue(reply.json) if reply.status == 200 and reply.json["number"] == id else None
+            )
 
     def list_tags(self, query: Query) -> Page[SiteTag]:
         reply = self.client.get(f"{self.path}/labels", self.page_size | query)
@@ -51,6 +56,9 @@ class IssueTracker(Site):
     def list_issues(self, query: Query) -> Page[SitePost]:
         """Return a page of issues and pull requests, open and closed."""
         reply = self.client.get(f"{self.path}/issues", {"state": "all"} | self.page_size | query)
+        if reply.url.startswith(f"{self.address.url}/") and reply.url.endswith("/issues"):
+            # If the repository has been renamed, this saves a redirect on each later request.
+            self.path = reply.url.removeprefix(self.address.url).removesuffix("/issues")
         with self.client.parsing():
             return Page(list(map(self.parse_issue, reply.json or ())), reply.next, _get_total(reply))
 

@@ -16,6 +16,7 @@ from tagwright.core.files import lock_folder
 from tagwright.core.runtime import Progress, no_progress
 from tagwright.errors import DataError
 from tagwright.io.sites.base import LabelEvent, Query, Site, SitePost, SiteTag, iter_pages
+from tagwright.io.sites.client import SiteError
 
 _FILE_NAME = "mirror-1.sqlite"
 _MAX_AGE = 7 * 24 * 3600
@@ -107,7 +108,11 @@ class Mirror:
             revision, state = self.revision, self._state
             with progress("Fetching posts", None) as advance:
                 if state.posts:
-                    self._fetch_posts(state.posts, advance)
+                    try:
+                        self._fetch_posts(state.posts, advance)
+                    except SiteError as error:
+                        if error.status not in (400, 422):  # The saved page may have expired.
+                            raise
                 self._fetch_changes(advance)
                 n_unlisted = self._count_unlisted()
                 is_old = self.revision != revision and self.site.client.server_time > state.listed + _MAX_AGE

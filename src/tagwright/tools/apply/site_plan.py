@@ -29,6 +29,8 @@ from tagwright.tools.apply.plan import Plan
 
 _MAX_FAILURES = 3
 """When this many posts fail in a row, the fault is not in the posts, and the run ends."""
+_POSTS_PER_TAG_LISTING = 20
+"""Where a write makes any label that it names, they are listed this often, in case one has been deleted."""
 
 
 @dataclass
@@ -77,7 +79,9 @@ class SitePlan(Plan):
     def _write_posts(self, run: str) -> list[str]:
         """Write each post, and return the ids of those that failed."""
         collection, failed, n_in_a_row = self.collection, list[str](), 0
-        for row in list(self.changes):
+        for number, row in enumerate(list(self.changes)):
+            if collection.place.site.knows_tags_by_name and number % _POSTS_PER_TAG_LISTING == 0:
+                collection.place.refresh_tags()
             sent: list[PostWritten] = []
             state = collection.place.entries[row].post.state
             try:
@@ -88,7 +92,9 @@ class SitePlan(Plan):
                     with suppress(SiteError):
                         self._check_write(sent[0], row)
                 n_in_a_row += 1
-                is_about_post = error.status in (400, 403, 404, 409, 410, 422, 500)
+                is_about_post = error.status in (400, 403, 404, 409, 410, 422, 500) and not (
+                    isinstance(error, SiteUnavailable) and error.wait
+                )
                 if not is_about_post or n_in_a_row >= min(_MAX_FAILURES, len(self.changes) + len(failed)):
                     raise
                 self.refuse(row, str(error))
@@ -140,7 +146,7 @@ class SitePlan(Plan):
 
     def _create_tags(self, change: TagChange) -> None:
         place = self.collection.place
-        if all(map(place.find_tag, change.added)):
+        if not place.creates_tags or all(map(place.find_tag, change.added)):
             return
         place.refresh_tags()  # An earlier try may have made them.
         for name in change.added:
