@@ -13,6 +13,8 @@ from itertools import chain
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
+
 from benchmarks.corpus import Corpus, Post
 from benchmarks.report import say, table
 from tagwright.core.vocabulary import tag_key
@@ -112,7 +114,19 @@ def run(options: Namespace) -> Iterator[str]:
     means = {key: f"{fmean(float(row[key].rstrip('*')) for row in noisy):.1f}" for key in list(noisy[0])[2:]}
     yield "Micro F1, %; half: with half of the answers absent; *: the random users are not all last."
     yield table([*noisy, {"set (tags)": "mean", "random": ""} | means])
+    for suffix in ("", ", half"):
+        yield f"`ml-jmf` less `dawid-skene`{suffix}: {_describe_gain(noisy, suffix)}."
     yield table(others)
+
+
+def _describe_gain(rows: list[dict[str, str]], suffix: str) -> str:
+    ours, theirs = (
+        np.array([float(row[method + suffix].rstrip("*")) for row in rows])
+        for method in ("ml-jmf", "dawid-skene")
+    )
+    means = np.random.default_rng(0).choice(ours - theirs, (2000, len(rows))).mean(axis=1)
+    low, high = np.percentile(means, [2.5, 97.5])
+    return f"{(ours - theirs).mean():+.2f}, with a 95% interval over the crowds of {low:+.2f} to {high:+.2f}"
 
 
 def _cells(truth: list[Tags], rows: list[Post], suffix: str = "") -> dict[str, str]:

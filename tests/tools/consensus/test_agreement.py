@@ -47,8 +47,24 @@ def test_ml_jmf_drops_random_users_and_corrects_the_others_by_low_rank(planted):
     assert estimate.reliability[:4].min() > 0.8
     assert estimate.reliability[4:].tolist() == [0, 0, 0]
     assert accuracy(answers, estimate, truth) > 0.98
-    assert accuracy(answers, ml_jmf.fit_ml_jmf(answers.votes, rank=20), truth) < 0.92
+    assert accuracy(answers, METHODS["dawid-skene"](answers.votes), truth) < 0.94
     assert accuracy(answers, METHODS["majority"](answers.votes), truth) < 0.87
+
+
+def test_ml_jmf_keeps_a_tag_that_half_the_users_missed_where_nobody_adds_wrong_ones():
+    draw = np.random.default_rng(0)
+    truth = draw.random((150, 20)) < 0.15
+    answers = make_answers([truth & (draw.random(truth.shape) < 0.6) for _ in range(4)])
+    scores = ml_jmf.fit_ml_jmf(answers.votes).scores
+    assert scores[answers.votes.vote_shares >= 0.5].min() > 0.9
+
+
+def test_ml_jmf_predicts_an_items_tags_by_a_regression_that_never_saw_the_item():
+    answers, reconstruction = np.random.default_rng(0).normal(size=(2, 12, 4))
+    others, tag = reconstruction[1:, 1:], reconstruction[1:, 0]
+    slopes = np.linalg.solve(others.T @ others + ml_jmf._NOISE * np.eye(3), others.T @ tag)
+    predicted = ml_jmf._predict_from_other_tags(answers, reconstruction)
+    assert predicted[0, 0] == pytest.approx(answers[0, 1:] @ slopes)
 
 
 def test_dawid_skene_finds_each_users_sensitivity_plus_specificity(planted):

@@ -7,7 +7,12 @@ with a row for each answer, and `basis` is S V'.
 
 A user's weight falls with how badly the other users' factors predict their answers, and may reach 0. The
 residual of their own factors would not do: whoever gives few tags, or real tag sets to the wrong items, fits
-a low rank perfectly. The method suits up to some hundreds of tags.
+a low rank perfectly.
+
+An item's tags are not read off the sign of its reconstruction, which loses a tag that half of the good users
+missed. The reconstructions say how the tags go together, and so what an item's other tags predict of each
+one. `calibration.py` weighs that against the tag's own weighted votes. The method suits up to some hundreds
+of tags.
 """
 
 import math
@@ -21,13 +26,21 @@ from tagwright.core.metrics import safe_divide
 from tagwright.core.runtime import limit_blas_threads
 from tagwright.errors import SettingsError
 from tagwright.memory import free_memory
+from tagwright.tools.consensus.calibration import Cells, calibrate
 from tagwright.tools.consensus.votes import Estimate, Votes, sum_by
 
 _N_ROUNDS = 10
 _TAG_SMOOTHING, _USER_SMOOTHING, _RIDGE = 0.1, 0.01, 0.001
-_WEIGHT_RIDGE = 0.1  # The larger it is, the less the users' weights differ.
+_WEIGHT_CUT = 0.25
+"""A user whose correlation is under this share of a typical good user's gets no weight."""
 _RANK_SHARE, _MIN_RANK = 0.75, 16
 """Real tag sets are far from low rank: with a third as many factors as tags, the rarer tags are lost."""
+_NOISE = 7.0
+"""The ridge in predicting a tag from others. Tags must meet on about this many items to say much."""
+_MIN_LIFT = 0.2
+"""A linear prediction can leave [0, 1], so it may cut a tag's chance to this share and no further."""
+_MIN_ITEM_WEIGHT = 0.1
+_MIN_SAMPLE = 5000
 _MAX_OPERATIONS = 2e13
 
 
@@ -35,21 +48,59 @@ def fit_ml_jmf(votes: Votes, rank: int | None = None) -> Estimate:
     """Weigh the users, and reconstruct each item's tags from their factors.
 
     Returns:
-        As scores, the weighted reconstruction. As reliability, each user's weight over the largest.
+        As scores, the probability that each candidate is true. As reliability, each user's weight over the
+        largest.
 
     Raises:
         SettingsError: It would lack memory or take too long.
     """
     rank = rank or min(votes.n_tags, max(math.ceil(_RANK_SHARE * votes.n_tags), _MIN_RANK))
     _check_cost(votes, rank)
-    item_ids, tag_ids, _ = votes.candidates
     with limit_blas_threads():
         weights, factors, basis = _factorise(votes, rank)
-        item_factors = _averaging_matrix(votes.item_ids, weights[votes.user_ids]) @ factors
-        signs = sum(item_factors[item_ids, factor] * basis[factor, tag_ids] for factor in range(rank))
-    # Where no user with any weight has answered, nothing is agreed.
-    has_weight = sum_by(votes.item_ids, weights[votes.user_ids])[item_ids] > 0
-    return Estimate(has_weight * np.clip((signs + 1) / 2, 0, 1), weights / weights.max())
+        return Estimate(_score_candidates(votes, weights, factors, basis), weights / weights.max())
+
+
+def _score_candidates(votes: Votes, weights: Doubles, factors: Doubles, basis: Doubles) -> Doubles:
+    """Return the probability of each candidate, from its weighted votes and from the item's other tags."""
+    item_ids, tag_ids, of_vote = votes.candidates
+    # At this scale, a typical answer of those that count at all is one observation.
+    weights = weights * (weights @ votes.answers_per_user) / (weights**2 @ votes.answers_per_user)
+    totals = sum_by(votes.item_ids, weights[votes.user_ids])[:, None]
+    sums = _to_item_matrix(votes, sum_by(of_vote, weights[votes.voter_ids])).toarray()
+    popularity = (sums.sum(axis=0) - sums + 0.5).clip(min=0.5) / (totals.sum() - totals + 1)
+
+    item_factors = _averaging_matrix(votes.item_ids, weights[votes.user_ids]) @ factors
+    item_factors -= totals.T @ item_factors / totals.sum()
+    trust = totals / (totals + _MIN_ITEM_WEIGHT)
+    centred = trust * (safe_divide(sums, totals) - sums.sum(axis=0) / totals.sum())
+    predicted = popularity + _predict_from_other_tags(centred, trust * item_factors @ basis / 2)
+    predicted = predicted.clip(_MIN_LIFT * popularity, 1 - _MIN_LIFT * (1 - popularity))
+
+    # Cells without a vote show how rare true tags are. There are many, so a sample stands for them.
+    voted = item_ids * votes.n_tags + tag_ids
+    unvoted = np.delete(np.arange(sums.size), voted)
+    sample = np.random.default_rng(0).permutation(unvoted)[: max(len(voted), _MIN_SAMPLE)]
+    counts = np.repeat([1, len(unvoted) / max(len(sample), 1)], [len(voted), len(sample)])
+    rows, columns = np.divmod(np.append(voted, sample), votes.n_tags)
+    cells = Cells(sums[rows, columns], totals[rows, 0], popularity[rows, columns], predicted[rows, columns])
+    # What only users without weight have chosen is never agreed.
+    scores: Doubles = (calibrate(cells, counts) * (cells.votes > 0))[: len(voted)]
+    return scores
+
+
+def _predict_from_other_tags(answers: Doubles, reconstruction: Doubles) -> Doubles:
+    """Regress each tag on the item's others, by the covariance of the other items' reconstructions.
+
+    Both arguments are (n_items, n_tags) and centred. One inverse gives every tag's regression, and the
+    Sherman-Morrison formula takes each item out of it, or two tags that meet once would confirm each other.
+    """
+    precision = np.linalg.inv(reconstruction.T @ reconstruction + _NOISE * np.eye(answers.shape[1]))
+    solved = reconstruction @ precision
+    gains = solved / (1 - (solved * reconstruction).sum(axis=1, keepdims=True))
+    residuals = answers @ precision + gains * (solved * answers).sum(axis=1, keepdims=True)
+    predicted: Doubles = answers - residuals / (precision.diagonal() + gains * solved)
+    return predicted
 
 
 class _SignMatrix:
@@ -133,14 +184,16 @@ def _compute_user_losses(
 
 
 def _solve_weights(losses: Doubles) -> Doubles:
-    """Return the weights on the simplex that minimise weights . losses + lambda |weights|^2."""
+    """Return the weights on the simplex that minimise weights . losses + lambda |weights|^2.
+
+    For any lambda they are in proportion to how far a user's correlation passes some cut, so we set the cut.
+    """
     is_known = ~np.isnan(losses)
     mean_loss = losses[is_known].mean() if is_known.any() else 1.0
-    # Without a floor, the slightest difference among users who all agree would decide everything.
-    gains = -np.where(is_known, losses, mean_loss) / (2 * _WEIGHT_RIDGE * len(losses) * max(mean_loss, 0.5))
-    cut = ((np.sort(gains)[::-1].cumsum() - 1) / np.arange(1, len(gains) + 1)).max()
-    weights: Doubles = (gains - cut).clip(min=0)
-    return weights
+    correlations = (1 - np.where(is_known, losses, mean_loss)).clip(min=1e-9)
+    typical = np.average(correlations, weights=correlations)
+    weights: Doubles = (correlations - _WEIGHT_CUT * typical).clip(min=0)
+    return weights / weights.sum()
 
 
 def _pair_answers(votes: Votes) -> tuple[Offsets, Offsets]:
@@ -181,7 +234,7 @@ def _initialise_tag_factors(votes: Votes, rank: int) -> Doubles:
 
 def _to_item_matrix(votes: Votes, of_candidates: Doubles) -> Any:
     item_ids, tag_ids, _ = votes.candidates
-    return sparse.csr_array((of_candidates, (item_ids, tag_ids)), (item_ids[-1] + 1, votes.n_tags))
+    return sparse.csr_array((of_candidates, (item_ids, tag_ids)), (len(votes.answers_per_item), votes.n_tags))
 
 
 def _averaging_matrix(group_ids: Offsets, weights: Any) -> Any:
@@ -195,7 +248,7 @@ def _check_cost(votes: Votes, rank: int) -> None:
     n_pairs = int(np.square(votes.answers_per_item).sum())
     n_paired_votes = int((votes.tags.lengths() * votes.answers_per_item[votes.item_ids]).sum())
     n_bytes = 8 * (n_answers * (5 * rank + n_users) + 5 * n_tags**2 + n_users * (3 * n_tags + n_users))
-    n_bytes += 100 * n_pairs + 48 * n_paired_votes
+    n_bytes += 100 * n_pairs + 48 * n_paired_votes + 80 * len(votes.answers_per_item) * n_tags
     n_operations = 20 * n_tags**3 + _N_ROUNDS * rank * (8 * n_answers * rank + 8 * n_tags**2 + 40 * n_pairs)
     size = f"for {n_answers:,} answers by {n_users:,} users with {n_tags:,} tags"
     if n_bytes > (n_free := free_memory()):
