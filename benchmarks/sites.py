@@ -8,6 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
+from benchmarks import sites_gitea, sites_wordpress
+
 
 def add_options(command: ArgumentParser) -> None:
     command.add_argument("--part", action="append", choices=_PARTS, help="repeatable (default: all)")
@@ -24,4 +26,4 @@ def run(options: Namespace) -> Iterator[str]:
             yield _PARTS[part](options, Path(scratch))
 
 
-_PARTS: dict[str, Callable[[Namespace, Path], str]] = {}
+_PARTS: dict[str, Callable[[Namespace, Path], str]] = sites_gitea.PARTS | sites_wordpress.PARTS

@@ -15,6 +15,7 @@ _FEATURES = {
     "dense-neighbours": _NEIGHBOURS,
     "picture-neighbours": _NEIGHBOURS,
     "sound-neighbours": _NEIGHBOURS,
+    "vector-neighbours": _NEIGHBOURS,
     "triggers": {"score", "best", "second best", "best by value", "support of best", "mean", "sum"},
     "name-match": {
         *("score", "best", "share", "title share", "aligned", "title aligned", "description share"),

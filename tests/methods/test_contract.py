@@ -199,9 +199,8 @@ def test_the_same_seed_gives_the_same_model_on_any_number_of_threads(model, refi
 def test_one_post_is_enough_to_train_on(model, refit, post):
     if model.method.settings.encoder:  # It is refused where there is no text at all.
         post = {"text": "?"} | post
-    if "text" in post:
-        (post,) = with_media([post], model.method.name)
-    small = refit(posts_of(post), entries=[TagEntry("unused")])
+    posts = with_media(posts_of(post), model.method.name) if "text" in post else posts_of(post)
+    small = refit(posts, entries=[TagEntry("unused")])
     assert_well_formed(rank(small, posts_of({"text": "flat loaf"} | media_for("bread"))), 1, 5, small)
 
 
