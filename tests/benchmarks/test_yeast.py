@@ -5,12 +5,13 @@ import pytest
 from scipy.io import savemat
 
 from benchmarks.__main__ import main
-from benchmarks.yeast import average_precision
+from benchmarks.yeast import average_precisions
 
 
 def test_average_precision_leaves_out_rows_without_labels():
     truth = np.array([[1, 0, 1], [0, 0, 0]], bool)
-    assert average_precision(truth, np.array([[3, 2, 1], [1, 2, 3]])) == pytest.approx((1 + 2 / 3) / 2)
+    assert average_precisions(truth, np.array([[3, 2, 1], [1, 2, 3]])) == pytest.approx([(1 + 2 / 3) / 2])
+    assert average_precisions(truth, np.ones((2, 3))) == pytest.approx([2 / 3])
 
 
 def test_planted_labels_are_learnt_and_the_false_ones_found(tmp_path, capsys):

@@ -1,5 +1,7 @@
 """The mechanism of fpml, on planted data."""
 
+import logging
+
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
@@ -29,8 +31,9 @@ FEATURES, GIVEN, TRUTH = planted()
 
 def factors(features=FEATURES, given=GIVEN, **settings):
     matrices = (CentredMatrix.from_csr(Csr.from_scipy(each)) for each in (features, given))
+    settings = FpmlSettings(**{"rank": 512, "lasso": 0.01, "ridge": 1.0} | settings)
     with limit_blas_threads():
-        return [each.astype(float) for each in Factors.fit(*matrices, FpmlSettings(**settings), RUNTIME)]
+        return [each.astype(float) for each in Factors.fit(*matrices, settings, RUNTIME)]
 
 
 def confidence(features=FEATURES, given=GIVEN, **settings):
@@ -39,16 +42,17 @@ def confidence(features=FEATURES, given=GIVEN, **settings):
     return (post_factors @ tag_factors.T)[given.nonzero()]
 
 
-def loss(post_factors, tag_factors, encoder, *, ridge, feature_weight, predictor_weight):
-    clean, weights = post_factors @ tag_factors.T, encoder @ tag_factors.T
+def loss(post_factors, tag_factors, predictor, *, lasso, ridge, feature_weight, predictor_weight):
+    clean, weights = post_factors @ tag_factors.T, np.hstack(predictor)[:, : len(tag_factors)]
     explained = post_factors @ np.linalg.lstsq(post_factors, FEATURES, rcond=None)[0]
     errors = clean - FEATURES @ weights
     of_predictor = np.square(errors - errors.mean(0)).sum() + ridge * np.square(weights).sum()
+    of_predictor += lasso * np.abs(weights).sum()
     of_features = np.square(FEATURES - explained).sum()
     return np.square(GIVEN - clean).sum() + feature_weight * of_features + predictor_weight * of_predictor
 
 
-WEIGHTS = {"ridge": 5.0, "feature_weight": 3.0, "predictor_weight": 2.0}
+WEIGHTS = {"lasso": 1.0, "ridge": 5.0, "feature_weight": 3.0, "predictor_weight": 2.0}
 
 
 def test_the_loss_falls_in_every_pass_and_no_factor_is_negative():
@@ -77,9 +81,34 @@ def test_the_features_help_to_tell_false_tags_from_true_ones():
     assert auc(predictor_weight=0) > without
 
 
-def test_confidence_is_the_cleaned_matrix_at_the_given_tags_in_their_order():
-    post_factors, tag_factors, _ = factors(rank=6)
-    assert confidence(rank=6) == pytest.approx((post_factors @ tag_factors.T)[GIVEN], abs=1e-4)
+def test_the_lasso_gives_no_weight_to_features_that_say_nothing():
+    noise = 0.05 * np.random.default_rng(0).normal(size=(300, 40))
+    sparse, dense = (factors(np.hstack([FEATURES, noise]), rank=6, lasso=lasso)[2][0] for lasso in (1, 0))
+    assert sparse[:20].any()
+    assert not sparse[20:].any()
+    assert dense[20:, :30].all()
+
+
+def chosen(caplog, given, **settings):
+    caplog.clear()
+    with caplog.at_level(logging.INFO, "tagwright"):
+        fitted = TagClassifier("fpml", threads=1, settings=settings).fit(NOISY, given)._fitted
+    assert fitted.settings == FpmlSettings(**settings)
+    return len(fitted.model.decoder), caplog.text
+
+
+NOISY = normalize(np.hstack([FEATURES, 0.3 * np.random.default_rng(0).normal(size=(300, 150))]))
+
+
+def test_the_rank_falls_only_where_the_tags_are_of_low_rank(caplog):
+    assert chosen(caplog, GIVEN, lasso=0, ridge=0.1)[0] < 15
+    assert chosen(caplog, NOISY[:, 20:50] > 0.08)[0] == 30
+
+
+def test_given_settings_are_not_chosen(caplog):
+    rank, log = chosen(caplog, GIVEN, rank=9, ridge=3)
+    assert rank == 9
+    assert "ridge=3" in log
 
 
 def test_new_posts_get_their_true_tags_though_most_given_ones_are_false():
