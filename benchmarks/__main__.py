@@ -33,6 +33,7 @@ from benchmarks import (
     service,
     sites,
     sources,
+    speech,
     synonyms,
     yeast,
 )
@@ -53,6 +54,7 @@ COMMANDS = {
     "galaxc": galaxc,
     "networks": networks,
     "media": media,
+    "speech": speech,
     "decoding": decoding,
     "new-tags": new_tags,
     "noise": noise,

@@ -72,3 +72,11 @@ def saved(tmp_path):
         return path
 
     return save
+
+
+@pytest.fixture
+def speech(cache, monkeypatch):
+    """A stand-in for Whisper, which understands the recordings of `tests.speech.record`."""
+    from tests.speech import StandIn
+
+    return StandIn(monkeypatch)

@@ -36,6 +36,7 @@ CALLS = {
     "Tagger.find_threshold": "precision, k=5",
     "Tagger.check_options": "*, known=None, exclude=None, language=None",
     "Tagger.has_known_terms": "text",
+    "Tagger.transcribe": "post, strict=False",
     "Tagger.learn": "post, accepted, rejected=(), *, key=None",
     "Tagger.complete": "prefix, k=10, *, language=None",
     "Tagger.save": "path, *, overwrite=False",

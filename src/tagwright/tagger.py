@@ -1,16 +1,17 @@
 """`Tagger`, the one object that every front end calls, and `load`, which opens one."""
 
+import logging
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from tagwright.core.metrics import DEFAULT_PROPENSITY
-from tagwright.core.posts import VECTOR, Posts
+from tagwright.core.posts import RECORDING_FIELDS, TRANSCRIPT, VECTOR, Posts
 from tagwright.core.runtime import Progress, Runtime
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.engine.complete import Completer
@@ -48,6 +49,11 @@ from tagwright.storage.saving import check_no_tags_are_lost, save_with_log, sync
 
 if TYPE_CHECKING:
     from tagwright.engine.evaluate import Evaluation
+
+logger = logging.getLogger(__name__)
+
+_MAX_SERVED_SPEECH_SECONDS = 600
+"""A service transcribes only so much of an upload, since a small file can hold hours of speech."""
 
 
 class Tagger:
@@ -110,7 +116,7 @@ class Tagger:
             category: Its category, such as a forum's section.
             image: Its picture, as a path or as the file's bytes.
             video: Its clip, likewise.
-            audio: Its sound, likewise.
+            audio: Its sound, likewise. What is said in it, or else in the clip, is added to the text.
             vector: Its embedding, as a list or an array of numbers, made as those of the training posts were.
             k: The most tags to suggest.
             **options: Which tags to suggest, and how to show them; see `SuggestOptions`.
@@ -131,11 +137,14 @@ class Tagger:
         selection = resolver.resolve(k, **options)
         post = make_post(text, title, known, time, user=user, item=item, lang=lang, category=category)
         post = resolver.resolve_known_labels(post, selection.language)
+        runtime = self._single_post_runtime
         if not (image is video is audio is vector is None):
             post = add_vector(add_media(post, image=image, video=video, audio=audio), vector)
             snapshot.model.views.check(post)
             snapshot.model.views.check_media(post)
-        runtime = self._single_post_runtime
+            post = snapshot.model.views.transcribe(post, runtime)
+            if post.has(TRANSCRIPT) and not (post.has_text() or self.media_fields):
+                logger.warning("No speech was found in the recording, so these are only the commonest tags.")
         ranking = rank_queries(snapshot, snapshot.encode(post, runtime), selection, runtime)
         new_tags = propose_for_selection(snapshot, post, selection, runtime)
         return next(list_suggestions(snapshot, post, ranking, new_tags, selection, runtime))
@@ -254,6 +263,8 @@ class Tagger:
         row, key = parse_feedback(post, accepted, rejected, folding), check_key(key)
         if VECTOR in row.posted:
             self._model.views.check(Posts(1, {VECTOR: [row.post[VECTOR]]}))
+        if not isinstance(post, str) and (transcript := self.transcribe(post)):
+            row = replace(row, posted=row.posted | {TRANSCRIPT: transcript})
         with self._lock_until_saved(), self._reader.log.begin_write() as writer:
             is_new = writer.append(row, key)
         if not self._has_written:  # That may have migrated a log whose edits are not in the model file.
@@ -338,13 +349,25 @@ class Tagger:
 
     @property
     def media_fields(self) -> list[str]:
-        """Those of `image`, `video` and `audio` that the model reads."""
+        """Those of `image`, `video` and `audio` that the model reads, other than by transcribing them."""
         return self._model.views.media_fields()
 
     @property
     def always_proposes_new_tags(self) -> bool:
         """Whether the model was trained without any tags, and so proposes new ones unasked."""
         return not len(self._model.vocabulary)
+
+    def transcribe(self, post: Mapping[str, Any], strict: bool = False) -> str:
+        """Return the words that the model gets from a post's `audio` or `video`, or "" if there are none.
+
+        With `strict`, a recording that cannot be read is an error, as it is in `suggest`.
+        """
+        recordings = {field: post[field] for field in RECORDING_FIELDS if post.get(field)}
+        runtime = replace(self._single_post_runtime, fail_on_unreadable=strict)
+        with nullcontext() if strict else suppress(SettingsError):
+            heard = self._model.views.transcribe(add_media(Posts(1), **recordings), runtime)
+            return heard.strings(TRANSCRIPT)[0]
+        return ""
 
     def copy_in_memory(self) -> "Tagger":
         """Return a tagger that has the feedback so far, keeps any more to itself, and shows no progress."""
@@ -472,14 +495,15 @@ def load(
 
 
 def load_for_serving(copy: Path, original: Path | None, threads: int) -> Tagger:
-    """Open a private copy of a model, with its encoders loaded. It caches no vector of a user's post.
+    """Open a private copy of a model, with its encoders loaded. It caches nothing of a user's post.
 
     Args:
         copy: The file to map.
         original: The model file whose feedback log to follow, or None to follow none.
         threads: How many threads a batch uses.
     """
-    model, runtime = Model.load(copy), replace(make_runtime(threads), use_cache=False)
+    model, runtime = Model.load(copy), make_runtime(threads)
+    runtime = replace(runtime, use_cache=False, max_speech_seconds=_MAX_SERVED_SPEECH_SECONDS)
     if original:
         model.views.warm_up(runtime)
     return Tagger(model, runtime, original)

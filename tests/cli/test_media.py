@@ -15,6 +15,7 @@ from tagwright.io.read import read_posts
 from tagwright.methods.auto.auto import Auto
 from tagwright.tools.sidecars import find_sure_threshold
 from tests.media import encode_recording, encode_xmp, media_for, tiny_vision_encoder, tone
+from tests.speech import ESPRESSO, SENTENCES, record
 
 TAGS = ("lake", "forest", "city")
 
@@ -220,3 +221,9 @@ def test_a_split_leaves_a_sites_own_paths_as_they_are(cli, jsonl, tmp_path):
     data = jsonl([{"text": str(number), "image": "/img/a.png", "tags": ["a"]} for number in range(5)])
     assert cli("split", data, "-o", tmp_path / "s").status == 0
     assert json.loads((tmp_path / "s" / "test.jsonl").read_text())["image"] == "/img/a.png"
+
+
+def test_a_model_of_text_tags_what_is_said(cli, cooking_model, speech, tmp_path):
+    (tmp_path / "talk.mka").write_bytes(record(ESPRESSO))
+    done = cli("suggest", cooking_model, "--audio", tmp_path / "talk.mka", "--explain")
+    assert (done.out, done.err) == (cli("suggest", cooking_model, SENTENCES[ESPRESSO], "--explain").out, "")

@@ -9,6 +9,7 @@ from tagwright.features.media import vocabulary_view
 from tagwright.server import schemas
 from tests.documents import make_docx, make_pdf
 from tests.media import KNOWN_TAGS, media_for, tiny_image_text_encoder
+from tests.speech import ESPRESSO, SENTENCES, record
 
 LAKE = media_for("lake")
 
@@ -119,3 +120,17 @@ def test_a_vector_is_taken_in_json_in_a_form_and_in_feedback(connect, problem, t
     assert read_feedback(tmp_path / "vectors.model")[0]["vector"] == post["vector"]
     for route, more in (("/suggest", {}), ("/feedback", {"accepted": ["tea"]})):
         assert "3 numbers" in problem(client.post(route, json={"vector": [1, 2, 3], **more}), 422)
+
+
+def test_a_model_of_text_tags_the_start_of_a_recording_and_keeps_nothing(
+    connect, problem, speech, cache, monkeypatch
+):
+    monkeypatch.setattr("tagwright.tagger._MAX_SERVED_SPEECH_SECONDS", 1)
+    client = connect()
+    reply = client.post("/suggest", files={"audio": ("a.mka", record(ESPRESSO, seconds=2))})
+    assert reply.json() == client.post("/suggest", json={"text": SENTENCES[ESPRESSO]}).json()
+    assert speech.heard == [1]
+    silent = client.post("/suggest", files={"video": ("a.mkv", record(0, clip=True))})
+    assert "no speech was found in the video; send a text" in problem(silent, 422)
+    assert "the audio is not a clip" in problem(client.post("/suggest", files={"audio": ("a", b"a")}), 422)
+    assert not cache.exists()

@@ -10,7 +10,7 @@ from xxhash import xxh3_64, xxh3_64_intdigest
 
 from tagwright.arrays import Hashes
 from tagwright.core.media import MediaFile, UnreadableError, open_media
-from tagwright.core.posts import MEDIA_FIELDS, VECTOR, Posts
+from tagwright.core.posts import MEDIA_FIELDS, TRANSCRIPT, VECTOR, Posts
 from tagwright.kernels.sparse import Csr
 
 Keys = Sequence[Hashable]
@@ -24,7 +24,7 @@ def content_hashes(posts: Posts) -> Hashes:
 
     The content is the ready features, or else the title and text (whatever their case and spacing) and the
     bytes of the media. Many users may tag one item, so a post with an item is also told apart by that item
-    and its user. Ids, times and tags do not count.
+    and its user. Ids, times, tags and transcripts do not count.
 
     Returns:
         (posts,). A 64-bit hash for each post, or 0 for a post with no content, which duplicates nothing.
@@ -32,7 +32,8 @@ def content_hashes(posts: Posts) -> Hashes:
     if posts.features is not None:
         hashes = (_hash_features(posts.features, row) for row in range(len(posts)))
     else:
-        columns = map(posts.strings, ("user", "item", "title", "text"))
+        texts = map(str.removesuffix, posts.strings("text"), posts.strings(TRANSCRIPT))
+        columns = *map(posts.strings, ("user", "item", "title")), texts
         hashes = (_hash_post(*post) for post in zip(*columns, media_hashes(posts).tolist(), strict=True))
     return np.fromiter(hashes, np.uint64, len(posts))
 

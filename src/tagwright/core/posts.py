@@ -18,6 +18,8 @@ STRING_FIELDS = ("id", "item", "title", "text", "user", "lang", "category")
 TEXT_FIELDS = ("title", "text")
 TAG_FIELDS = ("tags", "known")
 MEDIA_FIELDS = ("image", "video", "audio")
+RECORDING_FIELDS = ("audio", "video")
+"""The fields that may hold speech."""
 KEYWORD_PATHS = "keyword_paths"
 """The field that lists a photo's tags with their ancestors, as in `Animals|Birds|heron`."""
 VECTOR = "vector"
@@ -32,6 +34,8 @@ ROW = "row"
 """The column of each post's row among the tagged training posts. It is added before any is left out."""
 TAG_IDS = "tag_ids"
 """The column of the URI or code of each post's tags, by name, where a format such as MARC gives them."""
+TRANSCRIPT = "transcript"
+"""The column of what is said in each post's recording, once that has been added to the end of its text."""
 OTHER_COLUMNS = "other_columns"
 """The column of each post's cells that are not fields, by name. It is read only on request."""
 
@@ -76,6 +80,10 @@ class Posts:
     def media(self, name: str) -> Sequence[MediaFile]:
         return self.strings(name)
 
+    def recordings(self) -> list[MediaFile]:
+        """Return each post's audio, or else its video."""
+        return [audio or video for audio, video in zip(*map(self.media, RECORDING_FIELDS), strict=True)]
+
     def tag_lists(self, name: str = "tags") -> Sequence[Sequence[str]]:
         return self.columns.get(name) or [()] * self.size
 
@@ -99,6 +107,14 @@ class Posts:
     def with_column(self, name: str, values: Sequence[Any]) -> "Posts":
         """Return the same posts with a column added or replaced."""
         return replace(self, columns={**self.columns, name: values})
+
+    def with_transcripts(self, transcripts: Sequence[str]) -> "Posts":
+        """Return the same posts with the column `TRANSCRIPT`, whose words also end their texts."""
+        posts = self.with_column(TRANSCRIPT, transcripts)
+        if not any(transcripts):
+            return posts
+        pairs = zip(self.strings("text"), transcripts, strict=True)
+        return posts.with_column("text", ["\n".join(filter(None, pair)) for pair in pairs])
 
     def without(self, *names: str) -> "Posts":
         """Return the same posts without the named columns."""

@@ -67,6 +67,7 @@ class Runtime:
         use_cache: Whether the vectors of texts and media are looked up in the disk cache and saved to it.
         fail_on_unreadable: Whether an unreadable media file is an error, instead of being skipped.
         cluster: The address of a Dask scheduler, whose workers run the jobs that can be sent to them.
+        max_speech_seconds: How much of the start of a recording is transcribed, or None for all of it.
     """
 
     threads: int = field(default_factory=available_threads)
@@ -76,6 +77,7 @@ class Runtime:
     use_cache: bool = True
     fail_on_unreadable: bool = False
     cluster: str = ""
+    max_speech_seconds: int | None = None
 
     def __post_init__(self) -> None:
         if self.threads < 1:

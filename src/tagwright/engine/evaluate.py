@@ -51,12 +51,14 @@ def evaluate_model(
     """
     n_given, posts = len(posts), _drop_fed_back(posts, feedback, snapshot.vocabulary.folding)
     tagged = drop_untagged(posts, "evaluation")
+    tagged = snapshot.model.views.transcribe(tagged, runtime)
     n_trained_on = _count_trained_on(tagged, snapshot.model)
     evaluation = evaluate_posts(snapshot, tagged, ks, reveal, propensity, runtime, new_tags)
 
     extra: dict[str, float] = {}
     if len(tagged) < len(posts):
         untagged = posts.take([row for row, tags in enumerate(posts.tag_lists()) if not tags])
+        untagged = snapshot.model.views.transcribe(untagged, runtime)
         got_a_tag = rank_posts(snapshot, untagged, Selection(1), runtime).cut(1).scores >= UNTAGGED_THRESHOLD
         for row, proposed in enumerate(
             propose_new_tags(snapshot, untagged, 1, (), runtime) if new_tags else ()

@@ -83,6 +83,7 @@ class Explanation(TypedDict):
 
 def explain_tags(snapshot: Snapshot, post: Posts, tag_ids: Ids, runtime: Runtime) -> list[Explanation]:
     """Explain the score of each of these tags for one post."""
+    post = snapshot.model.views.transcribe(post, runtime)
     runtime = replace(runtime, use_cache=False)  # Nobody will send the changed posts again.
     # The ranking's scores won't do, since a pruned search may leave them lower than the ablations' scores.
     ablation = _Ablation(snapshot, post, tag_ids, snapshot.score(post, tag_ids, runtime)[0], runtime)

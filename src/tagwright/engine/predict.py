@@ -17,7 +17,7 @@ import numpy as np
 
 from tagwright.arrays import Ids, Mask
 from tagwright.core.dataset import Dataset
-from tagwright.core.posts import EXCLUDED, SKIPPED, Posts
+from tagwright.core.posts import EXCLUDED, SKIPPED, TRANSCRIPT, Posts
 from tagwright.core.ranking import PADDING, Ranking
 from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import Vocabulary
@@ -241,8 +241,9 @@ def _rank_batch(
         ranking = ranking.drop(ranking.found_in(excluded)).cut(min(selection.k, len(snapshot.vocabulary)))
     else:
         ranking = rank_queries(snapshot, queries, selection, runtime, hide_known)
-    new_tags = propose_for_selection(snapshot, posts, selection, runtime)
-    return _RankedBatch(ranking, new_tags, has_readable_media(queries))
+    new_tags = propose_for_selection(snapshot, queries.posts, selection, runtime)
+    has_speech = np.fromiter(map(bool, queries.posts.strings(TRANSCRIPT)), np.bool_, len(posts))
+    return _RankedBatch(ranking, new_tags, has_readable_media(queries) | has_speech)
 
 
 def _rank_compatible(

@@ -11,7 +11,7 @@ import numpy as np
 
 from tagwright.arrays import Offsets
 from tagwright.core.exclusive_tags import find_exclusive_tags
-from tagwright.core.posts import Posts
+from tagwright.core.posts import TRANSCRIPT, Posts
 from tagwright.core.runtime import Runtime
 from tagwright.core.strings import UNKNOWN
 from tagwright.core.vocabulary import TagEntry, Vocabulary
@@ -153,9 +153,8 @@ def train_model(
     fitted = fit_method(method, dataset, settings, runtime)
     provenance = Provenance.from_posts(given, vocabulary)
     model = Model(vocabulary, views, fitted, tag_counts, n_tagged, runtime.seed, provenance)
-    return replace(
-        model, phrase_counts=_count_phrases(given, model), exclusive_tags=find_exclusive_tags(dataset.tags)
-    )
+    phrase_counts = _count_phrases(dataset.posts if any(dataset.posts.strings(TRANSCRIPT)) else given, model)
+    return replace(model, phrase_counts=phrase_counts, exclusive_tags=find_exclusive_tags(dataset.tags))
 
 
 def quote_examples(tags: Iterable[str]) -> str:

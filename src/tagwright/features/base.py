@@ -44,6 +44,7 @@ class ViewSpec(NamedTuple):
         vision_encoder: The encoder of pictures and clips, if not the default one.
         presence_only: Whether the method only asks which features a post has, and ignores their values.
         appends_vectors: Whether the posts' own vectors, if they have any, are to extend "tfidf".
+        speech_model: The Whisper model that adds recordings' words to the text, or "" for none.
     """
 
     names: tuple[str, ...]
@@ -51,6 +52,7 @@ class ViewSpec(NamedTuple):
     vision_encoder: str = ""
     presence_only: bool = False
     appends_vectors: bool = False
+    speech_model: str = ""
 
 
 class View(ABC):

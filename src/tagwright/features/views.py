@@ -7,7 +7,7 @@ from typing import Self
 
 from tagwright.arrays import Array, Arrays, add_prefix, from_arrays, strip_prefix, to_arrays
 from tagwright.core.dataset import Dataset
-from tagwright.core.posts import MEDIA_FIELDS, VECTOR, Posts
+from tagwright.core.posts import MEDIA_FIELDS, RECORDING_FIELDS, VECTOR, Posts
 from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import TagEntry, Vocabulary
 from tagwright.errors import DataError
@@ -18,6 +18,8 @@ from tagwright.features.base import VIEW_TYPES, View, ViewFeatures, ViewSpec, Vi
 from tagwright.features.encoders import view as encoder_view  # noqa: F401
 from tagwright.features.media import view as media_view  # noqa: F401
 from tagwright.features.media import vocabulary_view  # noqa: F401
+from tagwright.features.media.base import SOUND
+from tagwright.features.speech.view import SpeechView, transcribe_posts
 
 logger = logging.getLogger(__name__)
 
@@ -32,8 +34,12 @@ def fit_views(
     """
     if unknown := set(spec.names).difference(*(view_type.provides for view_type in VIEW_TYPES)):
         raise ValueError(f"unknown views: {', '.join(sorted(unknown))}")
+    background = background or Posts(0)
+    if spec.speech_model:
+        posts = transcribe_posts(posts, spec.speech_model, SOUND in spec.names, runtime)
+        background = transcribe_posts(background, spec.speech_model, True, runtime)
     dataset = Dataset.encode(posts, Vocabulary.build(posts.tag_lists(), entries), {})
-    dataset, fitted = replace(dataset, background=background or Posts(0)), []
+    dataset, fitted = replace(dataset, background=background), []
     for view_type in VIEW_TYPES:
         if result := view_type.fit(dataset, spec, runtime):
             view, features = result
@@ -56,6 +62,19 @@ class Views:
         views, dataset = fit_views(posts, [], spec, runtime)
         return views, dict(dataset.views)
 
+    def encode(self, posts: Posts, vocabulary: Vocabulary, runtime: Runtime) -> Dataset:
+        """Turn posts into queries: transcribe them, compute their features and number their known tags."""
+        posts = self.transcribe(posts, runtime)
+        return Dataset.encode(posts, vocabulary, self.compute(posts, runtime))
+
+    def transcribe(self, posts: Posts, runtime: Runtime) -> Posts:
+        """Add what is said in the posts' recordings to their texts, if the model has a use for that."""
+        if not any(map(posts.has, RECORDING_FIELDS)) or not (speech := self.get(SpeechView)):
+            return posts
+        unread = set(RECORDING_FIELDS).difference(self.media_fields())
+        reads_recordings = not any(any(posts.media(field)) for field in unread)
+        return transcribe_posts(posts, speech.model[0], reads_recordings, runtime)
+
     def compute(self, posts: Posts, runtime: Runtime) -> ViewFeatures:
         """Return the features of a batch by name. A row depends on its own post alone."""
         if posts.features is not None and any(view.reads_text for view in self.fitted):
@@ -73,8 +92,12 @@ class Views:
         return next((view for view in self.fitted if isinstance(view, view_type)), None)
 
     def media_fields(self) -> list[str]:
-        """Return the media fields that the model reads."""
+        """Return the media fields that the model computes features of."""
         return [field for view in self.fitted for field in view.media_fields()]
+
+    def speech_fields(self) -> list[str]:
+        """Return the media fields that the model transcribes."""
+        return list(RECORDING_FIELDS) if self.get(SpeechView) else []
 
     def check(self, posts: Posts) -> None:
         """Refuse queries that a view cannot use, such as one with a vector of another length."""
@@ -85,7 +108,8 @@ class Views:
         """Log a warning if the posts hold nothing but media or vectors that the model does not read."""
         given = {field for field in (*MEDIA_FIELDS, VECTOR) if any(posts.media(field))}
         read = self.media_fields() + [VECTOR] * bool(self.get(vectors.VectorView))
-        if given and given.isdisjoint(read) and not posts.has_text() and not any(posts.strings("item")):
+        is_unread = given and given.isdisjoint([*read, *self.speech_fields()])
+        if is_unread and not posts.has_text() and not any(posts.strings("item")):
             remedy = f"give it {' or '.join(read)}" if read else "train it on some, or give a text"
             logger.warning(f"This model has learnt from no {' or '.join(sorted(given))}; {remedy}.")
 

@@ -113,7 +113,7 @@ class RecentRows:
             name: [row.post[name] for row in rows] for name in LOGGED_FIELDS
         }
         columns["time"] = [row.time if "time" in row.posted else math.nan for row in rows]
-        posts = Posts(len(rows), columns)
+        posts = Posts(len(rows), columns).with_transcripts([row.transcript for row in rows])
         try:
             ranked = rank(
                 posts.without(*(name for name in (*MEDIA_FIELDS, VECTOR) if not any(columns[name])))

@@ -68,8 +68,8 @@ class Snapshot:
         self.has_deprecated_tags = bool(self.vocabulary.deprecated.any())
 
     def encode(self, posts: Posts, runtime: Runtime) -> Dataset:
-        """Turn posts into queries, by computing their views and numbering their known tags."""
-        return Dataset.encode(posts, self.vocabulary, self.model.views.compute(posts, runtime))
+        """Turn posts into queries, as `Views.encode` does, with the tags that feedback has added."""
+        return self.model.views.encode(posts, self.vocabulary, runtime)
 
     def split_for_scoring(self, n_posts: int, n_scored_tags: int) -> list[range]:
         """Split posts into batches that are small enough for `method.score`."""

@@ -60,7 +60,8 @@ class Window:
     def from_rows(cls, rows_by_number: Mapping[int, Feedback], vocabulary: Vocabulary, model: Model) -> Self:
         rows = rows_by_number.values()
         posts = Posts(len(rows), {name: [row.post[name] for row in rows] for name in ("title", "text")})
-        bare_ids = ["" if row.content or row.inherited else row.post["id"] for row in rows]
+        posts = posts.with_transcripts([row.transcript for row in rows])
+        bare_ids = ["" if row.content or row.inherited or row.transcript else row.post["id"] for row in rows]
         accepted = vocabulary.encode([row.accepted for row in rows])
         rejected = vocabulary.encode([row.rejected for row in rows])
         return cls(

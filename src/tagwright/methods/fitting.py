@@ -8,12 +8,12 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.extras import require_extra
 from tagwright.core.runtime import Runtime
 from tagwright.errors import DataError, SettingsError
-from tagwright.features.base import ViewSpec
+from tagwright.features.base import VIEW_TYPES, ViewSpec
 from tagwright.features.encoders.view import DENSE
 from tagwright.features.media.base import DEFAULT_IMAGE_TEXT_ENCODER, TAG_VECTORS, VISION_VIEWS
 from tagwright.features.text import TFIDF
 from tagwright.memory import free_memory
-from tagwright.methods.base import Method
+from tagwright.methods.base import TAG_NAMES, TEXT, Method
 from tagwright.methods.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -42,7 +42,13 @@ def plan_views(method: type[Method], settings: Settings) -> ViewSpec:
     default_encoder = DEFAULT_IMAGE_TEXT_ENCODER if TAG_VECTORS in method.views else ""
     appends_vectors = TFIDF in method.views and not (method.counts_features or method.validates_itself)
     vision_encoder = settings.vision_encoder or default_encoder
-    return ViewSpec(names, encoder, vision_encoder, method.counts_features, appends_vectors)
+    speech_model = settings.speech_model if _reads_text(method, names) else ""
+    return ViewSpec(names, encoder, vision_encoder, method.counts_features, appends_vectors, speech_model)
+
+
+def _reads_text(method: type[Method], views: tuple[str, ...]) -> bool:
+    of_text = {name for view_type in VIEW_TYPES if view_type.reads_text for name in view_type.provides}
+    return not of_text.isdisjoint(views) or TEXT in method.needs or TAG_NAMES in method.needs
 
 
 def fit_method(method: type[Method], dataset: Dataset, settings: Settings, runtime: Runtime) -> Method:

@@ -17,9 +17,10 @@ from tagwright.features.media.base import (
     DEFAULT_VISION_ENCODER,
     MAX_PICTURES_FOR_NAMES,
 )
+from tagwright.features.speech.view import DEFAULT_SPEECH_MODEL
 
 ENCODER_SETTINGS = ("encoder", "static", "finetune", "encoder_tokens", "encoder_prefix")
-_PATH_SETTINGS = ("encoder", "vision_encoder", "word_vectors")
+_PATH_SETTINGS = ("encoder", "vision_encoder", "speech_model", "word_vectors")
 
 Untagged = Literal["auto", "unknown", "none"]
 
@@ -85,6 +86,11 @@ class Settings(BaseModel):
         description="The encoder for pictures and clips: a name or a folder. "
         f"By default {DEFAULT_VISION_ENCODER}, but {DEFAULT_IMAGE_TEXT_ENCODER} for picture-names, "
         f"and for auto with up to {MAX_PICTURES_FOR_NAMES:,} tagged pictures.",
+    )
+    speech_model: str = Field(
+        DEFAULT_SPEECH_MODEL,
+        description="The Whisper model that adds what is said in a sound or a clip to the post's text: "
+        "a name or a folder. If it is empty, nothing is transcribed.",
     )
 
     @classmethod

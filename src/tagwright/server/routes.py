@@ -8,7 +8,7 @@ A route's docstring is its description in the OpenAPI document.
 """
 
 import json
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from functools import partial
 from typing import Annotated, Any, TypeVar
@@ -29,6 +29,7 @@ from tagwright.server.access import authorise_post, require_reader, require_writ
 from tagwright.server.models import ServedModel
 from tagwright.server.problems import SEND_JSON, Problem, error_responses, invalid_field, invalid_json
 from tagwright.server.schemas import BatchRequest, SuggestRequest
+from tagwright.tagger import Tagger
 
 FORM_TYPE = "multipart/form-data"
 FILE_FIELDS = (*MEDIA_FIELDS, "document")
@@ -155,9 +156,10 @@ def _predict(
         results = served.tagger.iter_results([{"text": ""} | post.fields for post in posts], **body.options())
         redacted = [post.redact(result) for post, result in zip(posts, results, strict=True)]
         return JSONResponse({"results": redacted})
+    uploads = {name: upload.file.read() for name, upload in files.items()}
     if files and not (body.title or body.text or body.item or "document" in files):
-        _check_media(files, served.tagger.media_fields)
-    fields: dict[str, Any] = posts[0].fields | {name: upload.file.read() for name, upload in files.items()}
+        _check_media(uploads, served.tagger)
+    fields: dict[str, Any] = posts[0].fields | uploads
     if "document" in fields:
         fields |= _read_document(fields.pop("document"), body)
     post_id = fields.pop("id", "")
@@ -189,11 +191,14 @@ def _is_quick(body: Body) -> bool:
     )
 
 
-def _check_media(uploaded: Collection[str], trained_on: list[str]) -> None:
+def _check_media(uploads: Mapping[str, bytes], tagger: Tagger) -> None:
     """Refuse files that the model cannot read, since the commonest tags would pass for theirs."""
-    if set(uploaded).isdisjoint(trained_on):
-        remedy = " or ".join([*trained_on, "a text"])
-        raise Problem(422, f"this model has learnt from no {' or '.join(uploaded)}; send {remedy}")
+    if uploads.keys() & tagger.media_fields or tagger.transcribe(uploads, strict=True):
+        return
+    remedy = " or ".join([*tagger.media_fields, "a text"])
+    if recordings := [field for field in tagger.model.views.speech_fields() if field in uploads]:
+        raise Problem(422, f"no speech was found in the {recordings[0]}; send {remedy}")
+    raise Problem(422, f"this model has learnt from no {' or '.join(uploads)}; send {remedy}")
 
 
 async def _read_json(request: Request) -> Any:

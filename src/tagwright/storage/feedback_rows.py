@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from tagwright.core.posts import MEDIA_FIELDS, STRING_FIELDS, VECTOR, Posts
+from tagwright.core.posts import MEDIA_FIELDS, STRING_FIELDS, TRANSCRIPT, VECTOR, Posts
 from tagwright.core.vectors import pack_vector
 from tagwright.io.markup import strip_html
 
@@ -28,7 +28,7 @@ class Feedback:
     """One row of feedback: a post, with the tags that were accepted and rejected for it."""
 
     posted: dict[str, Any]
-    """The post's fields as they were given, with `accepted` and `rejected`."""
+    """The post's fields as they were given, with `accepted`, `rejected` and any `transcript`."""
     user: str
     """The user's name as a model knows it, so the user 7 is `"7"`. It is empty if there is none."""
     item: str
@@ -48,6 +48,11 @@ class Feedback:
     @property
     def known(self) -> list[str]:
         return list(self.posted.get("known", ()))
+
+    @property
+    def transcript(self) -> str:
+        """What is said in the post's recording. It is kept so that the row can vote without the file."""
+        return str(self.posted.get(TRANSCRIPT, ""))
 
     @property
     def content(self) -> dict[str, Any]:

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from tagwright.arrays import Array
+from tagwright.arrays import Array, add_prefix, to_arrays
 from tagwright.core.folding import Folding
+from tagwright.core.strings import Strings
+from tagwright.features.speech.view import DEFAULT_SPEECH_MODEL, SpeechView
 from tagwright.storage.tensor_file import FORMAT_VERSION
 from tagwright.storage.transactions import WriteTransaction
 
@@ -55,6 +57,8 @@ def migrate_model(record: dict[str, Any], arrays: dict[str, Array]) -> None:
     for old_version in range(version, FORMAT_VERSION):
         _MODEL_STEPS[old_version](record, arrays)
     record["format"] = FORMAT_VERSION
+    if "speech_model" not in record.get("settings", {}):
+        _add_speech(record, arrays)
 
 
 def migrate_log(connection: sqlite3.Connection, version: int) -> None:
@@ -83,6 +87,15 @@ def _model_2_to_3(record: dict[str, Any], arrays: dict[str, Array]) -> None:
     markers = "recipe.title_share", "counts.bits", "tokens.most", "phrase_counts.posts"
     for name in ["vocabulary.index.folded", *(name for name in arrays if name.endswith(markers))]:
         arrays[f"{name.rpartition('.')[0]}.folding"] = np.asarray(Folding.CASE)
+
+
+def _add_speech(record: dict[str, Any], arrays: dict[str, Array]) -> None:
+    """Let a model of text alone transcribe. One that reads media goes on giving the results that it did."""
+    views = {name.split(".")[1] for name in arrays if name.startswith("views.")}
+    text_views = views & {"tfidf", "counts", "tokens", "pretrained", "static"}
+    reads_text = text_views or record.get("method") in ("name-match", "word-match")
+    if reads_text and not views & {"media", "media_from_vocabulary", "ready_width"}:
+        arrays |= add_prefix("views.speech", to_arrays(SpeechView(Strings.build([DEFAULT_SPEECH_MODEL]))))
 
 
 def _log_0_to_1(connection: sqlite3.Connection) -> None:

@@ -5,7 +5,7 @@ import pytest
 
 from tagwright.core.media import UnreadableError
 from tagwright.io.media import recordings
-from tagwright.io.media.recordings import read_frames, read_sound
+from tagwright.io.media.recordings import read_frames, read_sound, stream_sound
 from tests.media import encode_recording, solid_colour, tone
 
 FADE = [solid_colour((level,) * 3) for level in range(0, 256, 4)]
@@ -100,3 +100,14 @@ def test_a_file_cannot_name_another_or_an_address(text, tmp_path, monkeypatch):
         own.setblocking(False)
         with pytest.raises(BlockingIOError):
             own.accept()
+
+
+def test_a_whole_sound_is_streamed_in_blocks_and_past_damage():
+    sound = tone(440, seconds=3)
+    blocks = list(stream_sound(encode_recording(sound=sound), 16_000, 16_000, None))
+    assert len(blocks) == 3
+    assert np.concatenate(blocks) == pytest.approx(sound, abs=1e-3)
+    assert sum(map(len, stream_sound(encode_recording(sound=sound), 16_000, 16_000, 2))) == 32_000
+    damaged = bytearray(encode_recording(sound=sound, kind="mp4", codecs=(None, "aac")))
+    damaged[3000:4000] = b"\xff" * 1000
+    assert sum(map(len, stream_sound(bytes(damaged), 16_000, 16_000, None))) > 40_000

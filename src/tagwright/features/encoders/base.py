@@ -99,8 +99,8 @@ def resolve_encoder(name: str, example: str) -> tuple[str, str]:
         snapshot = Path(hf_hub_download(name, "config.json")).parent
     except Exception as error:  # The hub's client raises its own errors, and those of its HTTP library.
         raise SettingsError(
-            f"the encoder {name!r} is neither a folder nor to be had from Hugging Face ({_shorten(error)}); "
-            f"give a folder, or a full name such as {example}"
+            f"the encoder {name!r} is neither a folder nor to be had from Hugging Face "
+            f"({shorten_error(error)}); give a folder, or a full name such as {example}"
         ) from None
     if not any(snapshot.glob("*.safetensors")):
         # This is a warning because lesser messages are held back until the stage is over.
@@ -127,7 +127,7 @@ def open_encoder_files(name: str, revision: str, kind: str, example: str) -> Ite
         yield name if revision else folder
     except Exception as error:  # Several libraries read its files, each with errors of its own.
         raise SettingsError(
-            f"cannot use {name} as an encoder ({_shorten(error)}); "
+            f"cannot use {name} as an encoder ({shorten_error(error)}); "
             f"give a {kind} model with safetensors weights, such as {example}"
         ) from None
 
@@ -152,5 +152,5 @@ def trim_for_tokenizer(text: str, max_tokens: int) -> str:
     return text[: _MAX_CHARACTERS_PER_TOKEN * max_tokens].encode(errors="ignore").decode()
 
 
-def _shorten(error: Exception) -> str:
+def shorten_error(error: Exception) -> str:
     return str(error).strip().partition("\n")[0].partition(". ")[0][:160].rstrip(".") or type(error).__name__

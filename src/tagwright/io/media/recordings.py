@@ -1,4 +1,4 @@
-"""Decodes clips and sound with FFmpeg: a few frames, or some seconds of sound, from all through a file.
+"""Decodes clips and sound with FFmpeg: some frames or seconds from all through a file, or all its sound.
 
 FFmpeg gets an open file with no name, and may open nothing else. So a file cannot make it read another file
 or fetch a URL.
@@ -76,6 +76,32 @@ def read_sound(media: MediaFile, rate: int) -> Floats | None:
     return np.nan_to_num(samples).clip(-4, 4)
 
 
+def measure_sound(media: MediaFile) -> float:
+    """Return the length of a file's sound in seconds, or 0 if it has none. It raises as `read_sound` does."""
+    with _open_stream(media, "audio") as stream:
+        return stream.seconds if stream else 0
+
+
+def stream_sound(media: MediaFile, rate: int, block_size: int, max_seconds: int | None) -> Iterator[Floats]:
+    """Decode a sound from its start, in one channel, and yield it in blocks of about `block_size` samples.
+
+    Damaged parts are passed over. It raises as `read_sound` does.
+    """
+    n_left = rate * (max_seconds or 3600 * MAX_HOURS)  # A file may be longer than it says.
+    parts, n_buffered = list[Floats](), 0
+    with _open_stream(media, "audio") as stream, suppress(av.FFmpegError):
+        for frame in _resample(stream.decode_undamaged(), rate) if stream else ():
+            parts.append(part := np.nan_to_num(frame.to_ndarray().mean(0)[:n_left]).clip(-1, 1))
+            n_buffered += len(part)
+            if not (n_left := n_left - len(part)):
+                break
+            if n_buffered >= block_size:
+                yield np.concatenate(parts)
+                parts, n_buffered = [], 0
+    if n_buffered:
+        yield np.concatenate(parts)
+
+
 @dataclass(frozen=True)
 class _Stream:
     """One track of an open file, with the time at which it starts and its length, in seconds."""
@@ -90,6 +116,12 @@ class _Stream:
         if seek_seconds is not None:
             self.container.seek(round((self.start + seek_seconds) / self.track.time_base), stream=self.track)
         yield from self.container.decode(self.track)
+
+    def decode_undamaged(self) -> Iterator[Any]:
+        """Yield frames from the present position, and go on after a packet that cannot be decoded."""
+        for packet in self.container.demux(self.track):
+            with suppress(av.InvalidDataError):
+                yield from packet.decode()
 
 
 def _sample_frames(stream: _Stream) -> Iterator[Any]:

@@ -222,7 +222,7 @@ class PictureClassifier(MediaClassifier):
 class SoundClassifier(MediaClassifier):
     name = "sound-classifier"
     summary = "Fits kernel ridge regression to a sound's spectrum, rhythm and texture."
-    card = Card("Choose it for kinds of sound, such as rain or a dog. It does not understand speech.")
+    card = Card("Choose it for kinds of sound, such as rain or a dog. It does not read the words of speech.")
     Settings = SoundClassifierSettings
     role = Role(n_candidates=20, weight=0.6)
     views = (SOUND,)

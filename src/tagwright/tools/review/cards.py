@@ -6,6 +6,7 @@ from typing import Any
 
 from tagwright.core.extras import require_extra
 from tagwright.core.media import UnreadableError
+from tagwright.core.posts import RECORDING_FIELDS
 from tagwright.core.vocabulary import tag_key
 from tagwright.errors import DataError
 from tagwright.io.places.files import FilePlace
@@ -48,7 +49,9 @@ def make_card(review: Review, row: int) -> dict[str, Any]:
     hits = [hit for hit in hits if hit.score >= _MIN_SCORE and tag_key(hit.tag) not in refused]
     for hit in hits[:_N_SUGGESTIONS]:
         offer(hit.tag, "new" if hit.new else "suggested", round(hit.score, 2), _PHRASE * hit.new)
-    text = collection.posts.strings("text")[row].strip()
+    recordings = {field: collection.posts.media(field)[row] for field in RECORDING_FIELDS}
+    transcript = review.suggester.tagger.transcribe(recordings)
+    text = f"{collection.posts.strings('text')[row].strip()}\n\n{transcript}".strip()
     return describe_post(review, row) | {
         "text": text[:_MAX_TEXT_LENGTH] + "…" * (len(text) > _MAX_TEXT_LENGTH),
         "tags": [{"tag": tag, "accepted": None} for tag in in_file if tag_key(tag) not in choices],

@@ -73,7 +73,7 @@ class Suggester:
     def suggest(self, rows: Sequence[int], k: int, **options: Any) -> Iterator[list[Suggestion]]:
         """Yield each post's further tags. Unless `only` is given, they may be new ones."""
         tagger, posts = self.tagger, self.posts.take(rows)
-        unread = set(MEDIA_FIELDS) - set(tagger.media_fields)
+        unread = set(MEDIA_FIELDS) - {*tagger.media_fields, *tagger.model.views.speech_fields()}
         queries = posts.with_column("known", posts.tag_lists()).without("tags", *unread)
         options.setdefault("new_tags", "only" not in options and not tagger.vocabulary.is_closed)
         predictions = tagger.iter_predictions(queries, k, language=self.language, **options)

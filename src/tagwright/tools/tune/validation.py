@@ -95,7 +95,7 @@ def score_settings(
 
 def _build_fold(train: Dataset, views: Views, truth: GroundTruth, runtime: Runtime) -> ValidationFold:
     posts = truth.posts.without("tags")
-    queries = Dataset.encode(posts, train.vocabulary, views.compute(posts, runtime))
+    queries = views.encode(posts, train.vocabulary, runtime)
     counts = np.pad(train.tags.column_counts(), (0, truth.tags.width - len(train.vocabulary)))
     n_tagged = int(np.count_nonzero(train.tags.lengths())) if train.untagged_weight else len(train)
     return ValidationFold(train, views, queries, truth, inverse_propensities(counts, n_tagged))
