@@ -1,4 +1,4 @@
-"""Recordings that say something to a stand-in for the voice detector and Whisper: a tone for each sentence."""
+"""Recordings with a tone for each sentence, and a stand-in for the voice detector and Whisper."""
 
 import numpy as np
 

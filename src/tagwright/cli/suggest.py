@@ -45,7 +45,7 @@ def suggest(
     category: Annotated[str | None, _PostOption(metavar="NAME", help="The post's category.")] = None,
     image: Annotated[str | None, _PostOption(metavar="FILE", help="The post's picture.")] = None,
     video: Annotated[str | None, _PostOption(metavar="FILE", help="The post's clip, with its sound.")] = None,
-    audio: Annotated[str | None, _PostOption(metavar="FILE", help="The post's sound.")] = None,
+    audio: Annotated[str | None, _PostOption(metavar="FILE", help="The post's sound or speech.")] = None,
     k: Annotated[int, Option("-k", metavar="N", help="Suggest at most N tags for a post.")] = 5,
     threshold: Annotated[
         float | None, Option(metavar="P", help="Leave out tags that score below this, from 0 to 1.")

@@ -1,4 +1,4 @@
-"""The disk cache, for results that are slow to compute: vectors, checkpoints and the runs of `compare`.
+"""The disk cache, for slow results: vectors, transcripts, checkpoints and the runs of `compare`.
 
 It lives in `tagwright` under `$XDG_CACHE_HOME` or `~/.cache`. Only its owner can open it, because vectors and
 checkpoints reveal much about the posts behind them. It holds up to `$TAGWRIGHT_CACHE_GB` gigabytes, and

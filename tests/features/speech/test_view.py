@@ -143,8 +143,8 @@ def test_apply_tags_only_the_recordings_with_speech(tagger, speech, talks):
     assert (len(speech.heard), len(list(talks.glob("*.xmp")))) == (2, 2)
 
 
-def test_review_shows_the_transcript_and_its_telling_words(tagger, talks):
-    review = open_review(talks, tagger)
+def test_review_shows_the_transcript_and_its_telling_words(cooking_model, speech, talks):
+    review = open_review(talks, cooking_model)
     card = make_card(review, 1)
     assert (card["text"], card["first"]) == (SENTENCES[ESPRESSO], "coffee")
     assert "espresso" in dict(explain_choices(review, 1, ["coffee"])["words"])["coffee"]

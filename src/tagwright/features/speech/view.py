@@ -53,7 +53,7 @@ def transcribe_posts(posts: Posts, model: str, reads_recordings: bool, runtime: 
     Args:
         posts: Any posts. Those without a recording cost nothing.
         model: The Whisper model's name on Hugging Face, or its folder.
-        reads_recordings: Whether another view reads the same files, and so reports the unreadable ones.
+        reads_recordings: Whether another view reads the same files, and so reports any problem with them.
         runtime: How to run the work.
 
     Raises:
@@ -64,7 +64,9 @@ def transcribe_posts(posts: Posts, model: str, reads_recordings: bool, runtime: 
         return posts
     if not (files := list(filter(None, posts.recordings()))):
         return posts
-    is_optional = posts.has_text() or (reads_recordings and has_extra("media"))
+    if reads_recordings and not has_extra("media"):
+        return posts
+    is_optional = reads_recordings or posts.has_text()
     if is_optional and not any(map(media_exists, files)):  # Texts often come with their clips' URLs.
         if runtime.fail_on_unreadable and not reads_recordings:
             logger.warning(f"Speech is left out: {files[0]!s} is not a file.")

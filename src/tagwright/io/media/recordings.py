@@ -120,7 +120,7 @@ class _Stream:
     def decode_undamaged(self) -> Iterator[Any]:
         """Yield frames from the present position, and go on after a packet that cannot be decoded."""
         for packet in self.container.demux(self.track):
-            with suppress(av.InvalidDataError):
+            with suppress(av.FFmpegError):
                 yield from packet.decode()
 
 
