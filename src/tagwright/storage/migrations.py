@@ -56,6 +56,7 @@ def migrate_model(record: dict[str, Any], arrays: dict[str, Array]) -> None:
     version = record["format"] if "provenance.post_hashes" in arrays else 1
     for old_version in range(version, FORMAT_VERSION):
         _MODEL_STEPS[old_version](record, arrays)
+    _add_graph_weights(arrays)  # Some files of format 3 lack them too.
     record["format"] = FORMAT_VERSION
     if "speech_model" not in record.get("settings", {}):
         _add_speech(record, arrays)
@@ -96,6 +97,22 @@ def _add_speech(record: dict[str, Any], arrays: dict[str, Array]) -> None:
     reads_text = text_views or record.get("method") in ("name-match", "word-match")
     if reads_text and not views & {"media", "media_from_vocabulary", "ready_width"}:
         arrays |= add_prefix("views.speech", to_arrays(SpeechView(Strings.build([DEFAULT_SPEECH_MODEL]))))
+
+
+def _add_graph_weights(arrays: dict[str, Array]) -> None:
+    """Give the parts of `user-item-tag-gcn` the weights that they lack, with values that change no score."""
+    additions = (  # A weight by which the part is known, and the name and value of the new one.
+        ("tags.of_user.weight", "tags.user_to_post.weight", np.zeros((64, 64))),
+        ("tags.of_user.weight", "tags.slope", 0.01),
+        ("user.posts_of_tags", "user.max_item_length", np.inf),
+    )
+    for prefix in [key.removesuffix(".names.utf8") for key in arrays if key.endswith("weights.names.utf8")]:
+        names = list(Strings(arrays[f"{prefix}.names.utf8"], arrays[f"{prefix}.names.offsets"]))
+        for marker, name, value in additions:
+            if marker in names and name not in names:
+                arrays[f"{prefix}.parameters.{len(names)}.values"] = np.asarray(value, np.float32)
+                names.append(name)
+                arrays |= add_prefix(f"{prefix}.names", to_arrays(Strings.build(names)))
 
 
 def _log_0_to_1(connection: sqlite3.Connection) -> None:

@@ -243,9 +243,7 @@ class UserHistoryMlp(Preset, user_module="history-mlp"):
     )
 
 
-class UserItemTagGcn(
-    Preset, user_module="item-tag-gcn", tag_module="user-specific", loss="bpr", negatives=128
-):
+class UserItemTagGcn(Preset, user_module="item-tag-gcn", tag_module="user-specific", negatives=128):
     name = "user-item-tag-gcn"
     summary = (
         "A graph network over users, posts and tags, which adapts both the post and the tag to the user."
@@ -257,6 +255,10 @@ class UserItemTagGcn(
             "A user is linked to their last 8 posts, and a tag to 4 of its posts at random. The posts are "
             "encoded again after each epoch.",
             "In both layers the neighbours send their input vectors, so a step need not visit the whole "
-            "graph.",
+            "graph. A layer adds its messages to the node's vector, and does not replace it.",
+            "A post's words are encoded by `text-cnn`, to which the user's vector is joined as in `user-id`.",
+            "The activations of the post and the tag have a slope of 0.5 below 0, in place of 0.01.",
+            "The loss is a sampled softmax. The paper's, `loss=bpr`, orders the best few of thousands of "
+            "tags far worse.",
         ),
     )

@@ -118,3 +118,26 @@ def test_a_tags_node_leaves_out_the_posts_of_the_training_batch():
     training, queries = make_batch(model, *POSTS, training=True), make_batch(model, *POSTS)
     assert not differ(module.encode_tags(tag_ids, training), module.tag_nodes)
     assert differ(module.encode_tags(tag_ids, queries), module.tag_nodes)
+
+
+def test_the_user_adapts_the_post_as_well_as_the_tags():
+    model = fit_untrained("user-item-tag-gcn", POSTS)
+    network = model.method.network
+    posts = network(make_batch(model, {"text": "loud guitars", "user": "u1"}))
+    network.tag_module.user_layer.weight.zero_()
+    assert differ(*(network.tag_module.scores(each) for each in (posts, posts._replace(users=-posts.users))))
+
+
+def test_queries_reuse_the_tags_vectors_until_the_weights_change(monkeypatch):
+    model = fit_untrained("user-item-tag-gcn", POSTS)
+    network, calls = model.method.network, []
+    batch, encode_tags = make_batch(model, *POSTS), network.user_module.encode_tags
+    expected = network.tag_module(network(batch), torch.arange(3)).softmax(1)
+    monkeypatch.setattr(
+        network.user_module, "encode_tags", lambda *args: calls.append(1) or encode_tags(*args)
+    )
+    assert not any(differ(network.scores(batch), expected) for _ in range(2))
+    assert len(calls) == 1
+    network.tag_module.refresh(None)
+    network.scores(batch)
+    assert len(calls) == 2

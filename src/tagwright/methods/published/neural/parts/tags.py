@@ -12,7 +12,6 @@ from tagwright.errors import SettingsError
 from tagwright.methods.published.neural.inputs import PAD_ID, Batch, Sizes
 from tagwright.methods.published.neural.layers import masked_mean, masked_softmax, small_embeddings
 from tagwright.methods.published.neural.parts.base import Part, TrainingData
-from tagwright.methods.published.neural.parts.users import USER_WIDTH
 from tagwright.methods.published.neural.settings import NetworkSettings
 from tagwright.methods.trainer.lazy_torch import F, Tensor, nn, torch
 from tagwright.methods.trainer.losses import Targets, apply_head, compute_loss
@@ -141,33 +140,6 @@ class TanhMlpTagModule(MlpTagModule):
     def logits(self, posts: EncodedPosts, tag_ids: Tensor) -> Tensor:
         hidden = self.hidden(posts.vectors).tanh()
         return torch.tanh(hidden @ self.tag_embeddings.index_select(0, tag_ids).T + self.inner_bias[tag_ids])
-
-
-class UserSpecificTagModule(TagModule):
-    """leaky_relu(W post) . leaky_relu(U tag + V user), so that a tag's meaning depends on the user.
-
-    It follows Wei and others (2019), but works with any user module.
-    """
-
-    name = "user-specific"
-
-    def build(self, settings: NetworkSettings, sizes: Sizes) -> None:
-        self.tag_embeddings = nn.Parameter(torch.randn(sizes.n_tags, USER_WIDTH) * 0.1)
-        self.post_layer = nn.Linear(settings.width, USER_WIDTH)
-        self.tag_layer = nn.Linear(USER_WIDTH, USER_WIDTH)
-        self.user_layer = nn.Linear(USER_WIDTH, USER_WIDTH, bias=False)
-
-    def logits(self, posts: EncodedPosts, tag_ids: Tensor) -> Tensor:
-        tags = self.tag_embeddings.index_select(0, tag_ids)
-        if posts.encode_tags and (nodes := posts.encode_tags(tag_ids, posts.batch)) is not None:
-            tags = tags + nodes
-        tags = self.tag_layer(tags)
-        if posts.users is not None:
-            tags = tags + self.user_layer(posts.users).unsqueeze(1)  # (posts, tags, USER_WIDTH)
-        return (F.leaky_relu(tags) @ F.leaky_relu(self.post_layer(posts.vectors)).unsqueeze(-1)).squeeze(-1)
-
-    def floats_per_pair(self, posts: EncodedPosts) -> int:
-        return USER_WIDTH // 4
 
 
 class NamedTagModule(TagModule):

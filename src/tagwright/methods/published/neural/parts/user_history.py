@@ -1,4 +1,4 @@
-"""User modules that attend to the user's earlier posts."""
+"""The user's earlier posts, and the user module that attends to them."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ from tagwright.methods.published.neural.layers import lookup_rows, masked_mean, 
 from tagwright.methods.published.neural.parts.base import Part, TrainingData
 from tagwright.methods.published.neural.parts.users import USER_WIDTH, UserEncoder, rows_by_user
 from tagwright.methods.published.neural.settings import NetworkSettings
-from tagwright.methods.trainer.lazy_torch import F, Module, Tensor, nn, torch
+from tagwright.methods.trainer.lazy_torch import Tensor, nn, torch
 
 
 class PostHistory(Part):
@@ -85,72 +85,3 @@ class MemoryUserEncoder(UserEncoder):
         logits = (content.unsqueeze(1) * self.history.post_vectors[rows]).tanh() @ self.similarity_weights
         weights = masked_softmax(logits, rows >= 0)
         return weighted_sum(weights, masked_mean(lookup_rows(self.tag_values, tag_ids), tag_ids >= 0))
-
-
-class GcnUserEncoder(UserEncoder):
-    """A graph convolutional network over users, items (posts) and tags (Wei and others, 2019).
-
-    A user's neighbours are their recent posts and those posts' tags. A tag's are a sample of its posts and
-    those posts' users. In both layers the neighbours send their input vectors, so a training step need
-    not visit the whole graph.
-    """
-
-    name = "item-tag-gcn"
-    N_LAYERS, N_POSTS_PER_USER, N_POSTS_PER_TAG = 2, 8, 4
-
-    tag_rows: Tensor
-    """(tags, N_POSTS_PER_TAG): the rows of some of each tag's posts, padded with -1."""
-    authors: Tensor
-    """(posts,): each post's user id."""
-
-    def build(self, settings: NetworkSettings, sizes: Sizes) -> None:
-        self.user_nodes = nn.Parameter(torch.randn(max(sizes.n_users, 1), USER_WIDTH) * 0.1)
-        self.tag_nodes = nn.Parameter(torch.randn(sizes.n_tags, USER_WIDTH) * 0.1)
-        self.item_projection = nn.Linear(settings.width, USER_WIDTH)
-        self.user_layers = nn.ModuleList(_GraphLayer() for _ in range(self.N_LAYERS))
-        self.tag_layers = nn.ModuleList(_GraphLayer() for _ in range(self.N_LAYERS))
-        self.history = PostHistory(settings, sizes)
-        self.declare_buffers("tag_rows", "authors")
-
-    def prepare(self, data: TrainingData) -> None:
-        shuffled = data.random.permutation(len(data.dataset))
-        sampled = data.tags.take(shuffled).transpose().padded(self.N_POSTS_PER_TAG)
-        self.fill_buffers(
-            tag_rows=np.where(sampled >= 0, shuffled[sampled], -1), authors=data.inputs.user_ids
-        )
-
-    def encode_users(self, content: Tensor, batch: Batch) -> Tensor:
-        rows = self.history.recent_rows(batch, self.N_POSTS_PER_USER)
-        nodes = lookup_rows(self.user_nodes, batch.user_ids)
-        items = self.item_projection(self.history.post_vectors[rows])
-        tag_ids = self.history.tag_ids(rows).flatten(1)
-        mean_tag = masked_mean(lookup_rows(self.tag_nodes, tag_ids), tag_ids >= 0)
-        for layer in self.user_layers:
-            nodes = layer(nodes, items, rows >= 0, mean_tag)
-        return nodes
-
-    def encode_tags(self, tag_ids: Tensor, batch: Batch) -> Tensor:
-        rows = self.tag_rows[tag_ids]
-        # An edge from a tag to a post of this batch would give that post's label away.
-        mask = (rows >= 0) & ~torch.isin(rows, batch.train_rows)
-        nodes = self.tag_nodes.index_select(0, tag_ids)
-        items = self.item_projection(self.history.post_vectors[rows])
-        user_ids = self.authors[rows]
-        mean_user = masked_mean(lookup_rows(self.user_nodes, user_ids), mask & (user_ids >= 0))
-        for layer in self.tag_layers:
-            nodes = layer(nodes, items, mask, mean_user)
-        return nodes
-
-
-class _GraphLayer(Module):
-    """Adds two messages to each node: from its items by attention, and from its mean user or tag."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.item_message = nn.Linear(USER_WIDTH, USER_WIDTH, bias=False)
-        self.neighbour_message = nn.Linear(USER_WIDTH, USER_WIDTH, bias=False)
-
-    def forward(self, nodes: Tensor, items: Tensor, mask: Tensor, mean_neighbour: Tensor) -> Tensor:
-        weights = masked_softmax((items * nodes.unsqueeze(1)).sum(-1) / USER_WIDTH**0.5, mask)
-        nodes = nodes + F.leaky_relu(self.item_message(weighted_sum(weights, items)))
-        return nodes + F.leaky_relu(self.neighbour_message(mean_neighbour))

@@ -1,6 +1,7 @@
-"""User modules, which the setting `user_module` selects. More are in `user_history.py`.
+"""User modules, which the setting `user_module` selects.
 
-No module may let a training post see its own tags through its user, since a query could not.
+More are in `user_history.py` and `user_graph.py`. No module may let a training post see its own tags through
+its user, since a query could not.
 """
 
 from collections.abc import Callable
