@@ -86,6 +86,7 @@ _METHODS = {
     "parallel-coattention": "tagwright.methods.published.neural.media_presets:ParallelCoattention",
     "video-concat": "tagwright.methods.published.neural.media_presets:VideoConcat",
     "parallel-lstm": "tagwright.methods.published.neural.media_presets:ParallelLstm",
+    "video-transformer": "tagwright.methods.published.neural.media_presets:VideoTransformer",
     "cnn-permlp": "tagwright.methods.published.neural.media_presets:CnnPermlp",
     "ch-permlp": "tagwright.methods.published.neural.media_presets:ChPermlp",
     "cm-permlp": "tagwright.methods.published.neural.media_presets:CmPermlp",

@@ -122,6 +122,22 @@ class ParallelLstm(Preset, reader="mean", clip_reader="lstm", rate=0.001):
     )
 
 
+class VideoTransformer(Preset, reader="mean", clip_reader="transformer", rate=0.001):
+    name = "video-transformer"
+    summary = "A transformer in which each of a clip's frames, segments of sound and words attends to all."
+    card = Card(
+        "Choose it where a tag depends on how the modalities go together, such as what is on the screen "
+        "while a sound is heard. A clip may lack frames, sound or text.",
+        "Gabeur and others, 2020: Multi-modal transformer for video retrieval",
+        (
+            "The paper matches clips with captions. Here its encoder of clips scores tags, and the post's "
+            "words are one more modality.",
+            _SEGMENTS,
+            "It has one layer, and a modality is summarised by the mean of its states.",
+        ),
+    )
+
+
 class CnnPermlp(Preset, picture_reader="cnn", **_PERMLP):
     name = "cnn-permlp"
     summary = "A small convolutional network, a layer that shifts its output for each user, and an MLP."

@@ -102,7 +102,7 @@ def test_parallel_attention_is_independent_without_its_affinities():
     assert not differ(words, fusion.attention_weights(other, text)[1])
 
 
-@pytest.mark.parametrize("name", ["video-concat", "parallel-lstm"])
+@pytest.mark.parametrize("name", ["video-concat", "parallel-lstm", "video-transformer"])
 @pytest.mark.parametrize("coattention", [False, True])
 def test_frames_sound_and_text_each_count(name, coattention):
     def clip(colour="red", hertz=300, text="loud"):
@@ -127,6 +127,34 @@ def test_an_lstm_tells_a_clip_from_its_reversal_and_a_mean_does_not():
     assert accuracy(model, posts) == 1
     onward, back = make_batch(model, *posts).media["frames"].float()
     assert torch.allclose(onward.mean(0), back.mean(0), atol=0.02)
+
+
+def matching_clips(second):
+    """Each colour goes as often with each tag, and so does each pitch or word. Only the pair tells."""
+    ways = {"sound": [(300, ""), (3000, "")], "words": [(300, "red"), (300, "blue")]}[second]
+    return [
+        {
+            "video": encode_recording([solid_colour(colour)], tone(hertz)),
+            "text": word,
+            "tags": ("match" if first == other else "clash",),
+        }
+        for first, colour in enumerate(COLOURS)
+        for other, (hertz, word) in enumerate(ways)
+    ]
+
+
+@pytest.mark.parametrize("second", ["sound", "words"])
+def test_a_transformer_learns_whether_two_modalities_match_and_a_dense_layer_does_not(second):
+    posts = matching_clips(second)
+    settings = {"vision_encoder": tiny_vision_encoder(), "rate": 0.01, "dropout": 0, "passes": 20}
+    assert accuracy(fit_small("video-transformer", posts * 12, **settings), posts) == 1
+    assert accuracy(fit_small("video-concat", posts * 12, **settings), posts) < 1
+
+
+def test_a_transformer_scores_a_post_that_has_no_modality():
+    posts = matching_clips("sound")
+    model = fit_untrained("video-transformer", posts, vision_encoder=tiny_vision_encoder(), reader="none")
+    assert model.method.network.scores(make_batch(model, posts[0], {})).isfinite().all()
 
 
 def personal_posts(seeds):

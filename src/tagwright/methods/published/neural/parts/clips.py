@@ -8,7 +8,12 @@ from tagwright.features.media.acoustics import N_GLOBAL_FEATURES, N_SEGMENT_FEAT
 from tagwright.features.media.base import FRAMES, SOUND
 from tagwright.methods.base import any_media
 from tagwright.methods.published.neural.inputs import Batch, Sizes
-from tagwright.methods.published.neural.layers import StandardScaler, masked_softmax, weighted_sum
+from tagwright.methods.published.neural.layers import (
+    StandardScaler,
+    masked_mean,
+    masked_softmax,
+    weighted_sum,
+)
 from tagwright.methods.published.neural.parts.base import Encoding, Part, TrainingData
 from tagwright.methods.published.neural.parts.fusion import ParallelCoattention
 from tagwright.methods.published.neural.settings import NetworkSettings
@@ -114,3 +119,41 @@ class _AttentiveLstm(Module):
         states = self.lstm(modality.states)[0]
         logits = self.score_layer(self.key_layer(states).relu()).squeeze(-1)
         return weighted_sum(masked_softmax(logits, modality.mask), states)
+
+
+class TransformerClipEncoder(ClipEncoder):
+    """Self-attention over the frames, the sound and the words as one sequence (Gabeur and others, 2020).
+
+    Each state gets an embedding of its modality. A frame and the sound of the same segment also get the same
+    embedding of their time, by which they can find each other.
+    """
+
+    name = "transformer"
+    N_HEADS = 4
+
+    @classmethod
+    def footprint(cls, settings: NetworkSettings, batch_size: int, n_tags: int) -> int:
+        return 4 * cls.N_HEADS * batch_size * (2 * N_SEGMENTS + settings.words) ** 2
+
+    def build(self, settings: NetworkSettings, sizes: Sizes) -> None:
+        super().build(settings, sizes)
+        width = settings.width
+        self.modality_embeddings = nn.Parameter(torch.randn(self.n_modalities, width) * 0.1)
+        self.time_embeddings = nn.Parameter(torch.randn(N_SEGMENTS, width) * 0.3)
+        self.transformer = nn.TransformerEncoderLayer(
+            width, self.N_HEADS, 2 * width, dropout=0, activation="gelu", batch_first=True, norm_first=True
+        )
+
+    def n_summaries(self) -> int:
+        return self.n_modalities
+
+    def summarise(self, modalities: list[Encoding]) -> list[Tensor]:
+        frames, sound, *texts = (modality.states for modality in modalities)
+        timed = [frames + self.time_embeddings, sound + self.time_embeddings, *texts]
+        sequences = [states + kind for states, kind in zip(timed, self.modality_embeddings, strict=True)]
+        masks = [modality.mask for modality in modalities]
+        hidden = ~torch.cat(masks, 1)
+        # Attention over nothing gives NaN. The means below leave out such a post's states anyway.
+        hidden &= ~hidden.all(1, keepdim=True)
+        attended = self.transformer(torch.cat(sequences, 1), src_key_padding_mask=hidden)
+        return list(map(masked_mean, attended.split([mask.shape[1] for mask in masks], 1), masks))
