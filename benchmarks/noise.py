@@ -1,4 +1,13 @@
-"""Plant wrong tags and remove right ones, to measure what `audit` finds and `denoise` wins back."""
+"""Plant wrong tags and remove right ones, to measure what `audit` finds and `denoise` wins back.
+
+`denoise` is measured under these kinds of noise. Every wrong tag is drawn by frequency.
+
+    stuffed    40% of the posts gain 15 tags, as when authors add popular tags to be seen
+    added      every post gains 2 tags, as from a poor automatic tagger
+    misfiled   40% of the posts have another post's tags, as after a faulty import
+    swapped    30% of the tags are replaced
+    light      30% of the posts gain 1 tag
+"""
 
 import csv
 import json
@@ -21,6 +30,11 @@ _SHARE = 0.3
 _PLAUSIBLE = 10
 _PARTS = ("audit", "denoise", "cost")
 
+_NOISES = ("stuffed", "added", "misfiled", "swapped", "light")
+_ADDED = {"stuffed": (0.4, 15), "added": (1.0, 2), "light": (_SHARE, 1)}
+"""The share of the posts that gain tags, and how many each draws."""
+_MISFILED_SHARE = 0.4
+
 Changes = set[tuple[str, str]]
 """(id, tag)"""
 
@@ -31,6 +45,8 @@ def add_options(command: ArgumentParser) -> None:
     command.add_argument("--part", action="append", choices=_PARTS, help="repeatable (default: all)")
     command.add_argument("--with", dest="include", action="append", default=[], help="passed on to audit")
     command.add_argument("--seed", type=int, default=0, help="of the noise and the models (default: 0)")
+    command.add_argument("--seeds", type=int, default=3, help="how many, for denoise (default: 3)")
+    command.add_argument("--noise", action="append", choices=_NOISES, help="repeatable (default: stuffed)")
     command.add_argument(
         "--method", action="append", help="to denoise; repeatable (default: label-tree, auto)"
     )
@@ -40,8 +56,8 @@ def run(options: Namespace) -> Iterator[str]:
     corpus, parts = Corpus(options.data / options.set), options.part or _PARTS
     clean = [post | {"id": str(row)} for row, post in enumerate(read_posts(corpus.file("train")))]
     draw, uses = random.Random(options.seed), list(chain.from_iterable(post["tags"] for post in clean))
-    noisy, planted = _planting(clean, lambda post: draw.choices(uses, k=100), draw)
     if "audit" in parts:
+        noisy, planted = _planting(clean, lambda post: draw.choices(uses, k=100), draw)
         likely = _likely_tags(clean, options.threads)
         near = _planting(clean, lambda post: draw.sample(likely[post["id"]], len(likely[post["id"]])), draw)
         yield table(
@@ -52,9 +68,9 @@ def run(options: Namespace) -> Iterator[str]:
         )
         yield table([_removed_found(*_removing(clean, draw), options)])
     if "denoise" in parts:
-        yield "nDCG@5 on test, without and with denoise."
-        methods = options.method or ("label-tree", "auto")
-        yield table([_won_back(name, clean, noisy, corpus, options) for name in methods])
+        for method in options.method or ("label-tree", "auto"):
+            yield f"`{method}`: nDCG@5 on test, as a mean and for each seed."
+            yield table(_won_back(method, clean, corpus, options))
     if "cost" in parts:
         figures = _run_audit(Corpus(options.data / options.large_set).file("train"), options)[1]
         yield f"{options.large_set} is audited in {duration(figures['time'])}, {megabytes(figures['peak'])}."
@@ -113,27 +129,49 @@ def _removed_found(posts: list[Post], removed: Changes, options: Namespace) -> d
     }
 
 
-def _won_back(
-    method: str, clean: list[Post], noisy: list[Post], corpus: Corpus, options: Namespace
-) -> dict[str, str]:
-    def ndcg(posts: list[Post], denoise: bool) -> float:
-        say(f"Training {method} with denoise={denoise}")
-        tagger = tagwright.train(
-            posts, method, settings={"denoise": denoise}, threads=options.threads, seed=options.seed
-        )
-        return tagger.evaluate(corpus.file("test"), k=5)["nDCG@5"]
+def _add_noise(posts: list[Post], noise: str, draw: random.Random) -> list[Post]:
+    uses = list(chain.from_iterable(post["tags"] for post in posts))
 
-    scores = {
-        name + (", denoised" if denoise else ""): ndcg(posts, denoise)
-        for name, posts in (("clean", clean), ("noisy", noisy))
-        for denoise in (False, True)
-    }
-    won = (scores["noisy, denoised"] - scores["noisy"]) / (scores["clean"] - scores["noisy"])
-    return {
-        "method": f"`{method}`",
-        **{key: percent(each) for key, each in scores.items()},
-        "won back": f"{won:.0%}",
-    }
+    def change(tags: list[str]) -> list[str]:
+        if noise == "swapped":
+            return [draw.choice(uses) if draw.random() < _SHARE else tag for tag in tags]
+        if noise == "misfiled":
+            return draw.choice(posts)["tags"] if draw.random() < _MISFILED_SHARE else tags
+        share, count = _ADDED.get(noise, (0, 0))
+        return [*tags, *draw.choices(uses, k=count)] if draw.random() < share else tags
+
+    return [post | {"tags": list(dict.fromkeys(change(post["tags"])))} for post in posts]
+
+
+def _won_back(method: str, clean: list[Post], corpus: Corpus, options: Namespace) -> list[dict[str, str]]:
+    def ndcg(noise: str, denoise: bool, seed: int) -> float:
+        posts, settings = _add_noise(clean, noise, random.Random(seed)), {"denoise": denoise}
+        tagger = tagwright.train(posts, method, settings=settings, threads=options.threads, seed=seed)
+        score = tagger.evaluate(corpus.file("test"), k=5)["nDCG@5"]
+        say(f"{method}, noise {noise}, denoise={denoise}, seed {seed}: {percent(score)}")
+        return score
+
+    def describe(scores: list[float]) -> str:
+        return f"{percent(mean(scores))} ({', '.join(map(percent, scores))})"
+
+    seeds, rows = range(options.seed, options.seed + options.seeds), []
+    noises = ("none", *(options.noise or _NOISES[:1]))
+    by_seed = [
+        {(noise, on): ndcg(noise, on, seed) for noise in noises for on in (False, True)} for seed in seeds
+    ]
+    for noise in noises:
+        plain, denoised = ([scores[noise, on] for scores in by_seed] for on in (False, True))
+        cost = mean(scores["none", False] for scores in by_seed) - mean(plain)
+        rows.append(
+            {
+                "noise": noise,
+                "as given": describe(plain),
+                "with `denoise`": describe(denoised),
+                "cost": percent(cost),
+                "won back": f"{(mean(denoised) - mean(plain)) / cost:.0%}" if cost > 0 else "",
+            }
+        )
+    return rows
 
 
 def _audit(posts: list[Post], options: Namespace) -> list[dict[str, str]]:

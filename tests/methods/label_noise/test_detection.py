@@ -126,6 +126,20 @@ def test_denoising_drops_the_wrong_tags_and_spares_clean_data(noisy):
     assert len(denoise(dataset_of(CLEAN), 0.08, Runtime(1)).tags.indices) > 0.98 * 1800
 
 
+@pytest.mark.parametrize("keeps_own", [True, False], ids=["stuffed", "misfiled"])
+def test_denoising_finds_the_posts_whose_tags_are_mostly_wrong(keeps_own):
+    """Stuffed, most of all the tags are wrong. Misfiled, the wrong tags go well with each other."""
+    posts, random = CLEAN.take(range(400)), np.random.default_rng(0)
+    tags = list(posts.tag_lists())
+    for row in range(0, len(tags), 3):
+        others = [CLEAN.tag_lists()[other] for other in random.integers(900, size=8 if keeps_own else 1)]
+        tags[row] = tuple(dict.fromkeys(sum(others, tags[row] if keeps_own else ())))
+    kept = denoise(dataset_of(retagged(posts, tags)), 0.5, Runtime(1))
+    right = are_true(kept, kept.tags.entry_rows(), kept.tags.indices)
+    assert right.mean() > 0.9
+    assert np.mean(kept.tags.lengths()[np.arange(400) % 3 > 0] == 2) > 0.97
+
+
 def records(dataset):
     names = ([dataset.vocabulary.name(tag) for tag in dataset.tags.row(row)] for row in range(len(dataset)))
     return [{"text": text, "tags": tags} for text, tags in zip(CLEAN.strings("text"), names, strict=True)]

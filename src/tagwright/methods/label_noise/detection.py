@@ -3,6 +3,10 @@
 One classifier learns to tell decoys from given tags, and another to tell given tags from absent ones. Both
 are applied out of fold, so no score rests on its own post. The number of given tags that score like decoys
 then turns the first one's scores into rough probabilities, which tend to be low.
+
+The first classifier also reads a post's other tags, which misleads it where many of those are wrong. So a
+third reads only the post, and takes its place if it finds the noise heavy. The wrong tags may then be spread
+over all the posts, or gathered on careless ones.
 """
 
 import logging
@@ -20,6 +24,7 @@ from tagwright.core.runtime import Runtime
 from tagwright.methods.auto.ranker import sigmoid
 from tagwright.methods.auto.ranker_training import Examples, ForestSize, fit_forest
 from tagwright.methods.auto.settings import AutoSettings
+from tagwright.methods.label_noise.careless_posts import score_careless_tags
 from tagwright.methods.label_noise.noise_data import MIN_POSTS, NoiseData, PairKind, collect_noise_data
 
 logger = logging.getLogger(__name__)
@@ -59,6 +64,7 @@ _FOREST_SIZE = ForestSize(100, 20, 0.2)
 _PAIRS_PER_JOB = 1 << 16
 
 _NOISE_RATE_BOUNDS = (1e-3, 0.5)
+_HEAVY_NOISE_RATE = 0.15
 _SLOPE_BOUNDS = (1.0, 2.0)
 """The scores are log-odds already, though of a cautious classifier."""
 _MAX_MIXTURE_SCORES = 200_000
@@ -95,7 +101,7 @@ def find_label_errors(dataset: Dataset, settings: AutoSettings, runtime: Runtime
 
 
 def denoise(dataset: Dataset, threshold: float, runtime: Runtime) -> Dataset:
-    """Remove the tags that are likelier than `threshold` to be wrong, unless that would be most of them.
+    """Remove the tags that are likelier than `threshold` to be wrong, unless posts would lose most.
 
     Every post is kept, with its original tags in `raw_tags`. Call `drop_emptied_posts` before fitting to it.
     """
@@ -104,7 +110,8 @@ def denoise(dataset: Dataset, threshold: float, runtime: Runtime) -> Dataset:
         return dataset
     doubtful, _ = _score_given_tags(collect_noise_data(dataset, AutoSettings.parse({}), runtime), runtime)
     kept = doubtful.scores <= threshold
-    if kept.mean() < 0.5:
+    # Each post counts alike, since a few that are stuffed with tags may hold most of the uses.
+    if np.average(kept, weights=1 / dataset.tags.lengths()[doubtful.rows]) < 0.5:
         logger.warning("denoise has no effect, because the posts say too little to judge their tags by.")
         return dataset
     logger.info(f"Left out as doubtful: {np.count_nonzero(~kept):,} of {len(kept):,} given tags.")
@@ -114,14 +121,35 @@ def denoise(dataset: Dataset, threshold: float, runtime: Runtime) -> Dataset:
 def _score_given_tags(data: NoiseData, runtime: Runtime) -> tuple[ScoredTags, float]:
     """Return the probability that each given tag is wrong, and the estimated share of wrong tags."""
     given, added = data.kinds == PairKind.GIVEN, data.kinds == PairKind.ADDED
-    totals = np.array([_KIND_WEIGHTS[kind] for kind in PairKind]) * given.sum()
-    weights = (totals / np.bincount(data.kinds, minlength=len(PairKind)).clip(1)).astype(np.float32)[
-        data.kinds
-    ]
-    problem = _Problem(data, ~given, weights, _LEAKY_COLUMNS)
-    logits = _predict_out_of_fold(problem, given | added, runtime)
+    logits = _predict_out_of_fold(_judge_by_post(data), given | added, runtime)
     mixture = NoiseMixture.fit(logits[given], logits[added])
+    if mixture.noise_rate < _HEAVY_NOISE_RATE:
+        logits = _predict_out_of_fold(_judge_by_post_and_tags(data), given | added, runtime)
+        mixture = NoiseMixture.fit(logits[given], logits[added])
+    elif (wrong := score_careless_tags(data.rows[given], logits[given], logits[added])) is not None:
+        scores = np.zeros(len(given))
+        scores[given] = wrong
+        return _select_scores(data, given, scores), float(wrong.mean())
     return _select_scores(data, given, mixture.predict(logits)), mixture.noise_rate
+
+
+def _judge_by_post(data: NoiseData) -> "_Problem":
+    """Return the problem of telling added decoys from given tags, without seeing the post's other tags."""
+    given, added = data.kinds == PairKind.GIVEN, data.kinds == PairKind.ADDED
+    # A post's decoys weigh as much as its tags, so that nothing is gained by knowing which posts have many.
+    per_decoy = np.bincount(data.rows, given) / np.bincount(data.rows, added).clip(1)
+    weights = (given + added * per_decoy[data.rows]).astype(np.float32)
+    return _Problem(
+        data, added, weights, tuple(name for name in data.columns if name.startswith("other tags"))
+    )
+
+
+def _judge_by_post_and_tags(data: NoiseData) -> "_Problem":
+    """Return the problem of telling decoys of every kind from given tags."""
+    given = data.kinds == PairKind.GIVEN
+    totals = np.array([_KIND_WEIGHTS[kind] for kind in PairKind]) * given.sum()
+    weights = totals / np.bincount(data.kinds, minlength=len(PairKind)).clip(1)
+    return _Problem(data, ~given, weights.astype(np.float32)[data.kinds], _LEAKY_COLUMNS)
 
 
 def _score_absent_tags(data: NoiseData, runtime: Runtime) -> ScoredTags:
