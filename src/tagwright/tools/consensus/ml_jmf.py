@@ -11,8 +11,9 @@ a low rank perfectly.
 
 An item's tags are not read off the sign of its reconstruction, which loses a tag that half of the good users
 missed. The reconstructions say how the tags go together, and so what an item's other tags predict of each
-one. `calibration.py` weighs that against the tag's own weighted votes. The method suits up to some hundreds
-of tags.
+one. `calibration.py` weighs that against the tag's own weighted votes. That step is our own too, and it is
+what puts the method ahead of Dawid and Skene's. The low rank is not: up to 16 tags the rank is full, and
+above that it is three quarters of the tags. The method suits up to some hundreds of tags.
 """
 
 import math
