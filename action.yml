@@ -18,6 +18,8 @@ inputs:
     description: The labels never to learn or add, separated by commas, in place of the usual list.
   bots:
     description: Further accounts whose labels are not to be learnt, separated by commas.
+  allow-worse:
+    description: With true, a retrained model is used even if it is clearly worse than the last.
 
 runs:
   using: composite
@@ -70,6 +72,7 @@ runs:
         PRECISION: ${{ inputs.precision }}
         THRESHOLD: ${{ inputs.threshold }}
         LIMIT: ${{ inputs.limit }}
+        ALLOW_WORSE: ${{ inputs.allow-worse }}
         WORKFLOW_LABELS: ${{ inputs.workflow-labels }}
         TAGWRIGHT_BOTS: ${{ inputs.bots }}
       run: |
@@ -77,6 +80,7 @@ runs:
         export XDG_CACHE_HOME="$data/cache" XDG_STATE_HOME="$data/state"
         if [ -n "$WORKFLOW_LABELS" ]; then export TAGWRIGHT_WORKFLOW_LABELS="$WORKFLOW_LABELS"; fi
         options=(${PRECISION:+"--precision=$PRECISION"} ${THRESHOLD:+"--threshold=$THRESHOLD"} ${LIMIT:+"--limit=$LIMIT"})
+        if [ "$ALLOW_WORSE" = true ]; then options+=(--allow-worse); fi
         case "$WRITE" in
           true) options+=(--write) ;;
           false) ;;

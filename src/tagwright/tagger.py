@@ -404,14 +404,14 @@ class Tagger:
     ) -> "Evaluation":
         """Like `evaluate`, but return an `Evaluation`, which also has each post's ranked and true tags."""
         from tagwright.engine.evaluate import evaluate_model
-        from tagwright.io.read import read_posts
         from tagwright.io.schema import ReadOptions
+        from tagwright.storage.peoples_tags import read_with_peoples_tags
 
         ks, reveal = check_ks(k), check_reveal(reveal)
         new_tags = self._take_snapshot()[1].resolve(1, new_tags=new_tags).new_tags is not None
         runtime = make_runtime(self._runtime.threads, seed, self._runtime.progress, self._runtime.device)
         with runtime.progress("Reading", None):
-            posts = read_posts(posts, ReadOptions(**options))
+            posts = read_with_peoples_tags(posts, ReadOptions(**options))
         self._model.views.check_media(posts)
         feedback = [row for _, row in self._reader.log.read_rows()]
         snapshot = self._reader.snapshot()

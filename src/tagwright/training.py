@@ -15,7 +15,6 @@ from tagwright.engine.train import (
     add_shortcuts,
     parse_settings,
     read_training_input,
-    read_training_posts,
     train_model,
 )
 from tagwright.errors import FeedbackError, ModelFileError
@@ -26,6 +25,7 @@ from tagwright.storage.feedback_log import FeedbackLog
 from tagwright.storage.feedback_rows import Erasure
 from tagwright.storage.model import MODEL_FILE, Model
 from tagwright.storage.model_log import ModelLog
+from tagwright.storage.peoples_tags import read_with_peoples_tags
 from tagwright.storage.saving import check_no_tags_are_lost
 from tagwright.tagger import Tagger
 
@@ -175,7 +175,7 @@ def train_to_file(
         tagger = retrain(from_model, output, posts, allow_worse=allow_worse, **options)
     elif posts and replaced and replaced.erasures:
         input_options = {key: options[key] for key in InputOptions.__annotations__ if key in options}
-        all_posts = read_training_posts(posts, ReadOptions(**input_options))
+        all_posts = read_with_peoples_tags(posts, ReadOptions(**input_options), spill=True)
         model = train(drop_erased_posts(all_posts, replaced.erasures), **options).model
         runtime = make_runtime(options.get("threads"), model.seed, None, options.get("device"), None)
         tagger = Tagger(record_erasures(model, replaced.erasures), runtime)

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from tagwright.cli.app import run
-from tagwright.engine.train import read_training_posts
 from tagwright.io.schema import ReadOptions
 from tagwright.storage.journal import find_journal
+from tagwright.storage.peoples_tags import read_with_peoples_tags
 from tagwright.tools.apply.collection import open_collection
 from tagwright.tools.apply.kept import count_kept
 from tagwright.tools.apply.undo import undo
@@ -24,7 +24,10 @@ def github(monkeypatch):
 
 
 def test_a_stored_journal_gives_its_states_and_its_undo(github):
-    """A run under a person's token tagged 1 and 2, was refused on 3, and was killed before writing 4."""
+    """A run under a person's token tagged 1 and 2, was refused on 3, and was killed before writing 4.
+
+    Then a person was seen to remove a tag from 5.
+    """
     for name in ("bread", "tea"):
         github.create_label(name)
     for labels in (["bread"], ["tea"], [], [], ["bread"]):
@@ -38,7 +41,7 @@ def test_a_stored_journal_gives_its_states_and_its_undo(github):
     shutil.copy(SAMPLE, journal)
     collection = open_collection(place, ReadOptions())
     assert collection.with_peoples_tags().tag_lists() == [(), (), (), (), ("baking",)]
-    assert [collection.get_refused(row) for row in range(4)] == [set(), {"tea"}, set(), set()]
+    assert [collection.get_refused(row) for row in range(5)] == [set(), {"tea"}, set(), set(), {"tea"}]
     kept = count_kept(collection.histories.values())
     assert (kept.by_tag, kept.by_month) == ({"tea": (0, 1), "baking": (1, 1)}, {"2027-01": (1, 2)})
     undo(place)
@@ -60,7 +63,7 @@ def test_a_review_writes_what_a_person_decides_and_learns_it(github):
     Review(place, ReadOptions(), new_tags=True).write()
     expected = [("bread",), (), ("bread", "rye")]
     assert [tuple(github.issues[number].labels) for number in (1, 2, 3)] == expected
-    assert read_training_posts(place, ReadOptions()).tag_lists()[:3] == expected
+    assert read_with_peoples_tags(place, ReadOptions()).tag_lists()[:3] == expected
     undo(place), undo(place)
     assert [github.issues[number].labels for number in (1, 2, 3)] == [[], ["coffee"], ["bread"]]
 
@@ -69,5 +72,7 @@ def test_a_site_can_be_split_and_read_beside_a_file(github, tmp_path, saved):
     for number in range(10):
         github.open(f"Loaf number {number}", labels=["bread"])
     assert run(["split", github.address, "-o", str(tmp_path / "split")]) == 0
-    posts = read_training_posts([github.address, saved("id,text,tags\n1,Green leaves,tea\n")], ReadOptions())
+    posts = read_with_peoples_tags(
+        [github.address, saved("id,text,tags\n1,Green leaves,tea\n")], ReadOptions()
+    )
     assert sorted(posts.tag_lists()) == [("bread",)] * 10 + [("tea",)]

@@ -38,7 +38,8 @@ _MIN_USES, _MIN_CORRELATION = 3, 0.4
 _MIN_POSTS_KEPT = 0.5
 _MIN_TAGS_KEPT = 0.25
 _MIN_AGREEMENT = 0.8
-_MIN_CROSS_VALIDATED, _MIN_CROSS_VALIDATED_IF_UNRECORDED = 0.85, 0.65
+_MIN_CROSS_VALIDATED, _MIN_CROSS_VALIDATED_IF_UNSEEN = 0.85, 0.65
+_MIN_OTHER_METHOD = 0.5
 _MIN_HELD_OUT = 0.25
 
 
@@ -53,6 +54,13 @@ class Regression(NamedTuple):
         return f"{self.measure}: {self.old} before, {self.new} now"
 
 
+class _Sample(NamedTuple):
+    """Some of the new model's posts, and whether the old one is known to have been trained on them too."""
+
+    posts: Posts
+    is_seen: bool
+
+
 def find_regression(old: Model, new: Model, posts: Posts, runtime: Runtime) -> Regression | None:
     """Return how `new`, which was trained on `posts`, is clearly worse than `old`, or None if it is not."""
     if old.n_posts < _MIN_POSTS:
@@ -61,7 +69,8 @@ def find_regression(old: Model, new: Model, posts: Posts, runtime: Runtime) -> R
         return Regression("tagged posts learnt from", f"{n_old:,}", f"{n_new:,}")
     try:
         with runtime.progress("Comparing with the old model", None):
-            regression = _compare_tags(old, new, posts, runtime.quiet())
+            sample = _sample_posts(old, new, posts, quiet := runtime.quiet())
+            regression = _compare_tags(old, new, sample, quiet) or _compare_methods(old, new, sample, quiet)
     except TagwrightError as error:  # Its encoder may be gone, which is a reason to replace it.
         logger.warning(f"The old model cannot be tried on this data: {error}")
         regression = None
@@ -73,9 +82,9 @@ def _count_posts(model: Model) -> int:
     return len(np.unique(model.provenance.post_hashes)) or model.n_posts
 
 
-def _compare_tags(old: Model, new: Model, posts: Posts, runtime: Runtime) -> Regression | None:
-    """Compare the tags that the posts of both models have now with those that the old model gives them."""
-    posts, share_seen = _sample_shared_posts(old, new, posts, runtime)
+def _compare_tags(old: Model, new: Model, sample: _Sample, runtime: Runtime) -> Regression | None:
+    """Compare the tags that the posts have now with those that the old model gives them."""
+    posts, is_seen = sample
     if len(posts) < _MIN_POSTS:
         return None
     tags = new.vocabulary.encode(posts.tag_lists())
@@ -95,6 +104,7 @@ def _compare_tags(old: Model, new: Model, posts: Posts, runtime: Runtime) -> Reg
     rows = np.flatnonzero(has_best)[is_kept]
     old_hits = Ranking(successors[is_kept, None], ranking.scores[rows, :1]).found_in(tags.take(rows))
     # With unchanged tags, it does at least as well as on held-out posts, and as a new model of its kind.
+    share_seen = 1 if is_seen else min(old.n_posts / new.n_posts, 1)
     held_out, share = old.method.held_out(), _MIN_AGREEMENT * share_seen
     has_changed = bool(held_out and old_hits.mean() < share * held_out.accuracy()["P@1"])
     if not has_changed and _describe_method(old) == _describe_method(new):
@@ -108,24 +118,36 @@ def _compare_tags(old: Model, new: Model, posts: Posts, runtime: Runtime) -> Reg
     before = _cross_validate(new, posts.with_column("tags", names), runtime)
     now = _cross_validate(new, posts, runtime)
     # For a post that it never saw, the old model gives a guess, which is easier to learn than a true tag.
-    share = _MIN_CROSS_VALIDATED if len(old.provenance.post_hashes) else _MIN_CROSS_VALIDATED_IF_UNRECORDED
+    share = _MIN_CROSS_VALIDATED if is_seen else _MIN_CROSS_VALIDATED_IF_UNSEEN
     if not _is_clearly_below(now, before, share):
         return None
-    measure = f"cross-validated P@1 on {len(posts):,} posts, many of which have other tags now"
+    measure = f"cross-validated P@1 on {len(posts):,} posts, whose tags often differ from the old model's"
     return Regression(measure, f"{before.mean():.0%}", f"{now.mean():.0%}")
 
 
-def _sample_shared_posts(old: Model, new: Model, posts: Posts, runtime: Runtime) -> tuple[Posts, float]:
-    """Return tagged posts that both models were trained on, and the share of them that the old one has seen.
+def _compare_methods(old: Model, new: Model, sample: _Sample, runtime: Runtime) -> Regression | None:
+    """Compare two methods or settings on the same posts. Users choose these, so only a collapse counts."""
+    if len(sample.posts) < _MIN_POSTS or _describe_method(old) == _describe_method(new):
+        return None
+    before, now = (_cross_validate(model, sample.posts, runtime) for model in (old, new))
+    if not _is_clearly_below(now, before, _MIN_OTHER_METHOD):
+        return None
+    measure = f"the method's cross-validated P@1 on {len(sample.posts):,} posts"
+    return Regression(measure, f"{before.mean():.0%}", f"{now.mean():.0%}")
 
-    That is below 1 only for a model of 0.1.0, which did not record its posts.
+
+def _sample_posts(old: Model, new: Model, posts: Posts, runtime: Runtime) -> _Sample:
+    """Return tagged posts that both models were trained on or, if too few are known to be, any tagged ones.
+
+    A post is not recognised once its text has changed, and a model of 0.1.0 has no record of its posts.
     """
     rows = np.flatnonzero(new.vocabulary.encode(posts.tag_lists()).lengths())
     # Hashing reads a post's media, so it is done for a sample.
     posts = posts.take(runtime.random().permutation(rows)[: 5 * _MAX_POSTS]).without("known")
-    if len(seen := old.provenance.post_hashes):
-        return posts.take(np.flatnonzero(np.isin(content_hashes(posts), seen))[:_MAX_POSTS]), 1
-    return posts.sample(_MAX_POSTS, runtime.random()), min(old.n_posts / new.n_posts, 1)
+    seen = np.flatnonzero(np.isin(content_hashes(posts), old.provenance.post_hashes))
+    if len(seen) >= _MIN_POSTS:
+        return _Sample(posts.take(seen[:_MAX_POSTS]), is_seen=True)
+    return _Sample(posts.sample(_MAX_POSTS, runtime.random()), is_seen=False)
 
 
 def _find_successors(old: Model, new: Model, old_tags: Csr, new_tags: Csr) -> Ids:

@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -23,9 +22,8 @@ from tagwright.engine.training_data import check_tagged, prepare_training_data
 from tagwright.errors import DataError, SettingsError
 from tagwright.features.phrases.counts import PhraseCounts
 from tagwright.io.inputs import quote
-from tagwright.io.read import read_posts, read_vocabulary, resolve_data
+from tagwright.io.read import read_vocabulary
 from tagwright.io.schema import ReadOptions
-from tagwright.io.sites.address import Address, parse_address
 from tagwright.io.vocabulary import is_synonym_list
 from tagwright.kernels.exclusions import NO_GROUP
 from tagwright.kernels.sparse import Csr
@@ -36,9 +34,8 @@ from tagwright.methods.new_tags.no_tags import NoTags
 from tagwright.methods.new_tags.style import weigh_plurals
 from tagwright.methods.registry import DEFAULT_METHOD
 from tagwright.methods.settings import Settings, Untagged, resolve_paths
-from tagwright.storage.journal import find_journal, read_events
 from tagwright.storage.model import Model, Provenance
-from tagwright.storage.post_history import find_histories, keep_peoples_tags
+from tagwright.storage.peoples_tags import read_with_peoples_tags
 
 logger = logging.getLogger(__name__)
 
@@ -88,31 +85,9 @@ def read_training_input(posts: Any, vocabulary: Any, options: ReadOptions, runti
     with runtime.progress("Reading", None):
         entries = [] if vocabulary is None else read_vocabulary(vocabulary, options)
         is_read = posts is None or isinstance(posts, Posts)
-        return TrainingInput(posts if is_read else read_training_posts(posts, options), entries)
-
-
-def read_training_posts(data: Any, options: ReadOptions) -> Posts:
-    """Read posts without the tags that `apply` wrote to them and that no person has confirmed."""
-    paths, rows = resolve_data(data)
-    sites = [(path, address) for path in paths if (address := parse_address(path))]
-    files = [path for path in paths if not parse_address(path)]
-    parts = [_read_site(*site, options) for site in sites]
-    if files or not sites:
-        posts = read_posts(files or rows, options, spill=True)
-        parts.insert(
-            0, keep_peoples_tags(posts, find_histories([path for path in files if path.exists()], posts))
+        return TrainingInput(
+            posts if is_read else read_with_peoples_tags(posts, options, spill=True), entries
         )
-    return Posts.concatenate(parts) if sites else parts[0]
-
-
-def _read_site(path: Path, address: Address, options: ReadOptions) -> Posts:
-    # Not at the top, because a single suggestion never needs an HTTP client.
-    from tagwright.io.places.site import SitePlace
-    from tagwright.io.sites.registry import open_mirror
-    from tagwright.storage.site_history import SiteHistory
-
-    place = SitePlace(open_mirror(address), options)
-    return keep_peoples_tags(place.posts, SiteHistory(place, read_events(find_journal(path))).histories)
 
 
 def train_model(

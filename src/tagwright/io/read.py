@@ -18,7 +18,7 @@ from tagwright.io.formats.xc import drop_paired_matrices
 from tagwright.io.inputs import BadRow, Input, ReadReport, Record, Records, quote
 from tagwright.io.registry import detect_document_reader, detect_reader, detect_vocabulary_reader
 from tagwright.io.schema import ReadOptions
-from tagwright.io.sites.address import parse_address
+from tagwright.io.sites.address import check_credentials_have_one_site, parse_address
 from tagwright.io.vocabulary import merge_vocabularies, parse_vocabulary
 from tagwright.kernels.sparse import Csr
 from tagwright.memory import SpillFile
@@ -154,7 +154,8 @@ def resolve_data(data: Any) -> tuple[list[Path], list[Any]]:
     """Return the paths that `data` names and the rows that it holds. One of the two is empty."""
     items = _to_list(data)
     if items and all(isinstance(item, str | os.PathLike) for item in items):
-        return list(map(_to_path, items)), []
+        check_credentials_have_one_site(paths := list(map(_to_path, items)))
+        return paths, []
     return [], items
 
 

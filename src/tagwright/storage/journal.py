@@ -76,22 +76,24 @@ class FileWritten(BaseModel, frozen=True):
 
 
 class PostWritten(BaseModel, frozen=True):
-    """A change that a run is about to send to a site.
+    """A change that a run is about to send to a site. Each try has a line of its own.
 
     Attributes:
+        time: When it is sent, in seconds since 1970 by the site's clock.
         tag_ids: The site's id for each tag of the record, by which it is known after being renamed.
         last_event: The id of the post's latest label event, after which come those of this change.
     """
 
     event: Literal["post"]
     run: str
+    time: float
     post: PostRecord
     tag_ids: dict[str, int] = {}
     last_event: int = 0
 
 
 class PostChecked(BaseModel, frozen=True):
-    """How a `PostWritten` has turned out, with the tags whose change the site has not made."""
+    """How a post's latest `PostWritten` has turned out, with the tags whose change the site has not made."""
 
     event: Literal["checked"]
     run: str
@@ -117,7 +119,15 @@ class Decision(BaseModel, frozen=True):
     rejected: tuple[str, ...] = ()
 
 
-Event = RunStarted | FileWritten | PostWritten | PostChecked | RunFinished | Decision
+class Removal(BaseModel, frozen=True):
+    """A post from which a person has `removed` tags that people gave it. Its record has those that remain."""
+
+    event: Literal["removal"]
+    time: str
+    post: PostRecord
+
+
+Event = RunStarted | FileWritten | PostWritten | PostChecked | RunFinished | Decision | Removal
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="event")])
 
 

@@ -17,6 +17,7 @@ from tagwright.storage.journal import (
     Event,
     FileWritten,
     PostRecord,
+    Removal,
     RunFinished,
     RunStarted,
     find_journal,
@@ -85,6 +86,9 @@ class PostHistory:
             accepted=decision.accepted,
             rejected=decision.rejected,
         )
+
+    def after_removal(self, record: PostRecord) -> "PostHistory":
+        return replace(self, record=record, removed=self.removed | to_keys(record.removed))
 
     def after_write(self, record: PostRecord, run: RunStarted | None, is_finished: bool) -> "PostHistory":
         added, removed = to_keys(record.added), to_keys(record.removed)
@@ -171,6 +175,8 @@ def _list_steps(events: Sequence[Event]) -> list[list[Step]]:
     for event in events:
         if isinstance(event, Decision):
             add(event.time, event.post, partial(PostHistory.after_decision, decision=event))
+        elif isinstance(event, Removal):
+            add(event.time, event.post, partial(PostHistory.after_removal, record=event.post))
         elif isinstance(event, FileWritten) and event.file not in skipped.get(event.run, ()):
             run = runs.get(event.run)
             for record in event.posts:

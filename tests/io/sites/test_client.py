@@ -44,7 +44,7 @@ def pauses(github, monkeypatch):
 
 @pytest.fixture
 def connect(github, proxy, pauses):
-    return lambda **options: Client(parse_address(Path(proxy.address(github))), ("GITHUB_TOKEN",), **options)
+    return lambda **options: Client(parse_address(Path(proxy.address(github))), **options)
 
 
 @pytest.mark.parametrize(

@@ -316,3 +316,16 @@ def test_a_wrong_token_or_address_is_refused(cli, apply, place, repository, monk
     monkeypatch.setenv("GITEA_TOKEN", "0" * 40)
     assert "GITEA_TOKEN" in apply().refusal()
     assert repository.labels(1) == set()
+
+
+def test_an_organisations_unused_label_is_known_to_a_token_that_may_list_it(
+    apply, repository, server, monkeypatch
+):
+    path = f"/orgs/{ORGANISATION}/labels"
+    repository.call("DELETE", f"/labels/{repository.label_ids['docs']}")
+    id = server.call("POST", path, {"name": "docs", "color": "888888"})["id"]
+    monkeypatch.setenv("GITEA_TOKEN", server.tokens[MAINTAINER])
+    [number] = open_issues(repository, "docs")
+    apply()
+    assert repository.labels(number) == {"docs"}
+    server.call("DELETE", f"{path}/{id}")

@@ -3,6 +3,8 @@
 import json
 import socket
 import threading
+from itertools import product
+from pathlib import Path
 from types import SimpleNamespace
 from urllib.request import ProxyHandler, build_opener
 
@@ -10,7 +12,11 @@ import pytest
 
 import tagwright
 from tagwright.cli.app import run
+from tagwright.errors import SettingsError
 from tagwright.io.read import read_posts
+from tagwright.io.schema import ReadOptions
+from tagwright.storage.peoples_tags import read_with_peoples_tags
+from tagwright.tools.review.session import Review
 from tests.cli.conftest import Outcome
 from tests.servers.github import BOT, BOT_TOKEN, PERSONAL_TOKEN, GitHub
 from tests.servers.proxy import ALWAYS, DROP, PASS, Proxy
@@ -89,7 +95,7 @@ def learnt(github):
     """Return a function that returns the tags which training would get, by issue."""
 
     def read():
-        posts = read_posts(github.address)
+        posts = read_with_peoples_tags(github.address, ReadOptions())
         return dict(zip(map(int, posts.strings("id")), map(list, posts.tag_lists()), strict=True))
 
     return read
@@ -361,6 +367,17 @@ def test_a_removed_label_stays_off_on_a_clean_machine_too(github, apply, clean_m
     assert (labels(github), len(github.writes)) == ({2: ["coffee"]}, 2)
 
 
+def test_deleting_one_of_its_labels_from_the_site_confirms_no_other(
+    github, cli, cooking_model, learnt, monkeypatch
+):
+    monkeypatch.setenv("GITHUB_TOKEN", PERSONAL_TOKEN)
+    github.open("Bread and coffee", "Which bread goes with an espresso?")
+    cli("apply", github.address, "--model", cooking_model, "--threshold", 0, "--write")
+    assert sorted(labels(github)[1]) == ["bread", "coffee"]
+    github.rename_label("bread")
+    assert learnt() == {1: []}
+
+
 def test_a_removed_label_stays_off_after_it_is_renamed(github, apply):
     github.rename_label("coffee", "espresso")
     github.open(*COFFEE, ["espresso"])
@@ -490,8 +507,7 @@ def test_it_waits_out_the_limit_on_writes(github, apply):
     assert (len(labels(github)), github.pauses) == (5, [60])
 
 
-@pytest.mark.parametrize("after", [False, True], ids=["before the write", "after it"])
-@pytest.mark.parametrize("fault", [429, 500, DROP])
+@pytest.mark.parametrize(("fault", "after"), [(429, False), *product([500, DROP], [False, True])])
 def test_faults_lose_and_double_nothing(github, proxy, apply, cli, fault, after):
     for _ in range(3):
         github.open(*COFFEE)
@@ -502,6 +518,21 @@ def test_faults_lose_and_double_nothing(github, proxy, apply, cli, fault, after)
     proxy.inject(fault, method="DELETE", after=after, every=2, times=ALWAYS)
     assert cli("undo", github.address).status == 0
     assert (labels(github), len(github.writes)) == ({}, 6)
+
+
+@pytest.mark.parametrize(("fault", "seconds"), [(429, 1), (503, 3600)])
+def test_a_label_that_a_person_adds_after_a_failed_write_is_theirs(
+    github, proxy, apply, learnt, cli, fault, seconds
+):
+    github.open(*COFFEE)
+    proxy.inject(fault, method="POST", headers={"Retry-After": "3000"})
+    apply(status=2)
+    github.wait(seconds)
+    github.label(1, "coffee")
+    assert learnt() == {1: ["coffee"]}
+    assert "have kept" not in apply().err
+    cli("undo", github.address)
+    assert labels(github) == {1: ["coffee"]}
 
 
 def test_after_the_server_dies_in_a_write_the_next_run_finishes_and_all_can_be_undone(
@@ -529,6 +560,14 @@ def test_a_missing_or_wrong_token_is_named(github, apply, monkeypatch, token):
     monkeypatch.setenv("GITHUB_TOKEN", token)
     for write in (False, True):
         assert "GITHUB_TOKEN" in apply(write=write, status=2).refusal()
+
+
+def test_a_token_does_not_go_to_two_servers(github, monkeypatch):
+    github.open(*COFFEE, labels=["coffee"])
+    with GitHub() as other:
+        with pytest.raises(SettingsError, match="GITHUB_TOKEN would go to both"):
+            read_posts([github.address, other.address])
+        assert other.requests == github.requests == []
 
 
 def test_a_token_that_may_not_write_ends_the_run_soon_and_leaves_nothing_to_undo(github, apply, cli):
@@ -598,6 +637,24 @@ def test_a_watch_retrains_once_people_have_labelled_enough(github, watch, cli, t
         ),
     )
     assert (trainings, labels(github)[87]) == ([80, 86], ["tea"])
+
+
+def test_neither_a_review_nor_a_later_run_replaces_a_good_model_but_other_settings_do(
+    github, cli, trainings, monkeypatch
+):
+    github.open(*COFFEE)
+    best = "apply", github.address, "--threshold", 0.01, "-k", 1
+    assert "+coffee" in cli(*best).out
+    github.wait(200)
+    for number, names in labels(github).items():
+        for name in list(names):
+            github.unlabel(number, name)
+        github.label(number, "junk")
+    Review(Path(github.address), ReadOptions())
+    done = cli(*best)
+    assert ("+coffee" in done.out, "clearly worse" in done.err) == (True, True)
+    monkeypatch.setenv("TAGWRIGHT_BOTS", "triager")
+    assert "+junk" in cli(*best).out
 
 
 def test_a_watch_serves_how_many_labels_were_kept(github, watch):

@@ -2,6 +2,8 @@
 
 import csv
 import json
+import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -186,6 +188,34 @@ def test_a_tag_that_a_person_removed_stays_off(blog, apply):
     blog.edit(number, tags=[])
     assert "removed or rejected before" in apply(blog.address)
     assert blog.read_tags() == {number: set()}
+
+
+def test_so_does_a_persons_own_tag_even_without_the_cache(blog, apply, cache):
+    number = blog.add_post(*LOAF, ["sourdough"])
+    apply(blog.address)
+    blog.edit(number, tags=[])
+    apply(blog.address)
+    shutil.rmtree(cache)
+    assert "removed or rejected before" in apply(blog.address)
+    assert blog.read_tags() == {number: set()}
+
+
+def test_and_one_whose_reply_was_lost(blog, proxy, apply):
+    number = blog.add_post(*LOAF)
+    proxy.inject(503, method="POST", after=True, headers={"Retry-After": "3000"})
+    apply(proxy.address(blog), fails=True)
+    time.sleep(1)  # WordPress counts whole seconds.
+    blog.edit(number, tags=[])
+    apply(proxy.address(blog))
+    assert blog.read_tags() == {number: set()}
+
+
+def test_posts_that_may_not_be_edited_do_not_use_up_the_limit(blog, apply, sign_in):
+    own = blog.add_post(*LOAF, user="author", date="2015-01-01T00:00:00")
+    other = blog.add_post(*LOAF)
+    sign_in("author")
+    apply(blog.address, "--limit", 1)
+    assert blog.read_tags() == {own: {"sourdough"}, other: set()}
 
 
 def test_a_tag_is_created_only_with_new_tags(blog, proxy, apply):

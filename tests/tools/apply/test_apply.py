@@ -80,6 +80,12 @@ def test_its_own_tags_are_learnt_only_once_a_person_has_edited_the_posts_tags(no
     assert learnt_tags(notes)["renamed.md"] == ("bread", "rye")
 
 
+def test_a_model_is_not_scored_on_its_own_tags(notes, tagger, apply):
+    before = tagger.evaluate(notes)
+    assert apply()
+    assert tagger.evaluate(notes) == before
+
+
 def test_a_removed_tag_never_returns_even_after_a_rename_or_an_undo(notes, tagger, apply):
     apply()
     edit(notes / "loaf.md", "tags: [bread]\n", "")

@@ -36,6 +36,15 @@ def test_a_new_note_is_tagged_and_a_removed_tag_stays_off(notes, tagger):
     assert result.kept.by_tag == {"coffee": (0, 1), "bread": (1, 1)}
 
 
+def test_a_persons_own_tag_stays_off_once_they_remove_it(notes, tagger):
+    (note := notes / "own.md").write_text("---\ntags: [bread]\n---\nThis dough gives a thin crust\n")
+    rounds = start(notes, tagger)
+    next(rounds)
+    note.write_text("This dough gives a thin crust\n")
+    assert not next(rounds)
+    assert not next(start(notes, tagger))
+
+
 def test_only_an_error_in_the_first_round_ends_it(notes, tagger):
     with pytest.raises(DataError):
         next(start(notes / "missing", tagger))

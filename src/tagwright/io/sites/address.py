@@ -4,6 +4,7 @@ import hashlib
 import ipaddress
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -11,6 +12,12 @@ from urllib.parse import urlsplit
 from tagwright.errors import SettingsError
 
 FORMS = {"github": "github:OWNER/REPO", "gitea": "gitea:URL/OWNER/REPO", "wordpress": "wordpress:URL"}
+CREDENTIALS = {
+    "github": ("GITHUB_TOKEN",),
+    "gitea": ("GITEA_TOKEN",),
+    "wordpress": ("WORDPRESS_USER", "WORDPRESS_PASSWORD"),
+}
+"""The environment's names for a token, or for a user and a password."""
 
 _REPOSITORY = r"(?!\.+/)[\w.-]+/(?!\.+$)[\w.-]+?"
 
@@ -58,6 +65,16 @@ def parse_address(path: Path) -> Address | None:
     if kind == "github":
         url = _find_github_api(url and _check_url(url, kind))
     return Address(kind, _check_url(url, kind), repository, f"{kind}:{rest}")
+
+
+def check_credentials_have_one_site(paths: Iterable[Path]) -> None:
+    """Refuse two servers of one kind while there are credentials for it, since both would get them."""
+    urls: dict[str, str] = {}
+    for kind, url, *_ in filter(None, map(parse_address, paths)):
+        if urls.setdefault(kind, url) != url and os.environ.get(secret := CREDENTIALS[kind][-1]):
+            raise SettingsError(
+                f"{secret} would go to both {urls[kind]} and {url}; unset it, or read one site at a time"
+            )
 
 
 def name_place(path: Path) -> str:

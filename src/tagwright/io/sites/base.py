@@ -2,7 +2,7 @@
 
 A site only turns its API's replies into these types. `client` retries, `mirror` fetches what has changed,
 and `tools/apply` decides what to write. To add one, extend `Site`, list it in `registry.SITES`, and give its
-address a form in `address.FORMS`.
+address a form and credentials in `address`.
 """
 
 from abc import ABC, abstractmethod
@@ -138,6 +138,10 @@ class Site(ABC):
 
     @abstractmethod
     def list_tags(self, query: Query) -> Page[SiteTag]: ...
+
+    def list_shared_tags(self) -> list[SiteTag]:
+        """Return the tags of the site's organisation, if the account may list them."""
+        return []
 
     @abstractmethod
     def create_tag(self, name: str) -> SiteTag:

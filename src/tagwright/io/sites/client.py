@@ -20,7 +20,7 @@ import httpx2
 from tagwright.errors import DataError, SettingsError
 from tagwright.io.inputs import quote
 from tagwright.io.markup import strip_html
-from tagwright.io.sites.address import Address, is_loopback
+from tagwright.io.sites.address import CREDENTIALS, Address, is_loopback
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +65,6 @@ class Client:
 
     Args:
         address: The site.
-        variables: The environment's names for a token, or for a user and a password.
         headers: What to send with each request.
         write_interval: The fewest seconds between two writes.
         rate_limit_pause: The seconds to wait at a rate limit that names no time. They double while it lasts.
@@ -77,11 +76,11 @@ class Client:
     def __init__(
         self,
         address: Address,
-        variables: tuple[str, ...],
         headers: Mapping[str, str] | None = None,
         write_interval: float = 0,
         rate_limit_pause: float = 0,
     ) -> None:
+        variables = CREDENTIALS[address.kind]
         self._address, self._variables = address, " and ".join(variables)
         self._write_interval, self._next_write = write_interval, 0.0
         self._rate_limit_pause = rate_limit_pause

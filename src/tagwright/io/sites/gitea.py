@@ -21,7 +21,7 @@ class Gitea(IssueTracker):
 
     def __init__(self, address: Address) -> None:
         super().__init__(address)
-        self.client = Client(address, ("GITEA_TOKEN",))
+        self.client = Client(address)
 
     def list_posts(self, since: float | None, query: Query) -> Page[SitePost]:
         return self.list_issues(({"since": format_time(since)} if since else {}) | query)
@@ -35,6 +35,17 @@ class Gitea(IssueTracker):
         tags, _, total = super().list_tags({"page": number})
         has_more = tags and n_before + len(tags) < (total or 0)
         return Page(tags, {"page": number + 1, "before": n_before + len(tags)} if has_more else None, total)
+
+    def list_shared_tags(self) -> list[SiteTag]:
+        """A person has no such list, and a token needs the scope `read:organization` for it."""
+        path, tags = f"{self.api}/orgs/{self.address.repository.partition('/')[0]}/labels", list[SiteTag]()
+        for number in count(1):
+            reply = self.client.get(path, self.page_size | {"page": number}, accept=(401, 403, 404))
+            with self.client.parsing():
+                tags += (page := list(map(self.parse_label, reply.json or ())) if reply.status == 200 else [])
+                if not page or len(tags) >= int(reply.headers["X-Total-Count"]):
+                    break
+        return tags
 
     def fetch_history(self, id: int) -> list[LabelEvent]:
         """The server hides some events after it has cut a page, so only an empty page is surely the last."""

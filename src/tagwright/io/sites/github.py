@@ -35,7 +35,7 @@ class GitHub(IssueTracker):
         headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
         # GitHub asks for a second between writes, and for a minute's pause at a rate limit.
         write_interval = 0 if is_loopback(address.url) else 1
-        self.client = Client(address, ("GITHUB_TOKEN",), headers, write_interval, rate_limit_pause=60)
+        self.client = Client(address, headers, write_interval, rate_limit_pause=60)
 
     def list_posts(self, since: float | None, query: Query) -> Page[SitePost]:
         # In this order, an issue that changes meanwhile does not move the others between pages.

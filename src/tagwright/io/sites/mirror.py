@@ -26,11 +26,18 @@ _MAX_LAG_TO_WAIT = 5
 
 
 class Entry(BaseModel):
-    """A post, with its label events if `has_history`, and the start of the last full listing that had it."""
+    """A post in the copy.
+
+    Attributes:
+        events: Its label events, which are complete if it `has_history`.
+        lost_tags: On a site that keeps no history, the ids of the tags that it had earlier and lacks now.
+        listed: The number of the last full listing that had it.
+    """
 
     post: SitePost
     events: list[LabelEvent] = []
     has_history: bool = False
+    lost_tags: list[int] = []
     listed: int = 0
 
 
@@ -63,7 +70,7 @@ class _State(BaseModel):
         n_listings: Counts the listings of all posts.
         listed: When the last of those began.
         n_unlisted: How many more posts the site counted then than it listed.
-        shared_tags: The organisation's labels, each as a post or an event has last shown it.
+        shared_tags: The organisation's labels, each as its list, a post or an event has last shown it.
         has_old_tags: Whether posts have changed since all the tags were listed.
     """
 
@@ -98,7 +105,7 @@ class Mirror:
 
     @property
     def tags(self) -> dict[int, SiteTag]:
-        """The tags that the site lists, and those of its organisation that it has used, by id."""
+        """The tags that the site lists, and those of its organisation, by id."""
         shared, listed = self._state.shared_tags, self._state.tags
         return shared | listed if shared else listed
 
@@ -134,7 +141,7 @@ class Mirror:
             if entry and entry.post == fresh:  # Otherwise it may have changed after its history was read.
                 self._put_history(entry, events)
             self._put([fresh])
-            return Entry(post=fresh, events=events, has_history=True)
+            return self.entries[post.id].model_copy(update={"events": events, "has_history": True})
 
     def refresh_tags(self) -> None:
         with self._open():
@@ -185,6 +192,8 @@ class Mirror:
         is_same = first.total in (None, len(state.tags)) and all(
             state.tags.get(tag.id) == tag for tag in first.items
         )
+        if state.has_old_tags:
+            self._put_shared_tags(self.site.list_shared_tags())
         if state.has_old_tags or not is_same or first.next is None:
             tags = {tag.id: tag for tag in (*first.items, *iter_pages(self.site.list_tags, first.next))}
             # A history names its labels, so it is out of date once one is renamed.
@@ -247,12 +256,19 @@ class Mirror:
             self._put_shared_tags(tag for tag in post.tags if tag.is_shared)
             entry = self.entries.get(post.id)
             if entry is None or entry.post != post:
-                entry = self.entries[post.id] = Entry(post=post)
+                entry = self.entries[post.id] = Entry(post=post, lost_tags=self._list_lost_tags(entry, post))
                 self._state.has_old_tags = True
                 self._mark_changed(post.id)
             if entry.listed != self._state.n_listings:
                 entry.listed = self._state.n_listings
                 self._unsaved.add(post.id)
+
+    def _list_lost_tags(self, earlier: Entry | None, post: SitePost) -> list[int]:
+        if self.site.has_history or earlier is None:
+            return []
+        return sorted(
+            {*earlier.lost_tags, *(tag.id for tag in earlier.post.tags)} - {tag.id for tag in post.tags}
+        )
 
     def _put_history(self, entry: Entry, events: list[LabelEvent]) -> None:
         self._put_shared_tags(event.shared_tag for event in events if event.shared_tag)

@@ -26,7 +26,7 @@ class WordPress(Site):
 
     def __init__(self, address: Address) -> None:
         super().__init__(address)
-        self.client = Client(address, ("WORDPRESS_USER", "WORDPRESS_PASSWORD"), {"Cache-Control": "no-cache"})
+        self.client = Client(address, {"Cache-Control": "no-cache"})
         self._refusals: dict[int, str] = {}
 
     def list_posts(self, since: float | None, query: Query) -> Page[SitePost]:

@@ -191,13 +191,15 @@ class Job:
         running: dict[str, Any] = {"threads": self.threads, "progress": self.progress}
         if self.model is not None:
             return self.model if isinstance(self.model, Tagger) else load(self.model, **running)
-        guarded = (is_unattended or bool(parse_address(self.place))) and not self.allow_worse
+        guarded = False if self.allow_worse else is_unattended or None
         return find_model(self.place, posts, self.vocabulary, self.reading, guarded=guarded, **running)
 
     def run(
         self, collection: Collection, find_tagger: Callable[[Posts], Tagger] | None = None
     ) -> ApplyResult:
         """Choose the tags, and write them if that is wanted. The model is found only if a post needs it."""
+        if self.write:
+            collection.record_removals()
         place, posts = collection.place, collection.with_peoples_tags()
         peoples_tags = posts.tag_lists()
         rows = [
@@ -241,7 +243,7 @@ class Job:
             threshold,
             len(rows),
             place.is_writable,
-            plan.n_left,
+            len(plan.left),
             plan.n_failed,
             count_kept(collection.histories.values()),
         )

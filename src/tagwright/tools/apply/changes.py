@@ -15,7 +15,7 @@ def make_plan(collection: Collection, changes: Changes, limit: int | None = None
     elif isinstance(collection, FileCollection) and collection.place.is_writable:
         plan = FilePlan(collection)
     else:
-        kept = dict(list(changes.items())[:limit])
-        return Plan(collection, kept, n_left=len(changes) - len(kept))
+        items, end = list(changes.items()), limit or len(changes)
+        return Plan(collection, dict(items[:end]), left=dict(items[end:]))
     plan.add(changes, limit)
     return plan

@@ -25,6 +25,7 @@ from tagwright.storage.journal import (
     Decision,
     Event,
     PostRecord,
+    Removal,
     append_events,
     find_journal,
     format_now,
@@ -50,10 +51,12 @@ class Collection(ABC):
         journal: The path of its journal.
         events: The journal's events.
         histories: What the journals say of each post that they know, by row.
+        lost_tags: The tags that each post has been seen to lose, by row. A journal may not know of that.
     """
 
     tags: Sequence[Sequence[str]]
     histories: dict[int, PostHistory]
+    lost_tags: dict[int, list[str]]
 
     def __init__(self, path: Path, place: Place) -> None:
         self.path, self.place, self.posts, self.journal = path, place, place.posts, find_journal(path)
@@ -81,7 +84,20 @@ class Collection(ABC):
 
     def get_refused(self, row: int) -> frozenset[str]:
         """Return the keys of the tags that a person has removed from a post, or rejected for it."""
-        return self.histories[row].refused if row in self.histories else frozenset()
+        return self._get_recorded_refusals(row) | to_keys(self._list_unrecorded_removals(row))
+
+    def record_removals(self) -> None:
+        """Add the tags that people have removed to the journal, where it does not know of that."""
+        removals = {row: tags for row in self.lost_tags if (tags := self._list_unrecorded_removals(row))}
+        if not removals:
+            return
+        records = {
+            row: self.make_record(row).model_copy(update={"removed": tags}) for row, tags in removals.items()
+        }
+        with self.lock():
+            self.append([Removal(event="removal", time=format_now(), post=each) for each in records.values()])
+        for row, record in records.items():
+            self.histories[row] = self._get_history(row, record).after_removal(record)
 
     def with_peoples_tags(self) -> Posts:
         """Return the posts to learn from: with the tags that people gave or accepted, and no others."""
@@ -104,8 +120,7 @@ class Collection(ABC):
                 raise DataError(f"another program has written to {self.journal}; reload the page")
             self.append(list(events.values()))
         for row, event in events.items():
-            history = self.histories.get(row) or PostHistory(event.post, to_keys(self.tags[row]))
-            self.histories[row] = history.after_decision(event)
+            self.histories[row] = self._get_history(row, event.post).after_decision(event)
 
     def list_unwritten_decisions(self) -> dict[int, TagChange]:
         """Return the changes that would make the posts agree with what has been decided."""
@@ -153,6 +168,17 @@ class Collection(ABC):
         """Return whether another program has changed the journal or a post. See `Place.is_outdated`."""
         return self._measure_journal() != self._journal_size or self.place.is_outdated(new_posts)
 
+    def _get_history(self, row: int, record: PostRecord) -> PostHistory:
+        return self.histories.get(row) or PostHistory(record, to_keys(self.tags[row]))
+
+    def _get_recorded_refusals(self, row: int) -> frozenset[str]:
+        return self.histories[row].refused if row in self.histories else frozenset()
+
+    def _list_unrecorded_removals(self, row: int) -> tuple[str, ...]:
+        accepted = to_keys(self.histories[row].accepted if row in self.histories else ())
+        known = self._get_recorded_refusals(row) | accepted
+        return tuple(tag for tag in self.lost_tags.get(row, ()) if tag_key(tag) not in known)
+
     def _measure_journal(self) -> int:
         return self.journal.stat().st_size if self.journal.is_file() else 0
 
@@ -165,9 +191,19 @@ class FileCollection(Collection):
     def __init__(self, path: Path, options: ReadOptions, quiet: bool = False) -> None:
         super().__init__(path, open_files(path, options, quiet))
         self.tags, self.histories = self.posts.tag_lists(), find_histories([path], self.posts, self.events)
+        self.lost_tags = {}
 
     def reopen(self) -> "FileCollection":
-        return FileCollection(self.path, self.place.options, quiet=True)
+        new = FileCollection(self.path, self.place.options, quiet=True)
+        old_rows = {id: row for row in range(len(self.posts)) if (id := get_id(self.posts, row))}
+        for row in range(len(new.posts)):
+            if (old := old_rows.get(get_id(new.posts, row))) is not None:
+                undone = new.histories[row].record.removed if row in new.histories else ()
+                kept = to_keys((*new.tags[row], *undone))
+                earlier = (*self.tags[old], *self.lost_tags.get(old, ()))
+                if lost := [tag for tag in earlier if tag_key(tag) not in kept]:
+                    new.lost_tags[row] = lost
+        return new
 
     def _identify(self, row: int) -> dict[str, Any]:
         key = self.histories[row].record.key if row in self.histories else os.urandom(6).hex()
@@ -191,6 +227,11 @@ class SiteCollection(Collection):
         super().__init__(path, place)
         self.site_history = SiteHistory(place, self.events)
         self.tags, self.histories = self.site_history.tags, self.site_history.histories
+        self.lost_tags = {
+            row: self.site_history.list_lost_tags(entry)
+            for row, entry in enumerate(place.entries)
+            if entry.lost_tags
+        }
 
     def reopen(self) -> "SiteCollection":
         place = SitePlace(self.place.mirror, self.place.options, quiet=True)
@@ -212,6 +253,7 @@ class SiteCollection(Collection):
         if entry := self.place.mirror.refresh(self.place.entries[row].post):
             self.place.entries[row] = entry
             self.site_history.tags[row] = self.site_history.list_tags(entry)
+            self.lost_tags[row] = self.site_history.list_lost_tags(entry)
         return entry is not None
 
     def _make_journal_folder(self) -> None:

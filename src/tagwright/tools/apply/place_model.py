@@ -16,6 +16,7 @@ from tagwright.errors import DataError, ModelFileError
 from tagwright.io.read import read_vocabulary
 from tagwright.io.schema import ReadOptions
 from tagwright.io.sites.address import name_place, parse_address
+from tagwright.io.sites.labels import BOTS_VARIABLE, WORKFLOW_VARIABLE
 from tagwright.tagger import Tagger, load
 from tagwright.training import train
 
@@ -23,7 +24,13 @@ logger = logging.getLogger(__name__)
 
 
 def find_model(
-    place: Path, posts: Posts, vocabulary: Any, options: ReadOptions, *, guarded: bool = False, **running: Any
+    place: Path,
+    posts: Posts,
+    vocabulary: Any,
+    options: ReadOptions,
+    *,
+    guarded: bool | None = None,
+    **running: Any,
 ) -> Tagger:
     """Return a model of the posts and the vocabulary, and train it only if there is none of the same ones.
 
@@ -33,6 +40,7 @@ def find_model(
         vocabulary: As for `train`, or None.
         options: How to read the vocabulary.
         guarded: Whether to return the place's earlier model, with a warning, if the new one is clearly worse.
+            By default that is done for a site.
         **running: `threads` and `progress`, as for `train`.
     """
     if not any(posts.tag_lists()) and vocabulary is None and (not posts.has_text() or posts.has_media()):
@@ -40,22 +48,23 @@ def find_model(
             f"no post of {name_place(place)} has tags to learn from; "
             "tag a few, or give --vocabulary or --model"
         )
+    # A model of other settings is no measure for this one: it may have learnt what is now left out.
+    entries = [] if vocabulary is None else read_vocabulary(vocabulary, options)
+    settings = _hash(repr([entries, *map(os.environ.get, (WORKFLOW_VARIABLE, BOTS_VARIABLE))]))
     digest = hashlib.sha256(tagwright.__version__.encode())
-    digest.update(
-        repr([] if vocabulary is None else read_vocabulary(vocabulary, options)).encode(errors="replace")
-    )
     for field in (*FIELDS, TAG_IDS):
         if field != "id" and any(column := posts.columns.get(field, ())):
             values = map(_describe_medium, column) if field in MEDIA_FIELDS else column
             digest.update(repr([field, *(value or "" for value in values)]).encode(errors="replace"))
     address = parse_address(place)
-    prefix = hashlib.sha256(os.fsencode(address.slug if address else place.resolve())).hexdigest()[:16]
-    path = get_cache_folder() / "places" / f"{prefix}-{digest.hexdigest()[:16]}.model"
+    prefix = _hash(address.slug if address else str(place.resolve()))
+    path = get_cache_folder() / "places" / f"{prefix}-{settings}-{digest.hexdigest()[:16]}.model"
     with suppress(ModelFileError):
         return load(path, **running)
     # This file holds the figures of rejected posts, so that they are trained on only once.
     rejection = path.with_suffix(".rejected")
-    earlier = _load_earlier(path.parent, prefix, running) if guarded else None
+    guarded = bool(address) if guarded is None else guarded
+    earlier = _load_earlier(path.parent, f"{prefix}-{settings}", running) if guarded else None
     with suppress(OSError):
         if earlier:
             return _keep_earlier(earlier, place, rejection.read_text("utf-8"))
@@ -83,6 +92,10 @@ def find_model(
     return tagger
 
 
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]
+
+
 def _load_earlier(folder: Path, prefix: str, running: dict[str, Any]) -> Tagger | None:
     for path in folder.glob(f"{prefix}-*.model"):
         with suppress(ModelFileError):
@@ -93,7 +106,7 @@ def _load_earlier(folder: Path, prefix: str, running: dict[str, Any]) -> Tagger 
 def _keep_earlier(earlier: Tagger, place: Path, figures: str) -> Tagger:
     logger.warning(
         f"The posts of {name_place(place)} now give a clearly worse model ({figures}), "
-        "so the earlier one stays in use. Check their tags, or give --allow-worse."
+        "so the earlier one stays in use. Check their tags, or run apply with --allow-worse."
     )
     return earlier
 

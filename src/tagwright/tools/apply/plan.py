@@ -18,14 +18,14 @@ class Plan:
         collection: The posts as they were read.
         changes: The change to each post that gets one, by row.
         problems: Why a post does not get its change, or not all of it, by row.
-        n_left: The number of posts whose changes are past the limit.
+        left: The changes that are past the limit, by row.
         n_failed: The number of posts for which a site has answered with an error.
     """
 
     collection: Collection
     changes: dict[int, TagChange] = field(default_factory=dict)
     problems: dict[int, str] = field(default_factory=dict)
-    n_left: int = 0
+    left: dict[int, TagChange] = field(default_factory=dict)
     n_failed: int = 0
 
     def add(self, changes: Changes, limit: int | None = None) -> None:
@@ -36,7 +36,7 @@ class Plan:
             # A tag that was to take another's place must come, or the other must stay.
             is_change = not unfit if change.removed else bool(added)
             if is_change and len(self.changes) == limit:
-                self.n_left += 1
+                self.left[row] = change
                 continue
             if unfit:
                 self.problems[row] = "; ".join(

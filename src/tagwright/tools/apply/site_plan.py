@@ -5,6 +5,7 @@ write whose reply was lost is not repeated. The journal gets a line before the w
 """
 
 import os
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from functools import partial
 from tagwright.core.tag_change import TagChange
 from tagwright.core.vocabulary import tag_key
 from tagwright.io.inputs import quote
+from tagwright.io.sites.base import SiteTag
 from tagwright.io.sites.client import SiteError, SiteUnavailable
 from tagwright.storage.journal import (
     PostChecked,
@@ -23,7 +25,7 @@ from tagwright.storage.journal import (
     read_events,
 )
 from tagwright.storage.post_history import to_keys
-from tagwright.storage.site_history import get_key
+from tagwright.storage.site_history import get_key, match_checks
 from tagwright.tools.apply.collection import SiteCollection
 from tagwright.tools.apply.plan import Plan
 
@@ -31,6 +33,23 @@ _MAX_FAILURES = 3
 """When this many posts fail in a row, the fault is not in the posts, and the run ends."""
 _POSTS_PER_TAG_LISTING = 20
 """Where a write makes any label that it names, they are listed this often, in case one has been deleted."""
+
+
+@dataclass
+class _Tries:
+    """What the tries at one post have done so far.
+
+    Attributes:
+        state: The post's state when its change was planned.
+        unchecked: The latest write, while its outcome is not known.
+        has_changed: Whether a write whose reply was lost has changed the post.
+    """
+
+    run: str
+    row: int
+    state: str
+    unchecked: PostWritten | None = None
+    has_changed: bool = False
 
 
 @dataclass
@@ -79,18 +98,18 @@ class SitePlan(Plan):
     def _write_posts(self, run: str) -> list[str]:
         """Write each post, and return the ids of those that failed."""
         collection, failed, n_in_a_row = self.collection, list[str](), 0
-        for number, row in enumerate(list(self.changes)):
+        for number, row in enumerate(self._iter_rows()):
             if collection.place.site.knows_tags_by_name and number % _POSTS_PER_TAG_LISTING == 0:
                 collection.place.refresh_tags()
-            sent: list[PostWritten] = []
-            state = collection.place.entries[row].post.state
+            tries = _Tries(run, row, collection.place.entries[row].post.state)
             try:
-                collection.place.site.client.retry(partial(self._write_post, run, row, state, sent))
+                collection.place.site.client.retry(partial(self._write_post, tries))
                 n_in_a_row = 0
             except SiteError as error:
-                if sent and not isinstance(error, SiteUnavailable):
+                if tries.unchecked and not isinstance(error, SiteUnavailable):
                     with suppress(SiteError):
-                        self._check_write(sent[0], row)
+                        collection.refresh(row)
+                        self._check_write(tries.unchecked, row)
                 n_in_a_row += 1
                 is_about_post = error.status in (400, 403, 404, 409, 410, 422, 500) and not (
                     isinstance(error, SiteUnavailable) and error.wait
@@ -102,11 +121,23 @@ class SitePlan(Plan):
                 self.n_failed += 1
         return failed
 
-    def _write_post(self, run: str, row: int, state: str, sent: list[PostWritten]) -> None:
-        """Make one try at a post. `sent` gets the journal's line for it, and keeps that for later tries."""
-        collection, place = self.collection, self.collection.place
+    def _iter_rows(self) -> Iterator[int]:
+        """Yield the row of each change. For one that is refused, another comes from past the limit."""
+        rows, limit = deque(self.changes), len(self.changes)
+        while rows:
+            yield rows.popleft()
+            while self.left and len(self.changes) < limit:
+                self.add({(row := next(iter(self.left))): self.left.pop(row)})
+                rows += [row] * (row in self.changes)
+
+    def _write_post(self, tries: _Tries) -> None:
+        """Make one try at a post, after finding out what the try before it has done."""
+        collection, place, row = self.collection, self.collection.place, tries.row
         self._create_tags(self.changes[row])
         is_there = collection.refresh(row)
+        if tries.unchecked:
+            tries.has_changed |= self._check_write(tries.unchecked, row)
+            tries.unchecked = None
         post, change = place.entries[row].post, self.changes[row]
         present = {tag_key(tag.name): tag for tag in place.list_tags(post)}
         added = [name for name in change.added if tag_key(name) not in present]
@@ -115,34 +146,47 @@ class SitePlan(Plan):
         removed_tags = [tag for key, tag in present.items() if key in change.removed]
         if not is_there:
             problem = "it has been deleted or moved"
-        elif post.state != state and not self.undoes:
+        elif post.state != tries.state and not self.undoes:
             problem = f"it is {post.state} now"
         elif (added_tags or removed_tags) and (problem := place.site.check_write(post)):
             if self.undoes:  # As a failure, it lets another account take the run back.
                 raise SiteError(problem, 403)
         else:
             problem = "; ".join(f"{quote(tag)} is left out, since {why}" for tag, why in unfit.items())
-        ids = {tag.id for tag in post.tags}
         if not problem and (added_tags or removed_tags):
-            if not sent:
-                record = collection.make_record(row, replace(change, added=[tag.name for tag in added_tags]))
-                tags = [*present.values(), *added_tags]
-                last_event = max((event.id for event in place.entries[row].events), default=0)
-                sent.append(
-                    PostWritten(
-                        event="post",
-                        run=run,
-                        post=record,
-                        tag_ids={tag.name: tag.id for tag in tags},
-                        last_event=last_event,
-                    )
-                )
-                collection.append(sent)
-            ids = place.site.write_tags(post, added_tags, removed_tags)
-        if sent and self._record_outcome(sent[0], ids) and not problem:
-            problem = "the site has not kept the change; check that the account may edit tags"
-        if problem or not sent:
-            self.refuse(row, problem or "someone else has just made the same change")
+            problem = self._send(tries, added_tags, removed_tags)
+        elif not (problem or tries.has_changed):
+            problem = "someone else has just made the same change"
+        if problem:
+            self.refuse(row, problem)
+
+    def _send(self, tries: _Tries, added: list[SiteTag], removed: list[SiteTag]) -> str:
+        """Record a write, send it and record its outcome. Return the problem, if there is one."""
+        collection, place, row = self.collection, self.collection.place, tries.row
+        entry = place.entries[row]
+        change = replace(self.changes[row], added=[tag.name for tag in added])
+        tries.unchecked = write = PostWritten(
+            event="post",
+            run=tries.run,
+            time=max(place.site.client.server_time, entry.post.updated),
+            post=collection.make_record(row, change),
+            tag_ids={tag.name: tag.id for tag in (*place.list_tags(entry.post), *added)},
+            last_event=max((event.id for event in entry.events), default=0),
+        )
+        collection.append([write])
+        try:
+            ids = place.site.write_tags(entry.post, added, removed)
+        except SiteError as error:
+            if 400 <= error.status < 500 and not removed:  # It was one request, and that was refused.
+                self._record_outcome(write, write.post.added)
+                tries.unchecked = None
+            raise
+        unchanged = (
+            *(tag for tag in write.post.added if write.tag_ids[tag] not in ids),
+            *(tag for tag in write.post.removed if write.tag_ids[tag] in ids),
+        )
+        self._record_outcome(write, unchanged)
+        return "the site has not kept the change; check that the account may edit tags" * bool(unchanged)
 
     def _create_tags(self, change: TagChange) -> None:
         place = self.collection.place
@@ -157,30 +201,21 @@ class SitePlan(Plan):
     def _check_interrupted_writes(self) -> None:
         """Find out how the writes of a killed run ended, while their posts still show it."""
         events = read_events(self.collection.journal)  # Another process may have added to it.
-        checked = {(event.run, event.key) for event in events if isinstance(event, PostChecked)}
         rows = {get_key(entry): row for row, entry in enumerate(self.collection.place.entries)}
-        for event in events:
-            if (
-                isinstance(event, PostWritten)
-                and (event.run, key := event.post.key) not in checked
-                and key in rows
-            ):
-                self._check_write(event, rows[key])
+        for index, check in match_checks(events).items():
+            if not check and isinstance(write := events[index], PostWritten) and write.post.key in rows:
+                self.collection.refresh(row := rows[write.post.key])
+                self._check_write(write, row)
 
-    def _check_write(self, sent: PostWritten, row: int) -> None:
-        self.collection.refresh(row)
-        self._record_outcome(sent, {tag.id for tag in self.collection.place.entries[row].post.tags})
+    def _check_write(self, write: PostWritten, row: int) -> bool:
+        """Record the outcome of a write that had no reply, and return whether it has changed the post."""
+        unchanged = self.collection.site_history.find_unchanged(write, self.collection.place.entries[row])
+        self._record_outcome(write, unchanged)
+        return len(unchanged) < len(write.post.added) + len(write.post.removed)
 
-    def _record_outcome(self, sent: PostWritten, tag_ids: set[int]) -> tuple[str, ...]:
-        """Record and return the tags whose change has not been made, given those that the post has now."""
-        unchanged = (
-            *(tag for tag in sent.post.added if sent.tag_ids[tag] not in tag_ids),
-            *(tag for tag in sent.post.removed if sent.tag_ids[tag] in tag_ids),
-        )
-        self.collection.append(
-            [PostChecked(event="checked", run=sent.run, key=sent.post.key, unchanged=unchanged)]
-        )
-        return unchanged
+    def _record_outcome(self, write: PostWritten, unchanged: tuple[str, ...]) -> None:
+        check = PostChecked(event="checked", run=write.run, key=write.post.key, unchanged=unchanged)
+        self.collection.append([check])
 
     def _name_removed(self, change: TagChange) -> list[str]:
         return [
@@ -199,7 +234,7 @@ def plan_undo(collection: SiteCollection) -> SitePlan | None:
     candidates = [run.run for run in runs if not run.undoes and run.run in written - undone]
     if not candidates:
         return None
-    plan, changes = SitePlan(collection, undoes=candidates[-1]), {}
+    plan, changes = SitePlan(collection, undoes=candidates[-1]), defaultdict[int, TagChange](TagChange)
     for row, entry in enumerate(collection.place.entries):
         for write in (each for each in history.writes.get(get_key(entry), ()) if each.run == plan.undoes):
             # A label that a person has touched since is theirs.
@@ -207,6 +242,7 @@ def plan_undo(collection: SiteCollection) -> SitePlan | None:
             touched = {key for key, event in last_events.items() if event.id > write.last_event}
             added = [tag for tag in write.record.removed if tag_key(tag) not in present | touched]
             if (removed := (to_keys(write.record.added) & present) - touched) or added:
-                changes[row] = TagChange(set(removed), added)
+                changes[row].removed |= removed
+                changes[row].added += added
     plan.add(changes)
     return plan

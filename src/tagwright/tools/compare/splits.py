@@ -20,9 +20,9 @@ from tagwright.features.near_duplicates import duplicate_groups
 from tagwright.io.files import File, open_file
 from tagwright.io.formats.xc import find_split_data, is_split_file, parse_row_number, read_split_data
 from tagwright.io.inputs import BadRow
-from tagwright.io.read import read_posts
 from tagwright.io.schema import ReadOptions
 from tagwright.methods.folds import Fold
+from tagwright.storage.peoples_tags import read_with_peoples_tags
 from tagwright.tools.holdout import make_holdout_folds, separate_untagged
 
 logger = logging.getLogger(__name__)
@@ -73,7 +73,7 @@ def read_splits(
         if are_split_files and "split" not in (reading.columns or ()):
             posts, folds = _read_split_files(data[0], test[0], reading)
             return Splits("split-files", drop_untagged(posts, "training"), posts, folds, entries)
-        posts, untagged = separate_untagged(read_posts(data, reading), "training")
+        posts, untagged = separate_untagged(read_with_peoples_tags(data, reading), "training")
         if test:
             test_posts = _read_test_posts(test, reading, posts)
             fold = Fold(np.arange(len(posts)), np.arange(len(test_posts)))
@@ -95,7 +95,7 @@ def make_random_folds(posts: Posts, n_folds: int, runtime: Runtime) -> list[Fold
 
 
 def _read_test_posts(paths: Sequence[Path], reading: ReadOptions, train: Posts) -> Posts:
-    test = drop_untagged(read_posts(paths, reading), "evaluation")
+    test = drop_untagged(read_with_peoples_tags(paths, reading), "evaluation")
     if (train.features is None) != (test.features is None):
         raise DataError("some files hold ready features and others hold text; give files of one kind")
     if train.features is None and (leaked := find_overlap(content_keys(test), content_keys(train))):
