@@ -24,13 +24,13 @@ from tagwright.io.read import read_posts as read_table
 from tagwright.io.schema import ReadOptions
 from tagwright.storage.model import Provenance
 
-_SETS = ("se-beer:60", "se-beer:300", "exports/github-bitcoin-gui:300", "se-robotics:150", "se-cooking:600")
+_SETS = ("se-beer:60", "se-robotics:150", "exports/github-bitcoin-gui:300", "se-cooking:600")
 
 
 def add_options(command: ArgumentParser) -> None:
     command.add_argument("--set", action="append", help=f"NAME:POSTS (default: {' '.join(_SETS)})")
     command.add_argument("--method", action="append", help="repeatable (default: auto label-tree)")
-    command.add_argument("--draws", nargs="+", type=int, default=[0, 1], help="(default: 0 1)")
+    command.add_argument("--draws", nargs="+", type=int, default=[0], help="(default: 0)")
 
 
 def run(options: Namespace) -> Iterator[str]:
@@ -89,12 +89,15 @@ def _list_cases(
         "half the posts' tags shuffled": _shuffle(posts, 0.5, random),
         "half shuffled, with half as many posts again": _shuffle(posts + later[:half], 0.5, random),
         "other posts, all shuffled": _shuffle(later, 1, random),
+        "all shuffled, with a footer on each text": _add_footer(_shuffle(posts, 1, random)),
         "tags swapped for ids": _retag(posts, lambda post: [f"id {post['id']}"]),
         "tags swapped for a column of two values": _retag(
             posts, lambda post: ["long" if len(post["title"]) > 45 else "short"]
         ),
         "file cut to a fifth": posts[: len(posts) // 5],
         "the same posts": posts,
+        "a footer on each text": _add_footer(posts),
+        "other posts": later,
         "twice the posts": posts + later,
         "half the posts replaced by others": posts[half:] + later[:half],
         "as many posts again, on other topics": posts + other,
@@ -108,6 +111,10 @@ def _list_cases(
         ),
         "half-shuffled tags repaired": posts,
     }
+
+
+def _add_footer(posts: list[Post]) -> list[Post]:
+    return [{**post, "text": f"{post.get('text', '')} Posted on the forum."} for post in posts]
 
 
 def _retag(posts: list[Post], find_tags: Callable[[Post], list[str]]) -> list[Post]:

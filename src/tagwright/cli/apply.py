@@ -224,8 +224,8 @@ def _summarise(changes: "ApplyResult", job: "Job", output: Path | None = None) -
         return "There is no untagged post. To add to tagged ones, give --all."
     left = f" {changes.n_left:,} more can be tagged: run it again, or raise --limit." * bool(changes.n_left)
     if not changes:
-        posts = format_count(changes.n_candidates, "post")
-        return f"No tags to add to {posts}.{left} Give a lower --threshold, or run: tagwright review {place}"
+        hint = f" Give a lower --threshold, or run: tagwright review {place}" * (not changes.n_failed)
+        return f"No tags to add to {format_count(changes.n_candidates, 'post')}.{left}{hint}"
     tags = format_count(sum(len(change.added) for change in changes), "tag")
     summary = f"{tags} to {len(changes):,} of {format_count(changes.n_candidates, 'post')}.{left}"
     if job.write:
@@ -238,4 +238,4 @@ def _summarise(changes: "ApplyResult", job: "Job", output: Path | None = None) -
 
 def _check_none_failed(n_failed: int) -> None:
     if n_failed:
-        raise DataError(f"the site has failed on {format_count(n_failed, 'post')}; run the command again")
+        raise DataError(f"{format_count(n_failed, 'post')} could not be written, for the reasons above")

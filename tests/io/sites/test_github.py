@@ -459,6 +459,11 @@ def test_a_damaged_mirror_is_fetched_anew(github, learnt, clean_machine):
     assert learnt() == before
 
 
+def test_a_repository_without_labelled_issues_says_that_there_is_nothing_to_learn(github, cli):
+    github.open(*COFFEE)
+    assert "has tags to learn from" in cli("apply", github.address).err
+
+
 def test_an_empty_repository_has_nothing_to_do(apply):
     assert "no untagged open issue" in apply().err
 
@@ -541,7 +546,7 @@ def test_after_the_server_dies_in_a_write_the_next_run_finishes_and_all_can_be_u
     for _ in range(3):
         github.open(*COFFEE)
     proxy.inject(DROP, method="POST", skip=1, after=True, action=github.kill)
-    apply(status=2)
+    assert "cut short: 1." in apply(status=2).err
     assert [*labels(github)] == [2, 3]
     github.start()
     apply()

@@ -34,6 +34,8 @@ def test_each_kind_of_address_has_a_site():
         ("gitea:https://example.org:3000/git/owner/repo", "https://example.org:3000/git", "owner/repo"),
         ("gitea:http://[::1]:3000/owner/repo", "http://[::1]:3000", "owner/repo"),
         ("wordpress:blog.example.org", "https://blog.example.org", ""),
+        ("wordpress:https://example.org/blog/wp-admin/edit.php", "https://example.org/blog", ""),
+        ("forgejo:https://example.org/owner/repo", "https://example.org", "owner/repo"),
         ("wordpress:http://localhost/blog/", "http://localhost/blog", ""),
     ],
 )

@@ -140,7 +140,7 @@ def test_an_account_whose_html_is_filtered_writes_only_to_plain_posts(blog, appl
     blog.edit(video, content=LOAF[1] + EMBED)
     before = read_rows(blog)
     sign_in("author")
-    printed = apply(blog.address)
+    printed = apply(blog.address, fails=True)
     assert read_rows(blog) == before | {plain: before[plain] | {"tags": ["sourdough"]}}
     assert f"{video}: saving it might strip some of its HTML" in printed
     assert all(f"{number}: the account may not edit it" in printed for number in others)
@@ -156,6 +156,18 @@ def test_an_undo_that_would_strip_html_is_left_for_another_account(blog, apply, 
     sign_in("editor")
     cli("undo", blog.address)
     assert read_rows(blog) == before
+
+
+def test_undo_names_a_post_that_it_can_no_longer_reach(blog, apply, cli):
+    public, draft = blog.add_post(*LOAF), blog.add_post(*LOAF)
+    assert "journal" in apply(blog.address)
+    blog.edit(draft, status="draft")
+    assert f"keep their tags: {draft}" in cli("undo", blog.address)
+    assert blog.read_tags()[public] == set()
+
+
+def test_the_address_of_a_page_is_refused(blog, apply):
+    assert "home page" in apply(f"{blog.address}/2020/01/a-post", fails=True)
 
 
 def test_a_wrong_password_is_named(blog, apply, monkeypatch):
@@ -214,7 +226,7 @@ def test_posts_that_may_not_be_edited_do_not_use_up_the_limit(blog, apply, sign_
     own = blog.add_post(*LOAF, user="author", date="2015-01-01T00:00:00")
     other = blog.add_post(*LOAF)
     sign_in("author")
-    apply(blog.address, "--limit", 1)
+    apply(blog.address, "--limit", 1, fails=True)
     assert blog.read_tags() == {own: {"sourdough"}, other: set()}
 
 

@@ -12,6 +12,7 @@ from tagwright.io.schema import ReadOptions
 from tagwright.server.watch_metrics import serve_metrics
 from tagwright.tools.apply import apply as apply_module
 from tagwright.tools.apply.apply import Job
+from tagwright.tools.apply.undo import undo
 from tagwright.tools.apply.watch import watch
 from tests.tools.apply.conftest import TOPICS
 
@@ -50,10 +51,31 @@ def test_only_an_error_in_the_first_round_ends_it(notes, tagger):
         next(start(notes / "missing", tagger))
     rounds = start(notes, tagger)
     next(rounds)
-    (notes / "new.md").write_text("---\ntags: [\n---\nA loaf\n")
-    assert "new.md" in str(next(rounds))
+    notes.rename(moved := notes.with_name("moved"))
+    assert isinstance(next(rounds), DataError)
+    moved.rename(notes)
     (notes / "new.md").write_text("This dough gives a thin crust\n")
     assert list_added(next(rounds)) == {"new.md": ["bread"]}
+
+
+def test_a_note_that_cannot_be_read_holds_up_no_other(notes, tagger, caplog):
+    rounds = start(notes, tagger)
+    next(rounds)
+    (notes / "bad.md").write_text("---\ntags: [\n---\nA loaf\n")
+    (notes / "new.md").write_text("This dough gives a thin crust\n")
+    assert list_added(next(rounds)) == {"new.md": ["bread"]}
+    assert "bad.md" in caplog.text
+    (notes / "bad.md").write_text("Which grind for a cup of espresso\n")
+    assert list_added(next(rounds)) == {"bad.md": ["coffee"]}
+
+
+def test_what_is_undone_meanwhile_stays_so_until_the_next_start(notes, tagger):
+    rounds = start(notes, tagger)
+    added = list_added(next(rounds))
+    next(rounds)
+    undo(notes)
+    assert not next(rounds)
+    assert list_added(next(start(notes, tagger))) == added
 
 
 def test_the_limit_holds_for_each_round(notes, tagger):

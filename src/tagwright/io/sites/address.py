@@ -52,16 +52,19 @@ def parse_address(path: Path) -> Address | None:
         SettingsError: If the address is malformed, holds credentials, or would send them unencrypted.
     """
     kind, colon, rest = path.as_posix().partition(":")
-    if not colon or (kind := kind.lower()) not in (*FORMS, "http", "https") or os.path.lexists(path):
+    kind = kind.lower().replace("forgejo", "gitea")
+    if not colon or kind not in (*FORMS, "http", "https") or os.path.lexists(path):
         return None
     if kind not in FORMS:
         raise SettingsError(f"a URL needs the kind of its site before it: {', '.join(FORMS.values())}")
     rest = re.sub(r"(?i)^(https?):/+", r"\1://", rest)  # A path has lost the second slash.
-    url, repository = rest, ""
-    if kind != "wordpress":
-        if not (match := re.fullmatch(rf"(?:(.+)/)?({_REPOSITORY})(?:\.git)?", rest, re.ASCII)):
-            raise SettingsError(f"a repository's address has the form {FORMS[kind]}")
+    repository = ""
+    if kind == "wordpress":
+        url = re.sub(r"/(wp-admin|wp-json|wp-login\.php|index\.php)(/.*)?$", "", rest)
+    elif match := re.fullmatch(rf"(?:(.+)/)?({_REPOSITORY})(?:\.git)?", rest, re.ASCII):
         url, repository = match[1] or "", match[2].lower()
+    else:
+        raise SettingsError(f"a repository's address has the form {FORMS[kind]}")
     if kind == "github":
         url = _find_github_api(url and _check_url(url, kind))
     return Address(kind, _check_url(url, kind), repository, f"{kind}:{rest}")

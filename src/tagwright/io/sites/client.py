@@ -18,14 +18,14 @@ from urllib.parse import parse_qsl
 import httpx2
 
 from tagwright.errors import DataError, SettingsError
-from tagwright.io.inputs import quote
 from tagwright.io.markup import strip_html
-from tagwright.io.sites.address import CREDENTIALS, Address, is_loopback
+from tagwright.io.sites.address import CREDENTIALS, FORMS, Address, is_loopback
 
 logger = logging.getLogger(__name__)
 
 _MAX_TRIES, _MAX_CONNECTION_TRIES, _MAX_REDIRECTS = 8, 4, 5
 _FIRST_PAUSE, _MAX_WAIT, _TIMEOUT = 0.25, 300, 30
+_MAX_MESSAGE = 200
 
 _Result = TypeVar("_Result")
 
@@ -185,8 +185,10 @@ class Client:
             remedy = f"run the command again {when}{hint}, and it goes on from here"
             raise SiteUnavailable(f"{name} {problem} (HTTP {status}); {remedy}", status, wait)
         if not response.is_success and status not in accept:
-            remedy = f"check {'the address and ' * (status not in (401, 403))}{self._variables}"
-            reason = f"HTTP {status}" + (f", {quote(strip_html(said))}" if said else "")
+            remedy = f"check {self._variables}" if self._secrets else f"set {self._variables}"
+            if status not in (401, 403):
+                remedy = f"check that the address has the form {FORMS[self._address.kind]}, and {remedy}"
+            reason = f"HTTP {status}" + (f", {strip_html(said)[:_MAX_MESSAGE]!r}" if said else "")
             raise SiteError(f"{name} refuses the request ({reason}); {remedy}", status, content)
         self._n_rate_limits.pop(response.request.method, None)
         link = response.links.get("next", {}).get("url")

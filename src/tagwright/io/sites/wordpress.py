@@ -86,6 +86,11 @@ class WordPress(Site):
         reply = self.client.send(method, "/", query, body, accept)
         if reply.json is None and reply.status < 300:  # PHP has died after the headers.
             raise SiteUnavailable(f"{self.address.name} gives an empty reply; try again later")
+        # Any page of a blog answers, but under a page's address the journal would not be found.
+        root = re.search(r'<(\w+://[^/]+)([^>]*)>; rel="https://api.w.org/"', reply.headers.get("Link", ""))
+        url = f"{self.address.url}/"
+        if root and url.startswith(f"{root[1]}/") and not (root[1] + root[2]).startswith(url):
+            raise SiteError(f"{self.address.name} is a page of a blog; give the address of its home page")
         return reply
 
     def _get(self, query: Query, accept: Sequence[int] = ()) -> Reply:

@@ -1,8 +1,9 @@
 """`apply`: choose the tags that a place's posts should gain, and write them there."""
 
+import logging
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
@@ -17,12 +18,14 @@ from tagwright.engine.predict import Suggestion, format_result
 from tagwright.errors import DataError, SettingsError
 from tagwright.io.inputs import quote
 from tagwright.io.schema import ReadOptions
-from tagwright.io.sites.address import parse_address
+from tagwright.io.sites.address import name_place, parse_address
 from tagwright.tagger import Tagger, load
 from tagwright.tools.apply.changes import make_plan
 from tagwright.tools.apply.collection import Collection, open_collection
 from tagwright.tools.apply.kept import KeptTags, count_kept
 from tagwright.tools.apply.place_model import find_model
+
+logger = logging.getLogger(__name__)
 
 DEFAULT_PRECISION = 0.8
 DEFAULT_SITE_LIMIT = 200
@@ -55,7 +58,7 @@ class ApplyResult(Sequence[Change]):
         n_candidates: The number of posts that were looked at.
         is_writable: Whether the place's format can be edited.
         n_left: The number of posts that would gain tags too, but are past the limit.
-        n_failed: The number of posts for which the site has answered with an error.
+        n_failed: The number of posts on which the site has failed, or that the account may not edit.
         kept: How many of the tags from earlier runs people have kept: in `total`, `by_tag` and `by_month`.
     """
 
@@ -191,11 +194,21 @@ class Job:
         running: dict[str, Any] = {"threads": self.threads, "progress": self.progress}
         if self.model is not None:
             return self.model if isinstance(self.model, Tagger) else load(self.model, **running)
+        if (
+            parse_address(self.place)
+            and self.vocabulary is None
+            and not (any(posts.tag_lists()) or self.new_tags)
+        ):
+            problem = f"no post of {name_place(self.place)} has tags to learn from"
+            raise DataError(f"{problem}; tag a few, or give --vocabulary, --model or --new-tags")
         guarded = False if self.allow_worse else is_unattended or None
         return find_model(self.place, posts, self.vocabulary, self.reading, guarded=guarded, **running)
 
     def run(
-        self, collection: Collection, find_tagger: Callable[[Posts], Tagger] | None = None
+        self,
+        collection: Collection,
+        find_tagger: Callable[[Posts], Tagger] | None = None,
+        skipped_rows: Container[int] = (),
     ) -> ApplyResult:
         """Choose the tags, and write them if that is wanted. The model is found only if a post needs it."""
         if self.write:
@@ -205,7 +218,7 @@ class Job:
         rows = [
             row
             for row in place.list_taggable_rows(self.closed)
-            if self.all or not (peoples_tags[row] or collection.tags[row])
+            if row not in skipped_rows and (self.all or not (peoples_tags[row] or collection.tags[row]))
         ]
         hits: dict[int, list[Suggestion]] = {}
         reasons: dict[int, str] = {}
@@ -255,7 +268,10 @@ def find_sure_threshold(tagger: Tagger, k: int, precision: float | None = None) 
         threshold = tagger.find_threshold(precision or DEFAULT_PRECISION, k)
     except SettingsError:
         return None
-    return threshold if precision else max(threshold, _MIN_SURE_SCORE)
+    if precision or threshold >= _MIN_SURE_SCORE:
+        return threshold
+    logger.info(f"Without --precision or --threshold, a tag needs {_MIN_SURE_SCORE:.2f} all the same.")
+    return _MIN_SURE_SCORE
 
 
 def make_change(

@@ -64,8 +64,8 @@ class Collection(ABC):
         self.events = read_events(self.journal)
 
     @abstractmethod
-    def reopen(self) -> "Collection":
-        """Read the place and its journal again, and log nothing."""
+    def reopen(self, options: ReadOptions | None = None) -> "Collection":
+        """Read the place and its journal again, by default with the same options, and log nothing."""
 
     @abstractmethod
     def _identify(self, row: int) -> dict[str, Any]:
@@ -193,8 +193,8 @@ class FileCollection(Collection):
         self.tags, self.histories = self.posts.tag_lists(), find_histories([path], self.posts, self.events)
         self.lost_tags = {}
 
-    def reopen(self) -> "FileCollection":
-        new = FileCollection(self.path, self.place.options, quiet=True)
+    def reopen(self, options: ReadOptions | None = None) -> "FileCollection":
+        new = FileCollection(self.path, options or self.place.options, quiet=True)
         old_rows = {id: row for row in range(len(self.posts)) if (id := get_id(self.posts, row))}
         for row in range(len(new.posts)):
             if (old := old_rows.get(get_id(new.posts, row))) is not None:
@@ -233,8 +233,8 @@ class SiteCollection(Collection):
             if entry.lost_tags
         }
 
-    def reopen(self) -> "SiteCollection":
-        place = SitePlace(self.place.mirror, self.place.options, quiet=True)
+    def reopen(self, options: ReadOptions | None = None) -> "SiteCollection":
+        place = SitePlace(self.place.mirror, options or self.place.options, quiet=True)
         place.creates_tags = self.place.creates_tags
         return SiteCollection(self.path, place)
 

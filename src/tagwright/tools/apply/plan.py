@@ -19,7 +19,7 @@ class Plan:
         changes: The change to each post that gets one, by row.
         problems: Why a post does not get its change, or not all of it, by row.
         left: The changes that are past the limit, by row.
-        n_failed: The number of posts for which a site has answered with an error.
+        n_failed: The number of posts on which a site has failed, or that the account may not edit.
     """
 
     collection: Collection

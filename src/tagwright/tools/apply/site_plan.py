@@ -4,6 +4,7 @@ Each post is fetched again just before its write, and before each retry, so a pe
 write whose reply was lost is not repeated. The journal gets a line before the write and another after it.
 """
 
+import logging
 import os
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -28,6 +29,8 @@ from tagwright.storage.post_history import to_keys
 from tagwright.storage.site_history import get_key, match_checks
 from tagwright.tools.apply.collection import SiteCollection
 from tagwright.tools.apply.plan import Plan
+
+logger = logging.getLogger(__name__)
 
 _MAX_FAILURES = 3
 """When this many posts fail in a row, the fault is not in the posts, and the run ends."""
@@ -82,6 +85,8 @@ class SitePlan(Plan):
         collection.place.site.client.check_can_write()
         if not (self.changes or self.undoes or collection.journal.exists()):
             return
+        if not collection.journal.exists():
+            logger.info(f"Keep the new journal {collection.journal}: it records which tags were added.")
         with collection.lock():
             self._check_interrupted_writes()
             if not (self.changes or self.undoes):
@@ -90,7 +95,11 @@ class SitePlan(Plan):
             collection.append(
                 [RunStarted(event="run", run=run, time=format_now(), reading=reading, undoes=self.undoes)]
             )
-            failed = self._write_posts(run)
+            try:
+                failed = self._write_posts(run)
+            except BaseException:
+                self._report_interruption(run)
+                raise
             collection.append([RunFinished(event="done", run=run, skipped=tuple(failed))])
         with suppress(SiteError):  # So that the next run has nothing to fetch.
             collection.place.mirror.sync()
@@ -121,6 +130,13 @@ class SitePlan(Plan):
                 self.n_failed += 1
         return failed
 
+    def _report_interruption(self, run: str) -> None:
+        checks = (event for event in self.collection.events if isinstance(event, PostChecked))
+        if n_posts := len({check.key for check in checks if check.run == run and not check.unchanged}):
+            logger.warning(
+                f"Posts changed before the run was cut short: {n_posts:,}. Run it again to finish."
+            )
+
     def _iter_rows(self) -> Iterator[int]:
         """Yield the row of each change. For one that is refused, another comes from past the limit."""
         rows, limit = deque(self.changes), len(self.changes)
@@ -149,8 +165,9 @@ class SitePlan(Plan):
         elif post.state != tries.state and not self.undoes:
             problem = f"it is {post.state} now"
         elif (added_tags or removed_tags) and (problem := place.site.check_write(post)):
-            if self.undoes:  # As a failure, it lets another account take the run back.
+            if self.undoes:  # As a skipped post, it lets another account take the run back.
                 raise SiteError(problem, 403)
+            self.n_failed += 1
         else:
             problem = "; ".join(f"{quote(tag)} is left out, since {why}" for tag, why in unfit.items())
         if not problem and (added_tags or removed_tags):
@@ -245,4 +262,8 @@ def plan_undo(collection: SiteCollection) -> SitePlan | None:
                 changes[row].removed |= removed
                 changes[row].added += added
     plan.add(changes)
+    keys = set(map(get_key, collection.place.entries))
+    sent = (event.post for event in events if isinstance(event, PostWritten) and event.run == plan.undoes)
+    if gone := dict.fromkeys(post.id for post in sent if post.key not in keys):
+        logger.warning(f"These posts are deleted or no longer public, and keep their tags: {', '.join(gone)}")
     return plan

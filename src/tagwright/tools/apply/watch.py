@@ -10,11 +10,14 @@ from pathlib import Path
 from threading import Thread
 
 from tagwright.core.posts import Posts
-from tagwright.errors import SettingsError, TagwrightError
-from tagwright.io.sites.client import SiteUnavailable
+from tagwright.errors import DataError, SettingsError, TagwrightError
+from tagwright.io.schema import ReadOptions
+from tagwright.io.sites.client import SiteError, SiteUnavailable
+from tagwright.storage.journal import FileWritten, PostWritten, RunStarted
 from tagwright.storage.post_history import to_keys
 from tagwright.tagger import Tagger
 from tagwright.tools.apply.apply import ApplyResult, Job
+from tagwright.tools.apply.collection import Collection
 
 logger = logging.getLogger(__name__)
 
@@ -34,14 +37,16 @@ def watch(job: Job, seconds: float) -> Iterator[Round]:
     if not 0 < seconds <= 31 * 24 * 3600:
         raise SettingsError(f"--watch takes the seconds between two looks, such as 60, not {seconds:g}")
     model, collection, is_due, has_worked = _Model(job), None, True, False
+    n_earlier = None
     while True:
         next_round = time.monotonic() + seconds
         result: Round = None
         try:
             if collection is None or model.refresh() or is_due or collection.is_outdated(new_posts=True):
                 is_due = True
-                collection = collection.reopen() if collection else job.open()
-                result = job.run(collection, model.get)
+                collection = _reopen(collection, job.reading) if collection else job.open()
+                n_earlier = len(collection.events) if n_earlier is None else n_earlier
+                result = job.run(collection, model.get, _find_undone_rows(collection, n_earlier))
                 model.update(collection.with_peoples_tags())
                 is_due, has_worked = bool(result.n_failed), True
         except (TagwrightError, OSError) as error:
@@ -52,6 +57,30 @@ def watch(job: Job, seconds: float) -> Iterator[Round]:
             result = error
         yield result
         time.sleep(max(next_round - time.monotonic(), 0))
+
+
+def _reopen(collection: Collection, options: ReadOptions) -> Collection:
+    """Leave out a post that has become unreadable, so that it does not hold up the others."""
+    try:
+        return collection.reopen(options)
+    except SiteError:
+        raise
+    except DataError as error:
+        collection = collection.reopen(replace(options, skip_bad_rows=True))
+        logger.warning(f"{error} [the watch leaves it out]")
+        return collection
+
+
+def _find_undone_rows(collection: Collection, n_earlier: int) -> set[int]:
+    """Return the posts that `undo` has changed after a journal's first events, and that must stay so."""
+    events, keys = collection.events[n_earlier:], set[str]()
+    undos = {event.run for event in events if isinstance(event, RunStarted) and event.undoes}
+    for event in events:
+        if isinstance(event, FileWritten | PostWritten) and event.run in undos:
+            keys.update(
+                post.key for post in (event.posts if isinstance(event, FileWritten) else [event.post])
+            )
+    return {row for row, history in collection.histories.items() if history.record.key in keys}
 
 
 class _Model:
