@@ -143,8 +143,9 @@ class Tagger:
             snapshot.model.views.check(post)
             snapshot.model.views.check_media(post)
             post = snapshot.model.views.transcribe(post, runtime)
-            if post.has(TRANSCRIPT) and not (post.has_text() or self.media_fields):
-                logger.warning("No speech was found in the recording, so these are only the commonest tags.")
+            has_features = any(post.media(field)[0] for field in self.media_fields)
+            if post.has(TRANSCRIPT) and not (post.has_text() or has_features):
+                logger.warning("No speech was found in the recording, so the tags do not come from it.")
         ranking = rank_queries(snapshot, snapshot.encode(post, runtime), selection, runtime)
         new_tags = propose_for_selection(snapshot, post, selection, runtime)
         return next(list_suggestions(snapshot, post, ranking, new_tags, selection, runtime))
