@@ -2,6 +2,7 @@
 
 import json
 import statistics
+import time
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -124,14 +125,14 @@ def picture_vectors(folder: str, threads: int) -> Figures:
 
 @_noting_compilation
 def cold_and_warm(files: list[str], test: str, method: str, **options: Any) -> Figures:
+    started = time.process_time()
     tagger, training = timed(tagwright.train, files, method, **options)
-    figures = {"train": training, "peak": peak_memory(), **tagger.evaluate(test, k=[1, 5])}
+    figures = {"train": training, "processor": time.process_time() - started, "peak": peak_memory()}
+    size = tagger.info()["settings"].get("shortlist")  # GalaXC ranks its shortlist and no more.
+    figures |= tagger.evaluate(test, k=[1, 5, size] if size else [1, 5])
     revealed = tagger.evaluate(test, k=5, reveal=0.5)
     figures |= {"cold R@5": revealed["cold R@5"], "warm R@5": revealed["R@5"]}
-    if method == "galaxc":  # It ranks its shortlist and no more.
-        size = tagger.info()["settings"]["shortlist"]
-        figures["shortlist's recall"] = tagger.evaluate(test, k=size)[f"R@{size}"]
-    return figures
+    return figures | ({"shortlist's recall": figures[f"R@{size}"]} if size else {})
 
 
 @_noting_compilation

@@ -8,6 +8,7 @@ A public function documents its arrays, and allocates those that the private ker
 - The label tree: `centroids`, `clustering`, `solver`, `beam_search`.
 - The other sources of `auto`, and its ranker: `retrieval`, `name_match`, `mlp`, `forests`.
 - Published methods: `fastxml`, `mlrf`, `embeddings`, `bpr`, `topic_models`, `skip_gram`.
+- GalaXC: `subwords`, `token_vectors`, `cluster_search`.
 - Tags that exclude each other: `exclusions`.
 - Finding synonyms: `two_sample`.
 """

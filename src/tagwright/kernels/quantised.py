@@ -81,7 +81,8 @@ def _multiply_codes(queries: Int8s, rows: Int8s) -> Floats:
 
 
 @inline
-def _dot(left: Int8s, left_row: Any, right: Int8s, right_row: Any) -> Any:
+def dot_codes(left: Int8s, left_row: Any, right: Int8s, right_row: Any) -> Any:
+    """Return the unscaled dot product of a row of `left` and a row of `right`."""
     total = np.int32(0)
     for dim in range(np.uint64(left.shape[1])):
         # The sum is narrowed again, or Numba would add in 64 bits, at a fraction of the speed.
@@ -96,7 +97,7 @@ def _dot_pairs(
     """Write the scaled dot product of each pair to `out`."""
     for pair in range(len(query_ids)):
         query, row = np.uint64(query_ids[pair]), np.uint64(row_ids[pair])
-        product = _dot(queries.codes, query, vectors.codes, row)
+        product = dot_codes(queries.codes, query, vectors.codes, row)
         out[pair] = product * queries.scales[query] * vectors.scales[row]
 
 
@@ -105,7 +106,7 @@ def _dot_all(queries: Int8s, rows: Int8s, out: Floats) -> None:
     """Write the unscaled dot products to `out`, (n_queries, n_rows)."""
     for row in range(np.uint64(len(rows))):
         for query in range(np.uint64(len(queries))):
-            out[query, row] = _dot(queries, query, rows, row)
+            out[query, row] = dot_codes(queries, query, rows, row)
 
 
 @kernel

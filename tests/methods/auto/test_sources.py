@@ -31,7 +31,10 @@ def model():
 def with_galaxc():
     """Without co-occurrence, whose share in the blend is meant to move with the known tags."""
     settings = {f"galaxc.{key}": value for key, value in quick("galaxc").items()}
-    return fit("auto", TRAIN, include="galaxc", omit="co-occurrence", threads=1, **settings)
+    with pytest.MonkeyPatch.context() as patch:
+        # These posts are so easy that the last stage might gain nothing, and be dropped.
+        patch.setattr("tagwright.methods.auto.ranker_training._measure_gain", lambda *_: (0, 0))
+        return fit("auto", TRAIN, include="galaxc", omit="co-occurrence", threads=1, **settings)
 
 
 def retrieve(model, posts, **options):

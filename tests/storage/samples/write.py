@@ -57,6 +57,8 @@ SETTINGS = {
     "pitf": {"rank": 4},
     "fm": {"rank": 4},
     "galaxc": {"refining_passes": 1},
+    "galaxc-with-vectors": STATIC,
+    "galaxc-with-subwords": STATIC,
     "dense-neighbours": STATIC,
     "dense-names": STATIC,
     "dense-ridge": STATIC,

@@ -1,91 +1,49 @@
 """GalaXC as a method: link a post to the graph, shortlist the nearest tags, and score those."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field
 
-from tagwright.arrays import Floats, Ids, Stored
-from tagwright.core.dataset import Dataset
+from tagwright.arrays import Doubles, Floats, Ids, Offsets, Stored
+from tagwright.core.dataset import Dataset, split_known_tags
 from tagwright.core.extras import require_extra
 from tagwright.core.pytorch import Weights
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime, limit_blas_threads
 from tagwright.kernels.linalg import l2_normalise
-from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Pairs
-from tagwright.methods.algebra import centre_vectors, matmul, top_eigenvectors
+from tagwright.methods.algebra import centre_vectors
 from tagwright.methods.base import CONTENT, Card, Footprint, Proposer
 from tagwright.methods.proposals import Features, Proposal, rank_features
-from tagwright.methods.published.galaxc.graph import (
-    MAX_KNOWN_EDGES,
-    Graph,
-    assign_nodes,
-    first_linkable_node,
-    nearest_nodes,
-    no_neighbours,
+from tagwright.methods.published.galaxc.graph import MAX_KNOWN_EDGES, N_NEAREST, NO_NODE, choose_neighbours
+from tagwright.methods.published.galaxc.reranker import (
+    Links,
+    Reranker,
+    overlap_features,
+    sigmoid,
 )
-from tagwright.methods.settings import Between
+from tagwright.methods.published.galaxc.search import Clusters, Search
+from tagwright.methods.published.galaxc.settings import GalaxcSettings
+from tagwright.methods.published.galaxc.token_vectors import WIDTH, TokenVectors
 from tagwright.methods.sources.vector_index import VectorIndex
-from tagwright.methods.trainer.settings import Dropout, TrainerSettings
 
 if TYPE_CHECKING:
     from tagwright.methods.published.galaxc.network import GalaxcNetwork
-    from tagwright.methods.trainer.trainer import ValidationSplit
 
-_LSA_WIDTH, _LSA_ITERATIONS = 300, 2
-_MAX_TAGS_FOR_EXACT_SEARCH = 20_000
-_MAX_SECOND_PHASE_BATCH = 64
-_POSTS_PER_JOB = 512
+_HELD_OUT_SHORTLIST, _N_REVEALS = 100, 3
 
 
-class GalaxcSettings(TrainerSettings):
-    dropout: Dropout = 0.2
-    graph: bool = Field(True, description="Whether a post aggregates its neighbours in the graph.")
-    attention: bool = Field(True, description="Whether each tag learns its own weights for the hops.")
-    shortlist: Annotated[int, Between(100, 2000, log=True)] = Field(
-        500, ge=1, le=100_000, description="The number of nearest tags that are scored for a post."
-    )
-    refining_passes: int = Field(
-        0,
-        ge=0,
-        le=1000,
-        description="The epochs of a second training phase, whose negatives are each post's shortlist.",
-    )
-    prune: bool = Field(
-        False, description="Whether a tag with over 20 posts keeps edges only to the 5 nearest."
-    )
+class _Batch(NamedTuple):
+    """Queries that are ready to be scored."""
 
-
-@dataclass(frozen=True, eq=False)
-class Lsa:
-    """Latent semantic analysis of TF-IDF features, which gives the input vectors if there is no encoder."""
-
-    components: Annotated[QuantisedVectors, Stored("directions")]
-    """(features, width)"""
-
-    @classmethod
-    def fit(cls, features: Csr, runtime: Runtime) -> Self:
-        if not len(features.indices):
-            return cls(QuantisedVectors.from_floats(np.zeros((features.width, 1), np.float32)))
-        transposed = features.transpose()
-        with limit_blas_threads():
-            _, components = top_eigenvectors(
-                lambda basis: matmul(transposed, matmul(features, basis, runtime), runtime),
-                features.width,
-                min(_LSA_WIDTH, features.height),
-                _LSA_ITERATIONS,
-                runtime,
-                "Finding the main directions",
-            )
-        return cls(QuantisedVectors.from_floats(components))
-
-    def transform(self, features: Csr) -> Floats:
-        return l2_normalise(self.components.weighted_sums(features))
+    links: Links
+    neighbours: Ids
+    """As the network takes them."""
+    votes: Csr
+    """(queries, tags)"""
 
 
 @dataclass(frozen=True)
@@ -95,21 +53,29 @@ class Galaxc(Proposer):
         "A graph network over posts and tags with label-wise attention, in which known tags become edges."
     )
     card = Card(
-        "Choose it for short posts such as titles, above all where some tags are already known. Give it an "
-        "`--encoder`. Without one it falls back on latent semantic analysis of the words, and is far weaker.",
+        "Choose it for short posts such as titles, above all with very many tags, rare ones, or some that "
+        "are already known. It needs no encoder, but adds the vectors of one to its own.",
         "Saini and others, 2021: GalaXC: graph neural networks with labelwise attention for extreme "
         "classification",
         (
+            "The paper takes its token vectors from another trained model. Here they are learnt first, for "
+            "words and four-letter subwords, by a sampled softmax on the cosines of posts and tags. A tag's "
+            "vector is that of its name plus one of its own, and its classifier starts from it.",
+            "The network sees a training post's vector without half of what the post itself taught the token "
+            "vectors. The post is linked as a query would be, so that it cannot read its tags from its "
+            "edges. Half of the posts with several tags reveal some, which their loss then leaves out.",
             "A query is linked to its first eight known tags as well as its nearest nodes, not instead of "
-            "them. Each known tag also adds a learnt vector to every hop.",
-            "A training post is linked as a query would be, so that it cannot read its tags from its edges. "
-            "Half of the posts with several tags reveal some, which their loss then leaves out.",
-            "Queries are not linked to each other.",
-            "Input vectors are centred, and each hop is scaled to a fixed length before its transformation.",
-            "It uses the trainer of the other networks, with fewer epochs, a linear learning rate schedule "
-            "and early stopping. Dropout follows only the second activation.",
-            "The search is exact for up to 200,000 nodes, and for a shortlist from up to 20,000 tags. Beyond "
-            "that, each uses an HNSW index with 16 links a node.",
+            "them. Without an encoder, those nodes are all posts. Queries are not linked to each other, and "
+            "no post shares a tag's node.",
+            "`hints`, `votes` and `overlap` are not in the paper. The last two correct the network's logit "
+            "through a linear model that is fitted to held-out posts, and they bring most of the gain from "
+            "known tags. Tags with votes also enter the shortlist.",
+            "Each hop is scaled to a fixed length before its transformation, and starts with a weight of 50 "
+            "on the post itself. Dropout follows only the second activation.",
+            "It uses the trainer of the other networks, with far fewer epochs, a linear learning rate "
+            "schedule and early stopping. The tags' vectors take sparse steps of Adagrad. The second phase "
+            "has 32 hard negatives a post, not 500.",
+            "From 10,000 vectors on, it searches the nearest k-means clusters instead of an HNSW index.",
         ),
     )
     Settings = GalaxcSettings
@@ -119,50 +85,47 @@ class Galaxc(Proposer):
     extra = "neural"
 
     settings: GalaxcSettings
-    lsa: Annotated[Lsa | None, Stored("latent")]
+    token_vectors: Annotated[TokenVectors | None, Stored("latent")]
+    """None in an older model that has an encoder."""
     centre: Annotated[Floats, Stored("centre")]
-    """The mean of the training posts' vectors."""
+    """What is subtracted from an encoder's vectors or, if there is none, from the sums of token vectors."""
     node_index: Annotated[VectorIndex, Stored("nodes")]
     """The input vectors of the tags and the training posts."""
+    node_clusters: Annotated[Clusters | None, Stored("node_clusters")]
     tag_index: Annotated[VectorIndex, Stored("tags")]
     """The tags' convolved vectors, from which shortlists are drawn."""
+    tag_clusters: Annotated[Clusters | None, Stored("tag_clusters")]
     weights: Annotated[Weights, Stored("weights")]
-
-    @classmethod
-    def views_for(cls, settings: GalaxcSettings) -> tuple[str, ...]:
-        return ("dense",) if settings.encoder else cls.views
+    reranker: Annotated[Reranker | None, Stored("reranker")]
+    """None in an older model."""
 
     @classmethod
     def footprint(cls, dataset: Dataset, settings: GalaxcSettings, runtime: Runtime) -> Footprint:
-        dense = dataset.views.get("dense")
-        n_vectors = 5 * len(dataset) + 10 * dataset.tags.width
-        n_vectors += 0 if dense else 8 * dataset.views["tfidf"].width
-        shortlists = len(dataset) * settings.shortlist if settings.refining_passes else 0
-        n_floats = n_vectors * (dense.posts.shape[1] if dense else _LSA_WIDTH) + shortlists
-        return Footprint(4 * n_floats, "use an encoder with shorter vectors, or label-tree")
+        dense, n_columns = dataset.views.get("dense"), dataset.views["tfidf"].width
+        n_vectors = 6 * len(dataset) + 14 * dataset.tags.width + 4 * n_columns
+        n_floats = n_vectors * (dense.posts.shape[1] if dense else WIDTH)
+        return Footprint(4 * n_floats, "use label-tree, or fewer posts")
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: GalaxcSettings, runtime: Runtime) -> Self:
         # Imported here and below, because these modules import PyTorch.
+        from tagwright.methods.published.galaxc.training import train_network
         from tagwright.methods.trainer.trainer import ValidationSplit
         from tagwright.methods.trainer.weights import export_weights
 
-        split, dense = ValidationSplit.from_dataset(dataset, runtime), dataset.views.get("dense")
-        lsa = None if dense else Lsa.fit(dataset.views["tfidf"], runtime)
-        vectors = _input_vectors(dataset, lsa)
-        if dense:
-            tag_vectors = dense.tag_vectors()
-        else:
-            tag_vectors = l2_normalise(matmul(split.train_tags(dataset).transpose(), vectors, runtime))
-        centre = vectors.sum(0) / np.float32(len(vectors) + 1)
-        vectors, tag_vectors = centre_vectors(vectors, centre), centre_vectors(tag_vectors, centre)
-
-        # Validation posts, and posts that share a tag's node, get a zero vector in the index.
-        has_node = np.zeros(len(vectors), np.bool_)
-        has_node[split.train] = assign_nodes(dataset)[split.train] >= len(tag_vectors)
-        node_index = VectorIndex.build(np.vstack([tag_vectors, vectors * has_node[:, None]]), runtime)
-        network, tag_index = _train(dataset, vectors, node_index, split, settings, runtime)
-        return cls(settings, lsa, centre, node_index, tag_index, export_weights(network))
+        split = ValidationSplit.from_dataset(dataset, runtime)
+        centre, encoded = np.zeros(WIDTH, np.float32), None
+        if dense := dataset.views.get("dense"):
+            centre = dense.posts.sum(0) / np.float32(len(dataset) + 1)
+            encoded = centre_vectors(dense.posts, centre), centre_vectors(dense.tag_vectors(), centre)
+        token_vectors, vectors = TokenVectors.fit(
+            dataset, split.train, encoded, settings.names, settings.token_passes, runtime.spawn(0)
+        )
+        nodes = Search.build(np.vstack([vectors.tags, vectors.posts]), runtime)
+        network, tags = train_network(dataset, split, vectors, nodes, settings, runtime)
+        reranker = Reranker.untrained(dataset.tags)
+        method = cls(settings, token_vectors, centre, *nodes, *tags, export_weights(network), reranker)
+        return replace(method, reranker=method._fit_reranker(reranker, dataset, split.validation, runtime))
 
     @cached_property
     def network(self) -> "GalaxcNetwork":
@@ -172,16 +135,14 @@ class Galaxc(Proposer):
         from tagwright.methods.trainer.weights import restore_module
 
         n_tags, width = self.tag_index.vectors.codes.shape
-        network = restore_module(
-            lambda: GalaxcNetwork(n_tags, width, self.settings.dropout, self.settings.attention), self.weights
-        )
+        network = restore_module(lambda: GalaxcNetwork(n_tags, width, self.settings), self.weights)
         network.node_vectors = network.bias.new_tensor(self.node_index.vectors.to_floats())
         return network
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
-        vectors, neighbours = self._link(queries)
-        shortlists = _shortlist(self.network, self.tag_index, vectors, neighbours, self.settings.shortlist)
-        ranking = Ranking.sorted(shortlists, self.network.score(vectors, neighbours, shortlists))
+        batch = self._link(queries, np.full(len(queries), NO_NODE, np.int32))
+        shortlists = self._shortlist(batch, self.settings.shortlist)
+        ranking = Ranking.sorted(shortlists, self._score(batch, shortlists))
         # The loss leaves out a post's known tags, so their scores mean nothing.
         ranking = ranking.drop(ranking.found_in(queries.known)).cut(k)
 
@@ -189,69 +150,69 @@ class Galaxc(Proposer):
             positions = np.arange(len(pairs.rows)) - pairs.indptr[pairs.rows]
             tag_ids = np.zeros((len(queries), positions.max(initial=0) + 1), np.int32)
             tag_ids[pairs.rows, positions] = pairs.columns
-            scores = self.network.score(vectors, neighbours, tag_ids)
+            scores = self._score(batch, tag_ids)
             return rank_features(ranking, pairs) | {"score": scores[pairs.rows, positions]}
 
         return Proposal(ranking, features)
 
-    def _link(self, queries: Dataset) -> tuple[Floats, Ids]:
-        """Return the queries' vectors, and their neighbours: the nearest nodes, and their known tags."""
-        vectors = centre_vectors(_input_vectors(queries, self.lsa), self.centre)
-        if not self.settings.graph:
-            return vectors, no_neighbours(len(queries))
-        nearest = nearest_nodes(self.node_index, vectors, first_linkable_node(queries))
-        return vectors, np.hstack([nearest, queries.known.padded(MAX_KNOWN_EDGES)])
+    def _input_vectors(self, queries: Dataset) -> Floats:
+        sums = self.token_vectors.sums(queries) if self.token_vectors else 0
+        if dense := queries.views.get("dense"):
+            return l2_normalise(sums + centre_vectors(dense.posts, self.centre))
+        return centre_vectors(l2_normalise(sums), self.centre)
 
+    def _link(self, queries: Dataset, own_nodes: Ids) -> _Batch:
+        """Join the queries to their nearest nodes other than `own_nodes`, and to their known tags."""
+        vectors, known = self._input_vectors(queries), queries.known.padded(MAX_KNOWN_EDGES)
+        nearest = Search(self.node_index, self.node_clusters).nearest(vectors, N_NEAREST)
+        nearest[nearest == own_nodes[:, None]] = NO_NODE
+        links, votes = Links(vectors, nearest, known, own_nodes), Csr.empty(len(queries), queries.known.width)
+        if self.reranker and self.settings.votes:
+            votes = self.reranker.votes(links, self.node_index.vectors)
+        return _Batch(links, np.hstack([choose_neighbours(nearest, queries), known]), votes)
 
-def _train(
-    dataset: Dataset,
-    vectors: Floats,
-    node_index: VectorIndex,
-    split: "ValidationSplit",
-    settings: GalaxcSettings,
-    runtime: Runtime,
-) -> tuple["GalaxcNetwork", VectorIndex]:
-    """Build the graph and train on it. Return the network, and the index of tags for its shortlists."""
-    from tagwright.methods.published.galaxc.network import FirstPhase, GalaxcNetwork, SecondPhase
-    from tagwright.methods.trainer.trainer import Trainer
-    from tagwright.methods.trainer.weights import seeded
+    def _shortlist(self, batch: _Batch, n: int) -> Ids:
+        """Return `n` tags a query, padded with -1: up to half by their votes, and the rest by nearness."""
+        n, votes = min(n, len(self.tag_index.vectors.codes)), batch.votes
+        vectors = self.network.shortlist_vectors(batch.links.vectors, batch.neighbours)
+        nearest = Search(self.tag_index, self.tag_clusters).nearest(vectors, n)
+        voted = Pairs(votes.indptr, votes.entry_rows(), votes.indices.view(np.int32))
+        listed = np.hstack([voted.top_k(votes.values, (n + 1) // 2).ids, nearest])
+        pairs = Pairs.distinct(listed)
+        return pairs.top_k(-pairs.positions_in(listed).astype(np.float32), n).ids
 
-    def map_posts(function: Callable[[slice], Ids], stage: str) -> Ids:
-        jobs = [slice(job.start, job.stop) for job in runtime.chunks(len(dataset), _POSTS_PER_JOB)]
-        return np.concatenate(runtime.map(function, jobs, stage))
+    def _score(self, batch: _Batch, tag_ids: Ids) -> Floats:
+        """Return the probabilities of (queries, n) tag ids. Those of the padding are arbitrary."""
+        if self.reranker:
+            features = self._features(self.reranker, batch, tag_ids)
+            logits = self.reranker.logits(features, (batch.links.known >= 0).any(1))
+        else:
+            logits = self.network.score(batch.links.vectors, batch.neighbours, tag_ids)
+        return sigmoid(logits).astype(np.float32)
 
-    tags = split.train_tags(dataset)
-    graph, nearest = None, no_neighbours(len(dataset))
-    if settings.graph:
-        graph = Graph.build(dataset, tags, node_index.vectors, settings.prune)
-        first, own = first_linkable_node(dataset), graph.post_nodes
-        nearest = map_posts(
-            lambda rows: nearest_nodes(node_index, vectors[rows], first, own[rows]), "Linking posts"
+    def _features(self, reranker: Reranker, batch: _Batch, tag_ids: Ids) -> Doubles:
+        links = batch.links if self.settings.overlap else batch.links._replace(known=batch.links.known[:, :0])
+        logits = self.network.score(links.vectors, batch.neighbours, tag_ids)
+        return reranker.features(
+            logits, batch.votes, overlap_features(links, self.node_index.vectors, tag_ids), tag_ids
         )
 
-    with seeded(runtime.seed):
-        network = GalaxcNetwork(tags.width, vectors.shape[1], settings.dropout, settings.attention)
-    network.prepare(node_index.vectors.to_floats(), (tags.column_counts() + 0.1) / (len(split.train) + 1))
-    task = FirstPhase(network, graph, vectors, nearest, tags)
-    Trainer(task, dataset, split, settings, runtime).train("galaxc")
-    tag_index = VectorIndex.build(network.eval().tag_shortlist_vectors(), runtime, _MAX_TAGS_FOR_EXACT_SEARCH)
-
-    if settings.refining_passes:
-        shortlists = map_posts(
-            lambda rows: _shortlist(network, tag_index, vectors[rows], nearest[rows], settings.shortlist),
-            "Shortlisting",
-        )
-        batch_size = min(settings.batch_size(len(dataset)), _MAX_SECOND_PHASE_BATCH)
-        changes = {"passes": settings.refining_passes, "batch": batch_size, "rate": settings.rate / 10}
-        task = SecondPhase(network, graph, vectors, nearest, tags, shortlists)
-        Trainer(task, dataset, split, settings.model_copy(update=changes), runtime).train("galaxc's tags")
-    return network, tag_index
-
-
-def _shortlist(network: "GalaxcNetwork", index: VectorIndex, vectors: Floats, neighbours: Ids, n: int) -> Ids:
-    queries = QuantisedVectors.from_floats(network.shortlist_vectors(vectors, neighbours))
-    return index.nearest(queries, min(n, len(index.vectors.codes))).ids
-
-
-def _input_vectors(dataset: Dataset, lsa: Lsa | None) -> Floats:
-    return lsa.transform(dataset.views["tfidf"]) if lsa else dataset.views["dense"].posts
+    def _fit_reranker(
+        self, reranker: Reranker, dataset: Dataset, rows: Offsets, runtime: Runtime
+    ) -> Reranker:
+        """Fit its weights to held-out posts: first as they are, and then with some of their tags known."""
+        random = runtime.random(4)
+        warm_rows = rows[dataset.tags.lengths()[rows] > 1].repeat(_N_REVEALS)
+        for is_warm, chosen in ((False, rows), (True, warm_rows)):
+            if len(chosen):
+                posts = dataset.take(chosen)
+                n_known = is_warm * random.integers(1, posts.tags.lengths().clip(2))
+                known, hidden = split_known_tags(posts.tags, n_known, random)
+                batch = self._link(replace(posts, known=known), (known.width + chosen).astype(np.int32))
+                tag_ids = self._shortlist(batch, _HELD_OUT_SHORTLIST)
+                listed = Ranking(tag_ids, np.zeros(tag_ids.shape, np.float32))
+                is_listed = (tag_ids >= 0) & ~listed.found_in(known)
+                features, labels = self._features(reranker, batch, tag_ids), listed.found_in(hidden)
+                with limit_blas_threads():
+                    reranker = reranker.fit(is_warm, features, labels, is_listed)
+        return reranker
