@@ -185,7 +185,7 @@ class Galaxc(Proposer):
         """Return the probabilities of (queries, n) tag ids. Those of the padding are arbitrary."""
         if self.reranker:
             features = self._features(self.reranker, batch, tag_ids)
-            logits = self.reranker.logits(features, (batch.links.known >= 0).any(1))
+            logits = self.reranker.logits(features, batch.links.known.max(1, initial=-1) >= 0)
         else:
             logits = self.network.score(batch.links.vectors, batch.neighbours, tag_ids)
         return sigmoid(logits).astype(np.float32)

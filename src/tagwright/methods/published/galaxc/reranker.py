@@ -132,7 +132,8 @@ class Reranker:
 
     @cached_property
     def _length_penalties(self) -> Floats:
-        return (_LENGTH_PENALTY * np.log(self.post_tags.lengths().clip(1))).astype(np.float32)
+        penalties: Floats = _LENGTH_PENALTY * np.log(self.post_tags.lengths().clip(1), dtype=np.float32)
+        return penalties
 
     @cached_property
     def _count_penalties(self) -> Doubles:
@@ -199,7 +200,7 @@ def _minimise(loss: Callable[[Doubles], tuple[float, Doubles]], first: Doubles, 
 
     def penalised(weights: Doubles) -> tuple[float, Doubles]:
         (value, gradient), change = loss(weights), weights - first
-        return value + _RIDGE * change @ change / 2, gradient + _RIDGE * change
+        return value + _RIDGE * float(change @ change) / 2, gradient + _RIDGE * change
 
     best: Doubles = minimize(penalised, first, jac=True, bounds=bounds, tol=1e-7).x
     return best

@@ -49,7 +49,7 @@ class Clusters:
 class Search(NamedTuple):
     """Vectors, with the clusters by which they are searched if there are many."""
 
-    index: VectorIndex
+    vector_index: VectorIndex
     clusters: Clusters | None
 
     @classmethod
@@ -61,10 +61,10 @@ class Search(NamedTuple):
 
     def nearest(self, vectors: Floats, k: int) -> Ids:
         """Return the (vectors, k) nearest rows by cosine, the nearest first, padded with -1."""
-        queries, indexed = QuantisedVectors.from_floats(vectors), self.index.vectors
+        queries, indexed = QuantisedVectors.from_floats(vectors), self.vector_index.vectors
         share = k * _COMPARISONS_PER_RESULT / len(indexed.codes)
         if self.clusters is None or share > 0.3:  # One matrix product with all the rows is then quicker.
-            return self.index.nearest(queries, k).ids
+            return self.vector_index.nearest(queries, k).ids
         members = self.clusters.members
         n_probes = max(round(share * members.height), _MIN_PROBES)
         probed = VectorIndex(self.clusters.centroids, None).nearest(queries, n_probes).ids

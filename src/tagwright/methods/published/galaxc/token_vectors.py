@@ -133,7 +133,8 @@ class TokenVectors:
 
 def log_prior(tag_counts: Offsets) -> Floats:
     """Return what a tag's count adds to its logit."""
-    return (np.log(tag_counts + 0.5) / 2).astype(np.float32)
+    prior: Floats = (np.log(tag_counts + 0.5) / 2).astype(np.float32)
+    return prior
 
 
 class _Texts(NamedTuple):

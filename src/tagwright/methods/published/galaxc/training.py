@@ -51,14 +51,14 @@ def train_network(
 
     graph, neighbours = None, no_neighbours(len(dataset))
     if settings.graph:
-        graph = Graph.build(tags, nodes.index.vectors, settings.prune)
+        graph = Graph.build(tags, nodes.vector_index.vectors, settings.prune)
         nearest = map_posts(lambda rows: nodes.nearest(posts[rows], N_NEAREST), "Linking posts")
         nearest[nearest == tags.width + np.arange(len(dataset))[:, None]] = NO_NODE
         neighbours = choose_neighbours(nearest, dataset)
 
     with seeded(runtime.seed):
         network = GalaxcNetwork(tags.width, posts.shape[1], settings)
-    network.prepare(nodes.index.vectors.to_floats(), _first_bias(vectors, tags, split, runtime))
+    network.prepare(nodes.vector_index.vectors.to_floats(), _first_bias(vectors, tags, split, runtime))
     adagrad = SparseAdagrad(network)
     train(FirstPhase(adagrad, graph, posts, neighbours, tags), settings, "galaxc")
     tag_search = Search.build(network.eval().tag_shortlist_vectors(), runtime)
