@@ -56,7 +56,8 @@ def migrate_model(record: dict[str, Any], arrays: dict[str, Array]) -> None:
     version = record["format"] if "provenance.post_hashes" in arrays else 1
     for old_version in range(version, FORMAT_VERSION):
         _MODEL_STEPS[old_version](record, arrays)
-    _add_graph_weights(arrays)  # Some files of format 3 lack them too.
+    _add_network_weights(arrays)  # Some files of format 3 lack them too.
+    _keep_title_weight(record.get("settings", {}))
     record["format"] = FORMAT_VERSION
     if "speech_model" not in record.get("settings", {}):
         _add_speech(record, arrays)
@@ -99,12 +100,20 @@ def _add_speech(record: dict[str, Any], arrays: dict[str, Array]) -> None:
         arrays |= add_prefix("views.speech", to_arrays(SpeechView(Strings.build([DEFAULT_SPEECH_MODEL]))))
 
 
-def _add_graph_weights(arrays: dict[str, Array]) -> None:
-    """Give the parts of `user-item-tag-gcn` the weights that they lack, with values that change no score."""
+def _keep_title_weight(settings: dict[str, Any]) -> None:
+    """Stop a network from before `title_weight` from taking the default that word vectors now give it."""
+    for each in (settings, *settings.get("sources", {}).values()):
+        if each.get("word_vectors"):
+            each.setdefault("title_weight", 1)
+
+
+def _add_network_weights(arrays: dict[str, Array]) -> None:
+    """Give a network's parts the weights that they lack, with values that change no score."""
     additions = (  # A weight by which the part is known, and the name and value of the new one.
         ("tags.of_user.weight", "tags.user_to_post.weight", np.zeros((64, 64))),
         ("tags.of_user.weight", "tags.slope", 0.01),
         ("user.posts_of_tags", "user.max_item_length", np.inf),
+        ("tags.making.weight", "tags.ranks_by_all_beams", 0),
     )
     for prefix in [key.removesuffix(".names.utf8") for key in arrays if key.endswith("weights.names.utf8")]:
         names = list(Strings(arrays[f"{prefix}.names.utf8"], arrays[f"{prefix}.names.offsets"]))

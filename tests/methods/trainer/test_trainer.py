@@ -116,3 +116,11 @@ def test_a_checkpoint_serves_only_the_same_run_and_only_once(monkeypatch, caplog
     fit_synthetic()
     fit_synthetic()
     assert caplog.text.count("checkpoint") == 1
+
+
+def test_a_network_without_patience_runs_every_epoch_on_every_post(monkeypatch):
+    batches = []
+    monkeypatch.setattr(Trainer, "_train_step", lambda self, rows, random: batches.append(rows))
+    monkeypatch.setattr(trainer.LambdaLR, "step", lambda self: None)
+    fit_synthetic(patience=0, passes=3)
+    assert np.bincount(np.concatenate(batches)).tolist() == [3] * len(TRAIN)

@@ -119,7 +119,7 @@ class EarlyStopping:
             self.best_weights = {name: tensor.clone() for name, tensor in network.state_dict().items()}
 
     def should_stop(self) -> bool:
-        return bool(self.scores) and self._epochs_since_best() >= self.patience
+        return bool(self.scores) and self._epochs_since_best() >= max(self.patience, 1)
 
     def _epochs_since_best(self) -> int:
         return len(self.scores) - 1 - int(np.argmax(self.scores))

@@ -24,7 +24,11 @@ def masked_mean(states: Tensor, mask: Tensor) -> Tensor:
 
 
 def masked_max(states: Tensor, mask: Tensor) -> Tensor:
-    return states.masked_fill(~mask.unsqueeze(-1), MASKED).max(-2).values
+    """Pool (posts, length, width) states into (posts, width). Each post must have a word."""
+    # Pooling finds the places quicker than `max` does, and the backward pass then skips the masking.
+    masked = states.detach() + (~mask * MASKED).to(states.dtype).unsqueeze(-1)
+    _, places = F.adaptive_max_pool2d(masked.unsqueeze(1).permute(0, 3, 1, 2), 1, return_indices=True)
+    return states.gather(1, places.flatten(1).unsqueeze(1)).squeeze(1)
 
 
 def lookup_rows(table: Tensor, ids: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """The composable network, which wires together the parts that the settings select, and its training."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from tagwright.core.pytorch import Weights, limit_torch_threads
 from tagwright.core.runtime import Runtime
 from tagwright.core.strings import KeyIndex
 from tagwright.features.media.base import CROPS, VISION_VIEWS
-from tagwright.features.words import TokensView
+from tagwright.features.words import TokenSequences, TokensView
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.fields import index_field
 from tagwright.methods.published.neural.inputs import PAD_ID, Batch, Inputs, Sizes, WordVocabulary
@@ -28,7 +28,7 @@ from tagwright.methods.published.neural.parts.clips import ClipEncoder
 from tagwright.methods.published.neural.parts.fusion import PictureFusion, VectorFusion
 from tagwright.methods.published.neural.parts.pictures import PictureEncoder
 from tagwright.methods.published.neural.parts.tag_relations import TagForest
-from tagwright.methods.published.neural.parts.tags import EncodedPosts, TagModule
+from tagwright.methods.published.neural.parts.tags import EncodedPosts, LinearTagModule, TagModule
 from tagwright.methods.published.neural.parts.text import TextEncoder
 from tagwright.methods.published.neural.parts.users import UserModule
 from tagwright.methods.published.neural.settings import NetworkSettings
@@ -45,6 +45,8 @@ _EMBEDDING_GAIN = 3.0
 """A word occurs in few steps, so its embedding must move further in each than other weights do."""
 _USER_DROPOUT = 0.1
 """The share of training posts whose user is hidden, so that the network can answer for new users."""
+_NAME_LOGIT = 16.0
+"""With pretrained words, what a tag's own name adds to its logit before training."""
 _ENCODING_BATCH = 512
 
 
@@ -122,9 +124,16 @@ class Network(nn.Module):
         pooled = self.layer_norm(pooled.to(self.word_embeddings.dtype))
         return Encoding(text.states if text else pooled.new_zeros(*batch.mask.shape, 1), batch.mask, pooled)
 
+    def encode_names(self, batch: Batch) -> Tensor:
+        """Return the (tags, width) vectors of a batch of tags' names."""
+        assert self.text_encoder
+        vectors: Tensor = self.layer_norm(self.text_encoder.encode_names(self._embed_words(batch), batch))
+        return vectors
+
     def _embed_words(self, batch: Batch) -> Tensor:
         # Dropout drops whole words: a random number for each entry would cost as much as the encoder does.
         scales = _EMBEDDING_GAIN * self.dropout(batch.mask.to(self.word_embeddings.dtype))
+        scales = torch.where(batch.emphasis, self.settings.title_weight * scales, scales)
         embedded: Tensor = F.embedding(batch.word_ids, self.word_embeddings, PAD_ID) * scales.unsqueeze(-1)
         # Casting here saves autocast from doing it again in each layer.
         return embedded.bfloat16() if torch.is_autocast_enabled("cpu") else embedded
@@ -184,10 +193,14 @@ def train_network(
 ) -> tuple[WordVocabulary, KeyIndex, Sizes, Weights]:
     """Build and train a network, and return what a preset stores. `name` is for progress messages."""
     users = index_field(dataset.posts, "user")[0] if settings.user_module != "none" else KeyIndex.build([])
-    vocabulary, tag_words = _build_vocabulary(dataset, settings)
+    names = _tokenise_tag_names(dataset, settings)
+    tokens = dataset.views["tokens"].take(range(len(dataset)), settings.words).hashes
+    vocabulary = WordVocabulary.build(tokens, required=names.hashes)
     pretrained = None
     if settings.word_vectors:
-        pretrained = load_word_vectors(settings.word_vectors, vocabulary, dataset, runtime)
+        pretrained = load_word_vectors(
+            settings.word_vectors, settings.word_width, vocabulary, dataset, runtime
+        )
     views = dataset.views
     sizes = Sizes(
         n_words=len(vocabulary),
@@ -201,6 +214,11 @@ def train_network(
     media_views = selected_media_views(settings)
     inputs = Inputs.from_dataset(dataset, vocabulary, users, sizes, settings.words, media_views)
     split = ValidationSplit.from_dataset(dataset, runtime)
+    if not settings.patience:
+        split = ValidationSplit(np.union1d(split.train, split.validation), split.validation[:0])
+    tag_words = Csr.from_pairs(
+        names.word_rows(), vocabulary.lookup(names.hashes), sizes.n_tags, sizes.n_words
+    )
     data = TrainingData(dataset, inputs, split.train, split.train_tags(dataset), tag_words, runtime.random(3))
 
     with seeded(runtime.seed), limit_torch_threads(1), runtime.progress(f"Preparing {name}", None):
@@ -209,19 +227,19 @@ def train_network(
             _copy_word_vectors(pretrained, network)
         for part in network.parts():
             part.prepare(data)
+        if pretrained is not None:
+            _start_tags_from_names(network, names, data)
 
     Trainer(_NetworkTask(network, inputs), dataset, split, settings, runtime).train(name)
     return vocabulary, users, sizes, export_weights(network)
 
 
-def _build_vocabulary(dataset: Dataset, settings: NetworkSettings) -> tuple[WordVocabulary, Csr]:
-    """Return the vocabulary, and the (tags, words) matrix of the tags' names if a part reads them."""
-    reads_names = any(part.reads_tag_names for part in selected_parts(settings).values())
-    names = TokensView().encode_texts(list(dataset.vocabulary.names) if reads_names else [])
-    tokens = dataset.views["tokens"].take(range(len(dataset)), settings.words).hashes
-    vocabulary = WordVocabulary.build(tokens, required=names.hashes)
-    word_ids = vocabulary.lookup(names.hashes)
-    return vocabulary, Csr.from_pairs(names.word_rows(), word_ids, dataset.tags.width, len(vocabulary))
+def _tokenise_tag_names(dataset: Dataset, settings: NetworkSettings) -> TokenSequences:
+    """Return the words of each tag's name, or of no tag if nothing would read them."""
+    are_read = settings.word_vectors or any(
+        part.reads_tag_names for part in selected_parts(settings).values()
+    )
+    return TokensView().encode_texts(list(dataset.vocabulary.names) if are_read else [])
 
 
 def _copy_word_vectors(pretrained: Floats, network: Network) -> None:
@@ -230,12 +248,42 @@ def _copy_word_vectors(pretrained: Floats, network: Network) -> None:
     network.word_embeddings.data[found] = vectors[found] * _EMBEDDING_STD
 
 
+@torch.no_grad()
+def _start_tags_from_names(network: Network, names: TokenSequences, data: TrainingData) -> None:
+    """Start each tag's embedding at the untrained network's vector for its name, as if that were a post.
+
+    A post that uses a tag's name, or words near it, then favours the tag however few examples it has.
+    """
+    tags, n_tags = network.tag_module, data.tags.width
+    reads_more = network.picture_encoder or network.clip_encoder or network.vector_fusion
+    if reads_more or not network.text_encoder or not isinstance(tags, LinearTagModule):
+        return
+    name_inputs = Inputs(data.inputs.vocabulary, names, None, np.full(n_tags, -1, np.int32), {})
+    network.eval()
+    chunks = np.array_split(np.arange(n_tags), -(-n_tags // _ENCODING_BATCH))
+    vectors = torch.cat([network.encode_names(name_inputs.batch(rows, tags.bias)) for rows in chunks])
+    scale = _NAME_LOGIT / network.settings.width**0.5
+    tags.tag_embeddings.copy_(scale * F.normalize(vectors - vectors.mean(0)))
+    # A name that is like every post would otherwise start far above its tag's frequency.
+    sample = _encode_rows(network, data.inputs, data.random.permutation(data.train_rows)[:_ENCODING_BATCH])
+    totals = torch.cat([(tags.tag_embeddings[rows] @ sample.T).logsumexp(1) for rows in chunks])
+    tags.bias.sub_(totals - np.log(len(sample)))
+
+
+def _encode_rows(network: Network, inputs: Inputs, rows: Offsets) -> Tensor:
+    """Return the (rows, width) vectors of some posts, without their users."""
+    order = np.argsort(inputs.sequences.lengths()[rows], kind="stable")
+    chunks = np.array_split(rows[order], -(-len(order) // _ENCODING_BATCH))
+    batches = (inputs.batch(chunk, network.word_embeddings) for chunk in chunks)
+    return torch.cat([network.encode_content(batch).pooled for batch in batches])[order.argsort()]
+
+
 class _NetworkTask(Task):
     network: Network
-    example_budget = 75_000
 
     def __init__(self, network: Network, inputs: Inputs) -> None:
         self.network, self._inputs = network, inputs
+        self.example_budget = 40_000 if network.settings.word_vectors else 75_000
 
     def loss(self, rows: Offsets, targets: Targets, random: np.random.Generator) -> Tensor:
         return self.network.loss(
@@ -246,14 +294,20 @@ class _NetworkTask(Task):
         return self.network.scores(self._inputs.batch(rows, self.network.word_embeddings))
 
     def refresh(self, random: np.random.Generator) -> None:
+        rows = np.arange(len(self.lengths()))
         for part in self.network.parts():
-            part.refresh(self._encode_posts)
+            part.refresh(lambda: _encode_rows(self.network, self._inputs, rows))
 
     def lengths(self) -> Offsets:
         return self._inputs.sequences.lengths()
 
-    def _encode_posts(self) -> Tensor:
-        order = np.argsort(self.lengths(), kind="stable")
-        chunks = np.array_split(order, -(-len(order) // _ENCODING_BATCH))
-        batches = (self._inputs.batch(rows, self.network.word_embeddings) for rows in chunks)
-        return torch.cat([self.network.encode_content(batch).pooled for batch in batches])[order.argsort()]
+    def parameter_groups(self, rate: float) -> list[dict[str, Any]]:
+        rates = {weights: rate for weights in self.network.parameters() if weights.requires_grad}
+        for part in self.network.parts():
+            for name, weights in part.named_parameters():
+                if weights in rates:
+                    rates[weights] *= part.rate_factor(name.partition(".")[0])
+        return [
+            {"params": [weights for weights in rates if rates[weights] == each], "lr": each}
+            for each in dict.fromkeys(rates.values())
+        ]

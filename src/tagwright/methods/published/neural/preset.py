@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, create_model
@@ -25,6 +25,7 @@ from tagwright.methods.published.neural.parts.base import (
     selected_parts,
 )
 from tagwright.methods.published.neural.settings import NetworkSettings
+from tagwright.methods.settings import format_setting
 
 if TYPE_CHECKING:
     from tagwright.methods.published.neural.network import Network
@@ -33,8 +34,15 @@ _INFERENCE_BATCH = 64
 
 
 class _CheckedSettings(NetworkSettings):
+    with_word_vectors: ClassVar[Mapping[str, Any]] = {}
+    """The defaults that differ when `word_vectors` is set."""
+
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
+        if values.get("word_vectors"):
+            # Another tag module may have a head of its own.
+            keys = cls.with_word_vectors.keys() - ({"head"} if "tag_module" in values else set())
+            values = {**{key: cls.with_word_vectors[key] for key in keys}, **values}
         settings = super().parse(values)
         for part in selected_parts(settings).values():
             part.check(settings)
@@ -45,7 +53,9 @@ class _CheckedSettings(NetworkSettings):
         return settings
 
 
-def _make_settings(defaults: Mapping[str, Any]) -> type[NetworkSettings]:
+def _make_settings(
+    defaults: Mapping[str, Any], with_word_vectors: Mapping[str, Any]
+) -> type[NetworkSettings]:
     """Return the network's settings with these defaults, and with the registered parts as choices."""
     fields = NetworkSettings.model_fields
     changes: dict[str, Any] = {
@@ -55,7 +65,13 @@ def _make_settings(defaults: Mapping[str, Any]) -> type[NetworkSettings]:
         names, default = part_names(slot), defaults.get(slot, fields[slot].default)
         description = f"{fields[slot].description} One of: {', '.join(names)}."
         changes[slot] = (Literal[names], Field(default, description=description))
-    return create_model("Settings", __base__=_CheckedSettings, **changes)
+    if with_word_vectors:
+        listed = ", ".join(format_setting(*pair) for pair in with_word_vectors.items())
+        description = f"{fields['word_vectors'].description} With them, the defaults become: {listed}."
+        changes["word_vectors"] = (str, Field("", description=description))
+    settings = create_model("Settings", __base__=_CheckedSettings, **changes)
+    settings.with_word_vectors = with_word_vectors
+    return settings
 
 
 @dataclass(frozen=True)
@@ -67,10 +83,11 @@ class Preset(ExhaustiveMethod):
             summary = "..."
             card = Card(...)
 
-    Its views, needs and memory estimate follow from the parts that the settings select.
+    Its views, needs and memory estimate follow from the parts that the settings select. The keyword
+    `with_word_vectors` gives the defaults that differ when the setting `word_vectors` is given.
     """
 
-    Settings = _make_settings({})
+    Settings = _make_settings({}, {})
     extra = "neural"
 
     settings: NetworkSettings
@@ -79,8 +96,8 @@ class Preset(ExhaustiveMethod):
     sizes: Annotated[Sizes, Stored("sizes")]
     weights: Annotated[Weights, Stored("weights")]
 
-    def __init_subclass__(cls, **defaults: Any) -> None:
-        cls.Settings = _make_settings(defaults)
+    def __init_subclass__(cls, with_word_vectors: Mapping[str, Any] | None = None, **defaults: Any) -> None:
+        cls.Settings = _make_settings(defaults, with_word_vectors or {})
         # Pickle finds the class by this name, when settings go to the workers of `compare` and `tune`.
         cls.Settings.__module__, cls.Settings.__qualname__ = cls.__module__, f"{cls.__name__}.Settings"
         settings = cls.Settings.model_construct()

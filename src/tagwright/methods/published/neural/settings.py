@@ -16,6 +16,12 @@ class NetworkSettings(TrainerSettings):
     registered parts, and adds the names to its description.
     """
 
+    patience: int = Field(
+        3,
+        ge=0,
+        description="Training stops after this many epochs without a gain on the validation posts. With 0, "
+        "no posts are held out and every epoch is run.",
+    )
     reader: str = Field("cnn", description="The network's encoder of a post's words.")
     fusion: str = Field("concat", description="How a pretrained encoder's vector joins the network's own.")
     picture_reader: str = Field("none", description="The network's encoder of a post's picture.")
@@ -55,13 +61,25 @@ class NetworkSettings(TrainerSettings):
         128, ge=8, le=4096, multiple_of=8, description="The number of hidden units."
     )
     words: int = Field(128, ge=2, le=2048, description="The number of words read from the start of a post.")
+    title_weight: float = Field(
+        1,
+        gt=0,
+        le=100,
+        description="The factor on the embeddings of a title's words, and of a question's options.",
+    )
     word_width: int = Field(
-        100, ge=1, le=4096, description="The size of a word embedding, unless word_vectors decides it."
+        100,
+        ge=1,
+        le=4096,
+        description="The size of a word embedding. Wider word_vectors are cut to their principal components, "
+        "and narrower ones keep their size.",
     )
     word_vectors: str = Field(
         "",
         description="Pretrained vectors to start the word embeddings from: a GloVe or word2vec text file in "
         "UTF-8, which may be gzipped, or an encoder's name or folder. Words that it lacks start at random. "
+        "They are decorrelated, and those of common words are shortened. If only words are read and there "
+        "is no tag module, each tag starts from its name. "
         "The model keeps the embeddings, so only retraining needs the source again.",
     )
     freeze_words: bool = Field(False, description="Whether the word embeddings keep their initial values.")

@@ -3,18 +3,35 @@
 from tagwright.methods.base import Card
 from tagwright.methods.published.neural.preset import Preset
 
+_PRETRAINED = {
+    "word_width": 128,
+    "freeze_words": True,
+    "title_weight": 2,
+    "head": "sigmoid",
+    "dropout": 0.1,
+    "patience": 0,
+}
+_WITH_WORD_VECTORS = (
+    "With `word_vectors`, the head is a sigmoid, a title's words weigh more, and each tag's output weights "
+    "start from its name."
+)
 
-class TextCnn(Preset, reader="cnn"):
+
+class TextCnn(Preset, reader="cnn", with_word_vectors=_PRETRAINED | {"width": 256}):
     name = "text-cnn"
     summary = "A convolutional network over windows of one, two and three words, with max pooling."
     card = Card(
         "Choose it as the neural baseline. It is the fastest of the networks.",
         "Kim, 2014: Convolutional neural networks for sentence classification",
-        ("Layer normalisation follows the pooling, in place of an activation.",),
+        ("Layer normalisation follows the pooling, in place of an activation.", _WITH_WORD_VECTORS),
     )
 
 
-class TriggerCnn(Preset, reader="trigger-cnn"):
+class TriggerCnn(
+    Preset,
+    reader="trigger-cnn",
+    with_word_vectors=_PRETRAINED | {"word_width": 384, "width": 384, "title_weight": 3, "rate": 0.002},
+):
     name = "trigger-cnn"
     summary = "A convolutional network with a second channel that keeps only the most salient words."
     card = Card(
@@ -23,11 +40,12 @@ class TriggerCnn(Preset, reader="trigger-cnn"):
         (
             "The threshold comes from each text's own lowest and highest salience.",
             "A linear layer merges the two channels.",
+            _WITH_WORD_VECTORS,
         ),
     )
 
 
-class Capsule(Preset, reader="capsule"):
+class Capsule(Preset, reader="capsule", with_word_vectors=_PRETRAINED | {"width": 256}):
     name = "capsule"
     summary = "Attention over the words, then convolutions, then capsules with dynamic routing."
     card = Card(
@@ -38,11 +56,12 @@ class Capsule(Preset, reader="capsule"):
             "The sizes and the routing are our own: capsules of 8 numbers are routed to 16 capsules of 16 "
             "numbers, in three rounds.",
             "The lower capsules are cut from the pooled convolutions, so every text has the same number.",
+            _WITH_WORD_VECTORS,
         ),
     )
 
 
-class TopicLstm(Preset, reader="topic-lstm"):
+class TopicLstm(Preset, reader="topic-lstm", with_word_vectors=_PRETRAINED):
     name = "topic-lstm"
     summary = "An LSTM whose attention over the words is guided by the text's LDA topics."
     card = Card(
@@ -51,11 +70,12 @@ class TopicLstm(Preset, reader="topic-lstm"):
         (
             "Gibbs sampling fits 50 topics to the distinct words of each training text. A post's topic "
             "mixture is inferred without sampling.",
+            _WITH_WORD_VECTORS,
         ),
     )
 
 
-class CnnLstm(Preset, reader="cnn-lstm"):
+class CnnLstm(Preset, reader="cnn-lstm", with_word_vectors=_PRETRAINED | {"words": 64}):
     name = "cnn-lstm"
     summary = "Convolutions over the words, followed by an LSTM in place of pooling."
     card = Card(
@@ -64,21 +84,22 @@ class CnnLstm(Preset, reader="cnn-lstm"):
         (
             "The LSTM's last state is the post's vector.",
             "Its gates are initialised to remember for up to `words` steps.",
+            _WITH_WORD_VECTORS,
         ),
     )
 
 
-class Rcnn(Preset, reader="rcnn"):
+class Rcnn(Preset, reader="rcnn", with_word_vectors=_PRETRAINED):
     name = "rcnn"
     summary = "A recurrent network that joins each word with its left and right context, with max pooling."
     card = Card(
         "Choose it where a word's meaning depends on its context.",
         "Lai and others, 2015: Recurrent convolutional neural networks for text classification",
-        ("The contexts are the states of two LSTMs, which include the word itself.",),
+        ("The contexts are the states of two LSTMs, which include the word itself.", _WITH_WORD_VECTORS),
     )
 
 
-class PositionAttention(Preset, reader="position-attention"):
+class PositionAttention(Preset, reader="position-attention", with_word_vectors=_PRETRAINED):
     name = "position-attention"
     summary = (
         "A bidirectional LSTM that weighs words by position, and favours a title or a question's options."
@@ -90,17 +111,18 @@ class PositionAttention(Preset, reader="position-attention"):
         (
             "A word's attention logit is its position's weight times its segment's weight. The dot product "
             "of the two weight vectors would be the same for every word.",
+            _WITH_WORD_VECTORS,
         ),
     )
 
 
-class Han(Preset, reader="han"):
+class Han(Preset, reader="han", with_word_vectors=_PRETRAINED):
     name = "han"
     summary = "A hierarchical network that attends to the words of each sentence, and then to the sentences."
     card = Card(
         "Choose it for posts with many sentences, of which only a few matter.",
         "Hassan and others, 2018: Semantic-based tag recommendation in scientific bookmarking systems",
-        ("The title counts as a sentence, and a sentence of over 16 words is split.",),
+        ("The title counts as a sentence, and a sentence of over 16 words is split.", _WITH_WORD_VECTORS),
     )
 
 
@@ -115,7 +137,8 @@ class Seq2seq(Preset, reader="bilstm", tag_module="seq2seq"):
             "The encoder is one bidirectional LSTM. The decoder is one GRU, and emits frequent tags first.",
             "A tag's input is its own embedding plus the mean embedding of its name's words.",
             "Only tags with one-word names can be copied.",
-            "Tags that are not decoded are ranked by their mean probability along the best sequence.",
+            "The decoded tags, and then the others, are ranked by their probability of being emitted at any "
+            "step, over all the beams.",
         ),
     )
 
@@ -145,8 +168,9 @@ class TagGcn(Preset, tag_module="tag-gcn"):
         "network",
         (
             "The vocabulary's hierarchy, if it has one, takes the place of WordNet.",
-            "Co-occurrence links each tag to at most 8 others.",
-            "A tag's own embedding is added to the output of the two layers.",
+            "Co-occurrence links each tag to at most 8 others, by their cosine.",
+            "A tag's own embedding is added to the output of each of the two layers. They start by averaging "
+            "its neighbours, and learn slowly.",
         ),
     )
 
@@ -163,6 +187,7 @@ class LabelAttention(Preset, reader="bilstm", tag_module="label-attention", head
             "Each tag is scored from its own representation of the post. The authors' code averages these.",
             "A name's vector is the projected mean of its words' embeddings.",
             "Attention by name takes the mean over the post's words, not the sum.",
+            "The output weights learn at three times the rate.",
         ),
     )
 
@@ -174,9 +199,10 @@ class Hyperbolic(Preset, reader="bilstm", tag_module="hyperbolic", head="sigmoid
         "Choose it to compare with the paper.",
         "Chen and others, 2019: Hyperbolic interaction model for hierarchical multi-label classification",
         (
-            "The states of an ordinary LSTM are mapped into a Poincaré ball of 32 dimensions.",
+            "The states of an ordinary LSTM are mapped into a Poincaré ball of 64 dimensions.",
             "The shared MLP gets the sorted distances to the 16 nearest words, not a distance for each "
-            "position.",
+            "position. It starts as their mean, and a term for the nearest word is added.",
+            "After pretraining on the hierarchy, the tags are drawn towards the origin and spread apart.",
         ),
     )
 

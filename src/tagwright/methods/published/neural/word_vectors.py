@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tagwright.arrays import Floats
+from tagwright.arrays import Doubles, Floats
 from tagwright.core.dataset import Dataset
 from tagwright.core.folding import fold_variants
 from tagwright.core.runtime import Runtime
@@ -22,19 +22,27 @@ logger = logging.getLogger(__name__)
 _FILE_SUFFIXES = (".txt", ".vec", ".gz", ".bin", ".zip")
 _REMEDY = "give a UTF-8 text file with a word and its numbers on each line, as GloVe and word2vec write"
 _MAX_TOKENS_PER_WORD = 16
+_WHITENING = 0.375
+"""A component is divided by this power of its variance. 0.5 would whiten fully, and magnify the noise."""
+_HALF_WEIGHT_SHARE, _MIN_HALF_WEIGHT_COUNT = 0.002, 100
+"""A word that makes up this share of the posts gets half the weight, unless the posts are too few to tell."""
 
 
-def load_word_vectors(source: str, vocabulary: WordVocabulary, dataset: Dataset, runtime: Runtime) -> Floats:
+def load_word_vectors(
+    source: str, max_width: int, vocabulary: WordVocabulary, dataset: Dataset, runtime: Runtime
+) -> Floats:
     """Look up a pretrained vector for each word of the vocabulary.
 
     Args:
         source: The path of a text file, or an encoder's name or folder.
+        max_width: How many principal components to keep.
         vocabulary: The words, as hashes.
         dataset: The posts that the words came from, which give their spellings.
         runtime: For progress, and for the encoder's device.
 
     Returns:
-        (words, width) vectors, centred and scaled to unit variance. A word that the source lacks gets zeros.
+        (words, width) vectors. A rare word's entries have unit variance, and a common word's are smaller.
+        A word that the source lacks gets zeros.
     """
     word_ids = _spell_words(vocabulary, dataset)
     path = Path(os.path.expanduser(source))  # noqa: PTH111  # Unlike pathlib, it allows an unknown user.
@@ -47,11 +55,30 @@ def load_word_vectors(source: str, vocabulary: WordVocabulary, dataset: Dataset,
         raise DataError(f"{source} has none of the posts' words; for their language, {_REMEDY}")
     logger.info(f"{source} has vectors for {len(found):,} of {len(word_ids):,} words.")
 
-    vectors = np.array(list(found.values()), np.float32)
-    vectors -= vectors.sum(0) / (len(vectors) + 1)
+    vectors = _decorrelate(np.array(list(found.values()), np.float64), max_width)
     table = np.zeros((len(vocabulary), vectors.shape[1]), np.float32)
-    table[list(found)] = vectors / max(vectors.std(), 1e-12)
-    return table
+    table[list(found)] = vectors
+    return table * _weigh_by_rarity(vocabulary, dataset)[:, None]
+
+
+def _decorrelate(vectors: Doubles, max_width: int) -> Doubles:
+    """Keep the main principal components, nearly whiten them, and give all the vectors one length.
+
+    Otherwise a few directions dominate, and related words such as chicken and turkey are hard to tell apart.
+    """
+    centred = vectors - vectors.sum(0) / (len(vectors) + 1)
+    variances, axes = np.linalg.eigh(centred.T @ centred)
+    components = (centred @ axes / (variances.clip(0) + 1e-6 * variances[-1] + 1e-30) ** _WHITENING)[:, ::-1]
+    components = components[:, :max_width]
+    scaled: Doubles = components / np.sqrt(np.square(components).mean(1, keepdims=True) + 1e-30)
+    return scaled
+
+
+def _weigh_by_rarity(vocabulary: WordVocabulary, dataset: Dataset) -> Floats:
+    """Return each word's smooth inverse frequency, a / (a + its count) (Arora and others, 2017)."""
+    counts = np.bincount(vocabulary.lookup(dataset.views["tokens"].hashes), minlength=len(vocabulary))
+    half_weight_count = max(_HALF_WEIGHT_SHARE * counts.sum(), _MIN_HALF_WEIGHT_COUNT)
+    return (half_weight_count / (half_weight_count + counts)).astype(np.float32)
 
 
 def _spell_words(vocabulary: WordVocabulary, dataset: Dataset) -> dict[str, int]:

@@ -122,3 +122,16 @@ def test_a_tag_is_linked_to_the_eight_that_it_occurs_with_most():
     rows = np.arange(len(others))
     tags = Csr.from_pairs(np.tile(rows, 2), np.append(others, 0 * others), len(rows), 11)
     assert co_occurrence_edges(tags).row(0).tolist() == list(range(3, 11))
+
+
+def test_a_constant_partner_is_linked_before_tags_that_are_on_every_post():
+    table = np.ones((20, 11))
+    table[2:, 0] = table[1:, 10] = 0
+    assert 10 in co_occurrence_edges(Csr.from_pairs(*table.nonzero(), 20, 11)).row(0)
+
+
+def test_seq2seq_ranks_its_set_by_confidence_and_not_by_frequency():
+    posts = (
+        [post("same", "common", "sure")] * 28 + [post("same", "sure")] * 12 + [post("else", "common")] * 40
+    )
+    assert best_tags(fit_small("seq2seq", posts), {"text": "same"}, 2) == ["sure", "common"]

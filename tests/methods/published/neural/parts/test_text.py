@@ -115,3 +115,10 @@ def test_a_posts_topics_guide_the_attention_over_its_words():
     after = encode_texts(model, WORDS)
     assert not differ(before.states, after.states)
     assert differ(before.pooled, after.pooled)
+
+
+def test_a_title_weighs_more_only_if_asked():
+    for weight in (1, 2):
+        model = fit_untrained("text-cnn", POSTS, title_weight=weight)
+        batch = make_batch(model, {"title": "one", "text": "two"}, {"text": "one two"})
+        assert differ(*model.method.network.encode_content(batch).pooled) == (weight == 2)

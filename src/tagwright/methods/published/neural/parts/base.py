@@ -126,6 +126,10 @@ class Part(Module):
             encode_posts: Computes the current (posts, width) vectors of all the dataset's posts.
         """
 
+    def rate_factor(self, attribute: str) -> float:
+        """Return the factor on the learning rate for the weights of one of its attributes."""
+        return 1.0
+
     def auxiliary_loss(self, batch: Batch) -> Tensor | float:
         """Return a term to add to the training loss."""
         return 0.0

@@ -28,6 +28,8 @@ class Seq2seqTagModule(NamedTagModule):
     """(tags,), with 0 for the most frequent tag."""
     word_to_tag: Tensor
     """(words,): the tag whose whole name is the word, or else the number of tags."""
+    ranks_by_all_beams: Tensor
+    """False in a model of version 0.1.0, which ranks by the best sequence alone."""
 
     def build(self, settings: NetworkSettings, sizes: Sizes) -> None:
         width = settings.width
@@ -40,6 +42,7 @@ class Seq2seqTagModule(NamedTagModule):
         self.merge = nn.Linear(3 * width, width)
         self.generate_gate = nn.Linear(width, 1)
         self.declare_buffers("frequency_ranks", "word_to_tag")
+        self.ranks_by_all_beams = nn.Buffer(torch.ones(()))
 
     def prepare(self, data: TrainingData) -> None:
         super().prepare(data)
@@ -68,8 +71,9 @@ class Seq2seqTagModule(NamedTagModule):
     def scores(self, posts: EncodedPosts) -> Tensor:
         """Decode by beam search, and return (posts, all tags) scores.
 
-        The tags of the best sequence score above 0.5, in their order. Every other tag scores below 0.5, by
-        its mean probability over the steps of that sequence.
+        The tags of the best sequence score above 0.5, and the others below. Within each group they are ranked
+        by their probability of being emitted at some step. The order of the sequence itself says only which
+        tags are frequent.
         """
         n_posts, end, device = len(posts.vectors), self.sizes.n_tags, posts.vectors.device
         tag_ids, rows = torch.arange(end, device=device), torch.arange(n_posts, device=device)[:, None]
@@ -81,12 +85,15 @@ class Seq2seqTagModule(NamedTagModule):
         log_likelihoods = posts.vectors.new_zeros(n_posts, 1)
         emitted = posts.vectors.new_zeros(n_posts, 1, end + 1)
         mean_probabilities = torch.zeros_like(emitted)
+        marginals = posts.vectors.new_zeros(n_posts, end + 1)
         for step in range(_MAX_TAGS):
             inputs = embeddings[tokens].flatten(0, 1).unsqueeze(1)
             states, _ = self.decoder(inputs, states.flatten(0, 1).unsqueeze(0))
             states = states.view(n_posts, -1, states.shape[-1])
             finished = ((tokens == end) & (step > 0)).unsqueeze(2)
             probabilities = self._next_token(posts, states, tag_ids) * ~finished
+            beam_weights = log_likelihoods.softmax(1).unsqueeze(2)
+            marginals = marginals + (beam_weights * probabilities * (emitted == 0)).sum(1)
 
             # No tag comes twice, no sequence is empty, and a finished one can only end again, at no cost.
             log_probabilities = (probabilities + _EPSILON).log()
@@ -100,6 +107,9 @@ class Seq2seqTagModule(NamedTagModule):
             mean_probabilities = (mean_probabilities + probabilities / _MAX_TAGS)[rows, beams]
             likelihoods = log_likelihoods.exp().unsqueeze(2) + _EPSILON
             emitted = emitted[rows, beams].scatter(2, tokens.unsqueeze(2), likelihoods)
+        if self.ranks_by_all_beams:
+            # The estimate of a marginal can pass 1, and tanh bounds it without making ties.
+            return (marginals.tanh() + (emitted[:, 0] > 0))[:, :end] / 2
         return torch.where(emitted > 0, 0.5 + emitted.clamp(max=1) / 2, mean_probabilities / 2)[:, 0, :end]
 
     def _embed_tokens(self, posts: EncodedPosts, tag_ids: Tensor) -> Tensor:

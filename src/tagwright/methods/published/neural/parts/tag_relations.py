@@ -119,9 +119,14 @@ class HyperbolicTagModule(TagModule):
     name = "hyperbolic"
     needs = (HIERARCHY,)
     reads_states = True
-    BALL_WIDTH, N_NEAREST_WORDS = 32, 16
+    BALL_WIDTH, N_NEAREST_WORDS = 64, 16
     WORD_SCALE = 0.5
     """Keeps the words away from the boundary of the ball, where their gradients vanish."""
+    NEAREST_SLOPE, MEAN_SLOPE = 8.0, 10.0
+    """How fast a logit falls at first with the nearest word's distance, and with the mean of the nearest.
+
+    Distances within the ball differ by little, so gentler slopes could not tell likely tags from the rest.
+    """
     PRETRAINING_EPOCHS, PRETRAINING_BATCH, PRETRAINING_NEGATIVES = 100, 4096, 10
 
     def build(self, settings: NetworkSettings, sizes: Sizes) -> None:
@@ -131,11 +136,29 @@ class HyperbolicTagModule(TagModule):
         self.distance_mlp = nn.Sequential(
             nn.Linear(self.N_NEAREST_WORDS, n_hidden), nn.ReLU(), nn.Linear(n_hidden, 1)
         )
-        self.slope = nn.Parameter(torch.tensor(2.0))
+        self.slope = nn.Parameter(torch.tensor(self.NEAREST_SLOPE))
+        with torch.no_grad():
+            self.projection.weight *= 4  # The words then start about as far out as the tags.
+            # The first hidden unit starts as the mean distance, and the others start weak.
+            hidden_weights, hidden_bias, output_weights, output_bias = self.distance_mlp.parameters()
+            hidden_weights[0], hidden_bias[0] = -1 / self.N_NEAREST_WORDS, 3
+            output_weights.mul_(0.1)
+            output_weights[0, 0] = self.MEAN_SLOPE
+            output_bias.fill_(-52)  # This cancels the logit at the distances that training starts with.
+
+    def rate_factor(self, attribute: str) -> float:
+        return 2.0 if attribute == "points" else 1.0
 
     def prepare(self, data: TrainingData) -> None:
-        """Pretrain the tags' points, so that each is nearer to its parent than to random tags."""
         super().prepare(data)
+        self._embed_hierarchy(data)
+        # That leaves siblings at one place near the boundary, from which training could hardly part them.
+        with torch.no_grad():
+            spread = self.points / self.points.norm(dim=1).mean() + F.normalize(torch.randn_like(self.points))
+            self.points.copy_(spread / spread.norm(dim=1).mean())
+
+    def _embed_hierarchy(self, data: TrainingData) -> None:
+        """Pretrain the tags' points, so that each is nearer to its parent than to random tags."""
         parents = TagForest.from_vocabulary(data.dataset.vocabulary).parents
         children = np.flatnonzero(parents >= 0)
         optimiser = torch.optim.Adam([self.points], lr=0.03)
@@ -159,7 +182,8 @@ class HyperbolicTagModule(TagModule):
         # A short text repeats its farthest word in place of those that it lacks.
         ranks = torch.arange(n_nearest, device=tag_ids.device).minimum(posts.mask.sum(1, keepdim=True) - 1)
         distances = distances.gather(2, ranks.unsqueeze(1).expand_as(distances)) - 4
-        logits: Tensor = self.distance_mlp(distances).squeeze(-1) - self.slope * distances[..., 0]
+        with torch.autocast(tag_ids.device.type, enabled=False):  # The steep slopes would magnify rounding.
+            logits: Tensor = self.distance_mlp(distances).squeeze(-1) - self.slope * distances[..., 0]
         return logits
 
 
@@ -202,6 +226,7 @@ class GcnTagModule(TagModule):
     name = "tag-gcn"
     reads_tag_names = True
     N_EDGE_KINDS = 4
+    NEIGHBOUR_SHARE = 0.3
 
     neighbours: Tensor
     """The neighbours of every tag by the first kind of edge, then by the second, and so on."""
@@ -214,7 +239,17 @@ class GcnTagModule(TagModule):
         in_width = (1 + self.N_EDGE_KINDS) * settings.width
         self.tag_embeddings = small_embeddings(sizes.n_tags, settings.width)
         self.layers = nn.ModuleList(nn.Linear(in_width, settings.width, bias=False) for _ in range(2))
+        # The output starts as a tag's own embedding plus a share of its neighbours' means.
+        shares = torch.tensor([[0.0, *[self.NEIGHBOUR_SHARE] * self.N_EDGE_KINDS]])
+        with torch.no_grad():
+            first, second = self.layers.parameters()
+            first.mul_(0.3)
+            second.copy_(torch.kron(shares, torch.eye(settings.width)))
         self.declare_buffers("offsets", "neighbours", "convolved")
+
+    def rate_factor(self, attribute: str) -> float:
+        # Every step moves the layers, and so every tag. At the full rate that drowns what rare tags learn.
+        return 0.03 if attribute == "layers" else 1.0
 
     def prepare(self, data: TrainingData) -> None:
         super().prepare(data)
@@ -238,7 +273,7 @@ class GcnTagModule(TagModule):
         return posts.vectors @ embeddings.index_select(0, tag_ids).T
 
     def _convolve(self) -> Tensor:
-        hidden = self._apply_layer(0, self.tag_embeddings).relu()
+        hidden = self.tag_embeddings + self._apply_layer(0, self.tag_embeddings).relu()
         return self.tag_embeddings + self._apply_layer(1, hidden)
 
     def _apply_layer(self, layer: int, embeddings: Tensor) -> Tensor:
@@ -289,12 +324,16 @@ def similarity_edges(forest: TagForest) -> Csr:
 
 
 def co_occurrence_edges(tags: Csr) -> Csr:
-    """Link each tag to the few that share most posts with it in a (posts, tags) matrix."""
+    """Link each tag to the few whose columns in a (posts, tags) matrix have the highest cosines with its own.
+
+    By the counts alone, every rare tag would be linked to the same few common ones.
+    """
     matrix = tags.to_scipy()
     counts = Csr.from_scipy(matrix.T @ matrix)
     counts = counts.where(counts.indices != counts.entry_rows())
     rows = counts.entry_rows()
-    ranks = np.lexsort((-counts.values, rows)).argsort() - counts.indptr[rows]
+    cosines = counts.values / np.sqrt(tags.column_counts()[counts.indices])
+    ranks = np.lexsort((-cosines, rows)).argsort() - counts.indptr[rows]
     return counts.where(ranks < _MAX_NEIGHBOURS)
 
 

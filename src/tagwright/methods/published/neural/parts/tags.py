@@ -182,6 +182,10 @@ class LabelAttentionTagModule(NamedTagModule):
         self.tag_embeddings = small_embeddings(sizes.n_tags, settings.width)
         self.gates = nn.Linear(settings.width, 2, bias=False)
 
+    def rate_factor(self, attribute: str) -> float:
+        # The words' states are not normalised as a post's vector is, so a tag needs a longer embedding.
+        return 3.0 if attribute == "tag_embeddings" else 1.0
+
     def logits(self, posts: EncodedPosts, tag_ids: Tensor) -> Tensor:
         # Taking dot products before pooling avoids a (posts, tags, width) tensor.
         word_logits = self.tag_embeddings.index_select(0, tag_ids) @ posts.states.mT

@@ -44,6 +44,11 @@ class TextEncoder(Part):
         """
         raise NotImplementedError
 
+    def encode_names(self, embedded: Tensor, batch: Batch) -> Tensor:
+        """Return (tags, width): for each name, about the vector of a post on that subject."""
+        pooled: Tensor = self(embedded, batch).pooled
+        return pooled
+
 
 class MeanEncoder(TextEncoder):
     """The mean of the words' projected embeddings, which ignores their order."""
@@ -84,11 +89,25 @@ class TriggerCnnEncoder(TextEncoder):
         self.cnn = CnnEncoder(settings, sizes)
         self.salience = SameConv1d(sizes.word_width, 1, kernel_size=5)
         self.merge = nn.Linear(settings.width + sizes.word_width, settings.width)
+        if settings.word_vectors:
+            # A rotation keeps the likeness of pretrained words, which the tags' initial embeddings rely on.
+            nn.init.orthogonal_(self.merge.weight.data[:, -sizes.word_width :])
+            # Small saliences keep the sum of a whole post's words from saturating the tanh.
+            self.salience.filters.weight.data *= 0.005
+            for weights in (*self.cnn.parameters(), self.merge.bias):
+                weights.data *= 0.2
+
+    def rate_factor(self, attribute: str) -> float:
+        return 0.1 if self.settings.word_vectors else 1.0  # Its weights then start small.
 
     def forward(self, embedded: Tensor, batch: Batch) -> Encoding:
         encoding: Encoding = self.cnn(embedded, batch)
         local = weighted_sum(self.trigger_weights(embedded, batch.mask), embedded).tanh()
         return encoding._replace(pooled=self.merge(torch.cat([encoding.pooled, local], -1)))
+
+    def encode_names(self, embedded: Tensor, batch: Batch) -> Tensor:
+        """Count every word as a trigger. A name's only word would never be above its own threshold."""
+        return embedded.sum(1) @ self.merge.weight[:, -self.sizes.word_width :].T
 
     def trigger_weights(self, embedded: Tensor, mask: Tensor) -> Tensor:
         """Return (posts, length) weights, which are 0 for the words below the threshold."""
