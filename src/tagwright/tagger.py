@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
+from copy import copy as shallow_copy
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -15,7 +16,7 @@ from tagwright.core.posts import RECORDING_FIELDS, TRANSCRIPT, VECTOR, Posts
 from tagwright.core.runtime import Progress, Runtime
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.engine.complete import Completer
-from tagwright.engine.learn import check_key, parse_feedback
+from tagwright.engine.learn import check_key, match_fields, parse_feedback
 from tagwright.engine.options import (
     DEFAULT_KS,
     BatchOptions,
@@ -51,9 +52,6 @@ if TYPE_CHECKING:
     from tagwright.engine.evaluate import Evaluation
 
 logger = logging.getLogger(__name__)
-
-_MAX_SERVED_SPEECH_SECONDS = 600
-"""A service transcribes only so much of an upload, since a small file can hold hours of speech."""
 
 
 class Tagger:
@@ -264,8 +262,10 @@ class Tagger:
         row, key = parse_feedback(post, accepted, rejected, folding), check_key(key)
         if VECTOR in row.posted:
             self._model.views.check(Posts(1, {VECTOR: [row.post[VECTOR]]}))
-        if not isinstance(post, str) and (transcript := self.transcribe(post)):
-            row = replace(row, posted=row.posted | {TRANSCRIPT: transcript})
+        if not isinstance(post, str):
+            exported = post.get(TRANSCRIPT)  # An exported row may have outlived its recording.
+            if transcript := exported if isinstance(exported, str) else self.transcribe(match_fields(post)):
+                row = replace(row, posted=row.posted | {TRANSCRIPT: transcript})
         with self._lock_until_saved(), self._reader.log.begin_write() as writer:
             is_new = writer.append(row, key)
         if not self._has_written:  # That may have migrated a log whose edits are not in the model file.
@@ -503,8 +503,14 @@ def load_for_serving(copy: Path, original: Path | None, threads: int) -> Tagger:
         original: The model file whose feedback log to follow, or None to follow none.
         threads: How many threads a batch uses.
     """
-    model, runtime = Model.load(copy), make_runtime(threads)
-    runtime = replace(runtime, use_cache=False, max_speech_seconds=_MAX_SERVED_SPEECH_SECONDS)
+    model, runtime = Model.load(copy), replace(make_runtime(threads), use_cache=False)
     if original:
         model.views.warm_up(runtime)
     return Tagger(model, runtime, original)
+
+
+def limit_speech(tagger: Tagger, seconds: int) -> Tagger:
+    """Return a tagger with the same model and feedback, whose `suggest` transcribes only so much speech."""
+    limited = shallow_copy(tagger)
+    limited._single_post_runtime = replace(tagger._single_post_runtime, max_speech_seconds=seconds)
+    return limited

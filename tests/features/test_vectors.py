@@ -7,6 +7,7 @@ import pytest
 
 import tagwright
 from tagwright.cli.app import run
+from tagwright.core.duplicates import content_hashes
 from tagwright.core.vectors import list_numbers
 from tagwright.errors import DataError
 from tagwright.io.read import read_posts
@@ -117,3 +118,10 @@ def test_split_and_apply_keep_the_vectors(tmp_path):
     parts = [tmp_path / "split" / name for name in ("train.jsonl", "test.jsonl")]
     assert sorted(read_vectors(parts)) == sorted(read_vectors(data))
     assert [change.added[0].tag for change in tagwright.apply(data, threshold=0.5)] == ["b"]
+
+
+def test_a_vector_tells_posts_apart_only_if_they_have_nothing_else():
+    posts = [{"text": text, "vector": [1, value]} for text in ("a loaf", "") for value in (0.5, 0.501)]
+    hashes = content_hashes(read_posts([*posts, {"text": "a loaf"}]))
+    assert hashes[0] == hashes[1] == hashes[4]
+    assert len({*hashes[1:4]}) == 3

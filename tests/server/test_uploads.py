@@ -125,11 +125,12 @@ def test_a_vector_is_taken_in_json_in_a_form_and_in_feedback(connect, problem, t
 def test_a_model_of_text_tags_the_start_of_a_recording_and_keeps_nothing(
     connect, problem, speech, cache, monkeypatch
 ):
-    monkeypatch.setattr("tagwright.tagger._MAX_SERVED_SPEECH_SECONDS", 1)
-    client = connect()
+    monkeypatch.setattr("tagwright.server.routes._MAX_ANONYMOUS_SPEECH_SECONDS", 1)
+    client = connect(anonymous=True)
     reply = client.post("/suggest", files={"audio": ("a.mka", record(ESPRESSO, seconds=2))})
     assert reply.json() == client.post("/suggest", json={"text": SENTENCES[ESPRESSO]}).json()
-    assert speech.heard == [1]
+    connect().post("/suggest", files={"audio": ("a.mka", record(ESPRESSO, seconds=2))})
+    assert speech.heard == pytest.approx([1, 2], abs=0.1)
     silent = client.post("/suggest", files={"video": ("a.mkv", record(0, clip=True))})
     assert "no speech was found in the video; send a text" in problem(silent, 422)
     assert "the audio is not a clip" in problem(client.post("/suggest", files={"audio": ("a", b"a")}), 422)

@@ -39,13 +39,18 @@ def content_hashes(posts: Posts) -> Hashes:
 
 
 def media_hashes(posts: Posts) -> Hashes:
-    """Hash each post's vector and its media's bytes, whatever their names. A post with neither gets 0."""
+    """Hash each post's media by their bytes, whatever their names. A post with none gets 0.
+
+    A vector counts only if it is all that a post has, since two embeddings of one text seldom agree exactly.
+    """
     hashes, hash_file = np.zeros(len(posts), np.uint64), cache(_hash_file)
     for field in filter(posts.has, MEDIA_FIELDS):
         hashes += np.fromiter(map(hash_file, posts.media(field)), np.uint64, len(posts))
     if posts.has(VECTOR):
-        vectors = (xxh3_64_intdigest(vector.encode()) if vector else 0 for vector in posts.strings(VECTOR))
-        hashes += np.fromiter(vectors, np.uint64, len(posts))
+        columns = map(posts.strings, (VECTOR, "item", "title", "text"))
+        for row, (vector, *content) in enumerate(zip(*columns, strict=True)):
+            if vector and not (hashes[row] or any(content)):
+                hashes[row] = xxh3_64_intdigest(vector.encode())
     return hashes
 
 

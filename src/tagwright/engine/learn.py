@@ -31,7 +31,7 @@ def parse_feedback(
     post: Mapping[str, Any] | str, accepted: Iterable[str], rejected: Iterable[str], folding: Folding
 ) -> Feedback:
     """Check one piece of feedback, and return it as a row. See `Tagger.learn` for the arguments."""
-    given = _match_fields(post)
+    given = match_fields(post)
     media = add_media(Posts(1), **{field: given.pop(field) for field in MEDIA_FIELDS if field in given})
     (vector,) = add_vector(Posts(1), given.pop(VECTOR, None)).strings(VECTOR)
     names = {field: given.get(field) for field in _NAME_FIELDS}
@@ -109,7 +109,7 @@ def _check_tags(given: Iterable[str] | None, place: str) -> list[str]:
     return [check_tag(tag, place) for tag in tags]
 
 
-def _match_fields(post: Mapping[str, Any] | str) -> dict[str, Any]:
+def match_fields(post: Mapping[str, Any] | str) -> dict[str, Any]:
     """Return a post's fields but its tags, also from the other names that files give them, such as `body`."""
     from tagwright.io.schema import POSTS  # A suggestion needs no reader.
 

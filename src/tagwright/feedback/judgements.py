@@ -15,7 +15,8 @@ from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tagwright.core.posts import Posts
+from tagwright.core.media import media_exists
+from tagwright.core.posts import RECORDING_FIELDS, Posts
 from tagwright.storage.feedback_rows import LOGGED_FIELDS, Feedback, PostKeys
 
 IdentifyTag = Callable[[str], Hashable]
@@ -136,6 +137,8 @@ class _Post:
     def update_fields(self, row: Feedback) -> None:
         """Take the row's fields, since the author may have gone on typing. One that it leaves out stays."""
         given = {name: value for name, value in row.post.items() if value}
+        if row.transcript and not any(media_exists(given.get(name, "")) for name in RECORDING_FIELDS):
+            given["text"] = f"{given.get('text', '')}\n{row.transcript}".lstrip()
         is_correction = self.fields and not (row.is_revision or row.item)
         if is_correction or self.fields.get("user"):  # A moderator does not become the author.
             given.pop("user", None)

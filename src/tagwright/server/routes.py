@@ -29,10 +29,13 @@ from tagwright.server.access import authorise_post, require_reader, require_writ
 from tagwright.server.models import ServedModel
 from tagwright.server.problems import SEND_JSON, Problem, error_responses, invalid_field, invalid_json
 from tagwright.server.schemas import BatchRequest, SuggestRequest
-from tagwright.tagger import Tagger
+from tagwright.tagger import Tagger, limit_speech
 
 FORM_TYPE = "multipart/form-data"
 FILE_FIELDS = (*MEDIA_FIELDS, "document")
+
+_MAX_SPEECH_SECONDS, _MAX_ANONYMOUS_SPEECH_SECONDS = 600, 30
+"""Only so much of an upload is transcribed, since a small file can hold hours of speech."""
 MODEL_DESCRIPTION = "Which model answers: its file name without the suffix. The default is the first."
 
 _QUERY_ERRORS = error_responses(401, 403, 404, 422, 503)
@@ -157,13 +160,18 @@ def _predict(
         redacted = [post.redact(result) for post, result in zip(posts, results, strict=True)]
         return JSONResponse({"results": redacted})
     uploads = {name: upload.file.read() for name, upload in files.items()}
+    tagger = served.tagger
+    if files:
+        tagger = limit_speech(
+            tagger, _MAX_SPEECH_SECONDS if posts[0].has_token else _MAX_ANONYMOUS_SPEECH_SECONDS
+        )
     if files and not (body.title or body.text or body.item or "document" in files):
-        _check_media(uploads, served.tagger)
+        _check_media(uploads, tagger)
     fields: dict[str, Any] = posts[0].fields | uploads
     if "document" in fields:
         fields |= _read_document(fields.pop("document"), body)
     post_id = fields.pop("id", "")
-    hits = served.tagger.suggest(**fields, **body.options())
+    hits = tagger.suggest(**fields, **body.options())
     return JSONResponse(posts[0].redact(format_result(post_id, hits)))
 
 

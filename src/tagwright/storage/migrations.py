@@ -12,7 +12,6 @@ import numpy as np
 from tagwright.arrays import Array, add_prefix, to_arrays
 from tagwright.core.folding import Folding
 from tagwright.core.strings import Strings
-from tagwright.features.speech.view import DEFAULT_SPEECH_MODEL, SpeechView
 from tagwright.storage.tensor_file import FORMAT_VERSION
 from tagwright.storage.transactions import WriteTransaction
 
@@ -59,8 +58,6 @@ def migrate_model(record: dict[str, Any], arrays: dict[str, Array]) -> None:
     _add_network_weights(arrays)  # Some files of format 3 lack them too.
     _keep_title_weight(record.get("settings", {}))
     record["format"] = FORMAT_VERSION
-    if "speech_model" not in record.get("settings", {}):
-        _add_speech(record, arrays)
 
 
 def migrate_log(connection: sqlite3.Connection, version: int) -> None:
@@ -89,15 +86,6 @@ def _model_2_to_3(record: dict[str, Any], arrays: dict[str, Array]) -> None:
     markers = "recipe.title_share", "counts.bits", "tokens.most", "phrase_counts.posts"
     for name in ["vocabulary.index.folded", *(name for name in arrays if name.endswith(markers))]:
         arrays[f"{name.rpartition('.')[0]}.folding"] = np.asarray(Folding.CASE)
-
-
-def _add_speech(record: dict[str, Any], arrays: dict[str, Array]) -> None:
-    """Let a model of text alone transcribe. One that reads media goes on giving the results that it did."""
-    views = {name.split(".")[1] for name in arrays if name.startswith("views.")}
-    text_views = views & {"tfidf", "counts", "tokens", "pretrained", "static"}
-    reads_text = text_views or record.get("method") in ("name-match", "word-match")
-    if reads_text and not views & {"media", "media_from_vocabulary", "ready_width"}:
-        arrays |= add_prefix("views.speech", to_arrays(SpeechView(Strings.build([DEFAULT_SPEECH_MODEL]))))
 
 
 def _keep_title_weight(settings: dict[str, Any]) -> None:

@@ -9,7 +9,8 @@ import tagwright
 from tagwright.core import extras
 from tagwright.features.speech import transcripts
 from tagwright.tools.review.cards import explain_choices, make_card
-from tests.media import encode_recording, media_for, solid_colour
+from tagwright.training import retrain
+from tests.media import encode_recording, solid_colour
 from tests.reviews import open_review
 from tests.speech import ESPRESSO, LOAF, SCOBY, SENTENCES, record
 
@@ -112,19 +113,26 @@ def test_a_model_that_has_no_use_for_words_transcribes_nothing(speech, examples)
     assert not speech.heard
 
 
-def test_a_stored_model_transcribes_only_if_it_reads_no_media(speech, monkeypatch):
-    monkeypatch.chdir(SAMPLES)
-    text, media = (tagwright.load(f"v1/{name}.model") for name in ("auto", "auto-with-media"))
-    media.suggest(audio=media_for("a")["video"])
+def test_a_released_model_transcribes_nothing(speech):
+    released = tagwright.load(SAMPLES / "v1" / "auto.model")
+    assert released.suggest("a loaf", audio=record(SCOBY)) == released.suggest("a loaf")
     assert not speech.heard
-    assert text.suggest(audio=record(LOAF)) == text.suggest(SENTENCES[LOAF])
-    assert speech.heard
 
 
 def test_feedback_on_a_recording_counts_for_its_words(tagger, speech):
     tagger.learn({"audio": record(SCOBY)}, ["kombucha"])
     assert tagger.suggest(SENTENCES[SCOBY])[0].tag == "kombucha"
     assert tagger.suggest(audio=record(SCOBY, seconds=1))[0].tag == "kombucha"
+
+
+@pytest.mark.parametrize("field", ["audio", "audio_path", "transcript"])
+def test_that_feedback_is_learnt_by_retraining_without_the_recording(speech, examples, tmp_path, field):
+    (recording := tmp_path / "a.mka").write_bytes(record(SCOBY))
+    tagger = tagwright.train(examples / "cooking.jsonl", "label-tree")
+    tagger.save(path := tmp_path / "a.model")
+    tagger.learn({field: SENTENCES[SCOBY] if field == "transcript" else recording}, ["kombucha"])
+    recording.unlink()
+    assert retrain(path, path, examples / "cooking.jsonl").suggest(SENTENCES[SCOBY])[0].tag == "kombucha"
 
 
 def test_a_wrong_model_is_refused_in_training(tmp_path):

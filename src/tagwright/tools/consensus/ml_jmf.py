@@ -194,7 +194,8 @@ def _solve_weights(losses: Doubles) -> Doubles:
     correlations = (1 - np.where(is_known, losses, mean_loss)).clip(min=1e-9)
     typical = np.average(correlations, weights=correlations)
     weights: Doubles = (correlations - _WEIGHT_CUT * typical).clip(min=0)
-    return weights / weights.sum()
+    weights /= weights.sum()
+    return weights
 
 
 def _pair_answers(votes: Votes) -> tuple[Offsets, Offsets]:

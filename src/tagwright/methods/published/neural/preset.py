@@ -41,7 +41,9 @@ class _CheckedSettings(NetworkSettings):
     def parse(cls, values: Mapping[str, Any]) -> Self:
         if values.get("word_vectors"):
             # Another tag module may have a head of its own.
-            keys = cls.with_word_vectors.keys() - ({"head"} if "tag_module" in values else set())
+            keys = cls.with_word_vectors.keys() - (
+                {"head"} if values.get("tag_module", "none") != "none" else set()
+            )
             values = {**{key: cls.with_word_vectors[key] for key in keys}, **values}
         settings = super().parse(values)
         for part in selected_parts(settings).values():
