@@ -4,11 +4,13 @@ auto      learns from all that the posts have, and is asked with one medium alon
 names     corel5k from its tags' names, with 0 to 100 tagged photos, as a mean of three draws
 fields    `auto` on openclipart, with picture, text and user, and with each alone
 encoders  vision encoders under `picture-classifier`, in five folds of 600 posts of corel5k
-permlp    the comparison of the CNN-PerMLP paper on openclipart, with a plot of F1@1 to F1@10
+permlp    the CNN-PerMLP paper's comparison and protocol on openclipart, with a plot of F1@1 to F1@10
 """
 
 import json
 import random
+import subprocess
+import sys
 import tempfile
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
@@ -17,7 +19,7 @@ from pathlib import Path
 import numpy as np
 
 import tagwright
-from benchmarks import ROOT
+from benchmarks import ROOT, BenchmarkError
 from benchmarks.comparing import Entry, compare, gain
 from benchmarks.corpus import Corpus, Post, read_posts
 from benchmarks.processes import measure
@@ -39,7 +41,10 @@ _ENCODERS = (
 )
 _SLICE = 600
 _FEW_PHOTOS, _DRAWS = (0, 10, 30, 100), (0, 1, 2)
-_PAPERS_METHODS = "pairwise-cnn cnn-permlp cm-permlp ch-permlp bp-mll pitf fm mp-u mp"
+_PAPERS_METHODS = "mp-u mp pitf fm bp-mll pairwise-cnn ch-permlp cm-permlp cnn-permlp"
+_PAPERS_PROTOCOL = "--top-tags=100 --max-habit=0.5 --core=user=10,tag=10 --per-user --test-size=0.2"
+"""The paper's filters for NUS-WIDE, with its test share for Flickr: two posts a user are too few here."""
+_BACKBONE = "microsoft/resnet-18"
 
 
 def _auto(options: Namespace, scratch: Path) -> Iterator[str]:
@@ -131,22 +136,31 @@ def _encoders(options: Namespace, scratch: Path) -> Iterator[str]:
     )
 
 
-def _permlp(options: Namespace, _: Path) -> Iterator[str]:
-    corpus, names = Corpus(options.data / "openclipart"), _PAPERS_METHODS.split()
+def _permlp(options: Namespace, scratch: Path) -> Iterator[str]:
+    corpus = Corpus(options.data / "openclipart")
+    command = [sys.executable, "-m", "tagwright", "split", corpus.file("train"), corpus.file("test")]
+    if subprocess.run([*command, "-o", scratch, *_PAPERS_PROTOCOL.split()], stdout=sys.stderr).returncode:
+        raise BenchmarkError(f"tagwright split failed on {corpus.folder}")
     options.report.parent.mkdir(parents=True, exist_ok=True)
-    arguments = [corpus.file("train"), "--test", corpus.file("test"), *(f"-k{k}" for k in range(1, 11))]
-    arguments += ["--column=item=image", "--column=image=image", "--metric=F1@5", "--report", options.report]
-    results = compare(arguments, [Entry(name, name) for name in names], options.threads)
-    yield f"openclipart, scored on test. A gain is in F1@5, over {names[0]}. The plot is in {options.report}."
+    arguments = [scratch / "train.jsonl", "--test", scratch / "test.jsonl", "-k1,2,3,4,5,6,7,8,9,10"]
+    arguments += ["--column=item=image", "--column=image=image", "--metric=F1@5"]
+    entries = [Entry(name, name) for name in _PAPERS_METHODS.split()]
+    entries.append(Entry("pretrained", "cnn-permlp", f"picture_reader=encoder vision_encoder={_BACKBONE}"))
+    results = compare([*arguments, "--report", options.report], entries, options.threads)
+    # These runs are cached, so only the baseline changes.
+    colours_first = sorted(entries, key=lambda entry: entry.label != "cm-permlp")
+    over_colours = {result["label"]: result for result in compare(arguments, colours_first, options.threads)}
+    yield f"openclipart, split with {_PAPERS_PROTOCOL}. A gain is in F1@5. The plot is in {options.report}."
     yield table(
         [
             {
-                "method": f"`{result['method']}`",
+                "method": f"`{entry.method} {entry.settings}".strip() + "`",
                 **{f"F1@{k}": percent(result["metrics"][f"F1@{k}"]) for k in (1, 3, 5, 10)},
-                "gain": gain(result, "F1@5"),
+                "gain over `mp-u`": gain(result, "F1@5"),
+                "gain over `cm-permlp`": gain(over_colours[entry.label], "F1@5"),
                 "train": duration(result["train_seconds"]),
             }
-            for result in results
+            for entry, result in zip(entries, results, strict=True)
         ]
     )
 

@@ -24,6 +24,8 @@ _PERMLP: dict[str, Any] = {
     "loss": "bpr",
     "rivals": 20,
     "dropout": 0.1,
+    # On a few dozen validation posts, chance would stop training while the rate is still high.
+    "patience": 40,
 }
 
 
@@ -138,12 +140,14 @@ class VideoTransformer(Preset, reader="mean", clip_reader="transformer", rate=0.
     )
 
 
-class CnnPermlp(Preset, picture_reader="cnn", **_PERMLP):
+class CnnPermlp(Preset, picture_reader="cnn", rate=0.002, **_PERMLP):
     name = "cnn-permlp"
     summary = "A small convolutional network, a layer that shifts its output for each user, and an MLP."
     card = Card(
-        "Choose it where users tag similar pictures differently, and no pretrained model may be used. A "
-        "training step takes one of each post's three crops, and ranks its tags above 20 sampled negatives.",
+        "Choose it where users tag similar pictures differently. A training step takes one of each post's "
+        "three crops, and ranks its tags above 20 sampled negatives. A few thousand pictures are too few to "
+        "learn good convolutions from; `picture_reader=encoder` puts the pretrained `vision_encoder` in "
+        "their place.",
         _PERMLP_PAPER,
         (
             "It is trained by Adam in batches, with dropout in place of an L2 penalty.",
