@@ -42,11 +42,14 @@ PARTS = {
             _plain("text-cnn"),
             "user-id user-node2vec user-autoencoder user-memory user-history-mlp",
         ),
-        Group("lastfm", _cnn_with("loss=bpr negatives=128"), "user-item-tag-gcn"),
+    ],
+    "user-graph": [
+        Group("lastfm", _plain("user-id"), "user-item-tag-gcn"),
+        Group("lastfm", Entry("baseline", "user-item-tag-gcn", "user_module=id"), "user-item-tag-gcn"),
     ],
     "pictures": [Group("corel5k", _plain("mp"), "image-cnn image-autoencoder resnet-adversarial")],
     "captions": [Group("openclipart", _plain("mp"), "concat alternating-coattention parallel-coattention")],
-    "clips": [Group("ucf101-mini", _plain("mp"), "video-concat parallel-lstm")],
+    "clips": [Group("ucf101-mini", _plain("video-concat"), "video-transformer parallel-lstm mp")],
 }
 
 
