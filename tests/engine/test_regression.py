@@ -123,6 +123,13 @@ def test_an_old_model_that_cannot_read_the_data_is_replaced(monkeypatch, caplog)
     assert "the encoder is gone" in caplog.text
 
 
+def test_a_vector_of_another_length_in_feedback_does_not_stop_the_comparison(tmp_path):
+    (tagger := tagwright.train(POSTS, "label-tree")).save(path := tmp_path / "a.model")
+    tagger.learn({"text": "cue0", "vector": [0, 1]}, ["topic 0"])
+    with pytest.raises(DataError, match="clearly worse"):
+        retrain(path, path, [post | {"vector": [1, 2, 3]} for post in shuffle(POSTS)])
+
+
 def test_a_refusal_leaves_the_model_and_its_feedback(path, posts, tmp_path):
     tagwright.load(path).learn({"text": "mouldy scoby"}, ["kombucha"])
     before = path.read_bytes()

@@ -66,7 +66,7 @@ def test_files_and_frames_give_the_same_vectors(tmp_path):
         ([1, float("nan")], "missing, infinite"),
         ([1, None], "missing, infinite"),
         ([1, 1e30], "too large"),
-        ([[1, 2]], "not a list of numbers"),
+        ([[1, 2]], "give one row"),
         ("one two", "not a list of numbers"),
         ("[0.1 ... 0.2]", "cut short"),
         ([0] * 20_000, "at most 16,384"),

@@ -6,13 +6,14 @@ so the old one can say how the posts that both have learnt were tagged before.
 """
 
 import logging
+from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
 
 from tagwright.arrays import Ids, Mask
 from tagwright.core.duplicates import content_hashes
-from tagwright.core.posts import Posts
+from tagwright.core.posts import VECTOR, Posts
 from tagwright.core.ranking import PADDING, Ranking
 from tagwright.core.runtime import Runtime
 from tagwright.core.strings import UNKNOWN
@@ -144,6 +145,10 @@ def _sample_posts(old: Model, new: Model, posts: Posts, runtime: Runtime) -> _Sa
     rows = np.flatnonzero(new.vocabulary.encode(posts.tag_lists()).lengths())
     # Hashing reads a post's media, so it is done for a sample.
     posts = posts.take(runtime.random().permutation(rows)[: 5 * _MAX_POSTS]).without("known")
+    if lengths := list(map(len, filter(None, vectors := posts.strings(VECTOR)))):
+        # Training leaves out a vector of another length, as feedback may bring, but ranking refuses it.
+        usual = mode(lengths)
+        posts = posts.with_column(VECTOR, [vector if len(vector) == usual else "" for vector in vectors])
     seen = np.flatnonzero(np.isin(content_hashes(posts), old.provenance.post_hashes))
     if len(seen) >= _MIN_POSTS:
         return _Sample(posts.take(seen[:_MAX_POSTS]), is_seen=True)

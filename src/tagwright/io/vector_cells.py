@@ -28,7 +28,9 @@ def parse_vector(cell: Any) -> str:
         numbers = np.asarray(cell, np.float64)
     except (ArithmeticError, RuntimeError, TypeError, ValueError):
         numbers = np.empty(())
-    if numbers.ndim != 1:
+    if numbers.ndim > 1:
+        raise BadRow(f"the numbers have the shape {numbers.shape}; give one row of them")
+    if not numbers.ndim:
         raise BadRow(f"{quote(cell)} is not a list of numbers; write one such as [0.12, -0.5]")
     if len(numbers) > MAX_VECTOR_LENGTH:
         raise BadRow(f"there are {len(numbers):,} numbers; give at most {MAX_VECTOR_LENGTH:,}")

@@ -48,7 +48,7 @@ Ridge = Annotated[
 _CENTRING_DEPARTURE = (
     "Features and tags are centred, which gives each tag an intercept that the ridge does not shrink."
 )
-STORAGE_DEPARTURE = "The encoder is quantised to 8 bits, and scores are softly clipped to [0, 1]."
+STORAGE_DEPARTURE = "The features' weights are stored in 8 bits, and scores are softly clipped to [0, 1]."
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,8 @@ class TextCnn(Preset, reader="cnn", with_word_vectors=_PRETRAINED | {"width": 25
     name = "text-cnn"
     summary = "A convolutional network over windows of one, two and three words, with max pooling."
     card = Card(
-        "Choose it as the neural baseline. It is the fastest of the networks.",
+        "Choose it as the neural baseline. It is the fastest of the networks, and like the others far better "
+        "with `word_vectors`.",
         "Kim, 2014: Convolutional neural networks for sentence classification",
         ("Layer normalisation follows the pooling, in place of an activation.", _WITH_WORD_VECTORS),
     )
