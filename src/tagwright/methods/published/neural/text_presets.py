@@ -163,8 +163,8 @@ class TagGcn(Preset, tag_module="tag-gcn"):
     name = "tag-gcn"
     summary = "A graph network that relates tags by name, hierarchy and co-occurrence, to help the rare ones."
     card = Card(
-        "Choose it where rare tags have frequent relatives. Each training step convolves all the tags, so it "
-        "suits thousands of tags rather than millions.",
+        "Choose it to compare with the paper; in the benchmarks it does not beat `text-cnn`. Each training "
+        "step convolves all the tags, so it suits thousands of tags rather than millions.",
         "Li and others, 2019: Long-tail hashtag recommendation for micro-videos with graph convolutional "
         "network",
         (

@@ -248,7 +248,7 @@ class GcnTagModule(TagModule):
         self.declare_buffers("offsets", "neighbours", "convolved")
 
     def rate_factor(self, attribute: str) -> float:
-        # Every step moves the layers, and so every tag. At the full rate that drowns what rare tags learn.
+        # Every step moves the layers, and so every tag, while a rare tag's own embedding seldom moves.
         return 0.03 if attribute == "layers" else 1.0
 
     def prepare(self, data: TrainingData) -> None:
