@@ -270,7 +270,9 @@ class UserHistoryMlp(Preset, user_module="history-mlp"):
     )
 
 
-class UserItemTagGcn(Preset, user_module="item-tag-gcn", tag_module="user-specific", negatives=128):
+class UserItemTagGcn(
+    Preset, user_module="item-tag-gcn", tag_module="user-specific", negatives=128, dropout=0.1
+):
     name = "user-item-tag-gcn"
     summary = (
         "A graph network over users, posts and tags, which adapts both the post and the tag to the user."
