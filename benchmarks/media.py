@@ -52,7 +52,14 @@ def _auto(options: Namespace, scratch: Path) -> Iterator[str]:
     for name, asked in (("corel5k", "image"), ("ucf101-mini", "video"), ("esc10", "audio")):
         say(f"Running auto on {name}")
         corpus, model = Corpus(options.data / name), scratch / "bench.model"
-        trained = measure("ours.train", options.threads, files=corpus.training(), method="auto", model=model)
+        trained = measure(
+            "ours.train",
+            options.threads,
+            files=corpus.training(),
+            method="auto",
+            model=model,
+            settings={"speech_model": ""},
+        )
         test = _written(_posts(corpus, "test", (asked,)), scratch / "test.jsonl")
         tested = measure("ours.evaluate_media", options.threads, model=model, test=test, field=asked)
         rows.append(

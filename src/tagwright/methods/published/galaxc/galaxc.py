@@ -59,8 +59,9 @@ class Galaxc(Proposer):
         "classification",
         (
             "The paper takes its token vectors from another trained model. Here they are learnt first, for "
-            "words and four-letter subwords, by a sampled softmax on the cosines of posts and tags. A tag's "
-            "vector is that of its name plus one of its own, and its classifier starts from it.",
+            "words, and for the four-letter subwords of a post's first 256 characters, by a sampled softmax "
+            "on the cosines of posts and tags. A tag's vector is that of its name plus one of its own, and "
+            "its classifier starts from it.",
             "The network sees a training post's vector without half of what the post itself taught the token "
             "vectors. The post is linked as a query would be, so that it cannot read its tags from its "
             "edges. Half of the posts with several tags reveal some, which their loss then leaves out.",
@@ -69,7 +70,8 @@ class Galaxc(Proposer):
             "no post shares a tag's node.",
             "`hints`, `votes` and `overlap` are not in the paper. The last two correct the network's logit "
             "through a linear model that is fitted to held-out posts, and they bring most of the gain from "
-            "known tags. Tags with votes also enter the shortlist.",
+            "known tags. Tags with votes also enter the shortlist. A common tag's logit is always lowered a "
+            "little.",
             "Each hop is scaled to a fixed length before its transformation, and starts with a weight of 50 "
             "on the post itself. Dropout follows only the second activation.",
             "It uses the trainer of the other networks, with far fewer epochs, a linear learning rate "

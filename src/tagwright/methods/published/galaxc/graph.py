@@ -58,7 +58,7 @@ class Graph(NamedTuple):
 def choose_neighbours(nearest: Ids, dataset: Dataset) -> Ids:
     """Link posts to the graph by their vectors alone, which is the paper's cold start.
 
-    Without an encoder, a tag's vector is learnt from its posts alone. A link to it would give a training
+    Without an encoder, a tag's vector is learnt mostly from its posts. A link to it would give a training
     post's own tags away, so only posts may be linked to.
 
     Args:
