@@ -5,7 +5,7 @@ PYTHON := $(BIN)/python
 KERNELS := src/tagwright/kernels
 DEMO_MODEL := build/cooking.model
 
-.PHONY: demo test lint docs bench programs servers gitea wordpress
+.PHONY: demo test lint docs bench compile programs servers gitea wordpress
 
 demo: $(VENV)/.installed $(VENV)/.kernels
 	@mkdir -p $(dir $(DEMO_MODEL))
@@ -13,8 +13,13 @@ demo: $(VENV)/.installed $(VENV)/.kernels
 	$(BIN)/tagwright suggest $(DEMO_MODEL) "My sourdough loaf is flat and will not rise" -k 3
 	$(BIN)/tagwright suggest $(DEMO_MODEL) "Is week-old chicken from the fridge safe to eat?" -k 3
 
-test: lint docs programs gitea $(VENV)/.kernels
+test:
+	@$(MAKE) --no-print-directory --jobs 3 programs gitea lint docs compile
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+# Otherwise each test process would compile the common kernels for itself.
+compile: $(VENV)/.installed-dev $(VENV)/.kernels
+	$(PYTHON) -c 'import tagwright; tagwright.train("examples/cooking.jsonl").suggest("bread")'
 
 # The pages' tests need Chromium and Firefox, and those of keywords exiftool. They are installed only for root with apt.
 programs:

@@ -157,7 +157,7 @@ def test_with_no_feedback_it_gives_the_same_model(cli, data, jsonl, tmp_path):
     assert cli("train", data, *options, "-o", first).status == 0
     assert cli("train", "--from", first, data, "-o", second).status == 0
     assert first.read_bytes() == second.read_bytes()
-    for options in (["--set", "include="], ["--method", "mp"]):
+    for options in (["--set", "include="], ["--method", "mp", "--allow-worse"]):
         assert cli("train", "--from", first, data, *options, "-o", second).status == 0
         assert "one-vs-all" not in json.dumps(tagwright.load(second).info())
 

@@ -68,7 +68,7 @@ def apply(
     ] = False,
     metrics_port: Annotated[
         int | None,
-        Option(metavar="N", min=1, max=65535, help="With --watch, serve /metrics on this port of 127.0.0.1."),
+        Option(metavar="N", help="With --watch, serve /metrics on this port of 127.0.0.1."),
     ] = None,
     output: Annotated[
         Path | None,
@@ -103,6 +103,8 @@ def apply(
 
     if watch is None and metrics_port:
         raise SettingsError("--metrics-port is for a command that keeps running; add --watch 60")
+    if metrics_port is not None and not 1 <= metrics_port <= 65535:
+        raise SettingsError(f"--metrics-port takes a number from 1 to 65535, not {metrics_port}")
     if watch is not None and output:
         raise SettingsError("--watch has no end, so -o cannot be written; use --json")
     reading = options.parse_read_options(columns, tag_separator, encoding, skip_bad_rows, language)

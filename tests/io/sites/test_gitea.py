@@ -299,7 +299,9 @@ def test_the_next_run_finishes_after_the_server_is_killed(apply, run, repository
     open_issues(repository, *TITLES)
     proxy.inject(DROP, method="POST", skip=1, after=True, action=server.kill)
     try:
-        assert "cannot reach" in apply().refusal()
+        failed = apply()
+        assert (failed.status, "cut short: 1." in failed.err) == (2, True)
+        assert "cannot reach" in failed.err.splitlines()[-1]
     finally:
         server.start()
     assert apply().status == 0
@@ -310,7 +312,7 @@ def test_the_next_run_finishes_after_the_server_is_killed(apply, run, repository
 
 def test_a_wrong_token_or_address_is_refused(cli, apply, place, repository, monkeypatch):  # noqa: F811
     open_issues(repository, "crash")
-    assert "check the address" in cli("inspect", f"{place}-missing").refusal()
+    assert "has the form gitea:URL/OWNER/REPO" in cli("inspect", f"{place}-missing").refusal()
     repository.call("PUT", f"/collaborators/{TAGGER}", {"permission": "read"})
     assert "write permission is required" in apply().refusal()
     monkeypatch.setenv("GITEA_TOKEN", "0" * 40)

@@ -144,6 +144,7 @@ def test_metrics_count_the_kept_tags_and_the_failures(notes, tagger):
         ("--watch nan", "such as 60"),
         ("--watch 1 -o a.csv", "use --json"),
         ("--metrics-port 9000", "add --watch"),
+        ("--watch 1 --metrics-port 70000", "from 1 to 65535"),
         ("--limit 0", "1 or more"),
     ],
 )
