@@ -85,8 +85,6 @@ class SitePlan(Plan):
         collection.place.site.client.check_can_write()
         if not (self.changes or self.undoes or collection.journal.exists()):
             return
-        if not collection.journal.exists():
-            logger.info(f"Keep the new journal {collection.journal}: it records which tags were added.")
         with collection.lock():
             self._check_interrupted_writes()
             if not (self.changes or self.undoes):
@@ -101,6 +99,8 @@ class SitePlan(Plan):
                 self._report_interruption(run)
                 raise
             collection.append([RunFinished(event="done", run=run, skipped=tuple(failed))])
+        if self.changes and not collection.site_history.writes:
+            logger.info(f"Keep the journal {collection.journal}: it records which tags were added.")
         with suppress(SiteError):  # So that the next run has nothing to fetch.
             collection.place.mirror.sync()
 
