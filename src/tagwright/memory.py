@@ -41,7 +41,22 @@ def map_if_too_large(n_bytes: int) -> mmap.mmap | None:
         if hasattr(os, "posix_fallocate"):  # A disk that filled up later would kill the process.
             os.posix_fallocate(file.fileno(), 0, n_bytes)
         file.truncate(n_bytes)
-        return mmap.mmap(file.fileno(), n_bytes)
+        return _TemporaryMap(file.fileno(), n_bytes)
+
+
+class _TemporaryMap(mmap.mmap):
+    """A shared map of a temporary file. Unlike a private map, it loses nothing when its pages are dropped."""
+
+
+def release_pages(*arrays: Any) -> None:
+    """Hand back the memory of any arrays that are mapped from temporary files, until they are next read."""
+    for owner in arrays:
+        while (
+            base := owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)
+        ) is not None:
+            owner = base
+        if isinstance(owner, _TemporaryMap) and hasattr(mmap, "MADV_DONTNEED"):
+            owner.madvise(mmap.MADV_DONTNEED)
 
 
 class SpillFile:
