@@ -31,6 +31,11 @@ def yake_python(folder: Path) -> Path:
     return _prepare(folder / "yake", "YAKE", "import yake", [("yake==0.7.3",)])
 
 
+def annif_python(folder: Path) -> Path:
+    """The same for Annif, likewise."""
+    return _prepare(folder / "annif", "Annif", "import annif, omikuji", [("annif[omikuji]==1.4.3",)])
+
+
 def _prepare(folder: Path, names: str, check: str, installs: Sequence[Sequence[str]]) -> Path:
     python = folder / "bin" / "python"
     if not python.exists():

@@ -11,14 +11,16 @@ import threading
 import time
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from http.client import HTTPException
 from itertools import cycle, islice
 from pathlib import Path
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 from benchmarks import ROOT, BenchmarkError
+from benchmarks.annif import Annif, AnnifServer
 from benchmarks.corpus import Corpus, Post, read_posts
 from benchmarks.processes import execute
 from benchmarks.report import duration, megabytes, say, table
@@ -27,6 +29,7 @@ from benchmarks.serving import Client, Server, wait_until
 TAGWRIGHT = [sys.executable, "-m", "tagwright"]
 CLIENTS = 4
 SWAPS = 3
+_WARM_UP_POSTS = 20
 
 
 def add_options(command: ArgumentParser) -> None:
@@ -34,6 +37,7 @@ def add_options(command: ArgumentParser) -> None:
     command.add_argument("--set", default="se-cooking", help="the data set (default: se-cooking)")
     command.add_argument("--model", type=Path, help="a model of that set, to spare the training")
     command.add_argument("--seconds", type=float, default=15, help="of each load (default: 15)")
+    command.add_argument("--annif", action="store_true", help="put Annif under the same loads")
     command.add_argument("--kills", type=int, default=20, help="during feedback (default: 20)")
 
 
@@ -44,7 +48,17 @@ def run(options: Namespace) -> Iterator[str]:
             posts = read_posts(corpus.file("test"))
             model = _model(Path(scratch, "served.model"), options, corpus.file("train"))
             yield f"{options.set}: its test posts to /suggest, on kept-alive connections."
-            yield from _speed(model, posts, options.seconds, max(2, options.threads))
+            workers = max(2, options.threads)
+            speeds = measure_speed(sys.executable, model, posts, options.seconds, workers)
+            rows = [_row("tagwright", speed) for speed in speeds]
+            if options.annif:
+                annif = Annif(options.peers, corpus, options.threads)
+                rows += [
+                    _row("Annif", speed) for speed in measure_annif(annif, posts, options.seconds, workers)
+                ]
+            yield table(rows)
+            alone, extra = megabytes(speeds[0].worker_bytes), megabytes(speeds[-1].worker_bytes)
+            yield f"One worker holds {alone}. Each extra one adds {extra} of its own."
         if options.only != "speed":
             # Each kill costs a start, so the model is small. The log is written alike for any model.
             posts_file = ROOT / "examples" / "cooking.jsonl"
@@ -93,7 +107,7 @@ class Load:
             while not self._stop.is_set():
                 start, status = time.perf_counter(), 0
                 with suppress(OSError, HTTPException):
-                    status, _ = client.ask("/suggest", next(posts))
+                    status = client.suggest(next(posts))
                 self.seconds.append(time.perf_counter() - start)
                 if status != 200:
                     self.failures += 1
@@ -132,38 +146,85 @@ def survive_kills(model: Path, kills: int) -> tuple[int, int, int]:
     )
 
 
-def _speed(model: Path, posts: list[Post], seconds: float, workers: int) -> Iterator[str]:
-    rows = []
-    with Server(model) as server:
-        server.ask("/health")
-        rows += [_row(server, model, posts, seconds, 1, clients, 0) for clients in (1, CLIENTS)]
-        alone = _memory(server.process.pid, "Rss")
-    with Server(model, "--workers", workers) as server:
-        pids = server.workers(workers)
-        rows += [_row(server, model, posts, seconds, workers, CLIENTS, swaps) for swaps in (0, SWAPS)]
-        extra = max(_memory(pid, "Private_Clean|Private_Dirty") for pid in pids)
-    yield table(rows)
-    yield f"One worker holds {megabytes(alone)}. Each extra one adds {megabytes(extra)} of its own."
+class Speed(NamedTuple):
+    """What one load gave. Times are in seconds."""
+
+    workers: int
+    clients: int
+    swaps: int
+    median: float
+    p99: float
+    rate: float
+    failures: int
+    worker_bytes: int
+    """All the memory of a lone worker, or else the most that one of several has to itself."""
 
 
-def _row(
-    server: Server, model: Path, posts: list[Post], seconds: float, workers: int, clients: int, swaps: int
-) -> dict[str, str]:
-    say(f"Workers: {workers}, clients: {clients}, swaps: {swaps}")
-    with Load(server, posts, clients) as load:
-        for _ in range(swaps):
-            time.sleep(seconds / (swaps + 1))
-            shutil.copyfile(model, model.with_name("new")).replace(model)
+def measure_speed(
+    python: str | Path, model: Path, posts: Sequence[Post], seconds: float, workers: int = 2, **variables: Any
+) -> list[Speed]:
+    """Serve a model with the tagwright that `python` has, and put each of four loads on it for `seconds`.
+
+    One worker gets one client and then four. Several workers get four, and again while the model is swapped.
+    The servers get the `variables` in their environment.
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        served = Path(shutil.copy(model, scratch))
+
+        def swap(server: Server) -> None:
+            shutil.copyfile(model, served.with_name("new")).replace(served)
             wait_until(lambda: server.ask("/health")[1]["models"][0]["current"])
-        time.sleep(seconds / (swaps + 1))
+
+        with Server(served, python=python, **variables) as server:
+            speeds = [_measure(server, posts, seconds, 1, clients) for clients in (1, CLIENTS)]
+        with Server(served, "--workers", workers, python=python, **variables) as server:
+            measure = partial(_measure, server, posts, seconds, workers, CLIENTS)
+            return [*speeds, measure(), measure([swap] * SWAPS)]
+
+
+def measure_annif(annif: Annif, posts: Sequence[Post], seconds: float, workers: int = 2) -> list[Speed]:
+    """Measure one worker with one client, and several workers with four."""
+    speeds = []
+    for n_workers, clients in ((1, 1), (workers, CLIENTS)):
+        with AnnifServer(annif, n_workers) as server:
+            speeds.append(_measure(server, posts, seconds, n_workers, clients))
+    return speeds
+
+
+def _measure(
+    server: Server,
+    posts: Sequence[Post],
+    seconds: float,
+    workers: int,
+    clients: int,
+    swaps: Sequence[Callable[[Server], None]] = (),
+) -> Speed:
+    say(f"Workers: {workers}, clients: {clients}, swaps: {len(swaps)}")
+    pids = server.workers(workers) if workers > 1 else [server.process.pid]
+    for pid in pids:
+        with server.only(pid), closing(server.client()) as client:
+            for post in posts[-_WARM_UP_POSTS:]:
+                client.suggest(post)
+    with Load(server, posts, clients) as load:
+        for swap in swaps:
+            time.sleep(seconds / (len(swaps) + 1))
+            swap(server)
+        time.sleep(seconds / (len(swaps) + 1))
+    median, p99 = statistics.median(load.seconds), statistics.quantiles(load.seconds, n=100)[-1]
+    memory = max(_memory(pid, "Private_Clean|Private_Dirty" if workers > 1 else "Rss") for pid in pids)
+    return Speed(workers, clients, len(swaps), median, p99, load.rate, load.failures, memory)
+
+
+def _row(server: str, speed: Speed) -> dict[str, str]:
     return {
-        "workers": str(workers),
-        "clients": str(clients),
-        "swaps": str(swaps),
-        "median": duration(statistics.median(load.seconds)),
-        "p99": duration(statistics.quantiles(load.seconds, n=100)[-1]),
-        "requests a second": f"{load.rate:,.0f}",
-        "failed": str(load.failures),
+        "server": server,
+        "workers": str(speed.workers),
+        "clients": str(speed.clients),
+        "swaps": str(speed.swaps),
+        "median": duration(speed.median),
+        "p99": duration(speed.p99),
+        "requests a second": f"{speed.rate:,.0f}",
+        "failed": str(speed.failures),
     }
 
 

@@ -33,16 +33,26 @@ class Client:
 
     def ask(self, path: str, body: Any = None, key: str = "") -> tuple[int, Any]:
         headers = self._headers | ({"Idempotency-Key": key} if key else {})
-        content = None if body is None else json.dumps(body).encode()
-        self._connection.request("GET" if body is None else "POST", path, content, headers)
+        return self._send(path, None if body is None else json.dumps(body).encode(), headers)
+
+    def suggest(self, post: dict[str, Any]) -> int:
+        """Ask for a post's tags, and return the reply's status."""
+        return self.ask("/suggest", post)[0]
+
+    def _send(self, path: str, content: bytes | None, headers: dict[str, str]) -> tuple[int, Any]:
+        self._connection.request("GET" if content is None else "POST", path, content, headers)
         reply = self._connection.getresponse()
         return reply.status, json.loads(reply.read())
 
 
 class Server:
-    def __init__(self, *arguments: Any, **variables: Any) -> None:
-        command = [sys.executable, "-m", "tagwright", "serve", "--port", "0", *map(str, arguments)]
-        environment = os.environ | {"TAGWRIGHT_TOKEN": ""} | variables
+    """`tagwright serve` with these arguments and environment variables, as `python` has it installed."""
+
+    def __init__(self, *arguments: Any, python: str | Path = sys.executable, **variables: Any) -> None:
+        command = [python, "-m", "tagwright", "serve", "--port", "0", *map(str, arguments)]
+        self._start(command, os.environ | {"TAGWRIGHT_TOKEN": ""} | variables)
+
+    def _start(self, command: list[Any], environment: dict[str, Any]) -> None:
         self.process = subprocess.Popen(
             command,
             env=environment,
@@ -59,7 +69,7 @@ class Server:
         if not (announced := self._announced()):
             raise BenchmarkError(f"the server did not start:\n{''.join(self.log)}")
         self.link, self.url, self.port = announced[0], announced[1], int(announced[2])
-        self.token = announced[3] or environment["TAGWRIGHT_TOKEN"]
+        self.token = announced[3] or environment.get("TAGWRIGHT_TOKEN", "")
 
     def __enter__(self) -> Self:
         return self
@@ -119,7 +129,7 @@ class Server:
                 os.kill(pid, signal.SIGCONT)
 
     def _announced(self) -> re.Match[str] | None:
-        return re.search(rf"(http://{re.escape(HOST)}:(\d+)/)(?:#token=(\S+))?", "".join(self.log))
+        return re.search(rf"(http://{re.escape(HOST)}:(\d+)[/ ])(?:#token=(\S+))?", "".join(self.log))
 
     def _read_log(self) -> None:
         assert self.process.stdout
