@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tagwright.arrays import Doubles
+from tagwright.arrays import Array, Doubles
 from tagwright.core.media import MediaFile
 from tagwright.core.strings import SpilledTexts
 from tagwright.errors import DataError
@@ -57,7 +57,7 @@ class Posts:
     """
 
     size: int
-    columns: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    columns: Mapping[str, Any] = field(default_factory=dict)
     features: Csr | None = None
     feature_names: tuple[str, ...] = ()
 
@@ -92,9 +92,10 @@ class Posts:
 
     def take(self, rows: Any) -> "Posts":
         """Return the posts at the given row numbers, in that order."""
-        picked = np.asarray(rows, np.int64).tolist()
+        picked = np.asarray(rows, np.int64)
         columns = {
-            name: column.take(picked) if isinstance(column, SpilledTexts) else [column[row] for row in picked]
+            # Arrays, and texts that are kept on disk or on a cluster, take their own rows.
+            name: column.take(picked) if hasattr(column, "take") else [column[row] for row in picked.data]
             for name, column in self.columns.items()
         }
         features = None if self.features is None else self.features.take(picked)
@@ -104,7 +105,7 @@ class Posts:
         """Return at most `size` of the posts, drawn at random, in their order."""
         return self if len(self) <= size else self.take(np.sort(random.permutation(len(self))[:size]))
 
-    def with_column(self, name: str, values: Sequence[Any]) -> "Posts":
+    def with_column(self, name: str, values: Sequence[Any] | Array) -> "Posts":
         """Return the same posts with a column added or replaced."""
         return replace(self, columns={**self.columns, name: values})
 

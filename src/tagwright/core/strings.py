@@ -6,7 +6,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, starmap
 from typing import Annotated, Any, Self, SupportsIndex, overload
 
 import numpy as np
@@ -22,6 +22,7 @@ UNKNOWN = -1
 # JSON can spell half of a surrogate pair, as where a program has cut a text through an emoji.
 _LOSSLESS = "surrogatepass"
 _CHUNK_TEXTS = 4096
+_MAX_READ_BYTES = 1 << 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +130,10 @@ class SpilledTexts(Sequence[str]):
     def take(self, rows: Any) -> "SpilledTexts":
         return SpilledTexts(self._file, self._spans[rows])
 
+    def sizes(self) -> Offsets:
+        """Return the number of bytes in each text."""
+        return self._spans[:, 1]
+
     def __len__(self) -> int:
         return len(self._spans)
 
@@ -143,8 +148,14 @@ class SpilledTexts(Sequence[str]):
 
     def __iter__(self) -> Iterator[str]:
         for first in range(0, len(self), _CHUNK_TEXTS):
-            for start, n_bytes in self._spans[first : first + _CHUNK_TEXTS].tolist():
-                yield self._read(start, n_bytes) if n_bytes else ""
+            spans = self._spans[first : first + _CHUNK_TEXTS]
+            offset, n_spanned = int(spans[:, 0].min()), int(spans.sum(1).max() - spans[:, 0].min())
+            if n_spanned > min(2 * spans[:, 1].sum(), _MAX_READ_BYTES):
+                yield from starmap(self._read, spans.tolist())
+                continue
+            data = self._file.read(offset, n_spanned)  # Texts that lie close together take one read.
+            for start, n_bytes in (spans - (offset, 0)).tolist():
+                yield data[start : start + n_bytes].decode("utf-8", _LOSSLESS)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Send the texts themselves to another process, which cannot open the file."""

@@ -20,10 +20,11 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64, xxh3_64_intdigest
 
 from tagwright.arrays import Array, Arrays
 from tagwright.errors import ModelFileError
+from tagwright.memory import release_pages
 
 FORMAT_VERSION = 3
 ALIGNMENT = 64
@@ -32,6 +33,7 @@ _METADATA_KEY = "tagwright"
 _CHECKSUMS = "_checksums"
 _PADDING = "_padding."
 _LENGTH_BYTES = 8
+_BLOCK_BYTES = 1 << 25
 _MAX_HEADER_BYTES = 100_000_000  # The limit that safetensors sets.
 _SIGNATURE = f'{{"__metadata__":{{"{_METADATA_KEY}":'.encode()
 _DTYPES = {
@@ -51,8 +53,12 @@ def write_tensors(file: BinaryIO, record: dict[str, Any], arrays: Arrays) -> Non
     checksums[0] = xxh3_64_intdigest(header)
     for number, tensor in enumerate(tensors.values(), 1):
         content = np.ascontiguousarray(tensor).reshape(-1).view(np.uint8).data
-        file.write(content)
-        checksums[number] = xxh3_64_intdigest(content)
+        digest = xxh3_64()
+        for start in range(0, len(content), _BLOCK_BYTES):
+            file.write(block := content[start : start + _BLOCK_BYTES])
+            digest.update(block)
+            release_pages(tensor)  # The weights of a large tree are never all in memory.
+        checksums[number] = digest.intdigest()
     file.write(checksums.tobytes())
 
 
