@@ -19,7 +19,7 @@ from benchmarks.matrices import prepare
 from benchmarks.report import duration, ratio, table
 from benchmarks.workers.measuring import timed
 from tagwright.kernels import solver
-from tagwright.kernels.jit import helper
+from tagwright.kernels.jit import kernel
 from tagwright.kernels.lanes import LANES, load, splat, store, zero_table
 
 _ROW_BYTES, _ENTRY_BYTES = 4 * LANES, 8
@@ -64,7 +64,7 @@ def _bandwidth(order: Any) -> float:
     return float(rows.nbytes / min(timed(_sum_rows, rows, order)[1] for _ in range(4)))
 
 
-@helper
+@kernel
 def _sum_rows(rows: Any, order: Any) -> None:
     total = splat(0)
     for row in order:

@@ -6,10 +6,22 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+from numba.extending import register_jitable
+
+from tagwright.kernels.compiler import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 logger = logging.getLogger(__name__)
+
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "pipeline_class": Compiler,
+}
 
 
 def kernel(function: Function) -> Function:
@@ -19,22 +31,31 @@ def kernel(function: Function) -> Function:
     fork. The cache notices a change to the kernel's own file only, so `make` clears it when any kernel
     changes.
     """
-    compiled = helper(function)
+    compiled = numba.njit(**_OPTIONS)(function)
     try:
-        cast(Any, compiled).enable_caching()
+        compiled._cache = _Cache(function)
     except RuntimeError:
         _notice.message = "Compiling kernels. Set NUMBA_CACHE_DIR to a writable folder to do this only once."
-    return compiled
+    return cast(Function, compiled)
 
 
 def helper(function: Function) -> Function:
-    """Compile a function that only kernels call."""
-    return cast(Function, numba.njit(nogil=True, error_model="numpy")(function))
+    """Compile a function into the kernels that call it. Called from Python, it is not compiled."""
+    return cast(Function, register_jitable(**_OPTIONS, no_cpython_wrapper=True)(function))
 
 
 def inline(function: Function) -> Function:
     """Compile a small helper into the hot loop that calls it."""
-    return cast(Function, numba.njit(nogil=True, error_model="numpy", forceinline=True)(function))
+    return cast(Function, register_jitable(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)(function))
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Loads a kernel without first importing all that Numba can compile, which includes SciPy."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 class _CompilationNotice(event.Listener):  # type: ignore[misc]
