@@ -74,6 +74,8 @@ def test_a_model_trained_from_disk_is_the_same_bit_for_bit(
     limit_memory()
     monkeypatch.setattr("tagwright.io.columns.CHUNK_SIZE", 7)
     monkeypatch.setattr("tagwright.features.text._CHUNK_CHARACTERS", 500)
-    monkeypatch.setattr("tagwright.features.text._MIN_TERMS_TO_MERGE", 1)
+    monkeypatch.setattr("tagwright.features.term_counts._TERMS_PER_JOB", 500)
+    monkeypatch.setattr("tagwright.core.parts._MIN_PART_SIZE", 1)
+    monkeypatch.setattr("tagwright.io.parts._PIECE_BYTES", 3000)
     monkeypatch.setattr(sparse, "_CHUNK_ENTRIES", 100)
     assert train() == in_memory

@@ -5,6 +5,7 @@ import pytest
 
 from tagwright.core.duplicates import content_hashes
 from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
 from tagwright.features.near_duplicates import find_duplicates
 
 _draw = random.Random(0)
@@ -92,3 +93,20 @@ def test_forms_with_a_few_words_filled_in_are_no_copies():
     tags = [(str(row % 10), "bill") for row in range(300)]
     assert find_groups([f"{TEMPLATE} number{row}" for row in range(300)], tags=tags) == [*range(300)]
     assert find_groups([f"{TEXTS[row % 10]} number{row}" for row in range(300)], tags=tags) == [*range(300)]
+
+
+def test_the_groups_do_not_depend_on_the_parts_or_the_threads(monkeypatch):
+    titles = [" ".join(text.split()[:4]) for text in TEXTS]
+    edited = [_edited(TEXTS[row % 3], row) for row in range(90)]
+    texts = [
+        *TEXTS,
+        *(f"{TEMPLATE} {text}" for text in TEXTS[30:]),
+        *edited,
+        *titles,
+        *map("Re: {}".format, titles),
+    ]
+    posts = Posts(len(texts), {"text": texts, "tags": [("a",)] * len(texts)})
+    whole = find_duplicates(posts).groups.tolist()
+    monkeypatch.setattr("tagwright.core.parts._MIN_PART_SIZE", 100)
+    assert find_duplicates(posts, runtime=Runtime(2)).groups.tolist() == whole
+    assert len(set(whole)) == 120

@@ -66,6 +66,8 @@ def test_the_bits_are_the_same_on_any_threads_and_chunks(monkeypatch, threads, c
     pairs = random_posts(80, seed=2)
     whole, expected = fit(pairs)
     monkeypatch.setattr("tagwright.features.text._CHUNK_CHARACTERS", chunk_characters)
+    monkeypatch.setattr("tagwright.core.parts._MIN_PART_SIZE", 2 * chunk_characters)
+    monkeypatch.setattr("tagwright.features.term_counts._TERMS_PER_JOB", 300)
     fitted, matrix = fit(pairs, threads=threads)
     assert fitted.table.hashes.tolist() == whole.table.hashes.tolist()
     assert bits(matrix) == bits(compute(fitted, pairs, threads)) == bits(expected)

@@ -15,6 +15,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 
 from tagwright.arrays import from_arrays, to_arrays
 from tagwright.core.cache import DiskCache, make_key
+from tagwright.core.remote_matrix import supply_rows
 from tagwright.core.runtime import Runtime
 
 logger = logging.getLogger(__name__)
@@ -117,7 +118,9 @@ def run_resumable(
         from tagwright.core.cluster import connect_cluster
 
         with connect_cluster(runtime.cluster) as cluster, runtime.progress(title, len(unfinished)) as advance:
-            for position, result in cluster.as_completed(jobs[job].compact() for job in unfinished):
+            for position, result in cluster.as_completed(
+                supply_rows(jobs[job].compact() for job in unfinished)
+            ):
                 finish(unfinished[position], result)
                 advance(1)
     return results

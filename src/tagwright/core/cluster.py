@@ -1,11 +1,15 @@
 """Runs jobs on the workers of a Dask cluster. Importing this module imports Dask."""
 
+import logging
 import re
+import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from ipaddress import ip_address
 from itertools import islice
@@ -15,7 +19,12 @@ from distributed import Client, KilledWorker, Security, wait
 
 from tagwright.errors import SettingsError
 
+logger = logging.getLogger(__name__)
+
 Result = TypeVar("Result")
+
+_Messages = list[tuple[int, str]]
+"""The level and the text of what a job has logged."""
 
 TIMEOUT_SECONDS = 30
 """How long to wait for the scheduler to answer, and for a first worker to join it."""
@@ -27,39 +36,61 @@ _ADDRESS = re.compile(r"((tcp|tls)://)?(?!0\.0\.0\.0:|\[::\]:)([\w.-]+|\[[\da-fA
 class Cluster:
     """A connection to a scheduler.
 
-    A job's data travels inside its task, so the scheduler can give it to another worker when one dies. Jobs
-    are taken from their iterator only when the workers have room for them.
+    A job's data travels inside its task, or is the result of other tasks, for which a handle stands. So the
+    scheduler can have another worker do it all again when one dies. Jobs are taken from their iterator only
+    when the workers have room for them.
     """
 
     def __init__(self, client: Any) -> None:
         self._client = client
 
+    def submit(self, run: Callable[..., Any], *arguments: Any) -> Any:
+        """Start `run(*arguments)`, and return a handle. The result is kept as long as that is.
+
+        An argument that is a handle is replaced by its value. Dask searches any list or record for handles,
+        slowly, so large ones are best bound to `run` with `partial`.
+        """
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._client.submit(run, *arguments, pure=False)
+
     def broadcast(self, value: Any) -> Any:
-        """Return a handle to pass to `imap` in place of a large value, which each worker fetches once."""
-        return self._submit(_identity, value)
+        """Return a handle to pass in place of a large value, which each worker fetches once."""
+        return self.submit(partial(_identity, value))
 
     def imap(self, run: Callable[..., Result], calls: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
-        """Yield `run(*arguments)` for each tuple of arguments, in order."""
-        pending: deque[Any] = deque()
-        for arguments in calls:
-            pending.append(self._submit(run, *arguments))
-            while len(pending) >= self._max_pending():
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        """Yield `run(*arguments)` for each tuple of arguments, in order. What it logs is logged here."""
+        for future in self._run_ahead(self.submit(_run_logged, run, *arguments) for arguments in calls):
+            yield _receive(future)
 
-    def as_completed(self, jobs: Iterable[Callable[[], Result]]) -> Iterator[tuple[int, Result]]:
-        """Yield each job's position and its result, as soon as it has finished."""
-        unsent, pending = enumerate(jobs), dict[Any, int]()
+    def keep(
+        self, run: Callable[..., tuple[Any, Result]], calls: Iterable[tuple[Any, ...]]
+    ) -> Iterator[tuple[Any, Result]]:
+        """Work like `imap` for a `run` that returns pairs, but yield only a handle for the first of each."""
+
+        def start(arguments: tuple[Any, ...]) -> tuple[Any, Any]:
+            whole = self.submit(_run_logged, run, *arguments)
+            return self.submit(_get_first, whole), self.submit(_get_second, whole)
+
+        for handle, future in self._run_ahead(map(start, calls)):
+            yield handle, _receive(future)
+
+    def as_completed(self, calls: Iterable[tuple[Any, ...]]) -> Iterator[tuple[int, Any]]:
+        """Yield each call's position and result, as soon as it has finished. A call is as in `submit`."""
+        unsent, pending = enumerate(calls), dict[Any, int]()
         while True:
-            for position, job in islice(unsent, max(self._max_pending() - len(pending), 0)):
-                pending[self._submit(job)] = position
+            for position, call in islice(unsent, max(self._max_pending() - len(pending), 0)):
+                pending[self.submit(*call)] = position
             if not pending:
                 return
             with self._client.as_current():
                 done = wait(list(pending), return_when="FIRST_COMPLETED").done
             for future in done:
                 yield pending.pop(future), future.result()
+
+    def run_on_each_worker(self, run: Callable[[], Result]) -> dict[str, Result]:
+        """Return the result from each worker, by its address."""
+        return dict(self._client.run(run))
 
     def worker_versions(self) -> dict[str, str | None]:
         """Return the version of tagwright on each worker, or None where it is not installed."""
@@ -70,24 +101,37 @@ class Cluster:
             except PackageNotFoundError:
                 return None
 
-        return dict(self._client.run(get_version))
+        return self.run_on_each_worker(get_version)
+
+    def _run_ahead(self, started: Iterable[Result]) -> Iterator[Result]:
+        """Pass on the items of an iterator that starts jobs, once enough later ones have been started."""
+        pending: deque[Result] = deque()
+        for item in started:
+            pending.append(item)
+            while len(pending) >= self._max_pending():
+                yield pending.popleft()
+        while pending:
+            yield pending.popleft()
 
     def _max_pending(self) -> int:
         return _PENDING_JOBS_PER_THREAD * max(int(sum(self._client.nthreads().values())), 1)
 
-    def _submit(self, run: Callable[..., Any], *arguments: Any) -> Any:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            return self._client.submit(run, *arguments, pure=False)
+
+_connected = ContextVar[tuple[str, Cluster] | None]("connected", default=None)
 
 
 @contextmanager
 def connect_cluster(address: str) -> Iterator[Cluster]:
     """Connect to the scheduler at `HOST:PORT`, and wait for it to have a worker.
 
+    A block within another shares its connection, and so can use its handles.
+
     Raises:
         SettingsError: If it cannot be reached or has no worker, or if it or its workers die in the block.
     """
+    if (connected := _connected.get()) and connected[0] == address:
+        yield connected[1]
+        return
     with _open_client(address) as client:
         try:
             client.wait_for_workers(1, timeout=TIMEOUT_SECONDS)
@@ -95,8 +139,9 @@ def connect_cluster(address: str) -> Iterator[Cluster]:
             raise SettingsError(
                 f"the scheduler at {address} has no worker; start one with: dask worker {address}"
             ) from None
+        _connected.set((address, cluster := Cluster(client)))
         try:
-            yield Cluster(client)
+            yield cluster
         except KilledWorker:
             raise SettingsError(
                 f"one job killed several workers of {address}; give them more memory or fewer threads"
@@ -105,6 +150,8 @@ def connect_cluster(address: str) -> Iterator[Cluster]:
             if client.status == "running":
                 raise
             raise SettingsError(f"lost the scheduler at {address}; start it, and run this again") from None
+        finally:
+            _connected.set(connected)
 
 
 def check_cluster(address: str) -> None:
@@ -152,3 +199,40 @@ def _open_client(address: str) -> Any:
 
 def _identity(value: Result) -> Result:
     return value
+
+
+_job = threading.local()
+
+
+class _MessageCollector(logging.Handler):
+    """Keeps a job's messages for the user, such as of an unreadable file. Nobody reads a worker's log."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        getattr(_job, "messages", []).append((record.levelno, record.getMessage()))
+
+
+_collector = _MessageCollector()
+
+
+def _run_logged(run: Callable[..., Result], *arguments: Any) -> tuple[Result, _Messages]:
+    package_logger = logging.getLogger("tagwright")
+    package_logger.setLevel(logging.INFO)
+    package_logger.addHandler(_collector)
+    _job.messages = []
+    return run(*arguments), _job.messages
+
+
+def _get_first(logged: tuple[tuple[Result, Any], _Messages]) -> Result:
+    return logged[0][0]
+
+
+def _get_second(logged: tuple[tuple[Any, Result], _Messages]) -> tuple[Result, _Messages]:
+    return logged[0][1], logged[1]
+
+
+def _receive(future: Any) -> Any:
+    """Wait for the result of `_run_logged`, and log its messages here."""
+    result, messages = future.result()
+    for level, message in messages:
+        logger.log(level, message)
+    return result

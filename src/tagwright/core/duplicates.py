@@ -3,6 +3,7 @@
 import io
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -10,12 +11,18 @@ from xxhash import xxh3_64, xxh3_64_intdigest
 
 from tagwright.arrays import Hashes
 from tagwright.core.media import MediaFile, UnreadableError, open_media
+from tagwright.core.parts import split_posts
 from tagwright.core.posts import MEDIA_FIELDS, TRANSCRIPT, VECTOR, Posts
+from tagwright.core.runtime import Runtime
 from tagwright.kernels.sparse import Csr
 
 Keys = Sequence[Hashable]
 """A key for each post, which its duplicates share. A key that is 0 or empty matches no other."""
 
+CONTENT_HASH = "content hash"
+"""The column that keeps `content_hashes` with the posts, so that they are computed only once."""
+
+_MEDIA_HASH = "media hash"
 _SAMPLE_BYTES = 1 << 16
 
 
@@ -29,13 +36,23 @@ def content_hashes(posts: Posts) -> Hashes:
     Returns:
         (posts,). A 64-bit hash for each post, or 0 for a post with no content, which duplicates nothing.
     """
-    if posts.features is not None:
-        hashes = (_hash_features(posts.features, row) for row in range(len(posts)))
-    else:
-        texts = map(str.removesuffix, posts.strings("text"), posts.strings(TRANSCRIPT))
-        columns = *map(posts.strings, ("user", "item", "title")), texts
-        hashes = (_hash_post(*post) for post in zip(*columns, media_hashes(posts).tolist(), strict=True))
-    return np.fromiter(hashes, np.uint64, len(posts))
+    if posts.has(CONTENT_HASH):
+        return np.asarray(posts.columns[CONTENT_HASH], np.uint64)
+    if posts.features is None:
+        return _hash_posts(posts.with_column(_MEDIA_HASH, media_hashes(posts)))
+    return np.fromiter(
+        (_hash_features(posts.features, row) for row in range(len(posts))), np.uint64, len(posts)
+    )
+
+
+def add_content_hashes(posts: Posts, runtime: Runtime) -> Posts:
+    """Return the posts with the column `CONTENT_HASH`. Texts on a cluster are hashed there."""
+    if posts.has(CONTENT_HASH) or posts.features is not None:
+        return posts
+    with_media = posts.with_column(_MEDIA_HASH, media_hashes(posts))
+    # The job holds the interpreter lock, so more threads would only wait for it.
+    parts = split_posts(with_media, replace(runtime, threads=1), ("user", "item", TRANSCRIPT, _MEDIA_HASH))
+    return posts.with_column(CONTENT_HASH, np.concatenate(list(parts.map(_hash_posts))))
 
 
 def media_hashes(posts: Posts) -> Hashes:
@@ -84,8 +101,16 @@ def find_overlap(keys: Keys, others: Keys) -> list[tuple[int, int]]:
     return [(row, other_rows[key]) for row, key in enumerate(keys) if key in other_rows]
 
 
+def _hash_posts(posts: Posts) -> Hashes:
+    texts = map(str.removesuffix, posts.strings("text"), posts.strings(TRANSCRIPT))
+    columns = *map(posts.strings, ("user", "item", "title")), texts, posts.columns[_MEDIA_HASH].tolist()
+    return np.fromiter(map(_hash_post, *columns), np.uint64, len(posts))
+
+
 def _hash_post(user: str, item: str, title: str, text: str, media_hash: int) -> int:
-    words = " ".join(f"{title} {text}".casefold().split())
+    words = f"{title} {text}".casefold().strip()
+    if not words.isprintable() or "  " in words:  # No white space is printable but the plain space.
+        words = " ".join(words.split())
     if not (words or item or media_hash):
         return 0
     content = f"{user if item else ''}\0{item}\0{media_hash}\0{words}"

@@ -18,6 +18,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
+from tagwright.arrays import Offsets
 from tagwright.errors import SettingsError
 
 logger = logging.getLogger(__name__)
@@ -157,6 +158,14 @@ class Runtime:
             yield pool
         finally:  # After Ctrl-C or a failure, wait only for the jobs that have started.
             pool.shutdown(cancel_futures=True)
+
+
+def cut_rows(sizes: Offsets, total_size: int) -> list[range]:
+    """Cut rows into one or more runs whose `sizes` have about equal sums, of up to about `total_size`."""
+    ends = np.cumsum(sizes + 1)
+    total = int(ends[-1]) if len(ends) else 0
+    cuts = ends.searchsorted(np.linspace(0, total, -(-total // total_size), endpoint=False))
+    return [range(*bounds) for bounds in pairwise([*sorted({0, *cuts.tolist()}), len(sizes)])]
 
 
 def log_eta(work: str, seconds: float, remark: str = "") -> None:

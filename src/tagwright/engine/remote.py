@@ -1,7 +1,5 @@
 """Rank batches of posts on the workers of a Dask cluster."""
 
-import logging
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
@@ -14,8 +12,6 @@ from tagwright.engine.options import Selection
 from tagwright.feedback.overlay import Overlay
 from tagwright.feedback.snapshot import Snapshot
 from tagwright.storage.model import Model
-
-logger = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
@@ -37,9 +33,7 @@ def rank_on_cluster(
                 # Dask would search a batch for tasks, post by post, but it does not look inside a partial.
                 yield model, partial(rank, posts=batch, selection=selection, runtime=Runtime(1))
 
-        for result, warnings in cluster.imap(_run_on_worker, list_calls()):
-            for warning in warnings:
-                logger.warning(warning)
+        for result in cluster.imap(_run_on_worker, list_calls()):
             yield in_flight.popleft(), result
 
 
@@ -60,20 +54,5 @@ class RemoteModel:
         return Snapshot(model, Overlay.create(model, *self._feedback) if self._feedback else None)
 
 
-_job = threading.local()
-
-
-class _WarningCollector(logging.Handler):
-    """Keeps a job's warnings for the user, such as of an unreadable file. Nobody reads a worker's log."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        getattr(_job, "warnings", []).append(record.getMessage())
-
-
-_collector = _WarningCollector(logging.WARNING)
-
-
-def _run_on_worker(model: RemoteModel, rank: Callable[[Snapshot], Result]) -> tuple[Result, list[str]]:
-    logging.getLogger("tagwright").addHandler(_collector)
-    _job.warnings = []
-    return rank(model.snapshot), _job.warnings
+def _run_on_worker(model: RemoteModel, rank: Callable[[Snapshot], Result]) -> Result:
+    return rank(model.snapshot)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 
 from tagwright.arrays import Offsets
+from tagwright.core.duplicates import add_content_hashes
 from tagwright.core.exclusive_tags import find_exclusive_tags
 from tagwright.core.posts import TRANSCRIPT, Posts
 from tagwright.core.runtime import Runtime
@@ -100,7 +101,7 @@ def train_model(
     Raises:
         DataError: If there is nothing that the method can learn from.
     """
-    given = Posts(0) if posts is None else posts
+    given = Posts(0) if posts is None else add_content_hashes(posts, runtime)
     given_entries, entries = entries, add_tag_ids(entries, given, adds_tags=not settings.vocabulary_only)
     listed, untagged, notes = drop_unlisted_tags(given, entries, settings)
     for note in notes:

@@ -2,12 +2,15 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from tagwright.arrays import Mask, Offsets
 from tagwright.core.dataset import Dataset
+from tagwright.core.duplicates import CONTENT_HASH
+from tagwright.core.parts import split_posts
 from tagwright.core.posts import MEDIA_FIELDS, TEXT_FIELDS, VECTOR, Posts, add_row_numbers, missing_tags_hint
 from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import TagEntry, tag_key
@@ -57,7 +60,8 @@ def prepare_training_data(
         return PreparedData(*fit_views(posts, entries, plan, runtime), [])
     is_tagged = np.fromiter(map(bool, posts.tag_lists()), np.bool_, len(posts))
     n_tagged, n_untagged = int(is_tagged.sum()), int((~is_tagged).sum())
-    usable = np.flatnonzero(~is_tagged & _has_content(posts)) if n_untagged else np.empty(0, np.int64)
+    usable = np.flatnonzero(~is_tagged)
+    usable = usable[_has_content(posts.take(usable), runtime)]
     limit = np.clip(_UNTAGGED_PER_TAGGED * n_tagged, *_UNTAGGED_LIMITS)
     sample = np.sort(
         runtime.random().permutation(usable)[: _MAX_BACKGROUND if untagged == "unknown" else limit]
@@ -70,7 +74,7 @@ def prepare_training_data(
     # Tagged posts come first, so their rows here are the ones that explanations give.
     pool = posts.take(np.append(np.flatnonzero(is_tagged), sample)) if n_untagged else posts
     with runtime.progress("Finding duplicates", None):
-        pool, rows, notes = _deduplicate(pool, n_tagged)
+        pool, rows, notes = _deduplicate(pool, n_tagged, runtime)
     chosen, weight = rows[rows < n_tagged], None
     if n_untagged:
         sample_weight = len(usable) / max(len(sample), 1)
@@ -108,8 +112,12 @@ def drop_untagged(posts: Posts, purpose: str) -> Posts:
     return posts.take(rows)
 
 
-def _has_content(posts: Posts) -> Mask:
-    fields = (*TEXT_FIELDS, *MEDIA_FIELDS, VECTOR, "item")
+def _has_content(posts: Posts, runtime: Runtime) -> Mask:
+    has_text = np.concatenate(list(split_posts(posts, runtime).map(partial(_has_any, TEXT_FIELDS))))
+    return np.asarray(has_text | _has_any((*MEDIA_FIELDS, VECTOR, "item"), posts))
+
+
+def _has_any(fields: tuple[str, ...], posts: Posts) -> Mask:
     return np.fromiter(map(any, zip(*map(posts.strings, fields), strict=True)), np.bool_, len(posts))
 
 
@@ -119,13 +127,14 @@ def _draw_background(posts: Posts, rows: Offsets, n_tagged: int, runtime: Runtim
     return texts.sample(max(_MAX_BACKGROUND - n_tagged, 0), runtime.random(3))
 
 
-def _deduplicate(posts: Posts, n_tagged: int) -> tuple[Posts, Offsets, list[str]]:
+def _deduplicate(posts: Posts, n_tagged: int, runtime: Runtime) -> tuple[Posts, Offsets, list[str]]:
     """Return the posts with their groups of duplicates, the rows to keep, and a note if any were found.
 
     A duplicate is left out if it adds nothing: it has the same tags, user, item, language and category as an
     earlier one. The first `n_tagged` posts have tags, and an untagged duplicate of one is left out too.
     """
-    originals, groups = find_duplicates(posts)
+    originals, groups = find_duplicates(posts, runtime=runtime)
+    posts = posts.without(CONTENT_HASH)  # A method may change the texts.
     rows, keep = np.arange(len(posts)), np.ones(len(posts), np.bool_)
     repeated = np.flatnonzero(np.bincount(originals)[originals] > 1)
     if len(repeated):
@@ -142,7 +151,7 @@ def _deduplicate(posts: Posts, n_tagged: int) -> tuple[Posts, Offsets, list[str]
         keep[repeated[in_majority[np.unique(same_tags[in_majority], return_index=True)[1]]]] = True
         weights = np.ones(len(posts))
         weights[repeated] = votes / np.bincount(same_tags, keep[repeated])[same_tags]
-        posts = replace(posts, columns={**posts.columns, N_COPIES: weights.tolist()})
+        posts = posts.with_column(N_COPIES, weights)
     keep &= (rows < n_tagged) | (groups >= n_tagged)
     n_found, n_dropped = np.count_nonzero((groups != rows)[:n_tagged]), np.count_nonzero(~keep[:n_tagged])
     note = f"Duplicates: {n_found:,} of {n_tagged:,} tagged posts repeat an earlier one, exactly or nearly."

@@ -17,17 +17,23 @@ format.
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, dropwhile
+from functools import partial
+from itertools import chain, dropwhile, pairwise
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from tagwright.arrays import Array, Hashes, Offsets
-from tagwright.core.duplicates import content_hashes, media_hashes
+from tagwright.arrays import Array, Hashes, Ids, Offsets, to_offsets
+from tagwright.core.duplicates import add_content_hashes, content_hashes, media_hashes
 from tagwright.core.folding import Folding, fold_variants
+from tagwright.core.parts import Parts, split_posts
 from tagwright.core.posts import TEXT_FIELDS, Posts
+from tagwright.core.runtime import Runtime
 from tagwright.features.text import split_texts, text_chunks
+from tagwright.kernels.minhash import MAX_COUNT, compute_minhashes, count_shingles
+from tagwright.kernels.sparse import Indices
 
 GROUP = "duplicate group"
 """The column that keeps `Duplicates.groups` with the posts, so that they are found only once."""
@@ -47,8 +53,9 @@ _MAX_EDITED_SHINGLES = 12
 _MIN_MARKED_WORDS = 3
 _MIN_SIMILARITY = 0.5
 _N_MINHASHES = 64
-_MAX_COUNTER_BITS = 27
-_MAX_COUNT = 255
+_USUAL_COUNTER_BITS, _MAX_COUNTER_BITS = 27, 32
+_COUNTERS_AT_ONCE = 1 << 22
+_ONE_THREAD = Runtime(1)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _MULTIPLIERS = np.array([xxh3_64_intdigest(b"", seed) >> 32 | 1 for seed in range(_N_MINHASHES)], np.uint32)
 
@@ -68,22 +75,24 @@ class Duplicates(NamedTuple):
     groups: Offsets
 
 
-def find_duplicates(posts: Posts, folding: Folding = Folding.VARIANTS) -> Duplicates:
+def find_duplicates(
+    posts: Posts, folding: Folding = Folding.VARIANTS, runtime: Runtime = _ONE_THREAD
+) -> Duplicates:
     """Find the exact and near duplicates among the posts, in time and memory linear in their number."""
     rows = np.arange(len(posts))
-    exact = first_occurrence(content_hashes(posts))
+    exact = first_occurrence(content_hashes(add_content_hashes(posts, runtime)))
     if posts.features is not None:
         return Duplicates(exact, exact)
     distinct, media = np.flatnonzero(exact == rows), media_hashes(posts)
-    links = [(rows, exact)]
+    links = [_list_links(exact)]
     if posts.has_text():
         texts = posts if len(distinct) == len(posts) else posts.take(distinct)
-        similar = _link_similar_texts(texts, media[distinct], folding)
+        similar = _link_similar_texts(texts, media[distinct], folding, runtime)
         links += [(distinct[a], distinct[b]) for a, b in similar]
     copies = _dissolve_stock_texts(_connected_components(len(posts), links), posts)
     if not media.any():
         return Duplicates(copies, copies)
-    same_media = first_occurrence(np.where(media > 0, media + hash_rows(_item_users(posts)), 0))
+    same_media = first_occurrence(np.where(media > 0, media + _hash_items(posts)[1], 0))
     same_media = np.where(_count_variants(same_media, copies) > _MAX_VARIANTS, rows, same_media)
     return Duplicates(copies, _connected_components(len(posts), [(rows, copies), (rows, same_media)]))
 
@@ -97,13 +106,21 @@ def duplicate_groups(posts: Posts, folding: Folding = Folding.VARIANTS) -> Offse
 
 def add_duplicate_groups(posts: Posts, groups: Offsets) -> Posts:
     """Return the posts with their groups in the `GROUP` column."""
-    return posts.with_column(GROUP, groups.tolist())
+    return posts.with_column(GROUP, groups)
 
 
 def first_occurrence(keys: Array) -> Offsets:
     """Return the first row that has each row's key. The key 0 equals no other."""
-    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    return np.where(keys == 0, np.arange(len(keys)), first[inverse])
+    firsts, ordered = np.arange(len(keys)), np.sort(keys)
+    # Sorting the keys alone is many times faster than finding their order, and most keys occur only once.
+    repeated = ordered[1:][(ordered[1:] == ordered[:-1]) & (ordered[1:] != 0)]
+    if len(repeated):
+        may_repeat = np.zeros(1 << (16 * min(len(repeated), 1 << 20)).bit_length(), np.bool_)
+        may_repeat[repeated & (len(may_repeat) - 1)] = True
+        rows = np.flatnonzero(may_repeat[keys & (len(may_repeat) - 1)] & (keys != 0))
+        _, first, inverse = np.unique(keys[rows], return_index=True, return_inverse=True)
+        firsts[rows] = rows[first[inverse]]
+    return firsts
 
 
 def hash_rows(*columns: Any) -> Hashes:
@@ -112,9 +129,14 @@ def hash_rows(*columns: Any) -> Hashes:
     return np.fromiter(map(xxh3_64_intdigest, rows), np.uint64)
 
 
-def _item_users(posts: Posts) -> list[str]:
-    """Return the user of each post that has an item. Different users' posts on one item are not copies."""
-    return [item and user for user, item in zip(posts.strings("user"), posts.strings("item"), strict=True)]
+def _hash_items(posts: Posts) -> tuple[Hashes, Hashes]:
+    """Hash each post's item, and its user if it has an item: different users' posts on it are votes."""
+    if not posts.has("item"):
+        return (np.broadcast_to(hash_rows([""]), len(posts)),) * 2
+    items = posts.strings("item")
+    return hash_rows(items), hash_rows(
+        item and user for user, item in zip(posts.strings("user"), items, strict=True)
+    )
 
 
 def _dissolve_stock_texts(copies: Offsets, posts: Posts) -> Offsets:
@@ -145,50 +167,75 @@ def _count_variants(sets: Offsets, variants: Array) -> Offsets:
     return np.bincount(distinct)[sets]
 
 
-def _link_similar_texts(posts: Posts, media: Hashes, folding: Folding) -> Iterator[_Links]:
+def _link_similar_texts(posts: Posts, media: Hashes, folding: Folding, runtime: Runtime) -> Iterator[_Links]:
     """Yield pairs of rows that have the same media, and the same words or nearly so."""
     # In a small collection, a template has fewer posts to show itself on.
     max_posts = min(_MAX_VARIANTS, max(2, len(posts) // 8))
-    signatures, (n_own, n_rare, n_all), words = _compute_signatures(posts, max_posts, folding)
-    scope = media + hash_rows(_item_users(posts))  # Only posts with the same scope can be duplicates.
-    items = hash_rows(posts.strings("item"))
-    same_words = np.where(words > 0, words + scope + items, 0)
-    yield np.arange(len(posts)), first_occurrence(same_words)
+    signatures, (n_own, n_rare, n_all), words = _compute_signatures(posts, max_posts, folding, runtime)
+    items, users = _hash_items(posts)
+    scope = media + users  # Only posts with the same scope can be duplicates.
+    yield _list_links(first_occurrence(np.where(words > 0, words + scope + items, 0)))
     yield from _link_similar_signatures(np.flatnonzero(n_rare >= _MIN_SHINGLES), signatures, scope)
+    del signatures
     short = np.flatnonzero(n_rare < 2 * _MIN_SHINGLES)  # Also the longer copy of a short text.
-    for rows, firsts in _link_marked_copies(posts.take(short), (scope + items)[short], len(posts), folding):
+    parts = split_posts(posts.take(short), runtime)
+    for rows, firsts in _link_marked_copies(parts, (scope + items)[short], len(posts), folding):
         yield short[rows], short[firsts]
     common = np.flatnonzero((n_own <= _MAX_EDITED_SHINGLES) & (n_all - n_rare >= _MIN_SHINGLES))
     if len(common) and posts.has("tags"):
-        yield common, common[_group_edited_copies(posts.take(common), scope[common], posts, folding)]
+        yield common, common[_group_edited_copies(posts.take(common), scope[common], posts, folding, runtime)]
 
 
-def _link_marked_copies(posts: Posts, scope: Hashes, n_posts: int, folding: Folding) -> Iterator[_Links]:
+def _list_links(firsts: Offsets) -> _Links:
+    """Link each row that is not the first of its set to the one that is."""
+    later = np.flatnonzero(firsts != np.arange(len(firsts)))
+    return later, firsts[later]
+
+
+def _link_marked_copies(
+    parts: Parts[Posts], scope: Hashes, n_posts: int, folding: Folding
+) -> Iterator[_Links]:
     """Yield the pairs of short texts that differ only by a marker at one end, such as "Re:" or "[closed]".
 
     A marker is a word that begins, or ends, a tenth of all the `n_posts` posts.
     """
-    texts = [
-        re.findall(r"\w+", fold_variants(" ".join(pair).casefold(), folding))
-        for pair in zip(*map(posts.strings, TEXT_FIELDS), strict=True)
-    ]
-    for ordered in (texts, [words[::-1] for words in texts]):
-        uses = Counter(words[0] for words in ordered if len(words) > _MIN_MARKED_WORDS)
-        if markers := {word for word, count in uses.items() if count > max(_MAX_VARIANTS, n_posts / 10)}:
-            unmarked = [[*dropwhile(markers.__contains__, words)] for words in ordered]
-            is_long_enough = np.array([len(words) >= _MIN_MARKED_WORDS for words in unmarked])
-            keys = np.where(is_long_enough, hash_rows(unmarked) + scope, 0)
-            yield np.arange(len(posts)), first_occurrence(keys)
+    uses: Counter[tuple[int, str]] = Counter()
+    for counted in parts.map(partial(_count_end_words, folding)):
+        uses.update(counted)
+    common = [pair for pair, count in uses.items() if count > max(_MAX_VARIANTS, n_posts / 10)]
+    for step in (1, -1):
+        if markers := {word for direction, word in common if direction == step}:
+            hashes = np.concatenate(list(parts.map(partial(_hash_unmarked, folding, step, markers))))
+            yield _list_links(first_occurrence(np.where(hashes > 0, hashes + scope, 0)))
 
 
-def _group_edited_copies(posts: Posts, scope: Hashes, all_posts: Posts, folding: Folding) -> Offsets:
+def _list_words(posts: Posts, folding: Folding) -> Iterator[list[str]]:
+    for pair in zip(*map(posts.strings, TEXT_FIELDS), strict=True):
+        yield re.findall(r"\w+", fold_variants(" ".join(pair).casefold(), folding))
+
+
+def _count_end_words(folding: Folding, posts: Posts) -> Counter[tuple[int, str]]:
+    """Count the texts' first words under 1, and their last words under -1."""
+    texts = (words for words in _list_words(posts, folding) if len(words) > _MIN_MARKED_WORDS)
+    return Counter(pair for words in texts for pair in ((1, words[0]), (-1, words[-1])))
+
+
+def _hash_unmarked(folding: Folding, step: int, markers: set[str], posts: Posts) -> Hashes:
+    """Hash each text without the markers at its start, or its end if `step` is -1. Few words give 0."""
+    unmarked = [[*dropwhile(markers.__contains__, words[::step])] for words in _list_words(posts, folding)]
+    return hash_rows(unmarked) * np.array([len(words) >= _MIN_MARKED_WORDS for words in unmarked], np.bool_)
+
+
+def _group_edited_copies(
+    posts: Posts, scope: Hashes, all_posts: Posts, folding: Folding, runtime: Runtime
+) -> Offsets:
     """Return the first row of each post's copies, among `posts` that consist of common shingles.
 
     Similar posts are a form that was filled in if their tags differ, or if such sets mostly have a tag to
     themselves, as each supplier's monthly bills do.
     """
     rows, tags = np.arange(len(posts)), posts.tag_lists()
-    signatures = _compute_signatures(posts, _MAX_COUNT, folding)[0]
+    signatures = _compute_signatures(posts, MAX_COUNT, folding, runtime)[0]
     sets = _connected_components(len(posts), list(_link_similar_signatures(rows, signatures, scope)))
     sets = np.where(_count_variants(sets, hash_rows(map(sorted, tags))) > 1, rows, sets)
     sizes, uses = np.bincount(sets)[sets], Counter(chain.from_iterable(all_posts.tag_lists()))
@@ -200,59 +247,85 @@ def _link_similar_signatures(rows: Offsets, signatures: Array, scope: Hashes) ->
     """Yield the pairs among `rows` that have the same scope and similar signatures."""
     # Only texts that agree on a whole band of three hashes are compared.
     for start in range(0, _N_MINHASHES - 2, 3):
-        keys = scope[rows]
-        for column in range(start, start + 3):
-            keys = keys * _MIX + signatures[rows, column]
-        first = rows[first_occurrence(keys)]
-        later, first = rows[first != rows], first[first != rows]
-        similar = (signatures[later] == signatures[first]).mean(1) >= _MIN_SIMILARITY
+        keys = scope.copy()
+        for hashes in signatures[start : start + 3]:
+            keys *= _MIX
+            keys += hashes
+        later, first = (rows[ends] for ends in _list_links(first_occurrence(keys[rows])))
+        similar = (signatures[:, later] == signatures[:, first]).mean(0) >= _MIN_SIMILARITY
         yield later[similar], first[similar]
 
 
-def _compute_signatures(posts: Posts, max_posts: int, folding: Folding) -> tuple[Array, Offsets, Hashes]:
+class _Shingles(NamedTuple):
+    """The distinct shingles of some posts. Post `p` has `hashes[indptr[p] : indptr[p + 1]]`."""
+
+    indptr: Offsets
+    hashes: Indices
+
+
+def _compute_signatures(
+    posts: Posts, max_posts: int, folding: Folding, runtime: Runtime
+) -> tuple[Array, Ids, Hashes]:
     """Compute each post's MinHash over its rare shingles, which are those in at most `max_posts` posts.
 
     Returns:
-        The (posts, `_N_MINHASHES`) signatures; the (3, posts) numbers of own, rare and all shingles; and a
+        The (`_N_MINHASHES`, posts) signatures; the (3, posts) numbers of own, rare and all shingles; and a
         hash of all the words of each post.
     """
-    n_characters = sum(sum(map(len, posts.strings(field))) for field in TEXT_FIELDS)
-    # A table of counters stands in for the shingles themselves, which would not fit in memory.
-    counts = np.zeros(1 << min(n_characters.bit_length() + 1, _MAX_COUNTER_BITS), np.uint8)
-    for _, shingles, _ in _extract_shingles(posts, folding):
-        cells, n_posts = np.unique(shingles & np.uint32(len(counts) - 1), return_counts=True)
-        counts[cells] = np.minimum(counts[cells] + n_posts, _MAX_COUNT)
-    signatures = np.zeros((len(posts), _N_MINHASHES), np.uint16)
-    n_shingles = np.zeros((3, len(posts)), np.int64)
-    word_hashes, first_row = [], 0
-    for rows, shingles, words in _extract_shingles(posts, folding):
-        uses = counts[shingles & np.uint32(len(counts) - 1)]
-        rare = uses <= max_posts
-        kinds = rows[uses <= _MAX_POSTS_PER_OWN_SHINGLE], rows[rare], rows
-        for count, chosen in zip(n_shingles, kinds, strict=True):
-            count[first_row : first_row + len(words)] = np.bincount(chosen, minlength=len(words))
-        rare_rows, starts = np.unique(rows[rare], return_index=True)
-        shingles = shingles[rare]
-        for column, multiplier in enumerate(_MULTIPLIERS):
-            signatures[first_row + rare_rows, column] = np.minimum.reduceat(shingles * multiplier, starts)
-        word_hashes.append(words)
-        first_row += len(words)
-    return signatures, n_shingles, np.concatenate(word_hashes)
+    summaries: list[tuple[int, Hashes]] = []
+    shingles = split_posts(posts, runtime).derive(partial(_extract_shingles, folding), summaries.append)
+    n_characters, word_hashes = zip(*summaries, strict=True)
+    sign = partial(_sign_part, *_flag_shingles(shingles, sum(n_characters), max_posts))
+    signatures, sizes = np.empty((_N_MINHASHES, len(posts)), np.uint16), np.empty((3, len(posts)), np.int32)
+    bounds = to_offsets(list(map(len, word_hashes)))
+    for (start, stop), signed in zip(pairwise(bounds), shingles.map(sign), strict=True):
+        signatures[:, start:stop], sizes[:, start:stop] = signed
+    return signatures, sizes, np.concatenate(word_hashes)
 
 
-def _extract_shingles(posts: Posts, folding: Folding) -> Iterator[tuple[Offsets, Array, Hashes]]:
-    """Yield, a chunk at a time, the row and hash of each distinct shingle, and a hash of each row's words."""
+def _extract_shingles(folding: Folding, posts: Posts) -> tuple[_Shingles, tuple[int, Hashes]]:
+    """Return the posts' shingles; and their number of characters, with a hash of each one's words."""
+    n_characters, chunks = 0, []
     for texts in text_chunks(posts):
+        n_characters += sum(map(len, texts))
         words = split_texts(texts, folding)
         bounds, hashes = words.indptr[::2], words.hashes
         rows = np.arange(len(bounds) - 1).repeat(np.diff(bounds))
         shingles = ((hashes[:-2] * _MIX + hashes[1:-1]) * _MIX + hashes[2:]) * _MIX >> np.uint64(32)
-        cells = np.sort((rows[2:] << 32 | shingles.astype(np.int64))[rows[2:] == rows[:-2]])
+        cells = np.sort((rows[2:] << 32 | shingles.view(np.int64))[rows[2:] == rows[:-2]])
         cells = cells[np.diff(cells, prepend=-1) != 0]
-        positions = (np.arange(len(rows)) - bounds[rows]).astype(np.uint64)
+        lengths = np.diff(cells.searchsorted(np.arange(len(bounds)) << 32))
+        positions = (np.arange(len(rows)) - bounds[rows]).view(np.uint64)
         sums = np.zeros(len(rows) + 1, np.uint64)
         np.cumsum(hashes * (positions * np.uint64(2) + np.uint64(1)), out=sums[1:])
-        yield cells >> 32, cells.astype(np.uint32), np.diff(sums[bounds])
+        chunks.append((lengths, cells.astype(np.uint32), np.diff(sums[bounds])))
+    lengths, shingles, word_hashes = map(np.concatenate, zip(*chunks, strict=True))
+    return _Shingles(to_offsets(lengths), shingles), (n_characters, word_hashes)
+
+
+def _flag_shingles(shingles: Parts[_Shingles], n_characters: int, max_posts: int) -> tuple[int, Array]:
+    """Count the posts that have each shingle, and return `mask` and `flags` for `compute_minhashes`."""
+    # A table of counters stands in for the shingles themselves, which would not fit in memory. From its usual
+    # limit it grows again where chance alone would make rare shingles look common.
+    n_bits = n_characters.bit_length() + 1
+    counts = np.zeros(1 << min(n_bits, max(_USUAL_COUNTER_BITS, n_bits - 6), _MAX_COUNTER_BITS), np.uint8)
+    for hashes in shingles.map(attrgetter("hashes")):
+        count_shingles(hashes, len(counts) - 1, counts)
+    limits = _MAX_POSTS_PER_OWN_SHINGLE, max_posts
+    flags = [
+        np.stack([np.packbits(run <= limit, bitorder="little") for limit in limits], 1)
+        for run in counts.reshape(-1, min(len(counts), _COUNTERS_AT_ONCE))
+    ]
+    return len(counts) - 1, np.concatenate(flags)
+
+
+def _sign_part(mask: int, flags: Array, shingles: _Shingles) -> tuple[Array, Ids]:
+    """Return a part's columns of the signatures and of the numbers of shingles."""
+    n_posts = len(shingles.indptr) - 1
+    least, sizes = np.full((n_posts, _N_MINHASHES), 0xFFFFFFFF, np.uint32), np.zeros((3, n_posts), np.int32)
+    compute_minhashes(*shingles, mask, flags, _MULTIPLIERS, least, sizes)
+    least[sizes[1] == 0], sizes[2] = 0, np.diff(shingles.indptr)
+    return least.T.astype(np.uint16, order="C"), sizes
 
 
 def _connected_components(n_rows: int, links: list[_Links]) -> Offsets:

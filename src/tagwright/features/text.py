@@ -10,18 +10,21 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats, Hashes, Offsets, Stored
+from tagwright.arrays import Floats, Hashes, Offsets, Stored, to_offsets
 from tagwright.core.dataset import Dataset
 from tagwright.core.folding import Folding, fold_variants
-from tagwright.core.posts import Posts
+from tagwright.core.parts import split_posts
+from tagwright.core.posts import VECTOR, Posts
+from tagwright.core.remote_matrix import RemoteMatrix
 from tagwright.core.runtime import Runtime
 from tagwright.features.base import View, ViewFeatures, ViewSpec, register_view
+from tagwright.features.term_counts import TermCounter, TermCounts
 from tagwright.kernels.sparse import Csr, Indices
 from tagwright.kernels.text import (
     EMOJI,
@@ -41,14 +44,12 @@ from tagwright.kernels.text import (
     pack_character,
 )
 from tagwright.kernels.tfidf import ABSENT, TermTable, document_frequencies, index_terms, tfidf_rows
-from tagwright.memory import SpillFile
 
 TFIDF = "tfidf"
 
 _MIN_IDF = 0.1
 """The IDF of a term that every post has. It is above 0, so that a corpus of one post still has features."""
 _CHUNK_CHARACTERS = 1 << 19
-_MIN_TERMS_TO_MERGE = 1 << 22
 
 # By range, not by category, so that characters newer than Python's Unicode tables are covered too.
 _SPECIAL_RANGES = (
@@ -143,24 +144,32 @@ class TfidfView(View):
             return None
         # With no tagged posts, the untagged ones tell feedback which words are common.
         view, matrix = cls.fit_posts(dataset.posts or dataset.background, TfidfConfig(), runtime)
-        return view, {TFIDF: matrix.slice(range(len(dataset)))}
+        if isinstance(matrix, RemoteMatrix) and (dataset.posts.has(VECTOR) or not len(dataset)):
+            matrix = matrix.fetch()  # The posts' vectors are here, and are about to be appended.
+        return view, {TFIDF: matrix if len(dataset) else matrix.slice(range(0))}
 
     @classmethod
-    def fit_posts(cls, posts: Posts, config: TfidfConfig, runtime: Runtime) -> tuple[Self, Csr]:
-        """Choose the columns and their weights. Return the view and the posts' (posts, columns) matrix."""
-        counter = _TermCounter()
-        with runtime.progress("Counting words", len(posts)) as advance:
-            for chunk in runtime.stream(
-                lambda texts: _index_chunk(config.extract_terms(texts)), text_chunks(posts)
-            ):
-                counter.add(chunk)
-                advance(len(chunk.indptr) - 1)
-        hashes, post_counts = counter.choose_terms(min_posts=1 if len(posts) < config.small_corpus else 2)
+    def fit_posts(cls, posts: Posts, config: TfidfConfig, runtime: Runtime) -> tuple[Self, Any]:
+        """Choose the columns and their weights.
+
+        Returns:
+            The view, and the (posts, columns) `Csr`, or a `RemoteMatrix` if the texts are on a cluster.
+        """
+        parts, counter = split_posts(posts, runtime), TermCounter()
+        with runtime.progress("Counting words", len(parts)) as advance:
+
+            def collect(counts: TermCounts) -> None:
+                counter.add(counts)
+                advance(1)
+
+            terms = parts.derive(partial(_index_part, config), collect)
+            hashes, post_counts = counter.find_common(1 if len(posts) < config.small_corpus else 2, runtime)
+        order = np.lexsort((hashes, ~post_counts, hashes >= TITLE_BIT))
+        hashes, post_counts = hashes[order], post_counts[order].astype(np.int64)
         idf = (_MIN_IDF + np.log((1 + len(posts)) / (1 + post_counts))).astype(np.float32)
         view = cls(config, index_terms(hashes)[0], idf, int(np.count_nonzero(hashes < TITLE_BIT)))
-        parts = runtime.stream(view._weigh_chunk, counter.read_chunks())
-        parts = runtime.track(parts, "Weighing words", len(counter))
-        return view, Csr.stack_stream(parts, len(posts), int(post_counts.sum()), len(idf))
+        shape = len(posts), len(idf)
+        return view, terms.stack(view._weigh_part, shape, int(post_counts.sum()), "Weighing words")
 
     def transform(self, posts: Posts, earlier: ViewFeatures, runtime: Runtime) -> ViewFeatures:
         return {TFIDF: self.vectorize(posts, runtime)}
@@ -185,67 +194,27 @@ class TfidfView(View):
         terms = self.config.extract_terms(texts)
         return self._weigh(terms.indptr, self.table.find(terms.hashes))
 
-    def _weigh_chunk(self, chunk: "_TermChunk") -> Csr:
-        return self._weigh(chunk.indptr, self.table.find(chunk.hashes).take(chunk.term_ids))
+    def _weigh_part(self, part: "_PartTerms") -> Csr:
+        return self._weigh(part.indptr, self.table.find(part.hashes).take(part.term_ids))
 
     def _weigh(self, indptr: Offsets, columns: Indices) -> Csr:
         return tfidf_rows(indptr, columns, self.idf, self.title_start, float(self.config.title_share))
 
 
-class _TermChunk(NamedTuple):
-    """The terms of some posts, as indices into the `hashes` and `post_counts` of their distinct terms."""
+class _PartTerms(NamedTuple):
+    """Some posts' terms, as indices into their distinct `hashes`. With these, no text is split twice."""
 
     indptr: Offsets
     term_ids: Indices
     hashes: Hashes
-    post_counts: Indices
 
 
-def _index_chunk(terms: Terms) -> _TermChunk:
-    table, term_ids = index_terms(terms.hashes)
-    post_counts = document_frequencies(terms.indptr, term_ids, len(table.hashes))
-    return _TermChunk(terms.indptr, term_ids, table.hashes, post_counts)
-
-
-class _TermCounter:
-    """Counts the posts that have each term. The chunks wait on disk, so no text is split twice."""
-
-    def __init__(self) -> None:
-        self._file = SpillFile()
-        self._layouts: list[list[tuple[int, int, Any]]] = []  # By chunk and array: offset, length and dtype.
-        self._counts: list[tuple[Hashes, Indices]] = []
-        self._n_unmerged = 0
-
-    def __len__(self) -> int:
-        return len(self._layouts)
-
-    def add(self, chunk: _TermChunk) -> None:
-        self._layouts.append([(self._file.append(array.data), len(array), array.dtype) for array in chunk])
-        self._counts.append((chunk.hashes, chunk.post_counts))
-        self._n_unmerged += len(chunk.hashes)
-        # Waiting for more terms than are merged already keeps the work linear.
-        if self._n_unmerged > max(_MIN_TERMS_TO_MERGE, 2 * len(self._counts[0][0])):
-            self._merge_counts()
-
-    def choose_terms(self, min_posts: int) -> tuple[Hashes, Offsets]:
-        """Return the terms that are common enough, in the order of their columns, and their counts."""
-        hashes, counts = self._merge_counts()
-        hashes, post_counts = hashes[counts >= min_posts], counts[counts >= min_posts].astype(np.int64)
-        order = np.lexsort((hashes, -post_counts, hashes >= TITLE_BIT))
-        return hashes[order], post_counts[order]
-
-    def read_chunks(self) -> Iterator[_TermChunk]:
-        for layout in self._layouts:
-            arrays = [np.empty(length, dtype) for _, length, dtype in layout]
-            for array, (start, _, _) in zip(arrays, layout, strict=True):
-                self._file.read_into(array, start)
-            yield _TermChunk(*arrays)
-
-    def _merge_counts(self) -> tuple[Hashes, Indices]:
-        hashes, counts = map(np.concatenate, zip(*self._counts, strict=True))
-        table, term_ids = index_terms(hashes)
-        self._counts, self._n_unmerged = [(table.hashes, np.bincount(term_ids, counts).astype(np.uint32))], 0
-        return self._counts[0]
+def _index_part(config: TfidfConfig, posts: Posts) -> tuple[_PartTerms, TermCounts]:
+    chunks = list(map(config.extract_terms, text_chunks(posts)))
+    indptr = to_offsets(np.concatenate([np.diff(chunk.indptr) for chunk in chunks]))
+    table, term_ids = index_terms(np.concatenate([chunk.hashes for chunk in chunks]))
+    post_counts = document_frequencies(indptr, term_ids, len(table.hashes))
+    return _PartTerms(indptr, term_ids, table.hashes), TermCounts.build(table.hashes, post_counts)
 
 
 def text_chunks(posts: Posts) -> Iterator[list[str]]:

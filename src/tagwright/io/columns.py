@@ -36,6 +36,9 @@ from tagwright.io.vector_cells import infer_vector_parser
 from tagwright.memory import SpillFile
 
 CHUNK_SIZE = 50_000
+REPETITIVE_STRING_FIELDS = ("user", "item", "lang", "category")
+UNREAD_COLUMNS = "columns not read"
+"""The start of the only note that does not bear on how any cell is read."""
 
 Columns = dict[str, Any]
 """A sequence of cells for each field."""
@@ -49,7 +52,7 @@ _CELL_PARSERS: Mapping[str, Callable[[Any], Any]] = {
 }
 _TAG_LIST_FIELDS = (*TAG_FIELDS, "aliases", "parents")
 _INFERRED_FIELDS = {*TAG_FIELDS, "time", VECTOR}
-_REPETITIVE_FIELDS = {*TAG_FIELDS, "user", "item", "lang", "category"}
+_REPETITIVE_FIELDS = {*TAG_FIELDS, *REPETITIVE_STRING_FIELDS}
 _DISPENSABLE_FIELDS = {"id", "item", "user", "lang", "category", *MEDIA_FIELDS, VECTOR}
 _TOTAL_LABELS = ("Total", "TOTAL", "Grand Total")
 
@@ -211,7 +214,7 @@ def _report_columns(origin: Input, schema: Schema, layouts: Collection[Layout]) 
                 origin.log(f"the column {quote(column)} is read as {name}")
     unexpected = [column for column in ignored if normalise_name(column) not in schema.for_people]
     if unexpected and not origin.keeps_other_columns:
-        origin.note(f"columns not read: {_quote_all(unexpected)}")
+        origin.note(f"{UNREAD_COLUMNS}: {_quote_all(unexpected)}")
 
 
 def _check_dotted_paths(origin: Input, layouts: Collection[Layout], columns: Columns, schema: Schema) -> None:
@@ -289,7 +292,7 @@ def _spill(batch: _Batch, spill_file: SpillFile) -> _Batch:
 def _intern(cell: Any) -> Any:
     if type(cell) is list:
         with suppress(TypeError):  # Not every item is a string.
-            return list(map(sys.intern, cell))
+            return tuple(map(sys.intern, cell))  # The garbage collector passes over such a tuple.
     return sys.intern(cell) if type(cell) is str else cell
 
 

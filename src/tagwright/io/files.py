@@ -102,7 +102,7 @@ class File(Input):
             yield number, line
 
     def nonblank_lines(self) -> Iterator[tuple[int, str]]:
-        return (numbered for numbered in self.lines() if numbered[1].strip())
+        return (numbered for numbered in self.lines() if numbered[1] and not numbered[1].isspace())
 
     def blocks(self, size: int) -> Iterator[str]:
         """Yield the text in blocks of `size` characters or more, for a format whose lines may be endless."""

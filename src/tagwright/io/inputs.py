@@ -105,6 +105,7 @@ class Input:
         post_lines: The place of each post of the latest chunk.
         has_free_keys: Whether people name the keys as they like, so that `time` may hold `30 min`.
         keeps_other_columns: Whether the posts are to have `OTHER_COLUMNS`.
+        logged: The choices that have been logged, or would have been if it were not `quiet`, as keys.
     """
 
     def __init__(self, report: ReadReport, options: ReadOptions) -> None:
@@ -112,7 +113,7 @@ class Input:
         self.can_skip, self.quiet = True, False
         self.has_free_keys, self.keeps_other_columns = False, False
         self.post_lines: Sequence[int] = ()
-        self._logged: set[str] = set()
+        self.logged: dict[str, None] = {}
         self._n_skipped_counted = 0
 
     @property
@@ -153,15 +154,15 @@ class Input:
 
     def note(self, choice: str) -> None:
         """Tell the user of a choice that could have gone another way, in the log and in the report."""
-        if choice not in self._logged:
+        if choice not in self.logged:
             self.report.notes.append(choice)
         self.log(choice)
 
     def log(self, choice: str) -> None:
         """Log a choice once, however many chunks make it."""
-        if choice not in self._logged and not self.quiet:
+        if choice not in self.logged and not self.quiet:
             logger.info("%s: %s", self.name, choice)
-        self._logged.add(choice)
+        self.logged[choice] = None
 
     def count_rows(self, lines: Sequence[int]) -> ReadReport:
         """Count the rows at `lines` as read, and return a report on the rows since the last call."""

@@ -42,12 +42,14 @@ class Reader:
         suffixes: The endings of its files' names, in lower case and without `.gz`.
         start_pattern: A regular expression that the start of its text matches.
         reads_folders: Whether `recognises` should be asked about folders too.
+        has_post_per_line: Whether each line is a record that needs no other, so that a file can be cut.
     """
 
     name: ClassVar[str]
     suffixes: ClassVar[tuple[str, ...]] = ()
     start_pattern: ClassVar[str | None] = None
     reads_folders: ClassVar[bool] = False
+    has_post_per_line: ClassVar[bool] = False
 
     def recognises(self, file: File) -> bool:
         """Return whether the file is surely in this format, whatever other formats use its suffix.

@@ -46,6 +46,7 @@ _NUMPY_SCALAR = rf"np\.\w++\(({_STRING}|[-+.\de]++)\)"
 _NUMPY_INTEGERS = re.compile(r"\[[\d\s]*+\]")
 _LIST_ITEM = re.compile(rf"""{_STRING}|{_NUMPY_SCALAR}|[^\s,'"\[\]{{}}][^,"\[\]{{}}]*+""")
 _LIST_ITEMS = re.compile(rf"[\s,]*+(?:(?>{_LIST_ITEM.pattern})[\s,]*+)*")
+_PLAIN_STRINGS = {str}
 _GRAPHQL_LISTS = {"nodes", "edges"}
 _EMPTY_LISTS = ("set()", "character(0)")
 
@@ -65,7 +66,10 @@ class TagStyle(NamedTuple):
 
     def parse(self, cell: Any) -> tuple[str, ...]:
         """Return the tags of a cell, which may be a string, a collection or a single value."""
-        if isinstance(cell, str):
+        if type(cell) in (list, tuple):
+            if _PLAIN_STRINGS.issuperset(map(type, cell)):  # As nearly always, and quick to parse.
+                return tuple(map(sys.intern, filter(None, map(str.strip, cell))))
+        elif isinstance(cell, str):
             cell = self.split(text) if (text := cell.strip()) else ()
         elif isinstance(cell, Cells):
             cell = dict.fromkeys(tag for each in cell for tag in self.parse(each))

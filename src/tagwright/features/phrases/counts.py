@@ -123,12 +123,10 @@ def count_letters(tokens: Tokens) -> Doubles:
 
 def sample_posts(posts: Posts, max_posts: int, max_characters: int) -> Posts:
     """Return the distinct titles and texts of a fixed random sample, within both limits."""
-    titles, texts = posts.strings("title"), posts.strings("text")
-    chosen: dict[tuple[str, str], int] = {}
-    for row in (
-        np.random.default_rng(0).choice(len(posts), min(max_posts, len(posts)), replace=False).tolist()
-    ):
-        content = titles[row][:MAX_CHARACTERS], texts[row][:MAX_CHARACTERS]
+    rows = np.random.default_rng(0).choice(len(posts), min(max_posts, len(posts)), replace=False)
+    drawn, chosen = posts.take(rows), dict[tuple[str, str], int]()
+    for row, title, text in zip(rows.tolist(), drawn.strings("title"), drawn.strings("text"), strict=True):
+        content = title[:MAX_CHARACTERS], text[:MAX_CHARACTERS]
         if any(content) and chosen.setdefault(content, row) == row:
             max_characters -= sum(map(len, content))
         if max_characters <= 0:

@@ -16,6 +16,7 @@ _WORD = re.compile(r"[^ \t\r\n\v\f\0]+")
 class FastTextReader(Reader):
     name = "fastText"
     start_pattern = rf"(?s).*[\r\n]{_PREFIX}"  # The first lines may have no labels.
+    has_post_per_line = True
 
     def recognises(self, file: File) -> bool:
         has_label = any(word.startswith(_PREFIX) for word in _WORD.findall(file.first_line))

@@ -40,6 +40,7 @@ class JsonLinesReader(TableReader):
     name = "JSON Lines"
     suffixes = (".jsonl", ".ndjson", ".json")
     start_pattern = r"\{(?![^\W\d]+\})"  # A transcript may start with `{laughs}`.
+    has_post_per_line = True
 
     def read_table(self, file: File, schema: Schema) -> Records:
         return _unwrap(file, file.parse(file.nonblank_lines(), parse_object), schema)
@@ -62,7 +63,11 @@ class JsonReader(TableReader):
 def parse_object(text: str) -> dict[str, Any]:
     """Decode one JSON object, or raise `BadRow`."""
     try:
-        return _check_object(DECODER.decode(text), text)
+        # `decode` spends as long on the white space round a short line as on the rest.
+        value, end = DECODER.raw_decode(text) if text.startswith("{") else (None, 0)
+        return _check_object(
+            value if end and text[end:] in ("\n", "\r\n", "") else DECODER.decode(text), text
+        )
     except json.JSONDecodeError as error:
         raise BadRow(
             f"{quote(text.strip())} is not JSON ({_describe(error)} at character {error.pos + 1}); "
