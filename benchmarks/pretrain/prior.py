@@ -14,7 +14,7 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime
 from tagwright.features.base import EncoderSpec, ViewSpec
 from tagwright.features.encoders.base import tag_texts
-from tagwright.features.encoders.view import DENSE, DenseFeatures, EncoderView, PretrainedEncoder
+from tagwright.features.encoders.view import DENSE, DenseFeatures, EncoderView, TextEncoder
 from tagwright.features.text import TFIDF
 from tagwright.features.views import fit_views
 from tagwright.methods.auto.ranker import Ranker, RowFilter
@@ -77,12 +77,12 @@ _STAGES = (
 )
 
 
-def load_encoder(runtime: Runtime) -> PretrainedEncoder:
+def load_encoder(runtime: Runtime) -> TextEncoder:
     views, _ = fit_views(to_posts([{"text": "a", "tags": ["a"]}]), [], ViewSpec((DENSE,), _ENCODER), runtime)
-    return views.get(EncoderView).pretrained
+    return views.get(EncoderView).select(runtime.device)
 
 
-def collect(data: Path, name: str, encoder: PretrainedEncoder, runtime: Runtime) -> RankerSplit:
+def collect(data: Path, name: str, encoder: TextEncoder, runtime: Runtime) -> RankerSplit:
     """Return the candidates of all of a collection's episodes."""
     collection, split = read_collection(data, name), RankerSplit()
     for number in range(_N_EPISODES + _N_ENCODED_EPISODES):
@@ -112,7 +112,7 @@ def fit(splits: Mapping[str, RankerSplit], runtime: Runtime) -> Ranker:
 
 def _run_episode(
     collection: Collection,
-    encoder: PretrainedEncoder | None,
+    encoder: TextEncoder | None,
     split: RankerSplit,
     chance: random.Random,
     runtime: Runtime,

@@ -63,7 +63,7 @@ def train(
         vocabulary_only: Whether to learn and suggest only the tags that `vocabulary` lists, whatever other
             tags the posts and later feedback have.
         include: Further methods whose evidence `auto` is to weigh.
-        encoder: A pretrained text encoder: a name on Hugging Face, or a folder.
+        encoder: A pretrained text encoder: a name on Hugging Face, a folder, or `"auto"` to choose one.
         untagged: What a post without tags means: `"unknown"` (it is not tagged yet), `"none"` (no tag fits
             it), or by default `"auto"`, which tells from the data.
         settings: The method's own settings by name, which `tagwright methods NAME` lists. For a source of

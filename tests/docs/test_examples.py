@@ -73,6 +73,7 @@ def test_the_examples_run_and_print_what_the_page_shows(page):
 def without_downloads(code):
     if "--encoder" in code:
         code = code.replace("sentence-transformers/all-MiniLM-L6-v2", tiny_encoder())
+        code = code.replace("--encoder auto", f"--encoder {tiny_encoder()}")
     if "-o photos.model" in code:
         code = code.replace(
             "-o photos.model", f"-o photos.model --set vision_encoder={tiny_vision_encoder()}"

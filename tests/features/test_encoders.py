@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,9 +12,9 @@ import tagwright
 from tagwright import SettingsError
 from tagwright.core.runtime import Runtime
 from tagwright.features.base import EncoderSpec, ViewSpec
-from tagwright.features.encoders import transformer
-from tagwright.features.encoders.base import post_texts, resolve_encoder
-from tagwright.features.encoders.transformer import Transformer
+from tagwright.features.encoders import defaults
+from tagwright.features.encoders.base import EXAMPLE_ENCODER, post_texts, resolve_encoder
+from tagwright.features.encoders.onnx_encoder import OnnxSession
 from tagwright.features.encoders.view import EncoderView
 from tagwright.features.views import fit_views
 from tagwright.methods.settings import stat_files
@@ -37,12 +38,17 @@ def fit_dense(posts, folder, threads=1, **options):
 
 @pytest.fixture
 def encoded(monkeypatch):
-    """The sizes of the batches that have gone through a transformer."""
-    sizes, forward = [], Transformer.forward
-    monkeypatch.setattr(
-        Transformer, "forward", lambda self, ids, *rest: sizes.append(len(ids)) or forward(self, ids, *rest)
-    )
-    return sizes
+    """The texts that have gone through a transformer, but for those that test it."""
+    texts, encode = [], OnnxSession._encode_sequences
+
+    def spy(self, sequences, prompt, runtime, noun):
+        with monkeypatch.context() as patch:
+            run = self._run
+            patch.setattr(self, "_run", lambda ids: texts.extend([ids] * bool(noun)) or run(ids))
+            return encode(self, sequences, prompt, runtime, noun)
+
+    monkeypatch.setattr(OnnxSession, "_encode_sequences", spy)
+    return texts
 
 
 @pytest.mark.parametrize("pooling", ["mean", "cls", "max"])
@@ -96,17 +102,18 @@ def test_a_static_encoder_refuses_a_prefix(examples):
 
 def test_an_interrupted_run_resumes_and_says_so_beforehand(cache, encoded, monkeypatch, caplog):
     monkeypatch.setattr("tagwright.core.runtime.MIN_ETA_SECONDS", 0)
-    monkeypatch.setattr(transformer, "_CPU_BATCH_TOKENS", 100)
-    forward = Transformer.forward
+    encode = OnnxSession._encode_batch
     with monkeypatch.context() as patch:
-        patch.setattr(Transformer, "forward", lambda *given: forward(*given) if len(encoded) < 30 else 1 / 0)
+        patch.setattr(
+            OnnxSession, "_encode_batch", lambda *given: encode(*given) if len(encoded) < 200 else 1 / 0
+        )
         with pytest.raises(ZeroDivisionError):
             fit_dense(MANY, tiny_encoder())
     assert "Encoding 400 posts will take about" in caplog.text
-    done = sum(encoded) - 1  # One was the signature.
+    done = len(encoded)
     encoded.clear()
     resumed = fit_dense(MANY, tiny_encoder())
-    assert sum(encoded) == 1 + len(MANY) - done + len(resumed.tags)
+    assert len(encoded) == len(MANY) - done + len(resumed.tags)
     shutil.rmtree(cache)
     assert np.array_equal(fit_dense(MANY, tiny_encoder(), threads=2).posts, resumed.posts)
 
@@ -115,7 +122,7 @@ def test_the_cache_goes_by_content_and_not_by_names(cache, encoded, tmp_path):
     first = fit_dense(POSTS, write_encoder(tmp_path / "a", "flat loaf", 16))
     encoded.clear()
     fit_dense(POSTS.take([1, 0]), shutil.copytree(tmp_path / "a", tmp_path / "b"))
-    assert sum(encoded) == 1
+    assert not encoded
     other = fit_dense(POSTS, write_encoder(tmp_path / "a", "flat loaf", 16, seed=1))
     assert not np.allclose(other.posts, first.posts, atol=0.1)
 
@@ -134,27 +141,64 @@ def test_a_single_text_does_not_touch_the_cache(cache):
     assert not cache.exists()
 
 
-def test_fewer_tokens_are_read_of_a_larger_corpus(monkeypatch):
+def test_a_vector_does_not_depend_on_its_batch():
+    dense, runtime = fit_dense(MANY.take(range(40)), tiny_encoder()), Runtime(1, use_cache=False)
+    assert np.array_equal(dense.encoder.encode_posts(MANY.take([7]), runtime)[0], dense.posts[7])
+
+
+@pytest.mark.parametrize(
+    ("n_posts", "length", "expected"),
+    [
+        (1000, 600, 512),
+        (4000, 200, 128),
+        (20_000, 120, 48),
+        (20_000, 600, 128),
+        (200_000, 600, 64),
+        (10**6, 99, 32),
+    ],
+)
+def test_fewer_tokens_are_read_of_a_larger_corpus(n_posts, length, expected):
+    def tokenise(texts, prompt, limit):
+        return [range(min(length, limit))] * len(texts)
+
+    encoder = SimpleNamespace(max_tokens=512, post_prompt="", tokenise=tokenise)
+    assert defaults.choose_token_limit(encoder, ["a"] * n_posts) == expected
+
+
+def test_no_more_tokens_are_read_than_the_encoder_can():
     assert fit_dense(POSTS, tiny_encoder()).encoder.max_tokens == 64
-    monkeypatch.setattr("tagwright.features.encoders.view._TOKEN_BUDGET", 50)
-    assert fit_dense(POSTS, tiny_encoder()).encoder.max_tokens == 32
     assert fit_dense(POSTS, tiny_encoder(), tokens=8000).encoder.max_tokens == 64
 
 
-def test_the_static_form_needs_neither_the_encoder_nor_pytorch(examples, tmp_path):
+def test_auto_takes_a_multilingual_encoder_unless_posts_and_tags_are_english(examples, monkeypatch):
+    posts = [json.loads(line) for line in (examples / "cooking.jsonl").read_text().splitlines()]
+    english, tags = [post["text"] for post in posts], sorted({tag for post in posts for tag in post["tags"]})
+    german = ["Mein Brot geht nicht auf, obwohl der Sauerteig über Nacht an einem warmen Ort stand."] * 20
+    assert defaults.choose_encoder(english, tags) == defaults.choose_encoder([], tags) == EXAMPLE_ENCODER
+    assert defaults.choose_encoder(english + german, tags) == defaults.MULTILINGUAL_ENCODER
+    monkeypatch.setattr(defaults, "MULTILINGUAL_ENCODER", tiny_encoder())
+    posts = [post | {"tags": ["Lebensmittelsicherheit", "Kochen und Backen"]} for post in posts]
+    assert tagwright.train(posts, "dense-names", encoder="auto").info()["settings"]["encoder"] == "auto"
+
+
+def test_nothing_needs_pytorch_and_suggesting_needs_no_files(examples, cache, tmp_path):
     folder = shutil.copytree(tiny_encoder(), tmp_path / "encoder")
-    tagger = tagwright.train(examples / "cooking.jsonl", encoder=folder, settings={"static": True}, threads=1)
-    assert {"dense-names", "dense-neighbours", "dense-classifier"} <= set(
-        tagger.info()["settings"]["sources"]
-    )
-    tagger.save(tmp_path / "a.model")
+    script = """if True:
+        import sys, tagwright
+        sys.modules.update(torch=None, transformers=None, sentence_transformers=None)
+        data, folder = sys.argv[1:]
+        for method, static in ("dense-classifier", False), ("dense-neighbours", True):
+            tagger = tagwright.train(data, method, encoder=folder, settings={"static": static}, threads=1)
+            tagger.save(f"{folder}-{static}.model")
+            print(tagger.suggest("flat sourdough loaf")[0].score)
+    """
+    scores = subprocess.check_output([sys.executable, "-c", script, examples / "cooking.jsonl", folder])
     shutil.rmtree(folder)
-    script = (
-        "import sys, tagwright; sys.modules['torch'] = None;"
-        "print(tagwright.load(sys.argv[1]).suggest('flat sourdough loaf')[0].tag)"
-    )
-    found = subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.model"], text=True)
-    assert found.strip() == tagger.suggest("flat sourdough loaf")[0].tag
+    shutil.rmtree(cache)
+    for static, score in zip((False, True), scores.split(), strict=True):
+        assert tagwright.load(f"{folder}-{static}.model").suggest("flat sourdough loaf")[0].score == float(
+            score
+        )
 
 
 def test_fine_tuning_brings_posts_near_their_tags():
@@ -239,8 +283,9 @@ def test_a_folder_without_its_tokeniser_or_its_pooling_is_refused(tmp_path):
         fit_dense(POSTS, folder)
 
 
-def test_a_moved_encoder_is_found_and_a_changed_one_is_refused(examples, tmp_path, monkeypatch):
+def test_a_moved_pytorch_encoder_is_found_and_a_changed_one_is_refused(examples, tmp_path, monkeypatch):
     folder, model = write_encoder(tmp_path / "a" / "encoder", "flat loaf", 16), tmp_path / "a.model"
+    monkeypatch.setattr("tagwright.features.encoders.opening.OpenedEncoder.onnx", None)
     tagger = tagwright.train(examples / "cooking.jsonl", "dense-neighbours", encoder=folder)
     tagger.save(model)
     moved = shutil.move(folder, tmp_path)
@@ -270,10 +315,18 @@ def test_wrong_settings_name_the_remedy(examples, settings, words):
         tagwright.train(examples / "cooking.jsonl", settings=settings)
 
 
-@pytest.mark.parametrize("options", [{"encoder": "x"}, {"method": "galaxc"}, {"include": ["han"]}], ids=str)
-def test_a_missing_extra_is_named(examples, options, monkeypatch):
-    monkeypatch.setitem(sys.modules, "usearch", None)
-    with pytest.raises(SettingsError, match=r"pip install '\.\[neural\]'"):
+@pytest.mark.parametrize(
+    ("options", "module", "extra"),
+    [
+        ({"encoder": "x"}, "onnxruntime", "encoders"),
+        ({"encoder": "x", "settings": {"finetune": True}}, "sentence_transformers", "neural"),
+        ({"method": "galaxc"}, "usearch", "neural"),
+        ({"include": ["han"]}, "usearch", "neural"),
+    ],
+)
+def test_a_missing_extra_is_named(examples, options, module, extra, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(SettingsError, match=rf"pip install '\.\[{extra}\]'"):
         tagwright.train(examples / "cooking.jsonl", **options)
 
 

@@ -59,7 +59,9 @@ def train(
     ] = False,
     encoder: Annotated[
         str | None,
-        Option(metavar="NAME", help="Also use a pretrained encoder: a name on Hugging Face, or a folder."),
+        Option(
+            metavar="NAME", help="Also use a pretrained encoder: auto, a name on Hugging Face, or a folder."
+        ),
     ] = None,
     untagged: Annotated[
         str | None,

@@ -7,6 +7,7 @@ from tagwright.errors import SettingsError
 _MODULES = {
     "cluster": ("distributed",),
     "documents": ("docx", "pypdfium2"),
+    "encoders": ("huggingface_hub", "onnx", "onnxruntime", "safetensors", "tokenizers", "usearch"),
     "media": ("PIL", "av", "pillow_heif", "rawpy", "torch", "transformers"),
     "neural": ("torch", "sentence_transformers", "usearch"),
     "skos": ("rdflib",),

@@ -362,7 +362,7 @@ SEVERAL_TAGS = Need(
 ENCODER = Need(
     "an encoder",
     lambda dataset: "dense" in dataset.views,
-    "name one, as in --encoder sentence-transformers/all-MiniLM-L6-v2",
+    "give --encoder auto, or name one",
 )
 HIERARCHY = Need(
     "a hierarchy of tags",

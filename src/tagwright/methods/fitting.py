@@ -31,7 +31,9 @@ def plan_views(method: type[Method], settings: Settings) -> ViewSpec:
         logger.warning(f"The encoder is left out, since {method.name} cannot read vectors.")
         encoder = None
     if encoder:
-        require_extra("neural", "--encoder")
+        require_extra("encoders", "--encoder")
+        if encoder.finetune:
+            require_extra("neural", "finetune")
     if settings.vision_encoder and {*VISION_VIEWS}.isdisjoint(names):
         logger.warning(f"The vision encoder is left out, since {method.name} does not read its vectors.")
     if "picture-names" in getattr(settings, "omit", ()):  # Then no image-text model is to be downloaded.

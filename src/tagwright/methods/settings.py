@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tagwright.errors import SettingsError
 from tagwright.features.base import EncoderSpec
+from tagwright.features.encoders.defaults import AUTO_ENCODER
 from tagwright.features.media.base import (
     DEFAULT_IMAGE_TEXT_ENCODER,
     DEFAULT_VISION_ENCODER,
@@ -66,7 +67,11 @@ class Settings(BaseModel):
     vocabulary_only: bool = Field(
         False, description="Whether to learn and suggest only the tags that the vocabulary lists."
     )
-    encoder: str = Field("", description="A pretrained text encoder: its name on Hugging Face, or a folder.")
+    encoder: str = Field(
+        "",
+        description="A pretrained text encoder: its name on Hugging Face, a folder, "
+        "or auto to choose one for the data's language.",
+    )
     static: bool = Field(False, description="Whether to use the encoder's static form, which is far faster.")
     finetune: bool = Field(False, description="Whether to fine-tune the encoder's top layers on the tags.")
     encoder_tokens: int | None = Field(
@@ -172,6 +177,8 @@ def stat_files(settings: Mapping[str, Any]) -> Iterator[tuple[str, int, int]]:
 
 def _as_path(key: str, value: Any) -> Path | None:
     if key.rpartition(".")[2] not in _PATH_SETTINGS or not isinstance(value, str | os.PathLike):
+        return None
+    if value == AUTO_ENCODER:  # A folder of that name is given as ./auto.
         return None
     # Unlike pathlib's, these two raise nothing for an unknown user or an impossible name.
     path = os.path.expanduser(value)  # noqa: PTH111

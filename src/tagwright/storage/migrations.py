@@ -57,6 +57,7 @@ def migrate_model(record: dict[str, Any], arrays: dict[str, Array]) -> None:
         _MODEL_STEPS[old_version](record, arrays)
     _add_network_weights(arrays)  # Some files of format 3 lack them too.
     _keep_title_weight(record.get("settings", {}))
+    _drop_dense_patience(record)
     record["format"] = FORMAT_VERSION
 
 
@@ -93,6 +94,13 @@ def _keep_title_weight(settings: dict[str, Any]) -> None:
     for each in (settings, *settings.get("sources", {}).values()):
         if each.get("word_vectors"):
             each.setdefault("title_weight", 1)
+
+
+def _drop_dense_patience(record: dict[str, Any]) -> None:
+    """Remove the setting that `dense-classifier` had for stopping early."""
+    settings = record.get("settings", {})
+    is_alone = record.get("method") == "dense-classifier"
+    (settings if is_alone else settings.get("sources", {}).get("dense-classifier", {})).pop("patience", None)
 
 
 def _add_network_weights(arrays: dict[str, Array]) -> None:

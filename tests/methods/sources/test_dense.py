@@ -30,8 +30,7 @@ def test_a_paraphrase_finds_its_tag(encoder, method):
     assert best(tagwright.train(POSTS, method, encoder=encoder, threads=1)) == PARAPHRASES
 
 
-def test_names_alone_suffice_and_the_file_keeps_the_encoders_commit(encoder, tmp_path):
+def test_names_alone_suffice(encoder, tmp_path):
     vocabulary = [{"tag": tag} for tag in PARAPHRASES.values()]
-    tagwright.train(vocabulary=vocabulary, encoder=encoder).save(tmp_path / "a.model")
-    assert resolve_encoder(encoder, EXAMPLE_ENCODER)[1].encode() in (tmp_path / "a.model").read_bytes()
+    tagwright.train(vocabulary=vocabulary, encoder="auto").save(tmp_path / "a.model")
     assert best(tagwright.load(tmp_path / "a.model")) == PARAPHRASES

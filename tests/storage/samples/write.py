@@ -75,6 +75,7 @@ SETTINGS = {
     "label-tree-with-rules": {"vocabulary_only": True},
     "dense-names-with-transformer": {"encoder": ENCODER, "finetune": True},
     "dense-names-with-prefixed-transformer": {"encoder": ENCODER, "encoder_prefix": "sour: "},
+    "dense-classifier-with-onnx": {"encoder": ENCODER, "encoder_prefix": "sour: ", "width": 8},
 }
 
 

@@ -5,7 +5,7 @@ import os
 import re
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +21,13 @@ from tagwright.errors import SettingsError
 logger = logging.getLogger(__name__)
 
 EXAMPLE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MAX_TOKENS = 8192
+PROBE_TEXTS = (
+    "Which tags suit this post? Welche Schlagwörter passen? 42 个",
+    "Sour espresso",
+    "The bridge was closed for two years, while engineers replaced the cables that had rusted through.",
+)
+"""Unrelated texts of several lengths. The first one's vector is a text encoder's signature."""
 
 _MIN_SIGNATURE_COSINE = 0.998
 """Rounding to 16 bits on one machine and not on another leaves the cosine above this."""
@@ -34,6 +41,7 @@ class LoadedEncoder(Protocol):
 
 
 Loaded = TypeVar("Loaded", bound=LoadedEncoder)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,15 +58,12 @@ class EncoderReference(ABC, Generic[Loaded]):
 
     def load(self, device: str) -> Loaded:
         """Return the encoder on a device. It is read from its files only once."""
-        with _loading_lock:
-            if device not in _loaded.setdefault(self, {}):
-                _loaded[self][device] = self._read_offline_first(device)
-            encoder: Loaded = _loaded[self][device]
-            return encoder
+        encoder: Loaded = _loaded.get(self, device, lambda: self._read_offline_first(device))
+        return encoder
 
     def with_loaded(self, encoder: Loaded, device: str) -> Self:
         """Remember the encoder that training has loaded already."""
-        _loaded[self] = {device: encoder}
+        _loaded.get(self, device, lambda: encoder)
         return self
 
     @abstractmethod
@@ -80,9 +85,22 @@ class EncoderReference(ABC, Generic[Loaded]):
         return encoder
 
 
-# These are not fields, because a reference is pickled for other processes.
-_loaded: WeakKeyDictionary[EncoderReference[Any], dict[str, Any]] = WeakKeyDictionary()
-_loading_lock = threading.Lock()
+class EncoderCache(Generic[T]):
+    """The loaded encoders of records. They are not fields, as records are pickled for other processes."""
+
+    def __init__(self) -> None:
+        self._loaded: WeakKeyDictionary[Any, dict[str, T]] = WeakKeyDictionary()
+        self._lock = threading.Lock()
+
+    def get(self, record: Any, device: str, load: Callable[[], T]) -> T:
+        """Return the record's encoder on a device, and call `load` for it only the first time."""
+        with self._lock:
+            if device not in self._loaded.setdefault(record, {}):
+                self._loaded[record][device] = load()
+            return self._loaded[record][device]
+
+
+_loaded = EncoderCache[Any]()
 
 
 def resolve_encoder(name: str, example: str) -> tuple[str, str]:
@@ -102,10 +120,14 @@ def resolve_encoder(name: str, example: str) -> tuple[str, str]:
             f"the encoder {name!r} is neither a folder nor to be had from Hugging Face "
             f"({shorten_error(error)}); give a folder, or a full name such as {example}"
         ) from None
-    if not any(snapshot.glob("*.safetensors")):
+    if not has_weights(snapshot):
         # This is a warning because lesser messages are held back until the stage is over.
         logger.warning(f"Downloading the encoder {name} from Hugging Face, which is needed only once.")
     return name, snapshot.name
+
+
+def has_weights(folder: Path) -> bool:
+    return any(folder.glob("*.safetensors")) or any(folder.glob("**/*.onnx"))
 
 
 @contextmanager
@@ -123,13 +145,29 @@ def open_encoder_files(name: str, revision: str, kind: str, example: str) -> Ite
             f"the encoder's folder {name} is not there; put it back, or into the working directory"
         )
     transformers_logging.disable_progress_bar()
-    try:
+    with report_faults(name, kind, example):
         yield name if revision else folder
+
+
+@contextmanager
+def report_faults(name: str, kind: str, example: str) -> Iterator[None]:
+    """Turn any failure to read an encoder into a `SettingsError` that asks for one like the `example`."""
+    try:
+        yield
+    except SettingsError:
+        raise
     except Exception as error:  # Several libraries read its files, each with errors of its own.
         raise SettingsError(
             f"cannot use {name} as an encoder ({shorten_error(error)}); "
             f"give a {kind} model with safetensors weights, such as {example}"
         ) from None
+
+
+def read_prompts(prompts: Mapping[str, str], default_name: str | None) -> tuple[str, str]:
+    """Return the prefixes that a model's files ask for, before a post and before a tag."""
+    default = prompts.get(default_name or "") or ""
+    tag_prompt = next(filter(None, map(prompts.get, ("document", "passage", "corpus"))), default)
+    return prompts.get("query") or default, tag_prompt
 
 
 def post_texts(posts: Posts) -> list[str]:

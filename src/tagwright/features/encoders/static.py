@@ -6,7 +6,7 @@ The table and the tokeniser go into the model file, so suggesting needs neither 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
@@ -16,12 +16,10 @@ from tagwright.core.posts import TEXT_FIELDS, Posts
 from tagwright.core.runtime import Runtime
 from tagwright.core.strings import Strings
 from tagwright.features.encoders.base import post_texts, trim_for_tokenizer
+from tagwright.features.encoders.sequences import SequenceEncoder
 from tagwright.kernels.linalg import l2_normalise
 from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.kernels.sparse import Csr
-
-if TYPE_CHECKING:
-    from tagwright.features.encoders.transformer import Transformer
 
 _DEFAULT_MAX_TOKENS = 512
 _TEXTS_PER_JOB = 2048
@@ -46,7 +44,7 @@ class StaticEncoder:
 
     @classmethod
     def distil(
-        cls, transformer: "Transformer", posts: Posts, max_tokens: int | None, runtime: Runtime
+        cls, transformer: SequenceEncoder, posts: Posts, max_tokens: int | None, runtime: Runtime
     ) -> Self:
         """Encode each token of a transformer's vocabulary alone, and weight it by its rarity in the posts."""
         vectors = transformer.encode_vocabulary(runtime).astype(np.float32)
@@ -83,7 +81,7 @@ class StaticEncoder:
 
     @cached_property
     def _tokenizer(self) -> Any:
-        require_extra("neural", "a model with a static encoder", "tokenizers")
+        require_extra("encoders", "a model with a static encoder", "tokenizers")
         from tokenizers import Tokenizer
 
         return Tokenizer.from_str(self.tokenizer_json[0])

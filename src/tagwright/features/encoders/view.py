@@ -1,6 +1,5 @@
 """The "dense" view: a text encoder's vectors for posts and tags. A method never calls an encoder itself."""
 
-import logging
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
@@ -23,23 +22,20 @@ from tagwright.features.encoders.base import (
     resolve_encoder,
     tag_texts,
 )
+from tagwright.features.encoders.defaults import AUTO_ENCODER, choose_encoder, choose_token_limit
+from tagwright.features.encoders.onnx_encoder import OnnxEncoder
 from tagwright.features.encoders.static import StaticEncoder
 from tagwright.features.text import TFIDF
 from tagwright.kernels.sparse import Csr
 
 if TYPE_CHECKING:
+    from tagwright.features.encoders.opening import OpenedEncoder
     from tagwright.features.encoders.transformer import Transformer
-
-logger = logging.getLogger(__name__)
 
 DENSE = "dense"
 
 _VECTOR_SHARE = 0.5
 """The vector's share of a row's squared length, when it is appended to the TF-IDF columns."""
-_TOKEN_BUDGET = 4_000_000
-"""For all the training posts together. It takes 12 small layers a quarter of an hour on 2 cores."""
-_TOKEN_LIMITS = (512, 256, 128, 64, 32)
-_SAMPLE_POSTS = 2000
 _MAX_FINETUNING_POSTS = 20_000
 _POSTS_FOR_MEANS = 200
 """Untagged posts are encoded to make up this number, which is enough to tell a tag's usual cosine."""
@@ -47,7 +43,7 @@ _POSTS_FOR_MEANS = 200
 
 @dataclass(frozen=True, eq=False)
 class PretrainedEncoder(EncoderReference["Transformer"]):
-    """A transformer that encodes texts.
+    """A transformer that encodes texts in PyTorch.
 
     Attributes:
         max_tokens: How many of a text's first tokens it reads.
@@ -69,7 +65,7 @@ class PretrainedEncoder(EncoderReference["Transformer"]):
         return transformer.encode(texts, transformer.tag_prompt, self.max_tokens, runtime, "tags")
 
     def _read(self, device: str, offline: bool) -> "Transformer":
-        require_extra("neural", "a model with an encoder")
+        require_extra("neural", "this model's encoder", "torch", "sentence_transformers")
         from tagwright.features.encoders.transformer import Transformer, load_model
 
         name, revision = self.reference
@@ -77,7 +73,7 @@ class PretrainedEncoder(EncoderReference["Transformer"]):
         return Transformer(load_model(name, revision, offline), device, self.tuned, prefix=prefix)
 
 
-TextEncoder = PretrainedEncoder | StaticEncoder
+TextEncoder = OnnxEncoder | PretrainedEncoder | StaticEncoder
 
 
 @dataclass(frozen=True)
@@ -138,9 +134,10 @@ class EncoderView(View):
     """A text encoder's vectors, as `DenseFeatures` or, for a method that reads only TF-IDF, as more columns.
 
     Attributes:
-        pretrained: The encoder, unless it is static.
+        pretrained: The encoder in PyTorch, if it was trained with on a GPU, or if it has no other form.
         static: The encoder, if it is static.
         extends_tfidf: True if the vectors are appended to the TF-IDF columns.
+        onnx: The encoder in 8 bits, which is the usual form.
     """
 
     provides = (DENSE,)
@@ -151,13 +148,16 @@ class EncoderView(View):
     pretrained: Annotated[PretrainedEncoder | None, Stored("pretrained")] = None
     static: Annotated[StaticEncoder | None, Stored("static")] = None
     extends_tfidf: Annotated[bool | None, Stored("joined")] = None
+    onnx: Annotated[OnnxEncoder | None, Stored("onnx")] = None
 
     @classmethod
-    def fit(cls, dataset: Dataset, spec: ViewSpec, runtime: Runtime) -> tuple[Self, ViewFeatures] | None:
+    def fit(
+        cls, dataset: Dataset, spec: ViewSpec, runtime: Runtime
+    ) -> tuple["EncoderView", ViewFeatures] | None:
         if not spec.encoder:
             return None
-        encoder, finetuned_on = _fit_encoder(dataset, spec.encoder, runtime)
-        view = cls(static=encoder) if isinstance(encoder, StaticEncoder) else cls(pretrained=encoder)
+        view, finetuned_on = _fit_encoder(dataset, spec.encoder, runtime)
+        encoder = view.select(runtime.device)
         dense = DenseFeatures.encode(encoder, dataset.posts, runtime)
         if DENSE not in spec.names:
             return replace(view, extends_tfidf=True), {
@@ -171,14 +171,22 @@ class EncoderView(View):
         }
 
     def transform(self, posts: Posts, earlier: ViewFeatures, runtime: Runtime) -> ViewFeatures:
-        encoder = self.pretrained or self.static
-        assert encoder
-        dense = DenseFeatures.encode(encoder, posts, runtime)
+        dense = DenseFeatures.encode(self.select(runtime.device), posts, runtime)
         return {TFIDF: append_vectors(earlier[TFIDF], dense.posts)} if self.extends_tfidf else {DENSE: dense}
+
+    def warm_up(self, runtime: Runtime) -> None:
+        self.select(runtime.device).encode_tags(["a"], runtime)
+
+    def select(self, device: str) -> TextEncoder:
+        """Return the form of the encoder that is fastest on a device."""
+        on_cpu = self.static or self.onnx
+        encoder = on_cpu or self.pretrained if device == "cpu" else self.pretrained or on_cpu
+        assert encoder
+        return encoder
 
     @classmethod
     def is_stored_in(cls, arrays: Arrays) -> bool:
-        return "pretrained.tokens" in arrays or "static.tokens" in arrays
+        return any(f"{form}.tokens" in arrays for form in ("onnx", "pretrained", "static"))
 
 
 def append_vectors(tfidf: Csr, vectors: Floats) -> Csr:
@@ -194,7 +202,7 @@ def append_vectors(tfidf: Csr, vectors: Floats) -> Csr:
     )
 
 
-def _fit_encoder(dataset: Dataset, spec: EncoderSpec, runtime: Runtime) -> tuple[TextEncoder, Mask]:
+def _fit_encoder(dataset: Dataset, spec: EncoderSpec, runtime: Runtime) -> tuple[EncoderView, Mask]:
     """Load the encoder, and distil or fine-tune it if asked. Also return which posts it was fine-tuned on."""
     if len(dataset) and not dataset.posts.has_text():
         media_hint = " (that of pictures is --set vision_encoder=NAME)" if dataset.posts.has_media() else ""
@@ -202,49 +210,45 @@ def _fit_encoder(dataset: Dataset, spec: EncoderSpec, runtime: Runtime) -> tuple
             "an encoder needs titles or texts, which this data lacks; "
             f"leave out --encoder, or name the column with --column text=NAME{media_hint}"
         )
+    texts, finetuned_on = post_texts(dataset.posts), np.zeros(len(dataset), np.bool_)
     with runtime.progress("Opening the encoder", None):
-        from tagwright.features.encoders.finetuning import finetune
-        from tagwright.features.encoders.transformer import (
-            Transformer,
-            default_prefix,
-            load_checked_model,
-            load_model,
-        )
+        # Imported here, because it brings in the library that writes ONNX.
+        from tagwright.features.encoders.opening import OpenedEncoder
 
-        reference = resolve_encoder(spec.name, EXAMPLE_ENCODER)
-        model = load_checked_model(*reference)
-        prefix = default_prefix(reference[0], model) if spec.prefix is None else spec.prefix
-        transformer = Transformer(model, runtime.device, prefix=prefix)
-    finetuned_on, tuned = np.zeros(len(dataset), np.bool_), None
+        name = spec.name
+        if name == AUTO_ENCODER:
+            name = choose_encoder(texts + post_texts(dataset.background), tag_texts(dataset.vocabulary))
+        opened = OpenedEncoder(resolve_encoder(name, EXAMPLE_ENCODER), spec.prefix, runtime)
+        encoder = opened.load()
     if spec.static:
-        return StaticEncoder.distil(transformer, dataset.posts, spec.tokens, runtime), finetuned_on
-    texts = post_texts(dataset.posts)
-    max_tokens = min(spec.tokens or _choose_token_limit(transformer, texts), transformer.max_tokens)
+        return EncoderView(
+            static=StaticEncoder.distil(encoder, dataset.posts, spec.tokens, runtime)
+        ), finetuned_on
+    max_tokens = min(spec.tokens or choose_token_limit(encoder, texts), encoder.max_tokens)
     if spec.finetune:
         # Half of the posts are left out, to show `auto` how far it can trust the vectors of new posts.
         rows = runtime.random().permutation(np.flatnonzero(list(map(bool, texts))))
         finetuned_on[rows[: min(len(rows) // 2, _MAX_FINETUNING_POSTS)]] = True
     if finetuned_on.any():
-        tuned = finetune(reference, prefix, dataset.take(np.flatnonzero(finetuned_on)), max_tokens, runtime)
-        transformer = Transformer(load_model(*reference), runtime.device, tuned, prefix=prefix)
-    stored_prefix = None if prefix is None else Strings.build([prefix])
-    encoder = PretrainedEncoder(
-        Strings.build(reference), transformer.signature(), max_tokens, tuned, stored_prefix
+        from tagwright.features.encoders.finetuning import finetune
+
+        posts = dataset.take(np.flatnonzero(finetuned_on))
+        opened = replace(opened, tuned=finetune(opened.reference, opened.prefix, posts, max_tokens, runtime))
+    return _make_view(opened, max_tokens), finetuned_on
+
+
+def _make_view(opened: "OpenedEncoder", max_tokens: int) -> EncoderView:
+    onnx = opened.onnx and replace(opened.onnx, max_tokens=max_tokens).with_loaded(opened.onnx.load())
+    if onnx and not opened.uses_accelerator:
+        return EncoderView(onnx=onnx)
+    transformer, prefix = (
+        opened.transformer,
+        None if opened.prefix is None else Strings.build([opened.prefix]),
     )
-    return encoder.with_loaded(transformer, runtime.device), finetuned_on
-
-
-def _choose_token_limit(transformer: "Transformer", texts: list[str]) -> int:
-    """Return the highest of `_TOKEN_LIMITS` that keeps the texts within `_TOKEN_BUDGET`."""
-    sample = texts[:: len(texts) // _SAMPLE_POSTS + 1]
-    limits = np.minimum(_TOKEN_LIMITS, transformer.max_tokens)
-    sequences = transformer.tokenise(sample, transformer.post_prompt, limits[0])
-    lengths = np.fromiter(map(len, sequences), np.int64)
-    totals = np.minimum(lengths, limits[:, None]).sum(1) * len(texts) / max(len(sample), 1)
-    limit = int(limits[totals <= _TOKEN_BUDGET].max(initial=limits[-1]))
-    if limit < limits[0] and (lengths > limit).any():
-        logger.info(f"To save time, the encoder reads {limit} tokens of a post; encoder_tokens sets that.")
-    return limit
+    pretrained = PretrainedEncoder(
+        Strings.build(opened.reference), transformer.signature(), max_tokens, opened.tuned, prefix
+    )
+    return EncoderView(pretrained.with_loaded(transformer, opened.runtime.device), onnx=onnx)
 
 
 def _hash_texts(posts: Posts) -> Hashes:

@@ -27,8 +27,9 @@ from tagwright.methods.base import (
 from tagwright.methods.proposals import Features, Proposal, rank_features
 from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.neighbours import NeighbourVoting, VotingSettings
+from tagwright.methods.sources.two_tower import train_two_tower
 from tagwright.methods.sources.vector_index import VectorIndex
-from tagwright.methods.trainer.settings import TrainerSettings
+from tagwright.methods.trainer.settings import DescentSettings
 
 _SOFTMAX_TAGS = 100
 """`dense-classifier` normalises its scores over this many of the best tags."""
@@ -180,7 +181,7 @@ class DenseRidge(ExhaustiveMethod):
         return {"text vectors": queries.views["dense"].posts}
 
 
-class DenseClassifierSettings(TrainerSettings):
+class DenseClassifierSettings(DescentSettings):
     width: Annotated[int, Between(128, 2048, log=True)] = Field(
         768, ge=1, le=8192, description="The number of hidden units."
     )
@@ -188,7 +189,7 @@ class DenseClassifierSettings(TrainerSettings):
 
 @dataclass(frozen=True)
 class DenseClassifier(Proposer):
-    """A two-tower network, trained in `two_tower.py` and run here without PyTorch.
+    """A two-tower network, which `two_tower.py` trains.
 
     A post's centred vector x becomes x + relu(x @ hidden) @ output, and is then compared with the tags'.
     """
@@ -197,13 +198,12 @@ class DenseClassifier(Proposer):
     summary = "Trains a small network to move a post's vector near its tags', which start at their names."
     card = Card(
         "Choose it for the best accuracy from an encoder's vectors alone. A rare tag stays near its name, "
-        "and a common one moves towards its posts. Suggesting needs PyTorch only for the encoder.",
+        "and a common one moves towards its posts.",
     )
     Settings = DenseClassifierSettings
     role = Role(n_candidates=30, weight=0.5)
     views = ("dense",)
     needs = (ENCODER,)
-    extra = "neural"
 
     settings: DenseClassifierSettings
     centre: Annotated[Floats, Stored("centre")]
@@ -220,11 +220,9 @@ class DenseClassifier(Proposer):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: DenseClassifierSettings, runtime: Runtime) -> Self:
-        # Imported here, because it brings in PyTorch.
-        from tagwright.methods.sources.two_tower import train_two_tower
-
         network = train_two_tower(dataset, settings.width, settings, runtime)
-        return cls(settings, *network.export_post_tower(), VectorIndex.build(network.export_tags(), runtime))
+        logit_scale, tags = float(np.exp(network.log_scale[0])), VectorIndex.build(network.tags, runtime)
+        return cls(settings, network.centre, network.hidden, network.output, logit_scale, tags)
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         centred = l2_normalise(queries.views["dense"].posts - self.centre)

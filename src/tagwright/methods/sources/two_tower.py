@@ -1,101 +1,148 @@
-"""Training the network of `dense-classifier`: a tower for posts and one for tags, compared by cosine."""
+"""Training the network of `dense-classifier`: a tower for posts and one for tags, compared by cosine.
+
+The posts' tower is one residual layer, which Adam trains. A tag's vector starts at that of its name, and
+Adagrad moves it, so a step costs nothing for the tags that it does not score. The loss is a softmax over the
+batch's tags and a sample of the others. It all runs in NumPy, on one thread.
+"""
+
+import math
 
 import numpy as np
-import torch
-from torch import Tensor, nn
-from torch.nn.functional import normalize
 
-from tagwright.arrays import Floats, Offsets
+from tagwright.arrays import Floats, Ids, Offsets
 from tagwright.core.dataset import Dataset
-from tagwright.core.runtime import Runtime
-from tagwright.kernels.linalg import l2_normalise
-from tagwright.methods.trainer.losses import Targets, compute_loss
-from tagwright.methods.trainer.settings import TrainerSettings
-from tagwright.methods.trainer.trainer import Task, Trainer, ValidationSplit
-from tagwright.methods.trainer.weights import seeded
+from tagwright.core.runtime import Runtime, limit_blas_threads
+from tagwright.errors import SettingsError
+from tagwright.kernels.linalg import l2_normalise, softmax
+from tagwright.kernels.sparse import Csr
+from tagwright.methods.trainer.sampling import sample_tags
+from tagwright.methods.trainer.settings import DescentSettings
 
+_EXAMPLE_BUDGET = 100_000
 _INITIAL_LOGIT_SCALE = 15.0
-# Multiples of the learning rate. These weights are added to unit vectors, so their steps must be short.
+_WARMUP_SHARE = 0.05
+# Multiples of the learning rate.
 _OUTPUT_RATE = 0.1
-_TAG_OFFSET_RATE = 0.3
+_TAG_RATE = 100
+_TAG_PRIOR_POSTS = 2
+"""A tag's first steps are as short as if it had already learnt from this many posts."""
 _PRIOR_VECTORS = 10
 """Zero vectors added to a mean, so that centring a few vectors does not cancel them."""
 
 
-class TwoTower(nn.Module):
-    """A residual layer for posts, and for each tag a learnt offset from the vector of its name."""
+class TwoTower:
+    """A post's centred vector x becomes x + relu(x @ hidden) @ output, and is compared with the `tags`."""
 
-    centre: Tensor
-    names: Tensor
+    def __init__(self, posts: Floats, names: Floats, n_hidden: int, random: np.random.Generator) -> None:
+        self.centre = _shrunk_mean(posts)
+        self.hidden = random.standard_normal((posts.shape[1], n_hidden), np.float32) * 0.3
+        self.output = np.zeros((n_hidden, posts.shape[1]), np.float32)
+        self.log_scale = np.log([_INITIAL_LOGIT_SCALE], dtype=np.float32)
+        self.tags = l2_normalise(names - _shrunk_mean(names))
 
-    def __init__(self, posts: Floats, names: Floats, n_hidden: int, dropout: float) -> None:
-        super().__init__()
-        n_dimensions = posts.shape[1]
-        self.register_buffer("centre", torch.tensor(_shrunk_mean(posts)))
-        self.register_buffer(
-            "names", torch.tensor(l2_normalise(names - _shrunk_mean(names))), persistent=False
-        )
-        self.hidden = nn.Parameter(torch.randn(n_dimensions, n_hidden) * 0.3)
-        self.output = nn.Parameter(torch.zeros(n_hidden, n_dimensions))
-        self.tag_offsets = nn.Parameter(torch.zeros(names.shape))
-        self.log_scale = nn.Parameter(torch.tensor(_INITIAL_LOGIT_SCALE).log())
-        self.dropout = nn.Dropout(dropout)
+    def gradients(
+        self, posts: Floats, tag_ids: Ids, truth: Csr, corrections: Floats, kept: Floats
+    ) -> tuple[Floats, Floats, Floats, Floats]:
+        """Return the gradients of a batch's summed loss: for `hidden`, `output`, `log_scale` and some `tags`.
 
-    def forward(self, posts: Tensor, tags: Tensor | None) -> Tensor:
-        """Return the (posts, tags) logits, for all tags if `tags` is `None`."""
-        centred = normalize(posts - self.centre)
-        post_vectors = centred + self.dropout((centred @ self.hidden).relu()) @ self.output
-        if tags is None:
-            tag_vectors = self.names + self.tag_offsets
-        else:
-            tag_vectors = self.names[tags] + self.tag_offsets.index_select(0, tags)
-        return ((self.log_scale.exp() * normalize(post_vectors)) @ normalize(tag_vectors).T).float()
-
-    def export_post_tower(self) -> tuple[Floats, Floats, Floats, float]:
-        """Return the centre, the hidden and output weights, and the scale of the logits."""
-        centre, hidden, output = (part.detach().numpy() for part in (self.centre, self.hidden, self.output))
-        return centre, hidden, output, self.log_scale.exp().item()
-
-    def export_tags(self) -> Floats:
-        """Return the (tags, dimensions) vectors of the tags."""
-        return (self.names + self.tag_offsets).detach().numpy()
+        Args:
+            posts: (posts, dimensions).
+            tag_ids: (tags,), the tags to score.
+            truth: (posts, tags), the posts' own among those.
+            corrections: (tags,), what is added to the logit of a tag that is not the post's.
+            kept: (posts, hidden units), the factors of dropout.
+        """
+        centred, scale = l2_normalise(posts - self.centre), np.exp(self.log_scale)
+        units = np.maximum(centred @ self.hidden, 0) * kept
+        queries, query_norms = _normalise(centred + units @ self.output)
+        tags, tag_norms = _normalise(self.tags[tag_ids])
+        logits, own = (scale * queries) @ tags.T, (truth.entry_rows(), truth.indices)
+        own_logits = logits[own]
+        logits += corrections
+        logits[own] = own_logits
+        d_logits = softmax(logits)
+        d_logits *= truth.lengths().astype(np.float32)[:, None]
+        d_logits[own] -= 1
+        d_queries, d_tags = scale * (d_logits @ tags), d_logits.T @ (scale * queries)
+        d_log_scale = np.vdot(d_queries, queries)[None]
+        d_sums = _undo_normalise(d_queries, queries, query_norms)
+        d_units = (d_sums @ self.output.T) * kept * (units > 0)
+        return centred.T @ d_units, units.T @ d_sums, d_log_scale, _undo_normalise(d_tags, tags, tag_norms)
 
 
-def train_two_tower(dataset: Dataset, n_hidden: int, settings: TrainerSettings, runtime: Runtime) -> TwoTower:
-    """Train the network on the dataset's `dense` view."""
-    dense = dataset.views["dense"]
-    with seeded(runtime.seed):
-        network = TwoTower(dense.posts, dense.tag_vectors(), n_hidden, settings.dropout)
-    task = _TwoTowerTask(network, dense.posts)
-    split = ValidationSplit.from_dataset(dataset, runtime)
-    Trainer(task, dataset, split, settings, runtime).train("the dense classifier")
+def train_two_tower(dataset: Dataset, n_hidden: int, settings: DescentSettings, runtime: Runtime) -> TwoTower:
+    """Train the network on the dataset's `dense` view.
+
+    Raises:
+        SettingsError: If training diverges.
+    """
+    dense, random = dataset.views["dense"], runtime.random()
+    network = TwoTower(dense.posts, dense.tag_vectors(), n_hidden, random)
+    batches = _make_batches(np.flatnonzero(dataset.tags.lengths()), settings, random)
+    frequencies = dataset.tags.column_counts() / max(len(dataset), 1)
+    optimisers = _Adam(network.hidden, 1), _Adam(network.output, _OUTPUT_RATE), _Adam(network.log_scale, 1)
+    tag_squares = np.full(len(network.tags), _TAG_PRIOR_POSTS * _INITIAL_LOGIT_SCALE**2, np.float32)
+    with limit_blas_threads(), np.errstate(all="ignore"):
+        for step, rows in enumerate(runtime.track(batches, "Training the dense classifier", len(batches))):
+            done = (step + 0.5) / len(batches)
+            rate = settings.rate * min(done / _WARMUP_SHARE, 1 - done)
+            tag_ids, truth, corrections = sample_tags(
+                dataset.tags.take(rows), frequencies, settings.negatives, random
+            )
+            is_kept = random.random((len(rows), n_hidden), np.float32) >= settings.dropout
+            kept = is_kept * np.float32(1 / (1 - settings.dropout))
+            *gradients, d_tags = network.gradients(dense.posts[rows], tag_ids, truth, corrections, kept)
+            for optimiser, gradient in zip(optimisers, gradients, strict=True):
+                optimiser.step(gradient, rate)
+            tag_squares[tag_ids] += np.vecdot(d_tags, d_tags)
+            d_tags *= (_TAG_RATE * rate / np.sqrt(tag_squares[tag_ids]))[:, None]
+            network.tags[tag_ids] -= d_tags
+    if not np.isfinite(network.tags).all():
+        raise SettingsError(f"training diverged; lower the setting rate from {settings.rate:g}")
     return network
 
 
-class _TwoTowerTask(Task):
-    network: TwoTower
-    example_budget = 100_000
+class _Adam:
+    """Adam for one array, which it changes in place. It overwrites the gradients that it is given."""
 
-    def __init__(self, network: TwoTower, posts: Floats) -> None:
-        self.network, self._posts = network, posts
+    def __init__(self, values: Floats, relative_rate: float) -> None:
+        self._values, self._relative_rate, self._n_steps = values, relative_rate, 0
+        self._means, self._squares = np.zeros_like(values), np.zeros_like(values)
 
-    def loss(self, rows: Offsets, targets: Targets, random: np.random.Generator) -> Tensor:
-        logits = self.network(self._take_posts(rows), targets.tag_ids)
-        return compute_loss(logits, targets, "softmax", "cross-entropy")
+    def step(self, gradient: Floats, rate: float) -> None:
+        self._n_steps += 1
+        # The moments are kept as decaying sums, and `factor` turns them into unbiased means.
+        self._means *= 0.9
+        self._means += gradient
+        self._squares *= 0.999
+        self._squares += np.square(gradient, out=gradient)
+        factor = 0.1 / (1 - 0.9**self._n_steps) * math.sqrt((1 - 0.999**self._n_steps) / 0.001)
+        change = np.sqrt(self._squares, out=gradient)
+        change += 1e-6
+        np.divide(self._means, change, out=change)
+        change *= rate * self._relative_rate * factor
+        self._values -= change
 
-    def scores(self, rows: Offsets) -> Tensor:
-        return self.network.forward(self._take_posts(rows), None).softmax(1)
 
-    def parameter_groups(self, rate: float) -> list[dict[str, object]]:
-        network = self.network
-        return [
-            {"params": [network.hidden, network.log_scale], "lr": rate},
-            {"params": [network.output], "lr": rate * _OUTPUT_RATE},
-            {"params": [network.tag_offsets], "lr": rate * _TAG_OFFSET_RATE},
-        ]
+def _make_batches(rows: Offsets, settings: DescentSettings, random: np.random.Generator) -> list[Offsets]:
+    n_batches = math.ceil(len(rows) / settings.batch_size(len(rows)))
+    epochs = range(settings.n_epochs(len(rows), _EXAMPLE_BUDGET) if len(rows) else 0)
+    return [batch for _ in epochs for batch in np.array_split(random.permutation(rows), n_batches)]
 
-    def _take_posts(self, rows: Offsets) -> Tensor:
-        return torch.tensor(self._posts[rows], device=self.network.centre.device)
+
+def _normalise(rows: Floats) -> tuple[Floats, Floats]:
+    """Scale rows to length 1 in place, and also return their (rows, 1) lengths, or 1 for a row of zeros."""
+    norms = np.sqrt(np.vecdot(rows, rows))[:, None]
+    norms[norms == 0] = 1
+    rows /= norms
+    return rows, norms
+
+
+def _undo_normalise(gradient: Floats, normalised: Floats, norms: Floats) -> Floats:
+    """Turn a gradient for rows of length 1 into that for the rows that they were scaled from, in place."""
+    gradient -= normalised * np.vecdot(gradient, normalised)[:, None]
+    gradient /= norms
+    return gradient
 
 
 def _shrunk_mean(vectors: Floats) -> Floats:

@@ -76,7 +76,7 @@ class VectorIndex:
 
 
 def _create_graph(n_dimensions: int) -> Any:
-    require_extra("neural", "an index of vectors", "usearch")
+    require_extra("encoders", "an index of vectors", "usearch")
     from usearch.index import Index
 
     return Index(

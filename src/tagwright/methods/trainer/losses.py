@@ -8,6 +8,7 @@ import numpy as np
 from tagwright.arrays import Doubles
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.trainer.lazy_torch import F, Tensor, torch
+from tagwright.methods.trainer.sampling import sample_tags
 
 _PAIRWISE_LOSSES: dict[str, Callable[[Tensor], Tensor]] = {
     "bpr": lambda margins: F.softplus(-margins),
@@ -34,25 +35,13 @@ class Targets(NamedTuple):
 def sample_targets(
     tags: Csr, frequencies: Doubles, n_negatives: int, random: np.random.Generator, device: "torch.device"
 ) -> Targets:
-    """Choose the tags for a training step: all those of the batch, and a uniform sample.
-
-    Args:
-        tags: (posts, all tags), the true tags of the batch.
-        frequencies: (all tags,), the share of all training posts that have each tag.
-        n_negatives: The size of the uniform sample.
-        random: The source of the sample.
-        device: Where to put the tensors.
-    """
-    n_sampled = min(n_negatives, tags.width)
-    tag_ids = np.union1d(tags.indices, random.choice(tags.width, n_sampled, replace=False))
-    table = np.zeros((tags.height, len(tag_ids)), np.float32)
-    table[tags.entry_rows(), tag_ids.searchsorted(tags.indices)] = 1
-    # A frequent tag also enters through the batch's other posts. Uncorrected, it would be pushed down
-    # more often than a rare one.
-    inclusion = 1 - (1 - frequencies[tag_ids]) ** (tags.height - 1) * (1 - n_sampled / tags.width)
+    """Return the result of `sample_tags` as tensors on a device."""
+    tag_ids, truth, corrections = sample_tags(tags, frequencies, n_negatives, random)
+    table = np.zeros((truth.height, truth.width), np.float32)
+    table[truth.entry_rows(), truth.indices] = 1
     labels = torch.tensor(table, device=device)
-    log_q = torch.tensor(inclusion, dtype=torch.float32, device=device).log()
-    return Targets(torch.tensor(tag_ids, device=device), labels, (labels - 1) * log_q)
+    correction = (1 - labels) * torch.tensor(corrections, device=device)
+    return Targets(torch.tensor(tag_ids, device=device), labels, correction)
 
 
 def apply_head(logits: Tensor, head: str) -> Tensor:

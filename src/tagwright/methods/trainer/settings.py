@@ -15,17 +15,14 @@ Dropout = Annotated[
 ]
 
 
-class TrainerSettings(Settings):
-    """The settings of every method that is trained by `Trainer`."""
+class DescentSettings(Settings):
+    """The settings of every network that is trained by gradient descent."""
 
     passes: int | None = Field(
         None,
         ge=1,
         le=1000,
         description="The maximum number of epochs. By default it is 4 to 40, and higher for fewer posts.",
-    )
-    patience: int = Field(
-        3, ge=1, description="Training stops after this many epochs without a gain on the validation posts."
     )
     rate: Annotated[float, Between(3e-4, 2e-2, log=True)] = Field(
         0.005,
@@ -52,3 +49,11 @@ class TrainerSettings(Settings):
     def n_epochs(self, n_posts: int, example_budget: int) -> int:
         """Return `passes`, or else the number of epochs that shows about `example_budget` posts in all."""
         return self.passes or min(max(round(example_budget / max(n_posts, 1)), _MIN_EPOCHS), _MAX_EPOCHS)
+
+
+class TrainerSettings(DescentSettings):
+    """The settings of every method that is trained by `Trainer`."""
+
+    patience: int = Field(
+        3, ge=1, description="Training stops after this many epochs without a gain on the validation posts."
+    )

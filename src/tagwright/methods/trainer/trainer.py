@@ -1,4 +1,4 @@
-"""The one training loop, which the presets, `galaxc` and `dense-classifier` share.
+"""The one training loop, which the presets and `galaxc` share.
 
 - Adam's learning rate warms up linearly, and then falls linearly to 0.
 - Each step scores the batch's own tags and a sample of negatives, not every tag.

@@ -1,0 +1,156 @@
+"""A text encoder in 8 bits, which a model holds whole and ONNX Runtime runs on the CPU.
+
+The network scales each layer's input by the largest value in it. So it is given one text a call, on one
+thread, and no vector depends on its batch or on the number of threads. With no threads of its own, it also
+survives a fork.
+"""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagwright.arrays import Array, Floats, Ids, Stored, to_arrays
+from tagwright.core.cache import make_key
+from tagwright.core.extras import require_extra
+from tagwright.core.posts import Posts
+from tagwright.core.runtime import Runtime
+from tagwright.core.strings import Strings
+from tagwright.errors import SettingsError
+from tagwright.features.encoders.base import EncoderCache, post_texts, shorten_error
+from tagwright.features.encoders.pooling import Pooling
+from tagwright.features.encoders.sequences import SequenceEncoder
+from tagwright.kernels.quantised import QuantisedVectors
+
+TABLE_INPUTS = ("token_codes", "token_scales")
+"""The inputs under which a graph takes `OnnxEncoder.table`."""
+
+_TEXTS_PER_JOB = 16
+_FATAL_ONLY = 4
+
+
+@dataclass(frozen=True, eq=False)
+class OnnxEncoder:
+    """A transformer that encodes texts without PyTorch.
+
+    Attributes:
+        graph: The serialised ONNX model, whose first output is the (1, tokens, width) vectors of the tokens.
+        table: The embeddings of the tokens, unless the graph holds them. They are most of the weights, and
+            out here they are mapped from the model file, so that they cost no time to load.
+        tokenizer_json: The tokeniser, as one string.
+        prompts: What it reads before a post, and before a tag.
+        pooling: What it does with the graph's output.
+        max_tokens: How many of a text's first tokens it reads.
+    """
+
+    graph: Annotated[NDArray[np.uint8], Stored("graph")]
+    table: Annotated[QuantisedVectors | None, Stored("table")]
+    tokenizer_json: Annotated[Strings, Stored("tokenizer")]
+    prompts: Annotated[Strings, Stored("prompts")]
+    pooling: Annotated[Pooling, Stored("pooling")]
+    max_tokens: Annotated[int, Stored("tokens")]
+
+    def encode_posts(self, posts: Posts, runtime: Runtime) -> Floats:
+        """Return (posts, dimensions) vectors of length 1, or 0 for a post without text."""
+        session = self.load()
+        return session.encode(post_texts(posts), session.post_prompt, self.max_tokens, runtime, "posts")
+
+    def encode_tags(self, texts: list[str], runtime: Runtime) -> Floats:
+        session = self.load()
+        return session.encode(texts, session.tag_prompt, self.max_tokens, runtime, "tags")
+
+    def load(self) -> "OnnxSession":
+        """Return the encoder, ready to run. It is loaded only once."""
+        return _sessions.get(self, "cpu", lambda: OnnxSession(self))
+
+    def with_loaded(self, session: "OnnxSession") -> "OnnxEncoder":
+        """Remember the session of an encoder that differs only in `max_tokens`."""
+        _sessions.get(self, "cpu", lambda: session)
+        return self
+
+
+class OnnxSession(SequenceEncoder):
+    """A loaded `OnnxEncoder`, which any number of threads can share.
+
+    It takes the `tokenizer` of another session, if there is one, since a large one takes a second to load.
+    """
+
+    def __init__(self, encoder: OnnxEncoder, tokenizer: Any = None) -> None:
+        require_extra("encoders", "a model with an encoder", "onnxruntime", "tokenizers")
+        from tokenizers import Tokenizer
+
+        self.tokenizer = tokenizer or Tokenizer.from_str(encoder.tokenizer_json[0])
+        self.tokenizer.no_padding()
+        self.tokenizer.no_truncation()
+        self.post_prompt, self.tag_prompt = encoder.prompts
+        self.max_tokens = encoder.max_tokens
+        self._graph, self._pooling = encoder.graph, encoder.pooling
+        table = () if encoder.table is None else (encoder.table.codes, encoder.table.scales[:, None])
+        self._table = dict(zip(TABLE_INPUTS, table, strict=False))
+        self._session = open_session(encoder.graph.tobytes())
+        self._input_names = [each.name for each in self._session.get_inputs()]
+        self.dimensions = self._encode_batch(self.tokenise(["a"], "", self.max_tokens), "").shape[1]
+
+    def fingerprint(self) -> str:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> str:
+        import onnxruntime
+
+        arrays = self._graph, *self._table.values(), *to_arrays(self._pooling).values()
+        prompts = (self.post_prompt, self.tag_prompt) if self._pooling.skips_prompt else ()
+        return make_key("onnxruntime", onnxruntime.__version__, prompts, *arrays)
+
+    def _make_batches(self, rows: list[int], sequences: Sequence[Ids]) -> Iterator[list[int]]:
+        return (rows[start : start + _TEXTS_PER_JOB] for start in range(0, len(rows), _TEXTS_PER_JOB))
+
+    def _encode_batch(self, sequences: list[Ids], prompt: str) -> Array:
+        n_skipped = self.count_prompt_tokens(prompt) if self._pooling.skips_prompt else 0
+        return np.array([self._pooling.apply(self._run(token_ids), n_skipped) for token_ids in sequences])
+
+    def _run(self, token_ids: Ids) -> Floats:
+        inputs = make_inputs(token_ids) | self._table
+        tokens: Floats = self._session.run(None, {name: inputs[name] for name in self._input_names})[0][0]
+        return tokens
+
+
+def make_inputs(token_ids: Ids) -> dict[str, Array]:
+    """Return a batch of one sequence, as every input that an exported transformer may ask for."""
+    batch = token_ids.astype(np.int64)[None]
+    return {
+        "input_ids": batch,
+        "attention_mask": np.ones(batch.shape, np.int64),
+        "token_type_ids": np.zeros(batch.shape, np.int64),
+        "position_ids": np.arange(batch.size, dtype=np.int64)[None],
+    }
+
+
+def open_session(graph: bytes) -> Any:
+    """Return an `InferenceSession` that runs on the calling thread."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It reads this when it is imported.
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_mem_pattern = False  # It would keep a plan for each length of text.
+    options.log_severity_level = _FATAL_ONLY
+    # A graph may name files to read its weights from, which one out of a model file must not do.
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
+    try:
+        # The operator that this optimiser brings in is four times as slow as the two that it replaces.
+        return onnxruntime.InferenceSession(
+            graph, options, ["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
+        )
+    except Exception as error:  # Its errors have no common base.
+        raise SettingsError(
+            f"ONNX Runtime {onnxruntime.__version__} cannot load the encoder ({shorten_error(error)}); "
+            "run: pip install --upgrade onnxruntime"
+        ) from None
+
+
+_sessions = EncoderCache[OnnxSession]()
