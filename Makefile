@@ -2,12 +2,11 @@ BASE_PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PYTHON := $(BIN)/python
-KERNELS := src/tagwright/kernels
 DEMO_MODEL := build/cooking.model
 
-.PHONY: demo test lint docs bench compile programs servers gitea wordpress
+.PHONY: demo test lint docs bench compile signatures programs servers gitea wordpress
 
-demo: $(VENV)/.installed $(VENV)/.kernels
+demo: $(VENV)/.installed
 	@mkdir -p $(dir $(DEMO_MODEL))
 	$(BIN)/tagwright train examples/cooking.jsonl -o $(DEMO_MODEL)
 	$(BIN)/tagwright suggest $(DEMO_MODEL) "My sourdough loaf is flat and will not rise" -k 3
@@ -18,8 +17,11 @@ test:
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # Otherwise each test process would compile the common kernels for itself.
-compile: $(VENV)/.installed-dev $(VENV)/.kernels
+compile: $(VENV)/.installed-dev
 	$(PYTHON) -c 'import tagwright; tagwright.train("examples/cooking.jsonl").suggest("bread")'
+
+signatures: $(VENV)/.installed
+	$(PYTHON) -m tests.kernels.signatures > src/tagwright/kernels/precompile.jsonl
 
 # The pages' tests need Chromium and Firefox, and those of keywords exiftool. They are installed only for root with apt.
 programs:
@@ -61,7 +63,7 @@ lint: $(VENV)/.installed-dev
 docs: $(VENV)/.installed-dev
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --quiet
 
-bench: $(VENV)/.installed $(VENV)/.kernels
+bench: $(VENV)/.installed
 	$(PYTHON) -m benchmarks $(ARGS)
 
 $(PYTHON):
@@ -76,9 +78,4 @@ $(VENV)/.installed: pyproject.toml | $(PYTHON)
 $(VENV)/.installed-dev: $(VENV)/.installed
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check "pip>=25.1"
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check --group dev
-	@touch $@
-
-# Numba's cache notices a change to a kernel's own file, but not to a helper that it calls in another.
-$(VENV)/.kernels: $(shell find $(KERNELS) -name '*.py') | $(PYTHON)
-	@find $(KERNELS) -name '*.nb[ic]' -delete
 	@touch $@

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
@@ -20,6 +20,7 @@ from tagwright.engine.train import (
 from tagwright.errors import FeedbackError, ModelFileError
 from tagwright.io.outputs import check_output
 from tagwright.io.schema import ReadOptions
+from tagwright.kernels.precompile import precompiling
 from tagwright.methods.registry import DEFAULT_METHOD, find_method
 from tagwright.storage.feedback_log import FeedbackLog
 from tagwright.storage.feedback_rows import Erasure
@@ -94,7 +95,8 @@ def train(
     settings = add_shortcuts(settings, encoder, untagged, vocabulary_only or None)
     parsed = parse_settings(method_type, include, settings)
     posts, entries = read_training_input(posts, vocabulary, ReadOptions(**options), runtime)
-    model = train_model(posts, entries, method_type, parsed, runtime)
+    with precompiling() if method_type.name == DEFAULT_METHOD and runtime.threads > 1 else nullcontext():
+        model = train_model(posts, entries, method_type, parsed, runtime)
     return Tagger(model, replace(runtime, cluster=""))
 
 

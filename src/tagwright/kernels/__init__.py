@@ -3,7 +3,8 @@
 Every sum runs in a fixed order, so a result has the same bits in any batch and on any number of threads.
 A public function documents its arrays, and allocates those that the private kernel behind it fills.
 
-- Building blocks: `jit`, `compiler`, `sparse`, `top_k`, `lanes`, `linalg`, `quantised`.
+- Compiling: `jit`, `compiler`, `cache`, `precompile`.
+- Building blocks: `sparse`, `top_k`, `lanes`, `linalg`, `quantised`.
 - Text features: `text`, `tfidf`.
 - The label tree: `centroids`, `clustering`, `solver`, `beam_search`.
 - The other sources of `auto`, and its ranker: `retrieval`, `name_match`, `mlp`, `forests`.

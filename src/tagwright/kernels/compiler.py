@@ -15,8 +15,8 @@ from llvmlite.binding import Linkage
 from numba.core import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
-from numba.core.compiler_machinery import AnalysisPass, register_pass
-from numba.core.typed_passes import AnnotateTypes
+from numba.core.compiler_machinery import register_pass
+from numba.core.typed_passes import NopythonRewrites
 
 _resolved: dict[tuple[Any, ...], tuple[Any, Any]] = {}
 
@@ -29,7 +29,7 @@ class Compiler(CompilerBase):  # type: ignore[misc]
         context = self.state.typingctx = copy.copy(self.state.typingctx)
         context.resolve_function_type = partial(_resolve_once, context.resolve_function_type)
         passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        passes.add_pass_after(_ChooseLibrary, AnnotateTypes)
+        passes.passes = [(_ChooseSteps if step is NopythonRewrites else step, _) for step, _ in passes.passes]
         passes.finalize()
         return [passes]
 
@@ -46,14 +46,11 @@ def _resolve_once(resolve: Any, function: Any, arguments: Any, keywords: Any) ->
     return signature
 
 
-@register_pass(mutates_CFG=False, analysis_only=True)
-class _ChooseLibrary(AnalysisPass):  # type: ignore[misc]
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _ChooseSteps(NopythonRewrites):  # type: ignore[misc]
     """Decides how a function becomes machine code, once its types are known."""
 
-    _name = "tagwright_choose_library"
-
-    def __init__(self) -> None:  # Abstract in Numba.
-        super().__init__()
+    _name = "tagwright_choose_steps"
 
     def run_pass(self, state: Any) -> bool:
         context = state.targetctx = state.targetctx.subtarget(enable_nrt=_needs_reference_counts(state))
@@ -65,7 +62,8 @@ class _ChooseLibrary(AnalysisPass):  # type: ignore[misc]
             state.library = _KernelLibrary(context.codegen(), state.func_id.func_qualname)
             state.library.counts_references = context.enable_nrt
             state.library.enable_object_caching()
-        return False
+        # The rewrites are of array expressions, which allocate.
+        return bool(context.enable_nrt and super().run_pass(state))
 
 
 def _needs_reference_counts(state: Any) -> bool:

@@ -45,7 +45,8 @@ def drop_conflicts(
     """
     kept, kept_scores = np.full((len(tags), k), -1, np.int32), np.zeros((len(tags), k), np.float32)
     ranked = np.ascontiguousarray(tags, np.int32), np.ascontiguousarray(scores, np.float32)
-    _drop_conflicts(*ranked, known, tag_ids, pairs, groups, float(threshold), kept, kept_scores)
+    taken = np.empty((len(known.indices) + k, 2), np.int64)
+    _drop_conflicts(*ranked, known, tag_ids, pairs, groups, float(threshold), taken, kept, kept_scores)
     return kept, kept_scores
 
 
@@ -72,32 +73,30 @@ def _drop_conflicts(
     pairs: Mask,
     groups: Ids,
     threshold: float,
+    taken: NDArray[np.int64],
     kept: Ids,
     kept_scores: Floats,
 ) -> None:
+    """`taken` is scratch space for each tag that a post has so far: its position in `tag_ids`, and group."""
     for row in range(len(tags)):
-        # The tags that the post has so far, as positions in `tag_ids` and as groups.
-        positions, taken_groups = [0][:0], [0][:0]
         first_known, n_known = known.indptr[row], known.indptr[row + 1] - known.indptr[row]
-        n_kept = 0
+        n_kept = n_taken = 0
         for column in range(-n_known, tags.shape[1]):  # The known tags come first.
             is_known = column < 0
             tag = np.int64(known.indices[first_known + n_known + column] if is_known else tags[row, column])
             if tag < 0 or n_kept == kept.shape[1]:
                 break
             at = find_sorted(tag_ids, 0, len(tag_ids), tag)
-            group = int(groups[tag]) if tag < len(groups) else NO_GROUP
+            group = np.int64(groups[tag]) if tag < len(groups) else NO_GROUP
             if not is_known:
-                conflicts = group != NO_GROUP and group in taken_groups
-                if at >= 0:
-                    for other in positions:
-                        conflicts |= pairs[at, other]
+                conflicts = False
+                for other in range(n_taken):
+                    conflicts |= at >= 0 and taken[other, 0] >= 0 and pairs[at, taken[other, 0]]
+                    conflicts |= group != NO_GROUP and group == taken[other, 1]
                 if conflicts:
                     continue
                 kept[row, n_kept], kept_scores[row, n_kept] = tag, scores[row, column]
                 n_kept += 1
-            if is_known or scores[row, column] >= threshold:
-                if at >= 0:
-                    positions.append(at)
-                if group != NO_GROUP:
-                    taken_groups.append(group)
+            if (is_known or scores[row, column] >= threshold) and (at >= 0 or group != NO_GROUP):
+                taken[n_taken, 0], taken[n_taken, 1] = at, group
+                n_taken += 1

@@ -1,4 +1,12 @@
-"""Decorators that compile a function on first use, to run without the interpreter lock."""
+"""Decorators that compile a function on first use, to run without the interpreter lock.
+
+A first training waits for its kernels to compile, at about a second for every 80 lines. To keep that short:
+
+- Allocate in the Python caller. An allocation, a list or `.view()` makes a kernel take half as long again.
+- Write loops. NumPy's functions and array expressions are compiled too: `array.max()` takes 0.7 s.
+- Pass the same types in every call. A kernel or a helper is compiled again for each other dtype or layout,
+  and for a read-only array.
+"""
 
 import logging
 from collections.abc import Callable
@@ -6,10 +14,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
+from tagwright.kernels.cache import KernelCache
 from tagwright.kernels.compiler import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -28,12 +35,11 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache the machine code on disk.
 
     Kernels are serial, and run side by side on a thread pool, because Numba's own threads do not survive a
-    fork. The cache notices a change to the kernel's own file only, so `make` clears it when any kernel
-    changes.
+    fork.
     """
     compiled = numba.njit(**_OPTIONS)(function)
     try:
-        compiled._cache = _Cache(function)
+        compiled._cache = KernelCache(function)
     except RuntimeError:
         _notice.message = "Compiling kernels. Set NUMBA_CACHE_DIR to a writable folder to do this only once."
     return cast(Function, compiled)
@@ -47,15 +53,6 @@ def helper(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Compile a small helper into the hot loop that calls it."""
     return cast(Function, register_jitable(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)(function))
-
-
-class _Cache(FunctionCache):  # type: ignore[misc]
-    """Loads a kernel without first importing all that Numba can compile, which includes SciPy."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
 
 
 class _CompilationNotice(event.Listener):  # type: ignore[misc]

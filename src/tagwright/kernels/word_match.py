@@ -88,9 +88,9 @@ def measure_words(
     """
     features = np.zeros((len(pairs.columns), len(WORD_FEATURES)), np.float32)
     found = np.zeros((names.width, _GAP + 1), np.float32)
-    _measure_words(
-        names, first_names, word_facts, text_indptr, similar, pairs.indptr, pairs.columns, found, features
-    )
+    match = np.zeros(len(WORD_FEATURES), np.float32)
+    candidates = pairs.indptr, pairs.columns
+    _measure_words(names, first_names, word_facts, text_indptr, similar, *candidates, found, match, features)
     return features.T
 
 
@@ -124,10 +124,10 @@ def _measure_words(
     indptr: Offsets,
     tag_ids: Ids,
     found: Floats,
+    match: Floats,
     out: Floats,
 ) -> None:
-    """Fill `out`, (n_pairs, n_features). `found` is (n_words, 5) scratch space of zeros."""
-    match = np.zeros(len(WORD_FEATURES), np.float32)
+    """Fill `out`, (n_pairs, n_features). `found`, (n_words, 5) zeros, and `match`, one row, are scratch."""
     for row in range(len(indptr) - 1):
         start, title_end, stop = text_indptr[2 * row], text_indptr[2 * row + 1], text_indptr[2 * row + 2]
         for at in range(start, stop):
