@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from llvmlite.binding import Linkage
-from numba.core import types
+from numba import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass

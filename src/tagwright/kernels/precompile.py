@@ -18,7 +18,8 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import event, types
+from numba import types
+from numba.core import event
 
 SIGNATURES = Path(__file__).with_suffix(".jsonl")
 
