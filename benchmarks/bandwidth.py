@@ -76,9 +76,11 @@ def _solving(features: Any, tags: Any) -> dict[str, list[tuple[float, float]]]:
     """By the size of a block's table: the bytes that it read, and the seconds that it took."""
     spent, descend = defaultdict(list), solver._descend
 
-    def noted(local: Any, positives: Any, lanes: int, order: Any, ridge: Any, weights: Any) -> None:
-        _, seconds = timed(descend, local, positives, lanes, order, ridge, weights)
-        read = local.shared.lengths()[order].sum() * (_ROW_BYTES + _ENTRY_BYTES)
+    def noted(rows: Any, *arguments: Any) -> None:
+        _, seconds = timed(descend, rows, *arguments)
+        order, weights = arguments[4], arguments[-2]
+        read = rows.lengths()[order].sum() * (_ROW_BYTES // 2 + _ENTRY_BYTES)  # Its weights have 16 bits.
+        weights = weights[: rows.width + rows.height]
         spent[next(size for size, most in _SIZES.items() if weights.nbytes <= most)].append((read, seconds))
 
     classifier = tagwright.TagClassifier(method="label-tree", threads=1)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tagwright.kernels.centroids import centroids, downweight_common_features, squared_distances
+from tagwright.kernels.centroids import centroids, squared_distances
 from tagwright.kernels.sparse import Csr
 from tests.kernels import twins
 
@@ -17,11 +17,10 @@ def test_a_centroid_is_the_unit_sum_of_its_strongest_features():
         assert total[~kept].max() <= total[kept].min(initial=np.inf) * 1.01
 
 
-def test_a_feature_is_weighted_down_by_the_rows_that_have_it():
-    rows = np.zeros((91, 2), np.float32)
-    rows[:, 0], rows[:6, 1] = 1, 1
-    downweight_common_features(weighted := Csr.from_scipy(rows))
-    np.testing.assert_allclose(twins.dense(weighted)[[0, 90]], [[6, 11] / np.hypot(6, 11), [1, 0]], rtol=1e-5)
+def test_weights_apply_before_the_strongest_features_are_chosen():
+    rows, weights = Csr.from_scipy([[5, 3, 0], [5, 0, 2]]), np.array([0.1, 1, 2], np.float32)
+    found = centroids(rows, Csr.from_sets([[0, 1]], 2), 2, weights)
+    np.testing.assert_allclose(twins.dense(found), [[0, 0.6, 0.8]], rtol=1e-5)
 
 
 def test_squared_distances_equal_the_dense_ones():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tagwright.kernels.clustering import run_serially, spherical_kmeans
-from tagwright.kernels.solver import RowExtractor
+from tagwright.kernels.local_rows import RowExtractor
 from tagwright.kernels.sparse import Csr
 from tests.kernels import twins
 

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from tagwright.kernels.lanes import LANES
+from tagwright.kernels.solver import BIAS_VARIANCE
 from tagwright.kernels.sparse import Csr
+from tagwright.kernels.tree_weights import LANE_BITS
 
 
 def random_rows(rows, width, density, seed=0):
@@ -29,27 +30,39 @@ def dense(matrix):
 
 def descend(features, positive, order, cost):
     """Fit one squared-hinge classifier by dual coordinate descent. The last weight is the bias."""
-    rows = np.column_stack([features, np.ones(len(features))])
-    signs = np.where(positive, 1.0, -1.0)
+    constant, signs = np.sqrt(BIAS_VARIANCE), np.where(positive, 1.0, -1.0)
+    rows = np.column_stack([features, np.full(len(features), constant)])
     weights, duals, ridge = np.zeros(rows.shape[1]), np.zeros(len(rows)), 1 / (2 * cost)
+    weights[-1] = signs.mean() / constant
     for row in order:
         gradient = signs[row] * rows[row] @ weights - 1 + ridge * duals[row]
         updated = max(duals[row] - gradient / (rows[row] @ rows[row] + ridge), 0)
         weights += (updated - duals[row]) * signs[row] * rows[row]
         duals[row] = updated
+    weights[-1] *= constant
     return weights
 
 
-def block_weights(keys, codes, scale, width):
-    """Return a block's weights as a (features, 32) array."""
-    weights = np.zeros(width * LANES)
-    weights[keys] = codes * np.float64(scale)
-    return weights.reshape(width, LANES)
+def group_weights(pages, keys, codes, scales, width, lane_bits=LANE_BITS):
+    """Return a group's weights as a (features, lanes) array."""
+    n_pages, (high_bits, lanes) = len(pages) - 1, np.divmod(keys.astype(np.int64), 2**lane_bits)
+    weights = np.zeros((width, scales.size))
+    weights[high_bits * n_pages + np.arange(n_pages).repeat(np.diff(pages)), lanes] = codes
+    return weights * scales.ravel()
 
 
-def tree_block(tree, block, width):
-    stored = slice(*tree.block_weights[block : block + 2])
-    return block_weights(tree.keys[stored], tree.codes[stored], tree.scales[block], width)
+def node_weights(tree, node, width):
+    """Return the weights of all of a node's classifiers as a (features, lanes) array."""
+    scales, size = tree.scales[slice(*tree.node_blocks[node : node + 2])].ravel(), 2**tree.lane_bits
+    groups = []
+    for at, group in enumerate(range(*tree.node_groups[node : node + 2])):
+        own, lanes = slice(*tree.group_weights[group : group + 2]), slice(at * size, (at + 1) * size)
+        groups.append(
+            group_weights(
+                tree.pages[group], tree.keys[own], tree.codes[own], scales[lanes], width, tree.lane_bits
+            )
+        )
+    return np.hstack(groups)
 
 
 def score_every_tag(tree, queries, tags):
@@ -57,12 +70,12 @@ def score_every_tag(tree, queries, tags):
     scores = np.full((len(queries), tags), -np.inf)
     pending = [(0, np.zeros(len(queries)))]
     for node, path_score in pending:
-        for block in range(*tree.node_blocks[node : node + 2]):
-            slack = 1 - queries @ tree_block(tree, block, queries.shape[1]) - tree.biases[block]
-            below = path_score[:, None] - ((slack + np.sqrt(slack**2 + 0.05)) / 2) ** 3
-            for lane in np.flatnonzero(tree.children[block] >= 0):
-                if tree.is_leaf[node]:
-                    scores[:, tree.children[block, lane]] = below[:, lane]
-                else:
-                    pending.append((tree.children[block, lane], below[:, lane]))
+        blocks = slice(*tree.node_blocks[node : node + 2])
+        slack = 1 - queries @ node_weights(tree, node, queries.shape[1]) - tree.biases[blocks].ravel()
+        below = path_score[:, None] - ((slack + np.sqrt(slack**2 + 0.05)) / 2) ** 3
+        for child, child_score in zip(tree.children[blocks].ravel(), below.T, strict=True):
+            if child >= 0 and tree.is_leaf[node]:
+                scores[:, child] = child_score
+            elif child >= 0:
+                pending.append((child, child_score))
     return scores

@@ -8,6 +8,7 @@ import numpy as np
 
 from tagwright.arrays import Array
 from tagwright.core.posts import EXCLUDED, TAG_FIELDS, Posts, add_row_numbers
+from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.kernels.sparse import Csr
 
@@ -30,6 +31,8 @@ class Dataset:
         raw_tags: (posts, tags). The tags as they were given, if `denoise` has taken some out of `tags`.
         background: A sample of the collection's posts that are not tagged yet. They show how common a word
             is, and how high a tag usually scores.
+        vectorize: In training, turns further texts into rows of `tfidf`. It is `None` unless all of that
+            view's columns are terms.
     """
 
     posts: Posts
@@ -40,6 +43,7 @@ class Dataset:
     untagged_weight: float | None = None
     raw_tags: Csr | None = None
     background: Posts = _NO_POSTS
+    vectorize: Callable[[Posts, Runtime], Csr] | None = None
 
     def __len__(self) -> int:
         return len(self.posts)

@@ -45,7 +45,8 @@ def fit_views(
             view, features = result
             fitted.append(view)
             dataset = replace(dataset, views={**dataset.views, **features})
-    return Views(tuple(fitted)), dataset
+    views = Views(tuple(fitted))
+    return views, views.offer_vectorizer(dataset)
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,12 @@ class Views:
     def get(self, view_type: type[ViewType]) -> ViewType | None:
         """Return the model's view of this type, if it has one."""
         return next((view for view in self.fitted if isinstance(view, view_type)), None)
+
+    def offer_vectorizer(self, dataset: Dataset) -> Dataset:
+        """Return a dataset that has these views' features, with its `vectorize` to match."""
+        view = self.get(text.TfidfView)
+        has_only_terms = view and dataset.views[text.TFIDF].width == len(view.idf)
+        return replace(dataset, vectorize=view.vectorize if view and has_only_terms else None)
 
     def media_fields(self) -> list[str]:
         """Return the media fields that the model computes features of."""

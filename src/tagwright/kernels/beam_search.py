@@ -1,20 +1,21 @@
 """Beam search down a label tree of linear classifiers, for a batch of queries.
 
 The queries are taken node by node. Where enough of them share a node, its weights are unpacked into a dense
-table; otherwise each feature is found by binary search.
+table; otherwise each feature is found by binary search. Both add the same products in the same order, so the
+batch makes no difference to a result.
 """
 
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tagwright.arrays import Floats, Ids, Mask, Offsets, Stored
-from tagwright.kernels.jit import helper, inline, kernel
+from tagwright.arrays import Array, Floats, Ids
+from tagwright.kernels.jit import inline, kernel
 from tagwright.kernels.lanes import (
     LANES,
     at_least,
     load,
+    load_integers,
     lowest_bit,
     prefetch,
     splat,
@@ -22,50 +23,61 @@ from tagwright.kernels.lanes import (
     store,
     zero_table,
 )
-from tagwright.kernels.sparse import Csr, Indices, span
+from tagwright.kernels.sparse import Csr, Indices
 from tagwright.kernels.top_k import TopK, push, sort_top_k
+from tagwright.kernels.tree_weights import BLOCKS_PER_GROUP, ClassifierTree
 
-_LOOKUP_COST = 24
-"""Finding a feature in a block by binary search costs about as much as unpacking this many weights."""
-_MIN_QUERIES_TO_UNPACK = 8
-"""For fewer queries than this, even getting the scratch space costs more than it saves."""
-_LOOKUPS_AT_ONCE = 256
+_LOOKUP_COST = 12
+"""Finding a feature in a group by binary search costs about as much as unpacking this many weights."""
+_MIN_QUERIES_TO_UNPACK = 32
+"""For fewer queries than this, even getting the space for a dense table costs more than it saves."""
+_FEATURES_AT_ONCE = 256
 _HINGE_SMOOTHING = 0.05
-_ONE, _LANE_BITS, _LANE_MASK = map(np.uint32, (1, LANES.bit_length() - 1, LANES - 1))
+_ZERO, _ONE = np.uint64(0), np.uint64(1)
 
 
-class ClassifierTree(NamedTuple):
-    """A tree with a linear classifier for each child of each node, stored 32 to a block. Node 0 is the root.
+class _Visits(NamedTuple):
+    """For each node of one level, a linked list of the queries that reach it. Visit 0 ends a list.
 
     Attributes:
-        node_blocks: (n_nodes + 1,) int64, where each node's blocks start.
-        is_leaf: (n_nodes,) bool. A leaf's children are tags, and any other node's are nodes.
-        children: (n_blocks, 32) int32, with -1 in an unused lane.
-        biases: (n_blocks, 32) float32.
-        scales: (n_blocks,) float32. A weight is its code times its block's scale.
-        block_weights: (n_blocks + 1,) int64, where each block starts in `keys` and `codes`.
-        keys: (n_weights,) uint32, `feature * 32 + lane`, sorted within a block.
-        codes: (n_weights,) int16, the quantised weights.
+        first: (n_nodes,), each node's first visit.
+        links: (n_visits, 2), each visit's query, and the node's next visit.
+        scores: (n_visits,), the score of the query's path to the node.
     """
 
-    node_blocks: Annotated[Offsets, Stored("node_blocks")]
-    is_leaf: Annotated[Mask, Stored("is_leaf")]
-    children: Annotated[Ids, Stored("children")]
-    biases: Annotated[Floats, Stored("biases")]
-    scales: Annotated[Floats, Stored("scales")]
-    block_weights: Annotated[Offsets, Stored("block_weights")]
-    keys: Annotated[Indices, Stored("keys")]
-    codes: Annotated[NDArray[np.int16], Stored("steps")]
+    first: Ids
+    links: Ids
+    scores: Floats
 
 
-class _DenseBlock(NamedTuple):
-    """Scratch space for one block as a dense table. Row 0 stands for every feature without a weight."""
+class _Scratch(NamedTuple):
+    """The space in which queries are multiplied with one group.
 
-    feature_rows: Indices
-    table: Floats
+    Attributes:
+        products: A flat table with a row for each block: one query's products with the group's codes.
+        found: (4, _FEATURES_AT_ONCE), what is known so far of where a query's features are.
+        table: A flat table of the codes, if they are unpacked, with a row for each feature and block.
+        numbers: Each feature's number in `table`, from 1, or 0 if it has no weight. A feature's *slot* here
+            goes by its page first, so that unpacking writes in order.
+        slots: The slot of each number.
+    """
 
+    products: Floats
+    found: Indices
+    table: Array
+    numbers: Indices
+    slots: Indices
 
-_NO_DENSE_BLOCK = _DenseBlock(np.zeros(0, np.uint32), zero_table(1))
+    @classmethod
+    def allocate(cls, n_slots: int, dtype: Any) -> Self:
+        """With no slots, nothing can be unpacked."""
+        return cls(
+            np.empty(BLOCKS_PER_GROUP * LANES, np.float32),
+            np.empty((4, _FEATURES_AT_ONCE), np.uint32),
+            zero_table((n_slots + 1) * BLOCKS_PER_GROUP, dtype).ravel() if n_slots else np.empty(0, dtype),
+            np.zeros(n_slots, np.uint32),
+            np.empty(n_slots + 1, np.uint32),
+        )
 
 
 def beam_search(tree: ClassifierTree, queries: Csr, beam: int, k: int) -> TopK:
@@ -80,133 +92,188 @@ def beam_search(tree: ClassifierTree, queries: Csr, beam: int, k: int) -> TopK:
     Returns:
         The tags, best first, and the logarithms of their scores.
     """
-    top_tags, frontier = TopK.empty(queries.height, k), TopK.empty(queries.height, 1)
-    frontier.ids[:], frontier.scores[:] = 0, 0
-    dense = _NO_DENSE_BLOCK
-    if queries.height >= _MIN_QUERIES_TO_UNPACK:
-        dense = _DenseBlock(np.zeros(queries.width, np.uint32), zero_table(queries.width + 1))
-    while len(visits := np.flatnonzero(frontier.ids >= 0)):
-        # Taking the visits node by node keeps each node's weights in the cache.
-        visits = visits[np.argsort(frontier.ids.ravel()[visits], kind="stable")]
-        top_nodes = TopK.empty(queries.height, beam)
-        _expand_frontier(tree, queries, frontier, visits, dense, top_nodes, top_tags)
-        frontier = top_nodes
+    n_queries, n_nodes = queries.height, len(tree.is_leaf)
+    n_slots = ((queries.width >> tree.page_bits) + 1) << tree.page_bits
+    scratch = _Scratch.allocate(n_slots if n_queries >= _MIN_QUERIES_TO_UNPACK else 0, tree.codes.dtype)
+    top_tags, frontier = TopK.empty(n_queries, k), TopK.empty(n_queries, min(beam, n_nodes))
+    n_visits = frontier.ids.size + 1
+    visits = _Visits(
+        np.zeros(n_nodes, np.int32), np.empty((n_visits, 2), np.int32), np.empty(n_visits, np.float32)
+    )
+    _search(tree, queries, frontier, visits, scratch, top_tags)
     sort_top_k(top_tags)
     return top_tags
 
 
 @kernel
-def _expand_frontier(
-    tree: ClassifierTree,
-    queries: Csr,
-    frontier: TopK,
-    visits: Offsets,
-    dense: _DenseBlock,
-    top_nodes: TopK,
-    top_tags: TopK,
+def _search(
+    tree: ClassifierTree, queries: Csr, frontier: TopK, visits: _Visits, scratch: _Scratch, top_tags: TopK
 ) -> None:
-    """Score the children of the frontier's nodes, and push them to `top_nodes` or `top_tags`.
-
-    `visits` holds flat positions in the frontier, grouped by node.
-    """
-    nodes, beam = frontier.ids.ravel(), frontier.ids.shape[1]
-    scratch, positions = np.empty((1, LANES), np.float32), np.empty(_LOOKUPS_AT_ONCE, np.uint32)
+    """Fill the heaps of `top_tags`. Those of `frontier` start empty, and get each level's best nodes."""
+    for query in range(len(frontier.ids)):
+        frontier.ids[query, 0], frontier.scores[query, 0] = 0, 0
     start = 0
-    while start < len(visits):
-        node, stop, n_lookups = nodes[visits[start]], start, 0
-        while stop < len(visits) and nodes[visits[stop]] == node:
-            query = visits[stop] // beam
-            n_lookups += queries.indptr[query + 1] - queries.indptr[query]
-            stop += 1
-        top = top_tags if tree.is_leaf[node] else top_nodes
-        for block in range(tree.node_blocks[node], tree.node_blocks[node + 1]):
-            weights = slice(tree.block_weights[block], tree.block_weights[block + 1])
-            keys, codes = tree.keys[weights], tree.codes[weights]
-            use_dense = len(dense.feature_rows) > 0 and n_lookups * _LOOKUP_COST > len(keys)
-            if use_dense:
-                _unpack(keys, codes, dense)
-            for visit in range(start, stop):
-                query, position = divmod(visits[visit], beam)
-                path_score = frontier.scores[query, position]
-                if path_score < top.scores[query, 0]:
-                    continue  # Scores only fall on the way down.
-                if use_dense:
-                    products = _dense_dot(queries, query, dense)
-                else:
-                    _lookup_dot(queries, query, keys, codes, positions, scratch)
-                    products = load(scratch, 0)
-                margins = products * splat(tree.scales[block]) + load(tree.biases, block)
-                scores = splat(path_score) - _cubed_hinge(margins)
-                store(scratch, 0, scores)
-                good_lanes = at_least(scores, splat(top.scores[query, 0]))
-                while good_lanes:
-                    lane = lowest_bit(good_lanes)
-                    good_lanes &= good_lanes - 1
-                    if tree.children[block, lane] >= 0:
-                        push(top, query, tree.children[block, lane], scratch[0, lane])
-            if use_dense:
-                for key in keys:
-                    dense.feature_rows[key // LANES] = 0
+    while True:
+        stop = _list_visits(frontier, visits)
+        if stop == 0:
+            return
+        # Nodes are numbered level by level. Taking them one by one keeps their weights in the cache.
+        for node in range(start, stop):
+            if visits.first[node]:
+                _expand(tree, queries, node, visits, scratch, top_tags if tree.is_leaf[node] else frontier)
         start = stop
 
 
 @inline
-def _cubed_hinge(margins: Any) -> Any:
-    """Return max(0, 1 - margin)^3, with its corner rounded so that sure answers do not all tie."""
-    slack = splat(1) - margins
-    hinge = (slack + square_root(slack * slack + splat(_HINGE_SMOOTHING))) * splat(0.5)
-    return hinge * hinge * hinge
-
-
-@helper
-def _unpack(keys: Indices, codes: Any, dense: _DenseBlock) -> None:
-    n_rows, previous = np.uint32(0), np.int64(-1)
-    for key in keys:
-        n_rows = np.uint32(n_rows + (key // LANES != previous))
-        previous = key // LANES
-        dense.feature_rows[key // LANES] = n_rows
-    for row in range(1, n_rows + 1):
-        store(dense.table, row, splat(0))
-    for at, key in enumerate(keys):
-        dense.table[dense.feature_rows[key // LANES], key % LANES] = codes[at]
+def _list_visits(frontier: TopK, visits: _Visits) -> int:
+    """Move the frontier to `visits`. Return one more than its highest node, or 0 if it is empty."""
+    visit = stop = 0
+    for query in range(len(frontier.ids)):
+        for position in range(frontier.ids.shape[1]):
+            node = frontier.ids[query, position]
+            if node >= 0:
+                visit, stop = visit + 1, max(stop, node + 1)
+                visits.links[visit, 0], visits.links[visit, 1] = query, visits.first[node]
+                visits.first[node], visits.scores[visit] = visit, frontier.scores[query, position]
+                frontier.ids[query, position], frontier.scores[query, position] = -1, -np.inf
+    return stop
 
 
 @inline
-def _dense_dot(queries: Csr, query: Any, dense: _DenseBlock) -> Any:
-    total = splat(0)
-    for entry in span(queries.indptr, query):
-        row = dense.feature_rows[queries.indices[entry]]
-        total = total + splat(queries.values[entry]) * load(dense.table, row)
-    return total
+def _expand(
+    tree: ClassifierTree, queries: Csr, node: int, visits: _Visits, scratch: _Scratch, top: TopK
+) -> None:
+    """Score a node's children for each query that reaches it, and push them to `top`."""
+    n_lookups, visit = 0, visits.first[node]
+    while visit:
+        query, visit = visits.links[visit, 0], visits.links[visit, 1]
+        n_lookups += queries.indptr[query + 1] - queries.indptr[query]
+    first_block = tree.node_blocks[node]
+    for group in range(tree.node_groups[node], tree.node_groups[node + 1]):
+        n_blocks = min((1 << tree.lane_bits) // LANES, tree.node_blocks[node + 1] - first_block)
+        unpacks = len(scratch.table) > 0 and n_lookups * _LOOKUP_COST > tree.pages[group, -1]
+        n_features = _unpack(tree, group, n_blocks, scratch) if unpacks else 0
+        following = visits.first[node]
+        while following:
+            query, path_score = visits.links[following, 0], visits.scores[following]
+            following = visits.links[following, 1]
+            if path_score < top.scores[query, 0]:
+                continue  # Scores only fall on the way down.
+            for block in range(n_blocks):
+                store(scratch.products, block, splat(0))
+            stop = queries.indptr[query + 1]
+            for start in range(queries.indptr[query], stop, _FEATURES_AT_ONCE):
+                count = np.uint64(min(stop - start, _FEATURES_AT_ONCE))
+                if unpacks:
+                    _add_unpacked(queries, np.uint64(start), count, tree.page_bits, n_blocks, scratch)
+                else:
+                    _add_looked_up(queries, np.uint64(start), count, tree, group, scratch)
+            for block in range(n_blocks):
+                _push_children(
+                    tree, first_block + block, scratch.products, block, path_score, top, np.int64(query)
+                )
+        for number in range(1, n_features + 1):
+            scratch.numbers[scratch.slots[number]] = 0
+        for cell in range(np.uint64((n_features + 1) * n_blocks * LANES * unpacks)):
+            scratch.table[cell] = 0
+        first_block += n_blocks
 
 
-@helper
-def _lookup_dot(queries: Csr, query: Any, keys: Indices, codes: Any, positions: Indices, out: Floats) -> None:
-    """Write a query's products with a block to `out`, finding each feature by binary search.
+@inline
+def _push_children(
+    tree: ClassifierTree, block: int, products: Floats, row: int, path_score: Any, top: TopK, query: Any
+) -> None:
+    """Score one block from a row of `products`, which is overwritten."""
+    slack = splat(1) - (load(products, row) * load(tree.scales, block) + load(tree.biases, block))
+    # This is max(0, slack), with its corner rounded so that sure answers do not all tie.
+    hinge = (slack + square_root(slack * slack + splat(_HINGE_SMOOTHING))) * splat(0.5)
+    scores = splat(path_score) - hinge * hinge * hinge
+    store(products, row, scores)
+    good_lanes = at_least(scores, splat(top.scores[query, 0]))
+    while good_lanes:
+        lane = lowest_bit(good_lanes)
+        good_lanes &= good_lanes - 1
+        if tree.children[block, lane] >= 0:
+            push(top, query, tree.children[block, lane], products[row * LANES + lane])
 
-    It adds the same products in the same order as `_dense_dot`, so that the batch makes no difference.
-    """
-    store(out, 0, splat(0))
-    start, stop = queries.indptr[query], queries.indptr[query + 1]
-    # The searches go in step and prefetch, so that their waits for memory overlap.
-    for first in range(start, stop, len(positions)):
-        n_searches = np.uint64(min(len(positions), stop - first))
-        features, values = queries.indices[first:], queries.values[first:]
-        for entry in range(n_searches):
-            positions[entry] = 0
-        remaining = np.uint32(len(keys))
-        while remaining > 0:
-            half = np.uint32(remaining >> _ONE)
-            for entry in range(n_searches):
-                is_before = keys[np.uint32(positions[entry] + half)] >> _LANE_BITS < features[entry]
-                positions[entry] += np.uint32(remaining - half) * np.uint32(is_before)
-                prefetch(keys, positions[entry] + (half >> _ONE))
-            remaining = half
-        for entry in range(n_searches):
-            prefetch(codes, positions[entry])
-        for entry in range(n_searches):
-            feature, value = features[entry], values[entry]
-            for at in range(np.uint64(positions[entry]), np.uint64(len(keys))):
-                if keys[at] >> _LANE_BITS != feature:
-                    break
-                out[0, keys[at] & _LANE_MASK] += value * np.float32(codes[at])
+
+@inline
+def _unpack(tree: ClassifierTree, group: int, n_blocks: int, scratch: _Scratch) -> Any:
+    """Write a group's codes to the dense table, which is all zeros. Return how many features they have."""
+    base, lane_bits = np.uint64(tree.group_weights[group]), np.uint64(tree.lane_bits)
+    page_size = np.uint64(len(scratch.numbers) >> tree.page_bits)
+    number, previous, row_size = _ZERO, ~_ZERO, np.uint64(n_blocks * LANES)
+    for page in range(np.uint64(1 << tree.page_bits)):
+        for at in range(base + tree.pages[group, page], base + tree.pages[group, page + _ONE]):
+            key = np.uint64(tree.keys[at])
+            slot = page * page_size + (key >> lane_bits)
+            number += np.uint64(slot != previous)
+            scratch.numbers[slot], scratch.slots[number], previous = number, slot, slot
+            scratch.table[number * row_size + (key & (_ONE << lane_bits) - _ONE)] = tree.codes[at]
+    return np.int64(number)
+
+
+@inline
+def _add_unpacked(
+    queries: Csr, start: Any, count: Any, page_bits: int, n_blocks: int, scratch: _Scratch
+) -> None:
+    """Add to `scratch.products` those of `count` entries from `start` on, with the unpacked group."""
+    found, n_found, page_size = scratch.found, _ZERO, len(scratch.numbers) >> page_bits
+    for entry in range(count):
+        feature = queries.indices[start + entry]
+        number = scratch.numbers[
+            np.uint64((feature & (1 << page_bits) - 1) * page_size + (feature >> page_bits))
+        ]
+        found[0, n_found], found[1, n_found] = entry, number * n_blocks
+        n_found += np.uint64(number > 0)
+    for block in range(n_blocks):
+        total = load(scratch.products, block)
+        for at in range(n_found):
+            codes = load_integers(scratch.table, found[1, at] + block)
+            total = total + splat(queries.values[start + found[0, at]]) * codes
+        store(scratch.products, block, total)
+
+
+@inline
+def _add_looked_up(
+    queries: Csr, start: Any, count: Any, tree: ClassifierTree, group: int, scratch: _Scratch
+) -> None:
+    """Add to `scratch.products` those of `count` entries from `start` on, with a packed group."""
+    base, keys, codes = np.uint64(tree.group_weights[group]), tree.keys, tree.codes
+    lane_bits, page_bits = np.uint64(tree.lane_bits), np.uint64(tree.page_bits)
+    lows, highs, first_keys, searches = scratch.found[0], scratch.found[1], scratch.found[2], scratch.found[3]
+    n_searches = longest = _ZERO
+    for entry in range(count):
+        feature = np.uint64(queries.indices[start + entry])
+        page, first_key = feature & (_ONE << page_bits) - _ONE, feature >> page_bits << lane_bits
+        low, high = np.uint64(tree.pages[group, page]), np.uint64(tree.pages[group, page + _ONE])
+        lows[entry], highs[entry], first_keys[entry], searches[n_searches] = low, high, first_key, entry
+        # The lowest features, which in text are the commonest, start their pages and need no search.
+        is_searched = np.uint64((first_key > 0) & (low < high))
+        n_searches, longest = n_searches + is_searched, longest | (high - low) * is_searched
+        prefetch(keys, base + low + ((high - low) >> _ONE) * is_searched)
+    # The searches go in step, so that their waits for memory overlap.
+    step = _ONE
+    while step <= longest:
+        step <<= _ONE
+    while step > _ONE:
+        step >>= _ONE
+        for search in range(n_searches):
+            low = np.uint64(lows[searches[search]])
+            probe = min(low + step, np.uint64(highs[searches[search]]))
+            is_before = keys[base + probe - _ONE] < first_keys[searches[search]]
+            lows[searches[search]] = low + (probe - low) * np.uint64(is_before)
+    n_found, lane_mask = _ZERO, (_ONE << lane_bits) - _ONE
+    for entry in range(count):
+        if lows[entry] < highs[entry]:
+            searches[n_found] = entry
+            n_found += np.uint64(np.uint64(keys[base + lows[entry]]) - first_keys[entry] <= lane_mask)
+            prefetch(codes, base + lows[entry])
+    for search in range(n_found):
+        entry = np.uint64(searches[search])
+        value, first_key = queries.values[start + entry], np.uint64(first_keys[entry])
+        for at in range(base + lows[entry], base + highs[entry]):
+            lane = np.uint64(keys[at]) - first_key
+            if lane > lane_mask:
+                break
+            scratch.products[lane] += value * np.float32(codes[at])

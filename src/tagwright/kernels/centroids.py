@@ -10,17 +10,17 @@ from tagwright.kernels.lanes import prefetch
 from tagwright.kernels.sparse import Csr, Indices, span
 
 _N_BISECTIONS = 10
-_COUNT_SMOOTHING = 30
-"""Features in fewer rows than about this are weighted alike."""
+NO_WEIGHTS = np.empty(0, np.float32)
 
 
-def truncated_sums(rows: Csr, groups: Csr, max_entries: int) -> Csr:
+def truncated_sums(rows: Csr, groups: Csr, max_entries: int, weights: Floats = NO_WEIGHTS) -> Csr:
     """Sum the rows of each group, and keep the entries with the largest absolute values.
 
     Args:
         rows: (n_rows, n_features).
         groups: (n_groups, n_rows), listing each group's rows. Its values are ignored.
         max_entries: How many entries to keep of each sum.
+        weights: (n_features,), by which the sums are first multiplied. By default, they are not.
 
     Returns:
         (n_groups, n_features). Unlike other matrices, its indices are not sorted.
@@ -28,24 +28,17 @@ def truncated_sums(rows: Csr, groups: Csr, max_entries: int) -> Csr:
     capacity = groups.height * min(max_entries, rows.width) + 1  # One spare entry takes stray writes.
     indptr = np.zeros(groups.height + 1, np.int64)
     indices, values = np.empty(capacity, np.uint32), np.empty(capacity, np.float32)
-    _sum_groups(rows, groups, max_entries, Csr(indptr, indices, values, rows.width))
+    slots, touched = np.zeros(rows.width, np.uint32), np.empty(rows.width + 2, np.uint32)
+    out, sums = Csr(indptr, indices, values, rows.width), np.empty(rows.width + 2, np.float32)
+    _sum_groups(rows, groups, max_entries, weights, slots, touched, sums, out)
     return Csr(indptr, indices[: indptr[-1]], values[: indptr[-1]], rows.width)
 
 
-def centroids(rows: Csr, groups: Csr, max_entries: int) -> Csr:
+def centroids(rows: Csr, groups: Csr, max_entries: int, weights: Floats = NO_WEIGHTS) -> Csr:
     """Return `truncated_sums`, with each row scaled to unit length."""
-    sums = truncated_sums(rows, groups, max_entries)
+    sums = truncated_sums(rows, groups, max_entries, weights)
     _normalise(sums)
     return sums
-
-
-def downweight_common_features(vectors: Csr) -> None:
-    """Weight features down by how many rows have them, and scale the rows to unit length, in place.
-
-    Without this, the commonest words decide which centroids are alike.
-    """
-    _scale_columns(vectors, (1 / np.sqrt(vectors.column_counts() + _COUNT_SMOOTHING)).astype(np.float32))
-    _normalise(vectors)
 
 
 def squared_distances(rows: Csr, means: Csr, pattern: Csr) -> Floats:
@@ -65,27 +58,41 @@ def squared_distances(rows: Csr, means: Csr, pattern: Csr) -> Floats:
 
 
 @kernel
-def _sum_groups(rows: Csr, groups: Csr, max_entries: int, out: Csr) -> None:
-    """Fill `out`, which has space for `max_entries` in each row and one more."""
-    slots = np.zeros(rows.width, np.uint32)  # A feature's place in `touched` and `sums`, or 0 if it has none.
-    touched, sums = np.empty(rows.width + 2, np.uint32), np.zeros(rows.width + 2, np.float32)
+def _sum_groups(
+    rows: Csr,
+    groups: Csr,
+    max_entries: int,
+    weights: Floats,
+    slots: Indices,
+    touched: Indices,
+    sums: Floats,
+    out: Csr,
+) -> None:
+    """Fill `out`, which has space for `max_entries` in each row and one more.
+
+    `slots` starts as zeros, and holds a feature's place in the scratch space `touched` and `sums`.
+    """
+    last_member = len(groups.indices) - 1
     for group in range(len(groups.indptr) - 1):
         free = np.uint32(1)
-        for member in span(groups.indptr, group):
-            next_member: Any = min(np.int64(member) + 1, len(groups.indices) - 1)
-            ahead = rows.indptr[groups.indices[next_member]]
-            prefetch(rows.indices, ahead)
-            prefetch(rows.values, ahead)
+        for member in range(groups.indptr[group], groups.indptr[group + 1]):
+            prefetch(rows.indptr, groups.indices[min(member + 4, last_member)])
+            later_row = groups.indices[min(member + 2, last_member)]
+            for ahead in range(rows.indptr[later_row], rows.indptr[later_row + 1], 16):
+                prefetch(rows.indices, ahead)
+                prefetch(rows.values, ahead)
             for entry in span(rows.indptr, groups.indices[member]):
                 feature = rows.indices[entry]
                 is_new = slots[feature] == 0
                 slot = np.uint32(slots[feature] + free * is_new)
-                slots[feature], touched[free] = slot, feature
+                slots[feature], touched[free], sums[free] = slot, feature, 0
                 sums[slot] += rows.values[entry]
                 free = np.uint32(free + is_new)
-        _append_largest(touched[1:free], sums[1:free], max_entries, out, group)
         for used in range(np.uint32(1), free):
-            slots[touched[used]], sums[used] = 0, 0
+            slots[touched[used]] = 0
+            if len(weights):
+                sums[used] *= weights[touched[used]]
+        _append_largest(touched[1:free], sums[1:free], max_entries, out, group)
 
 
 @helper
@@ -124,19 +131,12 @@ def _count_above(values: Floats, threshold: Any) -> int:
 
 
 @kernel
-def _scale_columns(matrix: Csr, weights: Floats) -> None:
-    """Multiply each column by its weight, in place."""
-    for entry in range(len(matrix.indices)):
-        matrix.values[entry] *= weights[matrix.indices[entry]]
-
-
-@kernel
 def _normalise(matrix: Csr) -> None:
     """Scale each row to unit length, in place."""
     for row in range(len(matrix.indptr) - 1):
         squared_norm = 0.0
         for entry in span(matrix.indptr, row):
-            squared_norm += matrix.values[entry] ** 2
+            squared_norm += matrix.values[entry] * matrix.values[entry]
         for entry in span(matrix.indptr, row):
             matrix.values[entry] /= np.sqrt(squared_norm)
 

@@ -10,25 +10,29 @@ from typing import Any
 import numpy as np
 
 from tagwright.arrays import Floats, Ids, Offsets
-from tagwright.kernels.jit import kernel
+from tagwright.kernels.jit import inline, kernel
 from tagwright.kernels.lanes import (
     CACHE_LINE,
     LANES,
     count_blocks,
     load,
+    prefetch_row,
+    sparse_dot,
     splat,
     square_root,
     store,
     zero_table,
 )
-from tagwright.kernels.solver import LocalRows, prefetching_dot
-from tagwright.kernels.sparse import span
+from tagwright.kernels.local_rows import LocalRows
+from tagwright.kernels.sparse import Csr, span
 
 _MAX_ROUNDS = 12
 _CONVERGED_SHARE = 0.02
 """The rounds stop once no more than this share of the rows moves."""
 _N_MINI_BATCHES, _MINI_BATCH_ROUNDS = 32, 3
 _MIN_ROWS_PER_CHUNK = 1024
+_CACHED_ROWS = 1 << 14
+"""A table with no more rows (2 MB) stays in a core's cache, and prefetching from it only costs time."""
 _LANES_PER_LINE = CACHE_LINE // 4
 
 ChunkRunner = Callable[[Callable[[range], None], int, int], object]
@@ -107,6 +111,19 @@ def spherical_kmeans(
     return chosen
 
 
+@inline
+def _prefetching_dot(matrix: Csr, row: Any, next_row: Any, table: Floats) -> Any:
+    """Return `sparse_dot`, and meanwhile prefetch the parts of a large table that `next_row` will need."""
+    total, ahead, last = splat(0), matrix.indptr[next_row], matrix.indptr[next_row + 1] - 1
+    if matrix.width <= _CACHED_ROWS or ahead > last:
+        return sparse_dot(matrix, row, table)
+    for entry in span(matrix.indptr, row):
+        prefetch_row(table, matrix.indices[np.uint64(min(ahead, last))])
+        ahead += 1
+        total = total + splat(matrix.values[entry]) * load(table, matrix.indices[entry])
+    return total
+
+
 @kernel
 def _compute_gains(
     local: LocalRows, start: int, stop: int, current: Ids, sums: Floats, squared_norms: Floats, gains: Floats
@@ -118,7 +135,7 @@ def _compute_gains(
         table, squares = sums[block], load(squared_norms, block)
         norms = square_root(squares)
         for row in range(start, stop):
-            products = prefetching_dot(local.shared, row, min(row + 1, stop - 1), table)
+            products = _prefetching_dot(local.shared, row, min(row + 1, stop - 1), table)
             with_row = squares + products + products + splat(local.squared_norms[row] + 1e-4)
             store(gains, row * n_blocks + block, square_root(with_row) - norms)
             if current[row] // LANES == block:

@@ -3,8 +3,8 @@
 LLVM lowers `<32 x float>` to the vector registers that the processor has. Multiplications and additions
 are never fused or reordered, so every processor computes the same bits.
 
-A *table* is a contiguous (n_rows, 32) float32 array, each row of which is one vector. Vectors support
-`+ - * /`. Each `@intrinsic` below is called in a kernel without its first argument.
+A *table* is a contiguous (n_rows, 32) float32 array, flat or not, each row of which is one vector. Vectors
+support `+ - * /`. Each `@intrinsic` below is called in a kernel without its first argument.
 """
 
 import operator
@@ -16,7 +16,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic as numba_intrinsic
-from numba.extending import models, overload, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from tagwright.arrays import Floats
 from tagwright.kernels.jit import inline
@@ -32,10 +32,10 @@ _INT32 = ir.IntType(32)
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba_intrinsic
 
 
-def zero_table(n_rows: int) -> Floats:
+def zero_table(n_rows: int, dtype: Any = np.float32) -> Any:
     """Return an (n_rows, 32) table of zeros, aligned to a cache line."""
-    buffer = np.zeros(n_rows * LANES + CACHE_LINE // 4, np.float32)
-    skip = -buffer.ctypes.data % CACHE_LINE // 4
+    buffer = np.zeros(n_rows * LANES + CACHE_LINE, dtype)
+    skip = -buffer.ctypes.data % CACHE_LINE // buffer.itemsize
     return buffer[skip : skip + n_rows * LANES].reshape(n_rows, LANES)
 
 
@@ -81,21 +81,24 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 
 
 register_model(_LanesType)(_LanesModel)
-_LANES = _LanesType()
+LANES_TYPE = _LanesType()
 
 
 def _data(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return context.make_array(signature.args[0])(context, builder, arguments[0]).data
 
 
-def _row_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def row_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Emit a pointer to a vector, for an intrinsic whose first arguments are a table and a row."""
     start = builder.mul(arguments[1], arguments[1].type(LANES))
     address = builder.gep(_data(context, builder, signature, arguments), [start])
-    return builder.bitcast(address, _VECTOR.as_pointer())
+    return builder.bitcast(
+        address, ir.VectorType(context.get_data_type(signature.args[0].dtype), LANES).as_pointer()
+    )
 
 
 def _is_table(table: Any) -> bool:
-    return bool(table.dtype == types.float32 and table.ndim == 2 and table.layout == "C")
+    return bool(table.dtype == types.float32 and table.layout == "C")
 
 
 @intrinsic
@@ -103,9 +106,20 @@ def load(_: Any, table: Any, row: Any) -> Any:
     """Return a row of a table as a vector."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_row_address(context, builder, signature, arguments), align=4)
+        return builder.load(row_address(context, builder, signature, arguments), align=4)
 
-    return (_LANES(table, types.intp), emit) if _is_table(table) else None
+    return (LANES_TYPE(table, types.intp), emit) if _is_table(table) else None
+
+
+@intrinsic
+def load_integers(_: Any, table: Any, row: Any) -> Any:
+    """Return a row of a table of signed integers as a vector."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        integers = builder.load(row_address(context, builder, signature, arguments), align=1)
+        return builder.sitofp(integers, _VECTOR)
+
+    return LANES_TYPE(table, types.intp), emit
 
 
 @intrinsic
@@ -113,9 +127,9 @@ def store(_: Any, table: Any, row: Any, vector: Any) -> Any:
     """Write a vector to a row of a table."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _row_address(context, builder, signature, arguments), align=4)
+        builder.store(arguments[2], row_address(context, builder, signature, arguments), align=4)
 
-    return (types.void(table, types.intp, _LANES), emit) if _is_table(table) else None
+    return (types.void(table, types.intp, LANES_TYPE), emit) if _is_table(table) else None
 
 
 @intrinsic
@@ -126,7 +140,7 @@ def splat(_: Any, number: Any) -> Any:
         first = builder.insert_element(_VECTOR(ir.Undefined), arguments[0], _INT32(0))
         return builder.shuffle_vector(first, first, ir.VectorType(_INT32, LANES)(None))
 
-    return _LANES(types.float32), emit
+    return LANES_TYPE(types.float32), emit
 
 
 @intrinsic
@@ -137,7 +151,7 @@ def signs(_: Any, bits: Any) -> Any:
         chosen = builder.bitcast(arguments[0], ir.VectorType(ir.IntType(1), LANES))
         return builder.select(chosen, _VECTOR([1.0] * LANES), _VECTOR([-1.0] * LANES))
 
-    return _LANES(types.uint32), emit
+    return LANES_TYPE(types.uint32), emit
 
 
 @intrinsic
@@ -147,7 +161,7 @@ def maximum(_: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
 
-    return _LANES(_LANES, _LANES), emit
+    return LANES_TYPE(LANES_TYPE, LANES_TYPE), emit
 
 
 @intrinsic
@@ -159,7 +173,7 @@ def square_root(_: Any, vector: Any) -> Any:
         function = cgutils.get_or_insert_function(builder.module, shape, "llvm.sqrt.v32f32")
         return builder.call(function, arguments)
 
-    return _LANES(_LANES), emit
+    return LANES_TYPE(LANES_TYPE), emit
 
 
 @intrinsic
@@ -170,7 +184,7 @@ def at_least(_: Any, left: Any, right: Any) -> Any:
         bits = builder.bitcast(builder.fcmp_ordered(">=", *arguments), _INT32)
         return builder.zext(bits, ir.IntType(64))
 
-    return types.int64(_LANES, _LANES), emit
+    return types.int64(LANES_TYPE, LANES_TYPE), emit
 
 
 @intrinsic
@@ -208,17 +222,14 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
 
 
 def _define_operator(python_operator: Any, instruction: str) -> None:
-    @intrinsic
-    def apply(_: Any, left: Any, right: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return getattr(builder, instruction)(*arguments)
+    def result_type(left: Any, right: Any) -> Any:
+        return LANES_TYPE if left == right == LANES_TYPE else None
 
-        return _LANES(_LANES, _LANES), emit
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return getattr(builder, instruction)(*arguments)
 
-    def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares this signature with the lambda's.
-        return (lambda left, right: apply(left, right)) if left == right == _LANES else None
-
-    overload(python_operator, inline="always")(choose)
+    type_callable(python_operator)(lambda _: result_type)
+    lower_builtin(python_operator, _LanesType, _LanesType)(emit)
 
 
 _define_operator(operator.add, "fadd")

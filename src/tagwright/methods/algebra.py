@@ -11,13 +11,13 @@ import numpy as np
 from tagwright.arrays import Floats, to_offsets
 from tagwright.core.runtime import Runtime
 from tagwright.errors import DataError
-from tagwright.kernels.centroids import centroids, truncated_sums
+from tagwright.kernels.centroids import NO_WEIGHTS, centroids, truncated_sums
 from tagwright.kernels.lanes import LANES, count_blocks
 from tagwright.kernels.linalg import block_matmul, l2_normalise, solve_ridge, to_blocks
 from tagwright.kernels.sparse import Csr
 
 FEATURES_PER_TAG = 256
-_GROUPS_PER_JOB = 2048
+_GROUPS_PER_JOB, _COLUMNS_PER_GROUP = 2048, 512
 _MIN_ROWS_PER_JOB, _MAX_ROWS_PER_JOB = 2048, 32_768
 _OVERSAMPLING = 16
 _RANK_TOLERANCE = 1e-12
@@ -49,18 +49,30 @@ def group_sums(rows: Csr, groups: Csr, keep: int, runtime: Runtime, stage: str |
     Returns:
         The (groups, columns) sums, whose indices are not sorted.
     """
-    jobs = runtime.chunks(groups.height, _GROUPS_PER_JOB)
+    jobs = _split_groups(groups, rows.width, runtime)
     return Csr.stack(runtime.map(lambda job: truncated_sums(rows, groups.slice(job), keep), jobs, stage))
 
 
-def group_centroids(rows: Csr, groups: Csr, keep: int, runtime: Runtime, stage: str | None = None) -> Csr:
-    """Return `group_sums` scaled to unit length."""
+def group_centroids(
+    rows: Csr,
+    groups: Csr,
+    keep: int,
+    runtime: Runtime,
+    stage: str | None = None,
+    weights: Floats = NO_WEIGHTS,
+) -> Csr:
+    """Return `group_sums` scaled to unit length. Any (columns,) `weights` apply before entries are chosen."""
     # The result may be as large as the rows, so it is streamed into place and never held twice.
-    jobs = runtime.chunks(groups.height, _GROUPS_PER_JOB)
-    parts = runtime.stream(lambda job: centroids(rows, groups.slice(job), keep), jobs)
+    jobs = _split_groups(groups, rows.width, runtime)
+    parts = runtime.stream(lambda job: centroids(rows, groups.slice(job), keep, weights), jobs)
     max_entries = np.diff(to_offsets(rows.lengths()[groups.indices])[groups.indptr]).clip(max=keep).sum()
     parts = runtime.track(parts, stage, len(jobs))
     return Csr.stack_stream(parts, groups.height, int(max_entries), rows.width)
+
+
+def _split_groups(groups: Csr, n_columns: int, runtime: Runtime) -> list[range]:
+    # Each job clears scratch space for every column, so wide rows need larger jobs.
+    return runtime.chunks(groups.height, max(_GROUPS_PER_JOB, n_columns // _COLUMNS_PER_GROUP))
 
 
 def tag_centroids(features: Csr, posts_by_tag: Csr, runtime: Runtime) -> Csr:

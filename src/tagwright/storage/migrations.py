@@ -89,6 +89,20 @@ def _model_2_to_3(record: dict[str, Any], arrays: dict[str, Array]) -> None:
         arrays[f"{name.rpartition('.')[0]}.folding"] = np.asarray(Folding.CASE)
 
 
+def _model_3_to_4(record: dict[str, Any], arrays: dict[str, Array]) -> None:
+    """Describe each block of a label tree as a group with one page. The weights stay where they are."""
+    for prefix in [name.removesuffix(".block_weights") for name in arrays if name.endswith(".block_weights")]:
+        sizes = np.diff(arrays[f"{prefix}.block_weights"]).astype(np.uint32)
+        added = {
+            "node_groups": arrays[f"{prefix}.node_blocks"],
+            "scales": arrays[f"{prefix}.scales"].repeat(32).reshape(-1, 32),
+            "pages": np.column_stack([np.zeros_like(sizes), sizes]),
+            "page_bits": np.asarray(0),
+            "lane_bits": np.asarray(5),
+        }
+        arrays |= add_prefix(prefix, added)
+
+
 def _keep_title_weight(settings: dict[str, Any]) -> None:
     """Stop a network from before `title_weight` from taking the default that word vectors now give it."""
     for each in (settings, *settings.get("sources", {}).values()):
@@ -132,5 +146,5 @@ def _log_1_to_2(connection: sqlite3.Connection) -> None:
     WriteTransaction(connection).index_rows(_N_ROWS_TO_INDEX)
 
 
-_MODEL_STEPS = {1: _model_1_to_2, 2: _model_2_to_3}
+_MODEL_STEPS = {1: _model_1_to_2, 2: _model_2_to_3, 3: _model_3_to_4}
 _LOG_STEPS = {0: _log_0_to_1, 1: _log_1_to_2}

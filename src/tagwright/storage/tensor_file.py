@@ -26,7 +26,7 @@ from tagwright.arrays import Array, Arrays
 from tagwright.errors import ModelFileError
 from tagwright.memory import release_pages
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 ALIGNMENT = 64
 
 _METADATA_KEY = "tagwright"

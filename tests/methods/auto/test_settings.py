@@ -23,7 +23,7 @@ def test_a_wrong_setting_is_refused_before_training(settings, message):
 
 def test_a_users_setting_overrides_the_sources_role_which_overrides_its_default():
     settings = AutoSettings.parse({"label-tree.beam": "3"}).source_settings("label-tree")
-    assert (settings.beam, settings.branching, settings.passes) == (3, 512, 6)
+    assert (settings.beam, settings.branching, settings.trees) == (3, 512, 1)
 
 
 def test_tuning_searches_only_the_sources_that_ask_for_it():

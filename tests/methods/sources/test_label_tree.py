@@ -8,8 +8,8 @@ from benchmarks.synthetic import World
 from tagwright import TagClassifier
 from tagwright.core.checkpoints import Checkpoint
 from tagwright.core.runtime import Runtime
-from tagwright.methods.algebra import tag_centroids
-from tagwright.methods.sources.tree_clustering import TreeShape, cluster_tags
+from tagwright.kernels.tree_weights import Layout
+from tagwright.methods.sources.tree_clustering import TreeShape, cluster_tags, tag_vectors
 from tests.kernels import twins
 from tests.methods.corpus import best_tags, encode, fit, posts_of, rank, synthetic_posts, tagged
 
@@ -19,7 +19,7 @@ QUERIES = synthetic_posts(40, seed=1)
 
 def build_tree(posts, shape):
     dataset = encode(fit("one-vs-all", posts, passes=1), posts)
-    vectors = tag_centroids(dataset.views["tfidf"], dataset.tags.transpose(), Runtime(2))
+    vectors = tag_vectors(dataset.views["tfidf"], dataset.tags.transpose(), Runtime(2))
     return dataset, cluster_tags(
         np.arange(vectors.height, dtype=np.int32), vectors, shape, Checkpoint(()), Runtime(2)
     )
@@ -73,7 +73,7 @@ def test_a_beam_over_all_leaves_equals_scoring_every_tag(settings):
     np.testing.assert_allclose(ranking.scores, np.take_along_axis(expected, ranking.tags, 1), rtol=1e-3)
 
 
-def test_a_large_tree_finds_topics_that_common_words_would_hide(monkeypatch):
+def test_damping_finds_topics_that_common_words_would_hide(monkeypatch):
     world = World.extreme(20_000)
     features, tags, queries, truth = (
         each.to_scipy() for each in (*world.posts(20_000), *world.posts(500, 1))
@@ -82,9 +82,38 @@ def test_a_large_tree_finds_topics_that_common_words_would_hide(monkeypatch):
     def hits():
         return TagClassifier(threads=1).fit(features, tags).predict(queries, k=5).multiply(truth).sum()
 
-    plain = hits()
-    monkeypatch.setattr("tagwright.methods.sources.label_tree._LARGE_TREE_TAGS", 0)
-    assert hits() > 1.2 * plain
+    damped = hits()
+    monkeypatch.setattr("tagwright.methods.sources.tree_clustering._DAMPING", 0)
+    assert damped > 1.2 * hits()
+
+
+@pytest.mark.parametrize("layout", [Layout(0, 4, 1), Layout(6, 2, 1)])
+def test_neither_the_layout_nor_the_batch_changes_a_bit(layout, monkeypatch):
+    queries = synthetic_posts(400, seed=1)
+    expected = rank(fit("label-tree", TRAIN), queries, 20)
+    monkeypatch.setattr(Layout, "choose", lambda *_: layout)
+    model = fit("label-tree", TRAIN)
+    assert model.method.trees[0].page_bits == layout.page_bits
+    for n_queries in (400, 3):
+        ranking = rank(model, queries.take(range(n_queries)), 20)
+        assert np.array_equal(ranking.tags, expected.tags[:n_queries])
+        assert np.array_equal(ranking.scores, expected.scores[:n_queries])
+
+
+def test_a_name_teaches_a_word_that_no_post_of_its_tag_has():
+    posts = [tagged("bread", text="a flat loaf"), tagged("cake", text="sweet icing")] * 2
+    posts = posts_of(*posts, tagged("tea", text="green leaves, and no bread or cake at all"))
+    for names, expected in ((False, "tea"), (True, "cake")):
+        assert best_tags(fit("label-tree", posts, names=names), {"title": "cake"}, 1) == [expected]
+
+
+def test_inner_scale_leaves_the_leaves_alone():
+    plain, scaled = (
+        fit("label-tree", TRAIN, leaf_size=10, inner_scale=each).method.trees[0] for each in (1, 0.5)
+    )
+    assert np.array_equal(scaled.biases[0], plain.biases[0] / 2)
+    assert np.array_equal(scaled.scales[0], plain.scales[0] / 2)
+    assert np.array_equal(scaled.scales[1:], plain.scales[1:])
 
 
 def test_a_narrow_beam_reaches_only_its_leaves():
@@ -101,9 +130,10 @@ def test_each_tree_and_each_seed_clusters_anew():
 
 
 def test_one_vs_all_stores_no_weight_below_its_threshold():
-    tree = fit("one-vs-all", TRAIN, prune=0.05).method.tree
-    sizes = abs(tree.codes) * tree.scales.repeat(np.diff(tree.block_weights))
-    assert 0.05 - tree.scales.max() <= sizes.min() < 0.051
+    model = fit("one-vs-all", TRAIN, prune=0.05)
+    tree = model.method.tree
+    sizes = abs(twins.node_weights(tree, 0, encode(model, QUERIES).views["tfidf"].width))
+    assert 0.05 - tree.scales.max() <= sizes[sizes > 0].min() < 0.051
 
 
 def test_one_vs_all_fits_a_tag_without_regard_to_the_others():
@@ -114,7 +144,7 @@ def test_one_vs_all_fits_a_tag_without_regard_to_the_others():
         model = fit("one-vs-all", posts)
         ranking = rank(model, QUERIES, len(model.vocabulary))
         scores.append(ranking.scores[ranking.tags == model.vocabulary.find(wanted)])
-    np.testing.assert_allclose(*scores, rtol=5e-3)
+    np.testing.assert_allclose(*scores, atol=0.01)  # The solver skips a row only if all its lanes can.
 
 
 def test_dense_signed_features_get_a_lower_cost(tmp_path):

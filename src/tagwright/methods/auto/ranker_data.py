@@ -132,6 +132,7 @@ class FoldModel:
             # An encoder's vectors and those of media cost too much to compute again.
             kept = {name: view for name, view in dataset.views.items() if name not in refitted}
             train = replace(train, views=refitted | {name: kept[name].take(fold.train) for name in kept})
+            train = views.offer_vectorizer(train)
         train = train.drop_emptied_posts()
         counts, fold_counts = dataset.tags.column_counts(), train.tags.column_counts()
         eligible = find_eligible_tags(counts, fold_counts, dataset.vocabulary.n_listed, runtime.random(1))

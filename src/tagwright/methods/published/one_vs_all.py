@@ -15,7 +15,7 @@ from tagwright.core.checkpoints import open_checkpoint
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.beam_search import ClassifierTree
+from tagwright.kernels.tree_weights import ClassifierTree
 from tagwright.methods.base import CONTENT, Card, Footprint, Method
 from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.label_tree import search_trees
@@ -46,7 +46,9 @@ class OneVsAll(Method):
         paper="Babbar and Schölkopf, 2017 (DiSMEC)",
         departures=(
             "The solver is dual coordinate descent, for 32 tags at once and a fixed number of `passes`.",
-            "Weights are stored in 16 bits.",
+            "Training is in 16-bit integers, which are too coarse for a `cost` below 0.01. A bias is drawn "
+            "towards the mean of its labels, ten times as strongly as a weight is towards 0.",
+            "Weights are stored in 16 bits, or in 8 if `prune` is 0.04 or more.",
         ),
     )
     Settings = OneVsAllSettings

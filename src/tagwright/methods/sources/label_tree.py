@@ -6,7 +6,7 @@ the tree and not with the number of tags.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
@@ -15,32 +15,38 @@ from pydantic import Field
 from tagwright.arrays import Floats, Ids, Stored
 from tagwright.core.checkpoints import open_checkpoint
 from tagwright.core.dataset import Dataset
+from tagwright.core.posts import Posts
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.beam_search import ClassifierTree, beam_search
-from tagwright.kernels.centroids import downweight_common_features
+from tagwright.kernels.beam_search import beam_search
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import TopK, push_sums, sort_top_k
-from tagwright.methods.algebra import tag_centroids
+from tagwright.kernels.tree_weights import ClassifierTree
 from tagwright.methods.base import CONTENT, Card, Method, Role, any_field
 from tagwright.methods.fields import FIELDS, FieldColumns
 from tagwright.methods.proposals import lookup_scores
 from tagwright.methods.settings import Between, Settings
-from tagwright.methods.sources.tree_clustering import Node, TreeShape, cluster_tags
+from tagwright.methods.sources.tree_clustering import Node, TreeShape, cluster_tags, tag_vectors
 from tagwright.methods.sources.tree_training import SolverOptions, fit_tree
 
 _LEAF_SIZE = 128
 _MAX_FLAT_TAGS = 1024
 """Up to this many tags stay in one leaf: each level loses some accuracy, and they train quickly enough."""
 _LARGE_TREE_TAGS = 1 << 16
-"""A tree with more tags is clustered and trained more coarsely, as the card describes."""
+"""A tree with more tags is clustered more coarsely, as the card describes."""
 _DENSE_COST = 0.5
 """The usual cost suits sparse text. On dense measurements the solver's few passes would not converge."""
+_MIN_PASSES, _MIN_DENSE_PASSES, _MAX_PASSES = 3, 6, 20
+_MIN_VISITS = 20_000
+"""Few posts get more passes, to make about this many visits. They converge slowly, and cost little."""
+_TRIM = 0.6
+"""A text's terms that weigh less than this share of its typical one are over a third, and teach nothing."""
 _QUERIES_PER_JOB = 16_384
 """The larger a job, the more queries share the cost of unpacking a node."""
+_MIN_QUERIES_TO_SHARE = 128
 _MIN_TAGS_PER_TREE = 50
 """Each of several trees returns at least this many tags, so that a tag's mean seldom misses a large term."""
-_WIDE_TREE = {"branching": 512, "beam": 20, "prune": 0.05}
+_WIDE_TREE = {"branching": 512, "beam": 20, "prune": 0.07, "inner_scale": 0.75}
 
 
 class LabelTreeSettings(Settings):
@@ -64,11 +70,20 @@ class LabelTreeSettings(Settings):
         le=1e4,
         description="The weight of errors against the regulariser. By default, fewer posts get a higher one.",
     )
-    passes: int = Field(
-        6,
+    passes: int | None = Field(
+        None,
         ge=1,
         le=200,
-        description="How many times the solver visits each post. The top of a large tree gets fewer.",
+        description="How often the solver visits each post. By default, 3 to 20: more for few posts.",
+    )
+    inner_scale: float = Field(
+        1.0,
+        gt=0,
+        le=1,
+        description="Scales the margins above the leaves. Less finds more tags further down a ranking.",
+    )
+    names: bool = Field(
+        False, description="Whether a tag's name counts as the title of one more post with that tag."
     )
     prune: Annotated[float, Between(0.02, 0.3, log=True)] = Field(
         0.1, ge=0, description="Weights smaller than this are dropped."
@@ -90,14 +105,17 @@ class LabelTree(Method):
         "balanced=false max_depth=3 cost=1`.",
         "Prabhu and others, 2018 (Parabel); Khandagale and others, 2019 (Bonsai)",
         (
-            "In the spherical k-means, a tag's vector keeps its 256 strongest features, and a tag is "
-            "compared with its own cluster as if it were not in it.",
+            "In the spherical k-means, a feature that occurs in `m` posts is weighted by `(m + 30)^-0.3`, a "
+            "tag's vector keeps its 96 strongest features, and a tag is compared with its own cluster as if "
+            "it were not in it.",
             "More than 128 clusters are found in two stages: coarse clusters first, then a few within each.",
-            "In a tree of over 65,536 tags, a feature that occurs in `m` tags' vectors is weighted by "
-            "`1 / sqrt(m + 30)`. The upper nodes' children then come in multiples of 32, and their "
-            "k-means makes three rounds, updating the clusters after each 32nd of the tags. A node with "
-            "over 32,768 posts makes a third fewer passes.",
-            "The solver of the squared hinge loss makes a fixed number of `passes`.",
+            "In a tree of over 65,536 tags, the upper nodes' children come in multiples of 32, and their "
+            "k-means makes three rounds, updating the clusters after each 32nd of the tags.",
+            "The solver of the squared hinge loss makes a fixed number of `passes`, in 16-bit integers that "
+            "are too coarse for a `cost` below 0.01. A bias is drawn towards the mean of its labels, ten "
+            "times as strongly as a weight is towards 0.",
+            "In a text of `n` terms, training leaves out those that weigh less than `0.6 / sqrt(n)`.",
+            "Weights are stored in 8 bits, or in 16 if `prune` is below 0.04.",
             "Unless `cost` is set, a node with `n` posts has the cost `min(3, (20000 / n)^(1/3))`. For ready "
             "features that are dense and have negative values, it is 0.5.",
             "A tag's score is the product of `exp(-max(0, 1 - margin)^3)` along its path, with the corner "
@@ -105,7 +123,7 @@ class LabelTree(Method):
         ),
     )
     Settings = LabelTreeSettings
-    role = Role(n_candidates=50, weight=0.7, settings=_WIDE_TREE, tuned=True)
+    role = Role(n_candidates=50, weight=0.7, settings=_WIDE_TREE | {"names": True}, tuned=True)
     views = ("tfidf",)
     needs = (CONTENT,)
     supports_cluster = True
@@ -115,30 +133,7 @@ class LabelTree(Method):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: LabelTreeSettings, runtime: Runtime) -> Self:
-        features, posts_by_tag = dataset.views["tfidf"], dataset.tags.transpose()
-        tags = np.flatnonzero(posts_by_tag.lengths()).astype(np.int32)
-        leaf_size = settings.leaf_size or (_LEAF_SIZE if len(tags) > _MAX_FLAT_TAGS else _MAX_FLAT_TAGS)
-        large = len(tags) > _LARGE_TREE_TAGS
-        shape = TreeShape(settings.branching, leaf_size, settings.balanced, settings.max_depth, large)
-        cost = settings.cost or (_DENSE_COST if _has_dense_signed_features(dataset) else None)
-        solver = SolverOptions(cost, settings.passes, settings.prune, large)
-        runtimes = [runtime.spawn(tree) for tree in range(settings.trees)]
-
-        with open_checkpoint(cls.name, shape, solver, runtime.seed, *features, *posts_by_tag) as checkpoint:
-            roots = [Node(tags)] * settings.trees
-            if len(tags) > leaf_size:
-                vectors = tag_centroids(features, posts_by_tag, runtime)
-                if large:
-                    downweight_common_features(vectors)
-                roots = [
-                    cluster_tags(tags, vectors, shape, checkpoint, tree_runtime) for tree_runtime in runtimes
-                ]
-                del vectors  # They are as large as the features.
-            trees = (
-                fit_tree(root, features, posts_by_tag, solver, checkpoint, tree_runtime)
-                for root, tree_runtime in zip(roots, runtimes, strict=True)
-            )
-            return cls(settings, tuple(trees))
+        return cls(settings, _fit_trees(dataset, dataset.views["tfidf"], settings, runtime))
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
         n_tags = len(queries.vocabulary)
@@ -171,8 +166,7 @@ class PersonalTree(Method):
     @classmethod
     def fit(cls, dataset: Dataset, settings: LabelTreeSettings, runtime: Runtime) -> Self:
         columns = FieldColumns.fit(dataset)
-        widened = replace(dataset, views={"tfidf": columns.features(dataset)})
-        return cls(settings, columns, LabelTree.fit(widened, settings, runtime).trees)
+        return cls(settings, columns, _fit_trees(dataset, columns.features(dataset), settings, runtime))
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
         features = self.columns.features(queries)
@@ -182,18 +176,76 @@ class PersonalTree(Method):
         return _score_tags(self.trees, self.columns.features(queries), tags, runtime)
 
 
+def _fit_trees(
+    dataset: Dataset, features: Csr, settings: LabelTreeSettings, runtime: Runtime
+) -> tuple[ClassifierTree, ...]:
+    """Fit trees to `features`, which are the dataset's `tfidf` and perhaps further columns."""
+    solver = _choose_solver(dataset, settings)
+    features, tags_by_post = (
+        _add_names(dataset, features, runtime) if settings.names else (features, dataset.tags)
+    )
+    posts_by_tag = tags_by_post.transpose()
+    tags = np.flatnonzero(posts_by_tag.lengths()).astype(np.int32)
+    leaf_size = settings.leaf_size or (_LEAF_SIZE if len(tags) > _MAX_FLAT_TAGS else _MAX_FLAT_TAGS)
+    large = len(tags) > _LARGE_TREE_TAGS
+    shape = TreeShape(settings.branching, leaf_size, settings.balanced, settings.max_depth, large)
+    runtimes = [runtime.spawn(tree) for tree in range(settings.trees)]
+
+    with open_checkpoint(LabelTree.name, shape, solver, runtime.seed, *features, *posts_by_tag) as checkpoint:
+        roots = [Node(tags)] * settings.trees
+        if len(tags) > leaf_size:
+            vectors = tag_vectors(features, posts_by_tag, runtime)
+            roots = [
+                cluster_tags(tags, vectors, shape, checkpoint, tree_runtime) for tree_runtime in runtimes
+            ]
+            del vectors  # They may be as large as the features.
+        trees = tuple(
+            fit_tree(root, features, posts_by_tag, solver, checkpoint, tree_runtime)
+            for root, tree_runtime in zip(roots, runtimes, strict=True)
+        )
+    for tree in trees:
+        is_inner = ~tree.is_leaf.repeat(np.diff(tree.node_blocks))
+        tree.scales[is_inner] *= settings.inner_scale
+        tree.biases[is_inner] *= settings.inner_scale
+    return trees
+
+
+def _choose_solver(dataset: Dataset, settings: LabelTreeSettings) -> SolverOptions:
+    passes = min(max(_MIN_VISITS // max(len(dataset), 1), _MIN_PASSES), _MAX_PASSES)
+    if dataset.vectorize:
+        return SolverOptions(settings.cost, settings.passes or passes, settings.prune, _TRIM)
+    features = dataset.views["tfidf"]
+    is_dense = 2 * len(features.values) > features.height * features.width
+    is_signed = features.values.min(initial=0) < 0
+    # Text keeps its cost, even with an encoder's vectors.
+    cost = _DENSE_COST if is_dense and is_signed and not dataset.posts.has_text() else None
+    passes = max(passes, _MIN_DENSE_PASSES) if is_dense or is_signed else passes
+    return SolverOptions(settings.cost or cost, settings.passes or passes, settings.prune)
+
+
+def _add_names(dataset: Dataset, features: Csr, runtime: Runtime) -> tuple[Csr, Csr]:
+    """Return the features and the tags with a further post for each tag in use, whose title is its name."""
+    if not dataset.vectorize:
+        return features, dataset.tags
+    tags = np.flatnonzero(dataset.tags.column_counts())
+    titles = list(map(dataset.vocabulary.name, tags.tolist()))
+    names = dataset.vectorize(Posts(len(tags), {"title": titles}), runtime)
+    rows = np.flatnonzero(names.lengths())  # A name may have no word that the posts use.
+    own_tags = Csr.from_pairs(np.arange(len(rows)), tags[rows], len(rows), dataset.tags.width)
+    return Csr.stack([features, names.take(rows)]), Csr.stack([dataset.tags, own_tags])
+
+
 def search_trees(
     trees: Sequence[ClassifierTree], features: Csr, beam: int, k: int, n_tags: int, runtime: Runtime
 ) -> Ranking:
     """Return the best `k` tags for each row of `features`, by their mean score over the trees."""
-    rankings = runtime.map(
-        lambda rows: _search_batch(trees, features.slice(rows), beam, k, n_tags),
-        runtime.chunks(features.height, _QUERIES_PER_JOB),
-    )
-    return Ranking.stack(rankings)
-
-
-def _search_batch(trees: Sequence[ClassifierTree], features: Csr, beam: int, k: int, n_tags: int) -> Ranking:
+    if features.height > (_QUERIES_PER_JOB if runtime.threads == 1 else _MIN_QUERIES_TO_SHARE):
+        chunks, serial = runtime.chunks(features.height, _QUERIES_PER_JOB), Runtime(1)
+        return Ranking.stack(
+            runtime.map(
+                lambda rows: search_trees(trees, features.slice(rows), beam, k, n_tags, serial), chunks
+            )
+        )
     if len(trees) == 1:
         best = beam_search(trees[0], features, beam, k)
         return Ranking(best.ids, np.exp(best.scores))
@@ -223,10 +275,3 @@ def _keep_paths_to(tags: Ids, tree: ClassifierTree) -> ClassifierTree:
         kept |= reached
         reached = ~in_leaf & np.isin(tree.children, node_of_block[reached.any(1)])
     return tree._replace(children=np.where(kept, tree.children, np.int32(-1)))
-
-
-def _has_dense_signed_features(dataset: Dataset) -> bool:
-    """Recognise ready measurements and embeddings. Text never counts, even with an encoder's vectors."""
-    features = dataset.views["tfidf"]
-    dense = 2 * len(features.values) > features.height * features.width
-    return bool(dense and features.values.min() < 0 and not dataset.posts.has_text())

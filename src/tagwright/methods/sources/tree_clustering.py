@@ -12,9 +12,12 @@ from tagwright.core.checkpoints import Checkpoint, CheckpointStage, run_resumabl
 from tagwright.core.runtime import Runtime
 from tagwright.kernels.clustering import spherical_kmeans
 from tagwright.kernels.lanes import LANES, count_blocks
-from tagwright.kernels.solver import RowExtractor
+from tagwright.kernels.local_rows import RowExtractor
 from tagwright.kernels.sparse import Csr
+from tagwright.methods.algebra import group_centroids
 
+FEATURES_PER_VECTOR = 96
+_DAMPING, _COUNT_SMOOTHING = 0.3, 30
 _MAX_JOBS = 1024
 _MAX_CLUSTERS_AT_ONCE = 128
 _MIN_TAGS_PER_CLUSTER_TO_SLICE = 512
@@ -70,12 +73,21 @@ class TreeShape:
         return min(-(-n_children // n_fine), self.branching // n_fine), n_fine
 
 
+def tag_vectors(features: Csr, posts_by_tag: Csr, runtime: Runtime) -> Csr:
+    """Return the (tags, features) centroids to cluster, with features damped by how many posts have them.
+
+    Without the damping, the commonest words would decide which tags are alike.
+    """
+    weights = ((features.column_counts() + _COUNT_SMOOTHING) ** -_DAMPING).astype(np.float32)
+    return group_centroids(features, posts_by_tag, FEATURES_PER_VECTOR, runtime, "Summarising tags", weights)
+
+
 def cluster_tags(tags: Ids, vectors: Csr, shape: TreeShape, checkpoint: Checkpoint, runtime: Runtime) -> Node:
     """Cluster the tags, and the clusters in turn, until each fits in a leaf.
 
     Args:
         tags: The tags to put in the tree.
-        vectors: (vocabulary, features): each tag's centroid.
+        vectors: (vocabulary, features): the result of `tag_vectors`.
         shape: How wide and deep the tree may be.
         checkpoint: Where finished jobs are recorded, so that interrupted training can resume.
         runtime: The source of threads, the seed and progress.

@@ -1,7 +1,7 @@
 """Fitting a label tree's classifiers: one for each child of a node, on the posts that reach that node.
 
-The solver fits a block of `LANES` classifiers at once. A task is a few blocks of one node, and a job is a run
-of tasks. Jobs do not depend on the number of threads, so any machine can resume an interrupted run.
+The solver fits a block of `LANES` classifiers at once. A task is one group of a node's blocks, and a job is
+a run of tasks. Jobs do not depend on the number of threads, so any machine can resume an interrupted run.
 """
 
 from collections.abc import Iterator
@@ -9,39 +9,42 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tagwright.arrays import Array, Floats, Ids, Offsets, concatenate_and_free, to_offsets
+from tagwright.arrays import Array, Ids, Offsets, concatenate_and_free, to_offsets
 from tagwright.core.checkpoints import Checkpoint, CheckpointStage, run_resumable
 from tagwright.core.runtime import Runtime
 from tagwright.errors import DataError
-from tagwright.kernels.beam_search import ClassifierTree
-from tagwright.kernels.lanes import LANES, count_blocks
-from tagwright.kernels.solver import MAX_FEATURES, Block, RowExtractor, fit_block
-from tagwright.kernels.sparse import Csr, Indices
+from tagwright.kernels.lanes import LANES, count_blocks, zero_table
+from tagwright.kernels.local_rows import RowExtractor
+from tagwright.kernels.solver import fit_block
+from tagwright.kernels.sparse import Csr
+from tagwright.kernels.tree_weights import (
+    BLOCKS_PER_GROUP,
+    LANE_BITS,
+    MAX_FEATURES,
+    ClassifierTree,
+    Groups,
+    Layout,
+    pack_group,
+)
 from tagwright.methods.sources.tree_clustering import Node
 
 _MIN_JOBS = 256
 _MAX_WORK_PER_JOB = 1 << 17
 """In posts times blocks. This is about a second of work."""
-_MAX_BLOCKS_PER_TASK = 4
 _POSTS_AT_UNIT_COST = 20_000
 _MAX_COST = 3.0
-_POSTS_FOR_FEWER_PASSES = 1 << 15
 
 
 @dataclass(frozen=True)
 class SolverOptions:
-    """The solver's settings, some of which adapt to the number of posts at a node."""
+    """The solver's settings, whose cost may adapt to the number of posts at a node."""
 
     cost: float | None
     passes: int
     prune: float
-    large: bool = False
-
-    def passes_for(self, n_posts: int) -> int:
-        # At the top of a large tree a pass is bound by memory, and the last ones add little.
-        return self.passes - self.passes // 3 * (self.large and n_posts > _POSTS_FOR_FEWER_PASSES)
+    trim: float = 0
+    """As in `RowExtractor`."""
 
     def cost_for(self, n_posts: int) -> float:
         # The errors of all posts are summed, so few posts need a higher cost to outweigh the regulariser.
@@ -70,13 +73,16 @@ def fit_tree(
         raise DataError(f"{features.width:,} features are too many; hash them into {MAX_FEATURES:,} or fewer")
     nodes = root.breadth_first()
     plan = _plan_jobs(nodes, posts_by_tag)
-    jobs = [TrainingJob(tasks, features, posts_by_tag, solver, runtime.seed) for tasks in plan]
-    saved = CheckpointStage(checkpoint, f"classifiers-{runtime.seed}", Blocks)
-    return _assemble_tree(nodes, run_resumable(jobs, saved, runtime, "Training classifiers"))
+    # A group keeps roughly a weight for each feature of each post of each of its tags.
+    n_weights = posts_by_tag.lengths().sum() * features.lengths().sum() / max(features.height, 1)
+    layout = Layout.choose(features.width, n_weights / max(sum(map(len, plan)), 1), solver.prune)
+    jobs = [TrainingJob(tasks, features, posts_by_tag, solver, layout, runtime.seed) for tasks in plan]
+    saved = CheckpointStage(checkpoint, f"groups-{runtime.seed}", Groups)
+    return _assemble_tree(nodes, run_resumable(jobs, saved, runtime, "Training classifiers"), layout)
 
 
 class _Task(NamedTuple):
-    """Some blocks of one node."""
+    """One group of a node's blocks."""
 
     node: int
     """The node's number in breadth-first order, so the root's is 0."""
@@ -87,26 +93,6 @@ class _Task(NamedTuple):
     blocks: range
 
 
-class Blocks(NamedTuple):
-    """The result of a `TrainingJob`: the weights of its blocks, one after another."""
-
-    biases: Floats
-    scales: Floats
-    lengths: Offsets
-    keys: Indices
-    codes: NDArray[np.int16]
-
-    @classmethod
-    def concatenate(cls, blocks: list[Block]) -> Self:
-        return cls(
-            np.stack([block.bias for block in blocks]),
-            np.array([block.scale for block in blocks], np.float32),
-            np.array([len(block.keys) for block in blocks], np.int64),
-            np.concatenate([block.keys for block in blocks]),
-            np.concatenate([block.codes for block in blocks]),
-        )
-
-
 @dataclass(frozen=True)
 class TrainingJob:
     """A job that fits some blocks of classifiers, on this machine or on a cluster's worker."""
@@ -115,11 +101,13 @@ class TrainingJob:
     features: Csr
     posts_by_tag: Csr
     solver: SolverOptions
+    layout: Layout
     seed: int
 
-    def __call__(self) -> Blocks:
-        extractor = RowExtractor(self.features)
-        return Blocks.concatenate([block for task in self.tasks for block in self._fit(task, extractor)])
+    def __call__(self) -> Groups:
+        extractor = RowExtractor(self.features, self.solver.trim)
+        groups = [self._fit(task, extractor) for task in self.tasks]
+        return groups[0] if len(groups) == 1 else Groups(*map(np.concatenate, zip(*groups, strict=True)))
 
     def compact(self) -> Self:
         """Return the job with only the posts that it reads, to send to a worker. The root reads all."""
@@ -135,24 +123,31 @@ class TrainingJob:
             posts_by_tag=posts._replace(indices=places.astype(np.uint32), width=len(rows)),
         )
 
-    def _fit(self, task: _Task, extractor: RowExtractor) -> Iterator[Block]:
+    def _fit(self, task: _Task, extractor: RowExtractor) -> Groups:
         posts, n_children = self.posts_by_tag.take(task.tags), len(task.child_starts) - 1
         places: Array
         if task.node == 0:  # The root also learns from the posts that have no tag.
-            rows, places = np.arange(posts.width, dtype=np.uint32), posts.indices
+            local, places = extractor.extract_all(), posts.indices
         else:
             rows, places = np.unique(posts.indices, return_inverse=True)
-        features, cost = extractor.extract(rows.view(np.int32)), self.solver.cost_for(len(rows))
-        passes = np.tile(np.arange(len(rows), dtype=np.int32), (self.solver.passes_for(len(rows)), 1))
+            local = extractor.extract(rows.view(np.int32))
+        n_rows, cost = local.shared.height, self.solver.cost_for(local.shared.height)
+        passes = np.tile(np.arange(n_rows, dtype=np.int32), (self.solver.passes, 1))
         order = Runtime(1, self.seed).random(task.node).permuted(passes, axis=1, out=passes).ravel()
-        for block in task.blocks:
+        height = local.shared.width + n_rows
+        tables, biases = (
+            zero_table(len(task.blocks) * height, np.int16),
+            np.empty((len(task.blocks), LANES), np.float32),
+        )
+        for at, block in enumerate(task.blocks):
             # Bit `i` of a post's mask says whether it is a positive example for the block's child `i`.
             starts = posts.indptr[task.child_starts[block * LANES : (block + 1) * LANES + 1]]
             bits = np.repeat(1 << np.arange(len(starts) - 1, dtype=np.uint32), np.diff(starts))
-            positives = np.zeros(len(rows), np.uint32)
+            positives = np.zeros(n_rows, np.uint32)
             np.bitwise_or.at(positives, places[starts[0] : starts[-1]], bits)
             n_lanes = min(LANES, n_children - block * LANES)
-            yield fit_block(features, positives, n_lanes, order, cost, self.solver.prune)
+            biases[at] = fit_block(local, positives, n_lanes, order, cost, tables[at * height :])
+        return pack_group(local, tables, biases, self.solver.prune, self.layout)
 
 
 def _plan_jobs(nodes: list[Node], posts_by_tag: Csr) -> list[list[_Task]]:
@@ -173,15 +168,15 @@ def _list_tasks(number: int, node: Node) -> Iterator[_Task]:
     if by_child := [child.tags for child in node.children]:
         tags, starts = np.concatenate(by_child), to_offsets(list(map(len, by_child)))
     blocks = range(_count_blocks(node))
-    for first in blocks[::_MAX_BLOCKS_PER_TASK]:
-        yield _Task(number, tags, starts, blocks[first : first + _MAX_BLOCKS_PER_TASK])
+    for first in blocks[::BLOCKS_PER_GROUP]:
+        yield _Task(number, tags, starts, blocks[first : first + BLOCKS_PER_GROUP])
 
 
 def _count_blocks(node: Node) -> int:
     return count_blocks(len(node.children) or len(node.tags))
 
 
-def _assemble_tree(nodes: list[Node], results: list[Blocks]) -> ClassifierTree:
+def _assemble_tree(nodes: list[Node], results: list[Groups], layout: Layout) -> ClassifierTree:
     """Join the jobs' results. The list is emptied on the way, so that the weights are never held twice."""
     node_blocks = to_offsets([_count_blocks(node) for node in nodes])
     first_children = 1 + to_offsets([len(node.children) for node in nodes])
@@ -191,14 +186,14 @@ def _assemble_tree(nodes: list[Node], results: list[Blocks]) -> ClassifierTree:
         children[block * LANES : block * LANES + len(targets)] = targets
     columns = list(map(list, zip(*results, strict=True)))
     results.clear()
-    blocks = Blocks(*map(concatenate_and_free, columns))
+    groups = Groups(*map(concatenate_and_free, columns))
     return ClassifierTree(
         node_blocks=node_blocks,
+        node_groups=to_offsets(-(-np.diff(node_blocks) // BLOCKS_PER_GROUP)),
         is_leaf=np.array([not node.children for node in nodes]),
         children=children.reshape(-1, LANES),
-        biases=blocks.biases,
-        scales=blocks.scales,
-        block_weights=to_offsets(blocks.lengths),
-        keys=blocks.keys,
-        codes=blocks.codes,
+        group_weights=to_offsets(groups.pages[:, -1]),
+        page_bits=layout.page_bits,
+        lane_bits=LANE_BITS,
+        **groups._asdict(),
     )

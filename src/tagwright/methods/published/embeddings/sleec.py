@@ -20,6 +20,7 @@ from tagwright.kernels.clustering import spherical_kmeans
 from tagwright.kernels.embeddings import LocalEmbeddings
 from tagwright.kernels.lanes import LANES
 from tagwright.kernels.linalg import l2_normalise, sampled_gram, to_blocks
+from tagwright.kernels.local_rows import RowExtractor
 from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.kernels.retrieval import (
     build_inverted_index,
@@ -28,7 +29,6 @@ from tagwright.kernels.retrieval import (
     search_index,
     top_voted,
 )
-from tagwright.kernels.solver import RowExtractor
 from tagwright.kernels.sparse import Csr, Indices, normalise_rows
 from tagwright.kernels.top_k import Pairs, TopK
 from tagwright.methods.algebra import CentredMatrix, eigendecompose, matmul, orthonormalise, take_columns
