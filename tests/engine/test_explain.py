@@ -8,6 +8,7 @@ import pytest
 import tagwright
 from benchmarks.explanations import trials, word_counts
 from tagwright.engine import explain
+from tagwright.feedback.snapshot import Snapshot
 
 
 def log_odds(score):
@@ -73,3 +74,12 @@ def test_a_long_text_has_only_its_promising_words_deleted(tagger, monkeypatch):
 def test_a_post_without_words_has_no_words_named(tagger, post):
     (hit,) = tagger.suggest(**post, k=1, explain=True)
     assert (words(hit), hit.explanation["user"]) == ([], None)
+
+
+def test_an_explanation_scores_each_word_once_and_only_a_few_more_posts(tagger, monkeypatch):
+    score, sizes = Snapshot.score, []
+    monkeypatch.setattr(Snapshot, "score", lambda *given: sizes.append(len(given[1])) or score(*given))
+    text = " ".join(f"word{number}" for number in range(100)) + " sour espresso"
+    assert "espresso" in words(tagger.suggest(text, k=3, explain=True)[0])
+    assert len(sizes) <= 4
+    assert sum(sizes) < 150

@@ -74,7 +74,7 @@ def suggest(
         Option(
             "--explain",
             help="Show the words, known tags, similar posts and history behind each tag. A number in "
-            "brackets is how much that part adds to the tag's log-odds. This is about 100 times slower.",
+            "brackets is how much that part adds to the tag's log-odds. This is dozens of times slower.",
         ),
     ] = False,
     as_json: options.Json = False,

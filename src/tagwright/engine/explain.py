@@ -3,13 +3,15 @@
 This works for every method, since it needs only scores. What a part adds is measured as a drop: how far the
 tag's log-odds fall without it. Scores themselves would crowd together near 1.
 
-Words back each other up, so where a score is saturated, no single deletion moves it. Each word is therefore
-also scored alone, and a shortlist from both tests is deleted cumulatively, the most telling word first.
+Words take three batches. Each is scored alone, which is cheap. The most promising are then deleted one at a
+time. But words back each other up, so where a score is saturated, no single deletion moves it. A tag's best
+words by both tests are therefore deleted cumulatively.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -24,7 +26,8 @@ from tagwright.feedback.snapshot import Snapshot
 _MIN_DROP = 0.1
 """A smaller drop is not worth naming."""
 _MAX_WORDS, _MAX_SIMILAR_POSTS = 5, 3
-_SHORTLIST_SIZE = 12
+_WEIGHT_OF_ALONE = 0.5
+"""What a word's log-odds alone count for in its order, beside its drop."""
 _ENOUGH_OF_DROP = 0.8
 """Fewer words are named if they give this share of the drop that the most words give."""
 _NOISE_FLOOR = 0.02
@@ -32,7 +35,7 @@ _NOISE_FLOOR = 0.02
 _MAX_WORDS_SCORED_ALONE = 2048
 _MAX_CHARACTERS_SCORED = 1 << 21
 """What all the single deletions may add up to, since each is a copy of the post."""
-_MIN_DELETIONS, _MAX_DELETIONS = 16, 256
+_MIN_DELETIONS, _DELETIONS_PER_TAG = 12, 4
 _EPSILON = 1e-7
 
 
@@ -62,7 +65,7 @@ class Explanation(TypedDict):
 
     Attributes:
         words: Up to five `{word, drop}`. A word with a drop near 0 matters only once those before it are
-            gone. In a long text only the most promising words are tried, and in scripts without spaces a
+            gone. Only the words that score best alone are tried, and in scripts without spaces a
             word is one character. A new tag has one entry, its phrase.
         score_without_words: The score with all of those words deleted.
         similar_posts: Up to three `{id, row, similarity}`, for training posts that voted for the tag. `row`
@@ -125,9 +128,6 @@ class _Ablation:
     scores: Floats
     runtime: Runtime
 
-    def for_tag(self, column: int) -> "_Ablation":
-        return replace(self, tag_ids=self.tag_ids[[column]], scores=self.scores[[column]])
-
     def score(self, changes: Sequence[Mapping[str, Any]]) -> Floats:
         """Return (changes, tags): the scores after each change, which gives some fields new values."""
         if not changes:
@@ -155,7 +155,8 @@ class _WordIndex:
         self.words = list(self._spans)
         self.n_characters = sum(map(len, self._texts.values()))
 
-    def first_spelling(self, word: str) -> str:
+    def spell(self, word: str) -> str:
+        """Return a word as the post first has it."""
         field, start, end = self._spans[word][0]
         return self._texts[field][start:end]
 
@@ -182,36 +183,33 @@ def _find_key_words(ablation: _Ablation) -> Iterator[_KeyWords]:
     words = index.words[:_MAX_WORDS_SCORED_ALONE]
     alone = ablation.score([index.keep_only(word) for word in words])
 
-    n_deletions = np.clip(
-        _MAX_CHARACTERS_SCORED // max(index.n_characters, 1), _MIN_DELETIONS, _MAX_DELETIONS
-    )
+    n_wanted = _MIN_DELETIONS + _DELETIONS_PER_TAG * len(ablation.tag_ids)
+    n_deletions = np.clip(_MAX_CHARACTERS_SCORED // max(index.n_characters, 1), _MIN_DELETIONS, n_wanted)
     promising = _rank_descending(alone).min(axis=1).argsort(kind="stable")[:n_deletions]
     words, alone = [words[at] for at in promising], alone[promising]
-    all_drops = ablation.to_drops(ablation.score([index.delete([word]) for word in words]))
+    without_each = ablation.score([index.delete([word]) for word in words])
+    drops = ablation.to_drops(without_each)
 
-    for column, (drops, scores) in enumerate(zip(all_drops.T, alone.T, strict=True)):
-        best_ranks = np.minimum(np.lexsort((-scores, -drops)).argsort(), _rank_descending(scores))
-        shortlist = best_ranks.argsort(kind="stable")[:_SHORTLIST_SIZE]
-        drop_by_word = {words[at]: float(drops[at]) for at in shortlist if drops[at] >= 0}
-        yield _delete_greedily(ablation.for_tag(column), index, drop_by_word)
+    # For each tag: its best word, its best two, and so on.
+    orders = (-drops - _WEIGHT_OF_ALONE * _log_odds(alone)).argsort(axis=0, kind="stable").T
+    best = [order[drops[order, column] >= 0][:_MAX_WORDS].tolist() for column, order in enumerate(orders)]
+    groups = [[frozenset(own[:end]) for end in range(len(own) + 1)] for own in best]
+    without = {frozenset(): ablation.scores} | {frozenset([at]): row for at, row in enumerate(without_each)}
+    untried = [group for group in dict.fromkeys(chain(*groups)) if group not in without]
+    changes = [index.delete(words[at] for at in group) for group in untried]
+    without.update(zip(untried, ablation.score(changes), strict=True))
+
+    for column, own in enumerate(best):
+        scores = np.array([without[group][column] for group in groups[column]])
+        named = own[: _count_key_words(scores)]
+        effects = [WordEffect(word=index.spell(words[at]), drop=_round(drops[at, column])) for at in named]
+        yield _KeyWords(effects, float(scores[len(named)]))
 
 
-def _delete_greedily(ablation: _Ablation, index: _WordIndex, drop_by_word: dict[str, float]) -> _KeyWords:
-    """Delete the word that lowers one tag's score most, again and again, and name as many as matter."""
-    deleted: list[str] = []
-    scores = [ablation.scores[0]]
-    for _ in range(min(_MAX_WORDS, len(drop_by_word))):
-        left = [word for word in drop_by_word if word not in deleted]
-        after = ablation.score([index.delete([*deleted, word]) for word in left])[:, 0]
-        deleted.append(left[after.argmin()])
-        scores.append(after.min())
-    drops = ablation.to_drops(np.maximum(np.array(scores), _NOISE_FLOOR * scores[0]))
-    n_words = int(np.argmax(drops >= _ENOUGH_OF_DROP * drops.max())) if drops.max() >= _MIN_DROP else 0
-    effects = [
-        WordEffect(word=index.first_spelling(word), drop=_round(drop_by_word[word]))
-        for word in deleted[:n_words]
-    ]
-    return _KeyWords(effects, float(scores[n_words]))
+def _count_key_words(scores: Floats) -> int:
+    """Return how many words matter, given a tag's scores without none of them, one, two and so on."""
+    drops = _log_odds(scores[0]) - _log_odds(np.maximum(scores, _NOISE_FLOOR * scores[0]))
+    return int(np.argmax(drops >= _ENOUGH_OF_DROP * drops.max())) if drops.max() >= _MIN_DROP else 0
 
 
 def _ablate_known_tags(ablation: _Ablation) -> list[list[KnownTagEffect]]:

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
@@ -167,16 +168,19 @@ def locate_words(text: str, folding: Folding = Folding.VARIANTS) -> list[Word]:
     words = split_texts([text], folding)
     letters = "".join(map(chr, words.codes.tolist()))
     letter_spans = [
-        (start, end)
-        for start, end in _split_clusters(text)
-        for character in normalise(text[start:end])
-        for letter in fold_character(character, folding)
-        if classify_character(letter) != INVISIBLE
+        (start, end) for start, end in _split_clusters(text) for _ in _fold_cluster(text[start:end], folding)
     ]
     return [
         Word(letters[start:end], letter_spans[start][0], letter_spans[end - 1][1])
         for start, end in zip(words.starts.tolist(), words.ends.tolist(), strict=True)
     ]
+
+
+@lru_cache(4096)
+def _fold_cluster(cluster: str, folding: Folding) -> str:
+    """Return the letters that the tokeniser sees in a character with its marks."""
+    letters = (letter for character in normalise(cluster) for letter in fold_character(character, folding))
+    return "".join(letter for letter in letters if classify_character(letter) != INVISIBLE)
 
 
 def _split_clusters(text: str) -> Iterator[tuple[int, int]]:

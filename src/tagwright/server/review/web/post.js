@@ -2,7 +2,7 @@ import { call, inTurn, picture, showError } from "./client.js";
 import { button, heading, make, note } from "./dom.js";
 
 const KINDS = { new: "new tag", unconfirmed: "added by apply", doubtful: "doubtful", missing: "missing" };
-/** Reasons cost a hundred suggestions, so none are asked for a post that is passed over at once. */
+/** Reasons cost dozens of suggestions, so none are asked for a post that is passed over at once. */
 const REASONS_DELAY_MS = 250;
 
 const key = (text) => make("kbd", { ariaHidden: "true" }, text);

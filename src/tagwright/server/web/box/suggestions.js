@@ -44,7 +44,7 @@ class SuggestionList {
     return element("li", {}, accept, why, reject, panel);
   }
 
-  /** Explanations are fetched one at a time and on request, since each costs as much as a hundred suggestions. */
+  /** Explanations are fetched one at a time and on request, since each costs as much as several dozen suggestions. */
   #toggleExplanation(hit, why, panel) {
     const opening = why.ariaExpanded !== "true";
     this.#debouncer.cancel();
