@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -148,11 +149,41 @@ def test_unknown_routes_and_verbs_get_problem_replies(client, problem):
     assert problem(client.get("/suggest"), 405)
 
 
-def test_a_bug_is_logged_without_its_message(client, problem, monkeypatch, caplog):
-    monkeypatch.setattr(tagwright.Tagger, "suggest", lambda _, text, **options: {}[text])
-    assert problem(client.post("/suggest", json={"text": SECRET}), 500)
-    assert "KeyError in /suggest" in caplog.text
+@pytest.mark.parametrize(("path", "call"), [("/suggest", "suggest"), ("/feedback", "learn")])
+def test_a_bug_is_logged_without_its_message(client, problem, monkeypatch, caplog, path, call):
+    monkeypatch.setattr(tagwright.Tagger, call, lambda *_, **__: {}[SECRET])
+    reply = client.post(path, json={"text": SECRET, "accepted": ["bread"]})
+    assert problem(reply, 500)
+    assert reply.headers["x-content-type-options"] == "nosniff"
+    assert f"KeyError in {path}" in caplog.text
     assert SECRET not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("options", "settings", "is_slow"),
+    [
+        ({}, {}, False),
+        ({}, {"encoder": "some/encoder", "static": True}, False),
+        ({}, {"encoder": "some/encoder"}, True),
+        ({"explain": True}, {}, True),
+        ({"text": "loaf " * 3000}, {}, True),
+    ],
+)
+def test_only_quick_requests_run_on_the_event_loop(connect, monkeypatch, options, settings, is_slow):
+    info, are_on_loop = tagwright.Tagger.info, []
+
+    def with_settings(tagger):
+        return info(tagger) | {"settings": info(tagger)["settings"] | settings}
+
+    def suggest(*_, **__):
+        are_on_loop.append(asyncio._get_running_loop() is not None)
+        return []
+
+    monkeypatch.setattr(tagwright.Tagger, "info", with_settings)
+    client = connect()
+    monkeypatch.setattr(tagwright.Tagger, "suggest", suggest)
+    assert client.post("/suggest", json=LOAF | options).status_code == 200
+    assert are_on_loop == [not is_slow]
 
 
 def test_feedback_is_exported_as_it_was_posted(client, model):

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 from fastapi import Request
 
+from tagwright.server.messages import get_header
 from tagwright.server.problems import Problem, is_annif
 from tagwright.server.settings import TOKEN_VARIABLE, ServerSettings
 
@@ -27,14 +28,15 @@ _SIMILAR_POSTS_HIDDEN = "Similar posts are listed only with the token."
 
 async def require_reader(request: Request) -> None:
     """Refuse a request that may not read. This is `async` so that FastAPI runs it without a thread."""
-    settings: ServerSettings = request.app.state.settings
     if _has_token(request):
         return
+    settings: ServerSettings = request.app.state.settings
     if settings.private:
         raise Problem(401, _ask_for_token(request), headers=_CHALLENGE)
+    host = get_header(request.scope, b"host")
     # A server that nobody has set up for other machines must not answer a web page that points its own
     # host name at this machine (DNS rebinding).
-    if settings.token_generated and _is_loopback(settings.host) and not _is_loopback(_host_name(request)):
+    if settings.token_generated and _is_loopback(settings.host) and not _is_loopback(_host_name(host)):
         raise Problem(
             403,
             f"this server answers only as localhost; for another name, start it with {TOKEN_VARIABLE} set",
@@ -73,7 +75,7 @@ class AuthorisedPost(NamedTuple):
 def authorise_post(request: Request, fields: dict[str, Any], signature: str | None) -> AuthorisedPost:
     """Drop a post's `user`, unless the request has the token or `signature` is that user's."""
     has_token, user = _has_token(request), fields.get("user")
-    notice = _TOKEN_IGNORED if _credential(request) and not has_token else ""
+    notice = _TOKEN_IGNORED if not has_token and _credential(request) else ""
     if has_token or not user or _is_signed(request, user, signature or ""):
         return AuthorisedPost(fields, has_token, notice)
     anonymous = {name: value for name, value in fields.items() if name != "user"}
@@ -85,13 +87,16 @@ def _ask_for_token(request: Request) -> str:
 
 
 def _has_token(request: Request) -> bool:
-    token: str = request.app.state.settings.token
-    return bool(token) and hmac.compare_digest(_credential(request), token.encode())
+    if (has_token := request.scope.get("has_token")) is None:  # Each post of a request asks again.
+        token: str = request.app.state.settings.token
+        has_token = bool(token) and hmac.compare_digest(_credential(request), token.encode())
+        request.scope["has_token"] = has_token
+    return bool(has_token)
 
 
 def _credential(request: Request) -> bytes:
     """Return the bearer token, or else the Basic password, which is all that Annif's client can send."""
-    scheme, _, value = request.headers.get("authorization", "").partition(" ")
+    scheme, _, value = get_header(request.scope, b"authorization").partition(" ")
     if scheme.lower() == "basic":
         with suppress(ValueError):
             return base64.b64decode(value).partition(b":")[2]
@@ -105,9 +110,10 @@ def _is_signed(request: Request, user: str, signature: str) -> bool:
     return bool(token) and signature.isascii() and hmac.compare_digest(signature.lower(), expected)
 
 
-def _host_name(request: Request) -> str:
+@lru_cache(64)
+def _host_name(header: str) -> str:
     with suppress(ValueError):
-        return urlsplit(f"//{request.headers.get('host', '')}").hostname or ""
+        return urlsplit(f"//{header}").hostname or ""
     return ""
 
 

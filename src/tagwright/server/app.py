@@ -1,64 +1,65 @@
-"""The FastAPI application that each worker runs: the routes, and the middleware around them."""
+"""The application that each worker runs: FastAPI with the routes, and what every request passes first."""
 
 import logging
 import time
 import traceback
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.routing import APIRoute
-from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 import tagwright
 from tagwright.core.runtime import available_threads
 from tagwright.server import monitoring, openapi, pages, routes, schemas
 from tagwright.server.annif import routes as annif_routes
+from tagwright.server.messages import get_header, media_type
 from tagwright.server.models import ServedModel, refresh_in_background
-from tagwright.server.problems import Problem, add_error_handlers
+from tagwright.server.problems import BUG, REFUSALS, Problem, add_error_handlers, handle_error
 from tagwright.server.settings import ServerSettings
 
 _ROUTERS = (routes.suggest_router, routes.router, monitoring.router, annif_routes.router, pages.router)
+_COUNTED_PATHS = {
+    route.path
+    for router in _ROUTERS
+    for route in router.routes
+    if isinstance(route, APIRoute) and route.include_in_schema
+}
+_SUGGEST_ROUTES = {route.path: route for route in routes.suggest_router.routes if isinstance(route, APIRoute)}
 
 logger = logging.getLogger(__name__)
 
 
-def create_app(settings: ServerSettings, copies: Mapping[str, Path]) -> FastAPI:
+def create_app(settings: ServerSettings, copies: Mapping[str, Path]) -> ASGIApp:
     """Build the application, and open and warm up its models.
 
     Args:
         settings: The operator's options.
         copies: The first private copy of each model file, by name.
     """
-    app = _create_api()
+    api = _create_api()
     threads = max(1, available_threads() // settings.workers)
-    app.state.settings = settings
-    app.state.models = {
+    models = {
         name: ServedModel(name, source, copies[name], threads) for name, source in settings.models.items()
     }
-    paths = {
-        route.path
-        for router in _ROUTERS
-        for route in router.routes
-        if isinstance(route, APIRoute) and route.include_in_schema
-    }
-    monitoring.create_series(sorted(paths), settings.models)
-    add_error_handlers(app)
-    app.add_middleware(_RequestMiddleware, paths=paths)
-    if settings.origins:
-        app.add_middleware(
-            CORSMiddleware,
-            allow_origins=settings.origins,
-            allow_methods=["GET", "POST"],
-            allow_headers=["Authorization", "Idempotency-Key"],
-            allow_private_network=True,
-        )
-    return app
+    api.state = SimpleNamespace(settings=settings, models=models)  # type: ignore[assignment]  # It is faster.
+    monitoring.create_series(sorted(_COUNTED_PATHS), settings.models)
+    add_error_handlers(api)
+    if not settings.origins:
+        return _Application(api)
+    return CORSMiddleware(
+        _Application(api),
+        allow_origins=settings.origins,
+        allow_methods=["GET", "POST"],
+        allow_headers=["Authorization", "Idempotency-Key"],
+        allow_private_network=True,
+    )
 
 
 def openapi_document() -> dict[str, Any]:
@@ -92,16 +93,15 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     app.state.models.clear()  # The copies must be unmapped before their folder is deleted.
 
 
-class _RequestMiddleware:
-    """Limits each request's body, counts the request, and turns a bug into a 500 reply."""
+class _Application:
+    """Limits each request's body, has the request answered, counts it, and turns a bug into a 500 reply."""
 
-    def __init__(self, app: ASGIApp, paths: Collection[str]) -> None:
-        self._app = app
-        self._paths = paths
+    def __init__(self, api: FastAPI) -> None:
+        self._api = api
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            await self._app(scope, receive, send)
+            await self._api(scope, receive, send)
             return
         start, status = time.perf_counter(), 0
 
@@ -113,19 +113,32 @@ class _RequestMiddleware:
             await send(message)
 
         try:
-            await self._app(scope, _limit_body(scope, receive), send_and_record)
+            await self._answer(scope, _limit_body(scope, receive), send_and_record)
         except Exception as error:
             # The exception's message is left out, since it may quote the post.
             frames = "".join(traceback.format_tb(error.__traceback__))
-            logger.error(f"{type(error).__name__} in {self._route_label(scope)}:\n{frames}")
+            logger.error(f"{type(error).__name__} in {_route_label(scope)}:\n{frames}")
             if not status:
-                problem = Problem(500, "this is a bug in tagwright; the server's log says where")
-                await problem.response()(scope, receive, send_and_record)
-        monitoring.count_request(self._route_label(scope), status, time.perf_counter() - start)
+                await BUG.response()(scope, receive, send_and_record)
+        monitoring.count_request(_route_label(scope), status, time.perf_counter() - start)
 
-    def _route_label(self, scope: Scope) -> str:
-        path = getattr(scope.get("route"), "path", "")
-        return path if path in self._paths else monitoring.OTHER_ROUTE
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Call a route for suggestions directly, since FastAPI's way to it takes long beside a suggestion."""
+        if scope["method"] != "POST" or not (route := _SUGGEST_ROUTES.get(scope["path"])):
+            await self._api(scope, receive, send)
+            return
+        scope["app"], scope["route"] = self._api, route
+        request = Request(scope, receive)
+        try:
+            response = await route.endpoint(request)
+        except REFUSALS as error:
+            response = await handle_error(request, error)
+        await response(scope, receive, send)
+
+
+def _route_label(scope: Scope) -> str:
+    path = getattr(scope.get("route"), "path", "")
+    return path if path in _COUNTED_PATHS else monitoring.OTHER_ROUTE
 
 
 def _limit_body(scope: Scope, receive: Receive) -> Receive:
@@ -133,9 +146,8 @@ def _limit_body(scope: Scope, receive: Receive) -> Receive:
 
     Starlette's own limit replies in plain text, and cannot allow more for an upload to the same route.
     """
-    headers = Headers(scope=scope)
-    declared, received = int(headers.get("content-length", 0)), 0
-    is_upload = scope["path"] == "/suggest" and routes.media_type(headers) == routes.FORM_TYPE
+    declared, received = int(get_header(scope, b"content-length") or 0), 0
+    is_upload = scope["path"] == "/suggest" and media_type(scope) == routes.FORM_TYPE
     max_bytes = schemas.MAX_UPLOAD_BYTES if is_upload else schemas.MAX_BODY_BYTES
 
     async def receive_within_limit() -> Message:

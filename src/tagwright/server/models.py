@@ -74,6 +74,7 @@ class ServedModel:
         else:
             info = tagger.info()
             self.tagger, self.method, self.n_tags = tagger, info["method"], info["tags"]
+            self.runs_encoder = bool(info["settings"]["encoder"]) and not info["settings"]["static"]
             self._copy, self._stat = copy, stat
 
 

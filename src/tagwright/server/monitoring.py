@@ -8,6 +8,7 @@ variable that the supervisor sets before it starts the workers.
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -77,22 +78,27 @@ def prometheus_metrics(request: Request) -> Response:
 
 def create_series(routes: Iterable[str], models: Iterable[str]) -> None:
     """Start every series at zero. One that began later might need room on a disk that is full by then."""
-    for route, status in product([*routes, OTHER_ROUTE], ("2xx", "3xx", "4xx", "5xx")):
-        _requests.labels(route, status)
-        _seconds.labels(route)
+    for route, status_class in product([*routes, OTHER_ROUTE], (2, 3, 4, 5)):
+        _get_series(route, status_class)
     for model in models:
         count_feedback(model, 0, 0, n_rows=0)
 
 
 def count_request(route: str, status: int, seconds: float) -> None:
-    _requests.labels(route, f"{status // 100}xx").inc()
-    _seconds.labels(route).observe(seconds)
+    counter, histogram = _get_series(route, status // 100)
+    counter.inc()
+    histogram.observe(seconds)
 
 
 def count_feedback(model: str, n_accepted: int, n_rejected: int, n_rows: int = 1) -> None:
     _rows.labels(model).inc(n_rows)
     _tags.labels(model, "accepted").inc(n_accepted)
     _tags.labels(model, "rejected").inc(n_rejected)
+
+
+@cache
+def _get_series(route: str, status_class: int) -> tuple[Counter, Histogram]:
+    return _requests.labels(route, f"{status_class}xx"), _seconds.labels(route)
 
 
 @dataclass

@@ -49,9 +49,15 @@ class Problem(HTTPException):
         return JSONResponse(body, self.status_code, self.headers, _MEDIA_TYPE)
 
 
+BUG = Problem(500, "this is a bug in tagwright; the server's log says where")
+REFUSALS = (HTTPException, RequestValidationError, ClientDisconnect, TagwrightError)
+"""The exceptions that `handle_error` words. Any other is a bug."""
+
+
 def add_error_handlers(app: FastAPI) -> None:
-    for kind in (HTTPException, RequestValidationError, ClientDisconnect, TagwrightError):
-        app.add_exception_handler(kind, _handle_error)
+    for kind in REFUSALS:
+        app.add_exception_handler(kind, handle_error)
+    app.add_exception_handler(Exception, lambda *_: BUG.response())  # Starlette then raises it again.
 
 
 def error_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
@@ -77,7 +83,7 @@ def is_annif(request: Request) -> bool:
     return bool(request.scope["path"].startswith("/v1/"))
 
 
-async def _handle_error(request: Request, error: Exception) -> JSONResponse:
+async def handle_error(request: Request, error: Exception) -> JSONResponse:
     problem = _to_problem(error)
     if is_annif(request) and problem.status_code in (415, 422):  # Annif gives 400 for every bad request.
         problem = Problem(400, problem.detail)

@@ -1,24 +1,20 @@
 """The routes for suggestions, completion and feedback.
 
 `/suggest` and `/suggest-batch` take one path, `_answer`: check access, parse the JSON or the form, call the
-tagger, and redact the results. They do this without FastAPI's dependencies and body parsing, which are slow
-beside a suggestion and cannot take both JSON and a form on one route.
+tagger, and redact the results. `app.py` calls them without FastAPI's routing, dependencies and body parsing,
+which are slow beside a suggestion and cannot take both JSON and a form on one route.
 
 A route's docstring is its description in the OpenAPI document.
 """
 
 import json
 from collections.abc import Callable, Mapping
-from contextlib import AsyncExitStack
-from functools import partial
 from typing import Annotated, Any, TypeVar
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Depends, Header, Query, Request
-from fastapi.responses import JSONResponse
-from fastapi.routing import APIRoute
 from pydantic import ValidationError
-from starlette.datastructures import FormData, Headers, UploadFile
+from starlette.datastructures import FormData, UploadFile
 
 from tagwright.core.posts import MEDIA_FIELDS
 from tagwright.engine.predict import format_result
@@ -26,6 +22,7 @@ from tagwright.io.markup import PlainText, strip_html
 from tagwright.io.read import read_document
 from tagwright.server import monitoring, schemas
 from tagwright.server.access import authorise_post, require_reader, require_writer
+from tagwright.server.messages import JsonReply, media_type, read_body
 from tagwright.server.models import ServedModel
 from tagwright.server.problems import SEND_JSON, Problem, error_responses, invalid_field, invalid_json
 from tagwright.server.schemas import BatchRequest, SuggestRequest
@@ -49,19 +46,14 @@ T = TypeVar("T")
 Body = SuggestRequest | BatchRequest
 
 
-class _DirectRoute(APIRoute):
-    """A route whose function gets the request as it is, with none of FastAPI's work before it."""
-
-    def get_route_handler(self) -> Callable[..., Any]:
-        return self.endpoint
-
-
 router = APIRouter(tags=["Tags"])
-suggest_router = APIRouter(tags=["Tags"], route_class=_DirectRoute, responses=_BODY_ERRORS)
+suggest_router = APIRouter(tags=["Tags"], responses=_BODY_ERRORS)
 # Feedback is written on the default thread pool, which batches must not be able to use up.
 _slow_threads = CapacityLimiter(2)
 # A vocabulary's first picture may wait minutes for an encoder, which must not hold up any text.
 _upload_threads = CapacityLimiter(2)
+# Nor may batches hold up a single post that only waits for its encoder.
+_encoder_threads = CapacityLimiter(2)
 
 
 async def _find_model(
@@ -77,13 +69,13 @@ RequestedModel = Annotated[ServedModel, Depends(_find_model)]
 
 
 @suggest_router.post("/suggest", response_model=schemas.Result)
-async def suggest(request: Request) -> JSONResponse:
+async def suggest(request: Request) -> JsonReply:
     """Suggest tags for one post. Send JSON, or a form with a picture, a clip, a sound or a document."""
     return await _answer(request, SuggestRequest)
 
 
 @suggest_router.post("/suggest-batch", response_model=schemas.BatchResult)
-async def suggest_batch(request: Request) -> JSONResponse:
+async def suggest_batch(request: Request) -> JsonReply:
     """Suggest tags for each of several posts."""
     return await _answer(request, BatchRequest)
 
@@ -101,10 +93,10 @@ def complete(
     language: Annotated[
         schemas.Name, Query(description="Match and show the vocabulary's labels in this language.")
     ] = "",
-) -> JSONResponse:
+) -> JsonReply:
     """List the commonest tags whose name or alias has a word that starts with `q`, in any case."""
     hits = served.tagger.complete(q, k, language=language or None)
-    return JSONResponse({"tags": format_result("", hits)["tags"]})
+    return JsonReply({"tags": format_result("", hits)["tags"]})
 
 
 @router.post("/feedback", responses=_BODY_ERRORS, dependencies=[Depends(require_writer)])
@@ -129,50 +121,56 @@ async def run_slow(call: Callable[[], T]) -> T:
     return await to_thread.run_sync(call, limiter=_slow_threads)
 
 
-def media_type(headers: Headers) -> str:
-    return headers.get("content-type", "").partition(";")[0].strip().lower()
-
-
-async def _answer(request: Request, schema: type[Body]) -> JSONResponse:
+async def _answer(request: Request, schema: type[Body]) -> JsonReply:
     await require_reader(request)
-    served = await _find_model(request, request.query_params.get("model", ""))
-    async with AsyncExitStack() as cleanup:
-        if schema is SuggestRequest and media_type(request.headers) == FORM_TYPE:
-            form = request.form(
-                max_files=len(FILE_FIELDS), max_fields=_MAX_FORM_FIELDS, max_part_size=schemas.MAX_BODY_BYTES
-            )
-            body, files = _parse_form(await cleanup.enter_async_context(form))  # Exiting deletes the files.
-        else:
-            body, files = _validate(schema, await _read_json(request)), {}
-        predict = partial(_predict, request, served, body, files)
-        if files:
-            return await to_thread.run_sync(predict, limiter=_upload_threads)
-        return predict() if _is_quick(body) else await run_slow(predict)
+    name = request.query_params.get("model", "") if request.scope["query_string"] else ""
+    served, kind = await _find_model(request, name), media_type(request.scope)
+    if schema is SuggestRequest and kind == FORM_TYPE:
+        async with request.form(  # Leaving deletes the files.
+            max_files=len(FILE_FIELDS), max_fields=_MAX_FORM_FIELDS, max_part_size=schemas.MAX_BODY_BYTES
+        ) as form:
+            return await _schedule(request, served, *_parse_form(form))
+    body = _validate(schema, _parse_json(await read_body(request.receive), kind))
+    return await _schedule(request, served, body, {})
 
 
-def _predict(
+async def _schedule(
     request: Request, served: ServedModel, body: Body, files: Mapping[str, UploadFile]
-) -> JSONResponse:
+) -> JsonReply:
+    """Answer on the event loop, which is fastest, or else on the threads for that kind of slow request."""
+    if files:
+        threads = _upload_threads
+    elif not _is_quick(body):
+        threads = _slow_threads
+    elif served.runs_encoder:
+        threads = _encoder_threads
+    else:
+        return _predict(request, served, body, files)
+    return await to_thread.run_sync(_predict, request, served, body, files, limiter=threads)
+
+
+def _predict(request: Request, served: ServedModel, body: Body, files: Mapping[str, UploadFile]) -> JsonReply:
     posts = [authorise_post(request, post.fields(), post.user_signature) for post in body.posts]
     if isinstance(body, BatchRequest):
         # Each post gets a text, since the readers refuse a table that has no known column.
         results = served.tagger.iter_results([{"text": ""} | post.fields for post in posts], **body.options())
         redacted = [post.redact(result) for post, result in zip(posts, results, strict=True)]
-        return JSONResponse({"results": redacted})
-    uploads = {name: upload.file.read() for name, upload in files.items()}
-    tagger = served.tagger
+        return JsonReply({"results": redacted})
+    (post,), tagger = posts, served.tagger
+    fields: dict[str, Any] = post.fields
     if files:
+        uploads = {name: upload.file.read() for name, upload in files.items()}
         tagger = limit_speech(
-            tagger, _MAX_SPEECH_SECONDS if posts[0].has_token else _MAX_ANONYMOUS_SPEECH_SECONDS
+            tagger, _MAX_SPEECH_SECONDS if post.has_token else _MAX_ANONYMOUS_SPEECH_SECONDS
         )
-    if files and not (body.title or body.text or body.item or "document" in files):
-        _check_media(uploads, tagger)
-    fields: dict[str, Any] = posts[0].fields | uploads
-    if "document" in fields:
-        fields |= _read_document(fields.pop("document"), body)
+        if "document" in uploads:
+            fields |= _read_document(uploads.pop("document"), body)
+        elif not (body.title or body.text or body.item):
+            _check_media(uploads, tagger)
+        fields |= uploads
     post_id = fields.pop("id", "")
     hits = tagger.suggest(**fields, **body.options())
-    return JSONResponse(posts[0].redact(format_result(post_id, hits)))
+    return JsonReply(post.redact(format_result(post_id, hits)))
 
 
 def _read_document(content: bytes, body: SuggestRequest) -> dict[str, str]:
@@ -190,7 +188,7 @@ def _read_document(content: bytes, body: SuggestRequest) -> dict[str, str]:
 
 
 def _is_quick(body: Body) -> bool:
-    """Return whether a request can run on the event loop, where it is faster than on a thread."""
+    """Return whether a request asks for little enough to run on the event loop."""
     return (
         isinstance(body, SuggestRequest)
         and body.n_characters <= _MAX_QUICK_CHARACTERS
@@ -209,8 +207,7 @@ def _check_media(uploads: Mapping[str, bytes], tagger: Tagger) -> None:
     raise Problem(422, f"this model has learnt from no {' or '.join(uploads)}; send {remedy}")
 
 
-async def _read_json(request: Request) -> Any:
-    body, kind = await request.body(), media_type(request.headers)
+def _parse_json(body: bytes, kind: str) -> Any:
     if not (kind.startswith("application/") and kind.endswith(("/json", "+json"))):
         raise Problem(415, SEND_JSON)
     try:

@@ -63,7 +63,7 @@ class RequestOptions(StrictModel):
     language: Name | None = None
     """Show each tag by the vocabulary's label in this language, where it has one."""
     explain: bool = False
-    """Give each tag an `explanation`, which costs about as much as a hundred suggestions."""
+    """Give each tag an `explanation`, which costs as much as several dozen suggestions."""
     new_tags: bool = False
     """Also propose phrases of the post that are not yet tags. Each is marked `new`."""
 
@@ -115,7 +115,7 @@ class Post(StrictModel):
     def _check_keys(cls, body: Any, info: ValidationInfo) -> Any:
         if not isinstance(body, dict):
             return body
-        if any(body.get(field) is not None for field in MEDIA_FIELDS):
+        if any(body[field] is not None for field in body.keys() & MEDIA_FIELDS):
             raise ValueError(
                 "the server opens no path or URL; upload an image, video or audio to /suggest, as a form"
             )

@@ -22,7 +22,7 @@ from typing import Any
 from urllib.parse import quote
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
 from tagwright.core.files import remove_on_exit
@@ -111,7 +111,7 @@ def _uvicorn_config(settings: ServerSettings, copies: Mapping[str, Path]) -> uvi
     )
 
 
-def _start_worker(settings: ServerSettings, copies: Mapping[str, Path]) -> FastAPI:
+def _start_worker(settings: ServerSettings, copies: Mapping[str, Path]) -> ASGIApp:
     # Imported late, because prometheus-client reads its environment variable on import.
     from tagwright.server.app import create_app
 
