@@ -8,11 +8,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import typer
 from mkdocs.structure.files import File
 
 import tagwright
-from tagwright.cli.app import app
+from tagwright.cli.app import build_command
 from tagwright.engine.explain import Explanation
 from tagwright.engine.options import InputOptions, SuggestOptions
 from tagwright.methods.base import Method
@@ -49,7 +48,7 @@ def on_page_markdown(markdown: str, **_: Any) -> str:
 
 
 def commands() -> Iterator[str]:
-    root: Any = typer.main.get_command(app)
+    root: Any = build_command()
     for name, command in root.commands.items():
         context = command.make_context(f"tagwright {name}", [], resilient_parsing=True, terminal_width=100)
         yield f"## {name}"

@@ -6,10 +6,9 @@ from importlib import import_module
 from operator import attrgetter
 
 import pytest
-import typer
 
 import tagwright
-from tagwright.cli.app import app
+from tagwright.cli.app import build_command
 from tagwright.engine.options import InputOptions, SuggestOptions
 
 # Whatever was released stays: these tables only grow.
@@ -139,7 +138,7 @@ def test_a_tagger_shows_nothing_else(cooking_model):
 def test_the_commands_and_their_options():
     found = {
         name: {option for each in command.params for option in each.opts if option.startswith("-")}
-        for name, command in typer.main.get_command(app).commands.items()
+        for name, command in build_command().commands.items()
     }
     assert found == {name: set(options.split()) for name, options in COMMANDS.items()}
 
@@ -176,3 +175,4 @@ def test_one_suggestion_imports_only_what_it_needs(cooking_model):
     modules = imported_by("suggest", cooking_model, "flat loaf")
     assert "numba" in modules
     assert not modules & {"scipy.sparse", "polars", "pandas", "sklearn", "rich"}
+    assert not modules & {"scipy.linalg", "tagwright.cli.train"}

@@ -9,7 +9,7 @@ import pytest
 import typer
 
 import tagwright
-from tagwright.cli.app import app
+from tagwright.cli.app import build_command
 from tagwright.storage import tensor_file
 
 
@@ -115,13 +115,13 @@ def test_where_commas_make_no_list_the_error_says_to_repeat(cli, examples, optio
 
 def test_help_shows_no_python_and_cuts_nothing_off(cli):
     assert not re.search(r"\w\.\.\.$", cli("--help").out, re.MULTILINE)
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in build_command().commands.items():
         assert not re.search("[<>{}]", command.get_help(typer.Context(command, info_name=name)))
 
 
-@pytest.mark.parametrize("name", typer.main.get_command(app).commands)
+@pytest.mark.parametrize("name", build_command().commands)
 def test_help_describes_every_parameter_and_gives_examples_that_parse(name):
-    commands = typer.main.get_command(app).commands
+    commands = build_command().commands
     assert all(parameter.help for parameter in commands[name].params)
     examples = [shlex.split(line) for line in re.findall(r"^ +tagwright (.*)", commands[name].help, re.M)]
     assert examples[0][0] == name

@@ -1,7 +1,8 @@
 """The Typer application, which lists the commands and turns every failure into one line."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
@@ -9,26 +10,31 @@ from typer.core import TyperArgument, TyperCommand, TyperOption
 
 import tagwright
 from tagwright.cli import EXIT_ERROR
-from tagwright.cli.apply import apply, undo
-from tagwright.cli.clean import audit, consensus, synonyms
-from tagwright.cli.describe import info, methods
-from tagwright.cli.discover import discover
-from tagwright.cli.evaluate import compare, evaluate
-from tagwright.cli.feedback import feedback, tags
-from tagwright.cli.inspect import inspect
 from tagwright.cli.output import log_to_stderr, print_lines
-from tagwright.cli.review import review
-from tagwright.cli.serve import serve
-from tagwright.cli.split import split
-from tagwright.cli.suggest import suggest
-from tagwright.cli.train import train
-from tagwright.cli.tune import tune
 from tagwright.errors import DataError, SettingsError
 
-_PLACE_COMMANDS = (apply, undo, review)
-_MODEL_COMMANDS = (train, suggest, evaluate, serve, feedback, tags, info)
-_DATA_COMMANDS = (inspect, split, discover, audit, synonyms, consensus)
-_METHOD_COMMANDS = (methods, compare, tune)
+_MODULES = {
+    "apply": "apply",
+    "undo": "apply",
+    "review": "review",
+    "train": "train",
+    "suggest": "suggest",
+    "evaluate": "evaluate",
+    "serve": "serve",
+    "feedback": "feedback",
+    "tags": "feedback",
+    "info": "describe",
+    "inspect": "inspect",
+    "split": "split",
+    "discover": "discover",
+    "audit": "clean",
+    "synonyms": "clean",
+    "consensus": "clean",
+    "methods": "describe",
+    "compare": "evaluate",
+    "tune": "tune",
+}
+"""The module of each command's function, in the order of `--help`."""
 _NOT_COMMA_SEPARATED = ("--set", "--column", "--test", "--vocabulary")
 """Repeatable options whose values may hold a comma. Errors about tags give the same hint themselves."""
 
@@ -37,7 +43,8 @@ def run(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit status. Typer itself handles Ctrl-C and a closed pipe."""
     with log_to_stderr() as handler:
         try:
-            command = typer.main.get_command(app)
+            # Building every command would take a twentieth of a suggestion's time from start to exit.
+            command = build_command(_MODULES.keys() & arguments[:1] or _MODULES)
             return command.main(list(arguments) or ["--help"], "tagwright", standalone_mode=False) or 0
         except typer.TyperException as error:
             context = getattr(error, "ctx", None)
@@ -48,6 +55,19 @@ def run(arguments: Sequence[str]) -> int:
         except MemoryError:
             handler.report_error("out of memory; use fewer threads, fewer posts or a smaller k")
     return EXIT_ERROR
+
+
+def build_command(names: Iterable[str] = _MODULES) -> Any:
+    """Return the `tagwright` command, with these of its `commands`."""
+    app = typer.Typer(
+        rich_markup_mode=None, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
+    )
+    app.callback()(_tagwright)
+    for name in names:
+        function = getattr(import_module(f"tagwright.cli.{_MODULES[name]}"), name)
+        # Without `short_help`, Typer cuts a summary off at the terminal's edge.
+        app.command(cls=_Command, short_help=function.__doc__.partition("\n")[0])(function)
+    return typer.main.get_command(app)
 
 
 class _Command(TyperCommand):
@@ -91,21 +111,12 @@ class _Command(TyperCommand):
                     formatter.write_dl(rows)
 
 
-app = typer.Typer(
-    rich_markup_mode=None, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
-)
-for function in (*_PLACE_COMMANDS, *_MODEL_COMMANDS, *_DATA_COMMANDS, *_METHOD_COMMANDS):
-    # Without `short_help`, Typer cuts a summary off at the terminal's edge.
-    app.command(cls=_Command, short_help=(function.__doc__ or "").partition("\n")[0])(function)
-
-
 def _print_version(requested: bool) -> None:
     if requested:
         print_lines([f"tagwright {tagwright.__version__}"])
         raise typer.Exit
 
 
-@app.callback()
 def _tagwright(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
