@@ -294,7 +294,7 @@ class Tagger:
         snapshot, resolver = self._take_snapshot()
         k = resolver.resolve(k, language=language).k
         shares = self._completer.complete(snapshot, self._reader.log, prefix, k, language)
-        return [make_suggestion(snapshot.vocabulary, tag_id, shares[tag_id], language) for tag_id in shares]
+        return [make_suggestion(snapshot, tag_id, shares[tag_id], language) for tag_id in shares]
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model to a file, and add its feedback to the log beside that, `PATH.feedback`.

@@ -46,12 +46,14 @@ class Dataset:
     vectorize: Callable[[Posts, Runtime], Csr] | None = None
 
     def __len__(self) -> int:
-        return len(self.posts)
+        return self.posts.size
 
     @classmethod
     def encode(cls, posts: Posts, vocabulary: Vocabulary, views: Mapping[str, Any]) -> "Dataset":
         """Make a dataset by turning the posts' tags into ids. Tags that the vocabulary lacks are dropped."""
-        tags, known = (vocabulary.encode(posts.tag_lists(name)) for name in TAG_FIELDS)
+        no_tags = Csr.empty(posts.size, len(vocabulary))
+        tags = vocabulary.encode(posts.tag_lists()) if posts.has("tags") else no_tags
+        known = vocabulary.encode(posts.tag_lists("known")) if posts.has("known") else no_tags
         return cls(posts.without(*TAG_FIELDS, EXCLUDED), vocabulary, tags, known, views)
 
     def take(self, rows: Any) -> "Dataset":

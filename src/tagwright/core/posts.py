@@ -119,6 +119,8 @@ class Posts:
 
     def without(self, *names: str) -> "Posts":
         """Return the same posts without the named columns."""
+        if self.columns.keys().isdisjoint(names):
+            return self
         kept = {name: column for name, column in self.columns.items() if name not in names}
         return replace(self, columns=kept)
 

@@ -182,7 +182,7 @@ class Vocabulary:
         return cls(Strings.build(names), index, parents, deprecated, empty, empty)
 
     def __len__(self) -> int:
-        return len(self.names)
+        return len(self.deprecated)
 
     @property
     def n_listed(self) -> int:
@@ -196,6 +196,10 @@ class Vocabulary:
 
     def name(self, tag_id: int) -> str:
         return self.names[tag_id]
+
+    def label(self, tag_id: int, language: str | None) -> str:
+        """Return a tag's label in a language, or its name if it has none."""
+        return (language and pick_label(self.labels(tag_id), language)) or self.name(tag_id)
 
     def identifier(self, tag_id: int) -> str:
         return self.identifiers[tag_id] if tag_id < self.n_listed else ""

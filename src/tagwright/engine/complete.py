@@ -12,7 +12,6 @@ import numpy as np
 
 from tagwright.core.folding import Folding, fold_variants
 from tagwright.core.vocabulary import Vocabulary
-from tagwright.engine.options import get_label
 from tagwright.feedback.snapshot import PendingTagCounter, Snapshot
 from tagwright.feedback.vocabulary import EditedVocabulary
 from tagwright.storage.model import Model
@@ -110,7 +109,7 @@ class _PrefixIndex:
 
 
 def _list_names(vocabulary: Vocabulary, tag_id: int, language: str | None) -> set[str]:
-    return {vocabulary.name(tag_id), get_label(vocabulary, tag_id, language), *vocabulary.aliases(tag_id)}
+    return {vocabulary.name(tag_id), vocabulary.label(tag_id, language), *vocabulary.aliases(tag_id)}
 
 
 def _normalise(text: str, folding: Folding) -> bytes:

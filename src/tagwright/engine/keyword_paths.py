@@ -14,7 +14,6 @@ from tagwright.core.media import PATH_SEPARATOR
 from tagwright.core.posts import KEYWORD_PATHS, Posts
 from tagwright.core.strings import UNKNOWN, Strings
 from tagwright.core.vocabulary import TagEntry, Vocabulary, tag_key
-from tagwright.engine.options import get_label
 from tagwright.feedback.vocabulary import EditedVocabulary
 from tagwright.io.limits import MAX_DEPTH
 from tagwright.storage.feedback_rows import Edit
@@ -112,4 +111,4 @@ def _join_parents(vocabulary: Vocabulary, tag_id: int, language: str | None) -> 
         ):
             break
         line.append(parents[0])
-    return PATH_SEPARATOR.join(get_label(vocabulary, parent, language) for parent in line[:0:-1])
+    return PATH_SEPARATOR.join(vocabulary.label(parent, language) for parent in line[:0:-1])

@@ -63,7 +63,7 @@ class SuggestOptions(TypedDict, total=False):
             expected to be right. It is for `auto` alone, and errs towards silence below 100 tagged posts.
         only: Choose among these tags alone. Each is scored, however low it would rank.
         exclude: Tags never to suggest.
-        explain: Whether to give each suggestion an `explanation`. That costs about a hundred suggestions.
+        explain: Whether to give each suggestion an `explanation`. That costs several dozen suggestions.
         language: Show each tag by the vocabulary's label in this language, where it has one. Those labels
             are then understood in `known`, `only` and `exclude` too.
         new_tags: Whether to also propose phrases of the post that are not yet tags. With `precision`, one
@@ -141,7 +141,7 @@ class OptionResolver:
             min_score = min_new_score = check_threshold(precision, "precision")
             if self._has_trained_tags:
                 min_score = self._cached_threshold(min_score, k)
-        if not isinstance(language, str | None):
+        if not (language is None or isinstance(language, str)):
             raise SettingsError(f"language must be a code, such as 'en', not {language!r}")
         excluded_ids, only_ids = _NO_TAGS, None
         if tags := to_tag_tuple(exclude):
@@ -224,7 +224,7 @@ class OptionResolver:
         return {
             key: vocabulary.identifier(tag_id) or vocabulary.name(tag_id)
             for tag_id in reversed(range(vocabulary.n_listed))
-            for key in list_tag_keys(get_label(vocabulary, tag_id, language), vocabulary.folding)
+            for key in list_tag_keys(vocabulary.label(tag_id, language), vocabulary.folding)
         }
 
     def _find_threshold(self, precision: float, k: int) -> float:
@@ -262,11 +262,6 @@ def _count_tagged_posts(snapshot: Snapshot) -> int:
     return min(n_posts, FEW_TAGGED_POSTS)
 
 
-def get_label(vocabulary: Vocabulary, tag_id: int, language: str | None) -> str:
-    """Return a tag's label in a language, or its name if it has none."""
-    return (language and pick_label(vocabulary.labels(tag_id), language)) or vocabulary.name(tag_id)
-
-
 def find_close_tag(tag: str, vocabulary: Vocabulary, commonest_first: Offsets | list[int]) -> str | None:
     """Return the name of a common tag for which `tag` may be a typo."""
     names = (vocabulary.name(int(tag_id)) for tag_id in commonest_first[:_MAX_TAGS_SEARCHED_FOR_TYPOS])
@@ -278,14 +273,15 @@ def make_post(
 ) -> Posts:
     """Build one post as a reader would from a row. `names` are fields such as `user`, and may be numbers."""
     for field, value in (("text", text), ("title", title)):
-        if not isinstance(value, str | None):
+        if not (value is None or isinstance(value, str)):
             raise DataError(f"{field} must be a string, not {type(value).__name__}; suggest_many takes posts")
-    cells = {
-        "text": text if isinstance(text, PlainText) else text and strip_html(text),
-        "title": title,
-        "known": to_tag_tuple(known),
-    }
-    columns: dict[str, Any] = {field: [cell] for field, cell in cells.items() if cell}
+    columns: dict[str, Any] = {}
+    if text := text if isinstance(text, PlainText) else text and strip_html(text):
+        columns["text"] = [text]
+    if title:
+        columns["title"] = [title]
+    if known := to_tag_tuple(known):
+        columns["known"] = [known]
     for field, name in names.items():
         if name is not None:
             columns[field] = [name if type(name) is str else _read_cell("user", name).strings("user")[0]]
@@ -347,9 +343,9 @@ def make_runtime(
 
 
 def check_k(k: int) -> int:
-    if _check_int("k", k) < 1:
+    if (k := _check_int("k", k)) < 1:
         raise SettingsError(f"k must be 1 or more, not {k}")
-    return min(int(k), 2**62)
+    return min(k, 2**62)
 
 
 def check_ks(k: int | Iterable[int]) -> list[int]:
@@ -381,7 +377,7 @@ def to_tag_tuple(tags: Iterable[str] | None) -> tuple[str, ...]:
 
 
 def _check_int(name: str, value: Any) -> int:
-    if not isinstance(value, int | Integral):
+    if not isinstance(value, (int, Integral)):
         raise SettingsError(f"{name} must be a whole number, not {value!r}")
     return int(value)
 

@@ -20,9 +20,8 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.posts import EXCLUDED, SKIPPED, TRANSCRIPT, Posts
 from tagwright.core.ranking import PADDING, Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.core.vocabulary import Vocabulary
 from tagwright.engine.explain import Explanation, explain_new_tag, explain_tags
-from tagwright.engine.options import Selection, get_label
+from tagwright.engine.options import Selection
 from tagwright.features.media.base import has_readable_media
 from tagwright.feedback.snapshot import Snapshot
 from tagwright.kernels.sparse import Csr
@@ -160,7 +159,7 @@ def list_suggestions(
     """Yield each post's tags that reach the threshold, by name, and explained if that was asked for."""
     for row, (tag_ids, scores) in enumerate(zip(ranking.tags.tolist(), ranking.scores.tolist(), strict=True)):
         suggestions = [
-            make_suggestion(snapshot.vocabulary, tag_id, score, selection.language)
+            make_suggestion(snapshot, tag_id, score, selection.language)
             for tag_id, score in zip(tag_ids, scores, strict=True)
             if tag_id != PADDING and score >= selection.threshold
         ]
@@ -175,9 +174,10 @@ def list_suggestions(
         yield suggestions
 
 
-def make_suggestion(vocabulary: Vocabulary, tag_id: int, score: float, language: str | None) -> Suggestion:
-    suggestion = Suggestion(get_label(vocabulary, tag_id, language), score)
-    if identifier := vocabulary.identifier(tag_id):
+def make_suggestion(snapshot: Snapshot, tag_id: int, score: float, language: str | None) -> Suggestion:
+    label, identifier = snapshot.describe_tag(tag_id, language)
+    suggestion = Suggestion(label, score)
+    if identifier:
         suggestion.id = identifier
     return suggestion
 
@@ -185,7 +185,8 @@ def make_suggestion(vocabulary: Vocabulary, tag_id: int, score: float, language:
 def format_result(post_id: str, suggestions: list[Suggestion]) -> dict[str, Any]:
     """Return one post's suggestions in the shape that they have in JSON, everywhere."""
     # A suggestion's own attributes are just the optional ones that were set.
-    return {"id": post_id or None, "tags": [hit._asdict() | vars(hit) for hit in suggestions]}
+    hits = [{"tag": hit.tag, "score": hit.score, **vars(hit)} for hit in suggestions]
+    return {"id": post_id or None, "tags": hits}
 
 
 def _suggest_new_tag(new: "NewTag", explain: bool) -> Suggestion:

@@ -40,7 +40,6 @@ from tagwright.kernels.text import (
     Words,
     extract_terms,
     find_words,
-    fold_characters,
     pack_character,
 )
 from tagwright.kernels.tfidf import ABSENT, TermTable, document_frequencies, index_terms, tfidf_rows
@@ -232,16 +231,14 @@ def text_chunks(posts: Posts) -> Iterator[list[str]]:
 
 def split_texts(texts: Iterable[str], folding: Folding = Folding.VARIANTS) -> Words:
     """Split texts into words. This takes 30 bytes a character, so give it a large corpus in chunks."""
-    normal, table = [normalise(text) for text in texts], _character_tables[folding]
+    normal, table = list(map(normalise, texts)), _character_tables[folding]
     indptr = np.array([0, *accumulate(map(len, normal))], np.int64)
-    codes = np.frombuffer("".join(normal).encode("utf-32-le", "surrogatepass"), "<u4")
-    characters = fold_characters(indptr, codes, table)
-    if np.count_nonzero(characters.kinds) < len(characters.kinds):  # Some are met for the first time.
-        for code in set(characters.codes[characters.kinds == UNKNOWN].tolist()):
+    codes = np.frombuffer("".join(normal).encode("utf-32-le", "surrogatepass"), np.uint32)
+    while (words := find_words(indptr, codes, table)) is None:  # Some characters are met for the first time.
+        for code in set(codes[table[codes] == UNKNOWN].tolist()):
             folded = fold_character(chr(code), folding)
             table[code] = pack_character(classify_character(folded[0]) if folded else INVISIBLE, folded)
-        characters = fold_characters(indptr, codes, table)
-    return find_words(characters)
+    return words
 
 
 def normalise(text: str) -> str:

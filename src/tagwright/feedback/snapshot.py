@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import compress
 from typing import NamedTuple
 
@@ -45,6 +45,8 @@ _RETRY_SECONDS = 1.0
 MAX_SCORED_PAIRS = 1 << 17
 """The most (post, tag) pairs that are scored at once. A method may gather a hundred numbers for each."""
 _MAX_RANKED_PAIRS = 1 << 24
+_MAX_DESCRIBED_TAGS = 4096
+_LOG_START = LogPosition()
 
 
 class Snapshot:
@@ -57,6 +59,7 @@ class Snapshot:
         tag_counts: How many training posts have each of those.
         method: What ranks and scores those tags: the overlay, or else the model's own method.
         exclusions: Which of those tags must not be offered together.
+        describe_tag: Returns a tag's label in a language and its identifier. It keeps the latest results.
     """
 
     def __init__(self, model: Model, overlay: Overlay | None = None) -> None:
@@ -66,6 +69,7 @@ class Snapshot:
         self.method = overlay or model.method
         self.exclusions = Exclusions(model, overlay)
         self.has_deprecated_tags = bool(self.vocabulary.deprecated.any())
+        self.describe_tag = lru_cache(_MAX_DESCRIBED_TAGS)(partial(_describe_tag, self.vocabulary))
 
     def encode(self, posts: Posts, runtime: Runtime) -> Dataset:
         """Turn posts into queries, as `Views.encode` does, with the tags that feedback has added."""
@@ -82,6 +86,10 @@ class Snapshot:
         batches = (posts.take(rows) for rows in self.split_for_scoring(len(posts), len(tag_ids)))
         scores = [self.method.score(self.encode(batch, runtime), tag_ids, runtime) for batch in batches]
         return np.concatenate(scores)
+
+
+def _describe_tag(vocabulary: Vocabulary, tag_id: int, language: str | None) -> tuple[str, str]:
+    return vocabulary.label(tag_id, language), vocabulary.identifier(tag_id)
 
 
 class _Update(NamedTuple):
@@ -112,7 +120,7 @@ class LogReader:
     def snapshot(self) -> Snapshot:
         """Return the model with the log as it is. If that is unreadable, warn and use it as it last was."""
         with self._lock:
-            never_had_log = self._position == LogPosition() and self.log.is_absent()
+            never_had_log = self._position == _LOG_START and self.log.is_absent()
             if not never_had_log and time.monotonic() >= self._retry_at:
                 self._catch_up()
             return self._snapshot

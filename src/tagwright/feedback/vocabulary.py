@@ -84,9 +84,6 @@ class EditedVocabulary(Vocabulary):
         """Return the tags that are new or renamed, or on either side of a merge."""
         return {*self.new_names, *self.index.merged, *self.index.merged.values()}
 
-    def __len__(self) -> int:
-        return len(self.deprecated)
-
     def name(self, tag_id: int) -> str:
         return self.new_names.get(tag_id) or super().name(tag_id)
 

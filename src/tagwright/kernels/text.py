@@ -1,11 +1,11 @@
-"""Turns texts into hashed terms, in three steps: `fold_characters`, `find_words` and `extract_terms`."""
+"""Turns texts into hashed terms, in two steps: `find_words` and `extract_terms`."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tagwright.arrays import Array, Hashes, Mask, Offsets
+from tagwright.arrays import Hashes, Mask, Offsets
 from tagwright.kernels.jit import helper, inline, kernel
 from tagwright.kernels.sparse import span
 
@@ -25,20 +25,6 @@ _MAX_TERMS_PER_WORD = 8  # The word, its prefix, its suffix and a bigram, as pla
 # Models hold hashes, so these numbers are a part of the model format.
 _SEED = np.uint64(0xCBF29CE484222325)
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-
-
-class Characters(NamedTuple):
-    """Case-folded texts, end to end.
-
-    Attributes:
-        indptr: (n_texts + 1,) int64. Text `t` is `codes[indptr[t] : indptr[t + 1]]`.
-        codes: (n_characters,) uint32 code points.
-        kinds: (n_characters,) uint8, such as `LETTER`.
-    """
-
-    indptr: Offsets
-    codes: Codes
-    kinds: Kinds
 
 
 class Words(NamedTuple):
@@ -67,23 +53,8 @@ class Terms(NamedTuple):
     hashes: Hashes
 
 
-def fold_characters(indptr: Offsets, codes: Codes, table: CharacterTable) -> Characters:
-    """Fold the case of each character, look up its kind, and drop it if it is invisible.
-
-    Args:
-        indptr: (n_texts + 1,) int64, where each text starts in `codes`.
-        codes: (n_characters,) uint32 code points.
-        table: A uint64 from `pack_character` for each code point. A character whose entry is 0 stays as
-            it is, with the kind `UNKNOWN`.
-    """
-    out_indptr = np.zeros(len(indptr), np.int64)
-    out_codes, kinds = np.empty(3 * len(codes), np.uint32), np.empty(3 * len(codes), np.uint8)
-    length = _fold_characters(indptr, codes, table, out_indptr, out_codes, kinds)
-    return Characters(out_indptr, out_codes[:length], kinds[:length])
-
-
 def pack_character(kind: int, folded: str) -> int:
-    """Return a character's entry in the table that `fold_characters` reads.
+    """Return a character's entry in the table that `find_words` reads.
 
     From the lowest bits, it has 8 for the kind, then 24, 16 and 16 for up to three code points (ß folds to
     ss). It is one machine word, so that a thread never reads half of what another is writing.
@@ -91,13 +62,27 @@ def pack_character(kind: int, folded: str) -> int:
     return kind | sum(ord(letter) << shift for letter, shift in zip(folded, (8, 32, 48), strict=False))
 
 
-def find_words(characters: Characters) -> Words:
-    """Split texts into words, and hash them. An emoji, or a character of an unspaced script, is a word."""
-    indptr, max_words = np.zeros(len(characters.indptr), np.int64), len(characters.codes)
-    columns: list[Array] = [np.empty(max_words, dtype) for dtype in (np.int64, np.int64, np.uint64, np.bool_)]
-    n = _find_words(*characters, indptr, *columns)
-    starts, ends, hashes, unspaced = columns
-    return Words(indptr, characters.codes, starts[:n], ends[:n], hashes[:n], unspaced[:n])
+def find_words(text_indptr: Offsets, codes: Codes, table: CharacterTable) -> Words | None:
+    """Fold texts' case, drop their invisible characters, split them into words, and hash those.
+
+    An emoji, or a character of an unspaced script, is a word.
+
+    Args:
+        text_indptr: (n_texts + 1,) int64, where each text starts in `codes`.
+        codes: (n_characters,) uint32 code points.
+        table: A uint64 from `pack_character` for each code point, or 0 for one that is `UNKNOWN`.
+
+    Returns:
+        None if a character is unknown.
+    """
+    folded_indptr, indptr = np.zeros(len(text_indptr), np.int64), np.zeros(len(text_indptr), np.int64)
+    folded, kinds = np.empty(3 * len(codes), np.uint32), np.empty(3 * len(codes), np.uint8)
+    if (length := _fold_characters(text_indptr, codes, table, folded_indptr, folded, kinds)) < 0:
+        return None
+    starts, ends = np.empty(length, np.int64), np.empty(length, np.int64)
+    hashes, unspaced = np.empty(length, np.uint64), np.empty(length, np.bool_)
+    n = _find_words(folded_indptr, folded, kinds, indptr, starts, ends, hashes, unspaced)
+    return Words(indptr, folded[:length], starts[:n], ends[:n], hashes[:n], unspaced[:n])
 
 
 def extract_terms(words: Words, prefix: int, suffix: int, lead: int) -> Terms:
@@ -148,13 +133,15 @@ def combine_hashes(first: Any, second: Any) -> Any:
 def _fold_characters(
     indptr: Offsets, codes: Codes, table: CharacterTable, out_indptr: Offsets, out_codes: Codes, kinds: Kinds
 ) -> int:
-    """Fill the last three arguments, and return the number of characters written."""
+    """Fill the last three arguments, and return the number of characters written, or -1 if one is unknown."""
     length = 0
     for text in range(len(indptr) - 1):
         for at in span(indptr, text):
             entry = table[codes[at]]
             kind, further_codes = np.uint8(entry), entry >> np.uint64(32)
-            out_codes[np.uint64(length)] = np.uint32(entry) >> np.uint32(8) if entry else codes[at]
+            if kind == UNKNOWN:
+                return -1
+            out_codes[np.uint64(length)] = np.uint32(entry) >> np.uint32(8)
             kinds[np.uint64(length)] = kind
             length += kind != INVISIBLE
             while further_codes:

@@ -68,13 +68,14 @@ def tfidf_rows(indptr: Offsets, term_ids: Indices, idf: Floats, title_start: int
     Returns:
         (n_rows, n_terms).
     """
-    rows = np.arange(len(indptr) - 1, dtype=np.uint64) << np.uint64(32)
-    keys = rows.repeat(indptr[1:] - indptr[:-1])
-    keys |= term_ids
+    keys, n_rows = term_ids.astype(np.uint64), len(indptr) - 1
+    if n_rows > 1:
+        keys |= (np.arange(n_rows, dtype=np.uint64) << np.uint64(32)).repeat(np.diff(indptr))
     keys.sort()
-    out = Csr.allocate(len(rows), len(keys), len(idf))
-    _weigh_terms(indptr, keys, idf, title_start, title_share, out)
-    return out.trim()
+    out_indptr = np.zeros(n_rows + 1, np.int64)
+    columns, values = np.empty(len(keys), np.uint32), np.empty(len(keys), np.float32)
+    n_entries = _weigh_terms(indptr, keys, idf, title_start, title_share, out_indptr, columns, values)
+    return Csr(out_indptr, columns[:n_entries], values[:n_entries], len(idf))
 
 
 @inline
@@ -119,21 +120,32 @@ def _count_rows(indptr: Offsets, term_ids: Indices, last_row: Indices, out: Indi
 
 @kernel
 def _weigh_terms(
-    indptr: Offsets, keys: Hashes, idf: Floats, title_start: int, title_share: float, out: Csr
-) -> None:
-    """Fill `out` from the sorted `keys`, which have a row in their high half and a term in their low half."""
+    indptr: Offsets,
+    keys: Hashes,
+    idf: Floats,
+    title_start: int,
+    title_share: float,
+    out_indptr: Offsets,
+    columns: Indices,
+    values: Floats,
+) -> int:
+    """Fill the last three arguments, which are the fields of a `Csr`, and return its number of entries.
+
+    The `keys` are sorted, and have a row in their high half and a term in their low half.
+    """
     for row in range(len(indptr) - 1):
-        start = middle = end = out.indptr[row]
+        start = middle = end = out_indptr[row]
         entry, stop = indptr[row], indptr[row + 1]
         while entry < stop and np.uint32(keys[entry]) != ABSENT:
             term, count = np.uint32(keys[entry]), 1
             while entry + count < stop and keys[entry + count] == keys[entry]:
                 count += 1
-            out.indices[end] = term
-            out.values[end] = idf[term] * (1.0 + math.log(count) if count > 1 else 1.0)
+            columns[end] = term
+            values[end] = idf[term] * (1.0 + math.log(count) if count > 1 else 1.0)
             middle += term < title_start
             end += 1
             entry += count
-        rescale(out.values, start, middle, 1.0 - title_share if middle < end else 1.0)
-        rescale(out.values, middle, end, title_share if start < middle else 1.0)
-        out.indptr[row + 1] = end
+        rescale(values, start, middle, 1.0 - title_share if middle < end else 1.0)
+        rescale(values, middle, end, title_share if start < middle else 1.0)
+        out_indptr[row + 1] = end
+    return int(out_indptr[-1])

@@ -32,12 +32,13 @@ class Database:
 
     def __init__(self, path: Path | None) -> None:
         self.path = path
+        self._name = os.fspath(path or "")  # Every suggestion asks whether it exists, and a `Path` is slower.
         self._writer = _ReopeningConnection(path)
         # A connection of its own, so that a suggestion does not queue behind the writers.
         self._reader = _ReopeningConnection(path) if path else self._writer
 
     def exists(self) -> bool:
-        return os.access(self.path, os.F_OK) if self.path else self._writer.is_open()
+        return os.access(self._name, os.F_OK) if self._name else self._writer.is_open()
 
     def inode(self) -> int | None:
         return status.st_ino if self.path and (status := _stat(self.path)) else None
