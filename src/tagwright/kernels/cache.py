@@ -4,11 +4,12 @@ import hashlib
 import re
 import sys
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numba
+from llvmlite.binding import parse_assembly, parse_bitcode
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
 
@@ -30,7 +31,17 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
         # Numba would first import all that it can compile, which includes SciPy.
         rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+            data = self._cache_file.load(self._index_key(signature, context.codegen()))
+            return data and self._rebuild(context, *data)
+
+    def _rebuild(self, context: Any, library: Any, description: Any, *rest: Any) -> Any:
+        """Load the machine code. Its LLVM bitcode is parsed only if a kernel that calls it is compiled."""
+        name, kind, (machine_code, bitcode) = library
+        context.codegen()._engine._defined_symbols.add(description.llvm_cpython_wrapper_name)
+        library = name, kind, (machine_code, parse_assembly("").as_bitcode())
+        result = self._impl.rebuild(context, (library, description, *rest))
+        result.library._get_module_for_linking = partial(parse_bitcode, bitcode)
+        return result
 
 
 class _Files(IndexDataCacheFile):  # type: ignore[misc]
