@@ -1,6 +1,5 @@
 """`Tagger`, the one object that every front end calls, and `load`, which opens one."""
 
-import logging
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -35,11 +34,10 @@ from tagwright.engine.options import (
 from tagwright.engine.predict import (
     Prediction,
     Suggestion,
-    list_suggestions,
     make_suggestion,
+    predict_post,
     predict_posts,
-    propose_for_selection,
-    rank_queries,
+    prepare_media,
 )
 from tagwright.errors import SettingsError
 from tagwright.features.text import TfidfView
@@ -50,8 +48,6 @@ from tagwright.storage.saving import check_no_tags_are_lost, save_with_log, sync
 
 if TYPE_CHECKING:
     from tagwright.engine.evaluate import Evaluation
-
-logger = logging.getLogger(__name__)
 
 
 class Tagger:
@@ -138,15 +134,8 @@ class Tagger:
         runtime = self._single_post_runtime
         if not (image is video is audio is vector is None):
             post = add_vector(add_media(post, image=image, video=video, audio=audio), vector)
-            snapshot.model.views.check(post)
-            snapshot.model.views.check_media(post)
-            post = snapshot.model.views.transcribe(post, runtime)
-            has_features = any(post.media(field)[0] for field in self.media_fields)
-            if post.has(TRANSCRIPT) and not (post.has_text() or has_features):
-                logger.warning("No speech was found in the recording, so the tags do not come from it.")
-        ranking = rank_queries(snapshot, snapshot.encode(post, runtime), selection, runtime)
-        new_tags = propose_for_selection(snapshot, post, selection, runtime)
-        return next(list_suggestions(snapshot, post, ranking, new_tags, selection, runtime))
+            post = prepare_media(snapshot.model.views, post, runtime)
+        return predict_post(snapshot, post, selection, runtime)
 
     def suggest_many(self, posts: Any, k: int = 5, **options: Unpack[BatchOptions]) -> list[list[Suggestion]]:
         """Suggest tags for many posts, which is much faster than calling `suggest` for each.

@@ -8,6 +8,7 @@ Known, excluded and deprecated tags are removed before the cut at k, so a post s
 So are the tags that a known tag excludes and, at a threshold, those that a better suggestion excludes.
 """
 
+import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice, repeat
@@ -23,11 +24,14 @@ from tagwright.core.runtime import Runtime
 from tagwright.engine.explain import Explanation, explain_new_tag, explain_tags
 from tagwright.engine.options import Selection
 from tagwright.features.media.base import has_readable_media
+from tagwright.features.views import Views
 from tagwright.feedback.snapshot import Snapshot
 from tagwright.kernels.sparse import Csr
 
 if TYPE_CHECKING:
     from tagwright.engine.new_tags import NewTag
+
+logger = logging.getLogger(__name__)
 
 MAX_BATCH_POSTS = 16_384
 MAX_BATCH_PAIRS = 1 << 21
@@ -85,6 +89,25 @@ class _RankedBatch(NamedTuple):
     new_tags: "list[list[NewTag]]"
     used_media: Mask
     """Whether the model got anything from each post's media."""
+
+
+def predict_post(snapshot: Snapshot, post: Posts, selection: Selection, runtime: Runtime) -> list[Suggestion]:
+    """Suggest tags for one post."""
+    ranking = rank_queries(snapshot, snapshot.encode(post, runtime), selection, runtime)
+    new_tags = propose_for_selection(snapshot, post, selection, runtime)
+    (suggestions,) = list_suggestions(snapshot, post, ranking, new_tags, selection, runtime)
+    return suggestions
+
+
+def prepare_media(views: Views, post: Posts, runtime: Runtime) -> Posts:
+    """Check one post's media and vector, add any speech to its text, and warn if they are of no use."""
+    views.check(post)
+    views.check_media(post)
+    post = views.transcribe(post, runtime)
+    has_features = any(post.media(field)[0] for field in views.media_fields())
+    if post.has(TRANSCRIPT) and not (post.has_text() or has_features):
+        logger.warning("No speech was found in the recording, so the tags do not come from it.")
+    return post
 
 
 def predict_posts(
