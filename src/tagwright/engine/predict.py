@@ -26,6 +26,7 @@ from tagwright.engine.options import Selection
 from tagwright.features.media.base import has_readable_media
 from tagwright.features.views import Views
 from tagwright.feedback.snapshot import Snapshot
+from tagwright.kernels.allowed_tags import keep_allowed
 from tagwright.kernels.sparse import Csr
 
 if TYPE_CHECKING:
@@ -329,10 +330,12 @@ def _rank_except(
     n_tags = len(snapshot.vocabulary)
     shown = replace(queries, known=Csr.empty(len(queries), n_tags)) if hide_known else queries
     candidates = snapshot.method.rank(shown, min(depth, n_tags), runtime)
-    ranking = candidates.drop(candidates.found_in(queries.known) | is_excluded[candidates.tags]).cut(k)
+    ranking = Ranking(*keep_allowed(candidates.tags, candidates.scores, queries.known, is_excluded, k))
+    if depth >= n_tags or PADDING not in ranking.tags[:, -1].tolist():
+        return ranking
     # A vocabulary may have too many deprecated tags to ask for as many spares, so short rows ask again.
     short = np.flatnonzero((ranking.tags[:, -1] == PADDING) & (candidates.tags[:, -1] != PADDING))
-    if len(short) and depth < n_tags:
+    if len(short):
         deeper = _rank_except(snapshot, queries.take(short), is_excluded, k, 4 * depth, runtime, hide_known)
         ranking.tags[short], ranking.scores[short] = deeper.tags, deeper.scores
     return ranking
