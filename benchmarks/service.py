@@ -1,4 +1,8 @@
-"""Measure the service's latency, throughput and memory, and whether `kill -9` loses feedback."""
+"""Measure the service's latency, throughput and memory, and whether `kill -9` loses feedback.
+
+With --annif, Annif 1.4.3 is installed under --peers and gets the same clients. It serves an ensemble of
+Omikuji's Bonsai and MLLM, for an English set. Its training takes minutes, and is kept for later runs.
+"""
 
 import json
 import random

@@ -6,7 +6,6 @@ import math
 import types
 import typing
 from collections.abc import Mapping
-from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -112,8 +111,7 @@ def from_arrays(record_type: type[T], arrays: Arrays, **given: Any) -> T:
     return record_type(**given, **read)
 
 
-@cache
-def stored_fields(record_type: Any) -> Mapping[str, tuple[str, Any]]:
+def stored_fields(record_type: Any) -> dict[str, tuple[str, Any]]:
     """Return the stored name and the type of each field of a record.
 
     A field with no `Stored` name goes by its own. That is enough for temporary records, such as jobs.

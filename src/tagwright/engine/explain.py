@@ -194,7 +194,8 @@ def _find_key_words(ablation: _Ablation) -> Iterator[_KeyWords]:
     orders = (-drops - _WEIGHT_OF_ALONE * _log_odds(alone)).argsort(axis=0, kind="stable").T
     best = [order[drops[order, column] >= 0][:_MAX_WORDS].tolist() for column, order in enumerate(orders)]
     groups = [[frozenset(own[:end]) for end in range(len(own) + 1)] for own in best]
-    without = {frozenset(): ablation.scores} | {frozenset([at]): row for at, row in enumerate(without_each)}
+    without = {frozenset([at]): row for at, row in enumerate(without_each)}
+    without[frozenset()] = ablation.scores
     untried = [group for group in dict.fromkeys(chain(*groups)) if group not in without]
     changes = [index.delete(words[at] for at in group) for group in untried]
     without.update(zip(untried, ablation.score(changes), strict=True))
