@@ -29,10 +29,8 @@ def test_local_rows_keep_every_entry_and_set_singletons_apart():
 
 
 @pytest.mark.parametrize("density", [0.01, 0.3])
-@pytest.mark.parametrize("trim", [0, 0.6])
-def test_trimming_leaves_out_what_is_small_for_its_row(trim, density):
+def test_all_the_rows_are_read_in_place_unless_most_columns_are_rare(density):
     matrix = twins.random_rows(120, 400, density)
-    whole, floors = twins.dense(matrix), trim / np.sqrt(matrix.lengths().clip(1))
-    local = RowExtractor(matrix, trim).extract_all()
-    assert np.array_equal(rebuild(local, matrix.width), np.where(whole >= floors[:, None], whole, 0))
-    assert (local.shared is matrix) == (density > 0.1 and not trim)
+    local = RowExtractor(matrix).extract_all()
+    assert np.array_equal(rebuild(local, matrix.width), twins.dense(matrix))
+    assert (local.shared is matrix) == (density > 0.1)

@@ -40,7 +40,7 @@ def test_it_converges_to_the_minimum_of_its_objective():
     weights, positive, _ = solve(lanes=2, passes=200)
     rows, signs = np.column_stack([twins.dense(FEATURES)[ROWS], np.ones(len(ROWS))]), 2 * positive[:, 1] - 1
     means, variances = np.zeros(rows.shape[1]), np.ones(rows.shape[1])
-    means[-1], variances[-1] = signs.mean(), solver.BIAS_VARIANCE
+    means[-1], variances[-1] = solver.BIAS_PRIOR * signs.mean(), solver.BIAS_VARIANCE
 
     def objective(tried):
         slack, pull = np.maximum(1 - signs * (rows @ tried), 0), (tried - means) / variances

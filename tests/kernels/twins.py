@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from tagwright.kernels.solver import BIAS_VARIANCE
+from tagwright.kernels.solver import BIAS_PRIOR, BIAS_VARIANCE
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.tree_weights import LANE_BITS
 
@@ -33,7 +33,7 @@ def descend(features, positive, order, cost):
     constant, signs = np.sqrt(BIAS_VARIANCE), np.where(positive, 1.0, -1.0)
     rows = np.column_stack([features, np.full(len(features), constant)])
     weights, duals, ridge = np.zeros(rows.shape[1]), np.zeros(len(rows)), 1 / (2 * cost)
-    weights[-1] = signs.mean() / constant
+    weights[-1] = BIAS_PRIOR * signs.mean() / constant
     for row in order:
         gradient = signs[row] * rows[row] @ weights - 1 + ridge * duals[row]
         updated = max(duals[row] - gradient / (rows[row] @ rows[row] + ridge), 0)

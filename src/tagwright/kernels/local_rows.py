@@ -1,6 +1,6 @@
 """Some rows of a sparse matrix, with their features renumbered so that a dense table of them is small."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,6 @@ from tagwright.kernels.sparse import Csr, Indices, span
 
 _MIN_ENTRIES_PER_COLUMN = 4
 """A matrix with fewer has many columns that are unused or singletons, so renumbering it pays."""
-_MAX_ENTRIES_TO_COPY = 1 << 26
-"""A larger matrix is read in place, untrimmed, since each thread would hold a copy."""
-_CHUNK_ENTRIES = 1 << 17
 _PREFETCH_DISTANCE = 24
 
 
@@ -42,25 +39,22 @@ class LocalRows(NamedTuple):
 
 
 class RowExtractor:
-    """Copies `LocalRows` out of one matrix. It holds scratch space, so each job needs its own.
+    """Copies `LocalRows` out of one matrix. It holds scratch space, so each job needs its own."""
 
-    Args:
-        matrix: The rows.
-        trim: In a row of `n` entries, those with an absolute value below `trim / sqrt(n)` are left out.
-    """
-
-    def __init__(self, matrix: Csr, trim: float = 0) -> None:
-        self._matrix, self._trim = matrix, np.float32(trim)
+    def __init__(self, matrix: Csr) -> None:
+        self._matrix = matrix
         self._scratch = np.zeros(matrix.width, np.uint32)
         self._seen = np.zeros(matrix.width // 64 + 1, np.int64)
 
     def extract(self, rows: Ids) -> LocalRows:
         """Return the given int32 rows, in the given order."""
-        copy, squared_norms = _copy_rows(self._matrix, rows, self._trim)
+        indptr = self._matrix.indptr
+        copy = Csr.allocate(len(rows), int((indptr[rows + 1] - indptr[rows]).sum()), self._matrix.width)
+        _copy_entries(self._matrix, rows, copy)
         n_present, n_shared = _count_features(copy.indices, self._scratch, self._seen)
         local = LocalRows(
             shared=copy._replace(width=n_shared),
-            squared_norms=squared_norms,
+            squared_norms=squared_norms(copy),
             singleton_norms=np.empty(len(rows), np.float32),
             features=np.empty(n_present, np.uint32),
             table_rows=np.empty(n_present + 1, np.uint32),
@@ -70,32 +64,34 @@ class RowExtractor:
         return local._replace(table_rows=local.table_rows[:-1], factors=local.factors[:-1])
 
     def extract_all(self) -> LocalRows:
-        """Return every row. If most columns are in use, they keep their ids and all count as shared."""
-        matrix, rows = self._matrix, np.arange(self._matrix.height, dtype=np.int32)
-        n_entries = matrix.indptr[-1] - matrix.indptr[0]
-        if n_entries < _MIN_ENTRIES_PER_COLUMN * matrix.width:
-            return self.extract(rows)
-        if self._trim and n_entries <= _MAX_ENTRIES_TO_COPY:
-            matrix, squared_norms = _copy_rows(matrix, rows, self._trim)
-        else:
-            chunks = np.array_split(rows, n_entries // _CHUNK_ENTRIES + 1)
-            squared_norms = np.concatenate([_copy_rows(matrix, chunk, np.float32(0))[1] for chunk in chunks])
+        """Return every row. If most columns are in use, all count as shared and nothing is copied."""
+        matrix = self._matrix
+        if matrix.indptr[-1] - matrix.indptr[0] < _MIN_ENTRIES_PER_COLUMN * matrix.width:
+            return self.extract(np.arange(matrix.height, dtype=np.int32))
         features, zeros = np.arange(matrix.width, dtype=np.uint32), np.zeros(matrix.height, np.float32)
-        return LocalRows(matrix, squared_norms, zeros, features, features, np.ones(matrix.width, np.float32))
+        return LocalRows(
+            matrix, squared_norms(matrix), zeros, features, features, np.ones(matrix.width, np.float32)
+        )
 
 
-def _copy_rows(matrix: Csr, rows: Ids, trim: Any) -> tuple[Csr, Floats]:
-    """Return the trimmed rows and their squared norms."""
-    n_entries = int((matrix.indptr[rows + 1] - matrix.indptr[rows]).sum())
-    copy, squared_norms = Csr.allocate(len(rows), n_entries, matrix.width), np.empty(len(rows), np.float32)
-    _copy_entries(matrix, rows, trim, copy, squared_norms)
-    return copy._replace(
-        indices=copy.indices[: copy.indptr[-1]], values=copy.values[: copy.indptr[-1]]
-    ), squared_norms
+def squared_norms(matrix: Csr) -> Floats:
+    """Return the squared length of each row."""
+    norms = np.empty(matrix.height, np.float32)
+    _sum_squares(matrix.indptr, matrix.values, norms)
+    return norms
 
 
 @kernel
-def _copy_entries(matrix: Csr, rows: Ids, trim: Any, out: Csr, squared_norms: Floats) -> None:
+def _sum_squares(indptr: Offsets, values: Floats, out: Floats) -> None:
+    for row in range(len(out)):
+        total = 0.0
+        for entry in span(indptr, row):
+            total += np.float64(values[entry]) * np.float64(values[entry])
+        out[row] = total
+
+
+@kernel
+def _copy_entries(matrix: Csr, rows: Ids, out: Csr) -> None:
     at, last = np.uint64(0), len(rows) - 1
     for position in range(len(rows)):
         # The rows may lie anywhere in memory.
@@ -104,15 +100,10 @@ def _copy_entries(matrix: Csr, rows: Ids, trim: Any, out: Csr, squared_norms: Fl
         for ahead in range(matrix.indptr[later_row], matrix.indptr[later_row + 1] + 15, 16):
             prefetch(matrix.indices, ahead)
             prefetch(matrix.values, ahead)
-        start, min_square = at, trim * trim / np.float32(matrix.indptr[row + 1] - matrix.indptr[row])
-        for entry in span(matrix.indptr, row):
-            value = matrix.values[entry]
-            out.indices[at], out.values[at] = matrix.indices[entry], value
-            at += np.uint64(value * value >= min_square)
-        squared_norm = np.float32(0)
-        for entry in range(start, at):
-            squared_norm += out.values[entry] * out.values[entry]
-        out.indptr[position + 1], squared_norms[position] = at, squared_norm
+        for entry in span(matrix.indptr, np.int64(row)):
+            out.indices[at], out.values[at] = matrix.indices[entry], matrix.values[entry]
+            at += np.uint64(1)
+        out.indptr[position + 1] = at
 
 
 @kernel

@@ -1,7 +1,7 @@
 """The lane solver, which fits 32 linear SVMs on the same rows at once, one in each SIMD lane.
 
 Each minimises |w|^2 / 2 + (b - b0)^2 / (2 * BIAS_VARIANCE) + cost * sum_i max(0, 1 - y_i (w.x_i + b))^2 by
-dual coordinate descent (Hsieh and others, 2008), where b0 is the mean of the y_i.
+dual coordinate descent (Hsieh and others, 2008), where b0 is BIAS_PRIOR times the mean of the y_i.
 
 All the children of a label tree's node train on the same posts, which is what makes this pay: one vector
 multiply-add for each non-zero feature gives 32 margins, and one more updates 32 classifiers. The weights are
@@ -33,6 +33,7 @@ ONE = 2048
 """The integer that stands for a weight of 1. Weights reach 16, which is ample for rows of about length 1."""
 BIAS_VARIANCE = 0.1
 """At the usual 1, the bias would take half of every step, and the solver would need twice the passes."""
+BIAS_PRIOR = 0.7
 TOLERANCE = 0.15
 """A row is passed over if no lane's gradient exceeds this, divided by the number of passes."""
 
@@ -83,7 +84,7 @@ def _descend(
     in_use, bias = maximum(signs((1 << n_lanes) - 1), zero), zero
     for row in range(len(positives)):
         bias = bias + signs(positives[row])
-    bias = bias * splat(ONE / max(len(positives), 1)) * in_use
+    bias = bias * splat(BIAS_PRIOR * ONE / max(len(positives), 1)) * in_use
 
     for turn in range(len(order)):
         # Each link of a row's chain of addresses is prefetched two turns before the next link needs it.

@@ -47,7 +47,7 @@ class OneVsAll(Method):
         departures=(
             "The solver is dual coordinate descent, for 32 tags at once and a fixed number of `passes`.",
             "Training is in 16-bit integers, which are too coarse for a `cost` below 0.01. A bias is drawn "
-            "towards the mean of its labels, ten times as strongly as a weight is towards 0.",
+            "towards 0.7 of its mean label, ten times as strongly as a weight is towards 0.",
             "Weights are stored in 16 bits, or in 8 if `prune` is 0.04 or more.",
         ),
     )

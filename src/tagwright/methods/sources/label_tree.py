@@ -39,8 +39,6 @@ _DENSE_COST = 0.5
 _MIN_PASSES, _MIN_DENSE_PASSES, _MAX_PASSES = 3, 6, 20
 _MIN_VISITS = 20_000
 """Few posts get more passes, to make about this many visits. They converge slowly, and cost little."""
-_TRIM = 0.6
-"""A text's terms that weigh less than this share of its typical one are over a third, and teach nothing."""
 _QUERIES_PER_JOB = 16_384
 """The larger a job, the more queries share the cost of unpacking a node."""
 _MIN_QUERIES_TO_SHARE = 128
@@ -112,9 +110,8 @@ class LabelTree(Method):
             "In a tree of over 65,536 tags, the upper nodes' children come in multiples of 32, and their "
             "k-means makes three rounds, updating the clusters after each 32nd of the tags.",
             "The solver of the squared hinge loss makes a fixed number of `passes`, in 16-bit integers that "
-            "are too coarse for a `cost` below 0.01. A bias is drawn towards the mean of its labels, ten "
+            "are too coarse for a `cost` below 0.01. A bias is drawn towards 0.7 of its mean label, ten "
             "times as strongly as a weight is towards 0.",
-            "In a text of `n` terms, training leaves out those that weigh less than `0.6 / sqrt(n)`.",
             "Weights are stored in 8 bits, or in 16 if `prune` is below 0.04.",
             "Unless `cost` is set, a node with `n` posts has the cost `min(3, (20000 / n)^(1/3))`. For ready "
             "features that are dense and have negative values, it is 0.5.",
@@ -212,8 +209,8 @@ def _fit_trees(
 
 def _choose_solver(dataset: Dataset, settings: LabelTreeSettings) -> SolverOptions:
     passes = min(max(_MIN_VISITS // max(len(dataset), 1), _MIN_PASSES), _MAX_PASSES)
-    if dataset.vectorize:
-        return SolverOptions(settings.cost, settings.passes or passes, settings.prune, _TRIM)
+    if dataset.vectorize:  # Terms are sparse and positive.
+        return SolverOptions(settings.cost, settings.passes or passes, settings.prune)
     features = dataset.views["tfidf"]
     is_dense = 2 * len(features.values) > features.height * features.width
     is_signed = features.values.min(initial=0) < 0

@@ -43,8 +43,6 @@ class SolverOptions:
     cost: float | None
     passes: int
     prune: float
-    trim: float = 0
-    """As in `RowExtractor`."""
 
     def cost_for(self, n_posts: int) -> float:
         # The errors of all posts are summed, so few posts need a higher cost to outweigh the regulariser.
@@ -105,7 +103,7 @@ class TrainingJob:
     seed: int
 
     def __call__(self) -> Groups:
-        extractor = RowExtractor(self.features, self.solver.trim)
+        extractor = RowExtractor(self.features)
         groups = [self._fit(task, extractor) for task in self.tasks]
         return groups[0] if len(groups) == 1 else Groups(*map(np.concatenate, zip(*groups, strict=True)))
 
