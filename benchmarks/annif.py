@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
@@ -9,7 +10,7 @@ from benchmarks.corpus import Corpus, Post, documents, read_posts
 from benchmarks.peers import annif_python
 from benchmarks.processes import execute
 from benchmarks.report import say
-from benchmarks.serving import HOST, Client, Server
+from benchmarks.serving import HOST, Client, Server, wait_until
 
 _PROJECTS = """
 [DEFAULT]
@@ -86,6 +87,12 @@ class AnnifServer(Server):
         uvicorn = [annif.python, "-m", "uvicorn", "--factory", "annif:create_cx_app", "--no-access-log"]
         options = ["--host", HOST, "--port", "0", "--workers", str(workers)]
         self._start([*uvicorn, *options], os.environ | annif.variables)
+        # It names its port before any worker listens.
+        wait_until(lambda: self.has_ended() or self._is_listening())
 
     def client(self) -> Client:
         return AnnifClient(self.port)
+
+    def _is_listening(self) -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex((HOST, self.port)) == 0
