@@ -2,21 +2,23 @@
 
 import json
 import re
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, compress
 from typing import Annotated, Any, Self
 from unicodedata import normalize
 
 import numpy as np
 
-from tagwright.arrays import Ids, Mask, Stored, to_offsets
+from tagwright.arrays import Ids, Mask, Offsets, Stored, to_offsets
 from tagwright.core.folding import Folding, fold_variants
 from tagwright.core.strings import UNKNOWN, KeyIndex, Strings
 from tagwright.kernels.exclusions import NO_GROUP
 from tagwright.kernels.sparse import Csr
 
+_ITEMS_AT_ONCE = 1 << 16
 _NON_ASCII_SPACE = re.compile(r"[^\S\x00-\x7f]")
 _INITIAL_DOTLESS_I = re.compile(r"\bı")
 
@@ -62,14 +64,14 @@ class TagIndex:
     def build(
         cls,
         listed: Sequence[TagEntry],
-        unlisted: Mapping[str, int] | None = None,
+        unlisted: tuple[Sequence[str], Any] = ((), ()),
         folding: Folding = Folding.VARIANTS,
     ) -> Self:
         """Number the listed tags and then the others. A string that fits several tags means the first.
 
         Args:
             listed: The rows of a vocabulary file.
-            unlisted: For each key of another tag, that tag's position among the others.
+            unlisted: The keys of the other tags, and for each key its tag's position among them.
             folding: The rules by which those keys were made.
         """
         preferred = sorted(enumerate(listed), key=lambda pair: pair[1].deprecated)
@@ -78,10 +80,11 @@ class TagIndex:
         aliases = [(alias, tag_id) for tag_id, entry in preferred for alias in entry.aliases if alias.strip()]
         exact = names + identifiers + aliases
         folded = [(key, tag_id) for tag, tag_id in names + aliases for key in list_tag_keys(tag, folding)]
-        folded += [(key, len(listed) + position) for key, position in (unlisted or {}).items()]
+        keys, positions = unlisted
+        tag_ids = np.append([tag_id for _, tag_id in folded], len(listed) + np.asarray(positions))
         return cls(
             KeyIndex.build([_clean_spelling(tag) for tag, _ in exact], [tag_id for _, tag_id in exact]),
-            KeyIndex.build([key for key, _ in folded], [tag_id for _, tag_id in folded]),
+            KeyIndex.build([*(key for key, _ in folded), *keys], tag_ids),
             folding,
         )
 
@@ -98,17 +101,12 @@ class TagIndex:
 
     def encode(self, tag_lists: Sequence[Sequence[str]], n_tags: int) -> Csr:
         """Return a (rows, `n_tags`) matrix with a one for each tag of a row. Unknown tags are left out."""
-        occurrences = list(chain.from_iterable(tag_lists))
-        if not occurrences:
+        if not any(tag_lists):
             return Csr.empty(len(tag_lists), n_tags)
-        distinct = list(set(occurrences))
-        id_by_tag = dict(zip(distinct, self.find_all(distinct).tolist(), strict=True))
-        tag_ids = np.fromiter(map(id_by_tag.__getitem__, occurrences), np.int64, len(occurrences))
-        rows = np.repeat(np.arange(len(tag_lists)), np.fromiter(map(len, tag_lists), np.int64))
-        pairs = np.sort((rows << 32 | tag_ids)[tag_ids != UNKNOWN])
-        pairs = pairs[np.diff(pairs, prepend=-1) != 0]
-        indptr = to_offsets(np.bincount(pairs >> 32, minlength=len(tag_lists)))
-        return Csr(indptr, pairs.astype(np.uint32), np.ones(len(pairs), np.float32), n_tags)
+        id_by_tag = dict.fromkeys(chain.from_iterable(tag_lists), UNKNOWN)
+        for tags in _cut_list(list(id_by_tag)):
+            id_by_tag.update(zip(tags, self.find_all(tags).tolist(), strict=True))
+        return Csr.stack([_encode_rows(rows, id_by_tag, n_tags) for rows in _cut_list(tag_lists)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,11 +155,12 @@ class Vocabulary:
         """
         listed = _merge_duplicate_entries(entries)
         counts = Counter(chain.from_iterable(tag_lists))
-        tag_ids = TagIndex.build(listed, folding=folding).find_all(list(counts)).tolist()
-        unlisted, positions = _group_spellings(
-            (item for item, tag_id in zip(counts.items(), tag_ids, strict=True) if tag_id == UNKNOWN), folding
-        )
-        index = TagIndex.build(listed, positions, folding)
+        if listed:
+            tag_ids = TagIndex.build(listed, folding=folding).find_all(list(counts))
+            for tag in list(compress(counts, tag_ids != UNKNOWN)):
+                del counts[tag]
+        unlisted, keys, positions = _group_spellings(counts, folding)
+        index = TagIndex.build(listed, (keys, positions), folding)
         n_tags = len(listed) + len(unlisted)
         return cls(
             Strings.build([*(entry.tag for entry in listed), *unlisted]),
@@ -332,24 +331,46 @@ def _merge_duplicate_entries(entries: Iterable[TagEntry]) -> list[TagEntry]:
     return list(merged.values())
 
 
-def _group_spellings(counts: Iterable[tuple[str, int]], folding: Folding) -> tuple[list[str], dict[str, int]]:
-    """Find the tags among some spellings.
+def _cut_list(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    """Yield runs of a list, so that what is made of each item on the way is never held for millions."""
+    return (items[start : start + _ITEMS_AT_ONCE] for start in range(0, len(items), _ITEMS_AT_ONCE))
+
+
+def _encode_rows(tag_lists: Sequence[Sequence[str]], id_by_tag: Mapping[str, int], n_tags: int) -> Csr:
+    tag_ids = np.fromiter(map(id_by_tag.__getitem__, chain.from_iterable(tag_lists)), np.int64)
+    rows = np.repeat(np.arange(len(tag_lists)), np.fromiter(map(len, tag_lists), np.int64))
+    pairs = np.sort((rows << 32 | tag_ids)[tag_ids != UNKNOWN])
+    pairs = pairs[np.diff(pairs, prepend=-1) != 0]
+    indptr = to_offsets(np.bincount(pairs >> 32, minlength=len(tag_lists)))
+    return Csr(indptr, pairs.astype(np.uint32), np.ones(len(pairs), np.float32), n_tags)
+
+
+def _group_spellings(uses: Counter[str], folding: Folding) -> tuple[list[str], list[str], Offsets]:
+    """Find the tags among some counted spellings. The counter is emptied, since it may be large.
 
     Returns:
-        The commonest spelling of each tag, sorted by `tag_key`. In a tie, lower case wins. Then, for every
-        key of any spelling, the position of its tag.
+        The commonest spelling of each tag, sorted by `tag_key`. In a tie, lower case wins. Then every key of
+        any spelling, and the position of each key's tag.
     """
-    uses: Counter[str] = Counter()
-    for tag, count in counts:
-        uses[_clean_spelling(tag)] += count
+    for tag in [tag for tag in uses if tag != _clean_spelling(tag)]:
+        uses[_clean_spelling(tag)] += uses.pop(tag)
     del uses[""]
     rarest_first = sorted(sorted(uses), key=uses.__getitem__)
-    key_lists = [list_tag_keys(spelling, folding) for spelling in rarest_first]
+    uses.clear()
+    # Most spellings are their own keys, and need no second copy.
+    keys = [name if (key := tag_key(name, folding)) == name else key for name in rarest_first]
     # A spelling with one key decides which tag that key means. One with two joins such a tag if it can.
     # Among those, the reverse order puts first the ones that spell out more dotless letters.
-    main_keys = {keys[0]: keys[0] for keys in key_lists if len(keys) == 1}
-    for dotless, dotted in sorted((keys for keys in key_lists if len(keys) == 2), reverse=True):
+    with_capital = ((at, list_tag_keys(name, folding)) for at, name in enumerate(rarest_first) if "I" in name)
+    pairs = {at: pair for at, pair in with_capital if len(pair) == 2}
+    in_pairs = set(chain.from_iterable(pairs.values()))
+    main_keys = {key: key for at, key in enumerate(keys) if key in in_pairs and at not in pairs}
+    for dotless, dotted in sorted(pairs.values(), reverse=True):
         main_keys.setdefault(dotted, main_keys.setdefault(dotless, main_keys.get(dotted, dotted)))
-    commonest = {main_keys[keys[0]]: name for keys, name in zip(key_lists, rarest_first, strict=True)}
-    positions = {key: position for position, key in enumerate(sorted(commonest))}
-    return [commonest[key] for key in positions], {key: positions[main] for key, main in main_keys.items()}
+    for at, (dotless, _) in pairs.items():
+        keys[at] = main_keys[dotless]
+    commonest = dict(zip(keys, rarest_first, strict=True))
+    keys = sorted(commonest)
+    others = {key: bisect_left(keys, main) for key, main in main_keys.items() if key not in commonest}
+    positions = np.append(np.arange(len(keys)), np.fromiter(others.values(), np.int64))
+    return list(map(commonest.__getitem__, keys)), [*keys, *others], positions
