@@ -1,141 +1,112 @@
-"""Train a label tree on two Dask workers, and estimate the time on a large cluster.
+"""Train a label tree on threads and on two Dask workers, and estimate the time on a large cluster.
 
-Each job is first run alone, in the form in which a worker gets it. The estimate scales every job up but keeps
-the tree's depth, which flatters it. A stage takes the longest of three times: sending its jobs at 10 Gbit/s,
-its longest job, and its work shared among all cores.
+The estimate scales up each stage of the run on two workers. A stage then takes the longest of three times:
+the client's processor time, which is serial; the workers', shared among all cores; and its longest job of the
+tree, after that job's rows have reached it at 10 Gbit/s. It leaves out the scheduler, and keeps the tree's
+depth and the processor's cache hits, which flatters it.
 """
 
-import pickle
+import hashlib
 import tempfile
 from argparse import ArgumentParser, Namespace
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
-from unittest.mock import patch
+from typing import Any
 
-import tagwright
+from benchmarks.processes import measure
 from benchmarks.report import duration, megabytes, say, table
 from benchmarks.synthetic import World
-from benchmarks.workers.measuring import timed
-from tagwright.methods.sources import tree_clustering, tree_training
+from benchmarks.workers.measuring import Figures
+from benchmarks.workers.stages import add_up
 
 _POSTS, _MACHINES, _CORES = 100_000_000, 32, 16
 _NETWORK = 1.25e9
-"""Bytes a second: 10 Gbit/s, from the one machine that sends every job."""
-_KILLED_AFTER = 50
-
-
-class Job(NamedTuple):
-    packing: float
-    running: float
-    size: int
+"""Bytes a second: 10 Gbit/s."""
+_WARM_UP_POSTS = 5000
 
 
 def add_options(command: ArgumentParser) -> None:
-    command.add_argument("--posts", type=int, default=200_000, help="and as many tags (default: 200000)")
+    command.add_argument("--posts", type=int, default=1_000_000, help="(default: 1000000)")
+    command.add_argument("--tags", type=int, help="(default: as many as posts)")
+    command.add_argument(
+        "--no-kill", action="store_true", help="leave out the run in which a worker is killed"
+    )
 
 
 def run(options: Namespace) -> Iterator[str]:
+    from distributed import Client, get_task_stream
+
     from benchmarks.dask_cluster import LoopbackCluster
 
+    world = World.extreme(options.posts, options.tags)
     with tempfile.TemporaryDirectory() as scratch, LoopbackCluster(workers=2) as cluster:
-        posts = World.extreme(options.posts).write(Path(scratch, "train.jsonl.gz"), options.posts)
+        posts, model = Path(scratch, "train.jsonl"), Path(scratch, "model")
+        remote = {"cluster": cluster.address, "workers": [worker.pid for worker in cluster.workers]}
 
-        def train(**how: Any) -> bytes:
-            tagwright.train(posts, "label-tree", **how).save(Path(scratch, "model"))
-            return Path(scratch, "model").read_bytes()
-
-        say("Measuring each job")
-        with _time_each_job() as stages:
-            model, seconds = timed(train, threads=1)
-        ways: dict[str, dict[str, Any]] = {
-            f"{options.threads} threads": {},
-            "2 workers": {"cluster": cluster.address},
-            "2 workers, one killed": {"cluster": cluster.address, "progress": _killing(cluster.workers[0])},
-        }
-        rows = []
-        for way, how in ways.items():
+        def train(way: str, **how: Any) -> Figures:
             say(f"Training on {way}")
-            own, spent = timed(train, threads=options.threads, **how)
-            rows.append({"on": way, "train": duration(spent), "same bits": "yes" if own == model else "NO"})
-    yield f"Synthetic: {options.posts:,} posts and as many tags, from raw text."
-    yield table(rows)
-    yield from _estimate(stages, seconds, _POSTS / options.posts)
+            figures = measure(
+                "stages.train", options.threads, files=[posts], method="label-tree", model=model, **how
+            )
+            with model.open("rb") as file:
+                return figures | {"on": way, "bits": hashlib.file_digest(file, "sha1").digest()}
+
+        World.extreme(_WARM_UP_POSTS).write(posts, _WARM_UP_POSTS)
+        train("a sample, so that the kernels are compiled and loaded", **remote)
+        world.write(posts, options.posts)
+        runs = [train(f"{options.threads} threads")]
+        with Client(cluster.address, set_as_default=False) as client, get_task_stream(client) as tasks:
+            runs.append(train("2 workers", **remote))
+        if not options.no_kill:
+            runs.append(train("2 workers, one killed", kill=True, **remote))
+    yield f"Synthetic: {options.posts:,} posts with {world.tags:,} tags, from raw text in one file."
+    yield table([_describe(figures, runs[0]) for figures in runs])
+    yield from _estimate(runs[1]["stages"], tasks.data, _POSTS / options.posts)
 
 
-def _killing(worker: Any) -> Any:
-    @contextmanager
-    def progress(stage: str, total: int | None) -> Iterator[Callable[[int], None]]:
-        done = []
-
-        def advance(steps: int) -> None:
-            done.append(steps)
-            if stage == "Training classifiers" and len(done) == _KILLED_AFTER:
-                worker.kill()
-
-        yield advance
-
-    return progress
+def _describe(figures: Figures, local: Figures) -> dict[str, str]:
+    return {
+        "on": figures["on"],
+        "train": duration(figures["clock"]),
+        "client's processor": duration(figures["processor"]),
+        "client's peak memory": megabytes(figures["peak"]),
+        "of a local run's": f"{figures['peak'] / local['peak']:.0%}",
+        "same bits": "yes" if figures["bits"] == local["bits"] else "NO",
+    }
 
 
-@contextmanager
-def _time_each_job() -> Iterator[dict[str, list[Job]]]:
-    """Each job is run here, in the form in which a worker would get it."""
-    stages = defaultdict(list)
-
-    def run_each(jobs: Sequence[Any], checkpoint: Any, runtime: Any, stage: str) -> list[Any]:
-        results = []
-        for job in jobs:
-            sent, packing = timed(lambda job: pickle.dumps(job.compact(), 5), job)
-            result, running = timed(pickle.loads(sent))
-            results.append(result)
-            stages[stage].append(Job(packing, running, len(sent)))
-        return results
-
-    with (
-        patch.object(tree_clustering, "run_resumable", run_each),
-        patch.object(tree_training, "run_resumable", run_each),
-    ):
-        yield stages
-
-
-def _estimate(stages: dict[str, list[Job]], seconds: float, factor: float) -> Iterator[str]:
-    alone = seconds - sum(job.packing + job.running for jobs in stages.values() for job in jobs)
-    blank = dict.fromkeys(("jobs", "longest", "sent", "largest"), "")
-    rows = [
-        {
-            "stage": "Reading and features, on one thread",
-            "work": duration(alone),
-            **blank,
-            "estimate": _minutes(factor * alone),
-        }
-    ]
-    total = alone
-    for stage, jobs in stages.items():
-        packing, running, sizes = zip(*jobs, strict=True)
-        sending = sum(packing) + sum(sizes) / _NETWORK
-        first = packing[0] + sizes[0] / _NETWORK + max(running)
-        needed = max(sending, first, sum(running) / (_MACHINES * _CORES))
+def _estimate(stages: list[Figures], tasks: list[Figures], factor: float) -> Iterator[str]:
+    rows, total = [], 0.0
+    for name, spent in add_up(stages).items():
+        own = [task for stage in stages if stage["name"] == name for task in _list_tasks(tasks, stage)]
+        # Other tasks work on parts, whose size stays the same.
+        longest = max((seconds for key, seconds, _ in own if "run_with_rows" in key), default=0.0)
+        gathered = max((size for key, _, size in own if "stack" in key), default=0) if longest else 0
+        needed = factor * max(
+            spent["processor"], spent["workers"] / (_MACHINES * _CORES), longest + gathered / _NETWORK
+        )
         total += needed
         rows.append(
             {
-                "stage": stage,
-                "work": duration(sum(running)),
-                "jobs": f"{len(jobs):,}",
-                "longest": duration(max(running)),
-                "sent": megabytes(sum(sizes)),
-                "largest": megabytes(max(sizes)),
-                "estimate": _minutes(factor * needed),
+                "stage": name,
+                "client": duration(spent["processor"]),
+                "client's peak so far": megabytes(spent["peak"]),
+                "workers": duration(spent["workers"]),
+                "longest job": duration(longest) if longest else "",
+                "most rows gathered": megabytes(gathered) if gathered else "",
+                "estimate": f"{needed / 60:,.1f} min",
             }
         )
     yield table(rows)
     yield (
         f"An estimate: {_POSTS:,} posts on {_MACHINES} machines of {_CORES} such cores take "
-        f"{_minutes(factor * total)}, if every job grows {factor:,.0f} times and the tree keeps its depth."
+        f"{total / 60:,.0f} min, if every stage grows {factor:,.0f} times."
     )
 
 
-def _minutes(seconds: float) -> str:
-    return f"{seconds / 60:,.0f} min"
+def _list_tasks(tasks: list[Figures], stage: Figures) -> Iterator[tuple[str, float, int]]:
+    """Yield the key, the seconds and the result's size of each task that began in the stage."""
+    for task in tasks:
+        for span in task["startstops"]:
+            if span["action"] == "compute" and 0 <= span["start"] - stage["start"] < stage["clock"]:
+                yield task["key"], span["stop"] - span["start"], task.get("nbytes", 0)

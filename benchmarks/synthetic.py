@@ -7,19 +7,19 @@ a long-tailed background.
 """
 
 import gzip
-import json
 from collections.abc import Iterator
-from itertools import islice, product
+from itertools import pairwise
 from pathlib import Path
-from string import ascii_lowercase
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from tagwright.arrays import to_offsets
 from tagwright.kernels.sparse import Csr
 
 _TOPIC_TAGS, _TOPIC_WORDS, _TAG_WORDS = 100, 300, 8
 _FROM_EACH_TAG, _FROM_TOPIC, _FROM_BACKGROUND = 5, 10, 30
+_WORD_LETTERS = 5
 _POSTS_AT_ONCE = 50_000
 
 
@@ -29,25 +29,34 @@ class World(NamedTuple):
     seed: int = 0
 
     @classmethod
-    def extreme(cls, posts: int) -> Self:
-        """With as many tags as posts, and half as many words."""
-        return cls(tags=posts, words=posts // 2)
+    def extreme(cls, posts: int, tags: int | None = None) -> Self:
+        """With half as many words as posts, and by default as many tags."""
+        return cls(tags=tags or posts, words=posts // 2)
 
     def posts(self, count: int, part: int = 0) -> tuple[Csr, Csr]:
         """Features at unit length, and tags. Part 0 takes its first tags in turn, so that all are used."""
         features, tags = zip(*self._runs(count, part), strict=True)
-        return Csr.stack(features), Csr.stack(tags)
+        return Csr.stack(list(map(self._weigh, features))), Csr.stack(tags)
 
     def write(self, path: Path, count: int, part: int = 0) -> Path:
-        """The same posts as gzipped JSON Lines, with a made-up word for each feature."""
-        words = list(map("".join, islice(product(ascii_lowercase, repeat=5), self.words)))
-        with gzip.open(path, "wt", compresslevel=1) as file:
+        """The same posts as JSON Lines, gzipped if the name says so, with a made-up word for each feature."""
+        spellings = np.full((self.words, _WORD_LETTERS + 1), ord(" "), np.uint8)
+        for place in range(_WORD_LETTERS):
+            spellings[:, _WORD_LETTERS - 1 - place] = ord("a") + np.arange(self.words) // 26**place % 26
+        words = spellings.view(f"V{_WORD_LETTERS + 1}").ravel()
+        with gzip.open(path, "wb", compresslevel=1) if path.suffix == ".gz" else path.open("wb") as file:
             for features, tags in self._runs(count, part):
-                for row in range(features.height):
-                    text = " ".join(map(words.__getitem__, features.row(row)[::-1].tolist()))
-                    print(
-                        json.dumps({"text": text, "tags": list(map(str, tags.row(row).tolist()))}), file=file
-                    )
+                # Backwards, so that each post starts with its rarest words.
+                text, names = (
+                    words[features.indices[::-1]].tobytes(),
+                    list(map(b'"%d"'.__mod__, tags.indices.tolist())),
+                )
+                spans = pairwise((len(text) - words.itemsize * features.indptr).tolist())
+                lines = (
+                    b'{"text": "%s", "tags": [%s]}\n' % (text[start : end - 1], b", ".join(names[first:stop]))
+                    for (end, start), (first, stop) in zip(spans, pairwise(tags.indptr.tolist()), strict=True)
+                )
+                file.write(b"".join(lines))
         return path
 
     def _runs(self, count: int, part: int) -> Iterator[tuple[Csr, Csr]]:
@@ -64,15 +73,14 @@ class World(NamedTuple):
         own = self._mixed(owners, 1 + random.integers(_TAG_WORDS, size=owners.shape)) % _TOPIC_WORDS
         of_topic = self._of_topic(first[:, None], random.integers(_TOPIC_WORDS, size=(count, _FROM_TOPIC)))
         background = _long_tailed(random, self.words, (count, _FROM_BACKGROUND))
-        features = _counted(np.hstack([self._of_topic(owners, own), of_topic, background]), self.words)
+        words = np.hstack([self._of_topic(owners, own), of_topic, background])
+        return _distinct(words, self.words), _distinct(tags, self.tags)
+
+    def _weigh(self, features: Csr) -> Csr:
         # As IDF would: a word's number is its rank in the background.
         weights = np.log(2 + np.minimum(features.indices, self.words / 50), dtype=np.float32)
         lengths = np.sqrt(np.add.reduceat(weights**2, features.indptr[:-1]))
-        given = _counted(tags, self.tags)
-        return (
-            features._replace(values=weights / np.repeat(lengths, features.lengths())),
-            given._replace(values=np.ones_like(given.values)),
-        )
+        return features._replace(values=weights / np.repeat(lengths, features.lengths()))
 
     def _of_topic(self, tags: Any, places: Any) -> Any:
         return self._mixed(tags // _TOPIC_TAGS, 1 + _TAG_WORDS + places) % self.words
@@ -90,5 +98,8 @@ def _long_tailed(random: np.random.Generator, below: int, shape: Any) -> Any:
     return (10 * (1 + below / 10) ** random.random(shape) - 10).astype(np.int64).clip(0, below - 1)
 
 
-def _counted(table: Any, width: int) -> Csr:
-    return Csr.from_pairs(np.repeat(np.arange(len(table)), table.shape[1]), table.ravel(), len(table), width)
+def _distinct(table: Any, width: int) -> Csr:
+    """A matrix with ones in the columns that each row of the table lists."""
+    ordered, is_new = np.sort(table.astype(np.uint32)), np.ones(table.shape, np.bool_)
+    is_new[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    return Csr(to_offsets(is_new.sum(1)), ordered[is_new], np.ones(is_new.sum(), np.float32), width)
