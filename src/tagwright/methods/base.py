@@ -130,6 +130,8 @@ class Method(ABC):
     """True if it asks which features a post has. An encoder's are then useless, as every post has all."""
     supports_cluster: ClassVar[bool] = False
     """True if part of its training can run on a cluster."""
+    takes_remote_matrix: ClassVar[bool] = False
+    """True if it reads only "tfidf", which may be a `RemoteMatrix` that a cluster's workers have made."""
     validates_itself: ClassVar[bool] = False
     """True if it measures its accuracy on held-out posts. `fit` then gets `Dataset.raw_tags` too."""
     denoise_threshold: ClassVar[float] = 0.08
