@@ -1,10 +1,11 @@
 """Spills data to temporary files when it would not fit in memory.
 
-Training spills the texts of a large file, each post's terms until the columns are chosen, the vectors of
-media, and any one array that needs too much of the free memory. The files go under `TMPDIR` and have no
-name, so they vanish with the process. Spilling never changes a result.
+Training spills the texts of a large file, each post's shingles and terms between passes, the vectors of
+media, the weights of a large tree, and any one array that needs too much of the free memory. The files go
+under `TMPDIR` and have no name, so they vanish with the process. Spilling never changes a result.
 """
 
+import math
 import mmap
 import os
 import threading
@@ -15,11 +16,13 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile, TemporaryFile, gettempdir
 from typing import IO, Any
 
+import numpy as np
+
 from tagwright.errors import DataError
 
 _CGROUP_LIMIT_FILE = Path("/sys/fs/cgroup/memory.max")
-_MAX_SHARE_OF_FREE = 0.2
-"""How much of the free memory one array may take. Training holds several as large as its features."""
+_MAX_SHARE_OF_FREE = 0.1
+"""How much of the free memory one array may take. A matrix is two, and training holds several matrices."""
 _SPILL_BUFFER_BYTES = 1 << 23
 
 
@@ -35,8 +38,10 @@ def free_memory() -> int:
 
 def map_if_too_large(n_bytes: int) -> mmap.mmap | None:
     """Return a mapped temporary file of this size, which the system can page out to, if memory is short."""
-    if n_bytes <= _MAX_SHARE_OF_FREE * free_memory():
-        return None
+    return map_temporary_file(n_bytes) if n_bytes > _MAX_SHARE_OF_FREE * free_memory() else None
+
+
+def map_temporary_file(n_bytes: int) -> mmap.mmap:
     with catch_temp_file_errors(), TemporaryFile() as file:
         if hasattr(os, "posix_fallocate"):  # A disk that filled up later would kill the process.
             os.posix_fallocate(file.fileno(), 0, n_bytes)
@@ -85,6 +90,23 @@ class SpillFile:
         with self._lock:
             self._file.seek(start)
             self._file.readinto(array.data)
+
+
+class SpilledArray:
+    """An array that has been copied to a `SpillFile`."""
+
+    def __init__(self, array: Any, file: SpillFile) -> None:
+        self.shape, self.dtype = array.shape, array.dtype
+        self._file, self._start = file, file.append(array.ravel().data)
+
+    def read(self) -> Any:
+        return self.read_run(0, math.prod(self.shape)).reshape(self.shape)
+
+    def read_run(self, start: int, stop: int) -> Any:
+        """Return `array.ravel()[start:stop]`."""
+        run = np.empty(stop - start, self.dtype)
+        self._file.read_into(run, self._start + start * run.itemsize)
+        return run
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from tagwright.engine.options import InputOptions, make_runtime
 from tagwright.engine.retrain import drop_erased_posts, record_erasures, retrain_model
 from tagwright.engine.train import (
     add_shortcuts,
+    connect_readers,
     parse_settings,
     read_training_input,
     train_model,
@@ -72,7 +73,8 @@ def train(
         threads: How many threads to use. The default is all cores.
         seed: The same data, settings and seed give the same model.
         device: Where an encoder runs and networks train, such as `"cuda"`. The default is the CPU.
-        cluster: The address of a Dask scheduler, whose workers train label trees.
+        cluster: The address of a Dask scheduler, whose workers train label trees. For `label-tree` and
+            `one-vs-all` they also read the files, if they can see them, and make the features.
         progress: Shows progress. `progress(stage, total)` must be a context manager that yields a function,
             which is called with the number of steps just done. `total` is `None` where it is unknown.
         **options: How to read the posts; see `InputOptions`.
@@ -94,9 +96,10 @@ def train(
     method_type = find_method(method)
     settings = add_shortcuts(settings, encoder, untagged, vocabulary_only or None)
     parsed = parse_settings(method_type, include, settings)
-    posts, entries = read_training_input(posts, vocabulary, ReadOptions(**options), runtime)
-    with precompiling() if method_type.name == DEFAULT_METHOD and runtime.threads > 1 else nullcontext():
-        model = train_model(posts, entries, method_type, parsed, runtime)
+    with connect_readers(method_type, parsed, runtime) as readers:
+        posts, entries = read_training_input(posts, vocabulary, ReadOptions(**options), runtime, readers)
+        with precompiling() if method_type.name == DEFAULT_METHOD and runtime.threads > 1 else nullcontext():
+            model = train_model(posts, entries, method_type, parsed, runtime)
     return Tagger(model, replace(runtime, cluster=""))
 
 

@@ -1,3 +1,4 @@
+import gzip
 import json
 import socket
 from contextlib import contextmanager
@@ -32,11 +33,9 @@ def running(loopback):
 
 @pytest.fixture
 def train(examples, tmp_path):
-    def train(method="label-tree", **options):
+    def train(method="label-tree", posts=examples / "cooking.jsonl", **options):
         settings = TREE if method == "label-tree" else {}
-        tagwright.train(examples / "cooking.jsonl", method, settings=settings, **options).save(
-            tmp_path / "model"
-        )
+        tagwright.train(posts, method, settings=settings, **options).save(tmp_path / "model")
         return (tmp_path / "model").read_bytes()
 
     return train
@@ -67,18 +66,66 @@ def test_workers_give_the_bits_that_threads_give(running, train, method, monkeyp
     assert train(method, threads=2, cluster=running.address) == on_threads
 
 
-def test_a_worker_that_is_killed_midway_changes_nothing(running, train):
-    victim = running.workers[0]
-    assert train(cluster=running.address, progress=kill_at(victim, "Training classifiers", 3)) == train()
+@pytest.fixture
+def messy_files(examples, tmp_path, monkeypatch):
+    """Two files of several parts, with exact and near duplicates, untagged posts and users."""
+    posts = list(map(json.loads, (examples / "cooking.jsonl").read_text().splitlines()))
+    copies = [
+        post | {"text": f"{post['text']} Thanks!" * (n % 2) or post["text"]}
+        for n, post in enumerate(posts[:9])
+    ]
+    untagged = [{"text": f"The train number {n} was late", "user": "me"} for n in range(6)]
+    paths = [tmp_path / "a.jsonl", tmp_path / "b.jsonl.gz"]
+    for path, rows in zip(paths, ([*untagged, *posts[:60], *copies], posts[60:]), strict=True):
+        with (gzip.open if path.suffix == ".gz" else open)(path, "wt") as file:
+            file.writelines(f"{json.dumps(row)}\n" for row in rows)
+    monkeypatch.setattr("tagwright.io.parts._PIECE_BYTES", 5000)
+    monkeypatch.setattr("tagwright.core.remote_matrix._MAX_PARTS", 3)
+    monkeypatch.setattr("tagwright.core.remote_matrix._MIN_ROWS_PER_GATHER", 90)
+    monkeypatch.setattr("tagwright.core.checkpoints._MAX_CLIENT_BYTES", 2000)
+    return paths
+
+
+def test_workers_read_and_weigh_their_own_parts_though_one_is_killed(
+    running, train, messy_files, monkeypatch, caplog
+):
+    options = {"posts": messy_files, "untagged": "none", "vocabulary": ["bread", "kombucha"]}
+
+    def list_notes():
+        return [text for name, _, text in caplog.record_tuples if name.startswith("tagwright.engine")]
+
+    on_threads, notes = train(**options), list_notes()
+    caplog.clear()
+    for name in (
+        "io.files.File.lines",
+        "features.text.TfidfConfig.extract_terms",
+        "core.remote_matrix.RemoteMatrix.fetch",
+    ):
+        monkeypatch.setattr(f"tagwright.{name}", lambda *_: pytest.fail("it ran here"))
+    progress = kill_at(victim := running.workers[0], "Training classifiers", 3)
+    assert train(cluster=running.address, progress=progress, **options) == on_threads
     assert victim.poll() is not None
+    assert list_notes() == notes
+    assert "Duplicates: 9 of" in caplog.text
 
 
-def test_a_worker_gets_only_the_rows_that_its_job_needs(running, train, monkeypatch):
-    sent = []
+def test_a_bad_row_on_a_worker_is_named_by_its_file_and_line(running, train, messy_files):
+    messy_files[0].write_text(messy_files[0].read_text() + "{oops\n")
+    with pytest.raises(tagwright.DataError, match=r"a\.jsonl, line 76: .* is not JSON"):
+        train(posts=messy_files, cluster=running.address)
+
+
+def test_files_that_the_workers_lack_are_read_here_and_jobs_get_only_their_rows(
+    running, train, monkeypatch, caplog
+):
+    on_threads, sent = train(), []
+    monkeypatch.setattr(cluster.Cluster, "worker_versions", lambda _: {})
+    monkeypatch.setattr(cluster.Cluster, "run_on_each_worker", lambda *_: {"tcp://127.0.0.1:1": [None]})
     monkeypatch.setattr(
         TrainingJob, "compact", lambda job, pack=TrainingJob.compact: sent.append(pack(job)) or sent[-1]
     )
-    train(cluster=running.address)
+    assert train(cluster=running.address) == on_threads
+    assert "read on this machine, since the worker at tcp://127.0.0.1:1 lacks" in caplog.text
     assert min(job.features.height for job in sent) < sent[0].features.height / 4
     for job in sent:
         tags = np.concatenate([task.tags for task in job.tasks])

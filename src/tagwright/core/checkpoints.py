@@ -15,6 +15,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 
 from tagwright.arrays import from_arrays, to_arrays
 from tagwright.core.cache import DiskCache, make_key
+from tagwright.core.job_results import JobResults
 from tagwright.core.remote_matrix import supply_rows
 from tagwright.core.runtime import Runtime
 
@@ -25,10 +26,12 @@ Result_co = TypeVar("Result_co", covariant=True)
 
 MIN_RUN_SECONDS = 20.0
 """A shorter run is not worth resuming, and writes nothing."""
+_MAX_HELD_BYTES, _MAX_CLIENT_BYTES = 1 << 30, 1 << 25
+"""Beyond this, results wait on disk. A cluster's client may well be a small machine."""
 
 
 class RemoteJob(Protocol[Result_co]):
-    """A pure job that can be pickled for another machine. Its result is a record that `to_arrays` takes."""
+    """A pure job that can be pickled for another machine. Its result is a named tuple of arrays."""
 
     def __call__(self) -> Result_co:
         """Do the job."""
@@ -47,7 +50,6 @@ class Checkpoint:
     def __init__(self, inputs: tuple[Any, ...]) -> None:
         self._cache = DiskCache(f"jobs {make_key(version('tagwright'), *inputs)}")
         self._started = time.monotonic()
-        self._unsaved: dict[str, Any] = {}
         self._saved: set[str] = set()
         self._lock = threading.Lock()
 
@@ -61,11 +63,9 @@ class Checkpoint:
         return from_arrays(result_type, arrays)
 
     def save(self, job: str, result: Any) -> None:
-        """Save a result: at once, or along with a later one if the run is still short."""
-        with self._lock:
-            self._unsaved[job] = result
-            while self._unsaved and time.monotonic() - self._started >= MIN_RUN_SECONDS:
-                job, result = self._unsaved.popitem()
+        """Save a result, unless the run is still so short that the job can as well be done again."""
+        if time.monotonic() - self._started >= MIN_RUN_SECONDS:
+            with self._lock:
                 self._cache.set_arrays(job, to_arrays(result))
                 self._saved.add(job)
 
@@ -92,7 +92,7 @@ class CheckpointStage(Generic[Result]):
 
 def run_resumable(
     jobs: Sequence[RemoteJob[Result]], stage: CheckpointStage[Result], runtime: Runtime, title: str
-) -> list[Result]:
+) -> Result:
     """Run the jobs that no earlier run has finished, on the cluster if there is one, or else on threads.
 
     Args:
@@ -102,14 +102,19 @@ def run_resumable(
         title: The name on the progress bar.
 
     Returns:
-        The results of all the jobs, in order.
+        One result, whose arrays are those of all the jobs, end to end.
     """
     names = [f"{stage.name}.{job}" for job in range(len(jobs))]
-    results: list[Any] = [stage.checkpoint.load(name, stage.result_type) for name in names]
-    unfinished = [job for job, result in enumerate(results) if result is None]
+    results = JobResults[Result](stage.result_type, _MAX_CLIENT_BYTES if runtime.cluster else _MAX_HELD_BYTES)
+    unfinished = []
+    for job, name in enumerate(names):
+        if (saved := stage.checkpoint.load(name, stage.result_type)) is None:
+            unfinished.append(job)
+        else:
+            results.add(job, saved)
 
     def finish(job: int, result: Result) -> None:
-        results[job] = result
+        results.add(job, result)
         stage.checkpoint.save(names[job], result)
 
     if not runtime.cluster:
@@ -123,4 +128,4 @@ def run_resumable(
             ):
                 finish(unfinished[position], result)
                 advance(1)
-    return results
+    return results.join()

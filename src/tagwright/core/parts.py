@@ -7,17 +7,17 @@ on this machine's threads. Where the parts are cut depends on the machines, so n
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 
-from tagwright.arrays import Offsets, from_arrays, to_arrays
+from tagwright.arrays import Offsets
 from tagwright.core.posts import TEXT_FIELDS, Posts
 from tagwright.core.remote_texts import MAX_PART_SIZE, RemoteTexts, split_remote_posts
 from tagwright.core.runtime import Runtime, cut_rows
 from tagwright.core.strings import SpilledTexts
 from tagwright.kernels.sparse import Csr
-from tagwright.memory import SpillFile
+from tagwright.memory import SpilledArray, SpillFile
 
 Part = TypeVar("Part")
 Part_co = TypeVar("Part_co", covariant=True)
@@ -43,7 +43,7 @@ class Parts(Protocol[Part_co]):
         """Make new parts from these.
 
         Args:
-            run: Returns a new part, which is a record of arrays and stays where it is, and a summary.
+            run: Returns a new part, which is a named tuple of arrays and stays where it is, and a summary.
             collect: Is called here with each summary, in order.
         """
 
@@ -64,21 +64,10 @@ def split_posts(posts: Posts, runtime: Runtime, columns: Sequence[str] = ()) -> 
     return _LocalParts([partial(posts.take, rows) for rows in cut_rows(sizes, part_size)], runtime)
 
 
-def spill_record(record: Kept, file: SpillFile) -> Callable[[], Kept]:
-    """Move a record that `to_arrays` takes to a temporary file, and return a function that reads it back."""
-    record_type = type(record)
-    layout = {
-        name: (file.append(np.ascontiguousarray(array).data), array.shape, array.dtype)
-        for name, array in to_arrays(record).items()
-    }
-
-    def read() -> Kept:
-        arrays = {name: np.empty(shape, dtype) for name, (_, shape, dtype) in layout.items()}
-        for name, array in arrays.items():
-            file.read_into(array.reshape(-1), layout[name][0])
-        return from_arrays(record_type, arrays)
-
-    return read
+def _spill(record: Kept, file: SpillFile) -> Callable[[], Kept]:
+    """Move a named tuple of arrays to a temporary file, and return a function that reads it back."""
+    record_type, arrays = type(record), [SpilledArray(array, file) for array in cast(Any, record)]
+    return lambda: record_type(*(array.read() for array in arrays))
 
 
 @dataclass(frozen=True)
@@ -103,7 +92,7 @@ class _LocalParts(Parts[Part]):
 
         def run_and_spill(part: Part) -> tuple[Callable[[], Kept], Result]:
             kept, summary = run(part)
-            return spill_record(kept, file) if len(self) > 1 else lambda: kept, summary
+            return _spill(kept, file) if len(self) > 1 else lambda: kept, summary
 
         for load, summary in self.map(run_and_spill):
             loaders.append(load)

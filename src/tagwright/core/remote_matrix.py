@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from operator import call
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -78,8 +77,10 @@ class RemoteMatrix:
         return np.diff(self.indptr)
 
     def column_counts(self) -> Offsets:
-        counts = self.cluster.imap(Csr.column_counts, zip(self.parts))
-        return sum(counts, np.zeros(self.width, np.int64))
+        counts = np.zeros(self.width, np.int64)
+        for columns, own in self.cluster.imap(_count_columns, zip(self.parts)):
+            counts[columns] += own
+        return counts
 
     def take(self, rows: Any) -> "RemoteRows":
         return RemoteRows(self, np.asarray(rows))
@@ -88,12 +89,6 @@ class RemoteMatrix:
         """Bring the whole matrix to this machine."""
         parts = self.cluster.imap(_stack, zip(self.parts))
         return Csr.stack_stream(parts, self.height, int(self.indptr[-1]), self.width)
-
-    def map(self, change: Callable[[Csr], Csr]) -> "RemoteMatrix":
-        """Return the matrix with a change made to each part. `change` must leave its argument as it is."""
-        shared = self.cluster.broadcast(change)
-        calls = ((call, shared, part) for part in self.parts)
-        return self.build(self.cluster, calls, len(self.parts), Runtime(1), None)
 
     def combine(
         self, merge: Callable[[Csr, Csr], Csr], groups: Csr, runtime: Runtime, stage: str | None
@@ -104,8 +99,9 @@ class RemoteMatrix:
             members = groups.slice(some)
             rows, places = np.unique(members.indices, return_inverse=True)
             members = members._replace(indices=places.astype(np.uint32), width=len(rows))
-            return partial(_merge_groups, merge, members), self.gather(rows)
+            return partial(_merge_groups, members), shared, self.gather(rows)
 
+        shared = self.cluster.broadcast(merge)  # It may hold a weight for each column.
         jobs = cut_rows(groups.lengths(), self.rows_per_gather)
         return self.build(self.cluster, map(plan, jobs), len(jobs), runtime, stage)
 
@@ -188,11 +184,16 @@ def _make_part(make: Callable[..., Csr], *arguments: Any) -> tuple[Csr, tuple[Ar
     return part, (part.lengths().astype(np.int32), part.width, make_key(*part))
 
 
+def _count_columns(part: Csr) -> tuple[Array, Array]:
+    counts = part.column_counts()
+    return (columns := np.flatnonzero(counts).astype(np.int32)), counts[columns].astype(np.int32)
+
+
 def _stack(*parts: Csr) -> Csr:
     return Csr.stack(parts)
 
 
-def _merge_groups(merge: Callable[[Csr, Csr], Csr], groups: Csr, rows: Csr) -> Csr:
+def _merge_groups(groups: Csr, merge: Callable[[Csr, Csr], Csr], rows: Csr) -> Csr:
     return merge(rows, groups)
 
 

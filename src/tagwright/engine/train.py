@@ -3,8 +3,9 @@
 import logging
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import Any, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 import numpy as np
 
@@ -37,6 +38,9 @@ from tagwright.methods.registry import DEFAULT_METHOD
 from tagwright.methods.settings import Settings, Untagged, resolve_paths
 from tagwright.storage.model import Model, Provenance
 from tagwright.storage.peoples_tags import read_with_peoples_tags
+
+if TYPE_CHECKING:
+    from tagwright.core.cluster import Cluster
 
 logger = logging.getLogger(__name__)
 
@@ -79,15 +83,28 @@ def parse_settings(method: type[Method], include: Iterable[str] | None, given: M
     return method.Settings.parse(resolve_paths(given))
 
 
-def read_training_input(posts: Any, vocabulary: Any, options: ReadOptions, runtime: Runtime) -> TrainingInput:
-    """Read the posts and the vocabulary files. Either argument may be None."""
+def connect_readers(
+    method: type[Method], settings: Settings, runtime: Runtime
+) -> AbstractContextManager["Cluster | None"]:
+    """Connect to the cluster for all of the training, if the posts' texts and features can stay on it."""
+    if not (runtime.cluster and method.takes_remote_matrix) or settings.denoise or settings.encoder_spec():
+        return nullcontext()
+    from tagwright.core.cluster import connect_cluster
+
+    return connect_cluster(runtime.cluster)
+
+
+def read_training_input(
+    posts: Any, vocabulary: Any, options: ReadOptions, runtime: Runtime, cluster: "Cluster | None" = None
+) -> TrainingInput:
+    """Read the posts, on the `cluster` if possible, and the vocabulary files. Either may be None."""
     if options.language and vocabulary is None:
         logger.warning("--language has no effect without --vocabulary, among whose labels it chooses.")
     with runtime.progress("Reading", None):
         entries = [] if vocabulary is None else read_vocabulary(vocabulary, options)
         is_read = posts is None or isinstance(posts, Posts)
         return TrainingInput(
-            posts if is_read else read_with_peoples_tags(posts, options, spill=True), entries
+            posts if is_read else read_with_peoples_tags(posts, options, spill=True, cluster=cluster), entries
         )
 
 

@@ -12,7 +12,7 @@ from tagwright.arrays import Hashes, Offsets, to_offsets
 from tagwright.core.runtime import Runtime, cut_rows
 from tagwright.kernels.sparse import Indices
 from tagwright.kernels.tfidf import index_terms
-from tagwright.memory import SpillFile
+from tagwright.memory import SpilledArray, SpillFile
 
 _N_BUCKETS = 256
 _BUCKET_SHIFT = np.uint64(48)  # Hash tables use the low bits, and the top one marks title terms.
@@ -38,11 +38,11 @@ class TermCounter:
 
     def __init__(self) -> None:
         self._file = SpillFile()
-        self._parts: list[tuple[Offsets, int, int]] = []  # The bounds, and where the other two arrays start.
+        self._parts: list[tuple[Offsets, SpilledArray, SpilledArray]] = []
 
     def add(self, part: TermCounts) -> None:
         self._parts.append(
-            (part.bounds, self._file.append(part.hashes.data), self._file.append(part.counts.data))
+            (part.bounds, SpilledArray(part.hashes, self._file), SpilledArray(part.counts, self._file))
         )
 
     def find_common(self, min_posts: int, runtime: Runtime) -> tuple[Hashes, Indices]:
@@ -52,13 +52,11 @@ class TermCounter:
         return np.concatenate(hashes), np.concatenate(counts)
 
     def _sum(self, buckets: range, min_posts: int) -> tuple[Hashes, Indices]:
-        ends = to_offsets(
-            [bounds[buckets.stop] - bounds[buckets.start] for bounds, _, _ in self._parts]
-        ).tolist()
-        hashes, counts = np.empty(ends[-1], np.uint64), np.empty(ends[-1], np.uint32)
-        for (bounds, *offsets), start, stop in zip(self._parts, ends, ends[1:], strict=False):
-            for array, offset in zip((hashes, counts), offsets, strict=True):
-                self._file.read_into(array[start:stop], offset + array.itemsize * int(bounds[buckets.start]))
+        runs = [
+            [array.read_run(*bounds[[buckets.start, buckets.stop]]) for array in arrays]
+            for bounds, *arrays in self._parts
+        ]
+        hashes, counts = map(np.concatenate, zip(*runs, strict=True))
         table, term_ids = index_terms(hashes)
         totals = np.bincount(term_ids, counts).astype(np.uint32)
         return table.hashes[totals >= min_posts], totals[totals >= min_posts]

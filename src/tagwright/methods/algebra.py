@@ -4,17 +4,21 @@ Dense products go to NumPy, whose results depend on its threads, so compute them
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from functools import partial
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from tagwright.arrays import Floats, to_offsets
+from tagwright.core.remote_matrix import RemoteMatrix
 from tagwright.core.runtime import Runtime
 from tagwright.errors import DataError
 from tagwright.kernels.centroids import NO_WEIGHTS, centroids, truncated_sums
 from tagwright.kernels.lanes import LANES, count_blocks
 from tagwright.kernels.linalg import block_matmul, l2_normalise, solve_ridge, to_blocks
 from tagwright.kernels.sparse import Csr
+
+Matrix = TypeVar("Matrix", Csr, RemoteMatrix)
 
 FEATURES_PER_TAG = 256
 _GROUPS_PER_JOB, _COLUMNS_PER_GROUP = 2048, 512
@@ -54,14 +58,19 @@ def group_sums(rows: Csr, groups: Csr, keep: int, runtime: Runtime, stage: str |
 
 
 def group_centroids(
-    rows: Csr,
+    rows: Matrix,
     groups: Csr,
     keep: int,
     runtime: Runtime,
     stage: str | None = None,
     weights: Floats = NO_WEIGHTS,
-) -> Csr:
-    """Return `group_sums` scaled to unit length. Any (columns,) `weights` apply before entries are chosen."""
+) -> Matrix:
+    """Return `group_sums` scaled to unit length, as a matrix of the same kind as `rows`.
+
+    Any (columns,) `weights` apply before entries are chosen.
+    """
+    if isinstance(rows, RemoteMatrix):
+        return rows.combine(partial(centroids, max_entries=keep, weights=weights), groups, runtime, stage)
     # The result may be as large as the rows, so it is streamed into place and never held twice.
     jobs = _split_groups(groups, rows.width, runtime)
     parts = runtime.stream(lambda job: centroids(rows, groups.slice(job), keep, weights), jobs)

@@ -137,9 +137,11 @@ def sample_posts(posts: Posts, max_posts: int, max_characters: int) -> Posts:
 def _find_commonest_spellings(
     phrases: Phrases, entry_of_phrase: Offsets, n_entries: int, plural_weight: float
 ) -> NDArray[np.uint16]:
-    words = [word.lower() for word in phrases.tokens.spellings]
-    weights = np.where(np.array(list(map(is_plural, words)), np.bool_), plural_weight, 1)[phrases.ends]
-    uses = entry_of_phrase[phrases.phrase_of_use] << 16 | _hash_spellings(words)[phrases.ends]
+    numbers = {word: number for number, word in enumerate(dict.fromkeys(phrases.tokens.spellings))}
+    last_words = np.fromiter(map(numbers.__getitem__, phrases.tokens.spellings), np.int64)[phrases.ends]
+    words = [word.lower() for word in numbers]
+    weights = np.where(np.array(list(map(is_plural, words)), np.bool_), plural_weight, 1)[last_words]
+    uses = entry_of_phrase[phrases.phrase_of_use] << 16 | _hash_spellings(words)[last_words]
     pairs, pair_of_use = np.unique(uses, return_inverse=True)
     rarest_first = pairs[np.bincount(pair_of_use, weights).argsort(kind="stable")]
     spellings = np.zeros(n_entries, np.uint16)

@@ -55,6 +55,7 @@ class OneVsAll(Method):
     views = ("tfidf",)
     needs = (CONTENT,)
     supports_cluster = True
+    takes_remote_matrix = True
 
     settings: OneVsAllSettings
     tree: Annotated[ClassifierTree, Stored("tree")]

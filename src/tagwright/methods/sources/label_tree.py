@@ -7,7 +7,7 @@ the tree and not with the number of tags.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -17,11 +17,13 @@ from tagwright.core.checkpoints import open_checkpoint
 from tagwright.core.dataset import Dataset
 from tagwright.core.posts import Posts
 from tagwright.core.ranking import Ranking
+from tagwright.core.remote_matrix import RemoteMatrix
 from tagwright.core.runtime import Runtime
 from tagwright.kernels.beam_search import beam_search
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import TopK, push_sums, sort_top_k
 from tagwright.kernels.tree_weights import ClassifierTree
+from tagwright.memory import release_pages
 from tagwright.methods.base import CONTENT, Card, Method, Role, any_field
 from tagwright.methods.fields import FIELDS, FieldColumns
 from tagwright.methods.proposals import lookup_scores
@@ -124,6 +126,7 @@ class LabelTree(Method):
     views = ("tfidf",)
     needs = (CONTENT,)
     supports_cluster = True
+    takes_remote_matrix = True
 
     settings: LabelTreeSettings
     trees: Annotated[tuple[ClassifierTree, ...], Stored("trees")]
@@ -176,7 +179,10 @@ class PersonalTree(Method):
 def _fit_trees(
     dataset: Dataset, features: Csr, settings: LabelTreeSettings, runtime: Runtime
 ) -> tuple[ClassifierTree, ...]:
-    """Fit trees to `features`, which are the dataset's `tfidf` and perhaps further columns."""
+    """Fit trees to `features`, which are the dataset's `tfidf` and perhaps further columns.
+
+    On a cluster they may be a `RemoteMatrix`, so only jobs read their entries.
+    """
     solver = _choose_solver(dataset, settings)
     features, tags_by_post = (
         _add_names(dataset, features, runtime) if settings.names else (features, dataset.tags)
@@ -192,6 +198,7 @@ def _fit_trees(
         roots = [Node(tags)] * settings.trees
         if len(tags) > leaf_size:
             vectors = tag_vectors(features, posts_by_tag, runtime)
+            release_pages(*features)  # Clustering does not read them.
             roots = [
                 cluster_tags(tags, vectors, shape, checkpoint, tree_runtime) for tree_runtime in runtimes
             ]
@@ -220,10 +227,12 @@ def _choose_solver(dataset: Dataset, settings: LabelTreeSettings) -> SolverOptio
     return SolverOptions(settings.cost or cost, settings.passes or passes, settings.prune)
 
 
-def _add_names(dataset: Dataset, features: Csr, runtime: Runtime) -> tuple[Csr, Csr]:
+def _add_names(dataset: Dataset, features: Any, runtime: Runtime) -> tuple[Csr, Csr]:
     """Return the features and the tags with a further post for each tag in use, whose title is its name."""
     if not dataset.vectorize:
         return features, dataset.tags
+    if isinstance(features, RemoteMatrix):
+        features = features.fetch()
     tags = np.flatnonzero(dataset.tags.column_counts())
     titles = list(map(dataset.vocabulary.name, tags.tolist()))
     names = dataset.vectorize(Posts(len(tags), {"title": titles}), runtime)

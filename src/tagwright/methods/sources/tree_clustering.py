@@ -130,9 +130,9 @@ def _split_groups(
         for start in range(0, len(groups), step)
     ]
     saved = CheckpointStage(checkpoint, f"clusters-{runtime.seed}-{stage}", Assignments)
-    results = run_resumable(jobs, saved, job_runtime, f"Clustering tags, level {stage // 2 + 1}")
+    [clusters] = run_resumable(jobs, saved, job_runtime, f"Clustering tags, level {stage // 2 + 1}")
     ends = to_offsets([len(tags) for tags, _ in groups])[1:-1]
-    assignments = np.split(np.concatenate([result.clusters for result in results]), ends)
+    assignments = np.split(clusters, ends)
     return [_split_by_cluster(tags, own) for (tags, _), own in zip(groups, assignments, strict=True)]
 
 

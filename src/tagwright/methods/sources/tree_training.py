@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Array, Ids, Offsets, concatenate_and_free, to_offsets
+from tagwright.arrays import Array, Ids, Offsets, to_offsets
 from tagwright.core.checkpoints import Checkpoint, CheckpointStage, run_resumable
 from tagwright.core.runtime import Runtime
 from tagwright.errors import DataError
@@ -174,17 +174,14 @@ def _count_blocks(node: Node) -> int:
     return count_blocks(len(node.children) or len(node.tags))
 
 
-def _assemble_tree(nodes: list[Node], results: list[Groups], layout: Layout) -> ClassifierTree:
-    """Join the jobs' results. The list is emptied on the way, so that the weights are never held twice."""
+def _assemble_tree(nodes: list[Node], groups: Groups, layout: Layout) -> ClassifierTree:
+    """Add the shape of the tree to the jobs' results."""
     node_blocks = to_offsets([_count_blocks(node) for node in nodes])
     first_children = 1 + to_offsets([len(node.children) for node in nodes])
     children = np.full(node_blocks[-1] * LANES, -1, np.int32)
     for node, block, child in zip(nodes, node_blocks, first_children, strict=False):
         targets = np.arange(child, child + len(node.children)) if node.children else node.tags
         children[block * LANES : block * LANES + len(targets)] = targets
-    columns = list(map(list, zip(*results, strict=True)))
-    results.clear()
-    groups = Groups(*map(concatenate_and_free, columns))
     return ClassifierTree(
         node_blocks=node_blocks,
         node_groups=to_offsets(-(-np.diff(node_blocks) // BLOCKS_PER_GROUP)),
