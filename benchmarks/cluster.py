@@ -81,6 +81,8 @@ def _estimate(stages: list[Figures], tasks: list[Figures], factor: float) -> Ite
         own = [task for stage in stages if stage["name"] == name for task in _list_tasks(tasks, stage)]
         # Other tasks work on parts, whose size stays the same.
         longest = max((seconds for key, seconds, _ in own if "run_with_rows" in key), default=0.0)
+        # Tasks are timed by the clock, which also runs while other programs have the processor.
+        longest *= min(spent["workers"] / max(sum(seconds for _, seconds, _ in own), 1e-9), 1)
         gathered = max((size for key, _, size in own if "stack" in key), default=0) if longest else 0
         needed = factor * max(
             spent["processor"], spent["workers"] / (_MACHINES * _CORES), longest + gathered / _NETWORK

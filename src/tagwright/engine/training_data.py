@@ -86,7 +86,7 @@ def prepare_training_data(
         use = "" if weight or n_tagged >= _MAX_BACKGROUND else "Only their words are used. "
         notes.append(f"{heading} {n_untagged:,} of {len(posts):,} posts without tags. {use}{note}".strip())
 
-    background = _draw_background(pool, np.setdiff1d(rows, chosen), n_tagged, runtime)
+    background = _draw_background(pool, np.setdiff1d(rows, chosen, assume_unique=True), n_tagged, runtime)
     if not np.array_equal(chosen[:n_tagged], np.arange(n_tagged)):
         pool = add_row_numbers(pool)
     pool = pool.take(chosen) if len(chosen) < len(pool) else pool

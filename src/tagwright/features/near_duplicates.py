@@ -311,12 +311,12 @@ def _flag_shingles(shingles: Parts[_Shingles], n_characters: int, max_posts: int
     counts = np.zeros(1 << min(n_bits, max(_USUAL_COUNTER_BITS, n_bits - 6), _MAX_COUNTER_BITS), np.uint8)
     for hashes in shingles.map(attrgetter("hashes")):
         count_shingles(hashes, len(counts) - 1, counts)
-    limits = _MAX_POSTS_PER_OWN_SHINGLE, max_posts
-    flags = [
-        np.stack([np.packbits(run <= limit, bitorder="little") for limit in limits], 1)
-        for run in counts.reshape(-1, min(len(counts), _COUNTERS_AT_ONCE))
-    ]
-    return len(counts) - 1, np.concatenate(flags)
+    flags = np.empty((-(-len(counts) // 8), 2), np.uint8)
+    for column, limit in enumerate((_MAX_POSTS_PER_OWN_SHINGLE, max_posts)):
+        for start in range(0, len(counts), _COUNTERS_AT_ONCE):
+            bits = np.packbits(counts[start : start + _COUNTERS_AT_ONCE] <= limit, bitorder="little")
+            flags[start // 8 :][: len(bits), column] = bits
+    return len(counts) - 1, flags
 
 
 def _sign_part(mask: int, flags: Array, shingles: _Shingles) -> tuple[Array, Ids]:

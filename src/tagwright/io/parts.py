@@ -177,6 +177,8 @@ def _read_piece(part: _Part, piece: _Piece, options: ReadOptions) -> _Result:
         has_choices = any(not note.startswith(UNREAD_COLUMNS) for note in file.report.notes)
         if not (has_choices or holds_triples(report) or posts.has(VECTOR)):
             n_lines = len(content.splitlines()) if options.skip_bad_rows else 0
+            # The garbage collector would search lists again after every piece, but it passes over tuples.
+            posts = Posts(len(posts), {name: tuple(column) for name, column in posts.columns.items()})
             return _Result(part.number, posts, report, tuple(file.logged), n_lines)
     return _Result(part.number, Posts(0))
 
@@ -243,7 +245,9 @@ def _read_on_workers(
         blocks = tuple((cluster.submit(itemgetter(at), held), size) for at, size in enumerate(sizes))
         posts = result.posts
         if posts.has("tags"):  # Each part arrives with its own copy of a tag.
-            posts = posts.with_column("tags", [tuple(map(sys.intern, tags)) for tags in posts.tag_lists()])
+            posts = posts.with_column(
+                "tags", tuple(tuple(map(sys.intern, each)) for each in posts.tag_lists())
+            )
         yield result._replace(posts=posts, blocks=blocks)
 
 

@@ -61,8 +61,7 @@ class Phrases(NamedTuple):
         at, extra_words = np.nonzero(np.stack(fits, 1))
         starts, ends = first[at], first[at] + extra_words
         keys = [
-            "".join(tokens.keys[start : end + 1])
-            for start, end in zip(starts.tolist(), ends.tolist(), strict=True)
+            "".join(tokens.keys[start : end + 1]) for start, end in zip(starts.data, ends.data, strict=True)
         ]
         hashes = hash_strings(keys)
         _, first_use, phrase_of_use = np.unique(
@@ -72,7 +71,7 @@ class Phrases(NamedTuple):
         before = np.where(is_linked[starts], classes[starts - 1], PUNCTUATION)
         after = np.where(is_linked[ends + 1], classes[ends + 1], PUNCTUATION)
         first_use, phrase_of_use = first_use[order], order.argsort()[phrase_of_use]
-        keys = [keys[use] for use in first_use.tolist()]
+        keys = [keys[use] for use in first_use.data]
         return cls(tokens, starts, ends, before, after, phrase_of_use, first_use, keys, hashes[first_use])
 
     @property

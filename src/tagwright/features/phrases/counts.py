@@ -1,6 +1,7 @@
 """How a collection uses its words and phrases. A model keeps this as hashes and counts, without any text."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Self
 
@@ -64,15 +65,15 @@ class PhraseCounts:
         characters = KeyIndex.build(list(repeated), list(repeated.values()))
         phrases = Phrases.find(tokens := tokenise(posts, ENGLISH, characters, folding))
         hashes, entry_of_phrase = np.unique(phrases.hashes, return_inverse=True)
-        in_post = count_in_posts(phrases)
-        counts = np.stack([np.bincount(entry_of_phrase, column, len(hashes)) for column in in_post.T], 1)
-        kept = np.argsort(-counts[:, POSTS], kind="stable")[:_MAX_PHRASES]
-        kept = np.sort(kept[counts[kept, POSTS] > 1])
+        n_posts = np.bincount(entry_of_phrase, minlength=len(hashes))
+        kept = np.argsort(-n_posts, kind="stable")[:_MAX_PHRASES]
+        kept = np.sort(kept[n_posts[kept] > 1])
+        counts = [np.bincount(entry_of_phrase, column, len(hashes))[kept] for column in _list_counts(phrases)]
 
         spellings = _find_commonest_spellings(phrases, entry_of_phrase, len(hashes), plural_weight)
         n_words, n_letters = count_letters(tokens).sum(1).tolist()
         language = max(sorted({ENGLISH, *tokens.languages}), key=Counter(tokens.languages).__getitem__)
-        kept_counts = counts[kept].clip(max=_MAX_COUNT).astype(np.uint16)
+        kept_counts = np.stack(counts, 1).clip(max=_MAX_COUNT).astype(np.uint16)
         return cls(
             len(posts),
             int(n_words),
@@ -110,9 +111,13 @@ class PhraseCounts:
 
 def count_in_posts(phrases: Phrases) -> Doubles:
     """Return (phrases, columns): what each post adds to the counts."""
-    in_title = phrases.total(phrases.tokens.in_title[phrases.starts]) > 0
-    uses = map(phrases.total, (None, *phrases.describe_uses()))
-    return np.stack([np.ones(len(in_title)), in_title, *uses], 1)
+    return np.stack(list(_list_counts(phrases)), 1)
+
+
+def _list_counts(phrases: Phrases) -> Iterator[Doubles]:
+    yield np.ones(len(phrases.keys))
+    yield (phrases.total(phrases.tokens.in_title[phrases.starts]) > 0).astype(np.float64)
+    yield from map(phrases.total, (None, *phrases.describe_uses()))
 
 
 def count_letters(tokens: Tokens) -> Doubles:
