@@ -25,6 +25,7 @@ from tagwright.errors import DataError
 from tagwright.features.base import View, ViewFeatures, ViewSpec, register_view
 from tagwright.features.text import TFIDF
 from tagwright.features.words import COUNTS, TOKENS, CountsView, TokensView
+from tagwright.kernels.local_rows import squared_norms
 from tagwright.kernels.sparse import Csr, normalise_rows
 
 _SAMPLE_ROWS = 1000
@@ -126,7 +127,7 @@ class Scaling:
         if self.means is not None:
             return Csr.stack([self._standardise(part) for part in _split_rows(features)])
         sizes = self.column_sizes
-        if sizes is None and all(_is_unit(_row_norms(each, each.values)).all() for each in features.chunks()):
+        if sizes is None and _is_unit(np.sqrt(squared_norms(features))).all():
             return features
         scaled = Csr.allocate(features.height, len(features.indices), features.width)
         start = 0
@@ -225,6 +226,13 @@ def _estimate_column_sizes(features: Csr) -> tuple[Doubles, Doubles]:
 
     Rows and columns are normalised in turn, as in Sinkhorn's algorithm. The median size is 1.
     """
+    if len(features.indices) < features.width:  # The rounds need not go through the empty columns.
+        used, indices = np.unique(features.indices, return_inverse=True)
+        sizes, counts = np.ones(features.width), np.zeros(features.width)
+        sizes[used], counts[used] = _estimate_column_sizes(
+            features._replace(indices=indices, width=len(used))
+        )
+        return sizes, counts
     sizes = np.ones(features.width)
     for _ in range(_SINKHORN_ROUNDS):
         squares, counts = np.zeros((2, features.width))

@@ -159,6 +159,10 @@ def _expand(
             following = visits.links[following, 1]
             if path_score < top.scores[query, 0]:
                 continue  # Scores only fall on the way down.
+            next_query = visits.links[max(following, 1), 0]
+            for entry in range(queries.indptr[next_query], queries.indptr[next_query + 1], 16):
+                prefetch(queries.indices, entry)
+                prefetch(queries.values, entry)
             for block in range(n_blocks):
                 store(scratch.products, block, splat(0))
             stop = queries.indptr[query + 1]
@@ -226,6 +230,7 @@ def _add_unpacked(
         ]
         found[0, n_found], found[1, n_found] = entry, number * n_blocks
         n_found += np.uint64(number > 0)
+        prefetch(scratch.table, number * n_blocks * LANES)
     for block in range(n_blocks):
         total = load(scratch.products, block)
         for at in range(n_found):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids, Offsets
+from tagwright.arrays import Doubles, Floats, Ids, Offsets
 from tagwright.kernels.jit import kernel
 from tagwright.kernels.lanes import lowest_bit, prefetch
 from tagwright.kernels.sparse import Csr, Indices, span
@@ -54,7 +54,7 @@ class RowExtractor:
         n_present, n_shared = _count_features(copy.indices, self._scratch, self._seen)
         local = LocalRows(
             shared=copy._replace(width=n_shared),
-            squared_norms=squared_norms(copy),
+            squared_norms=squared_norms(copy).astype(np.float32),
             singleton_norms=np.empty(len(rows), np.float32),
             features=np.empty(n_present, np.uint32),
             table_rows=np.empty(n_present + 1, np.uint32),
@@ -70,19 +70,24 @@ class RowExtractor:
             return self.extract(np.arange(matrix.height, dtype=np.int32))
         features, zeros = np.arange(matrix.width, dtype=np.uint32), np.zeros(matrix.height, np.float32)
         return LocalRows(
-            matrix, squared_norms(matrix), zeros, features, features, np.ones(matrix.width, np.float32)
+            matrix,
+            squared_norms(matrix).astype(np.float32),
+            zeros,
+            features,
+            features,
+            np.ones(matrix.width, np.float32),
         )
 
 
-def squared_norms(matrix: Csr) -> Floats:
+def squared_norms(matrix: Csr) -> Doubles:
     """Return the squared length of each row."""
-    norms = np.empty(matrix.height, np.float32)
+    norms = np.empty(matrix.height)
     _sum_squares(matrix.indptr, matrix.values, norms)
     return norms
 
 
 @kernel
-def _sum_squares(indptr: Offsets, values: Floats, out: Floats) -> None:
+def _sum_squares(indptr: Offsets, values: Floats, out: Doubles) -> None:
     for row in range(len(out)):
         total = 0.0
         for entry in span(indptr, row):

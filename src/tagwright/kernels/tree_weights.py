@@ -22,6 +22,7 @@ from tagwright.kernels.lanes import (
     maximum,
     splat,
     store,
+    zero_table,
 )
 from tagwright.kernels.local_rows import LocalRows
 from tagwright.kernels.solver import ONE, IntegerTable
@@ -112,11 +113,11 @@ def pack_group(
         layout: How to pack the others.
     """
     kept = np.empty((len(local.features) * len(biases) + 1, 3), np.uint32)
-    largest, sizes = np.ones_like(biases), np.zeros(2**layout.page_bits + 1, np.uint32)
+    largest, sizes = zero_table(len(biases)), np.zeros(2**layout.page_bits + 1, np.uint32)
     n_kept = _find_kept(local, tables, np.float32(max(prune * ONE, 0.5)), kept, largest, sizes[1:])
     pages = sizes.cumsum(dtype=np.uint32)
     keys, codes = np.empty(pages[-1], f"u{layout.key_bytes}"), np.empty(pages[-1], f"i{layout.code_bytes}")
-    factors = np.float32(2 ** (8 * layout.code_bytes - 1) - 1) / largest
+    factors = np.float32(2 ** (8 * layout.code_bytes - 1) - 1) / largest.clip(1)
     _write_kept(local, tables, kept[:n_kept], factors, layout.page_bits, pages[:-1].copy(), keys, codes)
     return Groups(biases, 1 / (factors * ONE), pages[None], keys, codes)
 
@@ -135,7 +136,8 @@ def _find_kept(
         for block in range(len(largest)):
             weights = load_integers(tables, block * height + row) * splat(factor)
             magnitudes = maximum(weights, splat(0) - weights)
-            store(largest, block, maximum(load(largest, block), magnitudes))
+            # Adding zero stops LLVM from making this a masked store, which is very slow on AMD processors.
+            store(largest, block, maximum(load(largest, block), magnitudes) + splat(0))
             lanes = at_least(magnitudes, splat(threshold))
             kept[n_kept, 0], kept[n_kept, 1], kept[n_kept, 2] = position, block, lanes
             n_kept += np.uint64(lanes != 0)
