@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from scipy.optimize import minimize
 
 from tagwright.kernels import solver
 from tagwright.kernels.lanes import LANES, zero_table
@@ -38,15 +37,8 @@ def test_each_lane_equals_the_plain_solver(lanes, cost, monkeypatch):
 
 def test_it_converges_to_the_minimum_of_its_objective():
     weights, positive, _ = solve(lanes=2, passes=200)
-    rows, signs = np.column_stack([twins.dense(FEATURES)[ROWS], np.ones(len(ROWS))]), 2 * positive[:, 1] - 1
-    means, variances = np.zeros(rows.shape[1]), np.ones(rows.shape[1])
-    means[-1], variances[-1] = solver.BIAS_PRIOR * signs.mean(), solver.BIAS_VARIANCE
-
-    def objective(tried):
-        slack, pull = np.maximum(1 - signs * (rows @ tried), 0), (tried - means) / variances
-        return pull @ (tried - means) / 2 + slack @ slack, pull - 2 * (slack * signs) @ rows
-
-    np.testing.assert_allclose(weights[:, 1], minimize(objective, means, jac=True, method="CG").x, atol=5e-3)
+    best = twins.minimise(twins.dense(FEATURES)[ROWS], positive[:, 1], cost=1)
+    np.testing.assert_allclose(weights[:, 1], best, atol=5e-3)
 
 
 def test_pruning_drops_the_small_weights_and_no_others():

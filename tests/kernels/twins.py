@@ -1,7 +1,7 @@
 """Plain NumPy versions of the kernels: slow, dense and easy to check by eye."""
 
 import numpy as np
-from scipy import sparse
+from scipy import optimize, sparse
 
 from tagwright.kernels.solver import BIAS_PRIOR, BIAS_VARIANCE
 from tagwright.kernels.sparse import Csr
@@ -41,6 +41,19 @@ def descend(features, positive, order, cost):
         duals[row] = updated
     weights[-1] *= constant
     return weights
+
+
+def minimise(features, positive, cost):
+    """Minimise the solver's objective by another method. The last weight is the bias."""
+    rows, signs = np.column_stack([features, np.ones(len(features))]), np.where(positive, 1.0, -1.0)
+    means, variances = np.zeros(rows.shape[1]), np.ones(rows.shape[1])
+    means[-1], variances[-1] = BIAS_PRIOR * signs.mean(), BIAS_VARIANCE
+
+    def objective(weights):
+        slack, pull = np.maximum(1 - signs * (rows @ weights), 0), (weights - means) / variances
+        return pull @ (weights - means) / 2 + cost * slack @ slack, pull - 2 * cost * (slack * signs) @ rows
+
+    return optimize.minimize(objective, means, jac=True, method="CG").x
 
 
 def group_weights(pages, keys, codes, scales, width, lane_bits=LANE_BITS):
