@@ -45,6 +45,7 @@ def run(options: Namespace) -> Iterator[str]:
 
         def train(way: str, **how: Any) -> Figures:
             say(f"Training on {way}")
+            model.unlink(missing_ok=True)  # Saving would map the earlier model, for its feedback.
             figures = measure(
                 "stages.train", options.threads, files=[posts], method="label-tree", model=model, **how
             )
