@@ -35,7 +35,7 @@ from tagwright.engine.predict import (
     Prediction,
     Suggestion,
     make_suggestion,
-    predict_post,
+    predict_few,
     predict_posts,
     prepare_media,
 )
@@ -135,7 +135,7 @@ class Tagger:
         if not (image is video is audio is vector is None):
             post = add_vector(add_media(post, image=image, video=video, audio=audio), vector)
             post = prepare_media(snapshot.model.views, post, runtime)
-        return predict_post(snapshot, post, selection, runtime)
+        return predict_few(snapshot, post, selection, runtime)[0]
 
     def suggest_many(self, posts: Any, k: int = 5, **options: Unpack[BatchOptions]) -> list[list[Suggestion]]:
         """Suggest tags for many posts, which is much faster than calling `suggest` for each.
@@ -364,6 +364,14 @@ class Tagger:
         copy = Tagger(self._model, self._runtime.quiet())
         copy._reader = LogReader(ModelLog(self._model, in_memory=self._reader.log.copy_in_memory()))
         return copy
+
+    def suggest_together(self, posts: Iterable[Any], k: int = 5, **options: Any) -> list[list[Suggestion]]:
+        """Like `suggest`, for a few posts with no media or vector, which `suggest_many` is slow to read."""
+        snapshot, resolver = self._take_snapshot()
+        selection = resolver.resolve(k, **options)
+        batch = Posts.concatenate([make_post(**post) for post in posts])
+        batch = resolver.resolve_known_labels(batch, selection.language)
+        return predict_few(snapshot, batch, selection, self._single_post_runtime)
 
     def iter_predictions(
         self, posts: Any, k: int = 5, **options: Unpack[BatchOptions]

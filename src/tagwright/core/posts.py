@@ -145,12 +145,13 @@ class Posts:
         ]
         if features and len(features) < len(parts):
             raise DataError("some files hold ready features and others hold text; give files of one kind")
+        present = {name for part in parts for name in part.columns}
         columns = {
             name: SpilledTexts.concatenate((part.strings(name) for part in parts), spill_file)
             if spill_file and name in TEXT_FIELDS
             else [value for part in parts for value in part._column(name)]
             for name in (*FIELDS, EXCLUDED, TAG_IDS, OTHER_COLUMNS)
-            if any(part.has(name) for part in parts)
+            if name in present
         }
         stacked = Csr.stack(features) if features else None
         # A file without names may be wider, and then some columns have none.

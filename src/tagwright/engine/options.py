@@ -269,7 +269,11 @@ def find_close_tag(tag: str, vocabulary: Vocabulary, commonest_first: Offsets | 
 
 
 def make_post(
-    text: str | None, title: str | None, known: Iterable[str] | None, time: Any, **names: Any
+    text: str | None = None,
+    title: str | None = None,
+    known: Iterable[str] | None = None,
+    time: Any = None,
+    **names: Any,
 ) -> Posts:
     """Build one post as a reader would from a row. `names` are fields such as `user`, and may be numbers."""
     for field, value in (("text", text), ("title", title)):

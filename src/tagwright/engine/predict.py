@@ -92,12 +92,13 @@ class _RankedBatch(NamedTuple):
     """Whether the model got anything from each post's media."""
 
 
-def predict_post(snapshot: Snapshot, post: Posts, selection: Selection, runtime: Runtime) -> list[Suggestion]:
-    """Suggest tags for one post."""
-    ranking = rank_queries(snapshot, snapshot.encode(post, runtime), selection, runtime)
-    new_tags = propose_for_selection(snapshot, post, selection, runtime)
-    (suggestions,) = list_suggestions(snapshot, post, ranking, new_tags, selection, runtime)
-    return suggestions
+def predict_few(
+    snapshot: Snapshot, posts: Posts, selection: Selection, runtime: Runtime
+) -> list[list[Suggestion]]:
+    """Suggest tags for one post or a few, as a single batch."""
+    ranking = rank_queries(snapshot, snapshot.encode(posts, runtime), selection, runtime)
+    new_tags = propose_for_selection(snapshot, posts, selection, runtime)
+    return list(list_suggestions(snapshot, posts, ranking, new_tags, selection, runtime))
 
 
 def prepare_media(views: Views, post: Posts, runtime: Runtime) -> Posts:

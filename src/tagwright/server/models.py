@@ -23,6 +23,7 @@ from typing import NamedTuple
 import psutil
 
 from tagwright.errors import ModelFileError, TagwrightError
+from tagwright.server.batching import Batcher
 from tagwright.tagger import Tagger, load_for_serving
 
 _POLL_SECONDS = 0.25
@@ -37,6 +38,7 @@ class ServedModel:
     def __init__(self, name: str, source: Path, first_copy: Path, threads: int) -> None:
         """Open and warm up the newest copy of the operator's file `source`, whose feedback log it follows."""
         self.name = name
+        self.batcher = Batcher()
         self._source = source
         self._first_copy = first_copy
         self._threads = threads

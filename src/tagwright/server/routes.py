@@ -137,13 +137,18 @@ async def _answer(request: Request, schema: type[Body]) -> JsonReply:
 async def _schedule(
     request: Request, served: ServedModel, body: Body, files: Mapping[str, UploadFile]
 ) -> JsonReply:
-    """Answer on the event loop, which is fastest, or else on the threads for that kind of slow request."""
+    """Answer on the event loop, together with like requests, or else on the threads for its kind."""
     if files:
         threads = _upload_threads
     elif not _is_quick(body):
         threads = _slow_threads
     elif served.runs_encoder:
         threads = _encoder_threads
+    elif isinstance(body, SuggestRequest) and body.vector is None:
+        post = authorise_post(request, body.fields(), body.user_signature)
+        post_id = post.fields.pop("id", "")
+        hits = await served.batcher.suggest(served.tagger, post.fields, body.options())
+        return JsonReply(post.redact(format_result(post_id, hits)))
     else:
         return _predict(request, served, body, files)
     return await to_thread.run_sync(_predict, request, served, body, files, limiter=threads)
