@@ -1,5 +1,6 @@
 import doctest
 import inspect
+import platform
 import subprocess
 import sys
 from importlib import import_module
@@ -177,3 +178,9 @@ def test_one_suggestion_imports_only_what_it_needs(cooking_model):
     assert "numba" in modules
     assert not modules & {"scipy.sparse", "polars", "pandas", "sklearn", "rich"}
     assert not modules & {"scipy.linalg", "tagwright.cli.train"}
+
+
+@pytest.mark.skipif(platform.machine() == "aarch64", reason="LightGBM needs scikit-learn first there")
+def test_training_imports_only_what_it_needs(examples, tmp_path):
+    modules = imported_by("train", examples / "cooking.jsonl", "-o", tmp_path / "model", "--threads", 1)
+    assert not modules & {"pandas", "sklearn", "scipy.stats"}

@@ -1,5 +1,8 @@
 """The `train` command."""
 
+import importlib
+import platform
+import sys
 import time
 from pathlib import Path
 from typing import Annotated
@@ -97,6 +100,8 @@ def train(
     from tagwright.training import train_to_file
 
     started = time.perf_counter()
+    if method in (None, "auto"):
+        _import_lightgbm_alone()
     read_options = options.parse_read_options(columns, tag_separator, encoding, skip_bad_rows, language)
     tagger = train_to_file(
         data or None,
@@ -127,3 +132,19 @@ def train(
     )
     if info["held_out"]:
         print_message(f"Accuracy to expect: {format_accuracy(info['held_out'])}")
+
+
+def _import_lightgbm_alone() -> None:
+    """Import LightGBM without scikit-learn and pandas, which take it a second, for wrappers that go unused.
+
+    The library cannot do this, since its caller may want those wrappers.
+    """
+    if platform.machine() == "aarch64":  # There, an old glibc may fail to load scikit-learn after LightGBM.
+        return
+    hidden = {"sklearn", "pandas"} - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(hidden, None))  # type: ignore[arg-type]  # None makes an import fail.
+    try:
+        importlib.import_module("lightgbm")
+    finally:
+        for name in hidden:
+            del sys.modules[name]
