@@ -3,7 +3,7 @@
 Every sum runs in a fixed order, so a result has the same bits in any batch and on any number of threads.
 A public function documents its arrays, and allocates those that the private kernel behind it fills.
 
-- Compiling: `jit`, `compiler`, `cache`, `precompile`.
+- Compiling: `jit`, `compiler`, `indexing`, `cache`, `precompile`.
 - Building blocks: `sparse`, `top_k`, `lanes`, `linalg`, `quantised`.
 - Text features: `text`, `tfidf`.
 - The label tree: `centroids`, `clustering`, `solver`, `beam_search`.

@@ -16,7 +16,9 @@ from numba import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
-from numba.core.typed_passes import NopythonRewrites
+from numba.core.typed_passes import NativeLowering, NopythonRewrites
+
+from tagwright.kernels.indexing import Lowering
 
 _resolved: dict[tuple[Any, ...], tuple[Any, Any]] = {}
 
@@ -29,7 +31,8 @@ class Compiler(CompilerBase):  # type: ignore[misc]
         context = self.state.typingctx = copy.copy(self.state.typingctx)
         context.resolve_function_type = partial(_resolve_once, context.resolve_function_type)
         passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        passes.passes = [(_ChooseSteps if step is NopythonRewrites else step, _) for step, _ in passes.passes]
+        ours = {NopythonRewrites: _ChooseSteps, NativeLowering: Lowering}
+        passes.passes = [(ours.get(step, step), name) for step, name in passes.passes]
         passes.finalize()
         return [passes]
 
