@@ -81,6 +81,8 @@ def _sum_groups(
             for ahead in range(rows.indptr[later_row], rows.indptr[later_row + 1], 16):
                 prefetch(rows.indices, ahead)
                 prefetch(rows.values, ahead)
+            for entry in span(rows.indptr, groups.indices[min(member + 1, last_member)]):
+                prefetch(slots, rows.indices[entry])
             for entry in span(rows.indptr, groups.indices[member]):
                 feature = rows.indices[entry]
                 is_new = slots[feature] == 0

@@ -27,7 +27,7 @@ from tagwright.kernels.fixed_point import (
 from tagwright.kernels.jit import kernel
 from tagwright.kernels.lanes import ALL_LANES, LANES, at_least, maximum, prefetch, signs, splat, store
 from tagwright.kernels.local_rows import LocalRows
-from tagwright.kernels.sparse import Csr, Indices
+from tagwright.kernels.sparse import Csr, Indices, span
 
 ONE = 2048
 """The integer that stands for a weight of 1. Weights reach 16, which is ample for rows of about length 1."""
@@ -36,6 +36,8 @@ BIAS_VARIANCE = 0.1
 BIAS_PRIOR = 0.7
 TOLERANCE = 0.15
 """A row is passed over if no lane's gradient exceeds this, divided by the number of passes."""
+_CACHED_ROWS = 1 << 16
+"""A table with no more rows (4 MB) stays in the cache, and prefetching from it only costs time."""
 
 IntegerTable = NDArray[np.int16]
 
@@ -105,6 +107,10 @@ def _descend(
         products = zeros()
         for at in range(length):
             products = add_product(products, read(table, indices[start + at]), fractions[at])
+
+        if width > _CACHED_ROWS:
+            for entry in span(indptr, np.int64(order[min(turn + 1, last)])):
+                prefetch(table, indices[entry] * LANES)
 
         sign, dual = signs(positives[row]), to_floats(read(table, width + row))
         # A singleton's weight is its value times this row's dual, so it needs no row in the table.

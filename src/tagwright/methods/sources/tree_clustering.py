@@ -18,7 +18,7 @@ from tagwright.methods.algebra import group_centroids
 
 FEATURES_PER_VECTOR = 96
 _DAMPING, _COUNT_SMOOTHING = 0.3, 30
-_MAX_JOBS = 1024
+_MAX_JOBS = 256
 _MAX_CLUSTERS_AT_ONCE = 128
 _MIN_TAGS_PER_CLUSTER_TO_SLICE = 512
 
