@@ -86,7 +86,7 @@ class LabelTreeSettings(Settings):
         False, description="Whether a tag's name counts as the title of one more post with that tag."
     )
     prune: Annotated[float, Between(0.02, 0.3, log=True)] = Field(
-        0.1, ge=0, description="Weights smaller than this are dropped."
+        0.1, ge=0, description="Smaller weights are dropped. Above the leaves, the limit is 1.5 times this."
     )
 
 

@@ -34,6 +34,8 @@ _MAX_WORK_PER_JOB = 1 << 17
 """In posts times blocks. This is about a second of work."""
 _POSTS_AT_UNIT_COST = 20_000
 _MAX_COST = 3.0
+_INNER_PRUNE = 1.5
+"""Above the leaves, a classifier has more posts and larger weights, so `prune` is this much higher."""
 
 
 @dataclass(frozen=True)
@@ -145,7 +147,10 @@ class TrainingJob:
             np.bitwise_or.at(positives, places[starts[0] : starts[-1]], bits)
             n_lanes = min(LANES, n_children - block * LANES)
             biases[at] = fit_block(local, positives, n_lanes, order, cost, tables[at * height :])
-        return pack_group(local, tables, biases, self.solver.prune, self.layout)
+        is_leaf = n_children == len(task.tags)
+        return pack_group(
+            local, tables, biases, self.solver.prune * (1 if is_leaf else _INNER_PRUNE), self.layout
+        )
 
 
 def _plan_jobs(nodes: list[Node], posts_by_tag: Csr) -> list[list[_Task]]:
