@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Array, Floats, Ids
+from tagwright.arrays import Array, Floats, Ids, Offsets
 from tagwright.kernels.jit import inline, kernel
 from tagwright.kernels.lanes import (
     LANES,
@@ -41,11 +41,13 @@ class _Visits(NamedTuple):
 
     Attributes:
         first: (n_nodes,), each node's first visit.
+        n_entries: (n_nodes,), how many entries the queries of its visits have in all.
         links: (n_visits, 2), each visit's query, and the node's next visit.
         scores: (n_visits,), the score of the query's path to the node.
     """
 
     first: Ids
+    n_entries: Offsets
     links: Ids
     scores: Floats
 
@@ -80,6 +82,17 @@ class _Scratch(NamedTuple):
         )
 
 
+class _Group(NamedTuple):
+    """One group's part of the fields of a `ClassifierTree`, and its number of blocks."""
+
+    pages: Indices
+    keys: Array
+    codes: Array
+    page_bits: Any
+    lane_bits: Any
+    n_blocks: int
+
+
 def beam_search(tree: ClassifierTree, queries: Csr, beam: int, k: int) -> TopK:
     """Find each query's best tags, following only the best nodes of each level.
 
@@ -98,7 +111,10 @@ def beam_search(tree: ClassifierTree, queries: Csr, beam: int, k: int) -> TopK:
     top_tags, frontier = TopK.empty(n_queries, k), TopK.empty(n_queries, min(beam, n_nodes))
     n_visits = frontier.ids.size + 1
     visits = _Visits(
-        np.zeros(n_nodes, np.int32), np.empty((n_visits, 2), np.int32), np.empty(n_visits, np.float32)
+        np.zeros(n_nodes, np.int32),
+        np.zeros(n_nodes, np.int64),
+        np.empty((n_visits, 2), np.int32),
+        np.empty(n_visits, np.float32),
     )
     _search(tree, queries, frontier, visits, scratch, top_tags)
     sort_top_k(top_tags)
@@ -112,20 +128,39 @@ def _search(
     """Fill the heaps of `top_tags`. Those of `frontier` start empty, and get each level's best nodes."""
     for query in range(len(frontier.ids)):
         frontier.ids[query, 0], frontier.scores[query, 0] = 0, 0
-    start = 0
-    while True:
-        stop = _list_visits(frontier, visits)
-        if stop == 0:
-            return
-        # Nodes are numbered level by level. Taking them one by one keeps their weights in the cache.
-        for node in range(start, stop):
-            if visits.first[node]:
-                _expand(tree, queries, node, visits, scratch, top_tags if tree.is_leaf[node] else frontier)
-        start = stop
+    page_bits, lane_bits = np.uint64(tree.page_bits), np.uint64(tree.lane_bits)
+    max_blocks, stop = (1 << tree.lane_bits) // LANES, 0
+    # Nodes are numbered level by level. Taking them one by one keeps their weights in the cache.
+    for node in range(len(tree.is_leaf)):
+        if node == stop:
+            stop = _list_visits(frontier, queries.indptr, visits)
+        if not visits.first[node]:
+            continue
+        top, block = top_tags if tree.is_leaf[node] else frontier, tree.node_blocks[node]
+        for number in range(tree.node_groups[node], tree.node_groups[node + 1]):
+            own = slice(tree.group_weights[number], tree.group_weights[number + 1])
+            n_blocks = min(max_blocks, tree.node_blocks[node + 1] - block)
+            group = _Group(
+                tree.pages[number], tree.keys[own], tree.codes[own], page_bits, lane_bits, n_blocks
+            )
+            unpacks = len(scratch.table) > 0 and visits.n_entries[node] * _LOOKUP_COST > len(group.keys)
+            n_features = _unpack(group, scratch.table, scratch.numbers, scratch.slots) if unpacks else 0
+            following = visits.first[node]
+            while following:
+                query, path_score = visits.links[following, 0], visits.scores[following]
+                following = visits.links[following, 1]
+                if path_score >= top.scores[query, 0]:  # Scores only fall on the way down.
+                    _multiply(queries, query, visits.links[max(following, 1), 0], group, unpacks, scratch)
+                    for at in range(n_blocks):
+                        _score_block(scratch.products, at, tree.scales, tree.biases, block + at, path_score)
+                        _push_children(scratch.products, at, tree.children[block + at], top, np.int64(query))
+            if unpacks:
+                _clear(n_features, n_blocks, scratch.table, scratch.numbers, scratch.slots)
+            block += n_blocks
 
 
 @inline
-def _list_visits(frontier: TopK, visits: _Visits) -> int:
+def _list_visits(frontier: TopK, indptr: Offsets, visits: _Visits) -> int:
     """Move the frontier to `visits`. Return one more than its highest node, or 0 if it is empty."""
     visit = stop = 0
     for query in range(len(frontier.ids)):
@@ -135,128 +170,114 @@ def _list_visits(frontier: TopK, visits: _Visits) -> int:
                 visit, stop = visit + 1, max(stop, node + 1)
                 visits.links[visit, 0], visits.links[visit, 1] = query, visits.first[node]
                 visits.first[node], visits.scores[visit] = visit, frontier.scores[query, position]
+                visits.n_entries[node] += indptr[query + 1] - indptr[query]
                 frontier.ids[query, position], frontier.scores[query, position] = -1, -np.inf
     return stop
 
 
 @inline
-def _expand(
-    tree: ClassifierTree, queries: Csr, node: int, visits: _Visits, scratch: _Scratch, top: TopK
+def _multiply(
+    queries: Csr, query: Any, next_query: Any, group: _Group, is_unpacked: bool, scratch: _Scratch
 ) -> None:
-    """Score a node's children for each query that reaches it, and push them to `top`."""
-    n_lookups, visit = 0, visits.first[node]
-    while visit:
-        query, visit = visits.links[visit, 0], visits.links[visit, 1]
-        n_lookups += queries.indptr[query + 1] - queries.indptr[query]
-    first_block = tree.node_blocks[node]
-    for group in range(tree.node_groups[node], tree.node_groups[node + 1]):
-        n_blocks = min((1 << tree.lane_bits) // LANES, tree.node_blocks[node + 1] - first_block)
-        unpacks = len(scratch.table) > 0 and n_lookups * _LOOKUP_COST > tree.pages[group, -1]
-        n_features = _unpack(tree, group, n_blocks, scratch) if unpacks else 0
-        following = visits.first[node]
-        while following:
-            query, path_score = visits.links[following, 0], visits.scores[following]
-            following = visits.links[following, 1]
-            if path_score < top.scores[query, 0]:
-                continue  # Scores only fall on the way down.
-            next_query = visits.links[max(following, 1), 0]
-            for entry in range(queries.indptr[next_query], queries.indptr[next_query + 1], 16):
-                prefetch(queries.indices, entry)
-                prefetch(queries.values, entry)
-            for block in range(n_blocks):
-                store(scratch.products, block, splat(0))
-            stop = queries.indptr[query + 1]
-            for start in range(queries.indptr[query], stop, _FEATURES_AT_ONCE):
-                count = np.uint64(min(stop - start, _FEATURES_AT_ONCE))
-                if unpacks:
-                    _add_unpacked(queries, np.uint64(start), count, tree.page_bits, n_blocks, scratch)
-                else:
-                    _add_looked_up(queries, np.uint64(start), count, tree, group, scratch)
-            for block in range(n_blocks):
-                _push_children(
-                    tree, first_block + block, scratch.products, block, path_score, top, np.int64(query)
-                )
-        for number in range(1, n_features + 1):
-            scratch.numbers[scratch.slots[number]] = 0
-        for cell in range(np.uint64((n_features + 1) * n_blocks * LANES * unpacks)):
-            scratch.table[cell] = 0
-        first_block += n_blocks
+    """Write a query's products with a group's codes to `scratch.products`."""
+    for entry in range(queries.indptr[next_query], queries.indptr[next_query + 1], 16):
+        prefetch(queries.indices, entry)
+        prefetch(queries.values, entry)
+    for block in range(group.n_blocks):
+        store(scratch.products, block, splat(0))
+    stop = queries.indptr[query + 1]
+    for start in range(queries.indptr[query], stop, _FEATURES_AT_ONCE):
+        features, values = (
+            queries.indices[start : min(start + _FEATURES_AT_ONCE, stop)],
+            queries.values[start:],
+        )
+        if is_unpacked:
+            _add_unpacked(features, values, group.page_bits, group.n_blocks, scratch)
+        else:
+            _add_looked_up(features, values, group, scratch.found, scratch.products)
 
 
 @inline
-def _push_children(
-    tree: ClassifierTree, block: int, products: Floats, row: int, path_score: Any, top: TopK, query: Any
+def _score_block(
+    products: Floats, row: int, scales: Floats, biases: Floats, block: int, path_score: Any
 ) -> None:
-    """Score one block from a row of `products`, which is overwritten."""
-    slack = splat(1) - (load(products, row) * load(tree.scales, block) + load(tree.biases, block))
+    """Replace a row of `products` by the logarithms of the scores of a block's children."""
+    slack = splat(1) - (load(products, row) * load(scales, block) + load(biases, block))
     # This is max(0, slack), with its corner rounded so that sure answers do not all tie.
     hinge = (slack + square_root(slack * slack + splat(_HINGE_SMOOTHING))) * splat(0.5)
-    scores = splat(path_score) - hinge * hinge * hinge
-    store(products, row, scores)
-    good_lanes = at_least(scores, splat(top.scores[query, 0]))
+    store(products, row, splat(path_score) - hinge * hinge * hinge)
+
+
+@inline
+def _push_children(scores: Floats, row: int, children: Ids, top: TopK, query: Any) -> None:
+    good_lanes = at_least(load(scores, row), splat(top.scores[query, 0]))
     while good_lanes:
         lane = lowest_bit(good_lanes)
         good_lanes &= good_lanes - 1
-        if tree.children[block, lane] >= 0:
-            push(top, query, tree.children[block, lane], products[row * LANES + lane])
+        if children[lane] >= 0:
+            push(top, query, children[lane], scores[row * LANES + lane])
 
 
 @inline
-def _unpack(tree: ClassifierTree, group: int, n_blocks: int, scratch: _Scratch) -> Any:
+def _unpack(group: _Group, table: Array, numbers: Indices, slots: Indices) -> Any:
     """Write a group's codes to the dense table, which is all zeros. Return how many features they have."""
-    base, lane_bits = np.uint64(tree.group_weights[group]), np.uint64(tree.lane_bits)
-    page_size = np.uint64(len(scratch.numbers) >> tree.page_bits)
-    number, previous, row_size = _ZERO, ~_ZERO, np.uint64(n_blocks * LANES)
-    for page in range(np.uint64(1 << tree.page_bits)):
-        for at in range(base + tree.pages[group, page], base + tree.pages[group, page + _ONE]):
-            key = np.uint64(tree.keys[at])
-            slot = page * page_size + (key >> lane_bits)
+    page_size, lane_mask = np.uint64(len(numbers)) >> group.page_bits, (_ONE << group.lane_bits) - _ONE
+    number, previous, row_size = _ZERO, ~_ZERO, np.uint64(group.n_blocks * LANES)
+    for page in range(_ONE << group.page_bits):
+        for at in range(np.uint64(group.pages[page]), np.uint64(group.pages[page + _ONE])):
+            key = np.uint64(group.keys[at])
+            slot = page * page_size + (key >> group.lane_bits)
             number += np.uint64(slot != previous)
-            scratch.numbers[slot], scratch.slots[number], previous = number, slot, slot
-            scratch.table[number * row_size + (key & (_ONE << lane_bits) - _ONE)] = tree.codes[at]
+            numbers[slot], slots[number], previous = number, slot, slot
+            table[number * row_size + (key & lane_mask)] = group.codes[at]
     return np.int64(number)
 
 
 @inline
+def _clear(n_features: int, n_blocks: int, table: Array, numbers: Indices, slots: Indices) -> None:
+    """Undo `_unpack`."""
+    for number in range(n_features):
+        numbers[slots[number + 1]] = 0
+    for cell in range(np.uint64((n_features + 1) * n_blocks * LANES)):
+        table[cell] = 0
+
+
+@inline
 def _add_unpacked(
-    queries: Csr, start: Any, count: Any, page_bits: int, n_blocks: int, scratch: _Scratch
+    features: Indices, values: Floats, page_bits: Any, n_blocks: int, scratch: _Scratch
 ) -> None:
-    """Add to `scratch.products` those of `count` entries from `start` on, with the unpacked group."""
-    found, n_found, page_size = scratch.found, _ZERO, len(scratch.numbers) >> page_bits
-    for entry in range(count):
-        feature = queries.indices[start + entry]
-        number = scratch.numbers[
-            np.uint64((feature & (1 << page_bits) - 1) * page_size + (feature >> page_bits))
-        ]
+    """Add to `scratch.products` those of some of a query's entries with the unpacked group."""
+    found, n_found, page_size = scratch.found, _ZERO, np.uint64(len(scratch.numbers)) >> page_bits
+    for entry in range(len(features)):
+        feature = np.uint64(features[entry])
+        number = scratch.numbers[(feature & (_ONE << page_bits) - _ONE) * page_size + (feature >> page_bits)]
         found[0, n_found], found[1, n_found] = entry, number * n_blocks
         n_found += np.uint64(number > 0)
         prefetch(scratch.table, number * n_blocks * LANES)
     for block in range(n_blocks):
         total = load(scratch.products, block)
         for at in range(n_found):
-            codes = load_integers(scratch.table, found[1, at] + block)
-            total = total + splat(queries.values[start + found[0, at]]) * codes
+            total = total + splat(values[found[0, at]]) * load_integers(scratch.table, found[1, at] + block)
         store(scratch.products, block, total)
 
 
 @inline
 def _add_looked_up(
-    queries: Csr, start: Any, count: Any, tree: ClassifierTree, group: int, scratch: _Scratch
+    features: Indices, values: Floats, group: _Group, found: Indices, products: Floats
 ) -> None:
-    """Add to `scratch.products` those of `count` entries from `start` on, with a packed group."""
-    base, keys, codes = np.uint64(tree.group_weights[group]), tree.keys, tree.codes
-    lane_bits, page_bits = np.uint64(tree.lane_bits), np.uint64(tree.page_bits)
-    lows, highs, first_keys, searches = scratch.found[0], scratch.found[1], scratch.found[2], scratch.found[3]
+    """Add to `products` those of some of a query's entries with a packed group."""
+    pages, keys, codes, page_bits, lane_bits, _ = group
+    lows, highs, first_keys, searches = found[0], found[1], found[2], found[3]
     n_searches = longest = _ZERO
-    for entry in range(count):
-        feature = np.uint64(queries.indices[start + entry])
+    for entry in range(len(features)):
+        feature = np.uint64(features[entry])
         page, first_key = feature & (_ONE << page_bits) - _ONE, feature >> page_bits << lane_bits
-        low, high = np.uint64(tree.pages[group, page]), np.uint64(tree.pages[group, page + _ONE])
+        low, high = np.uint64(pages[page]), np.uint64(pages[page + _ONE])
         lows[entry], highs[entry], first_keys[entry], searches[n_searches] = low, high, first_key, entry
         # The lowest features, which in text are the commonest, start their pages and need no search.
         is_searched = np.uint64((first_key > 0) & (low < high))
         n_searches, longest = n_searches + is_searched, longest | (high - low) * is_searched
-        prefetch(keys, base + low + ((high - low) >> _ONE) * is_searched)
+        prefetch(keys, low + ((high - low) >> _ONE) * is_searched)
     # The searches go in step, so that their waits for memory overlap.
     step = _ONE
     while step <= longest:
@@ -264,21 +285,21 @@ def _add_looked_up(
     while step > _ONE:
         step >>= _ONE
         for search in range(n_searches):
-            low = np.uint64(lows[searches[search]])
-            probe = min(low + step, np.uint64(highs[searches[search]]))
-            is_before = keys[base + probe - _ONE] < first_keys[searches[search]]
-            lows[searches[search]] = low + (probe - low) * np.uint64(is_before)
+            at = searches[search]
+            low = np.uint64(lows[at])
+            probe = min(low + step, np.uint64(highs[at]))
+            lows[at] = low + (probe - low) * np.uint64(keys[probe - _ONE] < first_keys[at])
     n_found, lane_mask = _ZERO, (_ONE << lane_bits) - _ONE
-    for entry in range(count):
+    for entry in range(len(features)):
         if lows[entry] < highs[entry]:
             searches[n_found] = entry
-            n_found += np.uint64(np.uint64(keys[base + lows[entry]]) - first_keys[entry] <= lane_mask)
-            prefetch(codes, base + lows[entry])
+            n_found += np.uint64(np.uint64(keys[lows[entry]]) - first_keys[entry] <= lane_mask)
+            prefetch(codes, lows[entry])
     for search in range(n_found):
-        entry = np.uint64(searches[search])
-        value, first_key = queries.values[start + entry], np.uint64(first_keys[entry])
-        for at in range(base + lows[entry], base + highs[entry]):
-            lane = np.uint64(keys[at]) - first_key
+        at = searches[search]
+        value, first_key = values[at], np.uint64(first_keys[at])
+        for weight in range(np.uint64(lows[at]), np.uint64(highs[at])):
+            lane = np.uint64(keys[weight]) - first_key
             if lane > lane_mask:
                 break
-            scratch.products[lane] += value * np.float32(codes[at])
+            products[lane] += value * np.float32(codes[weight])
