@@ -227,10 +227,10 @@ def _estimate_column_sizes(features: Csr) -> tuple[Doubles, Doubles]:
     Rows and columns are normalised in turn, as in Sinkhorn's algorithm. The median size is 1.
     """
     if len(features.indices) < features.width:  # The rounds need not go through the empty columns.
-        used, indices = np.unique(features.indices, return_inverse=True)
+        columns, indices = np.unique(features.indices, return_inverse=True)
         sizes, counts = np.ones(features.width), np.zeros(features.width)
-        sizes[used], counts[used] = _estimate_column_sizes(
-            features._replace(indices=indices, width=len(used))
+        sizes[columns], counts[columns] = _estimate_column_sizes(
+            features._replace(indices=indices.astype(np.uint32), width=len(columns))
         )
         return sizes, counts
     sizes = np.ones(features.width)

@@ -18,7 +18,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic as numba_intrinsic
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from tagwright.arrays import Floats
+from tagwright.arrays import Array, Floats
 from tagwright.kernels.jit import inline
 from tagwright.kernels.sparse import Csr, span
 
@@ -32,7 +32,7 @@ _INT32 = ir.IntType(32)
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba_intrinsic
 
 
-def zero_table(n_rows: int, dtype: Any = np.float32) -> Any:
+def zero_table(n_rows: int, dtype: Any = np.float32) -> Array:
     """Return an (n_rows, 32) table of zeros, aligned to a cache line."""
     buffer = np.zeros(n_rows * LANES + CACHE_LINE, dtype)
     skip = -buffer.ctypes.data % CACHE_LINE // buffer.itemsize

@@ -155,5 +155,5 @@ def _renumber(scratch: Indices, seen: Offsets, local: LocalRows) -> None:
             at += np.uint64(local_id < n_shared)
             singleton_norm += value * value * np.float32(local_id >= n_shared)
         rows.indptr[row + 1], local.singleton_norms[row], start = at, singleton_norm, stop
-    for position in range(n_found):
-        scratch[local.features[position]] = 0
+    for found in range(n_found):
+        scratch[local.features[found]] = 0
