@@ -33,7 +33,7 @@ def _matrix(posts: int, tags: int | None, options: Namespace, scratch: Path) -> 
 
 def _text(posts: int, tags: int | None, options: Namespace, scratch: Path) -> Iterator[str]:
     world, model = World.extreme(posts, tags), scratch / "bench.model"
-    train, test = scratch / "train.jsonl", world.write(scratch / "test.jsonl", _ASKED, 1)
+    train, test = scratch / "train.jsonl", world.write(scratch / "test.jsonl.gz", _ASKED, 1)
     # A small run first compiles the kernels.
     for size, each in ((_WARM_UP_POSTS, World.extreme(_WARM_UP_POSTS)), (posts, world)):
         each.write(train, size)
