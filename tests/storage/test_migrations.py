@@ -33,6 +33,14 @@ def test_a_model_of_format_1_that_an_edit_renumbered_still_opens(tmp_path):
     assert tagwright.load(tmp_path / "a.model").suggest("loaf") == tagwright.load(old).suggest("loaf") != []
 
 
+def test_an_older_tree_keeps_its_whole_beam():
+    assert tagwright.load(SAMPLES / "v1" / "label-tree.model").info()["settings"]["beam_floor"] == 0
+    assert (
+        Model.load(SAMPLES / "v3" / "auto.model").method.settings.source_settings("label-tree").beam_floor
+        == 0
+    )
+
+
 def test_an_edit_rewrites_a_model_in_the_current_format(tmp_path):
     path = shutil.copytree(SAMPLES / "log-v1", tmp_path / "copy") / "sample.model"
     TagEditor(path).block(["bread"])

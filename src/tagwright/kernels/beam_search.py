@@ -5,6 +5,7 @@ table; otherwise each feature is found by binary search. Both add the same produ
 batch makes no difference to a result.
 """
 
+import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -93,7 +94,7 @@ class _Group(NamedTuple):
     n_blocks: int
 
 
-def beam_search(tree: ClassifierTree, queries: Csr, beam: int, k: int) -> TopK:
+def beam_search(tree: ClassifierTree, queries: Csr, beam: int, k: int, floor: float = 0) -> TopK:
     """Find each query's best tags, following only the best nodes of each level.
 
     Args:
@@ -101,6 +102,7 @@ def beam_search(tree: ClassifierTree, queries: Csr, beam: int, k: int) -> TopK:
         queries: (n_queries, n_features).
         beam: How many nodes to keep at each level.
         k: How many tags to return for each query.
+        floor: A node is left out if its score is below this share of the best on its level.
 
     Returns:
         The tags, best first, and the logarithms of their scores.
@@ -116,14 +118,20 @@ def beam_search(tree: ClassifierTree, queries: Csr, beam: int, k: int) -> TopK:
         np.empty((n_visits, 2), np.int32),
         np.empty(n_visits, np.float32),
     )
-    _search(tree, queries, frontier, visits, scratch, top_tags)
+    _search(tree, queries, math.log(floor) if floor else -math.inf, frontier, visits, scratch, top_tags)
     sort_top_k(top_tags)
     return top_tags
 
 
 @kernel
 def _search(
-    tree: ClassifierTree, queries: Csr, frontier: TopK, visits: _Visits, scratch: _Scratch, top_tags: TopK
+    tree: ClassifierTree,
+    queries: Csr,
+    log_floor: float,
+    frontier: TopK,
+    visits: _Visits,
+    scratch: _Scratch,
+    top_tags: TopK,
 ) -> None:
     """Fill the heaps of `top_tags`. Those of `frontier` start empty, and get each level's best nodes."""
     for query in range(len(frontier.ids)):
@@ -133,7 +141,7 @@ def _search(
     # Nodes are numbered level by level. Taking them one by one keeps their weights in the cache.
     for node in range(len(tree.is_leaf)):
         if node == stop:
-            stop = _list_visits(frontier, queries.indptr, visits)
+            stop = _list_visits(frontier, log_floor, queries.indptr, visits)
         if not visits.first[node]:
             continue
         top, block = top_tags if tree.is_leaf[node] else frontier, tree.node_blocks[node]
@@ -160,18 +168,21 @@ def _search(
 
 
 @inline
-def _list_visits(frontier: TopK, indptr: Offsets, visits: _Visits) -> int:
-    """Move the frontier to `visits`. Return one more than its highest node, or 0 if it is empty."""
+def _list_visits(frontier: TopK, log_floor: float, indptr: Offsets, visits: _Visits) -> int:
+    """Move the frontier to `visits`. Return one more than its highest node, or 0 if there is none."""
     visit = stop = 0
     for query in range(len(frontier.ids)):
-        for position in range(frontier.ids.shape[1]):
-            node = frontier.ids[query, position]
-            if node >= 0:
+        ids, scores, best = frontier.ids[query], frontier.scores[query], np.float32(-np.inf)
+        for position in range(len(ids)):
+            best = scores[position] if scores[position] > best else best
+        for position in range(len(ids)):
+            node = ids[position]
+            if node >= 0 and scores[position] >= best + log_floor:
                 visit, stop = visit + 1, max(stop, node + 1)
                 visits.links[visit, 0], visits.links[visit, 1] = query, visits.first[node]
-                visits.first[node], visits.scores[visit] = visit, frontier.scores[query, position]
+                visits.first[node], visits.scores[visit] = visit, scores[position]
                 visits.n_entries[node] += indptr[query + 1] - indptr[query]
-                frontier.ids[query, position], frontier.scores[query, position] = -1, -np.inf
+            ids[position], scores[position] = -1, -np.inf
     return stop
 
 

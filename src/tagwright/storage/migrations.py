@@ -90,7 +90,11 @@ def _model_2_to_3(record: dict[str, Any], arrays: dict[str, Array]) -> None:
 
 
 def _model_3_to_4(record: dict[str, Any], arrays: dict[str, Array]) -> None:
-    """Describe each block of a label tree as a group with one page. The weights stay where they are."""
+    """Describe each block of a label tree as a group with one page, and keep its whole beam."""
+    settings = record.get("settings", {})
+    for method, own in ((record.get("method"), settings), *settings.get("sources", {}).items()):
+        if method in ("label-tree", "personal-tree"):
+            own["beam_floor"] = 0
     for prefix in [name.removesuffix(".block_weights") for name in arrays if name.endswith(".block_weights")]:
         sizes = np.diff(arrays[f"{prefix}.block_weights"]).astype(np.uint32)
         added = {

@@ -122,6 +122,14 @@ def test_a_narrow_beam_reaches_only_its_leaves():
     assert 10 < n_found.min() <= n_found.max() <= 20
 
 
+def test_the_floor_drops_unlikely_leaves_unless_many_tags_are_asked_for():
+    whole, best = (fit("label-tree", TRAIN, leaf_size=60, beam_floor=floor) for floor in (0, 1))
+    one_leaf = fit("label-tree", TRAIN, leaf_size=60, beam=1)
+    assert np.array_equal(rank(best, QUERIES, 10).tags, rank(one_leaf, QUERIES, 10).tags)
+    assert not np.array_equal(rank(best, QUERIES, 10).tags, rank(whole, QUERIES, 10).tags)
+    assert np.array_equal(rank(best, QUERIES, 11).tags, rank(whole, QUERIES, 11).tags)
+
+
 def test_each_tree_and_each_seed_clusters_anew():
     first, second = fit("label-tree", TRAIN, leaf_size=10, trees=2).method.trees
     (reseeded,) = fit("label-tree", TRAIN, leaf_size=10, seed=1).method.trees

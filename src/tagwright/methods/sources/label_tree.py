@@ -64,6 +64,13 @@ class LabelTreeSettings(Settings):
     balanced: bool = Field(True, description="Whether a node's children get equal numbers of tags.")
     max_depth: int = Field(32, ge=1, le=64, description="The most classifiers on the path to a tag.")
     beam: int = Field(10, ge=1, le=4096, description="How many nodes of each level a search follows.")
+    beam_floor: float = Field(
+        0.007,
+        ge=0,
+        le=1,
+        description="A search leaves out nodes that score below this share of their level's best. This is "
+        "done in a single balanced tree, if at most a sixth of `leaf_size` tags are asked for.",
+    )
     cost: Annotated[float | None, Between(0.1, 10.0, log=True)] = Field(
         None,
         ge=1e-4,
@@ -88,6 +95,10 @@ class LabelTreeSettings(Settings):
     prune: Annotated[float, Between(0.02, 0.3, log=True)] = Field(
         0.1, ge=0, description="Smaller weights are dropped. Above the leaves, the limit is 1.5 times this."
     )
+
+    def floor_for(self, k: int) -> float:
+        """Return the `beam_floor` for `k` tags. The best leaf alone must be able to give them all."""
+        return self.beam_floor if self.balanced and 6 * k <= (self.leaf_size or _LEAF_SIZE) else 0
 
 
 @dataclass(frozen=True)
@@ -136,8 +147,8 @@ class LabelTree(Method):
         return cls(settings, _fit_trees(dataset, dataset.views["tfidf"], settings, runtime))
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
-        n_tags = len(queries.vocabulary)
-        return search_trees(self.trees, queries.views["tfidf"], self.settings.beam, k, n_tags, runtime)
+        features, n_tags, floor = queries.views["tfidf"], len(queries.vocabulary), self.settings.floor_for(k)
+        return search_trees(self.trees, features, self.settings.beam, k, n_tags, runtime, floor)
 
     def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
         return _score_tags(self.trees, queries.views["tfidf"], tags, runtime)
@@ -169,8 +180,12 @@ class PersonalTree(Method):
         return cls(settings, columns, _fit_trees(dataset, columns.features(dataset), settings, runtime))
 
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
-        features = self.columns.features(queries)
-        return search_trees(self.trees, features, self.settings.beam, k, len(queries.vocabulary), runtime)
+        features, n_tags, floor = (
+            self.columns.features(queries),
+            len(queries.vocabulary),
+            self.settings.floor_for(k),
+        )
+        return search_trees(self.trees, features, self.settings.beam, k, n_tags, runtime, floor)
 
     def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
         return _score_tags(self.trees, self.columns.features(queries), tags, runtime)
@@ -242,18 +257,24 @@ def _add_names(dataset: Dataset, features: Any, runtime: Runtime) -> tuple[Csr, 
 
 
 def search_trees(
-    trees: Sequence[ClassifierTree], features: Csr, beam: int, k: int, n_tags: int, runtime: Runtime
+    trees: Sequence[ClassifierTree],
+    features: Csr,
+    beam: int,
+    k: int,
+    n_tags: int,
+    runtime: Runtime,
+    floor: float = 0,
 ) -> Ranking:
     """Return the best `k` tags for each row of `features`, by their mean score over the trees."""
     if features.height > (_QUERIES_PER_JOB if runtime.threads == 1 else _MIN_QUERIES_TO_SHARE):
         chunks, serial = runtime.chunks(features.height, _QUERIES_PER_JOB), Runtime(1)
         return Ranking.stack(
             runtime.map(
-                lambda rows: search_trees(trees, features.slice(rows), beam, k, n_tags, serial), chunks
+                lambda rows: search_trees(trees, features.slice(rows), beam, k, n_tags, serial, floor), chunks
             )
         )
     if len(trees) == 1:
-        best = beam_search(trees[0], features, beam, k)
+        best = beam_search(trees[0], features, beam, k, floor)
         return Ranking(best.ids, np.exp(best.scores))
     found = [beam_search(tree, features, beam, max(k, _MIN_TAGS_PER_TREE)) for tree in trees]
     tags = np.concatenate([best.ids for best in found], axis=1)
