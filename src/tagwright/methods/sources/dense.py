@@ -29,7 +29,8 @@ from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.neighbours import NeighbourVoting, VotingSettings
 from tagwright.methods.sources.two_tower import train_two_tower
 from tagwright.methods.sources.vector_index import VectorIndex
-from tagwright.methods.trainer.settings import DescentSettings
+from tagwright.methods.sources.whitening import Whitening, fit_whitening, whiten
+from tagwright.methods.trainer.settings import DescentSettings, Dropout
 
 _SOFTMAX_TAGS = 100
 """`dense-classifier` normalises its scores over this many of the best tags."""
@@ -95,17 +96,18 @@ class DenseNames(Proposer):
     names: Annotated[VectorIndex, Stored("names")]
     centroids: Annotated[QuantisedVectors, Stored("centres")]
     """The centroid of each tag's posts, with its name counted as one more. Only `auto` reads these."""
+    whitening: Annotated[Whitening | None, Stored("whitening")]
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: Settings, runtime: Runtime) -> Self:
-        dense = dataset.views["dense"]
-        centroids = l2_normalise(dense.tag_vectors() + matmul(dataset.tags.transpose(), dense.posts, runtime))
-        return cls(
-            settings, VectorIndex.build(dense.tag_vectors(), runtime), QuantisedVectors.from_floats(centroids)
+        whitening, posts, names = fit_whitening(dataset.views["dense"])
+        centroids = QuantisedVectors.from_floats(
+            l2_normalise(names + matmul(dataset.tags.transpose(), posts, runtime))
         )
+        return cls(settings, VectorIndex.build(names, runtime), centroids, whitening)
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
-        vectors = QuantisedVectors.from_floats(queries.views["dense"].posts)
+        vectors = QuantisedVectors.from_floats(whiten(queries.views["dense"].posts, self.whitening))
         ranking = Ranking.from_top_k(self.names.nearest(vectors, k))
 
         def features(pairs: Pairs) -> Features:
@@ -183,15 +185,19 @@ class DenseRidge(ExhaustiveMethod):
 
 class DenseClassifierSettings(DescentSettings):
     width: Annotated[int, Between(128, 2048, log=True)] = Field(
-        768, ge=1, le=8192, description="The number of hidden units."
+        384, ge=1, le=8192, description="The number of hidden units."
     )
+    dropout: Dropout = 0.5
+
+    def batch_size(self, n_posts: int) -> int:
+        return self.batch or min(max(n_posts // 64, 16), 256)
 
 
 @dataclass(frozen=True)
 class DenseClassifier(Proposer):
     """A two-tower network, which `two_tower.py` trains.
 
-    A post's centred vector x becomes x + relu(x @ hidden) @ output, and is then compared with the tags'.
+    A post's vector is whitened and centred, goes through the network, and is then compared with the tags'.
     """
 
     name = "dense-classifier"
@@ -212,20 +218,22 @@ class DenseClassifier(Proposer):
     logit_scale: Annotated[float, Stored("sharpness")]
     """A tag's logit is its cosine times this."""
     tags: Annotated[VectorIndex, Stored("tags")]
+    whitening: Annotated[Whitening | None, Stored("whitening")]
 
     @classmethod
     def footprint(cls, dataset: Dataset, settings: DenseClassifierSettings, runtime: Runtime) -> Footprint:
-        n_floats = dataset.views["dense"].posts.shape[1] * (2 * len(dataset) + 8 * dataset.tags.width)
+        n_floats = dataset.views["dense"].posts.shape[1] * (2 * len(dataset) + 5 * dataset.tags.width)
         return Footprint(4 * n_floats, "use an encoder with shorter vectors")
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: DenseClassifierSettings, runtime: Runtime) -> Self:
-        network = train_two_tower(dataset, settings.width, settings, runtime)
+        whitening, posts, names = fit_whitening(dataset.views["dense"])
+        network = train_two_tower(posts, names, dataset.tags, settings.width, settings, runtime)
         logit_scale, tags = float(np.exp(network.log_scale[0])), VectorIndex.build(network.tags, runtime)
-        return cls(settings, network.centre, network.hidden, network.output, logit_scale, tags)
+        return cls(settings, network.centre, network.hidden, network.output, logit_scale, tags, whitening)
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
-        centred = l2_normalise(queries.views["dense"].posts - self.centre)
+        centred = l2_normalise(whiten(queries.views["dense"].posts, self.whitening) - self.centre)
         residual = dense_matmul(np.maximum(dense_matmul(centred, self.hidden), 0), self.output)
         vectors = QuantisedVectors.from_floats(l2_normalise(centred + residual))
         nearest = self.tags.nearest(vectors, max(k, _SOFTMAX_TAGS))

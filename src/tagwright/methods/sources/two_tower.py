@@ -10,35 +10,33 @@ import math
 import numpy as np
 
 from tagwright.arrays import Floats, Ids, Offsets
-from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime, limit_blas_threads
 from tagwright.errors import SettingsError
 from tagwright.kernels.linalg import l2_normalise, softmax
 from tagwright.kernels.sparse import Csr
+from tagwright.methods.sources.whitening import shrunk_mean
 from tagwright.methods.trainer.sampling import sample_tags
 from tagwright.methods.trainer.settings import DescentSettings
 
-_EXAMPLE_BUDGET = 100_000
+_EXAMPLE_BUDGET = 20_000
 _INITIAL_LOGIT_SCALE = 15.0
 _WARMUP_SHARE = 0.05
 # Multiples of the learning rate.
-_OUTPUT_RATE = 0.1
-_TAG_RATE = 100
-_TAG_PRIOR_POSTS = 2
+_OUTPUT_RATE = 0.05
+_TAG_RATE = 50
+_TAG_PRIOR_POSTS = 4
 """A tag's first steps are as short as if it had already learnt from this many posts."""
-_PRIOR_VECTORS = 10
-"""Zero vectors added to a mean, so that centring a few vectors does not cancel them."""
 
 
 class TwoTower:
     """A post's centred vector x becomes x + relu(x @ hidden) @ output, and is compared with the `tags`."""
 
     def __init__(self, posts: Floats, names: Floats, n_hidden: int, random: np.random.Generator) -> None:
-        self.centre = _shrunk_mean(posts)
+        self.centre = shrunk_mean(posts)
         self.hidden = random.standard_normal((posts.shape[1], n_hidden), np.float32) * 0.3
         self.output = np.zeros((n_hidden, posts.shape[1]), np.float32)
         self.log_scale = np.log([_INITIAL_LOGIT_SCALE], dtype=np.float32)
-        self.tags = l2_normalise(names - _shrunk_mean(names))
+        self.tags = l2_normalise(names - shrunk_mean(names))
 
     def gradients(
         self, posts: Floats, tag_ids: Ids, truth: Csr, corrections: Floats, kept: Floats
@@ -70,16 +68,18 @@ class TwoTower:
         return centred.T @ d_units, units.T @ d_sums, d_log_scale, _undo_normalise(d_tags, tags, tag_norms)
 
 
-def train_two_tower(dataset: Dataset, n_hidden: int, settings: DescentSettings, runtime: Runtime) -> TwoTower:
-    """Train the network on the dataset's `dense` view.
+def train_two_tower(
+    posts: Floats, names: Floats, tags: Csr, n_hidden: int, settings: DescentSettings, runtime: Runtime
+) -> TwoTower:
+    """Train the network on the vectors of the posts and of the tags' names, and the (posts, tags) matrix.
 
     Raises:
         SettingsError: If training diverges.
     """
-    dense, random = dataset.views["dense"], runtime.random()
-    network = TwoTower(dense.posts, dense.tag_vectors(), n_hidden, random)
-    batches = _make_batches(np.flatnonzero(dataset.tags.lengths()), settings, random)
-    frequencies = dataset.tags.column_counts() / max(len(dataset), 1)
+    random = runtime.random()
+    network = TwoTower(posts, names, n_hidden, random)
+    batches = _make_batches(np.flatnonzero(tags.lengths()), settings, random)
+    frequencies = tags.column_counts() / max(len(posts), 1)
     optimisers = _Adam(network.hidden, 1), _Adam(network.output, _OUTPUT_RATE), _Adam(network.log_scale, 1)
     tag_squares = np.full(len(network.tags), _TAG_PRIOR_POSTS * _INITIAL_LOGIT_SCALE**2, np.float32)
     with limit_blas_threads(), np.errstate(all="ignore"):
@@ -87,11 +87,11 @@ def train_two_tower(dataset: Dataset, n_hidden: int, settings: DescentSettings, 
             done = (step + 0.5) / len(batches)
             rate = settings.rate * min(done / _WARMUP_SHARE, 1 - done)
             tag_ids, truth, corrections = sample_tags(
-                dataset.tags.take(rows), frequencies, settings.negatives, random
+                tags.take(rows), frequencies, settings.negatives, random
             )
             is_kept = random.random((len(rows), n_hidden), np.float32) >= settings.dropout
             kept = is_kept * np.float32(1 / (1 - settings.dropout))
-            *gradients, d_tags = network.gradients(dense.posts[rows], tag_ids, truth, corrections, kept)
+            *gradients, d_tags = network.gradients(posts[rows], tag_ids, truth, corrections, kept)
             for optimiser, gradient in zip(optimisers, gradients, strict=True):
                 optimiser.step(gradient, rate)
             tag_squares[tag_ids] += np.vecdot(d_tags, d_tags)
@@ -143,8 +143,3 @@ def _undo_normalise(gradient: Floats, normalised: Floats, norms: Floats) -> Floa
     gradient -= normalised * np.vecdot(gradient, normalised)[:, None]
     gradient /= norms
     return gradient
-
-
-def _shrunk_mean(vectors: Floats) -> Floats:
-    mean: Floats = (vectors.sum(0, dtype=np.float64) / (len(vectors) + _PRIOR_VECTORS)).astype(np.float32)
-    return mean

@@ -1,0 +1,60 @@
+"""Adapts an encoder's vectors to one collection, by playing down what all its posts have in common.
+
+The mean is removed, and the directions in which posts vary most, such as their language, are shortened. Going
+half way to equal variances finds tags better than either leaving them alone or going all the way.
+"""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from tagwright.arrays import Floats, Stored
+from tagwright.core.runtime import limit_blas_threads
+from tagwright.features.encoders.view import DenseFeatures
+from tagwright.kernels.linalg import dense_matmul, l2_normalise
+
+_MIN_POSTS = 500
+_SAMPLE_POSTS = 20_000
+_POWER = -0.25
+_ADDED_VARIANCE = 0.2
+"""As a share of the mean variance. It keeps the directions of least variance, which are noise, short."""
+_PRIOR_VECTORS = 10
+"""Zero vectors added to a mean, so that centring a few vectors does not cancel them."""
+_ROWS_AT_ONCE = 8192
+
+
+class Whitening(NamedTuple):
+    """A post's vector x becomes (x - centre) @ matrix, at length 1."""
+
+    centre: Annotated[Floats, Stored("centre")]
+    matrix: Annotated[Floats, Stored("matrix")]
+
+
+def fit_whitening(dense: DenseFeatures) -> tuple[Whitening | None, Floats, Floats]:
+    """Return a whitening, if there are enough posts, with the vectors of the posts and the tags after it."""
+    rows, names = np.flatnonzero(dense.posts.any(1)), dense.tag_vectors()
+    if len(rows) < _MIN_POSTS:
+        return None, dense.posts, names
+    sample = dense.posts[rows[:: len(rows) // _SAMPLE_POSTS + 1]]
+    centre, posts = shrunk_mean(sample), np.zeros_like(dense.posts)
+    sample -= centre
+    with limit_blas_threads():
+        variances, axes = np.linalg.eigh(sample.T @ sample)
+        matrix = (axes * (variances / variances.mean() + _ADDED_VARIANCE) ** _POWER) @ axes.T
+        for block in np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1):
+            posts[block] = l2_normalise((dense.posts[block] - centre) @ matrix)
+        return Whitening(centre, matrix), posts, l2_normalise((names - shrunk_mean(names)) @ matrix)
+
+
+def whiten(posts: Floats, whitening: Whitening | None) -> Floats:
+    """Apply a whitening, if there is one, with the same bits in any batch. A vector of zeros stays so."""
+    if whitening is None:
+        return posts
+    return l2_normalise(
+        dense_matmul((posts - whitening.centre) * posts.any(1, keepdims=True), whitening.matrix)
+    )
+
+
+def shrunk_mean(vectors: Floats) -> Floats:
+    mean: Floats = (vectors.sum(0, dtype=np.float64) / (len(vectors) + _PRIOR_VECTORS)).astype(np.float32)
+    return mean
