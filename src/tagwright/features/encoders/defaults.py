@@ -19,7 +19,10 @@ _LANGUAGE_SAMPLES = 100
 _CHARACTERS_PER_SAMPLE = 300
 _WORDS_PER_SAMPLE = 12
 """Shorter texts are joined, since a word or two would pass for any language."""
-_MIN_ENGLISH_SHARE = 0.9
+_ENGLISH = ("en", "pcm")
+"""Terse English is often taken for Nigerian Pidgin."""
+_MIN_ENGLISH_POSTS, _MIN_ENGLISH_TAGS = 0.85, 0.6
+"""As shares of the samples. A list of English tags passes for another language more often than a post."""
 _E5_NAME = re.compile(r"(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?", re.IGNORECASE)
 
 _TOKEN_LIMITS = (32, 48, 64, 128, 256, 512)
@@ -37,14 +40,13 @@ def choose_encoder(posts: Sequence[str], tags: Sequence[str]) -> str:
 
     identifier = LanguageIdentifier.from_model_file(MODEL_FILE)
 
-    def is_english(texts: Sequence[str]) -> bool:
+    def is_english(texts: Sequence[str], min_share: float) -> bool:
         languages = [identifier.classify(sample)[0] for sample in _sample_texts(texts)]
-        return languages.count("en") >= _MIN_ENGLISH_SHARE * len(languages)
+        return sum(map(languages.count, _ENGLISH)) >= min_share * len(languages)
 
-    name = EXAMPLE_ENCODER if is_english(posts) and is_english(tags) else MULTILINGUAL_ENCODER
-    logger.info(
-        f"The data is {'' if name == EXAMPLE_ENCODER else 'not all '}English, so the encoder is {name}."
-    )
+    is_all_english = is_english(posts, _MIN_ENGLISH_POSTS) and is_english(tags, _MIN_ENGLISH_TAGS)
+    name = EXAMPLE_ENCODER if is_all_english else MULTILINGUAL_ENCODER
+    logger.info(f"The data is {'' if is_all_english else 'not all '}English, so the encoder is {name}.")
     return name
 
 
