@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 
@@ -28,6 +29,11 @@ def quick(name):
             tiny_image_text_encoder() if TAG_VECTORS in method.views else tiny_vision_encoder()
         )
     return settings | ({"side": 24} if CROPS in method.views else {})
+
+
+def as_if_many_posts():
+    """Return a context in which `auto` treats a hundred posts as it would ten thousand."""
+    return mock.patch("tagwright.methods.base._MAX_SMALL_POSTS", 100)
 
 
 def needs_media(name):

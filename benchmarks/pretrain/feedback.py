@@ -23,8 +23,10 @@ from tagwright.feedback.vocabulary import EditedVocabulary
 from tagwright.feedback.votes import build_table
 from tagwright.feedback.window import Window
 from tagwright.methods.auto.auto import Auto
+from tagwright.methods.auto.forest_training import ForestSize
 from tagwright.methods.auto.ranker import Ranker, RowFilter, Stage
-from tagwright.methods.auto.ranker_training import Examples, ForestSize, Sample
+from tagwright.methods.auto.ranker_data import Examples
+from tagwright.methods.auto.ranker_training import Sample
 from tagwright.methods.auto.settings import AutoSettings, select_sources
 from tagwright.methods.auto.sources import Sources
 from tagwright.storage.feedback_rows import Feedback

@@ -24,7 +24,7 @@ from tagwright.core.vocabulary import TagEntry, Vocabulary
 from tagwright.features.phrases.candidates import Phrases
 from tagwright.features.phrases.counts import PhraseCounts
 from tagwright.features.phrases.variants import variant_key
-from tagwright.methods.auto.ranker_training import export_forest
+from tagwright.methods.auto.forest_training import export_forest
 from tagwright.methods.new_tags.existing import TagUsage, TagVariants
 from tagwright.methods.new_tags.features import Features, describe_phrases
 from tagwright.methods.new_tags.ranker import (

@@ -17,9 +17,10 @@ from tagwright.features.encoders.base import tag_texts
 from tagwright.features.encoders.view import DENSE, DenseFeatures, EncoderView, TextEncoder
 from tagwright.features.text import TFIDF
 from tagwright.features.views import fit_views
+from tagwright.methods.auto.forest_training import ForestSize
 from tagwright.methods.auto.ranker import Ranker, RowFilter
 from tagwright.methods.auto.ranker_data import FoldModel, RankerSplit, add_known_tags, degrade
-from tagwright.methods.auto.ranker_training import ForestSize, Sample, sample_examples
+from tagwright.methods.auto.ranker_training import Sample, sample_examples
 from tagwright.methods.auto.settings import AutoSettings, select_sources
 from tagwright.methods.auto.sources import Sources
 

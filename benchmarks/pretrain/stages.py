@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from tagwright.core.runtime import Runtime
 from tagwright.core.strings import Strings
+from tagwright.methods.auto.forest_training import ForestSize, fit_forest
 from tagwright.methods.auto.ranker import RowFilter, Stage
-from tagwright.methods.auto.ranker_training import ForestSize, Sample, fit_forest, join_samples
+from tagwright.methods.auto.ranker_training import Sample, join_samples
 
 _PARAMETERS = {"lambda_l2": 30, "path_smooth": 30, "max_depth": 7, "feature_fraction": 0.35, "max_bin": 63}
 _RIGHT_EXAMPLES = 2000

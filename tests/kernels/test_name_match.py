@@ -16,7 +16,9 @@ def match(names, title, text):
     rows = Csr(ngrams.indptr, ids, np.float32(1 / lengths).repeat(lengths), len(table.hashes))
     phrases = Phrases(rows, np.arange(len(names) + 1), np.zeros(len(names), np.bool_))
     pairs = Pairs.distinct(np.arange(len(names), dtype=np.int32)[None])
-    features = match_names(phrases, post.indptr, table.find(post.hashes), pairs)
+    features = match_names(
+        phrases, np.full((len(names), 5), 0.5, np.float32), post.indptr, table.find(post.hashes), pairs
+    )
     return dict(zip(NAME_FEATURES, features, strict=True))
 
 

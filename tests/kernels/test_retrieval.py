@@ -3,10 +3,13 @@ import pytest
 
 from tagwright.kernels.retrieval import (
     CO_OCCURRENCE_FEATURES,
+    NEIGHBOUR_FEATURES,
     RULE_FEATURES,
+    Postings,
     build_inverted_index,
     co_occurrence_features,
     count_votes,
+    neighbour_features,
     rule_features,
     search_index,
     top_voted,
@@ -62,7 +65,7 @@ def test_co_occurrence_features_leave_out_the_candidate_itself():
 def test_rule_features_come_only_from_the_rules_that_the_query_triggers():
     rules, support = Csr.from_scipy(np.square([[0.5, 0], [0.8, 0], [1, 1]])), np.float32([10, 20, 30])
     query, pairs = Csr.from_scipy([[1, -0.5, 0]]), Pairs.distinct(np.int32([[0, 1]]))
-    features = rule_features(rules, support, query, pairs)
+    features = rule_features(Postings.pack(rules), support, query, pairs)
     assert by_name(RULE_FEATURES, features[:, 0]) == pytest.approx(
         {
             "best": 0.8,
@@ -75,3 +78,31 @@ def test_rule_features_come_only_from_the_rules_that_the_query_triggers():
         }
     )
     assert not features[:, 1].any()
+
+
+@pytest.mark.parametrize(("n_rows", "size"), [(200, 4), (70_000, 6)])
+def test_packed_postings_are_smaller_and_give_the_same_products(n_rows, size, monkeypatch):
+    monkeypatch.setattr("tagwright.kernels.retrieval._MIN_POSTINGS_TO_PACK", 0)
+    rows, queries = twins.random_rows(200, 50, 0.3), twins.random_rows(7, 50, 0.3, seed=1)
+    index = build_inverted_index(Csr.stack([Csr.empty(n_rows - 200, 50), rows]))
+    packed = Postings.pack(index)
+    exact, found = (search_index(each, queries, 2**60, 5) for each in (index, packed))
+    assert packed.indices.itemsize + packed.values.itemsize == size
+    assert np.array_equal(found.ids, exact.ids)
+    assert found.scores == pytest.approx(exact.scores, abs=1e-4)
+
+
+def test_neighbour_features_tell_who_votes_for_each_candidate():
+    tags, cosines = Csr.from_sets([[0, 1], [1], [2]], 3), np.float32([[0.8, 0.5, 0]])
+    pairs = Pairs.distinct(np.int32([[0, 1, 2]]))
+    table = neighbour_features(np.int32([[1, 0, -1]]), cosines, np.float32([[2, 1, 0]]), 1.0, tags, pairs)
+    assert dict(zip(NEIGHBOUR_FEATURES, table.tolist(), strict=True)) == {
+        "score": [1 / 4, 3 / 4, 0],
+        "votes": [1, 2, 0],
+        "sharp": pytest.approx([1 / 9, 1, 0]),
+        "first voter": [1, 0, 3],
+        "nearest voter": pytest.approx([0.5, 0.8, 0]),
+        "nearest": pytest.approx([0.8] * 3),
+        "farthest": [0] * 3,
+        "tags a voter": [1] * 3,
+    }

@@ -29,6 +29,7 @@ _FEATURES = {
         *("trust", "matched", "right", "usual", "precision", "recall"),
     },
     "self-training": _RANK,
+    "token-vectors": {"score", "logit", "cosine"},
     "dense-ridge": {
         *_RANK,
         *(

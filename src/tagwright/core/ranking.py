@@ -7,7 +7,7 @@ import numpy as np
 
 from tagwright.arrays import Floats, Ids, Mask, Offsets
 from tagwright.kernels.sparse import Csr
-from tagwright.kernels.top_k import TopK
+from tagwright.kernels.top_k import TopK, clip_scores
 
 PADDING = -1
 """The tag id that fills the rest of a row with fewer than k tags. Its score is 0."""
@@ -34,8 +34,9 @@ class Ranking:
 
     @classmethod
     def from_top_k(cls, top: TopK) -> "Ranking":
-        """Wrap a kernel's result, and clip the scores that rounding has moved out of [0, 1]."""
-        return cls(top.ids, np.minimum(np.maximum(top.scores, 0), 1))
+        """Wrap a kernel's result, and clip in place the scores that rounding has moved out of [0, 1]."""
+        clip_scores(top.scores)
+        return cls(top.ids, top.scores)
 
     @classmethod
     def sorted(cls, tags: Ids, scores: Floats) -> "Ranking":

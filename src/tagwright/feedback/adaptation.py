@@ -22,7 +22,7 @@ from tagwright.features.text import TfidfView
 from tagwright.feedback.context import Context, RankedPosts
 from tagwright.feedback.evidence import Evidence, WindowIndex
 from tagwright.feedback.votes import apply_ranker
-from tagwright.methods.auto.ranker import logit, sigmoid
+from tagwright.kernels.listwise import logit, sigmoid
 from tagwright.methods.folds import find_eligible_tags
 from tagwright.methods.proposals import Features
 from tagwright.storage.feedback_rows import LOGGED_FIELDS, Feedback

@@ -12,9 +12,10 @@ import numpy as np
 from tagwright.arrays import Floats, Ids, Mask
 from tagwright.feedback.evidence import Evidence
 from tagwright.feedback.window import NO_NAME, hash_names
+from tagwright.kernels.listwise import logit, sigmoid
 from tagwright.kernels.retrieval import count_votes
 from tagwright.kernels.top_k import Pairs
-from tagwright.methods.auto.ranker import Stage, logit, select_columns, sigmoid
+from tagwright.methods.auto.ranker import Stage
 from tagwright.methods.pretrained import load_pretrained
 from tagwright.methods.proposals import Features
 
@@ -41,7 +42,7 @@ def apply_ranker(features: Features) -> Floats:
     """Return the scores of some pairs, given the features from `Evidence.describe`."""
     stage = load_pretrained(FEEDBACK_RANKER, Stage)
     names, table, logits = build_table(features)
-    corrections = stage.forest.predict(select_columns(names, table, stage.column_names))
+    corrections = stage.predict(names, table)
     # A row or two say nothing about the tags that they lack.
     weights = np.where(features["uses"] > 0, 1, np.minimum(features["rows"] / _ROWS_TO_JUDGE_UNUSED, 1))
     return sigmoid(logits + weights.astype(np.float32) * corrections)

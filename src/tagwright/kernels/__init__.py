@@ -7,7 +7,7 @@ A public function documents its arrays, and allocates those that the private ker
 - Building blocks: `sparse`, `top_k`, `lanes`, `linalg`, `quantised`.
 - Text features: `text`, `tfidf`.
 - The label tree: `centroids`, `clustering`, `solver`, `beam_search`.
-- The other sources of `auto`, and its ranker: `retrieval`, `name_match`, `mlp`, `forests`.
+- The other sources of `auto`, and its ranker: `retrieval`, `name_match`, `mlp`, `listwise`, `forests`.
 - Published methods: `fastxml`, `mlrf`, `embeddings`, `bpr`, `topic_models`, `skip_gram`.
 - GalaXC: `subwords`, `token_vectors`, `cluster_search`.
 - Tags that exclude each other: `exclusions`.

@@ -48,7 +48,8 @@ class BoostedTrees(NamedTuple):
             (n_rows,) float32.
         """
         totals = np.zeros(table.shape[1], np.float32)
-        _sum_leaf_values(*self, np.ascontiguousarray(table), totals)
+        block, nodes = np.empty((len(table), _ROWS_AT_ONCE), np.float32), np.empty(_ROWS_AT_ONCE, np.uint32)
+        _sum_leaf_values(*self, np.ascontiguousarray(table), block, nodes, totals)
         return totals
 
 
@@ -121,11 +122,11 @@ def _sum_leaf_values(
     left: Indices,
     values: Floats,
     table: Floats,
+    block: Floats,
+    nodes: Indices,
     out: Floats,
 ) -> None:
     """Add each row's leaves to `out`, walking a block of rows down one tree at a time."""
-    nodes = np.empty(_ROWS_AT_ONCE, np.uint32)
-    block = np.empty((len(table), _ROWS_AT_ONCE), np.float32)
     for start in range(0, len(out), _ROWS_AT_ONCE):
         sums = out[start : start + _ROWS_AT_ONCE]
         for feature in range(len(table)):

@@ -1,51 +1,34 @@
-"""A network with one ReLU hidden layer and a softmax, on sparse rows, trained one row at a time."""
+"""Two networks with one ReLU hidden layer: a softmax on sparse rows, and a score for dense ones.
 
-from typing import Annotated, Any, NamedTuple, Self
+Unlike those of BLAS, their sums run in a fixed order, so a row has the same bits in any batch.
+"""
+
+from typing import Annotated, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tagwright.arrays import Floats, Hashes, Ids, Stored
-from tagwright.kernels.jit import helper, kernel
-from tagwright.kernels.linalg import add_scaled
-from tagwright.kernels.quantised import QuantisedVectors
+from tagwright.arrays import Floats, Ids, Stored
+from tagwright.kernels.jit import kernel
+from tagwright.kernels.lanes import LANES, load, maximum, prefetch, splat, sum_lanes
+from tagwright.kernels.quantised import Int8s
 from tagwright.kernels.sparse import Csr, span
-from tagwright.kernels.text import combine_hashes
 from tagwright.kernels.top_k import TopK, push, sort_top_k
-
-_MIN_ERROR = 1e-3
-"""An output with a smaller error is not updated, which skips most of them."""
-_DROPOUT_IN_256 = 80
-_OUTPUT_RATE = 0.5
 
 
 class Mlp(NamedTuple):
-    """The network's weights.
+    """A network that gives each class's probability for a sparse row.
 
     Attributes:
-        embeddings: (n_features, n_hidden), float32 in training and int8 after `quantise`.
+        embeddings: (n_features, n_hidden) int8.
         scales: (n_features,) float32, by which each row of `embeddings` is multiplied.
         outputs: (n_hidden, n_classes) float32.
         biases: (n_classes,) float32.
     """
 
-    embeddings: Annotated[NDArray[np.float32 | np.int8], Stored("embeddings")]
+    embeddings: Annotated[Int8s, Stored("embeddings")]
     scales: Annotated[Floats, Stored("scales")]
     outputs: Annotated[Floats, Stored("outputs")]
     biases: Annotated[Floats, Stored("biases")]
-
-    @classmethod
-    def initialise(cls, n_features: int, n_hidden: int, priors: Floats, random: np.random.Generator) -> Self:
-        """Return small random weights, with biases that predict the (n_classes,) `priors`."""
-        embeddings = random.standard_normal((n_features, n_hidden), np.float32)
-        embeddings *= 0.02
-        outputs = random.standard_normal((n_hidden, len(priors)), np.float32) * np.float32(0.1)
-        return cls(embeddings, np.ones(n_features, np.float32), outputs, np.log(priors))
-
-    def quantise(self) -> "Mlp":
-        """Return a copy whose embeddings take a byte for each number. It cannot be trained further."""
-        codes, scales = QuantisedVectors.from_floats(self.embeddings.astype(np.float32, copy=False))
-        return self._replace(embeddings=codes, scales=scales)
 
     def top_k(self, queries: Csr, tag_ids: Ids, k: int) -> TopK:
         """Return the `k` most probable tags for each query, best first.
@@ -56,99 +39,114 @@ class Mlp(NamedTuple):
             k: How many tags to return for each query.
         """
         top = TopK.empty(queries.height, k)
-        _push_classes(self, queries, tag_ids, top)
+        hidden, weights = np.empty(len(self.outputs), np.float32), np.empty(len(tag_ids), np.float32)
+        _push_classes(*self, queries, tag_ids, hidden, weights, top)
         sort_top_k(top)
         return top
 
 
-@kernel
-def train_mlp(mlp: Mlp, rows: Csr, classes: Csr, order: Ids, seeds: Hashes) -> None:
-    """Train by AdaGrad at a falling rate, with dropout on the features.
+class ScoringNetwork(NamedTuple):
+    """A network that gives one number for a row of features, whatever their scales.
+
+    Attributes:
+        ranges: (3, n_features) float32, as `compress_features` takes them.
+        weights: (n_blocks * (n_features + 2), 32) float32. For each block of 32 hidden units it has their
+            weights for each feature, then their biases, and then their weights in the result.
+        bias: Is added to the result.
+    """
+
+    ranges: Annotated[Floats, Stored("ranges")]
+    weights: Annotated[Floats, Stored("weights")]
+    bias: Annotated[float, Stored("bias")]
+
+    def predict(self, table: Floats) -> Floats:
+        """Return the (n_rows,) float32 results for an (n_features, n_rows) float32 table."""
+        results, scratch = np.empty(table.shape[1], np.float32), np.empty((1, LANES), np.float32)
+        _score_rows(compress_features(table, self.ranges), self.weights, self.bias, scratch, results)
+        return results
+
+
+def compress_features(table: Floats, ranges: Floats) -> Floats:
+    """Bring counts, shares and scores to like scales, by a fourth root that is linear near zero.
 
     Args:
-        mlp: Updated in place.
-        rows: (n_rows, n_features).
-        classes: (n_rows, n_classes). A row's classes share its target probability equally.
-        order: (n_steps,) int32 rows in the order in which to visit them, all passes end to end.
-        seeds: (n_steps,) random uint64, which decide each step's dropout.
+        table: (n_features, n_rows) float32.
+        ranges: (3, n_features) float32: each feature's lowest, highest and typical absolute value. A value
+            beyond the first two counts as one of them, so that the network never extrapolates.
+
+    Returns:
+        (n_features, n_rows) float32.
     """
-    n_hidden, n_classes = mlp.outputs.shape
-    hidden, gradient = np.empty(n_hidden, np.float32), np.empty(n_hidden, np.float32)
-    errors = np.empty(n_classes, np.float32)
-    feature_squares = np.full(rows.width, 0.1, np.float32)
-    class_squares = np.full(n_classes, 0.01, np.float32)
-    for step, row in enumerate(order):
-        rate, seed = np.float32(1 - step / len(order)), seeds[step]
-        hidden[:] = 0
-        for entry in span(rows.indptr, row):
-            if _survives_dropout(seed, entry):
-                value = rows.values[entry] * np.float32(256 / (256 - _DROPOUT_IN_256))
-                add_scaled(hidden, value, mlp.embeddings[rows.indices[entry]])
-        _forward(mlp, hidden, errors)
-        for entry in span(classes.indptr, row):
-            errors[classes.indices[entry]] -= 1 / (classes.indptr[row + 1] - classes.indptr[row])
-        squared_norm = _update_outputs(mlp, hidden, errors, rate, class_squares, gradient)
-        for entry in span(rows.indptr, row):
-            if _survives_dropout(seed, entry):
-                feature, value = rows.indices[entry], rows.values[entry]
-                feature_squares[feature] += squared_norm * value * value
-                factor = -rate * value / np.sqrt(feature_squares[feature])
-                add_scaled(mlp.embeddings[feature], factor, gradient)
+    compressed = np.empty(table.shape, np.float32)
+    _compress_features(np.ascontiguousarray(table), ranges, compressed)
+    return compressed
 
 
 @kernel
-def _push_classes(mlp: Mlp, queries: Csr, tag_ids: Ids, top: TopK) -> None:
-    """Compute each query's probabilities, and push them to `top`."""
-    hidden, probabilities = np.empty(len(mlp.outputs), np.float32), np.empty(len(tag_ids), np.float32)
+def _push_classes(
+    embeddings: Int8s,
+    scales: Floats,
+    outputs: Floats,
+    biases: Floats,
+    queries: Csr,
+    tag_ids: Ids,
+    hidden: Floats,
+    weights: Floats,
+    top: TopK,
+) -> None:
+    """Push each query's probabilities to `top`. `hidden` and `weights` are scratch space."""
+    n_hidden, n_classes = np.uint64(len(hidden)), np.uint64(len(weights))
     for query in range(len(queries.indptr) - 1):
+        for entry in span(queries.indptr, query):
+            prefetch(embeddings, np.int64(queries.indices[entry]) * len(hidden))
         hidden[:] = 0
         for entry in span(queries.indptr, query):
             feature = queries.indices[entry]
-            add_scaled(hidden, queries.values[entry] * mlp.scales[feature], mlp.embeddings[feature])
-        _forward(mlp, hidden, probabilities)
-        for at in range(len(tag_ids)):
-            push(top, query, tag_ids[at], probabilities[at])
+            value = queries.values[entry] * scales[feature]
+            for unit in range(n_hidden):
+                hidden[unit] += value * np.float32(embeddings[feature, unit])
+        for at in range(n_classes):
+            weights[at] = biases[at]
+        for unit in range(n_hidden):
+            value = hidden[unit]
+            if value > 0:
+                for at in range(n_classes):
+                    weights[at] += value * outputs[unit, at]
+        highest, total = np.float32(-np.inf), np.float32(0)
+        for at in range(n_classes):
+            highest = max(highest, weights[at])
+        for at in range(n_classes):
+            weights[at] = np.exp(weights[at] - highest)
+            total += weights[at]
+        for at in range(n_classes):
+            push(top, query, tag_ids[at], weights[at] / total)
 
 
-@helper
-def _survives_dropout(seed: Any, entry: Any) -> Any:
-    return combine_hashes(seed, np.uint64(entry)) >> np.uint64(56) >= _DROPOUT_IN_256
+@kernel
+def _compress_features(table: Floats, ranges: Floats, out: Floats) -> None:
+    """Fill `out`. Square roots, unlike logarithms, give the same bits on every processor."""
+    one = np.float32(1)
+    for feature in range(len(table)):
+        lowest, highest, factor = ranges[0, feature], ranges[1, feature], one / ranges[2, feature]
+        for row in range(np.uint64(table.shape[1])):
+            value = table[feature, row]
+            value = value if value > lowest else lowest
+            value = value if value < highest else highest
+            root = np.sqrt(np.sqrt(one + abs(value) * factor)) - one
+            out[feature, row] = root if value > 0 else -root
 
 
-@helper
-def _forward(mlp: Mlp, hidden: Floats, out: Floats) -> None:
-    """Write the classes' probabilities to `out`, given the hidden layer before its ReLU."""
-    for at in range(len(out)):
-        out[at] = mlp.biases[at]
-    for unit in range(len(hidden)):
-        if hidden[unit] > 0:
-            add_scaled(out, hidden[unit], mlp.outputs[unit])
-    highest, total = np.float32(-np.inf), np.float32(0)
-    for at in range(len(out)):
-        highest = max(highest, out[at])
-    for at in range(len(out)):
-        out[at] = np.exp(out[at] - highest)
-        total += out[at]
-    for at in range(len(out)):
-        out[at] /= total
-
-
-@helper
-def _update_outputs(
-    mlp: Mlp, hidden: Floats, errors: Floats, rate: Any, class_squares: Floats, gradient: Floats
-) -> Any:
-    """Update the output layer. Write the hidden layer's gradient to `gradient`; return its squared norm."""
-    gradient[:] = 0
-    active = np.flatnonzero(hidden > 0)
-    for at, error in enumerate(errors):
-        if abs(error) > _MIN_ERROR:
-            class_squares[at] += error * error
-            change = np.float32(_OUTPUT_RATE) * rate * error / np.sqrt(class_squares[at])
-            mlp.biases[at] -= change
-            for unit in active.view(np.uint64):
-                gradient[unit] += error * mlp.outputs[unit, at]
-                mlp.outputs[unit, at] -= change * hidden[unit]
-    squared_norm = np.float32(0)
-    for component in gradient:
-        squared_norm += component * component
-    return squared_norm
+@kernel
+def _score_rows(table: Floats, weights: Floats, bias: float, scratch: Floats, out: Floats) -> None:
+    """Fill `out`, from the compressed features."""
+    n_features = len(table)
+    for row in range(len(out)):
+        total = splat(0)
+        for first in range(0, len(weights), n_features + 2):
+            hidden = load(weights, first + n_features)
+            for feature in range(n_features):
+                hidden = hidden + splat(table[np.uint64(feature), np.uint64(row)]) * load(
+                    weights, first + feature
+                )
+            total = total + maximum(hidden, splat(0)) * load(weights, first + n_features + 1)
+        out[row] = sum_lanes(total, scratch) + bias

@@ -4,7 +4,7 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from tagwright.arrays import Floats, Hashes, Ids, Mask, Offsets, Stored
+from tagwright.arrays import Floats, Hashes, Ids, Mask, Offsets, Stored, fast_full
 from tagwright.kernels.jit import helper, kernel
 from tagwright.kernels.sparse import Csr, Indices, span
 from tagwright.kernels.text import Codes, Terms, Words, hash_codes
@@ -25,9 +25,16 @@ NAME_FEATURES = (
     "length",  # The name's length in n-grams.
     "inside another",  # By how many n-grams the longest match around this one is longer.
     "description share",
+    "score",  # The chance that a match anywhere, in the title or of the description is right.
+    "trust",  # These five describe the tag, and are copied from `match_names`'s table of facts.
+    "title trust",
+    "times named",
+    "recall",
+    "rarity",
 )
 _SHARE, _TITLE_SHARE, _ALIGNED, _TITLE_ALIGNED, _NEAR, _WHOLE = range(6)
 _STARTS, _ENDS, _POSITION, _LENGTH, _INSIDE, _DESCRIPTION = range(6, 12)
+_SCORE, _TRUST, _TITLE_TRUST = range(12, 15)
 
 _NGRAM_LENGTH = 4
 _SPACE = ord(" ")
@@ -35,6 +42,7 @@ _NEAR_MATCH_SHARE = 0.75
 _MIN_SHARE_TO_ALIGN = 0.3
 _MAX_OCCURRENCES = 16
 _TIE_BREAK = 1e-4
+_DESCRIPTION_TRUST = 0.06
 
 
 class Phrases(NamedTuple):
@@ -53,17 +61,30 @@ class Phrases(NamedTuple):
 
 def extract_ngrams(words: Words) -> Terms:
     """Return the hashed 4-grams of each text, in order, after putting one space around each of its words."""
-    capacity = int((words.ends - words.starts).sum()) + 2 * len(words.starts) + 1
+    capacity = len(words.codes) + 2 * len(words.starts) + 1
     indptr, hashes = np.zeros(len(words.indptr), np.int64), np.empty(capacity, np.uint64)
     _extract_ngrams(words, np.empty(capacity, np.uint32), indptr, hashes)
     return Terms(indptr, hashes[: indptr[-1]])
 
 
-def match_names(phrases: Phrases, text_indptr: Offsets, ngram_ids: Indices, pairs: Pairs) -> Floats:
+def list_distinct_ngrams(text_indptr: Offsets, ngram_ids: Indices, n_ngrams: int) -> Csr:
+    """Return a (n_posts, n_ngrams) matrix with a one for each n-gram that a post has. It is not sorted.
+
+    The arguments are those of `match_names`.
+    """
+    indptr, indices = np.zeros(len(text_indptr) // 2 + 1, np.int64), np.empty_like(ngram_ids)
+    n_found = _list_distinct(text_indptr, ngram_ids, np.zeros(n_ngrams, np.bool_), indptr, indices)
+    return Csr(indptr, indices[:n_found], fast_full(n_found, 1, np.float32), n_ngrams)
+
+
+def match_names(
+    phrases: Phrases, facts: Floats, text_indptr: Offsets, ngram_ids: Indices, pairs: Pairs
+) -> Floats:
     """Measure how well each candidate tag's name occurs in its post. The best of a tag's names counts.
 
     Args:
         phrases: The names to look for.
+        facts: (n_tags, 5) float32, the last of `NAME_FEATURES` for each tag.
         text_indptr: (2 * n_posts + 1,) int64, where each post's title and then its body start in `ngram_ids`.
         ngram_ids: uint32 columns of `phrases.ngrams`, or `ABSENT`, in written order.
         pairs: The (post, tag) candidates.
@@ -72,8 +93,12 @@ def match_names(phrases: Phrases, text_indptr: Offsets, ngram_ids: Indices, pair
         (len(NAME_FEATURES), n_pairs) float32.
     """
     features = np.zeros((len(pairs.columns), len(NAME_FEATURES)), np.float32)
-    first = np.zeros(phrases.ngrams.width, np.uint32)
-    _match_names(phrases, text_indptr, ngram_ids, pairs.indptr, pairs.columns, first, features)
+    first, following = np.zeros(phrases.ngrams.width, np.uint32), np.empty_like(ngram_ids)
+    match = np.empty(_INSIDE, np.float32)
+    _match_names(
+        *phrases, text_indptr, ngram_ids, pairs.indptr, pairs.columns, first, following, match, features
+    )
+    _score_matches(facts, pairs.columns, features)
     return features.T
 
 
@@ -100,40 +125,75 @@ def _extract_ngrams(words: Words, line: Codes, indptr: Offsets, hashes: Hashes) 
 
 
 @kernel
+def _list_distinct(
+    text_indptr: Offsets, ngram_ids: Indices, seen: Mask, indptr: Offsets, out: Indices
+) -> int:
+    """Fill `indptr` and `out`, and return how much of `out` is used. `seen` is scratch space of zeros."""
+    n_found = 0
+    for row in range(len(indptr) - 1):
+        for at in range(text_indptr[2 * row], text_indptr[2 * row + 2]):
+            ngram = ngram_ids[at]
+            if ngram != ABSENT:
+                out[n_found] = ngram
+                n_found += not seen[ngram]
+                seen[ngram] = True
+        indptr[row + 1] = n_found
+        for entry in span(indptr, row):
+            seen[out[entry]] = False
+    return n_found
+
+
+@kernel
 def _match_names(
-    phrases: Phrases,
+    names: Csr,
+    first_phrases: Offsets,
+    is_description: Mask,
     text_indptr: Offsets,
     ngram_ids: Indices,
     indptr: Offsets,
     tag_ids: Ids,
     first: Indices,
+    following: Indices,
+    match: Floats,
     out: Floats,
 ) -> None:
-    """Fill `out`, (n_pairs, n_features). `first` is (n_ngrams,) scratch space of zeros."""
-    match = np.zeros(len(NAME_FEATURES), np.float32)
+    """Fill `out`, (n_pairs, n_features), up to the score. `first` is (n_ngrams,) scratch space of zeros."""
     for row in range(len(indptr) - 1):
         post = ngram_ids[text_indptr[2 * row] : text_indptr[2 * row + 2]]
         title_end = text_indptr[2 * row + 1] - text_indptr[2 * row]
         # An n-gram's positions, from 1, form a linked list: `first[ngram]`, then `following[position - 1]`.
-        following = np.zeros(len(post), np.uint32)
         for at in range(len(post) - 1, -1, -1):
             if post[at] != ABSENT:
                 following[at], first[post[at]] = first[post[at]], at + 1
         for pair in span(indptr, row):
-            for phrase in range(phrases.indptr[tag_ids[pair]], phrases.indptr[tag_ids[pair] + 1]):
-                anchor = _measure_overlap(phrases.ngrams, phrase, first, title_end, match)
-                if phrases.is_description[phrase]:
+            for phrase in range(first_phrases[tag_ids[pair]], first_phrases[tag_ids[pair] + 1]):
+                anchor = _measure_overlap(names, phrase, first, title_end, match)
+                if is_description[phrase]:
                     out[pair, _DESCRIPTION] = match[_SHARE]
                     continue
                 if match[_SHARE] >= _MIN_SHARE_TO_ALIGN:
-                    _align(phrases.ngrams, phrase, anchor, post, first, following, title_end, match)
+                    _align(names, phrase, anchor, post, first, following, title_end, match)
                 if _match_quality(match) >= _match_quality(out[pair]):
                     for feature in range(_INSIDE):
                         out[pair, feature] = match[feature]
         _mark_nested(out, indptr[row], indptr[row + 1])
-        for ngram in post:
-            if ngram != ABSENT:
-                first[ngram] = 0
+        for at in range(len(post)):
+            if post[at] != ABSENT:
+                first[post[at]] = 0
+
+
+@kernel
+def _score_matches(facts: Floats, tag_ids: Ids, out: Floats) -> None:
+    """Fill the rest of `out`. The three kinds of match count as independent chances."""
+    for pair in range(len(tag_ids)):
+        for fact in range(facts.shape[1]):
+            out[pair, _TRUST + fact] = facts[tag_ids[pair], fact]
+        anywhere = (out[pair, _SHARE] + out[pair, _ALIGNED]) / 2
+        in_title = (out[pair, _TITLE_SHARE] + out[pair, _TITLE_ALIGNED]) / 2
+        anywhere, in_title = anywhere * anywhere, in_title * in_title
+        all_wrong = 1 - _DESCRIPTION_TRUST * out[pair, _DESCRIPTION]
+        all_wrong *= 1 - anywhere * anywhere * out[pair, _TRUST]
+        out[pair, _SCORE] = 1 - all_wrong * (1 - in_title * in_title * out[pair, _TITLE_TRUST])
 
 
 @helper

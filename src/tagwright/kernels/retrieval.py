@@ -1,10 +1,10 @@
 """Retrieves and scores candidates from sparse tables: by inverted index, vote, co-occurrence or rule."""
 
-from typing import Any
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids, Offsets, fast_full
+from tagwright.arrays import Array, Floats, Ids, Offsets, Stored, fast_full
 from tagwright.kernels.jit import kernel
 from tagwright.kernels.lanes import prefetch
 from tagwright.kernels.sparse import Csr, Indices, find_sorted, span
@@ -27,9 +27,51 @@ RULE_FEATURES = (
     "square",  # The sum of confidence^2 x value^2.
     "sum",  # The sum of confidence^2 x value.
 )
+NEIGHBOUR_FEATURES = (
+    "score",  # The share of the neighbours' weight that votes for the candidate.
+    "votes",  # The number of neighbours that do.
+    "sharp",  # The share of their cubed weights.
+    "first voter",  # The place of the nearest one that does, or else the number of neighbours.
+    "nearest voter",  # Its cosine.
+    "nearest",  # The cosine of the nearest neighbour, whatever its tags.
+    "farthest",
+    "tags a voter",  # The neighbours' weighted mean number of tags.
+)
+_SCORE, _VOTES, _SHARP, _FIRST, _FIRST_COSINE, _NEAREST, _FARTHEST, _N_TAGS = range(len(NEIGHBOUR_FEATURES))
 _TOTAL, _MAX, _LIFT, _IMPLIES, _NEVER_WITH = range(len(CO_OCCURRENCE_FEATURES))
 _BEST, _SECOND, _SUPPORT, _BY_VALUE, _MEAN, _SQUARE, _SUM = range(len(RULE_FEATURES))
 _EPSILON = np.float32(1e-9)
+_MAX_INT16 = 2**15 - 1
+_MIN_POSTINGS_TO_PACK = 1 << 18
+"""Packing fewer would save little, and its types need kernels of their own to be compiled."""
+
+
+class Postings(NamedTuple):
+    """An inverted index in little space. Its fields are those of `Csr`, in types that may be narrower.
+
+    Attributes:
+        indices: uint32, or uint16 if that holds them.
+        values: float32, or int16 with 32,767 standing for 1.
+    """
+
+    indptr: Annotated[Offsets, Stored("indptr")]
+    indices: Annotated[Array, Stored("indices")]
+    values: Annotated[Array, Stored("values")]
+    width: Annotated[int, Stored("width")]
+
+    @classmethod
+    def pack(cls, index: Csr) -> Self:
+        """Pack a matrix whose values are from -1 to 1."""
+        if len(index.indices) < _MIN_POSTINGS_TO_PACK:
+            return cls(*index)
+        indices = index.indices.astype(np.uint16) if index.width <= 1 << 16 else index.indices
+        values = [np.rint(chunk.values * _MAX_INT16).astype(np.int16) for chunk in index.chunks()]
+        return cls(index.indptr, indices, np.concatenate(values), index.width)
+
+
+def _unit(index: Csr | Postings) -> float:
+    """Return what a stored value of 1 stands for."""
+    return 1 / _MAX_INT16 if index.values.itemsize == 2 else 1.0
 
 
 def build_inverted_index(rows: Csr) -> Csr:
@@ -45,11 +87,12 @@ def build_inverted_index(rows: Csr) -> Csr:
     for chunk in index.chunks():
         # Sixteen bits order the weights well enough, and NumPy sorts them in linear time.
         order = np.argsort(~(np.abs(chunk.values) * 65_000).astype(np.uint16), kind="stable")
-        _reorder_entries(chunk, chunk.entry_rows(), order)
+        unsorted = Csr(chunk.indptr.copy(), chunk.indices.copy(), chunk.values.copy(), chunk.width)
+        _reorder_entries(unsorted, chunk.entry_rows(), order, chunk.indices, chunk.values)
     return index
 
 
-def search_index(index: Csr, queries: Csr, budget: int, k: int) -> TopK:
+def search_index(index: Csr | Postings, queries: Csr, budget: int, k: int) -> TopK:
     """Find the rows with the highest positive dot products, reading only the start of each postings list.
 
     Args:
@@ -63,7 +106,8 @@ def search_index(index: Csr, queries: Csr, budget: int, k: int) -> TopK:
         The rows and their dot products over the postings that were read, best first.
     """
     top = TopK.empty(queries.height, k)
-    _search_index(index, queries, budget, np.zeros(index.width, np.float32), top)
+    scores, touched = np.zeros(index.width, np.float32), np.empty(index.width + 1, np.uint32)
+    _search_index(*index[:3], _unit(index), *queries[:3], budget, scores, touched, top)
     sort_top_k(top)
     return top
 
@@ -100,6 +144,26 @@ def count_votes(voters: Ids, weights: Floats, votes: Csr, pairs: Pairs) -> tuple
     first_voter = fast_full(len(pairs.columns), -1, np.int32)
     _count_votes(voters, weights, votes, pairs.indptr, pairs.columns, totals, first_voter)
     return totals, first_voter
+
+
+def neighbour_features(
+    neighbours: Ids, cosines: Floats, weights: Floats, smoothing: float, tags: Csr, pairs: Pairs
+) -> Floats:
+    """Summarise the neighbours' votes for each candidate.
+
+    Args:
+        neighbours: (n_queries, n) int32 rows of `tags`, nearest first, with -1 for none.
+        cosines, weights: (n_queries, n) float32.
+        smoothing: The weight of a further vote for no tag.
+        tags: (n_posts, n_tags).
+        pairs: The (query, tag) candidates.
+
+    Returns:
+        (len(NEIGHBOUR_FEATURES), n_pairs) float32.
+    """
+    features = np.zeros((len(NEIGHBOUR_FEATURES), len(pairs.columns)), np.float32)
+    _neighbour_features(neighbours, cosines, weights, smoothing, tags, pairs.indptr, pairs.columns, features)
+    return features
 
 
 def voter_overlap(voters: Ids, votes: Csr, known: Csr) -> Floats:
@@ -146,7 +210,7 @@ def co_occurrence_features(
     return features
 
 
-def rule_features(rules: Csr, support: Floats, queries: Csr, pairs: Pairs) -> Floats:
+def rule_features(rules: Postings, support: Floats, queries: Csr, pairs: Pairs) -> Floats:
     """Summarise, for each candidate, the association rules `feature -> tag` that its query triggers.
 
     Args:
@@ -158,48 +222,59 @@ def rule_features(rules: Csr, support: Floats, queries: Csr, pairs: Pairs) -> Fl
     Returns:
         (len(RULE_FEATURES), n_pairs) float32.
     """
-    features = np.zeros((len(pairs.columns), len(RULE_FEATURES)), np.float32)
+    features = np.zeros((len(RULE_FEATURES), len(pairs.columns)), np.float32)
     pair_by_tag = np.zeros(rules.width, np.uint32)
-    _rule_features(rules, support, queries, pairs.indptr, pairs.columns, pair_by_tag, features)
-    return features.T
+    _rule_features(rules, _unit(rules), support, queries, pairs.indptr, pairs.columns, pair_by_tag, features)
+    return features
 
 
 @kernel
-def _reorder_entries(matrix: Csr, entry_rows: Ids, order: Offsets) -> None:
-    """Rearrange each row's entries in place, into the order in which `order` lists them."""
-    indices, values, next_free = matrix.indices.copy(), matrix.values.copy(), matrix.indptr.copy()
+def _reorder_entries(matrix: Csr, entry_rows: Ids, order: Offsets, indices: Indices, values: Floats) -> None:
+    """Copy each row's entries in the order in which `order` lists them. This uses up `matrix.indptr`."""
     for entry in order:
-        at = next_free[entry_rows[entry]]
-        matrix.indices[at], matrix.values[at] = indices[entry], values[entry]
-        next_free[entry_rows[entry]] += 1
+        at = matrix.indptr[entry_rows[entry]]
+        indices[at], values[at] = matrix.indices[entry], matrix.values[entry]
+        matrix.indptr[entry_rows[entry]] += 1
 
 
 @kernel
-def _search_index(index: Csr, queries: Csr, budget: int, scores: Floats, top: TopK) -> None:
-    """Fill `top`. `scores` is (n_rows,) scratch space of zeros."""
-    touched: Indices = np.empty(index.width + 1, np.uint32)
-    for query in range(len(queries.indptr) - 1):
+def _search_index(
+    starts: Offsets,
+    rows: Array,
+    weights: Array,
+    unit: float,
+    indptr: Offsets,
+    features: Indices,
+    values: Floats,
+    budget: int,
+    scores: Floats,
+    touched: Indices,
+    top: TopK,
+) -> None:
+    """Fill `top`, given the arrays of the index and of the queries. `scores` is scratch space of zeros."""
+    for query in range(len(indptr) - 1):
         n_touched: Any = np.uint64(0)
-        for entry in span(queries.indptr, query):
-            later_entry: Any = min(np.int64(entry) + 4, len(queries.indices) - 1)
-            ahead = index.indptr[queries.indices[later_entry]]
-            prefetch(index.indices, ahead)
-            prefetch(index.values, ahead)
-            feature, value = queries.indices[entry], queries.values[entry]
-            start = index.indptr[feature]
-            stop = start + np.int64(min(budget * value * value, index.indptr[feature + 1] - start))
+        for entry in span(indptr, query):
+            ahead = starts[features[min(np.int64(entry) + 4, len(features) - 1)]]
+            prefetch(rows, ahead)
+            prefetch(weights, ahead)
+            feature, value = features[entry], values[entry]
+            start, factor = starts[feature], np.float32(value * unit)
+            stop = start + np.int64(min(budget * value * value, starts[feature + 1] - start))
             for posting in range(np.uint64(start), np.uint64(stop)):
-                row = index.indices[posting]
+                row = rows[posting]
                 before = scores[row]
-                after = before + value * index.values[posting]
+                after = before + factor * np.float32(weights[posting])
                 touched[n_touched] = row
                 n_touched += np.uint64(before == 0)
                 # Zero means untouched, so a sum that cancels out must not look like it.
                 scores[row] = after if after != 0 else np.float32(-1e-30)
+        lowest = _EPSILON
         for at in range(n_touched):
             row = touched[at]
-            if scores[row] >= max(top.scores[query, 0], _EPSILON):
-                push(top, query, row, scores[row])
+            if scores[row] >= lowest:
+                push(top, query, np.int32(row), scores[row])
+                lowest = max(top.scores[query, 0], _EPSILON)
             scores[row] = 0
 
 
@@ -216,7 +291,7 @@ def _push_votes(voters: Ids, weights: Floats, votes: Csr, totals: Floats, top: T
                 for entry in span(votes.indptr, voter):
                     tag = votes.indices[entry]
                     if totals[tag] > 0:
-                        push(top, query, tag, totals[tag])
+                        push(top, query, np.int32(tag), totals[tag])
                     totals[tag] = 0
 
 
@@ -235,6 +310,42 @@ def _count_votes(
                     first_voter[pair] = position if first_voter[pair] < 0 else first_voter[pair]
                     for weighting in range(len(weights)):
                         totals[weighting, pair] += weights[weighting, query, position] * votes.values[entry]
+
+
+@kernel
+def _neighbour_features(
+    neighbours: Ids,
+    cosines: Floats,
+    weights: Floats,
+    smoothing: float,
+    tags: Csr,
+    indptr: Offsets,
+    tag_ids: Ids,
+    out: Floats,
+) -> None:
+    """Fill `out`, which starts as zeros."""
+    n_neighbours = neighbours.shape[1]
+    for query in range(len(neighbours)):
+        total, total_cubes, n_tags = np.float32(smoothing), np.float32(1e-20), np.float32(0)
+        for pair in span(indptr, query):
+            out[_FIRST, pair] = n_neighbours
+        for place in range(n_neighbours - 1, -1, -1):
+            post, cosine, weight = neighbours[query, place], cosines[query, place], weights[query, place]
+            total, total_cubes = total + weight, total_cubes + weight * weight * weight
+            if post < 0:
+                continue
+            for entry in span(tags.indptr, post):
+                n_tags += weight
+                found = find_sorted(tag_ids, indptr[query], indptr[query + 1], tags.indices[entry])
+                if found >= 0:
+                    out[_SCORE, found] += weight * tags.values[entry]
+                    out[_VOTES, found] += np.float32(cosine > 0) * tags.values[entry]
+                    out[_SHARP, found] += weight * weight * weight * tags.values[entry]
+                    out[_FIRST, found], out[_FIRST_COSINE, found] = place, cosine
+        for pair in span(indptr, query):
+            out[_SCORE, pair], out[_SHARP, pair] = out[_SCORE, pair] / total, out[_SHARP, pair] / total_cubes
+            out[_NEAREST, pair], out[_FARTHEST, pair] = cosines[query, 0], cosines[query, n_neighbours - 1]
+            out[_N_TAGS, pair] = n_tags / total
 
 
 @kernel
@@ -280,7 +391,8 @@ def _co_occurrence_features(
 
 @kernel
 def _rule_features(
-    rules: Csr,
+    rules: Postings,
+    unit: float,
     support: Floats,
     queries: Csr,
     indptr: Offsets,
@@ -297,14 +409,14 @@ def _rule_features(
             for rule in span(rules.indptr, feature):
                 if not pair_by_tag[rules.indices[rule]]:
                     continue
-                at, square = pair_by_tag[rules.indices[rule]] - 1, rules.values[rule]
-                confidence, best = np.sqrt(square), out[at, _BEST]
+                at, square = pair_by_tag[rules.indices[rule]] - 1, np.float32(rules.values[rule] * unit)
+                confidence, best = np.sqrt(square), out[_BEST, at]
                 if confidence > best:
-                    out[at, _BEST], out[at, _SUPPORT] = confidence, support[feature]
-                out[at, _SECOND] = max(out[at, _SECOND], min(confidence, best))
-                out[at, _BY_VALUE] = max(out[at, _BY_VALUE], confidence * value)
-                out[at, _MEAN] += confidence * value * value
-                out[at, _SQUARE] += square * value * value
-                out[at, _SUM] += square * value
+                    out[_BEST, at], out[_SUPPORT, at] = confidence, support[feature]
+                out[_SECOND, at] = max(out[_SECOND, at], min(confidence, best))
+                out[_BY_VALUE, at] = max(out[_BY_VALUE, at], confidence * value)
+                out[_MEAN, at] += confidence * value * value
+                out[_SQUARE, at] += square * value * value
+                out[_SUM, at] += square * value
         for pair in span(indptr, query):
             pair_by_tag[tag_ids[pair]] = 0

@@ -108,7 +108,7 @@ class Csr(NamedTuple):
 
     def lengths(self) -> Offsets:
         """Return the number of entries in each row."""
-        return np.diff(self.indptr)
+        return self.indptr[1:] - self.indptr[:-1]
 
     def column_counts(self) -> Offsets:
         """Return the number of entries in each column."""

@@ -1,11 +1,15 @@
 """Weighted sums of token vectors, and the sparse Adagrad step that learns those vectors."""
 
+from typing import Any
+
 import numpy as np
 
 from tagwright.arrays import Floats
-from tagwright.kernels.jit import kernel
-from tagwright.kernels.linalg import add_scaled
-from tagwright.kernels.sparse import Csr, span
+from tagwright.kernels.jit import inline, kernel
+from tagwright.kernels.lanes import CACHE_LINE, prefetch
+from tagwright.kernels.sparse import Csr, Indices, span
+
+_TOKENS_AHEAD = 6
 
 
 @kernel
@@ -13,7 +17,10 @@ def add_token_vectors(tokens: Csr, vectors: Floats, sums: Floats) -> None:
     """Add `tokens @ vectors` to `sums`, (n_rows, n_dims)."""
     for row in range(len(sums)):
         for entry in span(tokens.indptr, row):
-            add_scaled(sums[row], tokens.values[entry], vectors[tokens.indices[entry]])
+            _prefetch_later_vector(vectors, tokens.indices, entry)
+            token, weight = tokens.indices[entry], tokens.values[entry]
+            for dim in range(np.uint64(vectors.shape[1])):
+                sums[row, dim] += weight * vectors[token, dim]
 
 
 @kernel
@@ -32,11 +39,21 @@ def step_token_vectors(
     """
     for row in range(len(gradients)):
         square = np.float32(0)
-        for value in gradients[row]:
-            square += value * value
+        for dim in range(np.uint64(vectors.shape[1])):
+            square += gradients[row, dim] * gradients[row, dim]
         for entry in span(tokens.indptr, row):
+            _prefetch_later_vector(vectors, tokens.indices, entry)
             token, weight = tokens.indices[entry], tokens.values[entry]
             squares[token] += weight * weight * square
-            step = np.float32(rate * weight / np.sqrt(squares[token]))
-            add_scaled(vectors[token], -step, gradients[row])
+            step = np.float32(rate) * weight / np.sqrt(squares[token])
+            for dim in range(np.uint64(vectors.shape[1])):
+                vectors[token, dim] -= step * gradients[row, dim]
             steps[row] += step * weight
+
+
+@inline
+def _prefetch_later_vector(vectors: Floats, token_ids: Indices, entry: Any) -> None:
+    """The vectors are too many for the cache, so waiting for one takes longer than adding it."""
+    start = np.int64(token_ids[min(np.int64(entry) + _TOKENS_AHEAD, len(token_ids) - 1)]) * vectors.shape[1]
+    for dim in range(0, vectors.shape[1], CACHE_LINE // 4):
+        prefetch(vectors, start + dim)

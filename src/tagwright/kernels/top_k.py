@@ -25,7 +25,9 @@ class TopK(NamedTuple):
 
     @classmethod
     def empty(cls, n_rows: int, k: int) -> Self:
-        return cls(fast_full((n_rows, k), -1, np.int32), fast_full((n_rows, k), -np.inf, np.float32))
+        ids, scores = np.empty((n_rows, k), np.int32), np.empty((n_rows, k), np.float32)
+        _clear(ids, scores)
+        return cls(ids, scores)
 
 
 class Pairs(NamedTuple):
@@ -44,7 +46,9 @@ class Pairs(NamedTuple):
     @classmethod
     def distinct(cls, columns: Ids) -> Self:
         """Pair each row of an (n_rows, n) int32 array with its distinct values, leaving out -1."""
-        return cls(*_distinct_pairs(np.sort(columns)))
+        indptr, (rows, found) = np.zeros(len(columns) + 1, np.int64), np.empty((2, columns.size), np.int32)
+        n_pairs = _list_distinct(np.sort(columns), indptr, rows, found)
+        return cls(indptr, rows[:n_pairs].copy(), found[:n_pairs].copy())
 
     def where(self, keep: Mask) -> "Pairs":
         """Return the pairs for which `keep`, (n_pairs,), is true."""
@@ -69,6 +73,16 @@ class Pairs(NamedTuple):
         positions: Ids = fast_full(len(self.columns), -1, np.int32)
         _find_positions(self.indptr, self.columns, lists, positions)
         return positions
+
+    def find_ranks(self, ids: Ids, scores: Floats) -> Floats:
+        """Find each pair in its row's ranking, whose (n_rows, k) `ids` and `scores` are sorted best first.
+
+        Returns:
+            (4, n_pairs) float32: its score or 0, its place or k, its row's best score, and its share of that.
+        """
+        ranks = np.zeros((4, len(self.columns)), np.float32)
+        _find_ranks(self.indptr, self.columns, ids, scores, ranks)
+        return ranks
 
     def lookup(self, table: Csr, keys: Ids) -> Floats:
         """Read `table[key, column]` for each pair, and each key of the pair's row.
@@ -102,7 +116,9 @@ def top_k_columns(scores: Floats, k: int) -> TopK:
 def push(top: TopK, row: Any, candidate: Any, score: Any) -> None:
     """Put a candidate into a row's heap, if it beats the worst entry there."""
     if _is_worse(top.scores[row, 0], top.ids[row, 0], score, candidate):
-        _sift_down(top.ids, top.scores, row, top.ids.shape[1], np.int32(candidate), np.float32(score))
+        _sift_down(
+            top.ids[row], top.scores[row], np.uint64(top.ids.shape[1]), np.int32(candidate), np.float32(score)
+        )
 
 
 @kernel
@@ -113,7 +129,15 @@ def sort_top_k(top: TopK) -> None:
         for last in range(ids.shape[1] - 1, 0, -1):
             moved, moved_score = ids[row, last], scores[row, last]
             ids[row, last], scores[row, last] = ids[row, 0], scores[row, 0]
-            _sift_down(ids, scores, row, last, moved, moved_score)
+            _sift_down(ids[row], scores[row], np.uint64(last), moved, moved_score)
+
+
+@kernel
+def clip_scores(scores: Floats) -> None:
+    """Clip a 2-D array to [0, 1] in place. On one query's scores, NumPy would take ten times as long."""
+    for row in range(len(scores)):
+        for place in range(scores.shape[1]):
+            scores[row, place] = min(max(scores[row, place], np.float32(0)), np.float32(1))
 
 
 @kernel
@@ -136,32 +160,38 @@ def push_sums(ids: Ids, scores: Floats, totals: Floats, top: TopK) -> None:
                 totals[candidate] = 0
 
 
+@kernel
+def _clear(ids: Ids, scores: Floats) -> None:
+    for row in range(len(ids)):
+        for place in range(ids.shape[1]):
+            ids[row, place], scores[row, place] = -1, -np.inf
+
+
 @inline
 def _is_worse(score: Any, candidate: Any, other_score: Any, other: Any) -> Any:
     return (score < other_score) | ((score == other_score) & (candidate > other))
 
 
 @helper
-def _sift_down(ids: Ids, scores: Floats, row: Any, size: int, candidate: Any, score: Any) -> None:
-    """Replace the root of the heap in a row's first `size` places."""
-    at = 0
-    while 2 * at + 1 < size:
-        child = 2 * at + 1
-        if child + 1 < size:
-            right = child + 1
-            child += _is_worse(scores[row, right], ids[row, right], scores[row, child], ids[row, child])
-        if not _is_worse(scores[row, child], ids[row, child], score, candidate):
+def _sift_down(ids: Ids, scores: Floats, size: Any, candidate: Any, score: Any) -> None:
+    """Replace the root of the heap in the first `size` places of one row."""
+    one, at = np.uint64(1), np.uint64(0)  # Numba tests a signed index for being negative.
+    while at + at + one < size:
+        child = at + at + one
+        right = min(child + one, size - one)
+        child += np.uint64(_is_worse(scores[right], ids[right], scores[child], ids[child]))
+        if not _is_worse(scores[child], ids[child], score, candidate):
             break
-        ids[row, at], scores[row, at] = ids[row, child], scores[row, child]
+        ids[at], scores[at] = ids[child], scores[child]
         at = child
-    ids[row, at], scores[row, at] = candidate, score
+    ids[at], scores[at] = candidate, score
 
 
 @kernel
 def _push_pairs(rows: Ids, columns: Ids, scores: Floats, top: TopK) -> None:
     """Push each pair's column and score to its row of `top`."""
     for pair in range(len(rows)):
-        push(top, rows[pair], columns[pair], scores[pair])
+        push(top, np.int64(rows[pair]), columns[pair], scores[pair])
 
 
 @kernel
@@ -171,23 +201,36 @@ def _push_columns(scores: Floats, top: TopK) -> None:
         threshold = np.float32(0)
         for column in range(scores.shape[1]):
             if scores[row, column] > threshold:
-                push(top, row, column, scores[row, column])
+                push(top, row, np.int32(column), scores[row, column])
                 threshold = max(top.scores[row, 0], np.float32(0))
 
 
 @kernel
-def _distinct_pairs(sorted_columns: Ids) -> tuple[Offsets, Ids, Ids]:
-    """Return the fields of `Pairs`, from an (n_rows, n) int32 array with sorted rows."""
-    indptr, n_pairs = np.zeros(len(sorted_columns) + 1, np.int64), 0
-    rows, columns = np.empty(sorted_columns.size, np.int32), np.empty(sorted_columns.size, np.int32)
+def _list_distinct(sorted_columns: Ids, indptr: Offsets, rows: Ids, columns: Ids) -> int:
+    """Fill the fields of `Pairs` from an (n_rows, n) array with sorted rows. Return the number of pairs."""
+    n_pairs = 0
     for row in range(len(sorted_columns)):
         previous = -1
-        for column in sorted_columns[row]:
+        for at in range(sorted_columns.shape[1]):
+            column = sorted_columns[row, at]
             if column > previous:
                 rows[n_pairs], columns[n_pairs], previous = row, column, column
                 n_pairs += 1
         indptr[row + 1] = n_pairs
-    return indptr, rows[:n_pairs].copy(), columns[:n_pairs].copy()
+    return n_pairs
+
+
+@kernel
+def _find_ranks(indptr: Offsets, columns: Ids, ids: Ids, scores: Floats, out: Floats) -> None:
+    """Fill `out`, which starts as zeros, as `Pairs.find_ranks` describes."""
+    for row in range(len(ids)):
+        for pair in span(indptr, row):
+            out[1, pair], out[2, pair] = ids.shape[1], scores[row, 0]
+        for place in range(ids.shape[1] - 1, -1, -1):
+            pair = find_sorted(columns, indptr[row], indptr[row + 1], ids[row, place])
+            if pair >= 0:
+                out[0, pair], out[1, pair] = scores[row, place], place
+                out[3, pair] = scores[row, place] / (scores[row, 0] + np.float32(1e-12))
 
 
 @kernel

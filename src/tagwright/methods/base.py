@@ -31,7 +31,6 @@ from tagwright.kernels.top_k import Pairs, top_k_columns
 from tagwright.methods.proposals import (
     Features,
     Proposal,
-    TagAffinity,
     TagEvidence,
     UserHistory,
     all_pairs,
@@ -80,13 +79,15 @@ class Role(NamedTuple):
     """How `auto` uses a method as one of its sources."""
 
     n_candidates: int = 25
-    """How many of the method's best tags become candidates."""
+    """How many of the method's best tags become candidates. With 0, it only describes other sources'."""
     weight: float = 0.4
     """The weight of its score in the blend from which the ranker starts."""
     settings: Mapping[str, Any] = {}
     """The settings that differ from those that suit the method alone."""
     suits: Callable[[Dataset], bool] = lambda dataset: True
     """Whether it repays its cost on a dataset. A source that the user includes by name is used anyway."""
+    single_threaded: bool = False
+    """Whether it trains on one thread, and so should be fitted while the other sources are."""
     tuned: bool = False
     """Whether tuning `auto` also searches this method's settings."""
     calibrated: bool = False
@@ -185,10 +186,6 @@ class Method(ABC):
         """Return the training posts behind each of the given tags, for a single query."""
         return [TagEvidence()] * len(tags)
 
-    def tag_affinity(self) -> TagAffinity | None:
-        """Return a function that measures how well tags go together, if the method has learnt that."""
-        return None
-
     def embed(self, queries: Dataset) -> dict[str, Floats]:
         """Return any (queries, dimensions) vectors, by kind, by which feedback can find similar posts."""
         return {}
@@ -212,6 +209,11 @@ class Method(ABC):
     def is_calibrated(self) -> bool:
         """Return whether its scores are meant as probabilities, even if no posts were held out to check."""
         return False
+
+    @classmethod
+    def prepare(cls, dataset: Dataset, runtime: Runtime) -> Dataset:
+        """Add any view that `fit` would compute from the posts alone. `auto` shares it between its folds."""
+        return dataset
 
     @classmethod
     def views_for(cls, settings: Any) -> tuple[str, ...]:

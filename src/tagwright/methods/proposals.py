@@ -46,6 +46,8 @@ class Proposal(NamedTuple):
     ranking: Ranking
     features: Callable[[Pairs], Features]
     """Computes the features of any pairs, including those that only other sources proposed."""
+    affinity: TagAffinity | None = None
+    """Compares pairs with other tags of their queries, such as the likeliest ones or the known ones."""
 
 
 class Neighbour(NamedTuple):
@@ -80,22 +82,14 @@ class TagEvidence:
 
 def rank_features(ranking: Ranking, pairs: Pairs) -> Features:
     """Return the features that any ranking gives: each pair's score and rank, and its query's best score."""
-    places = pairs.positions_in(ranking.tags)
-    score = ranking.scores[pairs.rows, places] * (places >= 0)
-    best = ranking.scores[:, 0][pairs.rows]
-    return {
-        "score": score,
-        "place": np.where(places < 0, ranking.tags.shape[1], places),
-        "best": best,
-        "share of best": score / (best + np.float32(1e-12)),
-    }
+    score, place, best, share = pairs.find_ranks(ranking.tags, ranking.scores)
+    return {"score": score, "place": place, "best": best, "share of best": share}
 
 
 def lookup_scores(ranking: Ranking, tags: Ids) -> Floats:
     """Return the (queries, tags) scores of some distinct tags in a ranking, with 0 for those not ranked."""
     pairs = all_pairs(len(ranking), tags)
-    places = pairs.positions_in(ranking.tags)
-    return pairs_to_table(ranking.scores[pairs.rows, places] * (places >= 0), len(ranking), tags)
+    return pairs_to_table(rank_features(ranking, pairs)["score"], len(ranking), tags)
 
 
 def all_pairs(n_queries: int, tags: Ids) -> Pairs:

@@ -15,7 +15,8 @@ DEFAULT_METHOD = "auto"
 AUTO_SOURCES = {
     "label-tree": "tagwright.methods.sources.label_tree:LabelTree",
     "personal-tree": "tagwright.methods.sources.label_tree:PersonalTree",
-    "softmax": "tagwright.methods.sources.bag_of_words:Softmax",
+    "softmax": "tagwright.methods.sources.softmax:Softmax",
+    "token-vectors": "tagwright.methods.sources.token_vectors:TokenVectorMatch",
     "neighbours": "tagwright.methods.sources.neighbours:Neighbours",
     "centroid": "tagwright.methods.sources.bag_of_words:Centroid",
     "triggers": "tagwright.methods.sources.bag_of_words:Triggers",

@@ -9,7 +9,9 @@ import tagwright
 from tagwright.core.calibration import ReliabilityCurve
 from tagwright.core.posts import Posts
 from tagwright.core.vocabulary import TagEntry
+from tagwright.methods.registry import AUTO_SOURCES
 from tagwright.storage.model import Model
+from tests.every_method import as_if_many_posts
 from tests.methods.corpus import WORDS, best_tags, encode, fit, posts_of, rank, synthetic_posts, with_columns
 
 
@@ -29,16 +31,27 @@ def model():
     return fit("auto", TRAIN)
 
 
+@pytest.fixture(scope="module", params=["forests", "networks"])
+def either(request):
+    """A model of each kind: with the stages for few posts, and with those for many."""
+    if request.param == "forests":
+        return request.getfixturevalue("model")
+    with as_if_many_posts():
+        model = fit("auto", TRAIN, include="token-vectors")
+    assert model.method.ranker.stages[0].network
+    return model
+
+
 @pytest.mark.parametrize("lacking", [(), ("user", "time", "category"), ("title",), ("title", "text")])
-def test_scores_are_probabilities_whatever_a_query_lacks(model, lacking):
+def test_scores_are_probabilities_whatever_a_query_lacks(either, lacking):
     queries = QUERIES.without(*lacking)
-    found = hits(model, queries)
+    found = hits(either, queries)
     assert found[:, 0].mean() > 0.4
-    assert ReliabilityCurve.from_scores(rank(model, queries).scores.ravel(), found.ravel()).error() < 0.08
+    assert ReliabilityCurve.from_scores(rank(either, queries).scores.ravel(), found.ravel()).error() < 0.08
 
 
-def test_gibberish_gets_low_scores(model):
-    ranking = rank(model, posts_of({"text": "qwrt zxcv plmk"}, {"title": "asdf asdf", "text": "jjjj"}, {}))
+def test_gibberish_gets_low_scores(either):
+    ranking = rank(either, posts_of({"text": "qwrt zxcv plmk"}, {"title": "asdf asdf", "text": "jjjj"}, {}))
     assert ranking.scores.max() < 0.1
 
 
@@ -50,9 +63,9 @@ def test_no_evidence_comes_from_a_posts_own_tags():
     assert rank(model, QUERIES).scores[:, 0].mean() < 0.25
 
 
-def test_the_held_out_posts_foretell_the_accuracy(model):
-    assert model.method.held_out().hits[:, :2].mean() == pytest.approx(
-        hits(model, QUERIES, 2).mean(), abs=0.05
+def test_the_held_out_posts_foretell_the_accuracy(either):
+    assert either.method.held_out().hits[:, :2].mean() == pytest.approx(
+        hits(either, QUERIES, 2).mean(), abs=0.05
     )
 
 
@@ -93,8 +106,8 @@ def test_it_learns_from_a_few_posts_with_no_warning(count, measured, caplog):
         assert best_tags(model, {"text": " ".join(WORDS[WORDS.index(name) :][:10])}, 1) == [name]
 
 
-def test_a_large_k_is_filled_beyond_the_candidates(model):
-    assert np.all(rank(model, QUERIES.take(range(20)), len(model.vocabulary)).tags >= 0)
+def test_a_large_k_is_filled_beyond_the_candidates(either):
+    assert np.all(rank(either, QUERIES.take(range(20)), len(either.vocabulary)).tags >= 0)
 
 
 def test_rare_tags_trades_common_tags_for_rare_ones(model):
@@ -151,3 +164,18 @@ def test_it_learns_from_a_bare_matrix():
     dataset = encode(fit("centroid", TRAIN), TRAIN)
     x, y = dataset.views["tfidf"].to_scipy(), dataset.tags.to_scipy()
     assert tagwright.TagClassifier(method="auto").fit(x[:1000], y[:1000]).score(x[1000:], y[1000:]) > 0.8
+
+
+def test_networks_give_the_same_bits_on_any_threads_and_in_any_batch(monkeypatch):
+    monkeypatch.setattr("tagwright.methods.auto.settings._FEW_TAGS", 0)
+    with as_if_many_posts():
+        one, two = (fit("auto", TRAIN.take(range(400)), include="token-vectors", threads=n) for n in (1, 2))
+    assert not one.method.ranker.stages[0].is_listwise
+    assert np.array_equal(rank(one, QUERIES).scores, rank(two, QUERIES).scores)
+    assert np.array_equal(rank(one, QUERIES).scores[7], rank(one, QUERIES.take([7])).scores[0])
+
+
+def test_a_source_that_proposes_nothing_still_ranks_when_it_is_alone():
+    others = ",".join(name for name in AUTO_SOURCES if name != "token-vectors")
+    model = fit("auto", TRAIN.take(range(300)), include="token-vectors", omit=others)
+    assert hits(model, QUERIES, 1).mean() > 0.3

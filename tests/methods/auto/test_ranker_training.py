@@ -2,7 +2,7 @@ import lightgbm
 import numpy as np
 import pytest
 
-from tagwright.methods.auto.ranker_training import export_forest
+from tagwright.methods.auto.forest_training import export_forest
 
 
 @pytest.mark.parametrize("learnable", [True, False])

@@ -7,7 +7,7 @@ import json
 import random
 import shutil
 import tempfile
-from contextlib import chdir
+from contextlib import chdir, nullcontext
 from pathlib import Path
 
 import tagwright
@@ -15,7 +15,7 @@ from tagwright.features.media.base import VISION_VIEWS
 from tagwright.methods.registry import find_method, method_names
 from tagwright.storage.tensor_file import FORMAT_VERSION
 from tests.encoders import write_encoder
-from tests.every_method import needs_media, needs_vectors, with_vectors
+from tests.every_method import as_if_many_posts, needs_media, needs_vectors, with_vectors
 from tests.media import media_for, write_image_text_encoder, write_vision_encoder
 
 HERE = Path(__file__).parent
@@ -54,6 +54,8 @@ SETTINGS = {
     "fastxml": {"leaf_size": 1, "trees": 3, "cost": 30},
     "pfastrexml": {"leaf_size": 1, "trees": 3, "cost": 30},
     "mlrf": {"leaf_size": 1, "trees": 3},
+    "token-vectors": {"width": 4},
+    "auto-with-networks": {"include": "token-vectors", "token-vectors.width": 4, "softmax.width": 4},
     "pitf": {"rank": 4},
     "fm": {"rank": 4},
     "galaxc": {"refining_passes": 1},
@@ -107,7 +109,10 @@ def mixed_posts(count):
 
 
 def write_sample(path):
-    method, posts = path.stem.partition("-with-")[0], mixed_posts(400) if "trees" in path.stem else POSTS
+    method, posts = (
+        path.stem.partition("-with-")[0],
+        mixed_posts(400) if path.stem.endswith(("trees", "networks")) else POSTS,
+    )
     is_network = "word_width" in find_method(method).Settings.model_fields
     settings = SETTINGS.get(path.stem, NETWORK if is_network else None)
     queries, vocabulary = QUERIES, VOCABULARY
@@ -133,7 +138,8 @@ def write_sample(path):
         settings = default | (settings or {})
     if "vocabulary" in path.stem:
         posts = None
-    tagger = tagwright.train(posts, method, vocabulary=vocabulary, settings=settings, threads=1)
+    with as_if_many_posts() if path.stem.endswith("networks") else nullcontext():
+        tagger = tagwright.train(posts, method, vocabulary=vocabulary, settings=settings, threads=1)
     results = tagger.iter_results(queries, k=3)
     cases = [{"post": post, "tags": result["tags"]} for post, result in zip(queries, results, strict=True)]
     lines = "".join(json.dumps(case, ensure_ascii=False) + "\n" for case in cases)

@@ -1,4 +1,4 @@
-"""`auto`, the default method: fast methods retrieve candidate tags, and boosted trees rank them.
+"""`auto`, the default method: fast methods retrieve candidate tags, and a learnt ranker scores them.
 
     queries -> Sources.retrieve -> Candidates -> Ranker.predict -> Ranking
 
@@ -21,11 +21,13 @@ from tagwright.core.ranking import PADDING, Ranking
 from tagwright.core.runtime import Runtime
 from tagwright.methods.auto.prior import load_known_tag_stages
 from tagwright.methods.auto.ranker import Ranker
-from tagwright.methods.auto.settings import AutoSettings, check_sources, select_sources
+from tagwright.methods.auto.settings import AutoSettings, check_sources, needs_few_candidates, select_sources
 from tagwright.methods.auto.sources import Sources
 from tagwright.methods.base import Card, Footprint, Method, is_small
 from tagwright.methods.proposals import BATCH_SIZE, TagEvidence, UserHistory, map_batches, pairs_to_table
 from tagwright.methods.registry import AUTO_SOURCES, find_method
+
+_CANDIDATE_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -54,16 +56,19 @@ class Auto(Method):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: AutoSettings, runtime: Runtime) -> Self:
-        # Imported here, because they bring in LightGBM and scikit-learn.
+        # Imported here, because a suggestion needs neither.
         from tagwright.methods.auto.ranker_data import collect_ranker_data
         from tagwright.methods.auto.ranker_training import fit_ranker, validate_ranker
 
         names = select_sources(dataset, settings)
         check_sources(names, dataset, settings)
-        fit_sources = partial(Sources.fit, names, settings, use_prior=is_small(dataset))
+        for name in names:
+            dataset = find_method(name).prepare(dataset, runtime)
+        small, share = is_small(dataset), _CANDIDATE_SHARE if needs_few_candidates(dataset) else 1
+        fit_sources = partial(Sources.fit, names, settings, use_prior=small, candidate_share=share)
 
         ranker_data = collect_ranker_data(dataset, fit_sources, runtime)
-        pretrained = load_known_tag_stages() if is_small(dataset) and "co-occurrence" in names else ()
+        pretrained = load_known_tag_stages() if small and "co-occurrence" in names else ()
         ranker = fit_ranker(ranker_data, pretrained, runtime)
         ranker = replace(ranker, tag_bias=_rare_tag_bias(dataset, settings.rare_tags))
         validation_results = validate_ranker(ranker, ranker_data, runtime)

@@ -26,6 +26,7 @@ _COVERED_SOURCES = frozenset(
         "label-tree",
         "personal-tree",
         "softmax",
+        "token-vectors",
         "neighbours",
         "centroid",
         "triggers",

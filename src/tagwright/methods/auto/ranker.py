@@ -1,23 +1,25 @@
 """The second step of `auto`: turning candidates and their features into probabilities.
 
 The ranker starts from the pretrained prior, or else from a fixed blend of the sources' scores. It calibrates
-that, and lets stages of boosted trees correct the logits one after another. The trees are plain arrays, so
-that suggesting does not import LightGBM.
+that, and lets stages correct the logits one after another. A stage is boosted trees or a small network. The
+trees are plain arrays, so that suggesting does not import LightGBM.
 
 Only the last stages read features of the known tags, so they adjust a ranking made without them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from tagwright.arrays import Array, Floats, Mask, Offsets, Stored
+from tagwright.arrays import Array, Floats, Ids, Mask, Offsets, Stored
 from tagwright.core.ranking import Ranking
 from tagwright.core.strings import Strings
 from tagwright.kernels.forests import BoostedTrees
+from tagwright.kernels.listwise import LISTWISE_FEATURES, compare_with_top, logit, sigmoid
+from tagwright.kernels.mlp import ScoringNetwork
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Pairs
 from tagwright.methods.proposals import MAX_KNOWN_TAGS, Features, TagAffinity
@@ -32,9 +34,24 @@ _N_TOP_CANDIDATES = 24
 _N_TOP_FOR_AFFINITY = 8
 
 
+Columns = tuple[str, ...]
+
+
 def name_columns(group: str, features: Features) -> Features:
     """Return the features under the column names that a stored ranker knows them by."""
     return {f"{group}: {name}": values for name, values in features.items()}
+
+
+def stack_features(groups: Mapping[str, Features]) -> tuple[Columns, Floats]:
+    """Return the column names of some groups of features, and their (columns, pairs) table."""
+    columns = _list_columns(tuple(groups), *map(tuple, groups.values()))
+    values = [each for features in groups.values() for each in features.values()]
+    return columns, np.concatenate(values, dtype=np.float32).reshape(len(columns), -1)
+
+
+@lru_cache(maxsize=256)
+def _list_columns(groups: Sequence[str], *names: Sequence[str]) -> Columns:
+    return tuple(f"{group}: {name}" for group, own in zip(groups, names, strict=True) for name in own)
 
 
 @dataclass(frozen=True)
@@ -46,33 +63,47 @@ class Candidates:
     """(pairs,): which ones a source proposed, or `None` if all were. The others never count among the top."""
     blend: Floats
     """(pairs,): the noisy-or of the sources' weighted scores, in [0, 1]."""
-    columns: Sequence[str]
+    columns: Columns
     features: Floats
     """(columns, pairs)"""
-    known_tag_columns: Sequence[str]
-    """The columns whose meaning changes when tags are known. Only a stage for known tags may read them."""
+    known_tag_groups: Sequence[str]
+    """The groups of columns whose meaning changes when tags are known. Only their stage may read them."""
     known: Csr
     """(queries, tags). They stay among the candidates, so that the rest compare as they would without."""
-    affinity: TagAffinity | None
+    affinities: Sequence[TagAffinity]
     prior: Floats | None = None
     """(pairs,): the probabilities that need none of the user's posts to be held out, if the model has any."""
 
-    def build_table(self, logits: Floats, rows: Mask) -> tuple[list[str], Floats]:
+    def build_table(self, logits: Floats, rows: Mask | None, listwise: bool = True) -> tuple[Columns, Floats]:
         """Return all that a stage may read: the sources' features, and those that follow from the logits.
 
         Args:
             logits: (pairs,): the ranker's logits so far.
-            rows: (pairs,): which pairs to return.
+            rows: (pairs,): which pairs to return, or `None` for all.
+            listwise: Whether to include the features that follow from the logits.
 
         Returns:
             The names of the columns, and a (columns, chosen pairs) table.
         """
-        probabilities, chosen = sigmoid(logits), self.pairs.where(rows)
-        derived = name_columns(_LISTWISE_COLUMNS, self._compare_with_top(probabilities, rows, chosen))
+        table = self.features if rows is None else self.features.compress(rows, axis=1)
+        if not listwise:
+            return self.columns, table
+        probabilities = sigmoid(logits)
+        chosen, own = (
+            (self.pairs, probabilities) if rows is None else (self.pairs.where(rows), probabilities[rows])
+        )
+        derived = {_LISTWISE_COLUMNS: self._compare_with_top(probabilities, chosen, own)}
         if len(self.known.indices):
-            derived |= name_columns(_SURPRISE_COLUMNS, self._measure_surprise(probabilities, chosen))
-        table = [self.features.compress(rows, axis=1), np.array(list(derived.values()), np.float32)]
-        return [*self.columns, *derived], np.concatenate(table)
+            derived[_SURPRISE_COLUMNS] = self._measure_surprise(probabilities, chosen)
+        columns, added = stack_features(derived)
+        return self.columns + columns, np.concatenate([table, added])
+
+    def measure_affinity(self, tags: Ids, weights: Floats, pairs: Pairs) -> Features:
+        """Return how each pair goes with its query's (queries, n) weighted tags, as the sources see it."""
+        features: Features = {}
+        for affinity in self.affinities:
+            features |= affinity(tags, weights, pairs)
+        return features
 
     def top(self, probabilities: Floats, k: int) -> Ranking:
         """Return each query's `k` likeliest tags, among those that a source proposed."""
@@ -80,23 +111,14 @@ class Candidates:
             return Ranking.from_top_k(self.pairs.top_k(probabilities, k))
         return Ranking.from_top_k(self.pairs.where(self.proposed).top_k(probabilities[self.proposed], k))
 
-    def _compare_with_top(self, probabilities: Floats, rows: Mask, chosen: Pairs) -> Features:
+    def _compare_with_top(self, probabilities: Floats, chosen: Pairs, own: Floats) -> Features:
         """Return listwise features: how each chosen pair compares with its query's likeliest tags."""
-        top, own = self.top(probabilities, _N_TOP_CANDIDATES), probabilities[rows]
-        best, mass = top.scores[:, 0][chosen.rows], top.scores.sum(1)[chosen.rows]
-        places = chosen.positions_in(top.tags)
-        features = {
-            "chance": own,
-            "place": np.where(places < 0, _N_TOP_CANDIDATES, places),
-            "best": best,
-            "mass": mass,
-            "share of best": own / (best + np.float32(1e-9)),
-            "share of mass": own / (mass + np.float32(1e-9)),
-        }
-        if self.affinity:
-            tags = np.ascontiguousarray(top.tags[:, :_N_TOP_FOR_AFFINITY])
-            features |= self.affinity(tags, top.scores[:, :_N_TOP_FOR_AFFINITY], chosen)
-        return features
+        top = self.top(probabilities, _N_TOP_CANDIDATES)
+        features = dict(
+            zip(LISTWISE_FEATURES, compare_with_top(chosen, own, top.tags, top.scores), strict=True)
+        )
+        tags, weights = top.tags[:, :_N_TOP_FOR_AFFINITY].copy(), top.scores[:, :_N_TOP_FOR_AFFINITY]
+        return features | self.measure_affinity(tags, weights, chosen)
 
     def _measure_surprise(self, probabilities: Floats, chosen: Pairs) -> Features:
         """Return features of the known tags, each weighted by how far the ranker failed to predict it."""
@@ -104,9 +126,7 @@ class Candidates:
         places, surprise = self.pairs.positions_in(known), (known >= 0).astype(np.float32)
         surprise[self.pairs.rows[places >= 0], places[places >= 0]] -= probabilities[places >= 0]
         features = {"greatest": surprise.max(1)[chosen.rows], "total": surprise.cumsum(1)[:, -1][chosen.rows]}
-        if self.affinity:
-            features |= self.affinity(known, surprise, chosen)
-        return features
+        return features | self.measure_affinity(known, surprise, chosen)
 
 
 class RowFilter(NamedTuple):
@@ -117,8 +137,10 @@ class RowFilter(NamedTuple):
     for_known_tags: Annotated[bool, Stored("beside_known")] = False
     """Whether the stage is only for queries with known tags. It leaves those tags themselves alone."""
 
-    def select(self, candidates: Candidates, logits: Floats) -> Mask:
-        """Return which of the pairs pass."""
+    def select(self, candidates: Candidates, logits: Floats) -> Mask | None:
+        """Return which of the pairs pass, or `None` if any pair would."""
+        if self == ALL_ROWS:
+            return None
         rows = logits >= self.min_logit
         if self.for_known_tags:
             pairs, known = candidates.pairs, candidates.known
@@ -126,17 +148,32 @@ class RowFilter(NamedTuple):
         return rows
 
 
+ALL_ROWS = RowFilter(-np.inf)
+
+
 @dataclass(frozen=True)
 class Stage:
-    """Boosted trees that add a correction to the logits of some candidates."""
+    """Boosted trees or a network, which add a correction to the logits of some candidates."""
 
     row_filter: Annotated[RowFilter, Stored("remit")]
     columns: Annotated[Strings, Stored("columns")]
-    forest: Annotated[BoostedTrees, Stored("forest")]
+    forest: Annotated[BoostedTrees | None, Stored("forest")]
+    network: Annotated[ScoringNetwork | None, Stored("network")] = None
+
+    def predict(self, names: Sequence[str], table: Floats) -> Floats:
+        """Return the correction for each pair of a (names, pairs) table."""
+        model = self.forest or self.network
+        assert model
+        return model.predict(select_columns(names, table, self.column_names))
 
     @cached_property
-    def column_names(self) -> tuple[str, ...]:
+    def column_names(self) -> Columns:
         return tuple(self.columns)
+
+    @cached_property
+    def is_listwise(self) -> bool:
+        """Whether it reads any feature that follows from the logits so far."""
+        return any(name.startswith((_LISTWISE_COLUMNS, _SURPRISE_COLUMNS)) for name in self.column_names)
 
 
 @dataclass(frozen=True)
@@ -174,34 +211,24 @@ class Ranker:
             if stage.row_filter.for_known_tags and not len(candidates.known.indices):
                 continue
             rows = stage.row_filter.select(candidates, logits)
-            names, table = candidates.build_table(logits, rows)
-            logits[rows] += stage.forest.predict(select_columns(names, table, stage.column_names))
+            logits[... if rows is None else rows] += stage.predict(
+                *candidates.build_table(logits, rows, stage.is_listwise)
+            )
         return logits
-
-
-def sigmoid(logits: Floats) -> Floats:
-    """Turn logits into probabilities, without overflow and without importing SciPy."""
-    probabilities: Floats = 1 / (1 + np.exp(-np.maximum(logits, -80)))
-    return probabilities
-
-
-def logit(probabilities: Floats) -> Floats:
-    """Turn probabilities into logits, which stay finite."""
-    clipped = np.minimum(np.maximum(probabilities, 1e-6), 1 - 1e-6)
-    logits: Floats = np.log(clipped / (1 - clipped))
-    return logits
 
 
 def select_columns(names: Sequence[str], table: Array, wanted: Sequence[str]) -> Array:
     """Return the wanted columns of a (names, pairs) table, with zeros for those that it lacks."""
-    positions, missing = _locate_columns(tuple(names), tuple(wanted))
+    positions, missing = locate_columns(tuple(names), tuple(wanted))
     selected = table.take(positions, axis=0)
-    selected[missing] = 0
+    if len(missing):
+        selected[missing] = 0
     return selected
 
 
 @lru_cache(maxsize=256)
-def _locate_columns(names: tuple[str, ...], wanted: tuple[str, ...]) -> tuple[Offsets, Offsets]:
+def locate_columns(names: Columns, wanted: Columns) -> tuple[Offsets, Offsets]:
+    """Return each wanted column's position among the names or -1, and which of the wanted ones are absent."""
     position_of = {name: position for position, name in enumerate(names)}
     positions = np.array([position_of.get(name, -1) for name in wanted], np.int64)
     return positions, np.flatnonzero(positions < 0)

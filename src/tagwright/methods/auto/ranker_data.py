@@ -16,6 +16,7 @@ from tagwright.arrays import Floats, Mask, Offsets
 from tagwright.core.dataset import Dataset, split_known_tags
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
+from tagwright.features.base import VIEW_TYPES
 from tagwright.features.encoders.view import DENSE
 from tagwright.features.media.base import OPTIONAL_VIEWS, SOUND, VISION_VIEWS
 from tagwright.features.near_duplicates import add_duplicate_groups, duplicate_groups, first_occurrence
@@ -23,15 +24,18 @@ from tagwright.features.views import Views
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.auto.ranker import Candidates
 from tagwright.methods.auto.sources import Sources, without_known_tags
+from tagwright.methods.base import is_small
+from tagwright.methods.fields import FIELDS
 from tagwright.methods.folds import Fold, find_eligible_tags, first_of_groups, plan_folds
 from tagwright.methods.proposals import map_batches
 
 _N_HELD_OUT = 20_000
-_N_WITH_KNOWN_TAGS = 10_000
+_N_WITH_KNOWN_TAGS = 6000
 _VALIDATION_SHARE = 0.15
 
 # The shares of the held-out posts that are used again in each degraded form.
 _DROP_FIELDS_SHARE = 0.15
+_DROP_TEXT_SHARE = 0.15
 _DROP_MEDIA_SHARE = 0.25
 _GIBBERISH_SHARE = 0.02
 
@@ -60,6 +64,16 @@ class LabelledBatch(NamedTuple):
         return weights[self.candidates.pairs.rows]
 
 
+class Examples(NamedTuple):
+    """Weighted examples for a stage, with the logits that it is to correct."""
+
+    table: Floats
+    """(columns, examples)"""
+    labels: Mask
+    weights: Floats
+    logits: Floats
+
+
 @dataclass
 class RankerSplit:
     """The batches for one part of the held-out posts, by the form in which the posts were queried."""
@@ -78,7 +92,7 @@ class RankerData:
     dataset: Dataset
     train: RankerSplit = field(default_factory=RankerSplit)
     validation: RankerSplit = field(default_factory=RankerSplit)
-    """The trees do not learn from these. They decide when to stop, and what accuracy to expect."""
+    """The stages do not learn from these. They decide when to stop, and what accuracy to expect."""
     duplicates: RankerSplit = field(default_factory=RankerSplit)
     """Duplicates of the posts on which accuracy is measured. They count towards that and nothing else."""
 
@@ -103,6 +117,8 @@ def collect_ranker_data(dataset: Dataset, fit_sources: FitSources, runtime: Runt
                 split.rows.append(rows)
                 split.intact += model.retrieve([posts])
                 split.degraded += model.retrieve(degrade(posts, random))
+                if not is_small(dataset):
+                    split.degraded += model.retrieve(_keep_only_context(posts, random))
                 split.with_known_tags += model.retrieve(add_known_tags(posts, known_share, random))
             data.duplicates.rows.append(duplicates)
             data.duplicates.intact += model.retrieve([without_known_tags(dataset.take(duplicates))])
@@ -128,8 +144,9 @@ class FoldModel:
             views, train = None, dataset.take(fold.train)
         else:
             train = replace(dataset, views={}).take(fold.train)
-            views, refitted = Views.fit(train.posts, list(dataset.views), runtime)
-            # An encoder's vectors and those of media cost too much to compute again.
+            names = [name for view in VIEW_TYPES for name in view.provides if name in dataset.views]
+            views, refitted = Views.fit(train.posts, names, runtime)
+            # The vectors of an encoder or of media, and what sources prepared, cost too much to redo.
             kept = {name: view for name, view in dataset.views.items() if name not in refitted}
             train = replace(train, views=refitted | {name: kept[name].take(fold.train) for name in kept})
             train = views.offer_vectorizer(train)
@@ -197,6 +214,15 @@ def add_known_tags(dataset: Dataset, share: float, random: np.random.Generator) 
         known, hidden = split_known_tags(posts.tags, n_known, random)
         copies.append(replace(posts, tags=hidden, known=known))
     return copies
+
+
+def _keep_only_context(dataset: Dataset, random: np.random.Generator) -> list[Dataset]:
+    """Return copies of some posts without their words. Unlike trees, a network needs many to rank such."""
+    if not (dataset.posts.has_text() and any(map(dataset.posts.has, FIELDS))):
+        return []
+    sample = _sample(dataset, _DROP_TEXT_SHARE, random)
+    wordless = replace(sample, posts=sample.posts.without("title", "text"))
+    return [wordless, _drop_fields(_sample(wordless, 0.5, random), random)]
 
 
 def _vary_media(dataset: Dataset, random: np.random.Generator) -> Iterator[Dataset]:

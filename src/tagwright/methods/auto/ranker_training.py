@@ -1,56 +1,56 @@
 """Fitting the ranker to its out-of-fold data, and measuring how well it does.
 
 Every step is regularised towards changing nothing, so a few posts leave the prior almost as it is, and many
-overrule it. LightGBM grows the trees, which are then copied into arrays: importing the library would double
-the time that a first suggestion takes.
+overrule it. A few posts get stages of boosted trees. Many get networks, which are then as accurate, and much
+quicker to fit and to apply.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import cycle
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import lightgbm
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from tagwright.arrays import Doubles, Floats, Mask, to_offsets
+from tagwright.arrays import Doubles, Floats, Mask
 from tagwright.core.calibration import HELD_OUT_K, HeldOut
 from tagwright.core.metrics import JudgedRanking
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
 from tagwright.core.strings import Strings
 from tagwright.features.near_duplicates import N_COPIES, duplicate_groups
-from tagwright.kernels.forests import BoostedTrees
+from tagwright.kernels.listwise import logit, sigmoid
 from tagwright.kernels.sparse import Csr
-from tagwright.methods.auto.ranker import Ranker, RowFilter, Stage, logit, select_columns, sigmoid
-from tagwright.methods.auto.ranker_data import LabelledBatch, RankerData, RankerSplit
+from tagwright.methods.auto.forest_training import ForestSize, fit_forest
+from tagwright.methods.auto.network_training import NetworkSize, fit_network
+from tagwright.methods.auto.ranker import ALL_ROWS, Ranker, RowFilter, Stage, select_columns
+from tagwright.methods.auto.ranker_data import Examples, LabelledBatch, RankerData, RankerSplit
+from tagwright.methods.auto.settings import needs_few_candidates
+from tagwright.methods.base import is_small
 
 
-class ForestSize(NamedTuple):
-    max_trees: int
-    n_leaves: int
-    learning_rate: float
-    parameters: Mapping[str, Any] = {}
-    """Any of LightGBM's that differ from the usual ones."""
+class _StagePlan(NamedTuple):
+    row_filter: RowFilter
+    size: ForestSize | NetworkSize
+    listwise: bool = True
 
 
-class Examples(NamedTuple):
-    """Weighted examples for boosting, with the logits that the trees are to correct."""
-
-    table: Floats
-    """(columns, examples)"""
-    labels: Mask
-    weights: Floats
-    logits: Floats
-
-
-_STAGES = (
-    (RowFilter(-np.inf), ForestSize(25, 15, 0.3)),  # A quick screen of every candidate.
-    (RowFilter(-5.0), ForestSize(300, 31, 0.1)),  # A careful look at those with a chance.
-    (RowFilter(-6.0, for_known_tags=True), ForestSize(100, 15, 0.12)),  # What the known tags add.
+# The first stage screens every candidate, the second looks closely at those with a chance, and the third
+# learns what the known tags add.
+_FOREST_STAGES = (
+    _StagePlan(ALL_ROWS, ForestSize(25, 15, 0.3)),
+    _StagePlan(RowFilter(-5.0), ForestSize(300, 31, 0.1)),
+    _StagePlan(RowFilter(-6.0, for_known_tags=True), ForestSize(100, 15, 0.12)),
 )
+_NETWORK_STAGES = (
+    _StagePlan(ALL_ROWS, NetworkSize(32, 2), listwise=False),
+    _StagePlan(RowFilter(-6.0), NetworkSize(128, 12)),
+    _StagePlan(RowFilter(-6.0, for_known_tags=True), NetworkSize(32, 6)),
+)
+_STAGES_FOR_FEW_CANDIDATES = (_NETWORK_STAGES[1]._replace(row_filter=ALL_ROWS), _NETWORK_STAGES[2])
 _FULL_SAMPLING_PROBABILITY = 0.04
 """A wrong candidate with a lower probability is sampled in proportion to it, and weighted up to match."""
 _MIN_SAMPLING_RATE = 0.03
@@ -66,22 +66,8 @@ _POSTS_TO_HALVE_PRIOR = 800
 _MIN_POSTS_TO_MEASURE = 20
 _FEW_POSTS = 500
 """With fewer, the validation part is too small to measure by, so the training part is measured too."""
-_EARLY_STOPPING_ROUNDS = 20
-_LIGHTGBM_PARAMETERS = {
-    "objective": "binary",
-    "max_depth": 9,
-    "min_sum_hessian_in_leaf": 10,
-    "lambda_l2": 100,
-    "feature_fraction": 0.4,
-    "path_smooth": 300,
-    "max_bin": 47,
-    "use_missing": False,
-    "deterministic": True,
-    "force_col_wise": True,
-    "verbosity": -1,
-}
 
-Sample = tuple[list[str], Examples]
+Sample = tuple[Sequence[str], Examples]
 """Examples from one batch, with the names of their columns."""
 
 
@@ -92,12 +78,13 @@ def fit_ranker(data: RankerData, pretrained: tuple[Stage, ...], runtime: Runtime
     noise. So the pretrained ones must gain more than a standard error, and the model's own must not lose.
     """
     ranker = _calibrate(data.train.intact, len(data.dataset))
-    for number, (row_filter, size) in enumerate(_STAGES):
-        validation = data.validation.with_known_tags if row_filter.for_known_tags else []
-        if pretrained and row_filter.for_known_tags:
+    networks = _STAGES_FOR_FEW_CANDIDATES if needs_few_candidates(data.dataset) else _NETWORK_STAGES
+    for number, plan in enumerate(_FOREST_STAGES if is_small(data.dataset) else networks):
+        validation = data.validation.with_known_tags if plan.row_filter.for_known_tags else []
+        if pretrained and plan.row_filter.for_known_tags:
             gain, error = _measure_gain(ranker, pretrained, data.train.with_known_tags + validation, runtime)
             ranker = ranker.with_stages(*pretrained) if gain > error else ranker
-        stage = _fit_stage(ranker, data, row_filter, size, runtime.spawn(number))
+        stage = _fit_stage(ranker, data, plan, runtime.spawn(number))
         if stage and _measure_gain(ranker, [stage], validation, runtime)[0] >= 0:
             ranker = ranker.with_stages(stage)
     return ranker
@@ -162,17 +149,21 @@ def _list_calibration_columns(batch: LabelledBatch) -> tuple[Floats, Floats, Mas
     )
 
 
-def _fit_stage(
-    ranker: Ranker, data: RankerData, row_filter: RowFilter, size: ForestSize, runtime: Runtime
-) -> Stage | None:
-    """Fit trees that correct the ranker so far, or return `None` if a split has no right candidate."""
-    train = sample_examples(data.train, ranker, row_filter, runtime)
-    validation = sample_examples(data.validation, ranker, row_filter, runtime)
-    if not all(any(examples.labels.any() for _, examples in samples) for samples in (train, validation)):
+def _fit_stage(ranker: Ranker, data: RankerData, plan: _StagePlan, runtime: Runtime) -> Stage | None:
+    """Fit a stage that corrects the ranker so far, or return `None` if a split has no right candidate."""
+    splits = [
+        sample_examples(split, ranker, plan.row_filter, runtime, plan.listwise)
+        for split in (data.train, data.validation)
+    ]
+    if not all(any(examples.labels.any() for _, examples in samples) for samples in splits):
         return None
-    columns = sorted({name for names, _ in train for name in names})
-    forest = fit_forest(join_samples(train, columns), join_samples(validation, columns), size, runtime)
-    return Stage(row_filter, Strings.build(columns), forest)
+    columns = sorted({name for names, _ in splits[0] for name in names})
+    train, validation = (join_samples(samples, columns) for samples in splits)
+    stage = partial(Stage, plan.row_filter, Strings.build(columns))
+    if isinstance(plan.size, ForestSize):
+        return stage(fit_forest(train, validation, plan.size, runtime))
+    network = fit_network(train, validation, plan.size, runtime)
+    return stage(None, network) if network else None
 
 
 def _measure_gain(
@@ -198,7 +189,7 @@ def _measure_ndcg(ranker: Ranker, batch: LabelledBatch) -> Doubles:
 
 
 def sample_examples(
-    split: RankerSplit, ranker: Ranker, row_filter: RowFilter, runtime: Runtime
+    split: RankerSplit, ranker: Ranker, row_filter: RowFilter, runtime: Runtime, listwise: bool = True
 ) -> list[Sample]:
     """Take every right candidate that passes the filter, and a weighted sample of the wrong ones."""
     batches = split.with_known_tags if row_filter.for_known_tags else split.intact + split.degraded
@@ -209,10 +200,14 @@ def sample_examples(
         logits = ranker.predict_logits(candidates)
         rates = (sigmoid(logits) / _FULL_SAMPLING_PROBABILITY).clip(_MIN_SAMPLING_RATE, 1)
         rates = np.where(labels, 1, rates)
-        rows = row_filter.select(candidates, logits) & (runtime.random(number).random(len(rates)) < rates)
-        names, table = candidates.build_table(logits, rows)
+        rows = runtime.random(number).random(len(rates)) < rates
+        if (passes := row_filter.select(candidates, logits)) is not None:
+            rows &= passes
+        names, table = candidates.build_table(logits, rows, listwise)
         if not row_filter.for_known_tags:
-            readable = [name for name in names if name not in candidates.known_tag_columns]
+            readable = tuple(
+                name for name in names if name.partition(":")[0] not in candidates.known_tag_groups
+            )
             names, table = readable, select_columns(names, table, readable)
         weights = np.reciprocal(rates[rows]) * batch.weights()[rows]
         return names, Examples(table, labels[rows], weights, logits[rows])
@@ -221,58 +216,11 @@ def sample_examples(
 
 
 def join_samples(samples: list[Sample], columns: list[str]) -> Examples:
-    """Concatenate the samples. The list is emptied, so that they are not held while the trees grow."""
-    parts = [part._replace(table=select_columns(names, part.table, columns)) for names, part in samples]
-    samples.clear()
-    return Examples(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
-
-
-def fit_forest(
-    train: Examples, validation: Examples | None, size: ForestSize, runtime: Runtime
-) -> BoostedTrees:
-    """Grow boosted trees for as long as they lower the log loss on any validation examples."""
-    parameters = _LIGHTGBM_PARAMETERS | {
-        "learning_rate": size.learning_rate,
-        "num_leaves": size.n_leaves,
-        "num_threads": runtime.threads,
-        "seed": int(runtime.random().integers(2**31)),
-        **size.parameters,
-    }
-    train_set, *validation_sets = (
-        lightgbm.Dataset(part.table.T, part.labels, weight=part.weights, init_score=part.logits)
-        for part in filter(None, (train, validation))
-    )
-    with runtime.progress("Learning to rank", size.max_trees) as advance:
-        callbacks: list[Any] = [lambda _: advance(1)]
-        if validation:
-            callbacks.append(lightgbm.early_stopping(_EARLY_STOPPING_ROUNDS, verbose=False))
-        booster = lightgbm.train(parameters, train_set, size.max_trees, validation_sets, callbacks=callbacks)
-    return export_forest(booster)
-
-
-def export_forest(booster: lightgbm.Booster) -> BoostedTrees:
-    """Copy LightGBM's trees into arrays that give the same raw predictions."""
-    trees = [list(_walk_tree(tree["tree_structure"])) for tree in booster.dump_model()["tree_info"]]
-    roots = to_offsets([len(tree) for tree in trees])[:-1]
-    nodes = [node for tree in trees for node, _, _ in tree]
-    depths = [tree[-1][1] for tree in trees]
-    left_children = [root + left for root, tree in zip(roots, trees, strict=True) for _, _, left in tree]
-    # Rounded down to 32 bits, a threshold splits 32-bit values exactly as it did in 64.
-    exact = np.array([node.get("threshold", np.inf) for node in nodes], np.float64)
-    nearest = exact.astype(np.float32)
-    return BoostedTrees(
-        roots.astype(np.uint32),
-        np.array(depths, np.int32),
-        np.array([node.get("split_feature", 0) for node in nodes], np.uint32),
-        np.where(nearest > exact, np.nextafter(nearest, np.float32(-np.inf)), nearest),
-        np.array(left_children, np.uint32),
-        np.array([node.get("leaf_value", 0) for node in nodes], np.float32),
-    )
-
-
-def _walk_tree(root: dict[str, Any]) -> Iterator[tuple[dict[str, Any], int, int]]:
-    """Yield the nodes breadth first, each with its depth and its left child's position (a leaf's own)."""
-    queue = [(root, 0)]
-    for position, (node, depth) in enumerate(queue):
-        yield node, depth, len(queue) if "left_child" in node else position
-        queue += [(node[side], depth + 1) for side in ("left_child", "right_child") if side in node]
+    """Concatenate the samples. The list is emptied on the way, so that they are never held twice."""
+    labels, weights, logits = map(np.concatenate, zip(*(part[1:] for _, part in samples), strict=True))
+    table, stop = np.empty((len(columns), len(labels)), np.float32), len(labels)
+    while samples:
+        names, part = samples.pop()
+        table[:, stop - len(part.labels) : stop] = select_columns(names, part.table, columns)
+        stop -= len(part.labels)
+    return Examples(table, labels, weights, logits)

@@ -9,10 +9,13 @@ from pydantic import BeforeValidator, Field
 from tagwright.core.dataset import Dataset
 from tagwright.core.extras import require_extra
 from tagwright.errors import SettingsError
+from tagwright.methods.base import is_small
 from tagwright.methods.registry import AUTO_SOURCES, find_method
 from tagwright.methods.settings import Range, Settings, suggest_name
 
 logger = logging.getLogger(__name__)
+
+_FEW_TAGS = 1024
 
 
 def _split_names(names: Any) -> Any:
@@ -99,6 +102,11 @@ def select_sources(dataset: Dataset, settings: AutoSettings) -> list[str]:
         if not _describe_unmet_need(name, dataset, settings)
         and (name in settings.include or find_method(name).role.suits(dataset))
     ]
+
+
+def needs_few_candidates(dataset: Dataset) -> bool:
+    """Return whether the posts are so many and the tags so few that the sources rank the right ones high."""
+    return len(dataset.vocabulary) <= _FEW_TAGS and not is_small(dataset)
 
 
 def check_sources(selected: list[str], dataset: Dataset, settings: AutoSettings) -> None:

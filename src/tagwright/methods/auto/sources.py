@@ -1,5 +1,6 @@
 """The first step of `auto`: the fitted sources, and retrieving their candidates and features."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -10,6 +11,7 @@ import numpy as np
 from tagwright.arrays import (
     Array,
     Arrays,
+    Floats,
     Ids,
     Mask,
     Stored,
@@ -21,18 +23,20 @@ from tagwright.arrays import (
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import PADDING
 from tagwright.core.runtime import Runtime
+from tagwright.kernels.listwise import noisy_or
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Pairs
 from tagwright.methods.auto.prior import COLLECTION_COLUMNS, Prior, weigh_beside_prior
-from tagwright.methods.auto.ranker import QUERY_COLUMNS, Candidates, name_columns
+from tagwright.methods.auto.ranker import QUERY_COLUMNS, Candidates, Columns, locate_columns, stack_features
 from tagwright.methods.auto.settings import AutoSettings
-from tagwright.methods.base import Method
-from tagwright.methods.proposals import Features, Proposal, TagAffinity
+from tagwright.methods.base import Method, Role
+from tagwright.methods.proposals import Features, Proposal
 from tagwright.methods.registry import find_method
 from tagwright.methods.settings import Settings
 
 _DEPTH = 100
 """How many tags each source ranks."""
+_QUERY_FEATURES = ("title characters", "text characters", "terms", "terms a character", "known tags")
 
 # In a model file, a source's arrays are named "panel.NAME.*", and its method's "panel.NAME.method.*".
 # These strings are part of the format.
@@ -73,16 +77,26 @@ class Sources:
 
     @classmethod
     def fit(
-        cls, names: Sequence[str], settings: AutoSettings, dataset: Dataset, runtime: Runtime, use_prior: bool
+        cls,
+        names: Sequence[str],
+        settings: AutoSettings,
+        dataset: Dataset,
+        runtime: Runtime,
+        use_prior: bool,
+        candidate_share: float = 1,
     ) -> Self:
-        """Fit the named methods, one after another."""
+        """Fit the named methods. Each ranks and proposes `candidate_share` of its usual number of tags."""
         prior = Prior.fit(dataset, has_text="word-match" in names) if use_prior else None
         sources, weights_in_prior = [], weigh_beside_prior(names, bool(prior and prior.ranker))
+        methods = _fit_methods(names, settings, dataset, runtime)
+        any_proposes = any(method.role.n_candidates for method in methods.values())
         for order, name in enumerate(names):
-            method = find_method(name).fit(dataset, settings.source_settings(name), runtime)
+            method = methods[name]
             separates = True if method.reads_known_tags and not method.needs_known_tags else None
             role, in_prior = method.role, weights_in_prior.get(name)
-            sources.append(Source(method, order, role.n_candidates, _DEPTH, role.weight, separates, in_prior))
+            n_candidates = math.ceil(candidate_share * (role if any_proposes else Role()).n_candidates)
+            depth = math.ceil(candidate_share * _DEPTH) if n_candidates else 0
+            sources.append(Source(method, order, n_candidates, depth, role.weight, separates, in_prior))
         return cls(tuple(sources), prior)
 
     def retrieve(
@@ -124,35 +138,33 @@ class Sources:
             pairs = Pairs.distinct(np.concatenate([tags, extra_tags], axis=1))
             proposed = pairs.positions_in(tags) >= 0
 
-        columns = name_columns(QUERY_COLUMNS, _describe_queries(queries, pairs))
+        groups = {QUERY_COLUMNS: _describe_queries(queries, pairs)}
         if self.prior:
-            columns |= name_columns(COLLECTION_COLUMNS, self.prior.describe(pairs.columns))
-        known_tag_columns: list[str] = []
-        beside_prior: list[Array] = []
-        all_wrong = np.ones(len(pairs.rows), np.float32)
-        for source, proposal in by_source:
-            features = proposal.features(pairs)
-            named = name_columns(source.method.name, features)
-            columns |= named
-            if source.method.needs_known_tags:
-                known_tag_columns += named
-            all_wrong *= 1 - source.weight * features["score"]
-            if source.weight_in_prior:
-                beside_prior.append(source.weight_in_prior * features["score"])
-
+            groups[COLLECTION_COLUMNS] = self.prior.describe(pairs.columns)
+        groups |= {source.method.name: proposal.features(pairs) for source, proposal in by_source}
+        columns, table = stack_features(groups)
+        score_columns, weights = self._blend
         candidates = Candidates(
             pairs=pairs,
             proposed=proposed,
-            blend=1 - all_wrong,
-            columns=list(columns),
-            features=np.array(list(columns.values()), np.float32),
-            known_tag_columns=known_tag_columns,
+            blend=noisy_or(table, locate_columns(columns, score_columns)[0], weights),
+            columns=columns,
+            features=table,
+            known_tag_groups=self._known_tag_groups,
             known=queries.known,
-            affinity=self._affinity,
+            affinities=[proposal.affinity for proposal in proposals if proposal.affinity],
         )
+
+        beside_prior: list[Array] = [
+            source.weight_in_prior * groups[source.method.name]["score"]
+            for source in self.items
+            if source.weight_in_prior
+        ]
         if self.prior and self.prior.ranker:
             beside_prior.append(self.prior.ranker.predict(candidates))
-        return replace(candidates, prior=reduce(_noisy_or, beside_prior)) if beside_prior else candidates
+        return (
+            replace(candidates, prior=reduce(_combine_chances, beside_prior)) if beside_prior else candidates
+        )
 
     def dump_settings(self) -> dict[str, dict[str, Any]]:
         """Return each source's own settings by its name, without those that all methods share."""
@@ -180,8 +192,14 @@ class Sources:
         return from_arrays(cls, state, items=tuple(sorted(sources, key=lambda source: source.order)))
 
     @cached_property
-    def _affinity(self) -> TagAffinity | None:
-        return next(filter(None, (source.method.tag_affinity() for source in self)), None)
+    def _blend(self) -> tuple[Columns, Floats]:
+        """The column of each source's score, and its weight."""
+        columns = tuple(f"{source.method.name}: score" for source in self)
+        return columns, np.array([source.weight for source in self], np.float32)
+
+    @cached_property
+    def _known_tag_groups(self) -> list[str]:
+        return [source.method.name for source in self if source.method.needs_known_tags]
 
 
 def without_known_tags(dataset: Dataset) -> Dataset:
@@ -189,7 +207,23 @@ def without_known_tags(dataset: Dataset) -> Dataset:
     return replace(dataset, known=Csr.empty(len(dataset), dataset.known.width))
 
 
-def _noisy_or(first: Array, second: Array) -> Array:
+def _fit_methods(
+    names: Sequence[str], settings: AutoSettings, dataset: Dataset, runtime: Runtime
+) -> dict[str, Method]:
+    """Fit the methods one after another, to save memory. Those that use one thread run beside the others."""
+
+    def fit(queue: Sequence[str], runtime: Runtime) -> dict[str, Method]:
+        return {
+            name: find_method(name).fit(dataset, settings.source_settings(name), runtime) for name in queue
+        }
+
+    beside = [name for name in names if find_method(name).role.single_threaded]
+    jobs = [([name for name in names if name not in beside], runtime), (beside, runtime.quiet())]
+    first, second = runtime.map(lambda job: fit(*job), jobs)
+    return first | second
+
+
+def _combine_chances(first: Array, second: Array) -> Array:
     return np.asarray(first + second - first * second, np.float32)
 
 
@@ -206,20 +240,16 @@ def _propose_separately(source: Source, queries: Dataset, runtime: Runtime) -> P
         added = {f"{name} with known tags": values for name, values in with_known.features(pairs).items()}
         return by_post.features(pairs) | added
 
-    return Proposal(by_post.ranking, features)
+    return by_post._replace(features=features)
 
 
 def _describe_queries(queries: Dataset, pairs: Pairs) -> Features:
     """Return the features that tell the ranker how much each query offers to go by."""
-    title, text = (
-        np.fromiter(map(len, queries.posts.strings(field)), np.int64) for field in ("title", "text")
-    )
-    n_terms = queries.views["tfidf"].lengths()
-    by_query = {
-        "title characters": title,
-        "text characters": text,
-        "terms": n_terms,
-        "terms a character": n_terms / (title + text + 1),
-        "known tags": queries.known.lengths(),
-    }
-    return {name: values[pairs.rows] for name, values in by_query.items()}
+    lengths = (map(len, queries.posts.strings(field)) for field in ("title", "text"))
+    counts = (rows.lengths().tolist() for rows in (queries.views["tfidf"], queries.known))
+    by_query = [
+        (title, text, n_terms, n_terms / (title + text + 1), n_known)
+        for title, text, n_terms, n_known in zip(*lengths, *counts, strict=True)
+    ]
+    table = np.array(by_query, np.float32).reshape(-1, len(_QUERY_FEATURES)).T.take(pairs.rows, axis=1)
+    return dict(zip(_QUERY_FEATURES, table, strict=True))

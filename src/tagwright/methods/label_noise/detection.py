@@ -21,8 +21,9 @@ from sklearn.linear_model import LogisticRegression
 from tagwright.arrays import Array, Doubles, Floats, Ids, Mask, Offsets
 from tagwright.core.dataset import Dataset
 from tagwright.core.runtime import Runtime
-from tagwright.methods.auto.ranker import sigmoid
-from tagwright.methods.auto.ranker_training import Examples, ForestSize, fit_forest
+from tagwright.kernels.listwise import sigmoid
+from tagwright.methods.auto.forest_training import ForestSize, fit_forest
+from tagwright.methods.auto.ranker_data import Examples
 from tagwright.methods.auto.settings import AutoSettings
 from tagwright.methods.label_noise.careless_posts import score_careless_tags
 from tagwright.methods.label_noise.noise_data import MIN_POSTS, NoiseData, PairKind, collect_noise_data

@@ -17,7 +17,8 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import PADDING
 from tagwright.core.runtime import Runtime
 from tagwright.errors import DataError
-from tagwright.methods.auto.ranker import Candidates, Ranker, name_columns, select_columns, sigmoid
+from tagwright.kernels.listwise import sigmoid
+from tagwright.methods.auto.ranker import Candidates, Ranker, name_columns, select_columns
 from tagwright.methods.auto.settings import AutoSettings, check_sources, select_sources
 from tagwright.methods.auto.sources import Sources, without_known_tags
 from tagwright.methods.folds import partition_folds
@@ -150,11 +151,10 @@ def _compare_with_other_tags(
         "support": (support[pairs.rows] * is_other).sum(1),
         "best support": support[pairs.rows].max(1, where=is_other, initial=0),
     }
-    if candidates.affinity:
-        others = np.ascontiguousarray(others)
-        features |= candidates.affinity(others, present.astype(np.float32), pairs)
-        unforeseen = candidates.affinity(others, present - support, pairs)
-        features |= {f"unforeseen {name}": values for name, values in unforeseen.items()}
+    others = np.ascontiguousarray(others)
+    features |= candidates.measure_affinity(others, present.astype(np.float32), pairs)
+    unforeseen = candidates.measure_affinity(others, present - support, pairs)
+    features |= {f"unforeseen {name}": values for name, values in unforeseen.items()}
     return name_columns("other tags", features)
 
 

@@ -1,4 +1,4 @@
-"""Three small models of a post's terms: tag centroids, association rules and a shallow network."""
+"""Two small models of a post's terms: tag centroids and association rules."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -7,20 +7,23 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Floats, Ids, Stored
+from tagwright.arrays import Floats, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.mlp import Mlp, train_mlp
-from tagwright.kernels.retrieval import RULE_FEATURES, build_inverted_index, rule_features, search_index
+from tagwright.kernels.retrieval import (
+    RULE_FEATURES,
+    Postings,
+    build_inverted_index,
+    rule_features,
+    search_index,
+)
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Pairs
-from tagwright.methods.algebra import group_sums, tag_centroids, take_columns
-from tagwright.methods.base import CONTENT, Card, Method, Proposer, Role
-from tagwright.methods.fields import FieldColumns
+from tagwright.methods.algebra import group_sums, tag_centroids
+from tagwright.methods.base import CONTENT, Card, Method, Proposer, Role, is_small
 from tagwright.methods.proposals import Features, Proposal, rank_in_chunks
 from tagwright.methods.settings import Between, Settings
-from tagwright.methods.sources.popularity import Popularity
 
 _QUERIES_PER_JOB = 2048
 
@@ -28,10 +31,6 @@ _RULE_PRIOR_POSTS = 3
 """A rule's confidence is smoothed as if its term were in this many more posts, without tags."""
 _MIN_RULE_CONFIDENCE = 0.02
 _UNLIMITED_BUDGET = 2**62
-
-_SOFTMAX_TAGS = 1024
-_MIN_SOFTMAX_COVERAGE = 0.95
-_MAX_SOFTMAX_POSTS = 200_000
 
 
 class CentroidSettings(Settings):
@@ -51,7 +50,7 @@ class Centroid(Method):
         "common a tag is. Its search is approximate, like that of `neighbours`.",
     )
     Settings = CentroidSettings
-    role = Role(n_candidates=25, weight=0.3)
+    role = Role(n_candidates=25, weight=0.3, suits=is_small)
     views = ("tfidf",)
     needs = (CONTENT,)
 
@@ -89,7 +88,7 @@ class Triggers(Proposer):
     counts_features = True
 
     settings: TriggersSettings
-    rules: Annotated[Csr, Stored("rules")]
+    rules: Annotated[Postings, Stored("rules")]
     """(features, tags), unsorted: the square of the share of the feature's posts that have the tag."""
     support: Annotated[Floats, Stored("support")]
     """(features,): how many posts have each feature."""
@@ -101,7 +100,7 @@ class Triggers(Proposer):
         counts = group_sums(dataset.tags, posts_by_feature, settings.rules, runtime, "Finding telling words")
         confidence = counts.values / (support + _RULE_PRIOR_POSTS).repeat(counts.lengths())
         rules = counts._replace(values=confidence * confidence).where(confidence > _MIN_RULE_CONFIDENCE)
-        return cls(settings, rules, support)
+        return cls(settings, Postings.pack(rules), support)
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         terms = queries.views["tfidf"]
@@ -113,66 +112,6 @@ class Triggers(Proposer):
             return found | {"score": score}
 
         # A tag's score is the Euclidean norm of its rules' confidences, each times its term's weight.
-        squares = terms._replace(values=terms.values**2)
+        squares = Csr(terms.indptr, terms.indices, terms.values * terms.values, terms.width)
         best = Ranking.from_top_k(search_index(self.rules, squares, _UNLIMITED_BUDGET, k))
         return Proposal(Ranking(best.tags, np.sqrt(best.scores)), features)
-
-
-class SoftmaxSettings(Settings):
-    width: Annotated[int, Between(32, 512, log=True)] = Field(
-        128, ge=1, le=1024, description="The number of hidden units."
-    )
-    passes: Annotated[int, Between(2, 20, log=True)] = Field(
-        4, ge=1, le=200, description="How many times training visits each post."
-    )
-    tags: int = Field(
-        _SOFTMAX_TAGS, ge=1, description="How many of the commonest tags it learns. More take longer."
-    )
-
-
-def _suits_softmax(dataset: Dataset) -> bool:
-    """Return whether its tags cover nearly all uses, and the posts are few enough for its one thread."""
-    uses = np.sort(dataset.tags.column_counts())
-    covered = uses[-_SOFTMAX_TAGS:].sum() >= _MIN_SOFTMAX_COVERAGE * uses.sum()
-    return bool(covered) and len(dataset) <= _MAX_SOFTMAX_POSTS
-
-
-@dataclass(frozen=True)
-class Softmax(Method):
-    """A network with one hidden layer, in which the tags share what they learn and compete for a post."""
-
-    name = "softmax"
-    summary = "Learns the commonest tags with one hidden layer over the words, user, category and item."
-    card = Card(
-        "Choose it for up to about a thousand tags that depend on each other or on the user. It trains on "
-        "one thread. `auto` uses it where its tags make up 95% of all uses, on at most 200,000 posts.",
-    )
-    Settings = SoftmaxSettings
-    role = Role(n_candidates=25, weight=0.4, suits=_suits_softmax)
-    views = ("tfidf",)
-    needs = (CONTENT,)
-
-    settings: SoftmaxSettings
-    columns: Annotated[FieldColumns, Stored("columns")]
-    network: Annotated[Mlp, Stored("network")]
-    tags: Annotated[Ids, Stored("tags")]
-    """(classes,): the tag of each of the network's outputs."""
-
-    @classmethod
-    def fit(cls, dataset: Dataset, settings: SoftmaxSettings, runtime: Runtime) -> Self:
-        columns, popularity, random = FieldColumns.fit(dataset), Popularity.fit(dataset), runtime.random()
-        features, tags = columns.features(dataset), popularity.commonest[: settings.tags].copy()
-        classes = take_columns(dataset.tags, tags)
-        rows = np.flatnonzero(classes.lengths()).astype(np.int32)
-        order = random.permuted(np.tile(rows, (settings.passes, 1)), axis=1).ravel()
-        network = Mlp.initialise(features.width, settings.width, popularity.shares[tags], random)
-        seeds = random.integers(2**64, size=len(order), dtype=np.uint64)
-        with runtime.progress("Training the network", None):
-            train_mlp(network, features, classes, order, seeds)
-        return cls(settings, columns, network.quantise(), tags)
-
-    def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
-        features = self.columns.features(queries)
-        return rank_in_chunks(
-            lambda rows: self.network.top_k(rows, self.tags, k), features, _QUERIES_PER_JOB, runtime
-        )

@@ -6,10 +6,12 @@ there are any, teach how often a mention of each tag was right.
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
+from pydantic import Field
 
 from tagwright.arrays import Array, Floats, Ids, Mask, Offsets, Stored, to_offsets
 from tagwright.core.dataset import Dataset
@@ -19,19 +21,26 @@ from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import Vocabulary
 from tagwright.features.text import split_texts
-from tagwright.kernels.name_match import NAME_FEATURES, Phrases, extract_ngrams, match_names
-from tagwright.kernels.retrieval import build_inverted_index, search_index
+from tagwright.kernels.name_match import (
+    NAME_FEATURES,
+    Phrases,
+    extract_ngrams,
+    list_distinct_ngrams,
+    match_names,
+)
+from tagwright.kernels.retrieval import Postings, build_inverted_index, search_index
 from tagwright.kernels.sparse import Csr, Indices
-from tagwright.kernels.tfidf import ABSENT, TermTable, index_terms
+from tagwright.kernels.tfidf import TermTable, index_terms
 from tagwright.kernels.top_k import Pairs
 from tagwright.methods.base import TAG_NAMES, Card, Proposer, Role
-from tagwright.methods.proposals import Features, Proposal, map_batches
+from tagwright.methods.proposals import BATCH_SIZE, Features, Proposal
 from tagwright.methods.settings import Settings
 
 MAX_POST_CHARACTERS = 20_000
 MAX_PHRASE_CHARACTERS = 400
+_MENTIONS = "mentions"
 _POSTS_FOR_IDF = 5000
-_POSTS_FOR_PRECISION = 50_000
+_POSTS_FOR_PRECISION = 60_000
 _PHRASES_PER_GRAM = 64
 _SHORTLIST = 96
 _LENGTH_POWER = 0.15
@@ -42,7 +51,6 @@ _MENTION_SHARE = 0.75
 """A post mentions a tag if it has this share of the name in one place."""
 _PRIOR_PRECISION = 0.2
 _PRIOR_MENTIONS = 2
-_DESCRIPTION_WEIGHT = 0.3
 
 
 class PostGrams(NamedTuple):
@@ -58,14 +66,6 @@ class PostGrams(NamedTuple):
         grams = extract_ngrams(split_texts((text[:MAX_POST_CHARACTERS] for text in texts), folding))
         return cls(grams.indptr, table.find(grams.hashes))
 
-    def to_csr(self, n_grams: int) -> Csr:
-        """Return a (posts, grams) matrix with a one for each gram that a post has."""
-        lengths = self.bounds[2::2] - self.bounds[:-2:2]
-        rows, found = np.arange(len(lengths)).repeat(lengths), self.grams != ABSENT
-        sets = Csr.from_pairs(rows[found], self.grams[found], len(lengths), n_grams)
-        sets.values[:] = 1
-        return sets
-
 
 @dataclass(frozen=True)
 class NameIndex:
@@ -75,7 +75,7 @@ class NameIndex:
     phrases: Annotated[Phrases, Stored("phrases")]
     tag_of_phrase: Annotated[Ids, Stored("tag_of_phrase")]
     """(phrases + 1,): the last is -1, for no phrase."""
-    postings: Annotated[Csr, Stored("postings")]
+    postings: Annotated[Postings, Stored("postings")]
     """(grams, phrases)"""
     rarity: Annotated[Floats, Stored("rarity")]
     """(tags,): the summed inverse document frequencies of the grams in each tag's name."""
@@ -100,18 +100,19 @@ class NameIndex:
             table,
             Phrases(phrases, starts, is_description),
             tag_of_phrase=np.append(np.arange(len(by_tag)).repeat(np.diff(starts)), -1).astype(np.int32),
-            postings=build_inverted_index(boosted),
+            postings=Postings.pack(build_inverted_index(boosted)),
             rarity=totals[starts[:-1]],
         )
 
     def search(self, grams: PostGrams, n_phrases: int) -> Pairs:
         """Pair each post with the tags of its `n_phrases` best-matching phrases."""
-        found = search_index(self.postings, grams.to_csr(self.postings.height), _PHRASES_PER_GRAM, n_phrases)
-        return Pairs.distinct(self.tag_of_phrase[found.ids])
+        queries = list_distinct_ngrams(*grams, self.phrases.ngrams.width)
+        found = search_index(self.postings, queries, _PHRASES_PER_GRAM, n_phrases)
+        return Pairs.distinct(self.tag_of_phrase.take(found.ids))
 
-    def match(self, grams: PostGrams, pairs: Pairs) -> Features:
-        """Measure how much of each pair's tag's best phrase its post holds, and where."""
-        return dict(zip(NAME_FEATURES, match_names(self.phrases, *grams, pairs), strict=True))
+    def match(self, grams: PostGrams, pairs: Pairs, facts: Floats) -> Features:
+        """Measure how much of each pair's tag's best phrase its post holds, and score that by the `facts`."""
+        return dict(zip(NAME_FEATURES, match_names(self.phrases, facts, *grams, pairs), strict=True))
 
 
 @dataclass(frozen=True)
@@ -126,10 +127,16 @@ class MentionCounts:
         counts = (np.bincount(tags, minlength=n_tags) for tags in (mentions, mentions[is_tagged]))
         return cls(*(count.astype(np.float32) for count in counts))
 
-    def precision(self, tags: Ids) -> Floats:
+    def precision(self) -> Floats:
         """Return the smoothed probability that a mention of each tag is right."""
         prior = _PRIOR_PRECISION * _PRIOR_MENTIONS
-        return (self.tagged[tags] + prior) / (self.mentioned[tags] + _PRIOR_MENTIONS)
+        return (self.tagged + prior) / (self.mentioned + _PRIOR_MENTIONS)
+
+
+class NameMatchSettings(Settings):
+    shortlist: int = Field(
+        _SHORTLIST, ge=1, le=10_000, description="At least this many names are compared closely with a post."
+    )
 
 
 @dataclass(frozen=True)
@@ -142,11 +149,12 @@ class NameMatch(Proposer):
         "Choose it where there is a vocabulary but few tagged posts, or none. Names are matched by "
         "character 4-grams, and tagged posts teach it which matches mislead.",
     )
-    role = Role(n_candidates=40, weight=0.7)
+    Settings = NameMatchSettings
+    role = Role(n_candidates=40, weight=0.7, settings={"shortlist": 32})
     needs = (TAG_NAMES,)
     needs_posts = False
 
-    settings: Settings
+    settings: NameMatchSettings
     index: Annotated[NameIndex, Stored("names")]
     anywhere: Annotated[MentionCounts, Stored("anywhere")]
     in_title: Annotated[MentionCounts, Stored("in_title")]
@@ -154,52 +162,64 @@ class NameMatch(Proposer):
     """(tags,): the share of each tag's posts that mentioned it."""
 
     @classmethod
-    def fit(cls, dataset: Dataset, settings: Settings, runtime: Runtime) -> Self:
+    def prepare(cls, dataset: Dataset, runtime: Runtime) -> Dataset:
+        mentions = _find_mentions(NameIndex.build(dataset.vocabulary, dataset.posts), dataset, runtime)
+        return replace(dataset, views={**dataset.views, _MENTIONS: mentions})
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: NameMatchSettings, runtime: Runtime) -> Self:
         index, n_tags = NameIndex.build(dataset.vocabulary, dataset.posts), len(dataset.vocabulary)
-
-        def find_mentions(batch: Dataset, _: Runtime) -> tuple[Array, Array, Array]:
-            grams = PostGrams.extract(batch.posts, index.table, batch.vocabulary.folding)
-            pairs = index.search(grams, _SHORTLIST)
-            match = index.match(grams, pairs)
-            mentioned, in_title = match["aligned"] >= _MENTION_SHARE, match["title aligned"] >= _MENTION_SHARE
-            return pairs.columns[mentioned], pairs.found_in(batch.tags)[mentioned], in_title[mentioned]
-
-        rows = runtime.random().permutation(len(dataset))[:_POSTS_FOR_PRECISION]
-        sample = replace(dataset, views={}).take(rows)
-        batches = map_batches(find_mentions, sample, runtime, "Matching names")
-        mentions, is_tagged, is_in_title = map(np.concatenate, zip(*batches, strict=True))
-        anywhere = MentionCounts.count(mentions, is_tagged, n_tags)
-        in_title = MentionCounts.count(mentions[is_in_title], is_tagged[is_in_title], n_tags)
-        recall = ((anywhere.tagged + 0.5) / (sample.tags.column_counts() + 1)).astype(np.float32)
+        mentions = dataset.views.get(_MENTIONS) or _find_mentions(index, dataset, runtime)
+        n_uses = dataset.tags.take(np.flatnonzero(mentions.lengths())).column_counts()
+        mentions = mentions.where(mentions.indices < n_tags)
+        tags, is_in_title = mentions.indices.view(np.int32), mentions.values > 0
+        is_tagged = Pairs(mentions.indptr, mentions.entry_rows(), tags).found_in(dataset.tags)
+        anywhere = MentionCounts.count(tags, is_tagged, n_tags)
+        in_title = MentionCounts.count(tags[is_in_title], is_tagged[is_in_title], n_tags)
+        recall = ((anywhere.tagged + 0.5) / (n_uses + 1)).astype(np.float32)
         return cls(settings, index, anywhere, in_title, recall)
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         grams = PostGrams.extract(queries.posts, self.index.table, queries.vocabulary.folding)
-        shortlist = self.index.search(grams, max(k, _SHORTLIST))
-        scores = self._score_match(self.index.match(grams, shortlist), shortlist.columns)["score"]
+        shortlist = self.index.search(grams, max(k, self.settings.shortlist))
+        scores = self.index.match(grams, shortlist, self._facts)["score"].copy()
         ranking = Ranking.from_top_k(shortlist.top_k(scores, k))
 
         def features(pairs: Pairs) -> Features:
-            match, tags = self.index.match(grams, pairs), pairs.columns
-            return {
-                **match,
-                **self._score_match(match, tags),
-                "times named": self.anywhere.mentioned[tags],
-                "recall": self.recall[tags],
-                "rarity": self.index.rarity[tags],
-                "best": ranking.scores[:, 0][pairs.rows],
+            return self.index.match(grams, pairs, self._facts) | {
+                "best": ranking.scores[:, 0].take(pairs.rows)
             }
 
         return Proposal(ranking, features)
 
-    def _score_match(self, match: Features, tags: Ids) -> Features:
-        """Combine a match anywhere, in the title and of the description, as independent chances."""
-        precision, title_precision = self.anywhere.precision(tags), self.in_title.precision(tags)
-        anywhere = ((match["share"] + match["aligned"]) / 2) ** 4
-        in_title = ((match["title share"] + match["title aligned"]) / 2) ** 4
-        described = _DESCRIPTION_WEIGHT * _PRIOR_PRECISION * match["description share"]
-        all_wrong = (1 - anywhere * precision) * (1 - in_title * title_precision) * (1 - described)
-        return {"score": 1 - all_wrong, "trust": precision, "title trust": title_precision}
+    @cached_property
+    def _facts(self) -> Floats:
+        """(tags, 5): what `match_names` needs to know of each tag."""
+        trusts = self.anywhere.precision(), self.in_title.precision()
+        return np.column_stack([*trusts, self.anywhere.mentioned, self.recall, self.index.rarity])
+
+
+def _find_mentions(index: NameIndex, dataset: Dataset, runtime: Runtime) -> Csr:
+    """Return the (posts, tags + 1) mentions in a sample of the posts: 1 if in the title, and otherwise 0.
+
+    The last column marks the posts of the sample.
+    """
+    n_tags = len(dataset.vocabulary)
+    no_facts = np.empty((n_tags, 0), np.float32)
+
+    def find(rows: Offsets) -> tuple[Array, Array, Array]:
+        grams = PostGrams.extract(dataset.posts.take(rows), index.table, dataset.vocabulary.folding)
+        pairs = index.search(grams, _SHORTLIST)
+        match = index.match(grams, pairs, no_facts)
+        found = match["aligned"] >= _MENTION_SHARE
+        return rows[pairs.rows[found]], pairs.columns[found], match["title aligned"][found] >= _MENTION_SHARE
+
+    sample = np.sort(runtime.random().permutation(len(dataset))[:_POSTS_FOR_PRECISION])
+    parts = runtime.map(find, np.array_split(sample, len(sample) // BATCH_SIZE + 1), "Matching names")
+    parts.append((sample, np.full(len(sample), n_tags), np.zeros(len(sample), np.bool_)))
+    rows, tags, is_in_title = map(np.concatenate, zip(*parts, strict=True))
+    order, indptr = rows.argsort(kind="stable"), to_offsets(np.bincount(rows, minlength=len(dataset)))
+    return Csr(indptr, tags[order].astype(np.uint32), is_in_title[order].astype(np.float32), n_tags + 1)
 
 
 def list_names(tag: int, vocabulary: Vocabulary) -> list[str]:
@@ -219,7 +239,9 @@ def _list_phrases(tag: int, vocabulary: Vocabulary) -> dict[str, bool]:
 def _compute_idf(table: TermTable, phrase_grams: Indices, posts: Posts, folding: Folding) -> Floats:
     """Return each gram's inverse document frequency, over the phrases and a sample of the posts."""
     sample = posts.take(range(0, len(posts), len(posts) // _POSTS_FOR_IDF + 1))
-    counts = PostGrams.extract(sample, table, folding).to_csr(len(table.hashes)).column_counts()
+    counts = list_distinct_ngrams(
+        *PostGrams.extract(sample, table, folding), len(table.hashes)
+    ).column_counts()
     counts += np.bincount(phrase_grams, minlength=len(counts))
     idf: Floats = np.log(2 * counts.max(initial=1) / counts).astype(np.float32)
     return idf

@@ -14,8 +14,11 @@ from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
 from tagwright.core.strings import KeyIndex, Strings
 from tagwright.kernels.retrieval import (
+    NEIGHBOUR_FEATURES,
+    Postings,
     build_inverted_index,
     count_votes,
+    neighbour_features,
     normalise_weights,
     search_index,
     top_voted,
@@ -29,7 +32,7 @@ from tagwright.methods.fields import find_hashes, index_field
 from tagwright.methods.proposals import Features, Neighbour, Proposal, TagEvidence
 from tagwright.methods.settings import Between, Settings
 
-_FEATURES_PER_POST = 128
+_FEATURES_PER_POST = 72
 _NO_TAG_WEIGHT = 0.01
 """The weight of an extra vote for no tag, which keeps the scores low when no post is similar."""
 _SECONDS_PER_YEAR = 365.25 * 86_400
@@ -80,31 +83,24 @@ class NeighbourVoting(Proposer):
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         found = self.find_neighbours(queries)
         neighbours, cosines = found.tags, found.scores
-        raw_weights = self.vote_weights(cosines)
-        weights = normalise_weights(raw_weights, _NO_TAG_WEIGHT)
+        weights = self.vote_weights(cosines)
 
         def features(pairs: Pairs) -> Features:
-            sharp = normalise_weights(raw_weights * raw_weights * raw_weights, 1e-20)
-            weightings = {"score": weights, "votes": np.sign(cosines), "sharp": sharp}
-            for name, similarity in self._compare_context(queries, neighbours).items():
-                weightings[name] = normalise_weights(raw_weights * similarity, _NO_TAG_WEIGHT)
-            # `first` is the place of the nearest neighbour that has the tag, or -1.
-            votes, first = count_votes(neighbours, np.array(list(weightings.values())), self.tags, pairs)
-            n_tags = (self.tags.indptr[neighbours + 1] - self.tags.indptr[neighbours]).astype(np.float32)
-            result: Features = dict(zip(weightings, votes, strict=True)) | {
-                "first voter": np.where(first < 0, neighbours.shape[1], first),
-                "nearest voter": cosines[pairs.rows, first] * (first >= 0),
-                "nearest": cosines[:, 0][pairs.rows],
-                "farthest": cosines[:, -1][pairs.rows],
-                "tags a voter": (weights * n_tags).sum(1)[pairs.rows],
-            }
-            if queries.posts.has("time"):
-                seconds = self.times[neighbours[pairs.rows, first]] - queries.posts.times()[pairs.rows]
-                years = np.abs(seconds) / _SECONDS_PER_YEAR
-                result["years to first voter"] = np.where(first >= 0, np.fmax(years + 1, 0), 0)
+            table = neighbour_features(neighbours, cosines, weights, _NO_TAG_WEIGHT, self.tags, pairs)
+            result: Features = dict(zip(NEIGHBOUR_FEATURES, table, strict=True))
+            if similarities := self._compare_context(queries, neighbours):
+                weightings = normalise_weights(weights * list(similarities.values()), _NO_TAG_WEIGHT)
+                # `first` is the place of the nearest neighbour that has the tag, or -1.
+                votes, first = count_votes(neighbours, weightings, self.tags, pairs)
+                result |= zip(similarities, votes, strict=True)
+                if queries.posts.has("time"):
+                    seconds = self.times[neighbours[pairs.rows, first]] - queries.posts.times()[pairs.rows]
+                    years = np.abs(seconds) / _SECONDS_PER_YEAR
+                    result["years to first voter"] = np.where(first >= 0, np.fmax(years + 1, 0), 0)
             return result
 
-        return Proposal(Ranking.from_top_k(top_voted(neighbours, weights, self.tags, k)), features)
+        shares = normalise_weights(weights, _NO_TAG_WEIGHT)
+        return Proposal(Ranking.from_top_k(top_voted(neighbours, shares, self.tags, k)), features)
 
     def explain(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[TagEvidence]:
         found = self.find_neighbours(query)
@@ -153,12 +149,12 @@ class Neighbours(NeighbourVoting):
         "however many posts there are.",
     )
     Settings = NeighboursSettings
-    role = Role(n_candidates=40, weight=0.4, settings={"budget": 40_000}, tuned=True)
+    role = Role(n_candidates=40, weight=0.4, settings={"budget": 20_000}, tuned=True)
     views = ("tfidf",)
     needs = (CONTENT,)
 
     settings: NeighboursSettings
-    index: Annotated[Csr, Stored("index")]
+    index: Annotated[Postings, Stored("index")]
     """(features, posts): an inverted index of each post's strongest features."""
 
     @classmethod
@@ -166,7 +162,9 @@ class Neighbours(NeighbourVoting):
         rows, features = np.arange(len(dataset)), dataset.views["tfidf"]
         identity = Csr.from_pairs(rows, rows, len(rows), len(rows))
         strongest = group_centroids(features, identity, _FEATURES_PER_POST, runtime, "Indexing posts")
-        return cls(settings, index=build_inverted_index(strongest), **cls.describe_posts(dataset))
+        return cls(
+            settings, index=Postings.pack(build_inverted_index(strongest)), **cls.describe_posts(dataset)
+        )
 
     def find_neighbours(self, queries: Dataset) -> Ranking:
         settings = self.settings

@@ -21,14 +21,13 @@ from tagwright.kernels.retrieval import (
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Pairs
 from tagwright.methods.algebra import group_sums, sort_indices
-from tagwright.methods.base import Card, Proposer, Role, any_field
+from tagwright.methods.base import Card, Proposer, Role, any_field, is_small
 from tagwright.methods.fields import find_hashes, index_field
 from tagwright.methods.proposals import (
     MAX_KNOWN_TAGS,
     MISSING,
     Features,
     Proposal,
-    TagAffinity,
     TagEvidence,
     UserHistory,
     all_pairs,
@@ -57,9 +56,8 @@ class Popularity:
 
     def rank(self, n_queries: int, k: int) -> Ranking:
         """Return the `k` commonest tags, repeated for each query."""
-        ranking, tags = Ranking.empty(n_queries, k), self.commonest[:k]
-        ranking.tags[:, : len(tags)], ranking.scores[:, : len(tags)] = tags, self.shares[tags]
-        return ranking
+        tags = self.commonest[None, :k]
+        return Ranking(tags.repeat(n_queries, 0), self.shares.take(tags).repeat(n_queries, 0)).cut(k)
 
 
 @dataclass(frozen=True)
@@ -143,9 +141,9 @@ class MostPopular(Proposer):
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         def features(pairs: Pairs) -> Features:
             tags = pairs.columns
-            found = {"score": self.popularity.shares[tags], "unused": self.counts[tags] == 0}
+            found = {"score": self.popularity.shares.take(tags), "unused": self.counts.take(tags) == 0}
             if self.trends is not None:
-                found["trend"] = self.trends[tags]
+                found["trend"] = self.trends.take(tags)
             return found
 
         return Proposal(self.popularity.rank(len(queries), k), features)
@@ -238,7 +236,7 @@ class MostPopularByCategory(Proposer):
     name = "mp-c"
     summary = "Suggests the most popular tags in the post's category, then in its language, then overall."
     card = Card("It is the baseline where each category or language has tags of its own.")
-    role = Role(n_candidates=8, weight=0.05)
+    role = Role(n_candidates=8, weight=0.05, suits=is_small)
     needs = (any_field("category", "lang"),)
 
     settings: Settings
@@ -314,7 +312,10 @@ class CoOccurrence(Proposer):
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         popular = self.popularity.rank(len(queries), k)
         if not len(queries.known.indices):
-            return Proposal(popular, lambda pairs: {"score": self.popularity.shares[pairs.columns]})
+            shares = self.popularity.shares
+            return Proposal(
+                popular, lambda pairs: {"score": shares.take(pairs.columns)}, self._measure_affinity
+            )
         known = queries.known.padded(MAX_KNOWN_TAGS)
         weights = (known >= 0).astype(np.float32)
 
@@ -329,10 +330,8 @@ class CoOccurrence(Proposer):
         voted = voted.drop(voted.found_in(queries.known)).cut(k)
         none_known = known[:, :1] < 0
         tags = np.where(none_known, popular.tags, voted.tags)
-        return Proposal(Ranking(tags, np.where(none_known, popular.scores, voted.scores)), features)
-
-    def tag_affinity(self) -> TagAffinity:
-        return self._measure_affinity
+        ranking = Ranking(tags, np.where(none_known, popular.scores, voted.scores))
+        return Proposal(ranking, features, self._measure_affinity)
 
     def _measure_affinity(self, tags: Ids, weights: Floats, pairs: Pairs) -> Features:
         measures = co_occurrence_features(self.partners, self.popularity.shares, tags, weights, pairs)

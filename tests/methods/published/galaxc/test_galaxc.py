@@ -13,8 +13,8 @@ from tagwright.methods.published.galaxc import search
 from tagwright.methods.published.galaxc.graph import NO_NODE, Graph, choose_neighbours
 from tagwright.methods.published.galaxc.network import GalaxcNetwork
 from tagwright.methods.published.galaxc.reranker import Links, Reranker, overlap_features, sigmoid
-from tagwright.methods.published.galaxc.settings import GalaxcSettings
-from tagwright.methods.published.galaxc.token_vectors import COSINE_SCALE, TokenVectors
+from tagwright.methods.published.galaxc.settings import COSINE_SCALE, WIDTH, GalaxcSettings
+from tagwright.methods.token_vectors import TokenSettings, TokenVectors
 from tagwright.storage.model import Model
 from tests.methods.corpus import best_tags, encode, fit, posts_of, rank, synthetic_posts
 
@@ -83,7 +83,10 @@ def test_token_vectors_memorise_even_random_tags_which_a_left_out_vector_partly_
     dataset = replace(dataset, tags=dataset.tags.take(np.random.default_rng(0).permutation(len(TRAIN))))
 
     def losses(n_epochs):
-        _, vectors = TokenVectors.fit(dataset, np.arange(len(TRAIN)), None, False, n_epochs, Runtime(1))
+        settings = TokenSettings(WIDTH, n_epochs, COSINE_SCALE, 256, 256, uses_names=False)
+        vectors = TokenVectors.fit(dataset, np.arange(len(TRAIN)), None, settings, Runtime(1))[
+            1
+        ].node_vectors()
         is_true = dataset.tags.to_scipy().toarray() > 0
         tables = (np.exp(COSINE_SCALE * each @ vectors.tags.T) for each in (vectors.posts, vectors.left_out))
         return [np.log1p((each * ~is_true).sum(1, keepdims=True) / each)[is_true].mean() for each in tables]

@@ -26,9 +26,9 @@ from tagwright.methods.published.galaxc.reranker import (
     sigmoid,
 )
 from tagwright.methods.published.galaxc.search import Clusters, Search
-from tagwright.methods.published.galaxc.settings import GalaxcSettings
-from tagwright.methods.published.galaxc.token_vectors import WIDTH, TokenVectors
+from tagwright.methods.published.galaxc.settings import COSINE_SCALE, WIDTH, GalaxcSettings
 from tagwright.methods.sources.vector_index import VectorIndex
+from tagwright.methods.token_vectors import TokenSettings, TokenVectors
 
 if TYPE_CHECKING:
     from tagwright.methods.published.galaxc.network import GalaxcNetwork
@@ -120,9 +120,17 @@ class Galaxc(Proposer):
         if dense := dataset.views.get("dense"):
             centre = dense.posts.sum(0) / np.float32(len(dataset) + 1)
             encoded = centre_vectors(dense.posts, centre), centre_vectors(dense.tag_vectors(), centre)
-        token_vectors, vectors = TokenVectors.fit(
-            dataset, split.train, encoded, settings.names, settings.token_passes, runtime.spawn(0)
+        tokens = TokenSettings(
+            WIDTH,
+            settings.token_passes,
+            COSINE_SCALE,
+            batch_size=256,
+            n_characters=256,
+            uses_names=settings.names,
         )
+        token_vectors, trainer = TokenVectors.fit(dataset, split.train, encoded, tokens, runtime.spawn(0))
+        vectors = trainer.node_vectors()
+        del trainer  # It holds every token's vector in 32 bits.
         nodes = Search.build(np.vstack([vectors.tags, vectors.posts]), runtime)
         network, tags = train_network(dataset, split, vectors, nodes, settings, runtime)
         reranker = Reranker.untrained(dataset.tags)

@@ -12,8 +12,7 @@ from torch.nn import functional as F
 from tagwright.arrays import Doubles, Floats, Ids
 from tagwright.kernels.linalg import l2_normalise
 from tagwright.methods.published.galaxc.graph import FANOUTS, N_NEIGHBOURS, NO_NODE
-from tagwright.methods.published.galaxc.settings import GalaxcSettings
-from tagwright.methods.published.galaxc.token_vectors import COSINE_SCALE
+from tagwright.methods.published.galaxc.settings import COSINE_SCALE, GalaxcSettings
 from tagwright.methods.trainer.weights import inference
 
 N_HOPS = len(FANOUTS)

@@ -9,6 +9,10 @@ from tagwright.methods.trainer.settings import Dropout, TrainerSettings
 
 _MAX_EPOCHS = 4
 
+WIDTH = 256
+COSINE_SCALE = 14
+"""The factor that turns the cosine of a post and a tag into a logit."""
+
 
 class GalaxcSettings(TrainerSettings):
     passes: int | None = Field(

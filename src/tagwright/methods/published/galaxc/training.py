@@ -20,8 +20,8 @@ from tagwright.methods.published.galaxc.graph import (
 from tagwright.methods.published.galaxc.network import GalaxcNetwork
 from tagwright.methods.published.galaxc.phases import FirstPhase, SecondPhase, SparseAdagrad
 from tagwright.methods.published.galaxc.search import Search
-from tagwright.methods.published.galaxc.settings import GalaxcSettings
-from tagwright.methods.published.galaxc.token_vectors import COSINE_SCALE, NodeVectors, log_prior
+from tagwright.methods.published.galaxc.settings import COSINE_SCALE, GalaxcSettings
+from tagwright.methods.token_vectors import NodeVectors, log_prior
 from tagwright.methods.trainer.trainer import Trainer, ValidationSplit
 from tagwright.methods.trainer.weights import seeded
 

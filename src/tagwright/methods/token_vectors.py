@@ -1,7 +1,8 @@
-"""GalaXC's input: token vectors that are learnt from the tags, as in the first module of DeepXML.
+"""Token vectors that are learnt from the tags, as in the first module of DeepXML (Dahiya and others, 2021).
 
 A post's vector is the weighted sum of its tokens' vectors. A tag's is that of the subwords of its name, plus
-a vector of its own, so a rare tag starts near the posts that mention it.
+a vector of its own, so a rare tag starts near the posts that mention it. They are GalaXC's input, and the
+whole of the method `token-vectors`.
 """
 
 from dataclasses import dataclass
@@ -22,18 +23,29 @@ from tagwright.kernels.subwords import extract_subwords
 from tagwright.kernels.text import Terms
 from tagwright.kernels.token_vectors import add_token_vectors, step_token_vectors
 
-WIDTH = 256
-COSINE_SCALE = 14
-"""The factor that turns the cosine of a post and a tag into a logit."""
 _SUBWORD_SHARE = 0.6
 """The subwords' share of the squared length of a post's weights."""
 _OWN_WEIGHT = 0.7
 """The weight of a tag's own vector, beside a name of length 1."""
 _SMALL_LENGTH = 0.1
 _RATE, _FIRST_SQUARE, _DROPOUT = 0.7, 0.01, 0.15
-_MAX_BATCH, _MIN_BATCHES, _N_NEGATIVES = 256, 8, 512
+_MIN_BATCHES, _NEGATIVES_PER_POST = 8, 2
 _LEAVE_OUT = 0.5
 """How much of a post's own steps `left_out` takes back. Other posts' steps have offset the rest."""
+
+
+class TokenSettings(NamedTuple):
+    """How token vectors are learnt."""
+
+    width: int
+    n_epochs: int
+    cosine_scale: float
+    """The factor that turns the cosine of a post and a tag into a logit."""
+    batch_size: int
+    n_characters: int
+    """How many of a post's first characters are split into subwords."""
+    uses_names: bool = True
+    """Whether a tag's vector includes its name."""
 
 
 @dataclass(frozen=True)
@@ -81,18 +93,16 @@ class TokenVectors:
         dataset: Dataset,
         rows: Offsets,
         encoded: tuple[Floats, Floats] | None,
-        uses_names: bool,
-        n_epochs: int,
+        settings: TokenSettings,
         runtime: Runtime,
-    ) -> tuple[Self, NodeVectors]:
-        """Learn the vectors.
+    ) -> tuple[Self, "TokenTrainer"]:
+        """Learn the vectors. Return them and their trainer, which has the vectors of the tags and the posts.
 
         Args:
             dataset: The posts.
             rows: Those to learn from, which all have tags.
             encoded: An encoder's vectors of the posts and of the tags, to which the sums are added.
-            uses_names: Whether a tag's vector includes its name.
-            n_epochs: The number of epochs.
+            settings: How to learn. An encoder's width overrides its width.
             runtime: The source of random numbers and progress.
         """
         subwords, posts, n_tags = None, dataset.views[TFIDF], dataset.tags.width
@@ -100,16 +110,16 @@ class TokenVectors:
         if dataset.posts.features is None:
             # Each name is given twice, since a term that only one text has gets no column.
             texts = post_texts(dataset.posts) + 2 * tag_texts(dataset.vocabulary)
-            subwords, matrix = Subwords.fit_posts(
-                Posts(len(texts), {"text": texts}), SubwordConfig(), runtime
-            )
+            config = SubwordConfig(n_characters=settings.n_characters)
+            subwords, matrix = Subwords.fit_posts(Posts(len(texts), {"text": texts}), config, runtime)
             posts = _append_subwords(posts, matrix.slice(range(len(dataset))))
-            names = matrix.slice(range(len(dataset), len(dataset) + n_tags)) if uses_names else names
+            if settings.uses_names:
+                names = matrix.slice(range(len(dataset), len(dataset) + n_tags))
         own = Csr.from_pairs(np.arange(n_tags), np.arange(n_tags), n_tags, n_tags)
         names = _join(Csr.empty(n_tags, n_columns), names._replace(width=posts.width - n_columns), 1, 1)
         tags = _join(names, own, 1, _OWN_WEIGHT)
 
-        width = encoded[0].shape[1] if encoded else WIDTH
+        width = encoded[0].shape[1] if encoded else settings.width
         vectors = runtime.random(0).random((tags.width, width), np.float32)
         vectors -= 0.5
         # Random vectors of length 1 keep the cosines of posts and names. The others would only add noise.
@@ -117,11 +127,11 @@ class TokenVectors:
         lengths[n_columns : posts.width] = 1
         vectors *= lengths * np.float32((12 / width) ** 0.5)
         post_offsets, tag_offsets = encoded or (None, None)
-        trainer = _Trainer(
-            vectors, _Texts(posts, post_offsets), _Texts(tags, tag_offsets), dataset.tags, rows
+        trainer = TokenTrainer(
+            vectors, _Texts(posts, post_offsets), _Texts(tags, tag_offsets), dataset.tags, rows, settings
         )
-        trainer.train(n_epochs, runtime)
-        return cls(QuantisedVectors.from_floats(vectors[: posts.width]), subwords), trainer.node_vectors()
+        trainer.train(runtime)
+        return cls(QuantisedVectors.from_floats(vectors[: posts.width]), subwords), trainer
 
     def sums(self, queries: Dataset) -> Floats:
         """Return the (queries, width) weighted sums of the queries' token vectors."""
@@ -152,17 +162,21 @@ class _Texts(NamedTuple):
         return sums if self.offsets is None else sums + self.offsets
 
 
-class _Trainer:
+class TokenTrainer:
     """Changes `vectors` by Adagrad, so that a post's cosine with each of its tags beats the negatives'."""
 
-    def __init__(self, vectors: Floats, posts: _Texts, tags: _Texts, truth: Csr, rows: Offsets) -> None:
+    def __init__(
+        self, vectors: Floats, posts: _Texts, tags: _Texts, truth: Csr, rows: Offsets, settings: TokenSettings
+    ) -> None:
         self._vectors, self._posts, self._tags, self._truth, self._rows = vectors, posts, tags, truth, rows
+        self._settings = settings
         self._counts = truth.take(rows).column_counts()
         self._squares = np.full(len(vectors), _FIRST_SQUARE, np.float32)
         self._own_steps = np.zeros((truth.height, vectors.shape[1]), np.float32)
 
-    def train(self, n_epochs: int, runtime: Runtime) -> None:
-        n_batches = max(-(-len(self._rows) // _MAX_BATCH), min(_MIN_BATCHES, len(self._rows)))
+    def train(self, runtime: Runtime) -> None:
+        n_epochs, batch_size = self._settings.n_epochs, self._settings.batch_size
+        n_batches = max(-(-len(self._rows) // batch_size), min(_MIN_BATCHES, len(self._rows)))
         n_steps, random = n_epochs * n_batches, runtime.random(1)
         epochs = (
             np.array_split(random.permutation(self._rows), n_batches) for _ in range(n_epochs * bool(n_steps))
@@ -174,14 +188,17 @@ class _Trainer:
             for step, rows in enumerate(batches):
                 self._step(rows, _RATE * (1 - step / n_steps), random)
 
+    def tag_vectors(self) -> Floats:
+        return l2_normalise(self._tags.sums(self._vectors))
+
     def node_vectors(self) -> NodeVectors:
         sums = self._posts.sums(self._vectors)
         left_out = l2_normalise(sums - np.float32(_LEAVE_OUT) * self._own_steps)
-        return NodeVectors(l2_normalise(self._tags.sums(self._vectors)), l2_normalise(sums), left_out)
+        return NodeVectors(self.tag_vectors(), l2_normalise(sums), left_out)
 
     def _step(self, rows: Offsets, rate: float, random: np.random.Generator) -> None:
         truth, n_tags = self._truth.take(rows), self._truth.width
-        n_sampled = min(_N_NEGATIVES, n_tags)
+        n_sampled = min(_NEGATIVES_PER_POST * self._settings.batch_size, n_tags)
         tag_ids = np.union1d(truth.indices, random.choice(n_tags, n_sampled, replace=False))
         posts, tags = self._posts.take(rows), self._tags.take(tag_ids)
         is_kept = random.random(len(posts.tokens.indices), np.float32) >= _DROPOUT
@@ -191,7 +208,7 @@ class _Trainer:
 
         counts = self._counts[tag_ids]
         inclusion = 1 - (1 - counts / len(self._rows)) ** (len(rows) - 1) * (1 - n_sampled / n_tags)
-        logits = (COSINE_SCALE * post_vectors) @ tag_vectors.T
+        logits = (self._settings.cosine_scale * post_vectors) @ tag_vectors.T
         logits += log_prior(counts)
         gradients = _softmax_gradients(logits, truth, tag_ids, inclusion.astype(np.float32))
 

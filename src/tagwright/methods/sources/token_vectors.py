@@ -1,0 +1,135 @@
+"""The `token-vectors` method: the cosine of a post and a tag, each a sum of vectors learnt for its tokens."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field
+
+from tagwright.arrays import Floats, Ids, Stored
+from tagwright.core.dataset import Dataset
+from tagwright.core.ranking import Ranking
+from tagwright.core.runtime import Runtime
+from tagwright.kernels.linalg import l2_normalise
+from tagwright.kernels.quantised import QuantisedVectors
+from tagwright.kernels.sparse import Csr, normalise_rows
+from tagwright.kernels.top_k import Pairs
+from tagwright.methods.base import CONTENT, Card, ExhaustiveMethod, Role, ScoreTables, is_small
+from tagwright.methods.proposals import Features, Proposal
+from tagwright.methods.settings import Between, Settings
+from tagwright.methods.sources.softmax import suits_softmax
+from tagwright.methods.token_vectors import TokenSettings, TokenVectors, log_prior
+
+_COSINE_SCALE = 20
+_EVEN_LOGIT = 12
+"""The logit that gets a score of one half."""
+_POSTS_PER_TERM_USE = 20_000
+"""A term gets a vector if it is in one of this many posts."""
+_MIN_TERM_WEIGHT = 0.05
+_MAX_POSTS = 150_000
+
+
+class TokenVectorSettings(Settings):
+    width: Annotated[int, Between(32, 256, log=True)] = Field(
+        96, ge=1, le=1024, description="The length of each vector."
+    )
+    passes: Annotated[int, Between(2, 12, log=True)] = Field(
+        3, ge=1, le=200, description="How many times training visits each post."
+    )
+
+
+def _suits_auto(dataset: Dataset) -> bool:
+    return dataset.posts.has_text() and not is_small(dataset) and not suits_softmax(dataset)
+
+
+@dataclass(frozen=True)
+class TokenVectorMatch(ExhaustiveMethod):
+    """Posts and tags as vectors in one space. `auto` also uses it to compare its candidates."""
+
+    name = "token-vectors"
+    summary = "Learns a vector for each word and part of a word, which posts and the tags' names share."
+    card = Card(
+        "Choose it for many rare tags whose names say what they mean, even in another language than the "
+        "posts. It learns from at most 150,000 posts, on one thread, and scores every tag. `auto` uses it "
+        "on over 10,000 posts where `softmax` does not suit, and only to score other sources' candidates.",
+    )
+    Settings = TokenVectorSettings
+    role = Role(n_candidates=0, weight=0.0, suits=_suits_auto, single_threaded=True)
+    views = ("tfidf",)
+    needs = (CONTENT,)
+
+    settings: TokenVectorSettings
+    token_of_term: Annotated[Ids, Stored("terms")]
+    """(features,): each TF-IDF column's number among the tokens, or -1 if it is too rare to have a vector."""
+    tokens: Annotated[TokenVectors, Stored("tokens")]
+    tags: Annotated[QuantisedVectors, Stored("tags")]
+    priors: Annotated[Floats, Stored("priors")]
+    """(tags,): what each tag's count adds to its logit."""
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: TokenVectorSettings, runtime: Runtime) -> Self:
+        priors = log_prior(dataset.tags.column_counts())
+        tagged = runtime.random().permutation(np.flatnonzero(dataset.tags.lengths()))
+        if len(tagged) > _MAX_POSTS:
+            dataset, tagged = dataset.take(np.sort(tagged[:_MAX_POSTS])), np.arange(_MAX_POSTS)
+        is_common = dataset.views["tfidf"].column_counts() > len(dataset) / _POSTS_PER_TERM_USE
+        token_of_term = np.where(is_common, is_common.cumsum() - 1, -1).astype(np.int32)
+        training = TokenSettings(
+            settings.width, settings.passes, _COSINE_SCALE, batch_size=128, n_characters=160
+        )
+        dataset = _keep_tokens(dataset, token_of_term, int(is_common.sum()))
+        tokens, trainer = TokenVectors.fit(dataset, tagged, None, training, runtime)
+        return cls(
+            settings, token_of_term, tokens, QuantisedVectors.from_floats(trainer.tag_vectors()), priors
+        )
+
+    def score_tables(self, queries: Dataset) -> ScoreTables:
+        return {"score": _to_scores(_COSINE_SCALE * self.tags.dot_all(self._encode(queries)) + self.priors)}
+
+    def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
+        ranking = super().propose(queries, k, runtime).ranking if k else Ranking.empty(len(queries), 0)
+        # The functions outlive a fold's sources, so they must not hold on to the tokens' vectors.
+        posts, tags, priors = self._encode(queries), self.tags, self.priors
+
+        def measure_logits(pairs: Pairs) -> Floats:
+            return _COSINE_SCALE * tags.dot_pairs(posts, pairs) + priors.take(pairs.columns)
+
+        def features(pairs: Pairs) -> Features:
+            logits = measure_logits(pairs)
+            return {"score": _to_scores(logits), "logit": logits, "cosine": tags.dot_pairs(posts, pairs)}
+
+        def affinity(others: Ids, weights: Floats, pairs: Pairs) -> Features:
+            weights = weights * (others >= 0)
+            is_own = others[pairs.rows] == pairs.columns[:, None]
+            sums = QuantisedVectors.from_floats((tags.to_floats(others) * weights[..., None]).sum(1))
+            rows = np.arange(len(others), dtype=np.int32).repeat(others.shape[1])
+            logits = measure_logits(Pairs(pairs.indptr, rows, np.maximum(others, 0).ravel()))
+            logits = np.where(others >= 0, logits.reshape(others.shape), 0)
+            mean = (logits * weights).sum(1) / (weights.sum(1) + np.float32(1e-6))
+            own = measure_logits(pairs)
+            return {
+                "likeness": tags.dot_pairs(sums, pairs) - (is_own * weights[pairs.rows]).sum(1),
+                "behind best logit": logits.max(1, initial=0).take(pairs.rows) - own,
+                "behind mean logit": mean.take(pairs.rows) - own,
+            }
+
+        return Proposal(ranking, features, affinity)
+
+    def _encode(self, queries: Dataset) -> QuantisedVectors:
+        n_subwords = len(self.tokens.subwords.idf) if self.tokens.subwords else 0
+        queries = _keep_tokens(queries, self.token_of_term, len(self.tokens.vectors.scales) - n_subwords)
+        return QuantisedVectors.from_floats(l2_normalise(self.tokens.sums(queries)))
+
+
+def _keep_tokens(dataset: Dataset, token_of_term: Ids, n_tokens: int) -> Dataset:
+    """Return the dataset with only those terms that have a vector and weigh enough to repay adding it."""
+    terms = dataset.views["tfidf"]
+    tokens = Csr(terms.indptr, token_of_term.take(terms.indices).view(np.uint32), terms.values, terms.width)
+    # As an unsigned number, -1 is beyond the columns that are kept.
+    tokens.indices[np.abs(terms.values) < _MIN_TERM_WEIGHT] = n_tokens
+    return replace(dataset, views={"tfidf": normalise_rows(tokens, n_tokens)})
+
+
+def _to_scores(logits: Floats) -> Floats:
+    scores: Floats = 1 / (1 + np.exp(_EVEN_LOGIT - logits))
+    return scores
