@@ -1,5 +1,6 @@
 import json
 import subprocess
+import sys
 
 import numba
 import numpy as np
@@ -60,3 +61,10 @@ def test_types_are_read_back_as_they_were():
         sparse.span,
         arguments,
     )
+
+
+def test_the_list_has_nearly_every_kernel_of_a_first_training(examples):
+    command = [sys.executable, "-m", "tests.kernels.signatures"]
+    called = subprocess.check_output(command, cwd=examples.parent, text=True).splitlines()
+    different = set(called) ^ set(precompile.SIGNATURES.read_text().splitlines())
+    assert len(different) <= len(called) // 10, "run `make signatures`"
