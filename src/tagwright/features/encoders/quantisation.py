@@ -114,7 +114,8 @@ class _Rewriter:
 
     def _take(self, name: str) -> Array:
         self._replaced.add(name)
-        return numpy_helper.to_array(self._constants[name])
+        values: Array = numpy_helper.to_array(self._constants[name])
+        return values
 
     def _constant(self, name: str, values: Array) -> str:
         self._constants[name] = numpy_helper.from_array(values, name)
