@@ -53,7 +53,7 @@ def _run_ours(corpus: Corpus, options: Namespace) -> Figures:
     with tempfile.TemporaryDirectory() as scratch:
         model = Path(scratch, "bench.model")
         trained = measure(
-            "ours.train",
+            "public.train",
             options.threads,
             files=corpus.training(),
             vocabulary=corpus.optional("labels"),

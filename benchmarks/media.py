@@ -53,7 +53,7 @@ def _auto(options: Namespace, scratch: Path) -> Iterator[str]:
         say(f"Running auto on {name}")
         corpus, model = Corpus(options.data / name), scratch / "bench.model"
         trained = measure(
-            "ours.train",
+            "public.train",
             options.threads,
             files=corpus.training(),
             method="auto",
@@ -111,7 +111,7 @@ def _fields(options: Namespace, scratch: Path) -> Iterator[str]:
         say(f"Running auto on openclipart with {name}")
         train = _written(_posts(corpus, "train", fields), scratch / "train.jsonl")
         posts, model = _posts(corpus, "test", fields), scratch / "bench.model"
-        measure("ours.train", options.threads, files=[train], method="auto", model=model)
+        measure("public.train", options.threads, files=[train], method="auto", model=model)
         row = {"learns from and is asked with": name}
         lone = [post for post, is_new in zip(posts, new, strict=True) if is_new]
         for part, some in ((f"all {len(posts)}", posts), (f"{len(lone)} without a twin", lone)):

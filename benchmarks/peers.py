@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from benchmarks import ROOT
 from benchmarks.processes import execute
 from benchmarks.report import say
 
@@ -34,6 +35,12 @@ def yake_python(folder: Path) -> Path:
 def annif_python(folder: Path) -> Path:
     """The same for Annif, likewise."""
     return _prepare(folder / "annif", "Annif", "import annif, omikuji", [("annif[omikuji]==1.4.3",)])
+
+
+def light_python(folder: Path) -> Path:
+    """The same for this checkout with its extra for encoders, and so without PyTorch."""
+    installs = [("--editable", f"{ROOT}[encoders]")]
+    return _prepare(folder / "light", "tagwright without PyTorch", "import onnxruntime", installs)
 
 
 def _prepare(folder: Path, names: str, check: str, installs: Sequence[Sequence[str]]) -> Path:

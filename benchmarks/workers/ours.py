@@ -3,36 +3,24 @@
 import json
 import statistics
 import time
-from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba.core import event
 
 import tagwright
 from benchmarks.corpus import read_posts
 from benchmarks.workers.measuring import Figures, peak_memory, timed
+from benchmarks.workers.public import latency, noting_compilation
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime
 from tagwright.features.text import TFIDF
 from tagwright.features.views import Views
 
-_LATENCY_SAMPLE = 500
 _MEDIA_SAMPLE = 40
 
 
-def _noting_compilation(task: Callable[..., Figures]) -> Callable[..., Figures]:
-    @wraps(task)
-    def noted(**arguments: Any) -> Figures:
-        with event.install_recorder("numba:compile") as recorder:
-            return task(**arguments) | {"compiled": bool(recorder.buffer)}
-
-    return noted
-
-
-@_noting_compilation
+@noting_compilation
 def label_tree(folder: str, threads: int) -> Figures:
     from scipy import sparse
 
@@ -54,7 +42,7 @@ def label_tree(folder: str, threads: int) -> Figures:
     }
 
 
-@_noting_compilation
+@noting_compilation
 def text_features(train: str, test: str, threads: int) -> Figures:
     runtime, posts = Runtime(threads), _texts(train)
     tiny = posts.take([0])
@@ -73,22 +61,16 @@ def text_features(train: str, test: str, threads: int) -> Figures:
     }
 
 
-@_noting_compilation
-def train(files: list[str], method: str, model: str, **options: Any) -> Figures:
-    _, training = timed(lambda: tagwright.train(files, method, **options).save(model))
-    return {"train": training, "peak": peak_memory()}
-
-
 def evaluate(model: str, test: str, threads: int) -> Figures:
     tagger = tagwright.load(model, threads=threads)
     metrics = tagger.evaluate(test, k=[1, 5])
     revealed = tagger.evaluate(test, k=5, reveal=1)
-    return metrics | {"warm": _latency(tagger, test), "lift": revealed["R@5"] - revealed["cold R@5"]}
+    return metrics | {"warm": latency(tagger, test), "lift": revealed["R@5"] - revealed["cold R@5"]}
 
 
 def evaluate_stored(model: str, test: str, threads: int) -> Figures:
     tagger, opening = timed(tagwright.load, model, threads=threads)
-    return {"open": opening, "warm": _latency(tagger, test), **tagger.evaluate(test, k=1)}
+    return {"open": opening, "warm": latency(tagger, test), **tagger.evaluate(test, k=1)}
 
 
 def evaluate_media(model: str, test: str, threads: int, field: str = "") -> Figures:
@@ -123,7 +105,7 @@ def picture_vectors(folder: str, threads: int) -> Figures:
     return medians | {"all": seconds, "peak": peak_memory()}
 
 
-@_noting_compilation
+@noting_compilation
 def cold_and_warm(files: list[str], test: str, method: str, **options: Any) -> Figures:
     started = time.process_time()
     tagger, training = timed(tagwright.train, files, method, **options)
@@ -135,7 +117,7 @@ def cold_and_warm(files: list[str], test: str, method: str, **options: Any) -> F
     return figures | ({"shortlist's recall": figures[f"R@{size}"]} if size else {})
 
 
-@_noting_compilation
+@noting_compilation
 def command(words: list[str], threads: int) -> Figures:
     from tagwright.cli.app import run
 
@@ -143,14 +125,6 @@ def command(words: list[str], threads: int) -> Figures:
     if status:
         raise SystemExit(status)
     return {"time": seconds, "peak": peak_memory()}
-
-
-def _latency(tagger: tagwright.Tagger, test: str) -> float:
-    posts = read_posts(test)
-    return statistics.median(
-        timed(tagger.suggest, post.get("text"), title=post.get("title"), user=post.get("user"))[1]
-        for post in posts[:: -(-len(posts) // _LATENCY_SAMPLE)]
-    )
 
 
 def _texts(path: str) -> Posts:
