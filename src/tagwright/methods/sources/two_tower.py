@@ -50,7 +50,7 @@ class TwoTower:
             corrections: (tags,), what is added to the logit of a tag that is not the post's.
             kept: (posts, hidden units), the factors of dropout.
         """
-        centred, scale = l2_normalise(posts - self.centre), np.exp(self.log_scale)
+        centred, scale = l2_normalise(posts - self.centre), np.exp(self.log_scale).item()
         units = np.maximum(centred @ self.hidden, 0) * kept
         queries, query_norms = _normalise(centred + units @ self.output)
         tags, tag_norms = _normalise(self.tags[tag_ids])
