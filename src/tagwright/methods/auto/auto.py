@@ -38,7 +38,7 @@ class Auto(Method):
     summary = "Combines words, media, tag names, known tags and users' habits. Its scores are probabilities."
     card = Card(
         "Choose it unless training time or model size matters more than accuracy. It works in two steps: "
-        "fast methods propose about a hundred candidate tags, and then a ranker turns what they know of "
+        "fast methods propose 50 to 150 candidate tags, and then a ranker turns what they know of "
         "each candidate into a probability.",
     )
     Settings = AutoSettings

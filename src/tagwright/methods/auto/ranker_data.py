@@ -29,7 +29,8 @@ from tagwright.methods.fields import FIELDS
 from tagwright.methods.folds import Fold, find_eligible_tags, first_of_groups, plan_folds
 from tagwright.methods.proposals import map_batches
 
-_N_HELD_OUT = 20_000
+_N_HELD_OUT, _HELD_OUT_SHARE = 20_000, 0.8
+"""Of many posts, the last fold would add little but its time."""
 _N_WITH_KNOWN_TAGS = 6000
 _VALIDATION_SHARE = 0.15
 
@@ -173,7 +174,8 @@ class FoldModel:
 
 
 def _plan_folds(dataset: Dataset, runtime: Runtime) -> list[Fold]:
-    folds = plan_folds(dataset.posts, _N_HELD_OUT, runtime)
+    n_held_out = _N_HELD_OUT if is_small(dataset) else min(_N_HELD_OUT, int(_HELD_OUT_SHARE * len(dataset)))
+    folds = plan_folds(dataset.posts, n_held_out, runtime)
     if dense := dataset.views.get(DENSE):
         # A fine-tuned encoder has seen some posts' tags, so those posts cannot be held out.
         return [fold._replace(held_out=fold.held_out[~dense.finetuned_on[fold.held_out]]) for fold in folds]

@@ -32,7 +32,7 @@ from tagwright.methods.fields import find_hashes, index_field
 from tagwright.methods.proposals import Features, Neighbour, Proposal, TagEvidence
 from tagwright.methods.settings import Between, Settings
 
-_FEATURES_PER_POST = 72
+_FEATURES_PER_POST = 64
 _NO_TAG_WEIGHT = 0.01
 """The weight of an extra vote for no tag, which keeps the scores low when no post is similar."""
 _SECONDS_PER_YEAR = 365.25 * 86_400
