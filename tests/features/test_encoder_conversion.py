@@ -2,7 +2,6 @@
 
 import json
 import sys
-from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -10,6 +9,7 @@ import pytest
 import torch
 import transformers
 from huggingface_hub.errors import LocalEntryNotFoundError
+from onnx import helper, numpy_helper
 from safetensors.numpy import load_file, save_file
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Dense, Pooling
@@ -19,6 +19,7 @@ from tagwright.core.runtime import Runtime
 from tagwright.features.encoders import export
 from tagwright.features.encoders.bert_graph import build_bert
 from tagwright.features.encoders.files import EncoderFiles
+from tagwright.features.encoders.onnx_encoder import open_session
 from tagwright.features.encoders.opening import OpenedEncoder
 from tests.encoders import write_encoder
 
@@ -120,12 +121,40 @@ def test_a_model_that_8_bits_would_spoil_keeps_32(tmp_path, caplog):
     assert "runs in 32 bits" in caplog.text
 
 
-def test_a_stored_graph_cannot_read_files(tmp_path, monkeypatch):
-    encoder = open_onnx(write_model(tmp_path, "bert"))
+def graph_of(weights, holder):
+    """A graph that returns its weights, which it holds in one of three ways."""
+    indices = numpy_helper.from_array(np.arange(4), "indices")
+    held = {
+        "initializer": {"initializer": [weights]},
+        "sparse": {"sparse_initializer": [helper.make_sparse_tensor(weights, indices, [4])]},
+    }
+    nodes = [helper.make_node("Constant", [], ["weights"], value=weights)] * (holder == "constant")
+    nodes.append(helper.make_node("Neg", ["weights"], ["out"]))
+    output = helper.make_tensor_value_info("out", onnx.TensorProto.FLOAT, [4])
+    graph = helper.make_graph(nodes, "graph", [], [output], **held.get(holder, {}))
+    return helper.make_model(
+        graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8
+    ).SerializeToString()
+
+
+@pytest.mark.parametrize("is_absolute", [False, True])
+@pytest.mark.parametrize("holder", ["initializer", "constant", "sparse"])
+def test_a_stored_graph_cannot_read_files(holder, is_absolute, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    onnx.save(onnx.load_from_string(encoder.graph.tobytes()), "graph", save_as_external_data=True)
+    weights = numpy_helper.from_array(np.ones(4, np.float32), "weights")
+    assert open_session(graph_of(weights, holder)).run(None, {})[0].sum() == -4
+    (file := tmp_path / "weights").write_bytes(weights.raw_data)
+    weights.ClearField("raw_data")
+    weights.data_location = onnx.TensorProto.EXTERNAL
+    weights.external_data.add(key="location", value=str(file) if is_absolute else file.name)
     with pytest.raises(SettingsError, match="cannot load the encoder"):
-        replace(encoder, graph=np.fromfile("graph", np.uint8)).load()
+        open_session(graph_of(weights, holder))
+
+
+def test_an_old_runtime_is_refused(monkeypatch):
+    monkeypatch.setattr("onnxruntime.__version__", "1.24.1")
+    with pytest.raises(SettingsError, match=r"too old .* pip install --upgrade onnxruntime"):
+        open_session(b"")
 
 
 def test_a_file_that_the_hub_cannot_be_asked_for_is_absent_only_once_the_weights_are_here(

@@ -31,6 +31,9 @@ TABLE_INPUTS = ("token_codes", "token_scales")
 
 _TEXTS_PER_JOB = 16
 _FATAL_ONLY = 4
+_MIN_VERSION = (1, 32)
+"""Some earlier versions let a graph read any file that it names by an absolute path."""
+_UPGRADE = "run: pip install --upgrade onnxruntime"
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +138,9 @@ def open_session(graph: bytes) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It reads this when it is imported.
     import onnxruntime
 
+    version = onnxruntime.__version__
+    if tuple(map(int, version.split(".")[:2])) < _MIN_VERSION:
+        raise SettingsError(f"ONNX Runtime {version} is too old to open an encoder safely; {_UPGRADE}")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.enable_mem_pattern = False  # It would keep a plan for each length of text.
@@ -148,8 +154,7 @@ def open_session(graph: bytes) -> Any:
         )
     except Exception as error:  # Its errors have no common base.
         raise SettingsError(
-            f"ONNX Runtime {onnxruntime.__version__} cannot load the encoder ({shorten_error(error)}); "
-            "run: pip install --upgrade onnxruntime"
+            f"ONNX Runtime {version} cannot load the encoder ({shorten_error(error)}); {_UPGRADE}"
         ) from None
 
 

@@ -22,7 +22,8 @@ class DescentSettings(Settings):
         None,
         ge=1,
         le=1000,
-        description="The maximum number of epochs. By default it is 4 to 40, and higher for fewer posts.",
+        description="The number of epochs, unless training stops early. By default it is 4 to 40, "
+        "and higher for fewer posts.",
     )
     rate: Annotated[float, Between(3e-4, 2e-2, log=True)] = Field(
         0.005,
