@@ -30,7 +30,6 @@ CALLS = {
     "new_tags=False, **options",
     "Tagger.evaluate_in_detail": "posts, k=(1, 3, 5), *, reveal=None, seed=0, propensity=(0.55, 1.5), "
     "new_tags=False, **options",
-    "Tagger.suggest_together": "posts, k=5, **options",
     "Tagger.iter_predictions": "posts, k=5, **options",
     "Tagger.copy_in_memory": "",
     "Tagger.find_tags": "tags, language=None",

@@ -365,14 +365,6 @@ class Tagger:
         copy._reader = LogReader(ModelLog(self._model, in_memory=self._reader.log.copy_in_memory()))
         return copy
 
-    def suggest_together(self, posts: Iterable[Any], k: int = 5, **options: Any) -> list[list[Suggestion]]:
-        """Like `suggest`, for a few posts with no media or vector, which `suggest_many` is slow to read."""
-        snapshot, resolver = self._take_snapshot()
-        selection = resolver.resolve(k, **options)
-        batch = Posts.concatenate([make_post(**post) for post in posts])
-        batch = resolver.resolve_known_labels(batch, selection.language)
-        return predict_few(snapshot, batch, selection, self._single_post_runtime)
-
     def iter_predictions(
         self, posts: Any, k: int = 5, **options: Unpack[BatchOptions]
     ) -> Iterator[Prediction]:
@@ -504,6 +496,17 @@ def load_for_serving(copy: Path, original: Path | None, threads: int) -> Tagger:
     if original:
         model.views.warm_up(runtime)
     return Tagger(model, runtime, original)
+
+
+def suggest_together(
+    tagger: Tagger, posts: Iterable[Mapping[str, Any]], k: int = 5, **options: Any
+) -> list[list[Suggestion]]:
+    """Like `suggest`, for a few posts with no media or vector, which `suggest_many` is slow to read."""
+    snapshot, resolver = tagger._take_snapshot()
+    selection = resolver.resolve(k, **options)
+    batch = Posts.concatenate([make_post(**post) for post in posts])
+    batch = resolver.resolve_known_labels(batch, selection.language)
+    return predict_few(snapshot, batch, selection, tagger._single_post_runtime)
 
 
 def limit_speech(tagger: Tagger, seconds: int) -> Tagger:

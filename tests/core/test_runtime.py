@@ -1,4 +1,5 @@
 import threading
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 
 import pytest
@@ -88,3 +89,13 @@ def test_blas_stays_on_one_thread_until_its_last_user_is_done():
             first.__exit__(None, None, None)
             assert blas_threads() <= {1}
         assert blas_threads() == before
+
+
+def test_work_in_the_background_stops_when_its_caller_is_interrupted():
+    def work(runtime):
+        for _ in runtime.track(range(10**7), "Counting", 10**7):
+            pass
+
+    with pytest.raises(KeyboardInterrupt), Runtime(2).in_background(work) as background:
+        raise KeyboardInterrupt
+    assert isinstance(background.exception(), CancelledError)

@@ -4,6 +4,7 @@ import pytest
 
 import tagwright
 from tagwright.server.batching import Batcher
+from tagwright.tagger import suggest_together
 
 POSTS = [
     {"text": "My sourdough <b>loaf</b> is flat", "known": ["bread"]},
@@ -16,11 +17,9 @@ POSTS = [
 def suggest_at_once(cooking_model, monkeypatch):
     """Return a tagger, and a call that gives simultaneous requests' results and their batches' sizes."""
     tagger, sizes = tagwright.load(cooking_model), []
-    together = tagger.suggest_together
     monkeypatch.setattr(
-        tagger,
-        "suggest_together",
-        lambda posts, **options: sizes.append(len(posts)) or together(posts, **options),
+        "tagwright.server.batching.suggest_together",
+        lambda own, posts, **options: sizes.append(len(posts)) or suggest_together(own, posts, **options),
     )
 
     async def send(*requests):

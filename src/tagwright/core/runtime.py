@@ -10,8 +10,8 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_completed
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Protocol, TypeVar
@@ -119,6 +119,21 @@ class Runtime:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
+
+    @contextmanager
+    def in_background(self, run: Callable[["Runtime"], Result]) -> Iterator[Future[Result]]:
+        """Start work on a thread of its own. Once the context ends, it stops at its next step of progress."""
+        has_ended = threading.Event()
+
+        def check(steps: int) -> None:
+            if has_ended.is_set():
+                raise CancelledError
+
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                yield pool.submit(run, replace(self, progress=lambda stage, total: nullcontext(check)))
+            finally:
+                has_ended.set()
 
     def track(self, results: Iterable[Result], stage: str | None, total: int) -> Iterator[Result]:
         """Pass the results through, and advance a progress bar by one step for each."""

@@ -9,14 +9,14 @@ So are the tags that a known tag excludes and, at a threshold, those that a bett
 """
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tagwright.arrays import Ids, Mask
+from tagwright.arrays import Ids, Mask, Offsets
 from tagwright.core.dataset import Dataset
 from tagwright.core.posts import EXCLUDED, SKIPPED, TRANSCRIPT, Posts
 from tagwright.core.ranking import PADDING, Ranking
@@ -156,6 +156,12 @@ def rank_queries(
     """
     if not (k := min(selection.k, len(snapshot.vocabulary))):
         return Ranking.empty(len(queries), 0)
+    if len(queries) > 1 and np.ptp(n_known := queries.known.lengths()):
+        return _rank_in_groups(
+            lambda rows, _: rank_queries(snapshot, queries.take(rows), selection, runtime, hide_known),
+            n_known,
+            k,
+        )
     if snapshot.exclusions and not hide_known and (selection.threshold or len(queries.known.indices)):
         return _rank_compatible(snapshot, queries, selection, k, min(k, _MAX_SPARE_TAGS), runtime)
     return _rank_allowed(snapshot, queries, selection, k, runtime, hide_known)
@@ -262,14 +268,32 @@ def _rank_batch(
     queries = snapshot.encode(posts, runtime)
     if posts.has(EXCLUDED):  # These pairs come from a benchmark's filter file. The method is not told.
         excluded = snapshot.vocabulary.encode(posts.tag_lists(EXCLUDED))
-        deeper = selection._replace(k=selection.k + int(excluded.lengths().max()))
-        ranking = rank_queries(snapshot, queries, deeper, runtime, hide_known)
-        ranking = ranking.drop(ranking.found_in(excluded)).cut(min(selection.k, len(snapshot.vocabulary)))
+        k = min(selection.k, len(snapshot.vocabulary))
+
+        def rank(rows: Offsets, n_excluded: int) -> Ranking:
+            deeper = selection._replace(k=selection.k + n_excluded)
+            found = rank_queries(snapshot, queries.take(rows), deeper, runtime, hide_known)
+            return found.drop(found.found_in(excluded.take(rows))).cut(k)
+
+        ranking = _rank_in_groups(rank, excluded.lengths(), k)
     else:
         ranking = rank_queries(snapshot, queries, selection, runtime, hide_known)
     new_tags = propose_for_selection(snapshot, queries.posts, selection, runtime)
     has_speech = np.fromiter(map(bool, queries.posts.strings(TRANSCRIPT)), np.bool_, len(posts))
     return _RankedBatch(ranking, new_tags, has_readable_media(queries) | has_speech)
+
+
+def _rank_in_groups(rank: Callable[[Offsets, int], Ranking], n_unwanted: Offsets, k: int) -> Ranking:
+    """Call `rank` on each group of rows that have equally many tags to leave out, and with that number.
+
+    A method may search harder when it is asked for spare tags, so their number must not depend on the batch.
+    """
+    ranking = Ranking.empty(len(n_unwanted), k)
+    for count in np.unique(n_unwanted).tolist():
+        rows = np.flatnonzero(n_unwanted == count)
+        group = rank(rows, count)
+        ranking.tags[rows], ranking.scores[rows] = group.tags, group.scores
+    return ranking
 
 
 def _rank_compatible(

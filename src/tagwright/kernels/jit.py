@@ -42,6 +42,8 @@ def kernel(function: Function) -> Function:
         compiled._cache = KernelCache(function)
     except RuntimeError:
         _notice.message = "Compiling kernels. Set NUMBA_CACHE_DIR to a writable folder to do this only once."
+    except (OSError, AttributeError, UnicodeDecodeError):
+        _notice.message = "Compiling kernels. Their source is not installed, so each run does this."
     return cast(Function, compiled)
 
 

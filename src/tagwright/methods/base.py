@@ -79,7 +79,7 @@ class Role(NamedTuple):
     """How `auto` uses a method as one of its sources."""
 
     n_candidates: int = 25
-    """How many of the method's best tags become candidates. With 0, it only describes other sources'."""
+    """How many of the method's best tags become candidates. With 0, `propose` must accept a `k` of 0."""
     weight: float = 0.4
     """The weight of its score in the blend from which the ranker starts."""
     settings: Mapping[str, Any] = {}

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tagwright.engine.predict import Suggestion
-from tagwright.tagger import Tagger
+from tagwright.tagger import Tagger, suggest_together
 
 
 @dataclass
@@ -37,5 +37,5 @@ class Batcher:
             del self._open[key]
             if len(batch.posts) > 1:
                 with suppress(Exception):  # Each post is then tried alone, so that only the faulty one fails.
-                    batch.results = tagger.suggest_together(batch.posts, **options)
+                    batch.results = suggest_together(tagger, batch.posts, **options)
         return batch.results[row] if batch.results else tagger.suggest(**post, **options)

@@ -176,3 +176,20 @@ def test_a_personal_tree_lets_a_field_decide_between_equal_words(field):
     assert best_tags(model, {"text": "same words", field: "b"}, 1) == ["bread"]
     assert best_tags(model, {"text": "same words", field: "c"}, 1) == ["cake"]
     assert best_tags(model, {"text": "green leaves", field: "new"}, 1) == ["tea"]
+
+
+def test_another_posts_known_tags_do_not_change_how_hard_it_searches():
+    posts = [
+        {"text": text, "tags": tags}
+        for text, tags in zip(TRAIN.strings("text"), TRAIN.tag_lists(), strict=True)
+    ]
+    tagger = tagwright.train(posts, "label-tree", settings={"leaf_size": 30, "beam_floor": 1})
+    queries = [{"text": post["text"]} for post in posts[:40]]
+    beside = {"text": "a", "known": list(posts[0]["tags"])}
+    assert list(tagger.suggest_many([*queries, beside]))[:-1] == list(tagger.suggest_many(queries))
+
+
+def test_a_cost_too_low_for_the_solver_is_raised_with_a_warning(caplog):
+    low, lowest = (fit("label-tree", TRAIN, cost=cost, prune=0) for cost in (0.01, 1e-4))
+    assert caplog.text.count("too low") == 1
+    assert np.array_equal(rank(lowest, TRAIN).scores, rank(low, TRAIN).scores)

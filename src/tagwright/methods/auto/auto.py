@@ -119,7 +119,7 @@ class Auto(Method):
 
     @classmethod
     def footprint(cls, dataset: Dataset, settings: AutoSettings, runtime: Runtime) -> Footprint | None:
-        """Return the largest source's footprint, since the sources are fitted one after another."""
+        """Return the largest source's footprint, since the large ones are fitted one after another."""
         footprints = [
             Footprint(own.bytes, f"its source {name} takes that, so leave it out or {own.remedy}")
             for name in select_sources(dataset, settings)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -218,9 +218,10 @@ def _fit_methods(
         }
 
     beside = [name for name in names if find_method(name).role.single_threaded]
-    jobs = [([name for name in names if name not in beside], runtime), (beside, runtime.quiet())]
-    first, second = runtime.map(lambda job: fit(*job), jobs)
-    return first | second
+    if runtime.threads == 1 or not beside:
+        return fit(names, runtime)
+    with runtime.in_background(partial(fit, beside)) as background:
+        return fit([name for name in names if name not in beside], runtime) | background.result()
 
 
 def _combine_chances(first: Array, second: Array) -> Array:

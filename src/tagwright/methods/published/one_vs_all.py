@@ -20,7 +20,7 @@ from tagwright.methods.base import CONTENT, Card, Footprint, Method
 from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.label_tree import search_trees
 from tagwright.methods.sources.tree_clustering import Node
-from tagwright.methods.sources.tree_training import SolverOptions, fit_tree
+from tagwright.methods.sources.tree_training import SolverOptions, fit_tree, limit_cost
 
 _BYTES_PER_WEIGHT = 12
 """A weight has a key and a code, and is held twice while the blocks are concatenated."""
@@ -72,7 +72,7 @@ class OneVsAll(Method):
     def fit(cls, dataset: Dataset, settings: OneVsAllSettings, runtime: Runtime) -> Self:
         features, posts_by_tag = dataset.views["tfidf"], dataset.tags.transpose()
         root = Node(np.flatnonzero(posts_by_tag.lengths()).astype(np.int32))
-        options = SolverOptions(settings.cost, settings.passes, settings.prune)
+        options = SolverOptions(limit_cost(settings.cost), settings.passes, settings.prune)
         with open_checkpoint(cls.name, options, runtime.seed, *features, *posts_by_tag) as checkpoint:
             return cls(settings, fit_tree(root, features, posts_by_tag, options, checkpoint, runtime))
 

@@ -29,7 +29,7 @@ from tagwright.methods.fields import FIELDS, FieldColumns
 from tagwright.methods.proposals import lookup_scores
 from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.tree_clustering import Node, TreeShape, cluster_tags, tag_vectors
-from tagwright.methods.sources.tree_training import SolverOptions, fit_tree
+from tagwright.methods.sources.tree_training import SolverOptions, fit_tree, limit_cost
 
 _LEAF_SIZE = 128
 _MAX_FLAT_TAGS = 1024
@@ -123,8 +123,8 @@ class LabelTree(Method):
             "In a tree of over 65,536 tags, the upper nodes' children come in multiples of 32, and their "
             "k-means makes three rounds, updating the clusters after each 32nd of the tags.",
             "The solver of the squared hinge loss makes a fixed number of `passes`, in 16-bit integers that "
-            "are too coarse for a `cost` below 0.01. A bias is drawn towards 0.7 of its mean label, ten "
-            "times as strongly as a weight is towards 0.",
+            "are too coarse for a `cost` below 0.01, so a lower one counts as that. A bias is drawn "
+            "towards 0.7 of its mean label, ten times as strongly as a weight is towards 0.",
             "Weights are stored in 8 bits, or in 16 if `prune` is below 0.04.",
             "Unless `cost` is set, a node with `n` posts has the cost `min(3, (20000 / n)^(1/3))`. For ready "
             "features that are dense and have negative values, it is 0.5.",
@@ -231,15 +231,16 @@ def _fit_trees(
 
 def _choose_solver(dataset: Dataset, settings: LabelTreeSettings) -> SolverOptions:
     passes = min(max(_MIN_VISITS // max(len(dataset), 1), _MIN_PASSES), _MAX_PASSES)
+    given_cost = settings.cost and limit_cost(settings.cost)
     if dataset.vectorize:  # Terms are sparse and positive.
-        return SolverOptions(settings.cost, settings.passes or passes, settings.prune)
+        return SolverOptions(given_cost, settings.passes or passes, settings.prune)
     features = dataset.views["tfidf"]
     is_dense = 2 * len(features.values) > features.height * features.width
     is_signed = features.values.min(initial=0) < 0
     # Text keeps its cost, even with an encoder's vectors.
     cost = _DENSE_COST if is_dense and is_signed and not dataset.posts.has_text() else None
     passes = max(passes, _MIN_DENSE_PASSES) if is_dense or is_signed else passes
-    return SolverOptions(settings.cost or cost, settings.passes or passes, settings.prune)
+    return SolverOptions(given_cost or cost, settings.passes or passes, settings.prune)
 
 
 def _add_names(dataset: Dataset, features: Any, runtime: Runtime) -> tuple[Csr, Csr]:

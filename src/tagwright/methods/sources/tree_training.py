@@ -4,6 +4,7 @@ The solver fits a block of `LANES` classifiers at once. A task is one group of a
 a run of tasks. Jobs do not depend on the number of threads, so any machine can resume an interrupted run.
 """
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -29,10 +30,13 @@ from tagwright.kernels.tree_weights import (
 )
 from tagwright.methods.sources.tree_clustering import Node
 
+logger = logging.getLogger(__name__)
+
 _MIN_JOBS = 256
 _MAX_WORK_PER_JOB = 1 << 17
 """In posts times blocks. This is about a second of work."""
 _POSTS_AT_UNIT_COST = 20_000
+_MIN_COST = 0.01
 _MAX_COST = 3.0
 _INNER_PRUNE = 1.5
 """Above the leaves, a classifier has more posts and larger weights, so `prune` is this much higher."""
@@ -49,6 +53,13 @@ class SolverOptions:
     def cost_for(self, n_posts: int) -> float:
         # The errors of all posts are summed, so few posts need a higher cost to outweigh the regulariser.
         return self.cost or min(_MAX_COST, (_POSTS_AT_UNIT_COST / max(n_posts, 1)) ** (1 / 3))
+
+
+def limit_cost(cost: float) -> float:
+    """Raise a cost at which the solver's steps would round to nothing, and say so."""
+    if cost < _MIN_COST:
+        logger.warning(f"A cost of {cost:g} is too low for the solver, which uses {_MIN_COST}.")
+    return max(cost, _MIN_COST)
 
 
 def fit_tree(
