@@ -1,5 +1,6 @@
 import gzip
 import json
+import logging
 import socket
 from contextlib import contextmanager
 
@@ -130,6 +131,13 @@ def test_files_that_the_workers_lack_are_read_here_and_jobs_get_only_their_rows(
     for job in sent:
         tags = np.concatenate([task.tags for task in job.tasks])
         assert job.posts_by_tag.take(tags).column_counts().all()
+
+
+def test_a_job_hands_back_its_notes_and_leaves_the_logger_as_it_was():
+    logger = logging.getLogger("tagwright")
+    before = logger.level, list(logger.handlers)
+    assert cluster._run_logged(logger.info, "a choice") == (None, [(logging.INFO, "a choice")])
+    assert (logger.level, logger.handlers) == before
 
 
 def test_batches_come_back_in_order_with_feedback_though_a_worker_dies(

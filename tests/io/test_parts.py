@@ -61,6 +61,12 @@ def test_pieces_give_the_posts_and_the_messages_of_the_whole_file(tmp_path, capl
         [{"text": "x", "keywords": ["a"]}] * 30 + [{"text": "x", "tags": ["b"]}] * 30,
         [{"text": "x", "time": "01/02/1970"}] * 30 + [{"text": "x", "time": "13/02/1970"}],
         [{"user": "u", "item": str(n % 2), "tag": str(n)} for n in range(30)],
+        [
+            {"tags": ["a"], "labels": ["b"]},
+            *[{"tags": ["a"]}] * 30,
+            {"labels": ["b"]},
+            *[{"tags": ["a"]}] * 30,
+        ],
         [{"items": PLAIN[:2]}] * 9,
     ],
 )

@@ -207,19 +207,36 @@ _job = threading.local()
 class _MessageCollector(logging.Handler):
     """Keeps a job's messages for the user, such as of an unreadable file. Nobody reads a worker's log."""
 
+    n_jobs = 0
+    level_before = logging.NOTSET
+
     def emit(self, record: logging.LogRecord) -> None:
         getattr(_job, "messages", []).append((record.levelno, record.getMessage()))
 
+    def count_jobs(self, change: int) -> None:
+        """Listen to the package's logger while any job runs, and then leave it as it was."""
+        package_logger = logging.getLogger("tagwright")
+        with _collector_lock:
+            if not self.n_jobs:
+                self.level_before = package_logger.level
+                package_logger.setLevel(min(package_logger.getEffectiveLevel(), logging.INFO))
+                package_logger.addHandler(self)
+            self.n_jobs += change
+            if not self.n_jobs:
+                package_logger.removeHandler(self)
+                package_logger.setLevel(self.level_before)
 
-_collector = _MessageCollector()
+
+_collector, _collector_lock = _MessageCollector(), threading.Lock()
 
 
 def _run_logged(run: Callable[..., Result], *arguments: Any) -> tuple[Result, _Messages]:
-    package_logger = logging.getLogger("tagwright")
-    package_logger.setLevel(logging.INFO)
-    package_logger.addHandler(_collector)
     _job.messages = []
-    return run(*arguments), _job.messages
+    _collector.count_jobs(1)
+    try:
+        return run(*arguments), _job.messages
+    finally:
+        _collector.count_jobs(-1)
 
 
 def _get_first(logged: tuple[tuple[Result, Any], _Messages]) -> Result:

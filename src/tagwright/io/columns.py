@@ -207,6 +207,7 @@ def _report_columns(origin: Input, schema: Schema, layouts: Collection[Layout]) 
     origin.report.columns = {
         name: ", ".join(map(format_path, paths)) for layout in layouts for name, paths in layout.paths.items()
     }
+    origin.tag_columns = {layout.paths["tags"][0] for layout in layouts if "tags" in layout.paths}
     origin.report.ignored_columns = list(map(str, ignored))
     for name, columns in found.items():
         for column in columns:

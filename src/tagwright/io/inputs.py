@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tagwright.errors import DataError
-from tagwright.io.schema import ReadOptions
+from tagwright.io.schema import ColumnPath, ReadOptions
 
 logger = logging.getLogger(__name__)
 
@@ -105,6 +105,7 @@ class Input:
         post_lines: The place of each post of the latest chunk.
         has_free_keys: Whether people name the keys as they like, so that `time` may hold `30 min`.
         keeps_other_columns: Whether the posts are to have `OTHER_COLUMNS`.
+        tag_columns: The first column that tags were read from, for each set of keys that rows have had.
         logged: The choices that have been logged, or would have been if it were not `quiet`, as keys.
     """
 
@@ -113,6 +114,7 @@ class Input:
         self.can_skip, self.quiet = True, False
         self.has_free_keys, self.keeps_other_columns = False, False
         self.post_lines: Sequence[int] = ()
+        self.tag_columns: set[ColumnPath] = set()
         self.logged: dict[str, None] = {}
         self._n_skipped_counted = 0
 

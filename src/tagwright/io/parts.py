@@ -175,7 +175,8 @@ def _read_piece(part: _Part, piece: _Piece, options: ReadOptions) -> _Result:
         assert not isinstance(records, Posts)
         [(posts, report)] = parse_posts(file, records)
         has_choices = any(not note.startswith(UNREAD_COLUMNS) for note in file.report.notes)
-        if not (has_choices or holds_triples(report) or posts.has(VECTOR)):
+        # Of several columns of tags, a row in another piece may show that one outranks the other.
+        if not (has_choices or len(file.tag_columns) > 1 or holds_triples(report) or posts.has(VECTOR)):
             n_lines = len(content.splitlines()) if options.skip_bad_rows else 0
             # The garbage collector would search lists again after every piece, but it passes over tuples.
             posts = Posts(len(posts), {name: tuple(column) for name, column in posts.columns.items()})
