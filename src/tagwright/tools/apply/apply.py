@@ -270,7 +270,10 @@ def find_sure_threshold(tagger: Tagger, k: int, precision: float | None = None) 
         return None
     if precision or threshold >= _MIN_SURE_SCORE:
         return threshold
-    logger.info(f"Without --precision or --threshold, a tag needs {_MIN_SURE_SCORE:.2f} all the same.")
+    logger.info(
+        f"Raised the threshold to {_MIN_SURE_SCORE:.2f}, the lowest by default. "
+        "For a lower one, give --precision or --threshold."
+    )
     return _MIN_SURE_SCORE
 
 
