@@ -77,6 +77,7 @@ def test_a_model_trained_from_disk_is_the_same_bit_for_bit(
     monkeypatch.setattr("tagwright.features.term_counts._TERMS_PER_JOB", 500)
     monkeypatch.setattr("tagwright.core.parts._MIN_PART_SIZE", 1)
     monkeypatch.setattr("tagwright.core.checkpoints._MAX_HELD_BYTES", 2000)
+    monkeypatch.setattr("tagwright.core.job_results._ITEMS_AT_ONCE", 50)
     monkeypatch.setattr("tagwright.io.parts._PIECE_BYTES", 3000)
     monkeypatch.setattr(sparse, "_CHUNK_ENTRIES", 100)
     assert train() == in_memory

@@ -10,6 +10,8 @@ from tagwright.memory import SpilledArray, SpillFile, map_temporary_file, releas
 
 Result = TypeVar("Result")
 
+_ITEMS_AT_ONCE = 1 << 22
+
 
 class JobResults(Generic[Result]):
     """Collects named tuples of arrays, in any order and from any thread.
@@ -39,11 +41,15 @@ class JobResults(Generic[Result]):
 
 def _join_on_disk(parts: list[Any]) -> Array:
     dtype, shape = parts[0].dtype, (sum(part.shape[0] for part in parts), *parts[0].shape[1:])
-    size, stop = math.prod(shape), shape[0]
-    whole = np.frombuffer(map_temporary_file(max(size, 1) * dtype.itemsize), dtype, size).reshape(shape)
+    stop = math.prod(shape)
+    whole = np.frombuffer(map_temporary_file(max(stop, 1) * dtype.itemsize), dtype, stop)
     while parts:
         part = parts.pop()
-        whole[stop - part.shape[0] : stop] = part.read() if isinstance(part, SpilledArray) else part
-        stop -= part.shape[0]
-        release_pages(whole)
-    return whole
+        size = math.prod(part.shape)
+        for start in range(0, size, _ITEMS_AT_ONCE):  # The result of a root alone may be large.
+            end = min(start + _ITEMS_AT_ONCE, size)
+            run = part.read_run(start, end) if isinstance(part, SpilledArray) else part.ravel()[start:end]
+            whole[stop - size + start : stop - size + end] = run
+            release_pages(whole)
+        stop -= size
+    return whole.reshape(shape)

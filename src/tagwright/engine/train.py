@@ -143,11 +143,14 @@ def train_model(
     _warn_of_unlisted_tags(given_entries, vocabulary, tag_counts)
     _warn_of_broken_groups(vocabulary, dataset.tags)
 
-    fitted = fit_method(method, dataset, settings, runtime)
+    # These come before the method, so that their working memory is not added to its weights.
+    texts = dataset.posts if any(dataset.posts.strings(TRANSCRIPT)) else given
+    phrase_counts = _count_phrases(texts, vocabulary, tag_counts)
+    exclusive_tags = find_exclusive_tags(dataset.tags)
     provenance = Provenance.from_posts(given, vocabulary)
+    fitted = fit_method(method, dataset, settings, runtime)
     model = Model(vocabulary, views, fitted, tag_counts, n_tagged, runtime.seed, provenance)
-    phrase_counts = _count_phrases(dataset.posts if any(dataset.posts.strings(TRANSCRIPT)) else given, model)
-    return replace(model, phrase_counts=phrase_counts, exclusive_tags=find_exclusive_tags(dataset.tags))
+    return replace(model, phrase_counts=phrase_counts, exclusive_tags=exclusive_tags)
 
 
 def quote_examples(tags: Iterable[str]) -> str:
@@ -171,10 +174,10 @@ def _fall_back_on_new_tags(settings: Settings) -> Settings:
     return Settings.parse({})
 
 
-def _count_phrases(posts: Posts, model: Model) -> PhraseCounts | None:
-    if model.vocabulary.is_closed or not posts.has_text():
+def _count_phrases(posts: Posts, vocabulary: Vocabulary, tag_counts: Offsets) -> PhraseCounts | None:
+    if vocabulary.is_closed or not posts.has_text():
         return None
-    return PhraseCounts.count(posts, weigh_plurals(list_common_names(model.vocabulary, model.tag_counts)))
+    return PhraseCounts.count(posts, weigh_plurals(list_common_names(vocabulary, tag_counts)))
 
 
 def _check_input(posts: Posts | None, has_vocabulary: bool, method: type[Method]) -> Posts:

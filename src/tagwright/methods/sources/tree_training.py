@@ -28,10 +28,12 @@ from tagwright.kernels.tree_weights import (
     Layout,
     pack_group,
 )
+from tagwright.memory import release_pages
 from tagwright.methods.sources.tree_clustering import Node
 
 logger = logging.getLogger(__name__)
 
+_GROUPS_AT_ONCE = 1024
 _MIN_JOBS = 256
 _MAX_WORK_PER_JOB = 1 << 17
 """In posts times blocks. This is about a second of work."""
@@ -198,12 +200,17 @@ def _assemble_tree(nodes: list[Node], groups: Groups, layout: Layout) -> Classif
     for node, block, child in zip(nodes, node_blocks, first_children, strict=False):
         targets = np.arange(child, child + len(node.children)) if node.children else node.tags
         children[block * LANES : block * LANES + len(targets)] = targets
+    n_weights = groups.pages[:, -1]
+    sizes = np.empty_like(n_weights)
+    for start in range(0, len(sizes), _GROUPS_AT_ONCE):  # A large tree's pages are on disk, and stay there.
+        sizes[start : start + _GROUPS_AT_ONCE] = n_weights[start : start + _GROUPS_AT_ONCE]
+        release_pages(n_weights)
     return ClassifierTree(
         node_blocks=node_blocks,
         node_groups=to_offsets(-(-np.diff(node_blocks) // BLOCKS_PER_GROUP)),
         is_leaf=np.array([not node.children for node in nodes]),
         children=children.reshape(-1, LANES),
-        group_weights=to_offsets(groups.pages[:, -1]),
+        group_weights=to_offsets(sizes),
         page_bits=layout.page_bits,
         lane_bits=LANE_BITS,
         **groups._asdict(),
