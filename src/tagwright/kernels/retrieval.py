@@ -107,7 +107,8 @@ def search_index(index: Csr | Postings, queries: Csr, budget: int, k: int) -> To
     """
     top = TopK.empty(queries.height, k)
     scores, touched = np.zeros(index.width, np.float32), np.empty(index.width + 1, np.uint32)
-    _search_index(*index[:3], _unit(index), *queries[:3], budget, scores, touched, top)
+    postings = index.indptr, index.indices, index.values, _unit(index)
+    _search_index(*postings, *queries[:3], budget, scores, touched, top)
     sort_top_k(top)
     return top
 
@@ -255,7 +256,8 @@ def _search_index(
     for query in range(len(indptr) - 1):
         n_touched: Any = np.uint64(0)
         for entry in span(indptr, query):
-            ahead = starts[features[min(np.int64(entry) + 4, len(features) - 1)]]
+            later: Any = min(np.int64(entry) + 4, len(features) - 1)
+            ahead = starts[features[later]]
             prefetch(rows, ahead)
             prefetch(weights, ahead)
             feature, value = features[entry], values[entry]

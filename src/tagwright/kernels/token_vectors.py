@@ -54,6 +54,7 @@ def step_token_vectors(
 @inline
 def _prefetch_later_vector(vectors: Floats, token_ids: Indices, entry: Any) -> None:
     """The vectors are too many for the cache, so waiting for one takes longer than adding it."""
-    start = np.int64(token_ids[min(np.int64(entry) + _TOKENS_AHEAD, len(token_ids) - 1)]) * vectors.shape[1]
+    later: Any = min(np.int64(entry) + _TOKENS_AHEAD, len(token_ids) - 1)
+    start = np.int64(token_ids[later]) * vectors.shape[1]
     for dim in range(0, vectors.shape[1], CACHE_LINE // 4):
         prefetch(vectors, start + dim)

@@ -106,7 +106,8 @@ def _train(features: Csr, classes: Csr, priors: Floats, settings: SoftmaxSetting
         posts = posts.where(random.random(len(posts.indices), np.float32) >= _DROPOUT)
         hidden = np.zeros((len(batch), settings.width), np.float32)
         add_token_vectors(posts, embeddings, hidden)
-        hidden = np.maximum(hidden, 0) / np.float32(1 - _DROPOUT)
+        np.maximum(hidden, 0, out=hidden)
+        hidden /= np.float32(1 - _DROPOUT)
         errors = softmax(hidden @ outputs + biases)
         errors[truth.entry_rows(), truth.indices] -= truth.values
 
