@@ -201,7 +201,8 @@ def test_nothing_needs_pytorch_and_suggesting_needs_no_files(examples, cache, tm
         )
 
 
-def test_fine_tuning_brings_posts_near_their_tags():
+def test_fine_tuning_brings_posts_near_their_tags(monkeypatch):
+    monkeypatch.setattr("tagwright.methods.sources.whitening._MIN_POSTS", 10**9)  # It gains much the same.
     train, queries = synthetic_posts(3000, topics=4), synthetic_posts(200, topics=4, seed=1)
     plain, tuned = (
         fit("dense-names", train, threads=1, encoder=tiny_encoder(), finetune=each) for each in (False, True)

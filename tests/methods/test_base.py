@@ -11,7 +11,7 @@ def test_a_batch_too_large_for_one_table_gives_the_same_proposal(monkeypatch):
     queries = encode(model, synthetic_posts(10, seed=1)).as_queries()
 
     def propose():
-        ranking, features = model.method.propose(queries, 5, Runtime(1))
+        ranking, features, _ = model.method.propose(queries, 5, Runtime(1))
         scores = model.method.score(queries, np.array([4, 2], np.int32), Runtime(1))
         return features(Pairs.distinct(ranking.tags)) | {"tags": ranking.tags, "given": scores}
 

@@ -37,7 +37,7 @@ def either(request):
     if request.param == "forests":
         return request.getfixturevalue("model")
     with as_if_many_posts():
-        model = fit("auto", TRAIN, include="token-vectors")
+        model = fit("auto", synthetic_posts(5000).without("item"), include="token-vectors")
     assert model.method.ranker.stages[0].network
     return model
 

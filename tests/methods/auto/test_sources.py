@@ -79,7 +79,14 @@ def test_the_early_stages_read_no_source_column_that_known_tags_change(model):
 
 def test_autos_own_columns_keep_the_names_that_stored_rankers_know(model):
     expected = {
-        "query": {"title characters", "text characters", "terms", "terms a character", "known tags"},
+        "query": {
+            "title characters",
+            "text characters",
+            "terms",
+            "terms a character",
+            "known tags",
+            "has text",
+        },
         "collection": {"posts", "tags a post", "uses a tag", "uses"},
         "standing": {"chance", "place", "best", "mass", "share of best", "share of mass", *AFFINITY},
         "surprise": {"greatest", "total", *AFFINITY},

@@ -38,7 +38,7 @@ _VALIDATION_SHARE = 0.15
 _DROP_FIELDS_SHARE = 0.15
 _DROP_TEXT_SHARE = 0.15
 _DROP_MEDIA_SHARE = 0.25
-_GIBBERISH_SHARE = 0.02
+_GIBBERISH_SHARE, _FURTHER_GIBBERISH_SHARE = 0.02, 0.02
 
 _CONTEXT_FIELDS = ("user", "item", "time", "lang", "category")
 _LETTERS = np.array(list("abcdefghijklmnopqrstuvwxyz     "))
@@ -119,7 +119,7 @@ def collect_ranker_data(dataset: Dataset, fit_sources: FitSources, runtime: Runt
                 split.intact += model.retrieve([posts])
                 split.degraded += model.retrieve(degrade(posts, random))
                 if not is_small(dataset):
-                    split.degraded += model.retrieve(_keep_only_context(posts, random))
+                    split.degraded += model.retrieve(_degrade_further(posts, random))
                 split.with_known_tags += model.retrieve(add_known_tags(posts, known_share, random))
             data.duplicates.rows.append(duplicates)
             data.duplicates.intact += model.retrieve([without_known_tags(dataset.take(duplicates))])
@@ -218,13 +218,16 @@ def add_known_tags(dataset: Dataset, share: float, random: np.random.Generator) 
     return copies
 
 
-def _keep_only_context(dataset: Dataset, random: np.random.Generator) -> list[Dataset]:
-    """Return copies of some posts without their words. Unlike trees, a network needs many to rank such."""
-    if not (dataset.posts.has_text() and any(map(dataset.posts.has, FIELDS))):
+def _degrade_further(dataset: Dataset, random: np.random.Generator) -> list[Dataset]:
+    """Return more posts with gibberish or with no words. Unlike trees, a network needs many to rank those."""
+    if not dataset.posts.has_text():
         return []
-    sample = _sample(dataset, _DROP_TEXT_SHARE, random)
-    wordless = replace(sample, posts=sample.posts.without("title", "text"))
-    return [wordless, _drop_fields(_sample(wordless, 0.5, random), random)]
+    copies = [_replace_with_gibberish(_sample(dataset, _FURTHER_GIBBERISH_SHARE, random), random)]
+    if any(map(dataset.posts.has, FIELDS)):
+        sample = _sample(dataset, _DROP_TEXT_SHARE, random)
+        wordless = replace(sample, posts=sample.posts.without("title", "text"))
+        copies += wordless, _drop_fields(_sample(wordless, 0.5, random), random)
+    return copies
 
 
 def _vary_media(dataset: Dataset, random: np.random.Generator) -> Iterator[Dataset]:

@@ -12,8 +12,6 @@ from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit
 
 from tagwright.arrays import Doubles, Floats, Mask
 from tagwright.core.calibration import HELD_OUT_K, HeldOut
@@ -55,6 +53,7 @@ _FULL_SAMPLING_PROBABILITY = 0.04
 """A wrong candidate with a lower probability is sampled in proportion to it, and weighted up to match."""
 _MIN_SAMPLING_RATE = 0.03
 _PAIRS_FOR_CALIBRATION = 200_000
+_MAX_NEWTON_STEPS, _TOLERANCE = 50, 1e-5
 _MIN_SLOPE = 0.1
 """A lower slope could undo the order of the scores."""
 _PIVOT = -2.0
@@ -124,20 +123,43 @@ def _calibrate(batches: list[LabelledBatch], n_posts: int) -> Ranker:
         np.concatenate(parts)[::step].astype(np.float64)
         for parts in zip(*map(_list_calibration_columns, batches), strict=True)
     )
-    table, penalties = np.array([np.ones_like(start), start - _PIVOT, blend - start]), np.array(_PENALTIES)
-
-    def measure_loss(changes: Doubles) -> tuple[float, Doubles]:
-        logits = start + (changes[:, None] * table).sum(0)
-        loss = (weights * (np.logaddexp(0, logits) - labels * logits)).sum() + (
-            penalties * changes**2
-        ).sum() / 2
-        return loss, (table * weights * (expit(logits) - labels)).sum(1) + penalties * changes
-
+    table = np.array([np.ones_like(start), start - _PIVOT, blend - start])
     least_blend = n_posts / (n_posts + _POSTS_TO_HALVE_PRIOR) * (batches[0].candidates.prior is not None)
-    bounds = [(None, None), (_MIN_SLOPE - 1, None), (least_blend, None)]
-    shift, steepening, blend_weight = minimize(measure_loss, np.zeros(3), jac=True, bounds=bounds).x.tolist()
+    lowest = np.array([-np.inf, _MIN_SLOPE - 1, least_blend])
+    shift, steepening, blend_weight = _regress(table, start, labels, weights, lowest).tolist()
     slope, intercept = round(1 + steepening, 4), round(shift - steepening * _PIVOT, 4)
     return Ranker(slope, intercept, blend_weight=round(blend_weight, 4) or None)
+
+
+def _regress(table: Doubles, start: Doubles, labels: Doubles, weights: Doubles, lowest: Doubles) -> Doubles:
+    """Fit bounded, penalised changes to some logits, by Newton's method.
+
+    SciPy could, but importing its optimisers takes longer than this, and holds tens of megabytes.
+    """
+    penalties = np.array(_PENALTIES)
+
+    def measure(changes: Doubles) -> tuple[float, Doubles]:
+        logits = start + (changes[:, None] * table).sum(0)
+        softplus = np.logaddexp(0, logits)
+        loss = (weights * (softplus - labels * logits)).sum() + (penalties * changes**2).sum() / 2
+        return loss, np.exp(logits - softplus)
+
+    changes = np.maximum(lowest, 0)
+    loss, chances = measure(changes)
+    for _ in range(_MAX_NEWTON_STEPS):
+        gradient = (table * weights * (chances - labels)).sum(1) + penalties * changes
+        hessian = np.einsum("in,jn->ij", table * weights * chances * (1 - chances), table) + np.diag(
+            penalties
+        )
+        free, step = (changes > lowest) | (gradient < 0), np.zeros(len(changes))
+        step[free] = np.linalg.solve(hessian[free][:, free], gradient[free])
+        while np.abs(step).max() > _TOLERANCE and measure(np.maximum(changes - step, lowest))[0] >= loss:
+            step /= 2
+        if np.abs(step).max() <= _TOLERANCE:
+            break
+        changes = np.maximum(changes - step, lowest)
+        loss, chances = measure(changes)
+    return changes
 
 
 def _list_calibration_columns(batch: LabelledBatch) -> tuple[Floats, Floats, Mask, Floats]:

@@ -36,7 +36,14 @@ from tagwright.methods.settings import Settings
 
 _DEPTH = 100
 """How many tags each source ranks."""
-_QUERY_FEATURES = ("title characters", "text characters", "terms", "terms a character", "known tags")
+_QUERY_FEATURES = (
+    "title characters",
+    "text characters",
+    "terms",
+    "terms a character",
+    "known tags",
+    "has text",
+)
 
 # In a model file, a source's arrays are named "panel.NAME.*", and its method's "panel.NAME.method.*".
 # These strings are part of the format.
@@ -249,7 +256,7 @@ def _describe_queries(queries: Dataset, pairs: Pairs) -> Features:
     lengths = (map(len, queries.posts.strings(field)) for field in ("title", "text"))
     counts = (rows.lengths().tolist() for rows in (queries.views["tfidf"], queries.known))
     by_query = [
-        (title, text, n_terms, n_terms / (title + text + 1), n_known)
+        (title, text, n_terms, n_terms / (title + text + 1), n_known, title + text > 0)
         for title, text, n_terms, n_known in zip(*lengths, *counts, strict=True)
     ]
     table = np.array(by_query, np.float32).reshape(-1, len(_QUERY_FEATURES)).T.take(pairs.rows, axis=1)

@@ -32,7 +32,6 @@ from tagwright.methods.fields import find_hashes, index_field
 from tagwright.methods.proposals import Features, Neighbour, Proposal, TagEvidence
 from tagwright.methods.settings import Between, Settings
 
-_FEATURES_PER_POST = 64
 _NO_TAG_WEIGHT = 0.01
 """The weight of an extra vote for no tag, which keeps the scores low when no post is similar."""
 _SECONDS_PER_YEAR = 365.25 * 86_400
@@ -135,6 +134,7 @@ class NeighboursSettings(VotingSettings):
     budget: Annotated[int, Between(10_000, 1_000_000, log=True)] = Field(
         400_000, ge=100, le=10**9, description="The most entries of the index that a search reads."
     )
+    terms: int = Field(128, ge=1, description="How many of each training post's strongest terms are indexed.")
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ class Neighbours(NeighbourVoting):
         "however many posts there are.",
     )
     Settings = NeighboursSettings
-    role = Role(n_candidates=40, weight=0.4, settings={"budget": 20_000}, tuned=True)
+    role = Role(n_candidates=40, weight=0.4, settings={"budget": 20_000, "terms": 64}, tuned=True)
     views = ("tfidf",)
     needs = (CONTENT,)
 
@@ -161,7 +161,7 @@ class Neighbours(NeighbourVoting):
     def fit(cls, dataset: Dataset, settings: NeighboursSettings, runtime: Runtime) -> Self:
         rows, features = np.arange(len(dataset)), dataset.views["tfidf"]
         identity = Csr.from_pairs(rows, rows, len(rows), len(rows))
-        strongest = group_centroids(features, identity, _FEATURES_PER_POST, runtime, "Indexing posts")
+        strongest = group_centroids(features, identity, settings.terms, runtime, "Indexing posts")
         return cls(
             settings, index=Postings.pack(build_inverted_index(strongest)), **cls.describe_posts(dataset)
         )
