@@ -53,6 +53,9 @@ def _encoder(versions: Sequence[Version], options: Namespace, scratch: Path) -> 
     corpus = Corpus(options.data / "se-cooking")
     figures = _train_and_time(versions, corpus, options, scratch, encoder=_ENCODER)
     yield _compare("se-cooking with an encoder", versions, figures)
+    model = _model_path(scratch, versions[1], corpus, "encoder")
+    scores = versions[1].measure("evaluate", options.threads, model=model, test=corpus.file("test"))
+    yield f"Its nDCG@5 on test is now {percent(scores['nDCG@5'])}."
 
 
 def _first_train(versions: Sequence[Version], options: Namespace, scratch: Path) -> Iterator[str]:

@@ -44,6 +44,10 @@ def accuracy(files: list[str], test: str, **options: Any) -> Figures:
     return tagwright.train(files, **options).evaluate(test, k=[1, 5])
 
 
+def evaluate(model: str, test: str, threads: int) -> Figures:
+    return tagwright.load(model, threads=threads).evaluate(test, k=5)
+
+
 def suggest(model: str, test: str, threads: int, explain: bool) -> Figures:
     tagger = tagwright.load(model, threads=threads)
     figures = {"warm": latency(tagger, test)}

@@ -52,7 +52,8 @@ def test_scores_are_probabilities_whatever_a_query_lacks(either, lacking):
 
 def test_gibberish_gets_low_scores(either):
     ranking = rank(either, posts_of({"text": "qwrt zxcv plmk"}, {"title": "asdf asdf", "text": "jjjj"}, {}))
-    assert ranking.scores.max() < 0.1
+    assert ranking.scores[:2].max() < 0.1
+    assert ranking.scores[2].max() < 1.5 * either.tag_counts.max() / either.n_posts  # The tags' shares.
 
 
 def test_no_evidence_comes_from_a_posts_own_tags():
