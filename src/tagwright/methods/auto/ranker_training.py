@@ -28,6 +28,7 @@ from tagwright.methods.auto.ranker import ALL_ROWS, Ranker, RowFilter, Stage, se
 from tagwright.methods.auto.ranker_data import Examples, LabelledBatch, RankerData, RankerSplit
 from tagwright.methods.auto.settings import needs_few_candidates
 from tagwright.methods.base import is_small
+from tagwright.methods.fields import has_shared_items
 
 
 class _StagePlan(NamedTuple):
@@ -78,7 +79,9 @@ def fit_ranker(data: RankerData, pretrained: tuple[Stage, ...], runtime: Runtime
     """
     ranker = _calibrate(data.train.intact, len(data.dataset))
     networks = _STAGES_FOR_FEW_CANDIDATES if needs_few_candidates(data.dataset) else _NETWORK_STAGES
-    for number, plan in enumerate(_FOREST_STAGES if is_small(data.dataset) else networks):
+    # Where many users tag the same items, the evidence is counts and ages, which trees read better.
+    needs_trees = is_small(data.dataset) or has_shared_items(data.dataset.posts)
+    for number, plan in enumerate(_FOREST_STAGES if needs_trees else networks):
         validation = data.validation.with_known_tags if plan.row_filter.for_known_tags else []
         if pretrained and plan.row_filter.for_known_tags:
             gain, error = _measure_gain(ranker, pretrained, data.train.with_known_tags + validation, runtime)
