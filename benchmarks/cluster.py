@@ -1,9 +1,9 @@
 """Train a label tree on threads and on two Dask workers, and estimate the time on a large cluster.
 
 The estimate scales up each stage of the run on two workers. A stage then takes the longest of three times:
-the client's processor time, which is serial; the workers', shared among all cores; and its longest job of the
-tree, after that job's rows have reached it at 10 Gbit/s. It leaves out the scheduler, and keeps the tree's
-depth and the processor's cache hits, which flatters it.
+the client's processor time, which is serial; the workers', shared among all cores; and the processor time of
+its longest job of the tree, with the time for that job's rows to reach it at 10 Gbit/s. It leaves out the
+scheduler, and keeps the tree's depth and the processor's cache hits, which flatters it.
 """
 
 import hashlib
@@ -11,7 +11,7 @@ import tempfile
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from benchmarks.processes import measure
 from benchmarks.report import duration, megabytes, say, table
@@ -19,9 +19,13 @@ from benchmarks.synthetic import World
 from benchmarks.workers.measuring import Figures
 from benchmarks.workers.stages import add_up
 
+if TYPE_CHECKING:
+    from benchmarks.job_records import JobRecord
+
 _POSTS, _MACHINES, _CORES = 100_000_000, 32, 16
 _NETWORK = 1.25e9
 """Bytes a second: 10 Gbit/s."""
+_ENTRY_BYTES = 8
 _WARM_UP_POSTS = 5000
 
 
@@ -34,9 +38,8 @@ def add_options(command: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> Iterator[str]:
-    from distributed import Client, get_task_stream
-
     from benchmarks.dask_cluster import LoopbackCluster
+    from benchmarks.job_records import record_jobs
 
     world = World.extreme(options.posts, options.tags)
     with tempfile.TemporaryDirectory() as scratch, LoopbackCluster(workers=2) as cluster:
@@ -56,13 +59,19 @@ def run(options: Namespace) -> Iterator[str]:
         train("a sample, so that the kernels are compiled and loaded", **remote)
         world.write(posts, options.posts)
         runs = [train(f"{options.threads} threads")]
-        with Client(cluster.address, set_as_default=False) as client, get_task_stream(client) as tasks:
+        with record_jobs(cluster.address) as jobs:
             runs.append(train("2 workers", **remote))
         if not options.no_kill:
             runs.append(train("2 workers, one killed", kill=True, **remote))
     yield f"Synthetic: {options.posts:,} posts with {world.tags:,} tags, from raw text in one file."
     yield table([_describe(figures, runs[0]) for figures in runs])
-    yield from _estimate(runs[1]["stages"], tasks.data, _POSTS / options.posts)
+    held = max(job.held for job in jobs)
+    features = max(job.size for job in _list_jobs(jobs, runs[1]["stages"], "Training classifiers"))
+    yield (
+        f"The most that a job holds at once is {megabytes(_ENTRY_BYTES * held)}, or {held / features:.0%} "
+        f"of the features' {megabytes(_ENTRY_BYTES * features)}."
+    )
+    yield from _estimate(runs[1]["stages"], jobs, _POSTS / options.posts)
 
 
 def _describe(figures: Figures, local: Figures) -> dict[str, str]:
@@ -76,18 +85,13 @@ def _describe(figures: Figures, local: Figures) -> dict[str, str]:
     }
 
 
-def _estimate(stages: list[Figures], tasks: list[Figures], factor: float) -> Iterator[str]:
+def _estimate(stages: list[Figures], jobs: list["JobRecord"], factor: float) -> Iterator[str]:
     rows, total = [], 0.0
     for name, spent in add_up(stages).items():
-        own = [task for stage in stages if stage["name"] == name for task in _list_tasks(tasks, stage)]
-        # Other tasks work on parts, whose size stays the same.
-        longest = max((seconds for key, seconds, _ in own if "run_with_rows" in key), default=0.0)
-        # Tasks are timed by the clock, which also runs while other programs have the processor.
-        longest *= min(spent["workers"] / max(sum(seconds for _, seconds, _ in own), 1e-9), 1)
-        gathered = max((size for key, _, size in own if "stack" in key), default=0) if longest else 0
-        needed = factor * max(
-            spent["processor"], spent["workers"] / (_MACHINES * _CORES), longest + gathered / _NETWORK
-        )
+        own = _list_jobs(jobs, stages, name)
+        longest = max((job.seconds + _ENTRY_BYTES * job.received / _NETWORK for job in own), default=0.0)
+        held = max((job.held for job in own), default=0)
+        needed = factor * max(spent["processor"], spent["workers"] / (_MACHINES * _CORES), longest)
         total += needed
         rows.append(
             {
@@ -96,7 +100,7 @@ def _estimate(stages: list[Figures], tasks: list[Figures], factor: float) -> Ite
                 "client's peak so far": megabytes(spent["peak"]),
                 "workers": duration(spent["workers"]),
                 "longest job": duration(longest) if longest else "",
-                "most rows gathered": megabytes(gathered) if gathered else "",
+                "most held by a job": megabytes(_ENTRY_BYTES * held) if held else "",
                 "estimate": f"{needed / 60:,.1f} min",
             }
         )
@@ -107,9 +111,7 @@ def _estimate(stages: list[Figures], tasks: list[Figures], factor: float) -> Ite
     )
 
 
-def _list_tasks(tasks: list[Figures], stage: Figures) -> Iterator[tuple[str, float, int]]:
-    """Yield the key, the seconds and the result's size of each task that began in the stage."""
-    for task in tasks:
-        for span in task["startstops"]:
-            if span["action"] == "compute" and 0 <= span["start"] - stage["start"] < stage["clock"]:
-                yield task["key"], span["stop"] - span["start"], task.get("nbytes", 0)
+def _list_jobs(jobs: list["JobRecord"], stages: list[Figures], name: str) -> list["JobRecord"]:
+    """Return the jobs that began in a stage of this name."""
+    own = [stage for stage in stages if stage["name"] == name]
+    return [job for stage in own for job in jobs if 0 <= job.start - stage["start"] < stage["clock"]]

@@ -7,9 +7,12 @@ from contextlib import contextmanager
 import dask
 import numpy as np
 import pytest
+from distributed import Client
 
 import tagwright
 from benchmarks.dask_cluster import LoopbackCluster
+from benchmarks.job_records import record_jobs
+from benchmarks.synthetic import World
 from tagwright.cli.app import run
 from tagwright.core import cluster
 from tagwright.engine import predict
@@ -18,6 +21,7 @@ from tagwright.methods.sources.tree_training import TrainingJob
 from tests.media import encode_recording, tone
 
 TREE = {"leaf_size": 2, "branching": 3, "trees": 2}
+SHARD_ENTRIES = 4000
 
 
 @pytest.fixture(scope="module")
@@ -35,8 +39,8 @@ def running(loopback):
 @pytest.fixture
 def train(examples, tmp_path):
     def train(method="label-tree", posts=examples / "cooking.jsonl", **options):
-        settings = TREE if method == "label-tree" else {}
-        tagwright.train(posts, method, settings=settings, **options).save(tmp_path / "model")
+        options.setdefault("settings", TREE if method == "label-tree" else {})
+        tagwright.train(posts, method, **options).save(tmp_path / "model")
         return (tmp_path / "model").read_bytes()
 
     return train
@@ -82,7 +86,7 @@ def messy_files(examples, tmp_path, monkeypatch):
             file.writelines(f"{json.dumps(row)}\n" for row in rows)
     monkeypatch.setattr("tagwright.io.parts._PIECE_BYTES", 5000)
     monkeypatch.setattr("tagwright.core.remote_matrix._MAX_PARTS", 3)
-    monkeypatch.setattr("tagwright.core.remote_matrix._MIN_ROWS_PER_GATHER", 90)
+    monkeypatch.setattr("tagwright.core.remote_matrix._MIN_ENTRIES_PER_GATHER", 9000)
     monkeypatch.setattr("tagwright.core.checkpoints._MAX_CLIENT_BYTES", 2000)
     return paths
 
@@ -108,6 +112,47 @@ def test_workers_read_and_weigh_their_own_parts_though_one_is_killed(
     assert victim.poll() is not None
     assert list_notes() == notes
     assert "Duplicates: 9 of" in caplog.text
+
+
+@pytest.fixture
+def small_shards(running):
+    def swap(constants):
+        """Set constants of the kernels, and return what they were."""
+        from importlib import import_module
+
+        before = {}
+        for (module, name), value in constants.items():
+            own = vars(import_module(f"tagwright.kernels.{module}"))
+            before[module, name], own[name] = own[name], value
+        return before
+
+    small = {
+        ("shards", "_SHARD_ENTRIES"): SHARD_ENTRIES,
+        ("shards", "_MIN_ENTRIES_PER_COLUMN"): 0,
+        ("clustering", "_N_MINI_BATCHES"): 1,
+    }
+    with Client(running.address, set_as_default=False) as client:
+        client.run(swap, small)
+        usual = swap(small)
+        yield
+        swap(usual)
+        client.run(swap, usual)
+
+
+def test_no_job_holds_more_than_a_shard_though_every_post_has_one_tag(
+    running, small_shards, train, tmp_path, monkeypatch
+):
+    posts = World(tags=90, words=300).write(tmp_path / "posts.jsonl", 150)
+    posts.write_text(posts.read_text().replace('"tags": [', '"tags": ["all", '))
+    options = {"posts": posts, "settings": {"leaf_size": 50, "passes": 2}}
+    on_threads = train(threads=2, **options)
+    monkeypatch.setattr("tagwright.io.parts._PIECE_BYTES", 20_000)
+    monkeypatch.setattr("tagwright.core.remote_matrix.RemoteMatrix.fetch", lambda _: pytest.fail("fetched"))
+    with record_jobs(running.address) as jobs:
+        assert train(cluster=running.address, **options) == on_threads
+    # The root's clustering, the root, and the leaf with that tag. Shards are even in rows, not in entries.
+    assert sum(job.size > 2 * SHARD_ENTRIES for job in jobs) >= 3
+    assert max(job.held for job in jobs) < 1.1 * SHARD_ENTRIES
 
 
 def test_a_bad_row_on_a_worker_is_named_by_its_file_and_line(running, train, messy_files):

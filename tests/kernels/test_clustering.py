@@ -3,13 +3,14 @@ import pytest
 
 from tagwright.kernels.clustering import run_serially, spherical_kmeans
 from tagwright.kernels.local_rows import RowExtractor
+from tagwright.kernels.shards import RowReader
 from tagwright.kernels.sparse import Csr
 from tests.kernels import twins
 
 
 def cluster(rows, k, balanced, mini_batch=False, run_chunks=run_serially):
-    local = RowExtractor(rows).extract(np.arange(rows.height, dtype=np.int32))
-    return spherical_kmeans(local, k, balanced, np.random.default_rng(0), run_chunks, mini_batch)
+    reader = RowReader(RowExtractor(rows), np.arange(rows.height, dtype=np.int32))
+    return spherical_kmeans(reader, k, balanced, np.random.default_rng(0), run_chunks, mini_batch)
 
 
 @pytest.mark.parametrize("mini_batch", [False, True])

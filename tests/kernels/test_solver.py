@@ -19,7 +19,7 @@ def solve(lanes, passes, cost=1.0, prune=0.0, layout=PRECISE):
     bits = (positive @ (1 << np.arange(lanes))).astype(np.uint32)
     local = RowExtractor(FEATURES).extract(ROWS)
     table = zero_table(local.shared.width + len(ROWS), np.int16)
-    biases = solver.fit_block(local, bits, lanes, order, cost, table)
+    biases = solver.fit_block(local, bits, lanes, order, cost, passes, table)
     group = pack_group(local, table, biases[None], prune, layout)
     weights = twins.group_weights(group.pages[0], group.keys, group.codes, group.scales, FEATURES.width)
     return np.vstack([weights, biases]), positive, order

@@ -15,7 +15,7 @@ from ipaddress import ip_address
 from itertools import islice
 from typing import Any, TypeVar
 
-from distributed import Client, KilledWorker, Security, wait
+from distributed import Client, KilledWorker, Security, wait, worker_client
 
 from tagwright.errors import SettingsError
 
@@ -88,6 +88,10 @@ class Cluster:
             for future in done:
                 yield pending.pop(future), future.result()
 
+    def fetch(self, handles: list[Any]) -> list[Any]:
+        """Wait for the values of some handles, and bring them here."""
+        return list(self._client.gather(handles))
+
     def run_on_each_worker(self, run: Callable[[], Result]) -> dict[str, Result]:
         """Return the result from each worker, by its address."""
         return dict(self._client.run(run))
@@ -152,6 +156,13 @@ def connect_cluster(address: str) -> Iterator[Cluster]:
             raise SettingsError(f"lost the scheduler at {address}; start it, and run this again") from None
         finally:
             _connected.set(connected)
+
+
+@contextmanager
+def connect_from_job() -> Iterator[Cluster]:
+    """Let a job start others and wait for them. Its worker gets another thread meanwhile, to run them on."""
+    with worker_client() as client:
+        yield Cluster(client)
 
 
 def check_cluster(address: str) -> None:

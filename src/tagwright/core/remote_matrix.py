@@ -1,6 +1,7 @@
 """A sparse matrix whose rows stay on a cluster's workers, and how jobs get the rows that they read.
 
-Rows go from worker to worker. This process only says which ones are wanted.
+Rows go from worker to worker. This process only says which ones are wanted. Up to a shard of them are
+gathered before a job starts, and a job that reads more fetches them itself, a shard at a time.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +14,8 @@ import numpy as np
 
 from tagwright.arrays import Array, Offsets, to_offsets
 from tagwright.core.cache import make_key
-from tagwright.core.runtime import Runtime, cut_rows
+from tagwright.core.runtime import Runtime
+from tagwright.kernels.shards import count_entries, count_group_entries, cut_runs, shard_size
 from tagwright.kernels.sparse import Csr
 
 if TYPE_CHECKING:
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 
 _MAX_PARTS = 64
 """To gather some rows takes a task for each part, and a scheduler can run about a thousand tasks a second."""
-_MIN_ROWS_PER_GATHER = 1 << 17
+_MIN_ENTRIES_PER_GATHER = 1 << 23
 _GATHERS_PER_MATRIX = 32
 
 
@@ -102,23 +104,18 @@ class RemoteMatrix:
             return partial(_merge_groups, members), shared, self.gather(rows)
 
         shared = self.cluster.broadcast(merge)  # It may hold a weight for each column.
-        jobs = cut_rows(groups.lengths(), self.rows_per_gather)
+        jobs = cut_runs(count_group_entries(self, groups), self.entries_per_gather)
         return self.build(self.cluster, map(plan, jobs), len(jobs), runtime, stage)
 
     @property
-    def rows_per_gather(self) -> int:
-        return max(self.height // _GATHERS_PER_MATRIX, _MIN_ROWS_PER_GATHER)
+    def entries_per_gather(self) -> int:
+        return min(
+            max(int(self.indptr[-1]) // _GATHERS_PER_MATRIX, _MIN_ENTRIES_PER_GATHER), shard_size(self)
+        )
 
     def gather(self, rows: Array) -> Any:
         """Have one worker collect these rising, distinct rows, and return the handle of its `Csr`."""
-        taken = []
-        for part, (start, stop) in zip(self.parts, pairwise(self.starts.tolist()), strict=True):
-            own = rows[rows.searchsorted(start) : rows.searchsorted(stop)] - start
-            if len(own) == stop - start:
-                taken.append(part)
-            elif len(own) or not len(rows):
-                taken.append(self.cluster.submit(partial(Csr.take, rows=own.astype(np.int32)), part))
-        return self.cluster.submit(_stack, *taken)
+        return self.cluster.submit(_stack, *_take_from_parts(self.cluster, self.parts, self.starts, rows))
 
 
 class RemoteRows(NamedTuple):
@@ -128,25 +125,56 @@ class RemoteRows(NamedTuple):
     rows: Array
 
 
+@dataclass(frozen=True, eq=False)
+class _FetchedRows:
+    """Stands in for a `Csr` in a job on a worker, and fetches only the rows that are taken.
+
+    `numbers` has the number of each row in the `RemoteMatrix`, whose `parts` and `starts` these are.
+    """
+
+    parts: list[Any]
+    starts: Offsets
+    numbers: Array
+    indptr: Offsets
+    width: int
+    cluster: Any = None
+
+    @property
+    def height(self) -> int:
+        return len(self.numbers)
+
+    def take(self, rows: Array) -> Csr:
+        wanted, places = np.unique(self.numbers[rows], return_inverse=True)
+        pieces = _take_from_parts(self.cluster, self.parts, self.starts, wanted)
+        return Csr.stack(self.cluster.fetch(pieces)).take(places)
+
+
 def supply_rows(jobs: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
     """Yield, for each job in turn, the function and the arguments that run it on a worker.
 
     A job is a dataclass. If one of its fields holds a `RemoteMatrix` or `RemoteRows`, the worker puts the
-    `Csr` there. Consecutive jobs share one gathering of their rows, since each takes many tasks.
+    `Csr` there, or a stand-in if that would exceed a shard. Consecutive jobs share one gathering of their
+    rows, since each takes many tasks.
     """
     gathered, handle = None, None
     for bundle in _bundle_jobs(jobs):
-        if bundle[0].wanted is None:
-            yield (bundle[0].job,)
+        job, field, wanted, n_entries = bundle[0]
+        if wanted is None:
+            yield (job,)
             continue
-        matrix = bundle[0].wanted.matrix
+        matrix = wanted.matrix
+        if n_entries > shard_size(matrix):
+            indptr = to_offsets(matrix.lengths()[wanted.rows])
+            fetched = _FetchedRows(matrix.parts, matrix.starts, wanted.rows, indptr, matrix.width)
+            yield (partial(_run_with_fetched_rows, job, field, fetched),)
+            continue
         is_wanted = np.zeros(matrix.height, np.bool_)
-        for _, _, wanted in bundle:
+        for _, _, wanted, _ in bundle:
             is_wanted[wanted.rows] = True
         rows = np.flatnonzero(is_wanted)
         if gathered is None or not np.array_equal(rows, gathered):  # All the jobs of a root read the same.
             gathered, handle = rows, matrix.gather(rows)
-        for job, field, wanted in bundle:
+        for job, field, wanted, _ in bundle:
             places = (
                 None if np.array_equal(wanted.rows, rows) else rows.searchsorted(wanted.rows).astype(np.int32)
             )
@@ -159,24 +187,37 @@ class _Request(NamedTuple):
     job: Any
     field: str
     wanted: Any
+    n_entries: int
 
 
 def _bundle_jobs(jobs: Iterable[Any]) -> Iterator[list[_Request]]:
-    bundle, n_rows = list[_Request](), 0
+    bundle, n_bundled = list[_Request](), 0
     for job in jobs:
         remote = [item for item in vars(job).items() if isinstance(item[1], RemoteMatrix | RemoteRows)]
         if not remote:
-            yield [_Request(job, "", None)]
+            yield [_Request(job, "", None, 0)]
             continue
         [(field, wanted)] = remote
         if isinstance(wanted, RemoteMatrix):
             wanted = wanted.take(np.arange(wanted.height))
-        bundle.append(_Request(replace(job, **{field: None}), field, wanted))
-        if (n_rows := n_rows + len(wanted.rows)) >= wanted.matrix.rows_per_gather:
+        n_entries = count_entries(wanted.matrix, wanted.rows)
+        if bundle and n_bundled + n_entries > wanted.matrix.entries_per_gather:
             yield bundle
-            bundle, n_rows = [], 0
+            bundle, n_bundled = [], 0
+        bundle.append(_Request(replace(job, **{field: None}), field, wanted, n_entries))
+        n_bundled += n_entries
     if bundle:
         yield bundle
+
+
+def _take_from_parts(cluster: "Cluster", parts: list[Any], starts: Offsets, rows: Array) -> list[Any]:
+    """Return handles for the pieces of which these rising, distinct rows consist."""
+    taken = []
+    for part, (start, stop) in zip(parts, pairwise(starts.tolist()), strict=True):
+        own = rows[rows.searchsorted(start) : rows.searchsorted(stop)] - start
+        if len(own) or not len(rows):
+            taken.append(cluster.submit(partial(Csr.take, rows=own.astype(np.int32)), part))
+    return taken
 
 
 def _make_part(make: Callable[..., Csr], *arguments: Any) -> tuple[Csr, tuple[Array, int, str]]:
@@ -199,3 +240,10 @@ def _merge_groups(groups: Csr, merge: Callable[[Csr, Csr], Csr], rows: Csr) -> C
 
 def _run_with_rows(job: Any, field: str, places: Array | None, gathered: Csr) -> Any:
     return replace(job, **{field: gathered if places is None else gathered.take(places)})()
+
+
+def _run_with_fetched_rows(job: Any, field: str, rows: _FetchedRows) -> Any:
+    from tagwright.core.cluster import connect_from_job
+
+    with connect_from_job() as cluster:
+        return replace(job, **{field: replace(rows, cluster=cluster)})()

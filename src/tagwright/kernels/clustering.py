@@ -24,6 +24,7 @@ from tagwright.kernels.lanes import (
     zero_table,
 )
 from tagwright.kernels.local_rows import LocalRows
+from tagwright.kernels.shards import RowReader
 from tagwright.kernels.sparse import Csr, span
 
 _MAX_ROUNDS = 12
@@ -45,7 +46,7 @@ def run_serially(function: Callable[[range], None], n: int, min_size: int) -> No
 
 
 def spherical_kmeans(
-    local: LocalRows,
+    rows: RowReader,
     k: int,
     balanced: bool,
     random: np.random.Generator,
@@ -55,7 +56,7 @@ def spherical_kmeans(
     """Cluster rows by cosine.
 
     Args:
-        local: The rows.
+        rows: The rows. Only with `mini_batch` are more than a shard of them never held at once.
         k: The number of clusters.
         balanced: Whether the clusters' sizes must differ by one at most.
         random: Draws the first assignment.
@@ -66,48 +67,51 @@ def spherical_kmeans(
     Returns:
         (n_rows,) int32, each row's cluster.
     """
-    n_rows, n_blocks = local.shared.height, count_blocks(k)
-    sums = zero_table(n_blocks * local.shared.width).reshape(n_blocks, local.shared.width, LANES)
+    n_rows, n_blocks = rows.height, count_blocks(k)
+    batch_size = -(-n_rows // (max(_N_MINI_BATCHES, rows.n_shards) * k)) * k if mini_batch else n_rows
+    sums = zero_table(n_blocks * rows.width).reshape(n_blocks, rows.width, LANES)
     squared_norms = np.zeros((n_blocks, LANES), np.float64)
-    gains = zero_table(n_rows * n_blocks)
-    regrets = np.empty(n_rows, np.float32)
-    current, chosen = np.full(n_rows, -1, np.int32), (random.permutation(n_rows) % k).astype(np.int32)
+    gains, regrets = zero_table(batch_size * n_blocks), np.empty(batch_size, np.float32)
+    gains_by_row = gains.reshape(batch_size, -1)
 
-    def assign(start: int, stop: int) -> None:
+    def assign(local: LocalRows, current: Ids, chosen: Ids) -> None:
         def score(chunk: range) -> None:
-            first, last = start + chunk.start, start + chunk.stop
-            _compute_gains(local, first, last, current, sums, squared_norms.astype(np.float32), gains)
-            _choose_clusters(gains.reshape(n_rows, -1), first, last, k, chosen, regrets)
+            _compute_gains(
+                local, chunk.start, chunk.stop, current, sums, squared_norms.astype(np.float32), gains
+            )
+            _choose_clusters(gains_by_row, chunk.start, chunk.stop, k, chosen, regrets)
 
-        run_chunks(score, stop - start, _MIN_ROWS_PER_CHUNK)
+        run_chunks(score, len(chosen), _MIN_ROWS_PER_CHUNK)
         if balanced:
-            order = start + np.argsort(-regrets[start:stop], kind="stable")
-            _balance(gains.reshape(n_rows, -1), order, k, chosen)
+            _balance(gains_by_row, np.argsort(-regrets[: len(chosen)], kind="stable"), k, chosen)
 
-    def update(start: int, stop: int) -> int:
+    def update(local: LocalRows, current: Ids, chosen: Ids) -> int:
         # A cluster's sum is one thread's work, so no bit depends on the threads, and no cache line is shared.
         def move(lines: range) -> None:
             low, high = lines.start * _LANES_PER_LINE, lines.stop * _LANES_PER_LINE
-            _move_rows(local, start, stop, low, high, current, chosen, sums, squared_norms)
+            _move_rows(local, 0, len(chosen), low, high, current, chosen, sums, squared_norms)
 
         run_chunks(move, -(-k // _LANES_PER_LINE), 1)
-        n_moved = np.count_nonzero(current[start:stop] != chosen[start:stop])
-        current[start:stop] = chosen[start:stop]
+        n_moved = np.count_nonzero(current != chosen)
+        current[:] = chosen
         return int(n_moved)
 
+    current, chosen = np.full(n_rows, -1, np.int32), (random.permutation(n_rows) % k).astype(np.int32)
     if not mini_batch:
+        batch = rows.read(range(n_rows)), current, chosen
         for _ in range(_MAX_ROUNDS):
-            if update(0, n_rows) <= _CONVERGED_SHARE * n_rows:
+            if update(*batch) <= _CONVERGED_SHARE * n_rows:
                 break
-            assign(0, n_rows)
+            assign(*batch)
         return chosen
     # The clusters start from the first mini-batch, and the other rows join them where they fit.
-    batch_size = -(-n_rows // (_N_MINI_BATCHES * k)) * k
     for turn, start in enumerate(list(range(0, n_rows, batch_size)) * _MINI_BATCH_ROUNDS):
         stop = min(start + batch_size, n_rows)
+        batch = rows.read(range(start, stop)), current[start:stop], chosen[start:stop]
         if turn:
-            assign(start, stop)
-        update(start, stop)
+            assign(*batch)
+        update(*batch)
+        del batch  # Otherwise it would be held beside the next.
     return chosen
 
 

@@ -42,15 +42,15 @@ class RowExtractor:
     """Copies `LocalRows` out of one matrix. It holds scratch space, so each job needs its own."""
 
     def __init__(self, matrix: Csr) -> None:
-        self._matrix = matrix
+        self.matrix = matrix
         self._scratch = np.zeros(matrix.width, np.uint32)
         self._seen = np.zeros(matrix.width // 64 + 1, np.int64)
 
     def extract(self, rows: Ids) -> LocalRows:
         """Return the given int32 rows, in the given order."""
-        indptr = self._matrix.indptr
-        copy = Csr.allocate(len(rows), int((indptr[rows + 1] - indptr[rows]).sum()), self._matrix.width)
-        _copy_entries(self._matrix, rows, copy)
+        indptr = self.matrix.indptr
+        copy = Csr.allocate(len(rows), int((indptr[rows + 1] - indptr[rows]).sum()), self.matrix.width)
+        _copy_entries(self.matrix, rows, copy)
         n_present, n_shared = _count_features(copy.indices, self._scratch, self._seen)
         local = LocalRows(
             shared=copy._replace(width=n_shared),
@@ -65,18 +65,17 @@ class RowExtractor:
 
     def extract_all(self) -> LocalRows:
         """Return every row. If most columns are in use, all count as shared and nothing is copied."""
-        matrix = self._matrix
+        matrix = self.matrix
         if matrix.indptr[-1] - matrix.indptr[0] < _MIN_ENTRIES_PER_COLUMN * matrix.width:
             return self.extract(np.arange(matrix.height, dtype=np.int32))
-        features, zeros = np.arange(matrix.width, dtype=np.uint32), np.zeros(matrix.height, np.float32)
-        return LocalRows(
-            matrix,
-            squared_norms(matrix).astype(np.float32),
-            zeros,
-            features,
-            features,
-            np.ones(matrix.width, np.float32),
-        )
+        return share_all_columns(matrix)
+
+
+def share_all_columns(matrix: Csr) -> LocalRows:
+    """Return the matrix as it is, with every column counted as a shared feature."""
+    features, zeros = np.arange(matrix.width, dtype=np.uint32), np.zeros(matrix.height, np.float32)
+    norms = squared_norms(matrix).astype(np.float32)
+    return LocalRows(matrix, norms, zeros, features, features, np.ones(matrix.width, np.float32))
 
 
 def squared_norms(matrix: Csr) -> Doubles:

@@ -25,7 +25,7 @@ from tagwright.kernels.fixed_point import (
     zeros,
 )
 from tagwright.kernels.jit import kernel
-from tagwright.kernels.lanes import ALL_LANES, LANES, at_least, maximum, prefetch, signs, splat, store
+from tagwright.kernels.lanes import ALL_LANES, LANES, at_least, load, maximum, prefetch, signs, splat, store
 from tagwright.kernels.local_rows import LocalRows
 from tagwright.kernels.sparse import Csr, Indices, span
 
@@ -43,26 +43,38 @@ IntegerTable = NDArray[np.int16]
 
 
 def fit_block(
-    local: LocalRows, positives: Indices, n_lanes: int, order: Ids, cost: float, table: IntegerTable
+    local: LocalRows,
+    positives: Indices,
+    n_lanes: int,
+    order: Ids,
+    cost: float,
+    passes: int,
+    table: IntegerTable,
+    first_row: int = 0,
+    biases: Floats | None = None,
 ) -> Floats:
-    """Fit up to 32 classifiers, and return their (32,) biases.
+    """Fit up to 32 classifiers, or go on fitting them, and return their (32,) biases.
 
     Args:
-        local: The training rows, whose values are from -1 to 1.
-        positives: (n_rows,) uint32. Bit j says whether the row is positive for the j-th classifier.
+        local: The training rows, or some consecutive ones. Their values are from -1 to 1.
+        positives: (local rows,) uint32. Bit j says whether the row is positive for the j-th classifier.
         n_lanes: How many classifiers to fit.
-        order: int32 rows in the order in which to visit them, all passes end to end.
+        order: int32 rows of `local`, in the order in which to visit them.
         cost: The weight of the loss against the L2 penalty.
-        table: (n_shared + n_rows, 32) zeros. It gets the shared features' weights and then the rows' signed
-            duals, times `ONE`.
+        passes: How often each row is visited, in this call and any others.
+        table: (n_shared + n_rows, 32), at first zeros. It gets the shared features' weights and then the
+            rows' signed duals, times `ONE`.
+        first_row: Where `local` starts among the training rows.
+        biases: The result of the call from which to go on.
     """
-    fractions, biases = np.empty(local.shared.lengths().max(initial=0), np.int16), np.empty(LANES, np.float32)
-    ridge, tolerance = (
-        np.float32(0.5 / cost),
-        np.float32(ONE * TOLERANCE * len(positives) / max(len(order), 1)),
+    fractions = np.empty(local.shared.lengths().max(initial=0), np.int16)
+    ridge, tolerance = np.float32(0.5 / cost), np.float32(ONE * TOLERANCE / passes)
+    rows, duals = (
+        (local.shared, local.squared_norms, local.singleton_norms),
+        table[local.shared.width + first_row :],
     )
-    rows = local.shared, local.squared_norms, local.singleton_norms
-    _descend(*rows, positives, n_lanes, order, ridge, tolerance, fractions, table, biases)
+    is_first, biases = biases is None, np.empty(LANES, np.float32) if biases is None else biases.copy()
+    _descend(*rows, positives, n_lanes, order, ridge, tolerance, fractions, table, duals, is_first, biases)
     return biases
 
 
@@ -78,6 +90,8 @@ def _descend(
     tolerance: Any,
     fractions: Any,
     table: IntegerTable,
+    duals: IntegerTable,
+    is_first: bool,
     biases: Floats,
 ) -> None:
     """Run dual coordinate descent. `fractions` is scratch space for one row's values."""
@@ -87,12 +101,14 @@ def _descend(
     for row in range(len(positives)):
         bias = bias + signs(positives[row])
     bias = bias * splat(BIAS_PRIOR * ONE / max(len(positives), 1)) * in_use
+    if not is_first:
+        bias = load(biases, 0) * splat(ONE)
 
     for turn in range(len(order)):
         # Each link of a row's chain of addresses is prefetched two turns before the next link needs it.
         row, later_row = order[turn], order[min(turn + 2, last)]
         prefetch(indptr, order[min(turn + 4, last)])
-        prefetch(table, (width + later_row) * LANES)
+        prefetch(duals, later_row * LANES)
         prefetch(positives, later_row)
         prefetch(squared_norms, later_row)
         prefetch(singleton_norms, later_row)
@@ -112,7 +128,7 @@ def _descend(
             for entry in span(indptr, np.int64(order[min(turn + 1, last)])):
                 prefetch(table, indices[entry] * LANES)
 
-        sign, dual = signs(positives[row]), to_floats(read(table, width + row))
+        sign, dual = signs(positives[row]), to_floats(read(duals, row))
         # A singleton's weight is its value times this row's dual, so it needs no row in the table.
         margin = to_floats(products) + bias + dual * splat(singleton_norms[row] + ridge)
         curvature = splat(squared_norms[row] + BIAS_VARIANCE + ridge)
@@ -121,7 +137,7 @@ def _descend(
         change = to_floats(updated) - dual
         if at_least(splat(tolerance), maximum(change, zero - change) * curvature) == ALL_LANES:
             continue
-        write(table, width + row, updated)
+        write(duals, row, updated)
         bias, integer_change = bias + change * splat(BIAS_VARIANCE), to_integers(change)
         for at in range(length):
             feature = indices[start + at]

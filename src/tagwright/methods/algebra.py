@@ -9,13 +9,14 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from tagwright.arrays import Floats, to_offsets
+from tagwright.arrays import Floats
 from tagwright.core.remote_matrix import RemoteMatrix
 from tagwright.core.runtime import Runtime
 from tagwright.errors import DataError
 from tagwright.kernels.centroids import NO_WEIGHTS, centroids, truncated_sums
 from tagwright.kernels.lanes import LANES, count_blocks
 from tagwright.kernels.linalg import block_matmul, l2_normalise, solve_ridge, to_blocks
+from tagwright.kernels.shards import count_group_entries
 from tagwright.kernels.sparse import Csr
 
 Matrix = TypeVar("Matrix", Csr, RemoteMatrix)
@@ -74,7 +75,7 @@ def group_centroids(
     # The result may be as large as the rows, so it is streamed into place and never held twice.
     jobs = _split_groups(groups, rows.width, runtime)
     parts = runtime.stream(lambda job: centroids(rows, groups.slice(job), keep, weights), jobs)
-    max_entries = np.diff(to_offsets(rows.lengths()[groups.indices])[groups.indptr]).clip(max=keep).sum()
+    max_entries = count_group_entries(rows, groups).clip(max=keep).sum()
     parts = runtime.track(parts, stage, len(jobs))
     return Csr.stack_stream(parts, groups.height, int(max_entries), rows.width)
 

@@ -87,6 +87,23 @@ def test_damping_finds_topics_that_common_words_would_hide(monkeypatch):
     assert damped > 1.2 * hits()
 
 
+def test_shards_cost_no_accuracy_though_the_posts_are_sorted_by_tag(monkeypatch):
+    world = World(tags=3000, words=3000)
+    features, tags, queries, truth = (each.to_scipy() for each in (*world.posts(6000), *world.posts(1000, 1)))
+    order = np.argsort(tags.indices[tags.indptr[1:] - 1])
+
+    def hits():
+        fitted = TagClassifier(threads=1).fit(features[order], tags[order])
+        return fitted.predict(queries, k=3).multiply(truth).sum()
+
+    # Shards are clustered in mini-batches. Real ones have so many tags that they would be in any case.
+    monkeypatch.setattr("tagwright.methods.sources.label_tree._LARGE_TREE_TAGS", 0)
+    monkeypatch.setattr("tagwright.methods.sources.tree_clustering._MIN_TAGS_PER_CLUSTER_TO_SLICE", 1)
+    whole = hits()
+    monkeypatch.setattr("tagwright.kernels.shards._SHARD_ENTRIES", features.nnz // 20)
+    assert whole != hits() > 0.97 * whole
+
+
 @pytest.mark.parametrize("layout", [Layout(0, 4, 1), Layout(6, 2, 1)])
 def test_neither_the_layout_nor_the_batch_changes_a_bit(layout, monkeypatch):
     queries = synthetic_posts(400, seed=1)

@@ -125,6 +125,8 @@ class LabelTree(Method):
             "The solver of the squared hinge loss makes a fixed number of `passes`, in 16-bit integers that "
             "are too coarse for a `cost` below 0.01, so a lower one counts as that. A bias is drawn "
             "towards 0.7 of its mean label, ten times as strongly as a weight is towards 0.",
+            "If a node's posts have over 2^25 non-zero features, each pass visits them in random shards of "
+            "about that size. A tag with so many posts gets its vector from a sample of them.",
             "Weights are stored in 8 bits, or in 16 if `prune` is below 0.04.",
             "Unless `cost` is set, a node with `n` posts has the cost `min(3, (20000 / n)^(1/3))`. For ready "
             "features that are dense and have negative values, it is 0.5.",

@@ -13,12 +13,20 @@ from tagwright.core.runtime import Runtime
 from tagwright.kernels.clustering import spherical_kmeans
 from tagwright.kernels.lanes import LANES, count_blocks
 from tagwright.kernels.local_rows import RowExtractor
+from tagwright.kernels.shards import (
+    RowReader,
+    count_entries,
+    count_group_entries,
+    count_shards,
+    cut_runs,
+    shard_size,
+)
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.algebra import group_centroids
 
 FEATURES_PER_VECTOR = 96
 _DAMPING, _COUNT_SMOOTHING = 0.3, 30
-_MAX_JOBS = 256
+_MIN_JOBS = 256
 _MAX_CLUSTERS_AT_ONCE = 128
 _MIN_TAGS_PER_CLUSTER_TO_SLICE = 512
 
@@ -76,8 +84,14 @@ class TreeShape:
 def tag_vectors(features: Csr, posts_by_tag: Csr, runtime: Runtime) -> Csr:
     """Return the (tags, features) centroids to cluster, with features damped by how many posts have them.
 
-    Without the damping, the commonest words would decide which tags are alike.
+    Without the damping, the commonest words would decide which tags are alike. A tag whose posts fill
+    `n` shards is described by every `n`-th of them.
     """
+    steps = -(-count_group_entries(features, posts_by_tag) // shard_size(features))
+    if steps.max() > 1:
+        tags = posts_by_tag.entry_rows()
+        places = np.arange(len(tags)) - posts_by_tag.indptr[tags]
+        posts_by_tag = posts_by_tag.where(places % steps.clip(1)[tags] == 0)
     weights = ((features.column_counts() + _COUNT_SMOOTHING) ** -_DAMPING).astype(np.float32)
     return group_centroids(features, posts_by_tag, FEATURES_PER_VECTOR, runtime, "Summarising tags", weights)
 
@@ -122,12 +136,12 @@ def _split_groups(
     # Threads share out the groups. Near the root there are too few, so they share out each group's tags.
     few = len(groups) < runtime.threads and not runtime.cluster
     job_runtime, threads_per_job = (replace(runtime, threads=1), runtime.threads) if few else (runtime, 1)
-    step = -(-len(groups) // _MAX_JOBS)
+    sizes = [count_entries(vectors, tags) for tags, _ in groups]
     jobs = [
         ClusteringJob(
-            groups[start : start + step], vectors, shape, runtime.seed, stage, start, threads_per_job
+            groups[run.start : run.stop], vectors, shape, runtime.seed, stage, run.start, threads_per_job
         )
-        for start in range(0, len(groups), step)
+        for run in cut_runs(sizes, min(sum(sizes) // _MIN_JOBS, shard_size(vectors)))
     ]
     saved = CheckpointStage(checkpoint, f"clusters-{runtime.seed}-{stage}", Assignments)
     [clusters] = run_resumable(jobs, saved, job_runtime, f"Clustering tags, level {stage // 2 + 1}")
@@ -169,8 +183,9 @@ class ClusteringJob:
         for number, (tags, k) in enumerate(self.groups, self.first_group):
             random = runtime.random(self.stage, number)
             sliced = self.shape.large and len(tags) >= k * _MIN_TAGS_PER_CLUSTER_TO_SLICE
+            sliced |= count_shards(self.vectors, tags) > 1
             order = random.permutation(len(tags)) if sliced else slice(None)
-            vectors, clusters = extractor.extract(tags[order]), np.empty_like(tags)
+            vectors, clusters = RowReader(extractor, tags[order]), np.empty_like(tags)
             clusters[order] = spherical_kmeans(vectors, k, self.shape.balanced, random, map_chunks, sliced)
             results.append(clusters)
             del vectors  # Otherwise it would be held beside the next group's.

@@ -2,12 +2,13 @@
 
 The solver fits a block of `LANES` classifiers at once. A task is one group of a node's blocks, and a job is
 a run of tasks. Jobs do not depend on the number of threads, so any machine can resume an interrupted run.
+A node whose posts exceed a shard has them dealt at random into several, and each pass reads those in turn.
 """
 
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,8 +18,15 @@ from tagwright.core.runtime import Runtime
 from tagwright.errors import DataError
 from tagwright.kernels.lanes import LANES, count_blocks, zero_table
 from tagwright.kernels.local_rows import RowExtractor
+from tagwright.kernels.shards import (
+    RowReader,
+    count_group_entries,
+    count_shards,
+    cut_runs,
+    shard_size,
+)
 from tagwright.kernels.solver import fit_block
-from tagwright.kernels.sparse import Csr
+from tagwright.kernels.sparse import Csr, Indices
 from tagwright.kernels.tree_weights import (
     BLOCKS_PER_GROUP,
     LANE_BITS,
@@ -85,7 +93,7 @@ def fit_tree(
     if features.width > MAX_FEATURES:
         raise DataError(f"{features.width:,} features are too many; hash them into {MAX_FEATURES:,} or fewer")
     nodes = root.breadth_first()
-    plan = _plan_jobs(nodes, posts_by_tag)
+    plan = _plan_jobs(nodes, features, posts_by_tag)
     # A group keeps roughly a weight for each feature of each post of each of its tags.
     n_weights = posts_by_tag.lengths().sum() * features.lengths().sum() / max(features.height, 1)
     layout = Layout.choose(features.width, n_weights / max(sum(map(len, plan)), 1), solver.prune)
@@ -138,44 +146,71 @@ class TrainingJob:
 
     def _fit(self, task: _Task, extractor: RowExtractor) -> Groups:
         posts, n_children = self.posts_by_tag.take(task.tags), len(task.child_starts) - 1
+        rows: Array
         places: Array
         if task.node == 0:  # The root also learns from the posts that have no tag.
-            local, places = extractor.extract_all(), posts.indices
+            rows, places = np.arange(self.features.height, dtype=np.int32), posts.indices
         else:
             rows, places = np.unique(posts.indices, return_inverse=True)
-            local = extractor.extract(rows.view(np.int32))
-        n_rows, cost = local.shared.height, self.solver.cost_for(local.shared.height)
-        passes = np.tile(np.arange(n_rows, dtype=np.int32), (self.solver.passes, 1))
-        order = Runtime(1, self.seed).random(task.node).permuted(passes, axis=1, out=passes).ravel()
-        height = local.shared.width + n_rows
-        tables, biases = (
-            zero_table(len(task.blocks) * height, np.int16),
-            np.empty((len(task.blocks), LANES), np.float32),
-        )
-        for at, block in enumerate(task.blocks):
-            # Bit `i` of a post's mask says whether it is a positive example for the block's child `i`.
-            starts = posts.indptr[task.child_starts[block * LANES : (block + 1) * LANES + 1]]
-            bits = np.repeat(1 << np.arange(len(starts) - 1, dtype=np.uint32), np.diff(starts))
-            positives = np.zeros(n_rows, np.uint32)
-            np.bitwise_or.at(positives, places[starts[0] : starts[-1]], bits)
-            n_lanes = min(LANES, n_children - block * LANES)
-            biases[at] = fit_block(local, positives, n_lanes, order, cost, tables[at * height :])
-        is_leaf = n_children == len(task.tags)
-        return pack_group(
-            local, tables, biases, self.solver.prune * (1 if is_leaf else _INNER_PRUNE), self.layout
-        )
+        positives = [_mark_positives(posts.indptr, places, task, block, len(rows)) for block in task.blocks]
+        random = Runtime(1, self.seed).random(task.node)
+        if (n_shards := count_shards(self.features, rows)) > 1:
+            dealt = np.argsort(random.integers(n_shards, size=len(rows), dtype=np.uint16), kind="stable")
+            rows, positives = rows[dealt], [masks[dealt] for masks in positives]
+        reader = RowReader(extractor, rows.view(np.int32), is_all=task.node == 0)
+        cost, passes, height = self.solver.cost_for(len(rows)), self.solver.passes, reader.width + len(rows)
+        tables = zero_table(len(task.blocks) * height, np.int16)
+        biases: list[Any] = [None] * len(task.blocks)
+        for shard, order in _plan_visits(reader, passes, random):
+            local = reader.read(shard)
+            for at, block in enumerate(task.blocks):
+                masks, n_lanes = (
+                    positives[at][shard.start : shard.stop],
+                    min(LANES, n_children - block * LANES),
+                )
+                biases[at] = fit_block(
+                    local, masks, n_lanes, order, cost, passes, tables[at * height :], shard.start, biases[at]
+                )
+            del local  # Otherwise it would be held beside the next shard.
+        prune = self.solver.prune * (1 if n_children == len(task.tags) else _INNER_PRUNE)
+        return pack_group(reader.columns, tables, np.array(biases), prune, self.layout)
 
 
-def _plan_jobs(nodes: list[Node], posts_by_tag: Csr) -> list[list[_Task]]:
-    """Group the tasks into jobs of about equal work. The root's are first, so the longest never runs last."""
+def _mark_positives(tag_starts: Offsets, places: Array, task: _Task, block: int, n_rows: int) -> Indices:
+    """Return a mask for each post, whose bit `i` says whether it is positive for the block's child `i`."""
+    starts = tag_starts[task.child_starts[block * LANES : (block + 1) * LANES + 1]]
+    bits = np.repeat(1 << np.arange(len(starts) - 1, dtype=np.uint32), np.diff(starts))
+    positives = np.zeros(n_rows, np.uint32)
+    np.bitwise_or.at(positives, places[starts[0] : starts[-1]], bits)
+    return positives
+
+
+def _plan_visits(reader: RowReader, passes: int, random: np.random.Generator) -> Iterator[tuple[range, Ids]]:
+    """Yield each shard to read, with the order in which to visit its rows. A lone shard is read only once."""
+    n_reads = passes if reader.n_shards > 1 else 1
+    cuts = [reader.height * shard // reader.n_shards for shard in range(reader.n_shards + 1)]
+    for _ in range(n_reads):
+        for shard in random.permutation(reader.n_shards):  # The same order in each pass is less accurate.
+            rows = range(cuts[shard], cuts[shard + 1])
+            order = np.tile(np.arange(len(rows), dtype=np.int32), (passes // n_reads, 1))
+            yield rows, random.permuted(order, axis=1, out=order).ravel()
+
+
+def _plan_jobs(nodes: list[Node], features: Csr, posts_by_tag: Csr) -> list[list[_Task]]:
+    """Group the tasks into jobs of about equal work. The root's are first, so the longest never runs last.
+
+    A job's posts fit in a shard, unless it has only one task.
+    """
     tasks = [task for number, node in enumerate(nodes) for task in _list_tasks(number, node)]
-    counts = posts_by_tag.lengths()
+    counts, sizes = posts_by_tag.lengths(), count_group_entries(features, posts_by_tag)
     n_posts = [min(int(counts[node.tags].sum()), posts_by_tag.width) for node in nodes]
-    work_before = to_offsets([(n_posts[task.node] + 1) * len(task.blocks) for task in tasks])
+    n_entries = [features.lengths().sum(), *(sizes[node.tags].sum() for node in nodes[1:])]
+    work_before = to_offsets([(n_posts[task.node] + 1) * len(task.blocks) for task in tasks]).tolist()
     work_per_job = min(work_before[-1] / _MIN_JOBS, _MAX_WORK_PER_JOB)
-    jobs: dict[int, list[_Task]] = {}
-    for task, work in zip(tasks, work_before.tolist(), strict=False):
-        jobs.setdefault(int(work / work_per_job), []).append(task)
+    jobs: dict[tuple[int, int], list[_Task]] = {}
+    for run in cut_runs([n_entries[task.node] for task in tasks], shard_size(features)):
+        for at in run:
+            jobs.setdefault((run.start, int(work_before[at] / work_per_job)), []).append(tasks[at])
     return list(jobs.values())
 
 

@@ -29,6 +29,7 @@ from tagwright.kernels.retrieval import (
     search_index,
     top_voted,
 )
+from tagwright.kernels.shards import RowReader
 from tagwright.kernels.sparse import Csr, Indices, normalise_rows
 from tagwright.kernels.top_k import Pairs, TopK
 from tagwright.methods.algebra import CentredMatrix, eigendecompose, matmul, orthonormalise, take_columns
@@ -204,7 +205,9 @@ def _cluster_posts(features: Csr, n_clusters: int, random: np.random.Generator) 
     posts = np.arange(features.height, dtype=np.int32)
     if n_clusters == 1:
         return [posts]
-    labels = spherical_kmeans(RowExtractor(features).extract(posts), n_clusters, balanced=True, random=random)
+    labels = spherical_kmeans(
+        RowReader(RowExtractor(features), posts), n_clusters, balanced=True, random=random
+    )
     return [posts[labels == label] for label in np.unique(labels)]
 
 
