@@ -3,6 +3,7 @@ import json
 import logging
 import socket
 from contextlib import contextmanager
+from operator import itemgetter
 
 import dask
 import numpy as np
@@ -153,6 +154,14 @@ def test_no_job_holds_more_than_a_shard_though_every_post_has_one_tag(
     # The root's clustering, the root, and the leaf with that tag. Shards are even in rows, not in entries.
     assert sum(job.size > 2 * SHARD_ENTRIES for job in jobs) >= 3
     assert max(job.held for job in jobs) < 1.1 * SHARD_ENTRIES
+
+
+def test_values_that_one_worker_has_are_spread_among_all(running):
+    with cluster.connect_cluster(running.address) as connected:
+        held = connected.submit(list, "abcdef")
+        handles = connected.spread([connected.submit(itemgetter(at), held) for at in range(6)])
+        assert connected.fetch(handles) == list("abcdef")
+        assert len(set(map(tuple, handles[0].client.who_has(handles).values()))) == 2
 
 
 def test_a_bad_row_on_a_worker_is_named_by_its_file_and_line(running, train, messy_files):

@@ -2,6 +2,7 @@ import gzip
 import json
 import logging
 
+import polars as pl
 import pytest
 
 from tagwright.errors import DataError
@@ -87,4 +88,15 @@ def test_a_bad_row_is_named_by_its_line_in_the_file(tmp_path, caplog, whole_read
     assert "read 60 and skipped 2 bad rows, from line 32" in caplog.text
     assert not whole_reads
     with pytest.raises(DataError, match=r"posts\.jsonl, line 32: .* is not JSON"):
+        read_in_parts([path], ReadOptions())
+
+
+def test_a_parquet_file_is_cut_by_rows_and_a_bad_one_is_named_by_its_row(tmp_path, caplog, whole_reads):
+    rows = [row | {"time": "soon" if n == 22 else "2020-01-31", "likes": n} for n, row in enumerate(PLAIN)]
+    pl.DataFrame(rows).write_parquet(path := tmp_path / "posts[1].parquet", row_group_size=7)
+    check_same([path], caplog, skip_bad_rows=True)
+    assert "read 29 and skipped 1 bad row, from row 23" in caplog.text
+    assert not whole_reads
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(DataError, match="damaged or cut short"):
         read_in_parts([path], ReadOptions())

@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from ipaddress import ip_address
-from itertools import islice
+from itertools import cycle, islice
 from typing import Any, TypeVar
 
 from distributed import Client, KilledWorker, Security, wait, worker_client
@@ -57,6 +57,16 @@ class Cluster:
     def broadcast(self, value: Any) -> Any:
         """Return a handle to pass in place of a large value, which each worker fetches once."""
         return self.submit(partial(_identity, value))
+
+    def spread(self, handles: list[Any]) -> list[Any]:
+        """Return handles for the same values, dealt out among the workers. None is tied to its worker."""
+        workers = cycle(self._client.nthreads() or [None])
+        return [
+            self._client.submit(
+                _identity, handle, pure=False, workers=worker, allow_other_workers=bool(worker)
+            )
+            for handle, worker in zip(handles, workers, strict=False)
+        ]
 
     def imap(self, run: Callable[..., Result], calls: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
         """Yield `run(*arguments)` for each tuple of arguments, in order. What it logs is logged here."""

@@ -1,8 +1,8 @@
 """Reads many posts a part at a time, on this machine or on a cluster's workers, and leaves their texts there.
 
-A part is a file, or a piece of a large one that has a post on each line. A piece is read as if it were a
-file. That could give other posts only where the reader makes a choice from what it sees, such as of the
-separator of tags. So if a piece notes a choice, disagrees with another or has an error, its file is read
+A part is a file, or a piece of a large one that has a post on each line or in each row. A piece is read as if
+it were a file. That could give other posts only where the reader makes a choice from what it sees, such as of
+the separator of tags. So if a piece notes a choice, disagrees with another or has an error, its file is read
 again whole, which also gives an error its line.
 """
 
@@ -15,7 +15,7 @@ from functools import partial
 from itertools import groupby, pairwise
 from operator import call, itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -26,8 +26,9 @@ from tagwright.core.strings import SpilledTexts
 from tagwright.errors import DataError
 from tagwright.io.columns import REPETITIVE_STRING_FIELDS, UNREAD_COLUMNS, parse_posts
 from tagwright.io.files import open_file
+from tagwright.io.formats.parquet import ParquetReader
 from tagwright.io.formats.xc import drop_paired_matrices
-from tagwright.io.inputs import Input, ReadReport
+from tagwright.io.inputs import Input, ReadReport, Records
 from tagwright.io.limits import MAX_RECORD_LENGTH
 from tagwright.io.read import read
 from tagwright.io.reader import Reader
@@ -42,13 +43,15 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _PIECE_BYTES = 1 << 24
+_MAX_BLOCKS_KEPT = 4
+"""A worker that has read more blocks of text at once shares them with the others."""
 
 _Stamp = tuple[int, int]
 """A file's size, and the second in which it was last changed."""
 
 
 class _Piece(NamedTuple):
-    """Some whole lines of a file, from the byte `start` up to `stop`."""
+    """Some whole lines of a file, from the byte `start` up to `stop`, or those rows of a Parquet file."""
 
     reader: Reader
     start: int
@@ -71,7 +74,7 @@ class _Result(NamedTuple):
         posts: The posts. From a worker, their titles and texts are left out.
         report: How they were read, or None if the part is a piece that cannot be read alone.
         choices: What a piece would have logged.
-        n_lines: The number of lines in a piece, if bad rows may be skipped.
+        n_lines: The number of lines or rows in a piece, if bad rows may be skipped.
         blocks: The handle and the number of posts of each `TextBlock` that a worker holds.
     """
 
@@ -140,6 +143,10 @@ def _cut_file(path: Path, options: ReadOptions) -> list[_Piece]:
             return []
         with open_file(path, options) as file, path.open("rb") as raw:
             reader, cuts = detect_reader(file), {0, size}
+            if isinstance(reader, ParquetReader) and not file.report.gzipped:
+                n_rows, n_pieces = reader.count_rows(file), size // _PIECE_BYTES
+                cuts = {n_rows * piece // n_pieces for piece in range(n_pieces + 1)}
+                return [_Piece(reader, *bounds) for bounds in pairwise(sorted(cuts))] if n_rows > 1 else []
             if file.report.gzipped or not reader.has_post_per_line or not file.encoding.startswith("utf-8"):
                 return []
             for offset in range(_PIECE_BYTES, size, _PIECE_BYTES):
@@ -168,16 +175,20 @@ def _read_part(options: ReadOptions, spill_file: SpillFile, is_one_of_many: bool
 
 def _read_piece(part: _Part, piece: _Piece, options: ReadOptions) -> _Result:
     with suppress(DataError), open_file(part.path, options) as whole, part.path.open("rb") as raw:
-        raw.seek(piece.start)
-        file = whole.with_content(content := raw.read(piece.stop - piece.start))
-        file.quiet, file.encoding = True, "utf-8"
-        records = piece.reader.read_posts(file)
-        assert not isinstance(records, Posts)
+        file, whole.quiet = whole, True
+        if isinstance(piece.reader, ParquetReader):
+            rows = range(piece.start, piece.stop)
+            records, n_lines = piece.reader.read_rows(file, rows), len(rows)
+        else:
+            raw.seek(piece.start)
+            file = whole.with_content(content := raw.read(piece.stop - piece.start))
+            file.quiet, file.encoding = True, "utf-8"
+            records = cast(Records, piece.reader.read_posts(file))
+            n_lines = len(content.splitlines()) if options.skip_bad_rows else 0
         [(posts, report)] = parse_posts(file, records)
         has_choices = any(not note.startswith(UNREAD_COLUMNS) for note in file.report.notes)
         # Of several columns of tags, a row in another piece may show that one outranks the other.
         if not (has_choices or len(file.tag_columns) > 1 or holds_triples(report) or posts.has(VECTOR)):
-            n_lines = len(content.splitlines()) if options.skip_bad_rows else 0
             # The garbage collector would search lists again after every piece, but it passes over tuples.
             posts = Posts(len(posts), {name: tuple(column) for name, column in posts.columns.items()})
             return _Result(part.number, posts, report, tuple(file.logged), n_lines)
@@ -196,7 +207,7 @@ def _agrees(report: ReadReport | None, agreed: dict[tuple[str, str], str]) -> bo
 def _log_pieces(pieces: list[_Result], options: ReadOptions) -> None:
     """Tell the user what reading the whole file would have."""
     reports = [piece.report for piece in pieces if piece.report]
-    whole, n_lines = Input(ReadReport(reports[0].name), options), 0
+    whole, n_lines = Input(ReadReport(reports[0].name, reports[0].unit), options), 0
     for piece, report in zip(pieces, reports, strict=True):
         for choice in piece.choices:
             whole.log(choice)
@@ -242,14 +253,15 @@ def _read_on_workers(
 ) -> Iterator[_Result]:
     calls = ((partial(_read_and_pack, options, stamps[part.number], part),) for part in parts)
     for held, (result, sizes) in cluster.keep(call, calls):
-        # Each block becomes a value of its own, so that other workers can take over some of a large file's.
-        blocks = tuple((cluster.submit(itemgetter(at), held), size) for at, size in enumerate(sizes))
+        handles = [cluster.submit(itemgetter(at), held) for at in range(len(sizes))]
+        if len(handles) > _MAX_BLOCKS_KEPT:
+            handles = cluster.spread(handles)
         posts = result.posts
         if posts.has("tags"):  # Each part arrives with its own copy of a tag.
             posts = posts.with_column(
                 "tags", tuple(tuple(map(sys.intern, each)) for each in posts.tag_lists())
             )
-        yield result._replace(posts=posts, blocks=blocks)
+        yield result._replace(posts=posts, blocks=tuple(zip(handles, sizes, strict=True)))
 
 
 def _read_and_pack(

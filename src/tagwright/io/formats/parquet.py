@@ -40,6 +40,16 @@ class ParquetReader(TableReader):
                     copy.write(block)
             yield from enumerate(_iter_rows(file, schema, path), 1)
 
+    def count_rows(self, file: File) -> int:
+        """Return the number of rows in a plain file."""
+        with _catch_damage(file):
+            return _scan(file.path)[2]
+
+    def read_rows(self, file: File, rows: range) -> Records:
+        """Return some posts of a plain file, numbered from 1. Only their row groups are unpacked."""
+        file.report.unit = "row"
+        return enumerate(_iter_rows(file, file.options.post_schema, file.path, rows), 1)
+
 
 def iter_polars_rows(frame: Any) -> Iterator[dict[str, Any]]:
     """Yield the rows of a Polars frame as dicts."""
@@ -49,27 +59,43 @@ def iter_polars_rows(frame: Any) -> Iterator[dict[str, Any]]:
     yield from frame.with_columns(pl.col(pl.Float32).cast(pl.String).cast(pl.Float64)).iter_rows(named=True)
 
 
-def _iter_rows(file: File, schema: Schema, path: Path) -> Iterator[Record]:
+def _scan(path: Path) -> tuple[Any, list[str], int]:
+    """Return the unread table, the names of its columns and the number of its rows."""
     import polars as pl
 
-    packed_bytes, unpacked_bytes = path.stat().st_size, 0
-    try:
-        with _hide_panics():
-            table = pl.scan_parquet(path, glob=False)
-            names, n_rows = table.collect_schema().names(), table.select(pl.len()).collect().item()
+    with _hide_panics():
+        table = pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
+        return table, table.collect_schema().names(), table.select(pl.len()).collect().item()
+
+
+def _iter_rows(file: File, schema: Schema, path: Path, rows: range | None = None) -> Iterator[Record]:
+    import polars as pl
+
+    with _catch_damage(file):
+        table, names, n_rows = _scan(path)
+        rows = rows or range(n_rows)
+        packed_bytes, unpacked_bytes = path.stat().st_size * len(rows) // max(n_rows, 1), 0
         others = set() if file.keeps_other_columns else set(Layout(names, schema).ignored)
         wanted = [name for name in names if name not in others] or names
-        if is_too_compressed(packed_bytes, n_rows * len(wanted) * _MIN_CELL_BYTES):
+        if is_too_compressed(packed_bytes, len(rows) * len(wanted) * _MIN_CELL_BYTES):
             raise file.error(TOO_COMPRESSED)
         table = table.select(pl.nth(list(map(names.index, wanted))))
         empty_row = dict.fromkeys(names)  # So that the report can list the columns that are not read.
-        for start in range(0, n_rows, _BATCH_ROWS):
+        for start in rows[::_BATCH_ROWS]:
             with _hide_panics():
-                frame = table.slice(start, _BATCH_ROWS).collect()
+                frame = table.slice(start, min(_BATCH_ROWS, rows.stop - start)).collect()
             unpacked_bytes += int(frame.estimated_size())
             if is_too_compressed(packed_bytes, unpacked_bytes):
                 raise file.error(TOO_COMPRESSED)
             yield from (empty_row | row for row in iter_polars_rows(frame))
+
+
+@contextmanager
+def _catch_damage(file: File) -> Iterator[None]:
+    import polars as pl
+
+    try:
+        yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, OverflowError):
         raise file.error("the Parquet file is damaged or cut short; copy or write it again") from None
 
