@@ -73,7 +73,7 @@ def test_rule_features_come_only_from_the_rules_that_the_query_triggers():
             "support of best": 20,
             "best by value": 0.5,
             "mean": 0.5 + 0.8 / 4,
-            "square": 0.25 + 0.64 / 4,
+            "score": (0.25 + 0.64 / 4) ** 0.5,
             "sum": 0.25 + 0.64 / 2,
         }
     )

@@ -8,7 +8,7 @@ from tagwright.core.ranking import PADDING, Ranking
 from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import TagEntry
 from tagwright.errors import SettingsError
-from tagwright.methods.proposals import all_pairs
+from tagwright.methods.proposals import all_pairs, split_tables
 from tagwright.methods.registry import find_method, method_names
 from tagwright.storage.model import Model
 from tests.every_method import needs_hierarchy, quick, threads_for, with_media, with_vectors
@@ -116,7 +116,7 @@ def test_known_tags_change_its_ranking_exactly_if_it_declares_so(model):
 def propose_features(model, posts):
     queries = encode(model, posts).as_queries()
     pairs = all_pairs(len(posts), np.arange(len(model.vocabulary), dtype=np.int32))
-    return model.method.propose(queries, 10, Runtime(1)).features(pairs)
+    return split_tables(model.method.propose(queries, 10, Runtime(1)).features(pairs))
 
 
 def test_known_tags_change_none_of_its_features_unless_it_declares_so(model):

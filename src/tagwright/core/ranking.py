@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids, Mask, Offsets
+from tagwright.arrays import Floats, Ids, Mask, Offsets, fast_full
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import TopK, clip_scores
 
@@ -30,7 +30,7 @@ class Ranking:
 
     @classmethod
     def empty(cls, n_rows: int, k: int) -> "Ranking":
-        return cls(np.full((n_rows, k), PADDING, np.int32), np.zeros((n_rows, k), np.float32))
+        return cls(fast_full((n_rows, k), PADDING, np.int32), np.zeros((n_rows, k), np.float32))
 
     @classmethod
     def from_top_k(cls, top: TopK) -> "Ranking":

@@ -18,7 +18,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic as numba_intrinsic
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from tagwright.arrays import Array, Floats
+from tagwright.arrays import Array, Floats, Offsets
 from tagwright.kernels.jit import inline
 from tagwright.kernels.sparse import Csr, span
 
@@ -68,6 +68,14 @@ def prefetch_row(table: Floats, row: Any) -> None:
     """Start fetching both cache lines of a table's row."""
     prefetch(table, np.int64(row) * LANES)
     prefetch(table, np.int64(row) * LANES + LANES // 2)
+
+
+@inline
+def prefetch_rows(indptr: Offsets, indices: Array, values: Array, rows: Array) -> None:
+    """Start fetching some rows of a sparse matrix. A loop that reads them would wait for each in turn."""
+    for at in range(len(rows)):
+        prefetch(indices, indptr[rows[at]])
+        prefetch(values, indptr[rows[at]])
 
 
 class _LanesType(types.Type):  # type: ignore[misc]

@@ -3,14 +3,14 @@
 Unlike those of BLAS, their sums run in a fixed order, so a row has the same bits in any batch.
 """
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids, Stored
+from tagwright.arrays import Array, Floats, Ids, Stored
 from tagwright.kernels.jit import kernel
-from tagwright.kernels.lanes import LANES, load, maximum, prefetch, splat, sum_lanes
-from tagwright.kernels.quantised import Int8s
+from tagwright.kernels.lanes import CACHE_LINE, LANES, load, maximum, prefetch, splat, sum_lanes
+from tagwright.kernels.quantised import Int8s, QuantisedVectors
 from tagwright.kernels.sparse import Csr, span
 from tagwright.kernels.top_k import TopK, push, sort_top_k
 
@@ -21,14 +21,21 @@ class Mlp(NamedTuple):
     Attributes:
         embeddings: (n_features, n_hidden) int8.
         scales: (n_features,) float32, by which each row of `embeddings` is multiplied.
-        outputs: (n_hidden, n_classes) float32.
+        outputs: (n_hidden, n_classes) int8 or float32.
         biases: (n_classes,) float32.
     """
 
     embeddings: Annotated[Int8s, Stored("embeddings")]
     scales: Annotated[Floats, Stored("scales")]
-    outputs: Annotated[Floats, Stored("outputs")]
+    outputs: Annotated[Array, Stored("outputs")]
     biases: Annotated[Floats, Stored("biases")]
+
+    @classmethod
+    def quantise(cls, embeddings: Floats, outputs: Floats, biases: Floats) -> Self:
+        """Store the weights in 8 bits. This scales `embeddings` in place."""
+        codes, unit_scales = QuantisedVectors.from_floats(outputs)
+        embeddings *= unit_scales  # A ReLU passes a positive factor on.
+        return cls(*QuantisedVectors.from_floats(embeddings), codes, biases)
 
     def top_k(self, queries: Csr, tag_ids: Ids, k: int) -> TopK:
         """Return the `k` most probable tags for each query, best first.
@@ -86,7 +93,7 @@ def compress_features(table: Floats, ranges: Floats) -> Floats:
 def _push_classes(
     embeddings: Int8s,
     scales: Floats,
-    outputs: Floats,
+    outputs: Array,
     biases: Floats,
     queries: Csr,
     tag_ids: Ids,
@@ -98,7 +105,9 @@ def _push_classes(
     n_hidden, n_classes = np.uint64(len(hidden)), np.uint64(len(weights))
     for query in range(len(queries.indptr) - 1):
         for entry in span(queries.indptr, query):
-            prefetch(embeddings, np.int64(queries.indices[entry]) * len(hidden))
+            for unit in range(0, len(hidden) + CACHE_LINE - 1, CACHE_LINE):
+                prefetch(embeddings, np.int64(queries.indices[entry]) * len(hidden) + unit)
+            prefetch(scales, queries.indices[entry])
         hidden[:] = 0
         for entry in span(queries.indptr, query):
             feature = queries.indices[entry]
@@ -111,7 +120,7 @@ def _push_classes(
             value = hidden[unit]
             if value > 0:
                 for at in range(n_classes):
-                    weights[at] += value * outputs[unit, at]
+                    weights[at] += value * np.float32(outputs[unit, at])
         highest, total = np.float32(-np.inf), np.float32(0)
         for at in range(n_classes):
             highest = max(highest, weights[at])
@@ -138,15 +147,18 @@ def _compress_features(table: Floats, ranges: Floats, out: Floats) -> None:
 
 @kernel
 def _score_rows(table: Floats, weights: Floats, bias: float, scratch: Floats, out: Floats) -> None:
-    """Fill `out`, from the compressed features."""
-    n_features = len(table)
-    for row in range(len(out)):
-        total = splat(0)
+    """Fill `out`, from the compressed features. Two rows go together, or each sum would wait for the last."""
+    n_features, zero = len(table), splat(0)
+    for start in range(0, len(out), 2):
+        row, next_row = np.uint64(start), np.uint64(min(start + 1, len(out) - 1))
+        total = next_total = zero
         for first in range(0, len(weights), n_features + 2):
-            hidden = load(weights, first + n_features)
+            hidden = next_hidden = load(weights, first + n_features)
             for feature in range(n_features):
-                hidden = hidden + splat(table[np.uint64(feature), np.uint64(row)]) * load(
-                    weights, first + feature
-                )
-            total = total + maximum(hidden, splat(0)) * load(weights, first + n_features + 1)
-        out[row] = sum_lanes(total, scratch) + bias
+                own = load(weights, first + feature)
+                hidden = hidden + splat(table[np.uint64(feature), row]) * own
+                next_hidden = next_hidden + splat(table[np.uint64(feature), next_row]) * own
+            outputs = load(weights, first + n_features + 1)
+            total = total + maximum(hidden, zero) * outputs
+            next_total = next_total + maximum(next_hidden, zero) * outputs
+        out[row], out[next_row] = sum_lanes(total, scratch) + bias, sum_lanes(next_total, scratch) + bias

@@ -6,6 +6,8 @@ import numpy as np
 
 from tagwright.arrays import Floats, Hashes, Ids, Mask, Offsets, Stored, fast_full
 from tagwright.kernels.jit import helper, kernel
+from tagwright.kernels.lanes import prefetch
+from tagwright.kernels.scratch import borrow_zeros
 from tagwright.kernels.sparse import Csr, Indices, span
 from tagwright.kernels.text import Codes, Terms, Words, hash_codes
 from tagwright.kernels.tfidf import ABSENT
@@ -73,7 +75,7 @@ def list_distinct_ngrams(text_indptr: Offsets, ngram_ids: Indices, n_ngrams: int
     The arguments are those of `match_names`.
     """
     indptr, indices = np.zeros(len(text_indptr) // 2 + 1, np.int64), np.empty_like(ngram_ids)
-    n_found = _list_distinct(text_indptr, ngram_ids, np.zeros(n_ngrams, np.bool_), indptr, indices)
+    n_found = _list_distinct(text_indptr, ngram_ids, borrow_zeros(n_ngrams, np.uint32), indptr, indices)
     return Csr(indptr, indices[:n_found], fast_full(n_found, 1, np.float32), n_ngrams)
 
 
@@ -93,12 +95,20 @@ def match_names(
         (len(NAME_FEATURES), n_pairs) float32.
     """
     features = np.zeros((len(pairs.columns), len(NAME_FEATURES)), np.float32)
-    first, following = np.zeros(phrases.ngrams.width, np.uint32), np.empty_like(ngram_ids)
+    first, following = borrow_zeros(phrases.ngrams.width, np.uint32), np.empty_like(ngram_ids)
     match = np.empty(_INSIDE, np.float32)
     _match_names(
-        *phrases, text_indptr, ngram_ids, pairs.indptr, pairs.columns, first, following, match, features
+        *phrases,
+        facts,
+        text_indptr,
+        ngram_ids,
+        pairs.indptr,
+        pairs.columns,
+        first,
+        following,
+        match,
+        features,
     )
-    _score_matches(facts, pairs.columns, features)
     return features.T
 
 
@@ -126,7 +136,7 @@ def _extract_ngrams(words: Words, line: Codes, indptr: Offsets, hashes: Hashes) 
 
 @kernel
 def _list_distinct(
-    text_indptr: Offsets, ngram_ids: Indices, seen: Mask, indptr: Offsets, out: Indices
+    text_indptr: Offsets, ngram_ids: Indices, seen: Indices, indptr: Offsets, out: Indices
 ) -> int:
     """Fill `indptr` and `out`, and return how much of `out` is used. `seen` is scratch space of zeros."""
     n_found = 0
@@ -135,11 +145,11 @@ def _list_distinct(
             ngram = ngram_ids[at]
             if ngram != ABSENT:
                 out[n_found] = ngram
-                n_found += not seen[ngram]
-                seen[ngram] = True
+                n_found += seen[ngram] == 0
+                seen[ngram] = 1
         indptr[row + 1] = n_found
         for entry in span(indptr, row):
-            seen[out[entry]] = False
+            seen[out[entry]] = 0
     return n_found
 
 
@@ -148,6 +158,7 @@ def _match_names(
     names: Csr,
     first_phrases: Offsets,
     is_description: Mask,
+    facts: Floats,
     text_indptr: Offsets,
     ngram_ids: Indices,
     indptr: Offsets,
@@ -157,10 +168,14 @@ def _match_names(
     match: Floats,
     out: Floats,
 ) -> None:
-    """Fill `out`, (n_pairs, n_features), up to the score. `first` is (n_ngrams,) scratch space of zeros."""
+    """Fill `out`, (n_pairs, n_features). `first` is (n_ngrams,) scratch space of zeros."""
     for row in range(len(indptr) - 1):
         post = ngram_ids[text_indptr[2 * row] : text_indptr[2 * row + 2]]
         title_end = text_indptr[2 * row + 1] - text_indptr[2 * row]
+        for pair in span(indptr, row):
+            prefetch(names.indices, names.indptr[first_phrases[tag_ids[pair]]])
+            prefetch(names.values, names.indptr[first_phrases[tag_ids[pair]]])
+            prefetch(facts, tag_ids[pair] * facts.shape[1])
         # An n-gram's positions, from 1, form a linked list: `first[ngram]`, then `following[position - 1]`.
         for at in range(len(post) - 1, -1, -1):
             if post[at] != ABSENT:
@@ -180,9 +195,10 @@ def _match_names(
         for at in range(len(post)):
             if post[at] != ABSENT:
                 first[post[at]] = 0
+    _score_matches(facts, tag_ids, out)
 
 
-@kernel
+@helper
 def _score_matches(facts: Floats, tag_ids: Ids, out: Floats) -> None:
     """Fill the rest of `out`. The three kinds of match count as independent chances."""
     for pair in range(len(tag_ids)):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tagwright.arrays import Floats, Ids, Stored
 from tagwright.kernels.jit import inline, kernel
+from tagwright.kernels.lanes import CACHE_LINE, prefetch
 from tagwright.kernels.sparse import Csr, span
 from tagwright.kernels.top_k import Pairs, TopK, push, sort_top_k
 
@@ -17,6 +18,8 @@ Int8s = NDArray[np.int8]
 
 MIN_QUERIES_FOR_BLAS = 8
 _ROWS_AT_ONCE = 2048
+_ROWS_AHEAD = 12
+_TINY = np.finfo(np.float32).tiny
 
 
 class QuantisedVectors(NamedTuple):
@@ -31,11 +34,14 @@ class QuantisedVectors(NamedTuple):
     scales: Annotated[Floats, Stored("scales")]
 
     @classmethod
-    def from_floats(cls, rows: Floats) -> Self:
-        """Quantise an (n_rows, n_dims) matrix, so that each row's largest absolute value becomes 127."""
-        scales = (np.maximum(rows.max(1, initial=0), -rows.min(1, initial=0)) / 127).astype(np.float32)
-        scaled = rows / np.maximum(scales, np.finfo(np.float32).tiny)[:, None]
-        return cls(np.rint(scaled, out=scaled).astype(np.int8, order="C"), scales)
+    def from_floats(cls, rows: Floats, normalise: bool = False) -> Self:
+        """Quantise an (n_rows, n_dims) matrix, so that each row's largest absolute value becomes 127.
+
+        With `normalise`, the rows are also scaled to unit length.
+        """
+        codes, scales = np.empty(rows.shape, np.int8), np.empty(len(rows), np.float32)
+        _quantise(np.ascontiguousarray(rows, np.float32), normalise, codes, scales)
+        return cls(codes, scales)
 
     def to_floats(self, rows: Any = slice(None)) -> Floats:
         """Return the given rows, by default all, as float32."""
@@ -90,12 +96,34 @@ def dot_codes(left: Int8s, left_row: Any, right: Int8s, right_row: Any) -> Any:
     return np.float32(total)
 
 
+@inline
+def _prefetch_vector(vectors: QuantisedVectors, row: Any) -> None:
+    n_dims = vectors.codes.shape[1]
+    for dim in range(0, n_dims + CACHE_LINE - 1, CACHE_LINE):
+        prefetch(vectors.codes, np.int64(row) * n_dims + dim)
+    prefetch(vectors.scales, row)
+
+
+@kernel
+def _quantise(rows: Floats, normalise: bool, codes: Int8s, scales: Floats) -> None:
+    """Fill `codes` and `scales`."""
+    for row in range(len(rows)):
+        largest = square = np.float32(0)
+        for dim in range(rows.shape[1]):
+            largest, square = max(largest, abs(rows[row, dim])), square + rows[row, dim] * rows[row, dim]
+        scale = largest / np.float32(127)
+        for dim in range(rows.shape[1]):
+            codes[row, dim] = np.rint(rows[row, dim] / max(scale, _TINY))
+        scales[row] = scale / max(np.sqrt(square), _TINY) if normalise else scale
+
+
 @kernel
 def _dot_pairs(
     queries: QuantisedVectors, vectors: QuantisedVectors, query_ids: Ids, row_ids: Ids, out: Floats
 ) -> None:
     """Write the scaled dot product of each pair to `out`."""
     for pair in range(len(query_ids)):
+        _prefetch_vector(vectors, row_ids[min(pair + _ROWS_AHEAD, len(row_ids) - 1)])
         query, row = np.uint64(query_ids[pair]), np.uint64(row_ids[pair])
         product = dot_codes(queries.codes, query, vectors.codes, row)
         out[pair] = product * queries.scales[query] * vectors.scales[row]
@@ -126,6 +154,9 @@ def _sum_rows(weights: Csr, vectors: QuantisedVectors, out: Floats) -> None:
     """Add `weights @ vectors` to `out`."""
     for row in range(len(out)):
         for entry in span(weights.indptr, row):
+            _prefetch_vector(
+                vectors, weights.indices[min(np.int64(entry) + _ROWS_AHEAD, len(weights.indices) - 1)]
+            )
             vector = weights.indices[entry]
             weight = weights.values[entry] * vectors.scales[vector]
             for dim in range(np.uint64(out.shape[1])):

@@ -5,8 +5,9 @@ from typing import Annotated, Any, NamedTuple, Self
 import numpy as np
 
 from tagwright.arrays import Array, Floats, Ids, Offsets, Stored, fast_full
-from tagwright.kernels.jit import kernel
-from tagwright.kernels.lanes import prefetch
+from tagwright.kernels.jit import inline, kernel
+from tagwright.kernels.lanes import prefetch_rows
+from tagwright.kernels.scratch import borrow_zeros
 from tagwright.kernels.sparse import Csr, Indices, find_sorted, span
 from tagwright.kernels.top_k import Pairs, TopK, push, sort_top_k
 
@@ -24,7 +25,7 @@ RULE_FEATURES = (
     "support of best",
     "best by value",  # The highest confidence x value, where the value is that of the rule's feature.
     "mean",  # The sum of confidence x value^2.
-    "square",  # The sum of confidence^2 x value^2.
+    "score",  # The root of the sum of confidence^2 x value^2, up to 1.
     "sum",  # The sum of confidence^2 x value.
 )
 NEIGHBOUR_FEATURES = (
@@ -39,7 +40,7 @@ NEIGHBOUR_FEATURES = (
 )
 _SCORE, _VOTES, _SHARP, _FIRST, _FIRST_COSINE, _NEAREST, _FARTHEST, _N_TAGS = range(len(NEIGHBOUR_FEATURES))
 _TOTAL, _MAX, _LIFT, _IMPLIES, _NEVER_WITH = range(len(CO_OCCURRENCE_FEATURES))
-_BEST, _SECOND, _SUPPORT, _BY_VALUE, _MEAN, _SQUARE, _SUM = range(len(RULE_FEATURES))
+_BEST, _SECOND, _SUPPORT, _BY_VALUE, _MEAN, _NORM, _SUM = range(len(RULE_FEATURES))
 _EPSILON = np.float32(1e-9)
 _MAX_INT16 = 2**15 - 1
 _MIN_POSTINGS_TO_PACK = 1 << 18
@@ -106,9 +107,8 @@ def search_index(index: Csr | Postings, queries: Csr, budget: int, k: int) -> To
         The rows and their dot products over the postings that were read, best first.
     """
     top = TopK.empty(queries.height, k)
-    scores, touched = np.zeros(index.width, np.float32), np.empty(index.width + 1, np.uint32)
     postings = index.indptr, index.indices, index.values, _unit(index)
-    _search_index(*postings, *queries[:3], budget, scores, touched, top)
+    _search_index(*postings, *queries[:3], budget, borrow_zeros(index.width, np.float32), top)
     sort_top_k(top)
     return top
 
@@ -123,7 +123,7 @@ def top_voted(voters: Ids, weights: Floats, votes: Csr, k: int) -> TopK:
         k: How many tags to return for each query.
     """
     top = TopK.empty(len(voters), k)
-    _push_votes(voters, weights, votes, np.zeros(votes.width, np.float32), top)
+    _push_votes(voters, weights, votes, borrow_zeros(votes.width, np.float32), top)
     sort_top_k(top)
     return top
 
@@ -206,8 +206,11 @@ def co_occurrence_features(
         (len(CO_OCCURRENCE_FEATURES), n_pairs) float32.
     """
     features = np.zeros((len(CO_OCCURRENCE_FEATURES), len(pairs.columns)), np.float32)
-    weights = np.ascontiguousarray(weights)
-    _co_occurrence_features(conditionals, priors, given, weights, pairs.indptr, pairs.columns, features)
+    given, weights = np.ascontiguousarray(given), np.ascontiguousarray(weights)
+    by_tag = borrow_zeros(conditionals.width, np.float32)
+    _co_occurrence_features(
+        conditionals, priors, given, weights, pairs.indptr, pairs.columns, by_tag, features
+    )
     return features
 
 
@@ -224,8 +227,10 @@ def rule_features(rules: Postings, support: Floats, queries: Csr, pairs: Pairs) 
         (len(RULE_FEATURES), n_pairs) float32.
     """
     features = np.zeros((len(RULE_FEATURES), len(pairs.columns)), np.float32)
-    pair_by_tag = np.zeros(rules.width, np.uint32)
-    _rule_features(rules, _unit(rules), support, queries, pairs.indptr, pairs.columns, pair_by_tag, features)
+    scratch = borrow_zeros(rules.width, np.uint32), np.empty(len(pairs.columns) + 1, np.uint64)
+    _rule_features(
+        *rules[:3], _unit(rules), support, *queries[:3], pairs.indptr, pairs.columns, *scratch, features
+    )
     return features
 
 
@@ -249,41 +254,38 @@ def _search_index(
     values: Floats,
     budget: int,
     scores: Floats,
-    touched: Indices,
     top: TopK,
 ) -> None:
     """Fill `top`, given the arrays of the index and of the queries. `scores` is scratch space of zeros."""
     for query in range(len(indptr) - 1):
-        n_touched: Any = np.uint64(0)
+        prefetch_rows(starts, rows, weights, features[indptr[query] : indptr[query + 1]])
         for entry in span(indptr, query):
-            later: Any = min(np.int64(entry) + 4, len(features) - 1)
-            ahead = starts[features[later]]
-            prefetch(rows, ahead)
-            prefetch(weights, ahead)
-            feature, value = features[entry], values[entry]
-            start, factor = starts[feature], np.float32(value * unit)
-            stop = start + np.int64(min(budget * value * value, starts[feature + 1] - start))
-            for posting in range(np.uint64(start), np.uint64(stop)):
-                row = rows[posting]
-                before = scores[row]
-                after = before + factor * np.float32(weights[posting])
-                touched[n_touched] = row
-                n_touched += np.uint64(before == 0)
-                # Zero means untouched, so a sum that cancels out must not look like it.
-                scores[row] = after if after != 0 else np.float32(-1e-30)
+            factor = np.float32(values[entry] * unit)
+            for posting in _span_within(budget, starts, features[entry], values[entry]):
+                scores[rows[posting]] += factor * np.float32(weights[posting])
+        # Reading the postings again is quicker than listing their distinct rows.
         lowest = _EPSILON
-        for at in range(n_touched):
-            row = touched[at]
-            if scores[row] >= lowest:
-                push(top, query, np.int32(row), scores[row])
-                lowest = max(top.scores[query, 0], _EPSILON)
-            scores[row] = 0
+        for entry in span(indptr, query):
+            for posting in _span_within(budget, starts, features[entry], values[entry]):
+                row = rows[posting]
+                if scores[row] >= lowest:
+                    push(top, query, np.int32(row), scores[row])
+                    lowest = max(top.scores[query, 0], _EPSILON)
+                scores[row] = 0
+
+
+@inline
+def _span_within(budget: int, starts: Offsets, feature: Any, value: Any) -> range:
+    """Return the positions of those of a feature's postings that a search reads."""
+    length = np.int64(min(budget * value * value, starts[feature + 1] - starts[feature]))
+    return range(np.uint64(starts[feature]), np.uint64(starts[feature] + length))
 
 
 @kernel
 def _push_votes(voters: Ids, weights: Floats, votes: Csr, totals: Floats, top: TopK) -> None:
     """Fill `top`. `totals` is (n_tags,) scratch space of zeros."""
     for query in range(len(voters)):
+        prefetch_rows(votes.indptr, votes.indices, votes.values, voters[query])
         for position, voter in enumerate(voters[query]):
             if voter >= 0:
                 for entry in span(votes.indptr, voter):
@@ -329,6 +331,7 @@ def _neighbour_features(
     n_neighbours = neighbours.shape[1]
     for query in range(len(neighbours)):
         total, total_cubes, n_tags = np.float32(smoothing), np.float32(1e-20), np.float32(0)
+        prefetch_rows(tags.indptr, tags.indices, tags.values, neighbours[query])
         for pair in span(indptr, query):
             out[_FIRST, pair] = n_neighbours
         for place in range(n_neighbours - 1, -1, -1):
@@ -365,60 +368,83 @@ def _voter_overlap(voters: Ids, votes: Csr, known: Csr, out: Floats) -> None:
 
 @kernel
 def _co_occurrence_features(
-    conditionals: Csr, priors: Floats, given: Ids, weights: Floats, indptr: Offsets, tag_ids: Ids, out: Floats
+    conditionals: Csr,
+    priors: Floats,
+    given: Ids,
+    weights: Floats,
+    indptr: Offsets,
+    tag_ids: Ids,
+    by_tag: Floats,
+    out: Floats,
 ) -> None:
-    """Fill `out`, for the pairs that `indptr` and `tag_ids` list."""
+    """Fill `out`, for the pairs that `indptr` and `tag_ids` list. It and the scratch `by_tag` are zeros."""
     for query in range(len(given)):
+        prefetch_rows(conditionals.indptr, conditionals.indices, conditionals.values, given[query])
+        for position in range(given.shape[1]):
+            other = given[query, position]
+            if other < 0:
+                continue
+            for entry in span(conditionals.indptr, other):
+                by_tag[conditionals.indices[entry]] = conditionals.values[entry]
+            for pair in span(indptr, query):
+                tag = np.uint32(tag_ids[pair])
+                weight = weights[query, position] * np.float32(tag != other)
+                weighted = by_tag[tag] * weight
+                out[_TOTAL, pair] += weighted
+                out[_LIFT, pair] += weight
+                out[_MAX, pair] = max(out[_MAX, pair], weighted)
+                out[_IMPLIES, pair] = max(out[_IMPLIES, pair], weighted * priors[other])
+                unseen = weight * priors[other] * np.float32(by_tag[tag] == 0)
+                out[_NEVER_WITH, pair] = max(out[_NEVER_WITH, pair], unseen)
+            for entry in span(conditionals.indptr, other):
+                by_tag[conditionals.indices[entry]] = 0
         for pair in span(indptr, query):
-            tag = tag_ids[pair]
-            prior = max(priors[tag], _EPSILON)
-            total = total_weight = largest = implies = never_with = np.float32(0)
-            for position, other in enumerate(given[query]):
-                if other < 0 or other == tag:
-                    continue
-                weight = weights[query, position]
-                total_weight += weight
-                start, stop = conditionals.indptr[other], conditionals.indptr[other + 1]
-                entry = find_sorted(conditionals.indices, start, stop, tag)
-                if entry < 0:
-                    never_with = max(never_with, weight * priors[other])
-                    continue
-                weighted = conditionals.values[entry] * weight
-                total += weighted
-                largest, implies = max(largest, weighted), max(implies, weighted * priors[other] / prior)
-            out[_TOTAL, pair], out[_LIFT, pair] = total, total / (prior * max(total_weight, _EPSILON))
-            out[_MAX, pair], out[_IMPLIES, pair] = largest, implies
-            out[_NEVER_WITH, pair] = never_with * prior
+            prior = max(priors[tag_ids[pair]], _EPSILON)
+            out[_LIFT, pair] = out[_TOTAL, pair] / (prior * max(out[_LIFT, pair], _EPSILON))
+            out[_IMPLIES, pair] /= prior
+            out[_NEVER_WITH, pair] *= prior
 
 
 @kernel
 def _rule_features(
-    rules: Postings,
+    starts: Offsets,
+    tags: Array,
+    squares: Array,
     unit: float,
     support: Floats,
-    queries: Csr,
+    query_indptr: Offsets,
+    features: Indices,
+    values: Floats,
     indptr: Offsets,
     tag_ids: Ids,
     pair_by_tag: Indices,
+    found: Array,
     out: Floats,
 ) -> None:
-    """Fill `out`. `pair_by_tag` is scratch space of zeros, which holds a candidate's pair plus 1."""
+    """Fill `out`, given the arrays of the rules, of the queries and of the pairs.
+
+    `pair_by_tag` is scratch space of zeros, which holds a candidate's pair plus 1. `found` holds those of one
+    feature's rules that are for candidates, since listing them first saves a branch that is hard to predict.
+    """
     for query in range(len(indptr) - 1):
+        prefetch_rows(starts, tags, squares, features[query_indptr[query] : query_indptr[query + 1]])
         for pair in span(indptr, query):
             pair_by_tag[tag_ids[pair]] = pair + 1
-        for entry in span(queries.indptr, query):
-            feature, value = queries.indices[entry], abs(queries.values[entry])
-            for rule in span(rules.indptr, feature):
-                if not pair_by_tag[rules.indices[rule]]:
-                    continue
-                at, square = pair_by_tag[rules.indices[rule]] - 1, np.float32(rules.values[rule] * unit)
-                confidence, best = np.sqrt(square), out[_BEST, at]
-                if confidence > best:
-                    out[_BEST, at], out[_SUPPORT, at] = confidence, support[feature]
+        for entry in span(query_indptr, query):
+            value, n_posts, n_found = abs(values[entry]), support[features[entry]], 0
+            for rule in span(starts, features[entry]):
+                found[n_found] = rule
+                n_found += pair_by_tag[tags[rule]] > 0
+            for rule in found[:n_found]:
+                at, square = np.uint64(pair_by_tag[tags[rule]] - 1), np.float32(squares[rule] * unit)
+                confidence, best, best_support = np.sqrt(square), out[_BEST, at], out[_SUPPORT, at]
+                out[_BEST, at] = max(best, confidence)
+                out[_SUPPORT, at] = n_posts if confidence > best else best_support
                 out[_SECOND, at] = max(out[_SECOND, at], min(confidence, best))
                 out[_BY_VALUE, at] = max(out[_BY_VALUE, at], confidence * value)
                 out[_MEAN, at] += confidence * value * value
-                out[_SQUARE, at] += square * value * value
+                out[_NORM, at] += square * value * value
                 out[_SUM, at] += square * value
         for pair in span(indptr, query):
             pair_by_tag[tag_ids[pair]] = 0
+            out[_NORM, pair] = np.sqrt(min(out[_NORM, pair], np.float32(1)))

@@ -46,8 +46,10 @@ class Pairs(NamedTuple):
     @classmethod
     def distinct(cls, columns: Ids) -> Self:
         """Pair each row of an (n_rows, n) int32 array with its distinct values, leaving out -1."""
-        indptr, (rows, found) = np.zeros(len(columns) + 1, np.int64), np.empty((2, columns.size), np.int32)
-        n_pairs = _list_distinct(np.sort(columns), indptr, rows, found)
+        ordered, indptr = columns.copy(), np.zeros(len(columns) + 1, np.int64)
+        rows, found = np.empty(columns.size, np.int32), np.empty(columns.size, np.int32)
+        ordered.sort()
+        n_pairs = _list_distinct(ordered, indptr, rows, found)
         return cls(indptr, rows[:n_pairs].copy(), found[:n_pairs].copy())
 
     def where(self, keep: Mask) -> "Pairs":

@@ -38,6 +38,7 @@ from tagwright.methods.proposals import (
     map_batches,
     pairs_to_table,
     rank_features,
+    split_tables,
 )
 from tagwright.methods.settings import Settings
 
@@ -79,7 +80,7 @@ class Role(NamedTuple):
     """How `auto` uses a method as one of its sources."""
 
     n_candidates: int = 25
-    """How many of the method's best tags become candidates. With 0, `propose` must accept a `k` of 0."""
+    """How many of the method's best tags become candidates. With 0, `propose` gets a `k` of 0."""
     weight: float = 0.4
     """The weight of its score in the blend from which the ranker starts."""
     settings: Mapping[str, Any] = {}
@@ -179,8 +180,7 @@ class Method(ABC):
 
         The default features are a tag's score and rank. Subclass `Proposer` to offer more.
         """
-        ranking = self.rank(queries, k, runtime)
-        return Proposal(ranking, lambda pairs: rank_features(ranking, pairs))
+        return Proposal.from_ranking(self.rank(queries, k, runtime))
 
     def explain(self, query: Dataset, tags: Ids, runtime: Runtime) -> list[TagEvidence]:
         """Return the training posts behind each of the given tags, for a single query."""
@@ -265,7 +265,7 @@ class Proposer(Method):
     def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
         def score_batch(batch: Dataset, runtime: Runtime) -> Floats:
             features = self.propose(batch, max(len(tags), 1), runtime).features(all_pairs(len(batch), tags))
-            return pairs_to_table(features["score"].clip(0, 1), len(batch), tags)
+            return pairs_to_table(split_tables(features)["score"].clip(0, 1), len(batch), tags)
 
         return np.concatenate(map_batches(score_batch, queries, runtime))
 

@@ -6,7 +6,7 @@ flat, one for each (query, tag) pair of a `Pairs`, so that nothing allocates que
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -26,12 +26,14 @@ MAX_KNOWN_TAGS = 32
 MISSING = np.float32(-1)
 """The value of a feature that a query cannot have, because it lacks a field."""
 
-Features = dict[str, Array]
+Features = dict[str | tuple[str, ...], Array]
 """Named features, each with a number for every (query, tag) pair. "score" is the method's own, in [0, 1].
 
+A tuple of names stands for the rows of a (names, pairs) table, which saves taking a kernel's result apart.
 A feature that would be all zeros may be left out. Stored rankers refer to features by name, so a released
 feature must keep its name and its meaning.
 """
+RANK_FEATURES = ("score", "place", "best", "share of best")
 
 TagAffinity = Callable[[Ids, Floats, Pairs], Features]
 """Takes (queries, n) tags, their (queries, n) weights and pairs; measures how each pair goes with them."""
@@ -48,6 +50,11 @@ class Proposal(NamedTuple):
     """Computes the features of any pairs, including those that only other sources proposed."""
     affinity: TagAffinity | None = None
     """Compares pairs with other tags of their queries, such as the likeliest ones or the known ones."""
+
+    @classmethod
+    def from_ranking(cls, ranking: Ranking) -> Self:
+        """Offer just the features that any ranking gives."""
+        return cls(ranking, lambda pairs: {RANK_FEATURES: pairs.find_ranks(ranking.tags, ranking.scores)})
 
 
 class Neighbour(NamedTuple):
@@ -80,10 +87,17 @@ class TagEvidence:
         )
 
 
+def split_tables(features: Features) -> dict[str, Array]:
+    """Return the features with an entry for each name."""
+    named: dict[str, Array] = {}
+    for names, values in features.items():
+        named |= {names: values} if isinstance(names, str) else zip(names, values, strict=True)
+    return named
+
+
 def rank_features(ranking: Ranking, pairs: Pairs) -> Features:
     """Return the features that any ranking gives: each pair's score and rank, and its query's best score."""
-    score, place, best, share = pairs.find_ranks(ranking.tags, ranking.scores)
-    return {"score": score, "place": place, "best": best, "share of best": share}
+    return dict(zip(RANK_FEATURES, pairs.find_ranks(ranking.tags, ranking.scores), strict=True))
 
 
 def lookup_scores(ranking: Ranking, tags: Ids) -> Floats:

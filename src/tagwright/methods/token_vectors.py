@@ -133,12 +133,14 @@ class TokenVectors:
         trainer.train(runtime)
         return cls(QuantisedVectors.from_floats(vectors[: posts.width]), subwords), trainer
 
-    def sums(self, queries: Dataset) -> Floats:
-        """Return the (queries, width) weighted sums of the queries' token vectors."""
-        tokens = queries.views[TFIDF]
+    def sums(self, terms: Csr, posts: Posts) -> Floats:
+        """Return the (posts, width) weighted sums of some posts' token vectors, given their TF-IDF rows."""
+        sums = self.vectors.weighted_sums(terms)
         if self.subwords:
-            tokens = _append_subwords(tokens, self.subwords.vectorize(queries.posts, Runtime(1)))
-        return self.vectors.weighted_sums(tokens)
+            vectors = QuantisedVectors(self.vectors.codes[terms.width :], self.vectors.scales[terms.width :])
+            by_subwords = vectors.weighted_sums(self.subwords.vectorize(posts, Runtime(1)))
+            sums = (1 - _SUBWORD_SHARE) ** 0.5 * sums + _SUBWORD_SHARE**0.5 * by_subwords
+        return sums
 
 
 def log_prior(tag_counts: Offsets) -> Floats:

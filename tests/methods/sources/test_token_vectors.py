@@ -3,7 +3,7 @@ import pytest
 
 from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import TagEntry
-from tagwright.methods.proposals import all_pairs
+from tagwright.methods.proposals import all_pairs, split_tables
 from tests.methods.corpus import best_tags, encode, fit, posts_of, tagged
 
 POSTS = posts_of(
@@ -28,7 +28,9 @@ def test_a_candidate_is_compared_with_the_other_tags_but_not_with_itself(model):
     names = [model.vocabulary.name(tag) for tag in range(len(model.vocabulary))]
     pairs = all_pairs(1, np.arange(len(names), dtype=np.int32))
     proposal = model.method.propose(queries, 0, Runtime(1))
-    found = proposal.affinity(np.int32([[names.index("Brot"), -1]]), np.float32([[1, 1]]), pairs)
+    found = split_tables(
+        proposal.affinity(np.int32([[names.index("Brot"), -1]]), np.float32([[1, 1]]), pairs)
+    )
     likeness, behind = (
         dict(zip(names, found[name], strict=True)) for name in ("likeness", "behind best logit")
     )

@@ -21,13 +21,11 @@ from tagwright.core.ranking import PADDING, Ranking
 from tagwright.core.runtime import Runtime
 from tagwright.methods.auto.prior import load_known_tag_stages
 from tagwright.methods.auto.ranker import Ranker
-from tagwright.methods.auto.settings import AutoSettings, check_sources, needs_few_candidates, select_sources
+from tagwright.methods.auto.settings import AutoSettings, check_sources, choose_quotas, select_sources
 from tagwright.methods.auto.sources import Sources
 from tagwright.methods.base import Card, Footprint, Method, is_small
 from tagwright.methods.proposals import BATCH_SIZE, TagEvidence, UserHistory, map_batches, pairs_to_table
 from tagwright.methods.registry import AUTO_SOURCES, find_method
-
-_CANDIDATE_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class Auto(Method):
     summary = "Combines words, media, tag names, known tags and users' habits. Its scores are probabilities."
     card = Card(
         "Choose it unless training time or model size matters more than accuracy. It works in two steps: "
-        "fast methods propose 50 to 150 candidate tags, and then a ranker turns what they know of "
+        "fast methods propose 40 to 150 candidate tags, and then a ranker turns what they know of "
         "each candidate into a probability.",
     )
     Settings = AutoSettings
@@ -64,8 +62,8 @@ class Auto(Method):
         check_sources(names, dataset, settings)
         for name in names:
             dataset = find_method(name).prepare(dataset, runtime)
-        small, share = is_small(dataset), _CANDIDATE_SHARE if needs_few_candidates(dataset) else 1
-        fit_sources = partial(Sources.fit, names, settings, use_prior=small, candidate_share=share)
+        small, quotas = is_small(dataset), choose_quotas(names, dataset)
+        fit_sources = partial(Sources.fit, names, settings, use_prior=small, quotas=quotas)
 
         ranker_data = collect_ranker_data(dataset, fit_sources, runtime)
         pretrained = load_known_tag_stages() if small and "co-occurrence" in names else ()
@@ -85,7 +83,7 @@ class Auto(Method):
             return Ranking.stack(batches)
         candidates = self.sources.retrieve(queries, runtime)
         ranking = self.ranker.rank(candidates, k)
-        return self._fill(ranking, queries, runtime) if PADDING in ranking.tags[:, -1] else ranking
+        return self._fill(ranking, queries, runtime) if PADDING in ranking.tags[:, -1].tolist() else ranking
 
     def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
         def score_batch(batch: Dataset, runtime: Runtime) -> Floats:

@@ -22,7 +22,7 @@ from tagwright.kernels.listwise import LISTWISE_FEATURES, compare_with_top, logi
 from tagwright.kernels.mlp import ScoringNetwork
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Pairs
-from tagwright.methods.proposals import MAX_KNOWN_TAGS, Features, TagAffinity
+from tagwright.methods.proposals import MAX_KNOWN_TAGS, Features, TagAffinity, split_tables
 
 # A stored stage refers to its columns by name, as "GROUP: FEATURE". A group is a source's name or one of
 # these three. All such names are part of the model file's format, and tests pin them.
@@ -37,21 +37,26 @@ _N_TOP_FOR_AFFINITY = 8
 Columns = tuple[str, ...]
 
 
-def name_columns(group: str, features: Features) -> Features:
+def name_columns(group: str, features: Features) -> dict[str, Array]:
     """Return the features under the column names that a stored ranker knows them by."""
-    return {f"{group}: {name}": values for name, values in features.items()}
+    return {f"{group}: {name}": values for name, values in split_tables(features).items()}
 
 
 def stack_features(groups: Mapping[str, Features]) -> tuple[Columns, Floats]:
     """Return the column names of some groups of features, and their (columns, pairs) table."""
     columns = _list_columns(tuple(groups), *map(tuple, groups.values()))
-    values = [each for features in groups.values() for each in features.values()]
-    return columns, np.concatenate(values, dtype=np.float32).reshape(len(columns), -1)
+    tables = [each if each.ndim == 2 else each[None] for own in groups.values() for each in own.values()]
+    return columns, np.concatenate(tables, out=np.empty((len(columns), tables[0].shape[1]), np.float32))
 
 
 @lru_cache(maxsize=256)
-def _list_columns(groups: Sequence[str], *names: Sequence[str]) -> Columns:
-    return tuple(f"{group}: {name}" for group, own in zip(groups, names, strict=True) for name in own)
+def _list_columns(groups: Sequence[str], *keys: Sequence[str | Columns]) -> Columns:
+    return tuple(
+        f"{group}: {name}"
+        for group, own in zip(groups, keys, strict=True)
+        for names in own
+        for name in ((names,) if isinstance(names, str) else names)
+    )
 
 
 @dataclass(frozen=True)
@@ -114,10 +119,8 @@ class Candidates:
     def _compare_with_top(self, probabilities: Floats, chosen: Pairs, own: Floats) -> Features:
         """Return listwise features: how each chosen pair compares with its query's likeliest tags."""
         top = self.top(probabilities, _N_TOP_CANDIDATES)
-        features = dict(
-            zip(LISTWISE_FEATURES, compare_with_top(chosen, own, top.tags, top.scores), strict=True)
-        )
-        tags, weights = top.tags[:, :_N_TOP_FOR_AFFINITY].copy(), top.scores[:, :_N_TOP_FOR_AFFINITY]
+        features: Features = {LISTWISE_FEATURES: compare_with_top(chosen, own, top.tags, top.scores)}
+        tags, weights = top.tags[:, :_N_TOP_FOR_AFFINITY], top.scores[:, :_N_TOP_FOR_AFFINITY]
         return features | self.measure_affinity(tags, weights, chosen)
 
     def _measure_surprise(self, probabilities: Floats, chosen: Pairs) -> Features:
@@ -125,7 +128,10 @@ class Candidates:
         known = self.known.padded(MAX_KNOWN_TAGS)
         places, surprise = self.pairs.positions_in(known), (known >= 0).astype(np.float32)
         surprise[self.pairs.rows[places >= 0], places[places >= 0]] -= probabilities[places >= 0]
-        features = {"greatest": surprise.max(1)[chosen.rows], "total": surprise.cumsum(1)[:, -1][chosen.rows]}
+        features: Features = {
+            "greatest": surprise.max(1)[chosen.rows],
+            "total": surprise.cumsum(1)[:, -1][chosen.rows],
+        }
         return features | self.measure_affinity(known, surprise, chosen)
 
 
@@ -211,9 +217,8 @@ class Ranker:
             if stage.row_filter.for_known_tags and not len(candidates.known.indices):
                 continue
             rows = stage.row_filter.select(candidates, logits)
-            logits[... if rows is None else rows] += stage.predict(
-                *candidates.build_table(logits, rows, stage.is_listwise)
-            )
+            corrections = stage.predict(*candidates.build_table(logits, rows, stage.is_listwise))
+            logits[... if rows is None else rows] += corrections
         return logits
 
 

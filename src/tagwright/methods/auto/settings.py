@@ -1,21 +1,33 @@
 """The settings of `auto`, and the choice of sources that follows from them and from the data."""
 
 import logging
-from collections.abc import Mapping
-from typing import Annotated, Any, Self
+import math
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field
 
 from tagwright.core.dataset import Dataset
 from tagwright.core.extras import require_extra
 from tagwright.errors import SettingsError
-from tagwright.methods.base import is_small
+from tagwright.methods.base import Role, is_small
 from tagwright.methods.registry import AUTO_SOURCES, find_method
 from tagwright.methods.settings import Range, Settings, suggest_name
 
 logger = logging.getLogger(__name__)
 
 _FEW_TAGS = 1024
+# With many posts, the tree's best tags hold most of what the other sources of words would add.
+_CANDIDATES_AMONG_MANY = {"label-tree": 40, "neighbours": 20, "name-match": 25, "triggers": 0, "mp": 0}
+_CANDIDATES_AMONG_FEW = {"label-tree": 36, "neighbours": 0, "name-match": 0, "triggers": 0, "mp": 0}
+_DEPTH = 100
+
+
+class Quota(NamedTuple):
+    """How many tags a source ranks, and how many of the best become candidates."""
+
+    depth: int
+    n_candidates: int
 
 
 def _split_names(names: Any) -> Any:
@@ -107,6 +119,23 @@ def select_sources(dataset: Dataset, settings: AutoSettings) -> list[str]:
 def needs_few_candidates(dataset: Dataset) -> bool:
     """Return whether the posts are so many and the tags so few that the sources rank the right ones high."""
     return len(dataset.vocabulary) <= _FEW_TAGS and not is_small(dataset)
+
+
+def choose_quotas(names: Sequence[str], dataset: Dataset | None = None) -> dict[str, Quota]:
+    """Return each source's quota: that of its role, or a smaller one if that is enough for the `dataset`."""
+    counts, depth = {name: find_method(name).role.n_candidates for name in names}, _DEPTH
+    if dataset and not is_small(dataset):
+        beside_tree = _CANDIDATES_AMONG_MANY
+        if needs_few_candidates(dataset):
+            counts, depth = {name: math.ceil(count / 2) for name, count in counts.items()}, _DEPTH // 2
+            beside_tree = dict(_CANDIDATES_AMONG_FEW)
+            if not dataset.tags.column_counts().all():
+                del beside_tree["name-match"]  # Only its name can find a tag that no post has.
+        if "label-tree" in names:
+            counts = {name: beside_tree.get(name, count) for name, count in counts.items()}
+    if not any(counts.values()):
+        counts = dict.fromkeys(names, Role().n_candidates)
+    return {name: Quota(depth if count else 0, count) for name, count in counts.items()}
 
 
 def check_sources(selected: list[str], dataset: Dataset, settings: AutoSettings) -> None:

@@ -1,7 +1,6 @@
 """The first step of `auto`: the fitted sources, and retrieving their candidates and features."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from typing import Annotated, Any, Self
@@ -28,14 +27,12 @@ from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Pairs
 from tagwright.methods.auto.prior import COLLECTION_COLUMNS, Prior, weigh_beside_prior
 from tagwright.methods.auto.ranker import QUERY_COLUMNS, Candidates, Columns, locate_columns, stack_features
-from tagwright.methods.auto.settings import AutoSettings
-from tagwright.methods.base import Method, Role
-from tagwright.methods.proposals import Features, Proposal
+from tagwright.methods.auto.settings import AutoSettings, Quota, choose_quotas
+from tagwright.methods.base import Method
+from tagwright.methods.proposals import Features, Proposal, split_tables
 from tagwright.methods.registry import find_method
 from tagwright.methods.settings import Settings
 
-_DEPTH = 100
-"""How many tags each source ranks."""
 _QUERY_FEATURES = (
     "title characters",
     "text characters",
@@ -90,19 +87,18 @@ class Sources:
         dataset: Dataset,
         runtime: Runtime,
         use_prior: bool,
-        candidate_share: float = 1,
+        quotas: Mapping[str, Quota] | None = None,
     ) -> Self:
-        """Fit the named methods. Each ranks and proposes `candidate_share` of its usual number of tags."""
+        """Fit the named methods. By default, each has the quota of its role."""
         prior = Prior.fit(dataset, has_text="word-match" in names) if use_prior else None
         sources, weights_in_prior = [], weigh_beside_prior(names, bool(prior and prior.ranker))
         methods = _fit_methods(names, settings, dataset, runtime)
-        any_proposes = any(method.role.n_candidates for method in methods.values())
+        quotas = quotas or choose_quotas(names)
         for order, name in enumerate(names):
             method = methods[name]
             separates = True if method.reads_known_tags and not method.needs_known_tags else None
             role, in_prior = method.role, weights_in_prior.get(name)
-            n_candidates = math.ceil(candidate_share * (role if any_proposes else Role()).n_candidates)
-            depth = math.ceil(candidate_share * _DEPTH) if n_candidates else 0
+            depth, n_candidates = quotas[name]
             sources.append(Source(method, order, n_candidates, depth, role.weight, separates, in_prior))
         return cls(tuple(sources), prior)
 
@@ -134,7 +130,9 @@ class Sources:
         ]
         by_source = list(zip(self.items, proposals, strict=True))
 
-        shortlists = [proposal.ranking.tags[:, : source.n_candidates] for source, proposal in by_source]
+        shortlists = [
+            proposal.ranking.tags[:, : source.n_candidates] for source, proposal in by_source if source.depth
+        ]
         tags = np.concatenate(shortlists, axis=1)
         if eligible is not None:
             tags[~eligible[tags]] = PADDING
@@ -163,7 +161,7 @@ class Sources:
         )
 
         beside_prior: list[Array] = [
-            source.weight_in_prior * groups[source.method.name]["score"]
+            source.weight_in_prior * split_tables(groups[source.method.name])["score"]
             for source in self.items
             if source.weight_in_prior
         ]
@@ -245,8 +243,8 @@ def _propose_separately(source: Source, queries: Dataset, runtime: Runtime) -> P
     with_known = source.method.propose(queries, source.depth, runtime)
 
     def features(pairs: Pairs) -> Features:
-        added = {f"{name} with known tags": values for name, values in with_known.features(pairs).items()}
-        return by_post.features(pairs) | added
+        added = split_tables(with_known.features(pairs))
+        return by_post.features(pairs) | {f"{name} with known tags": values for name, values in added.items()}
 
     return by_post._replace(features=features)
 
@@ -259,5 +257,5 @@ def _describe_queries(queries: Dataset, pairs: Pairs) -> Features:
         (title, text, n_terms, n_terms / (title + text + 1), n_known, title + text > 0)
         for title, text, n_terms, n_known in zip(*lengths, *counts, strict=True)
     ]
-    table = np.array(by_query, np.float32).reshape(-1, len(_QUERY_FEATURES)).T.take(pairs.rows, axis=1)
-    return dict(zip(_QUERY_FEATURES, table, strict=True))
+    table = np.array(by_query, np.float32).reshape(-1, len(_QUERY_FEATURES))
+    return {_QUERY_FEATURES: table.take(pairs.rows, axis=0).T}

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tagwright.arrays import Floats, Ids, Mask, Offsets
+from tagwright.arrays import Array, Floats, Ids, Mask, Offsets
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import PADDING
 from tagwright.core.runtime import Runtime
@@ -22,7 +22,7 @@ from tagwright.methods.auto.ranker import Candidates, Ranker, name_columns, sele
 from tagwright.methods.auto.settings import AutoSettings, check_sources, select_sources
 from tagwright.methods.auto.sources import Sources, without_known_tags
 from tagwright.methods.folds import partition_folds
-from tagwright.methods.proposals import BATCH_SIZE, Features
+from tagwright.methods.proposals import BATCH_SIZE, Features, split_tables
 
 MIN_POSTS = 20
 _N_FOLDS = 5
@@ -139,14 +139,14 @@ def _describe_batch(sources: Sources, dataset: Dataset, rows: Offsets, runtime: 
 
 def _compare_with_other_tags(
     candidates: Candidates, probabilities: Floats, chosen: Mask, others: Ids
-) -> Features:
+) -> dict[str, Array]:
     """Return how each chosen pair goes with its post's (posts, n) other tags, and how likely those are."""
     pairs, places = candidates.pairs.where(chosen), candidates.pairs.positions_in(others)
     support = np.zeros(others.shape, np.float32)
     support[candidates.pairs.rows[places >= 0], places[places >= 0]] = probabilities[places >= 0]
     present = others != PADDING
     is_other = present[pairs.rows] & (others[pairs.rows] != pairs.columns[:, None])
-    features = {
+    features: Features = {
         "count": is_other.sum(1),
         "support": (support[pairs.rows] * is_other).sum(1),
         "best support": support[pairs.rows].max(1, where=is_other, initial=0),
@@ -154,7 +154,7 @@ def _compare_with_other_tags(
     others = np.ascontiguousarray(others)
     features |= candidates.measure_affinity(others, present.astype(np.float32), pairs)
     unforeseen = candidates.measure_affinity(others, present - support, pairs)
-    features |= {f"unforeseen {name}": values for name, values in unforeseen.items()}
+    features |= {f"unforeseen {name}": values for name, values in split_tables(unforeseen).items()}
     return name_columns("other tags", features)
 
 

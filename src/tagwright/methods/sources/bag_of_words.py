@@ -106,11 +106,10 @@ class Triggers(Proposer):
         terms = queries.views["tfidf"]
 
         def features(pairs: Pairs) -> Features:
-            values = rule_features(self.rules, self.support, terms, pairs)
-            found = dict(zip(RULE_FEATURES, values, strict=True))
-            score = np.sqrt(np.minimum(found.pop("square"), 1))
-            return found | {"score": score}
+            return {RULE_FEATURES: rule_features(self.rules, self.support, terms, pairs)}
 
+        if not k:
+            return Proposal(Ranking.empty(len(queries), 0), features)
         # A tag's score is the Euclidean norm of its rules' confidences, each times its term's weight.
         squares = Csr(terms.indptr, terms.indices, terms.values * terms.values, terms.width)
         best = Ranking.from_top_k(search_index(self.rules, squares, _UNLIMITED_BUDGET, k))

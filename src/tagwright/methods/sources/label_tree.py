@@ -26,7 +26,7 @@ from tagwright.kernels.tree_weights import ClassifierTree
 from tagwright.memory import release_pages
 from tagwright.methods.base import CONTENT, Card, Method, Role, any_field
 from tagwright.methods.fields import FIELDS, FieldColumns
-from tagwright.methods.proposals import lookup_scores
+from tagwright.methods.proposals import Proposal, lookup_scores
 from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.tree_clustering import Node, TreeShape, cluster_tags, tag_vectors
 from tagwright.methods.sources.tree_training import SolverOptions, fit_tree, limit_cost
@@ -69,7 +69,7 @@ class LabelTreeSettings(Settings):
         ge=0,
         le=1,
         description="A search leaves out nodes that score below this share of their level's best. This is "
-        "done in a single balanced tree, if at most a sixth of `leaf_size` tags are asked for.",
+        "done in a single balanced tree, for `auto` or if at most a sixth of `leaf_size` tags are asked for.",
     )
     cost: Annotated[float | None, Between(0.1, 10.0, log=True)] = Field(
         None,
@@ -135,7 +135,9 @@ class LabelTree(Method):
         ),
     )
     Settings = LabelTreeSettings
-    role = Role(n_candidates=50, weight=0.7, settings=_WIDE_TREE | {"names": True}, tuned=True)
+    role = Role(
+        n_candidates=50, weight=0.7, settings=_WIDE_TREE | {"names": True, "beam_floor": 0.02}, tuned=True
+    )
     views = ("tfidf",)
     needs = (CONTENT,)
     supports_cluster = True
@@ -151,6 +153,12 @@ class LabelTree(Method):
     def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
         features, n_tags, floor = queries.views["tfidf"], len(queries.vocabulary), self.settings.floor_for(k)
         return search_trees(self.trees, features, self.settings.beam, k, n_tags, runtime, floor)
+
+    def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
+        # Candidates need not fill a ranking, so the floor holds for any `k`.
+        features, n_tags, floor = queries.views["tfidf"], len(queries.vocabulary), self.settings.floor_for(0)
+        ranking = search_trees(self.trees, features, self.settings.beam, k, n_tags, runtime, floor)
+        return Proposal.from_ranking(ranking)
 
     def score(self, queries: Dataset, tags: Ids, runtime: Runtime) -> Floats:
         return _score_tags(self.trees, queries.views["tfidf"], tags, runtime)

@@ -39,6 +39,7 @@ from tagwright.methods.settings import Settings
 MAX_POST_CHARACTERS = 20_000
 MAX_PHRASE_CHARACTERS = 400
 _MENTIONS = "mentions"
+_SCORE = NAME_FEATURES.index("score")
 _POSTS_FOR_IDF = 5000
 _POSTS_FOR_PRECISION = 60_000
 _PHRASES_PER_GRAM = 64
@@ -97,7 +98,7 @@ class NameIndex:
         starts = to_offsets([len(own) for own in by_tag])
         is_description = np.array([flag for own in by_tag for flag in own.values()], np.bool_)
         return cls(
-            table,
+            index_terms(table.hashes)[0],  # The first table had room for every occurrence.
             Phrases(phrases, starts, is_description),
             tag_of_phrase=np.append(np.arange(len(by_tag)).repeat(np.diff(starts)), -1).astype(np.int32),
             postings=Postings.pack(build_inverted_index(boosted)),
@@ -110,9 +111,9 @@ class NameIndex:
         found = search_index(self.postings, queries, _PHRASES_PER_GRAM, n_phrases)
         return Pairs.distinct(self.tag_of_phrase.take(found.ids))
 
-    def match(self, grams: PostGrams, pairs: Pairs, facts: Floats) -> Features:
-        """Measure how much of each pair's tag's best phrase its post holds, and score that by the `facts`."""
-        return dict(zip(NAME_FEATURES, match_names(self.phrases, facts, *grams, pairs), strict=True))
+    def match(self, grams: PostGrams, pairs: Pairs, facts: Floats) -> Floats:
+        """Return the (`NAME_FEATURES`, pairs) table: how much of each tag's best phrase its post holds."""
+        return match_names(self.phrases, facts, *grams, pairs)
 
 
 @dataclass(frozen=True)
@@ -181,16 +182,18 @@ class NameMatch(Proposer):
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         grams = PostGrams.extract(queries.posts, self.index.table, queries.vocabulary.folding)
-        shortlist = self.index.search(grams, max(k, self.settings.shortlist))
-        scores = self.index.match(grams, shortlist, self._facts)["score"].copy()
-        ranking = Ranking.from_top_k(shortlist.top_k(scores, k))
 
         def features(pairs: Pairs) -> Features:
-            return self.index.match(grams, pairs, self._facts) | {
-                "best": ranking.scores[:, 0].take(pairs.rows)
-            }
+            return {NAME_FEATURES: self.index.match(grams, pairs, self._facts)}
 
-        return Proposal(ranking, features)
+        if not k:
+            return Proposal(Ranking.empty(len(queries), 0), features)
+        shortlist = self.index.search(grams, max(k, self.settings.shortlist))
+        scores = self.index.match(grams, shortlist, self._facts)[_SCORE].copy()
+        ranking = Ranking.from_top_k(shortlist.top_k(scores, k))
+        return Proposal(
+            ranking, lambda pairs: features(pairs) | {"best": ranking.scores[:, 0].take(pairs.rows)}
+        )
 
     @cached_property
     def _facts(self) -> Floats:
@@ -210,7 +213,7 @@ def _find_mentions(index: NameIndex, dataset: Dataset, runtime: Runtime) -> Csr:
     def find(rows: Offsets) -> tuple[Array, Array, Array]:
         grams = PostGrams.extract(dataset.posts.take(rows), index.table, dataset.vocabulary.folding)
         pairs = index.search(grams, _SHORTLIST)
-        match = index.match(grams, pairs, no_facts)
+        match = dict(zip(NAME_FEATURES, index.match(grams, pairs, no_facts), strict=True))
         found = match["aligned"] >= _MENTION_SHARE
         return rows[pairs.rows[found]], pairs.columns[found], match["title aligned"][found] >= _MENTION_SHARE
 

@@ -86,18 +86,20 @@ class NeighbourVoting(Proposer):
 
         def features(pairs: Pairs) -> Features:
             table = neighbour_features(neighbours, cosines, weights, _NO_TAG_WEIGHT, self.tags, pairs)
-            result: Features = dict(zip(NEIGHBOUR_FEATURES, table, strict=True))
+            result: Features = {NEIGHBOUR_FEATURES: table}
             if similarities := self._compare_context(queries, neighbours):
                 weightings = normalise_weights(weights * list(similarities.values()), _NO_TAG_WEIGHT)
                 # `first` is the place of the nearest neighbour that has the tag, or -1.
                 votes, first = count_votes(neighbours, weightings, self.tags, pairs)
-                result |= zip(similarities, votes, strict=True)
+                result[tuple(similarities)] = votes
                 if queries.posts.has("time"):
                     seconds = self.times[neighbours[pairs.rows, first]] - queries.posts.times()[pairs.rows]
                     years = np.abs(seconds) / _SECONDS_PER_YEAR
                     result["years to first voter"] = np.where(first >= 0, np.fmax(years + 1, 0), 0)
             return result
 
+        if not k:
+            return Proposal(Ranking.empty(len(queries), 0), features)
         shares = normalise_weights(weights, _NO_TAG_WEIGHT)
         return Proposal(Ranking.from_top_k(top_voted(neighbours, shares, self.tags, k)), features)
 

@@ -20,7 +20,7 @@ from tagwright.core.runtime import Runtime, limit_blas_threads
 from tagwright.features.media.base import TAG_VECTORS, VISION_VIEWS, TagVectors
 from tagwright.kernels.linalg import dense_matmul, l2_normalise
 from tagwright.methods.base import IMAGE_TEXT, Card, ExhaustiveMethod, Footprint, Role, ScoreTables
-from tagwright.methods.proposals import Proposal, rank_features
+from tagwright.methods.proposals import Proposal
 from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.media import Pooling
 
@@ -114,7 +114,7 @@ class PictureNames(ExhaustiveMethod):
         if _has_pictures(queries):
             return super().propose(queries, k, runtime)
         ranking = Ranking.empty(len(queries), k)  # A text must not pay for a table of every tag.
-        return Proposal(ranking, lambda pairs: rank_features(ranking, pairs))
+        return Proposal.from_ranking(ranking)
 
     def embed(self, queries: Dataset) -> dict[str, Floats]:
         return {"picture vectors": l2_normalise(_POOLING.vectors(queries))} if _has_pictures(queries) else {}

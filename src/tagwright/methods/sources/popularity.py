@@ -32,6 +32,7 @@ from tagwright.methods.proposals import (
     UserHistory,
     all_pairs,
     pairs_to_table,
+    split_tables,
 )
 from tagwright.methods.settings import Between, Settings
 
@@ -146,7 +147,9 @@ class MostPopular(Proposer):
                 found["trend"] = self.trends.take(tags)
             return found
 
-        return Proposal(self.popularity.rank(len(queries), k), features)
+        return Proposal(
+            self.popularity.rank(len(queries), k) if k else Ranking.empty(len(queries), 0), features
+        )
 
 
 def _measure_trends(dataset: Dataset, counts: Floats) -> Floats | None:
@@ -321,7 +324,7 @@ class CoOccurrence(Proposer):
 
         def features(pairs: Pairs) -> Features:
             found, n_known = self._measure_affinity(known, weights, pairs), weights.sum(1)[pairs.rows]
-            mean = found["sum"] / np.maximum(n_known, 1)
+            mean = split_tables(found)["sum"] / np.maximum(n_known, 1)
             return found | {"score": np.where(n_known > 0, mean, self.popularity.shares[pairs.columns])}
 
         voted = Ranking.from_top_k(
@@ -334,5 +337,5 @@ class CoOccurrence(Proposer):
         return Proposal(ranking, features, self._measure_affinity)
 
     def _measure_affinity(self, tags: Ids, weights: Floats, pairs: Pairs) -> Features:
-        measures = co_occurrence_features(self.partners, self.popularity.shares, tags, weights, pairs)
-        return dict(zip(CO_OCCURRENCE_FEATURES, measures, strict=True))
+        shares = self.popularity.shares
+        return {CO_OCCURRENCE_FEATURES: co_occurrence_features(self.partners, shares, tags, weights, pairs)}

@@ -15,7 +15,7 @@ from tagwright.kernels.retrieval import build_inverted_index, search_index
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.algebra import tag_centroids
 from tagwright.methods.base import TAG_NAMES, Card, Proposer, Role, is_small
-from tagwright.methods.proposals import Proposal, rank_features
+from tagwright.methods.proposals import Proposal
 from tagwright.methods.settings import Settings
 from tagwright.methods.sources.word_match import WordIndex
 
@@ -75,4 +75,4 @@ class SelfTraining(Proposer):
         # A tag that many posts mention has a centroid that is near to all of them.
         lifts = np.maximum(nearest.scores - self.usual[nearest.ids], 0)
         ranking = Ranking.sorted(np.where(lifts > 0, nearest.ids, np.int32(-1)), lifts).cut(k)
-        return Proposal(ranking, lambda pairs: rank_features(ranking, pairs))
+        return Proposal.from_ranking(ranking)

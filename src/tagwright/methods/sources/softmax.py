@@ -12,7 +12,6 @@ from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime, limit_blas_threads
 from tagwright.kernels.linalg import softmax
 from tagwright.kernels.mlp import Mlp
-from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.token_vectors import add_token_vectors, step_token_vectors
 from tagwright.methods.algebra import take_columns
@@ -117,4 +116,4 @@ def _train(features: Csr, classes: Csr, priors: Floats, settings: SoftmaxSetting
         errors *= _OUTPUT_RATE * rate / np.sqrt(class_squares)
         outputs -= hidden.T @ errors
         biases -= errors.sum(0)
-    return Mlp(*QuantisedVectors.from_floats(embeddings), outputs, biases)
+    return Mlp.quantise(embeddings, outputs, biases)

@@ -10,9 +10,10 @@ from tagwright.arrays import Floats, Ids, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.linalg import l2_normalise
+from tagwright.kernels.listwise import sigmoid
 from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.kernels.sparse import Csr, normalise_rows
+from tagwright.kernels.token_vectors import AFFINITY_FEATURES, compare_tag_vectors
 from tagwright.kernels.top_k import Pairs
 from tagwright.methods.base import CONTENT, Card, ExhaustiveMethod, Role, ScoreTables, is_small
 from tagwright.methods.proposals import Features, Proposal
@@ -77,7 +78,8 @@ class TokenVectorMatch(ExhaustiveMethod):
         training = TokenSettings(
             settings.width, settings.passes, _COSINE_SCALE, batch_size=128, n_characters=160
         )
-        dataset = _keep_tokens(dataset, token_of_term, int(is_common.sum()))
+        terms = _keep_tokens(dataset.views["tfidf"], token_of_term, int(is_common.sum()))
+        dataset = replace(dataset, views={"tfidf": terms})
         tokens, trainer = TokenVectors.fit(dataset, tagged, None, training, runtime)
         return cls(
             settings, token_of_term, tokens, QuantisedVectors.from_floats(trainer.tag_vectors()), priors
@@ -91,45 +93,34 @@ class TokenVectorMatch(ExhaustiveMethod):
         # The functions outlive a fold's sources, so they must not hold on to the tokens' vectors.
         posts, tags, priors = self._encode(queries), self.tags, self.priors
 
-        def measure_logits(pairs: Pairs) -> Floats:
-            return _COSINE_SCALE * tags.dot_pairs(posts, pairs) + priors.take(pairs.columns)
-
         def features(pairs: Pairs) -> Features:
-            logits = measure_logits(pairs)
-            return {"score": _to_scores(logits), "logit": logits, "cosine": tags.dot_pairs(posts, pairs)}
+            cosines = tags.dot_pairs(posts, pairs)
+            logits = _COSINE_SCALE * cosines + priors.take(pairs.columns)
+            return {"score": _to_scores(logits), "logit": logits, "cosine": cosines}
 
-        def affinity(others: Ids, weights: Floats, pairs: Pairs) -> Features:
-            weights = weights * (others >= 0)
-            is_own = others[pairs.rows] == pairs.columns[:, None]
-            sums = QuantisedVectors.from_floats((tags.to_floats(others) * weights[..., None]).sum(1))
-            rows = np.arange(len(others), dtype=np.int32).repeat(others.shape[1])
-            logits = measure_logits(Pairs(pairs.indptr, rows, np.maximum(others, 0).ravel()))
-            logits = np.where(others >= 0, logits.reshape(others.shape), 0)
-            mean = (logits * weights).sum(1) / (weights.sum(1) + np.float32(1e-6))
-            own = measure_logits(pairs)
-            return {
-                "likeness": tags.dot_pairs(sums, pairs) - (is_own * weights[pairs.rows]).sum(1),
-                "behind best logit": logits.max(1, initial=0).take(pairs.rows) - own,
-                "behind mean logit": mean.take(pairs.rows) - own,
-            }
+        def affinity(given: Ids, weights: Floats, pairs: Pairs) -> Features:
+            table = np.zeros((len(AFFINITY_FEATURES), len(pairs.columns)), np.float32)
+            compare_tag_vectors(
+                posts, tags, _COSINE_SCALE, priors, given.copy(), weights.copy(), pairs, table
+            )
+            return {AFFINITY_FEATURES: table}
 
         return Proposal(ranking, features, affinity)
 
     def _encode(self, queries: Dataset) -> QuantisedVectors:
         n_subwords = len(self.tokens.subwords.idf) if self.tokens.subwords else 0
-        queries = _keep_tokens(queries, self.token_of_term, len(self.tokens.vectors.scales) - n_subwords)
-        return QuantisedVectors.from_floats(l2_normalise(self.tokens.sums(queries)))
+        n_tokens = len(self.tokens.vectors.scales) - n_subwords
+        terms = _keep_tokens(queries.views["tfidf"], self.token_of_term, n_tokens)
+        return QuantisedVectors.from_floats(self.tokens.sums(terms, queries.posts), normalise=True)
 
 
-def _keep_tokens(dataset: Dataset, token_of_term: Ids, n_tokens: int) -> Dataset:
-    """Return the dataset with only those terms that have a vector and weigh enough to repay adding it."""
-    terms = dataset.views["tfidf"]
+def _keep_tokens(terms: Csr, token_of_term: Ids, n_tokens: int) -> Csr:
+    """Return only those terms that have a vector and weigh enough to repay adding it."""
     tokens = Csr(terms.indptr, token_of_term.take(terms.indices).view(np.uint32), terms.values, terms.width)
     # As an unsigned number, -1 is beyond the columns that are kept.
     tokens.indices[np.abs(terms.values) < _MIN_TERM_WEIGHT] = n_tokens
-    return replace(dataset, views={"tfidf": normalise_rows(tokens, n_tokens)})
+    return normalise_rows(tokens, n_tokens)
 
 
 def _to_scores(logits: Floats) -> Floats:
-    scores: Floats = 1 / (1 + np.exp(_EVEN_LOGIT - logits))
-    return scores
+    return sigmoid(logits - _EVEN_LOGIT)

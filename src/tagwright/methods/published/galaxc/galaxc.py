@@ -166,7 +166,7 @@ class Galaxc(Proposer):
         return Proposal(ranking, features)
 
     def _input_vectors(self, queries: Dataset) -> Floats:
-        sums = self.token_vectors.sums(queries) if self.token_vectors else 0
+        sums = self.token_vectors.sums(queries.views["tfidf"], queries.posts) if self.token_vectors else 0
         if dense := queries.views.get("dense"):
             return l2_normalise(sums + centre_vectors(dense.posts, self.centre))
         return centre_vectors(l2_normalise(sums), self.centre)
