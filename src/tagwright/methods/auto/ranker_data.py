@@ -40,6 +40,8 @@ _DROP_TEXT_SHARE = 0.15
 _DROP_MEDIA_SHARE = 0.25
 _GIBBERISH_SHARE, _FURTHER_GIBBERISH_SHARE = 0.02, 0.02
 
+_MAX_DELAY = 2 * 365 * 86_400
+"""In seconds."""
 _CONTEXT_FIELDS = ("user", "item", "time", "lang", "category")
 _LETTERS = np.array(list("abcdefghijklmnopqrstuvwxyz     "))
 
@@ -227,7 +229,15 @@ def _degrade_further(dataset: Dataset, random: np.random.Generator) -> list[Data
         sample = _sample(dataset, _DROP_TEXT_SHARE, random)
         wordless = replace(sample, posts=sample.posts.without("title", "text"))
         copies += wordless, _drop_fields(_sample(wordless, 0.5, random), random)
+        if dataset.posts.has("time"):
+            copies.append(_postpone(_sample(wordless, 0.25, random), random))
     return copies
+
+
+def _postpone(dataset: Dataset, random: np.random.Generator) -> Dataset:
+    """Date the posts later, since a model is still asked when all that it knows of a user is old."""
+    times = dataset.posts.times() + random.uniform(0, _MAX_DELAY, len(dataset))
+    return replace(dataset, posts=replace(dataset.posts, columns={**dataset.posts.columns, "time": list(times)}))
 
 
 def _vary_media(dataset: Dataset, random: np.random.Generator) -> Iterator[Dataset]:
