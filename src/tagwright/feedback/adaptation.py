@@ -24,7 +24,7 @@ from tagwright.feedback.evidence import Evidence, WindowIndex
 from tagwright.feedback.votes import apply_ranker
 from tagwright.kernels.listwise import logit, sigmoid
 from tagwright.methods.folds import find_eligible_tags
-from tagwright.methods.proposals import Features
+from tagwright.methods.proposals import PlainFeatures
 from tagwright.storage.feedback_rows import LOGGED_FIELDS, Feedback
 from tagwright.storage.model import Model
 
@@ -50,7 +50,7 @@ class Adaptation(NamedTuple):
     context: Context
     weights: dict[str, float]
 
-    def apply(self, features: Features, scores: Floats) -> Floats:
+    def apply(self, features: PlainFeatures, scores: Floats) -> Floats:
         """Correct the pretrained ranker's scores, given the features that it read."""
         logits = logit(scores)
         for name, term in _list_terms(features, scores).items():
@@ -170,7 +170,7 @@ def _regress(table: Array, logits: Array, labels: Mask, first: Array) -> Array:
     return weights
 
 
-def _list_terms(features: Features, scores: Floats) -> Features:
+def _list_terms(features: PlainFeatures, scores: Floats) -> PlainFeatures:
     """Return the terms of the correction. Each is scaled so that a weight of 1 would be a large one."""
     is_unused, named, share = features["uses"] == 0, features["named"], features["share"]
     model = (logit(np.maximum(features["score"], 1e-3)) + 3) / 2

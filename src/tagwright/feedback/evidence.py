@@ -32,7 +32,7 @@ from tagwright.kernels.sketches import (
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Pairs
 from tagwright.methods.auto.ranker import name_columns
-from tagwright.methods.proposals import Features
+from tagwright.methods.proposals import PlainFeatures
 from tagwright.storage.model import Model
 
 _N_SIMILAR = 40
@@ -166,11 +166,11 @@ class Evidence:
         voted = [top_voted(*voter, self.index.window.accepted, _N_CANDIDATES).ids for voter in voters]
         return np.hstack([self.batch.ranking.tags, *voted, np.tile(self.index.commonest, (n_posts, 1))])
 
-    def describe_candidates(self) -> tuple[Pairs, Features]:
+    def describe_candidates(self) -> tuple[Pairs, PlainFeatures]:
         pairs = Pairs.distinct(self.list_candidates())
         return pairs, self.describe(pairs, merge_scores(self.batch.ranking, pairs))
 
-    def describe(self, pairs: Pairs, scores: Floats) -> Features:
+    def describe(self, pairs: Pairs, scores: Floats) -> PlainFeatures:
         """Return the features of any (post, tag) pairs, given the model's scores for them."""
         index, ones = self.index, np.ones(len(pairs.rows), np.float32)
         tags, counts, recent = index.uses
@@ -180,7 +180,7 @@ class Evidence:
         n_rows, n_posts = index.examples.height, index.model.n_posts
         share, model_share = uses / max(n_rows, 1), (model_uses + 0.5) / (n_posts + 1)
         overall = (uses + model_uses + 0.1) / (n_rows + n_posts + 1)
-        features: Features = {name: value * ones for name, value in index.facts.items()}
+        features: PlainFeatures = {name: value * ones for name, value in index.facts.items()}
         features |= {
             "score": scores,
             "uses": uses,
@@ -201,9 +201,9 @@ class Evidence:
             features |= name_columns("context", dict(zip(self.context_weights, lifts, strict=True)))
         return features | self._describe_history(pairs)
 
-    def _describe_history(self, pairs: Pairs) -> Features:
+    def _describe_history(self, pairs: Pairs) -> PlainFeatures:
         """Measure how far the latest rows of the post's user, and of its item, had each tag."""
-        features: Features = {}
+        features: PlainFeatures = {}
         for field, rows in self.latest.items():
             weights = (_DECAYS[:, None] * (rows >= 0)).astype(np.float32)
             (lately, last_few), _ = count_votes(rows, weights, self.index.window.accepted, pairs)
@@ -220,7 +220,7 @@ class Evidence:
             features["user surprise"] -= features["user model share"]
         return features
 
-    def _describe_similar(self, pairs: Pairs, uses: Array, share: Array) -> Features:
+    def _describe_similar(self, pairs: Pairs, uses: Array, share: Array) -> PlainFeatures:
         accepted = self.index.window.accepted
         accepts = (self.similar.tags >= 0) & (accepted.lengths()[self.similar.tags] > 0)
         rows, cosines = np.where(accepts, self.similar.tags, np.int32(PADDING)), self.similar.scores * accepts
@@ -244,7 +244,7 @@ class Evidence:
             "nearest": cosines.max(1)[pairs.rows],
         }
 
-    def _describe_names(self, pairs: Pairs) -> Features:
+    def _describe_names(self, pairs: Pairs) -> PlainFeatures:
         """Measure whether the post mentions each tag, and how often a row that did so accepted it."""
         index, (tags, positions) = self.index, np.unique(pairs.columns, return_inverse=True)
         names = sketch_names(map(index.vocabulary.name, tags.tolist()), index.vocabulary.folding)

@@ -17,7 +17,7 @@ from tagwright.kernels.retrieval import count_votes
 from tagwright.kernels.top_k import Pairs
 from tagwright.methods.auto.ranker import Stage
 from tagwright.methods.pretrained import load_pretrained
-from tagwright.methods.proposals import Features
+from tagwright.methods.proposals import PlainFeatures
 
 FEEDBACK_RANKER = "feedback"
 """The name of the pretrained file."""
@@ -32,13 +32,13 @@ _OMISSION_FACTOR, _MAX_OMISSION_WEIGHT = 0.35, 1.0
 _REJECTION_FACTOR, _SIMILAR_REJECTION_WEIGHT = 6, 0.06
 
 
-def build_table(features: Features) -> tuple[list[str], Floats, Floats]:
+def build_table(features: PlainFeatures) -> tuple[list[str], Floats, Floats]:
     """Return the names of the ranker's columns, a (columns, pairs) table, and the logits that it corrects."""
     logits = logit(features["score"] + np.float32(_MIN_SCORE) * (1 - 2 * features["score"]))
     return list(features), np.array(list(features.values()), np.float32), logits
 
 
-def apply_ranker(features: Features) -> Floats:
+def apply_ranker(features: PlainFeatures) -> Floats:
     """Return the scores of some pairs, given the features from `Evidence.describe`."""
     stage = load_pretrained(FEEDBACK_RANKER, Stage)
     names, table, logits = build_table(features)

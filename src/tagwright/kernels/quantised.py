@@ -154,9 +154,8 @@ def _sum_rows(weights: Csr, vectors: QuantisedVectors, out: Floats) -> None:
     """Add `weights @ vectors` to `out`."""
     for row in range(len(out)):
         for entry in span(weights.indptr, row):
-            _prefetch_vector(
-                vectors, weights.indices[min(np.int64(entry) + _ROWS_AHEAD, len(weights.indices) - 1)]
-            )
+            later: Any = min(np.int64(entry) + _ROWS_AHEAD, len(weights.indices) - 1)
+            _prefetch_vector(vectors, weights.indices[later])
             vector = weights.indices[entry]
             weight = weights.values[entry] * vectors.scales[vector]
             for dim in range(np.uint64(out.shape[1])):

@@ -33,6 +33,8 @@ A tuple of names stands for the rows of a (names, pairs) table, which saves taki
 A feature that would be all zeros may be left out. Stored rankers refer to features by name, so a released
 feature must keep its name and its meaning.
 """
+PlainFeatures = dict[str, Array]
+"""Features with an entry for each name."""
 RANK_FEATURES = ("score", "place", "best", "share of best")
 
 TagAffinity = Callable[[Ids, Floats, Pairs], Features]
@@ -87,9 +89,9 @@ class TagEvidence:
         )
 
 
-def split_tables(features: Features) -> dict[str, Array]:
-    """Return the features with an entry for each name."""
-    named: dict[str, Array] = {}
+def split_tables(features: Features | PlainFeatures) -> PlainFeatures:
+    """Take apart any tables among the features."""
+    named: PlainFeatures = {}
     for names, values in features.items():
         named |= {names: values} if isinstance(names, str) else zip(names, values, strict=True)
     return named

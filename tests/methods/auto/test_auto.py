@@ -9,10 +9,21 @@ import tagwright
 from tagwright.core.calibration import ReliabilityCurve
 from tagwright.core.posts import Posts
 from tagwright.core.vocabulary import TagEntry
+from tagwright.kernels.scratch import borrow_zeros
 from tagwright.methods.registry import AUTO_SOURCES
 from tagwright.storage.model import Model
 from tests.every_method import as_if_many_posts
-from tests.methods.corpus import WORDS, best_tags, encode, fit, posts_of, rank, synthetic_posts, with_columns
+from tests.methods.corpus import (
+    WORDS,
+    best_tags,
+    encode,
+    fit,
+    posts_of,
+    rank,
+    synthetic_posts,
+    with_columns,
+    with_first_tag_known,
+)
 
 
 def text_only(posts):
@@ -48,6 +59,13 @@ def test_scores_are_probabilities_whatever_a_query_lacks(either, lacking):
     found = hits(either, queries)
     assert found[:, 0].mean() > 0.4
     assert ReliabilityCurve.from_scores(rank(either, queries).scores.ravel(), found.ravel()).error() < 0.08
+
+
+def test_no_kernel_leaves_the_shared_scratch_space_changed(either):
+    rank(either, with_first_tag_known(QUERIES.take(range(20))), threads=1)
+    scratch = borrow_zeros(0, np.uint32)
+    assert len(scratch)
+    assert not scratch.any()
 
 
 def test_gibberish_gets_low_scores(either):

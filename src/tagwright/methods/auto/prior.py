@@ -67,8 +67,7 @@ class Prior:
 
     def describe(self, tags: Ids) -> Features:
         """Return the features of the collection, and of each of these tags within it."""
-        facts = dict(zip(_FACTS, self.facts.repeat(len(tags)).reshape(len(self.facts), -1), strict=True))
-        return facts | {"uses": self.tag_counts[tags]}
+        return {_FACTS: self.facts[:, None].repeat(len(tags), axis=1), "uses": self.tag_counts[tags]}
 
 
 def weigh_beside_prior(names: Sequence[str], has_ranker: bool) -> dict[str, float]:

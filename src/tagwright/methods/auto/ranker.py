@@ -22,7 +22,7 @@ from tagwright.kernels.listwise import LISTWISE_FEATURES, compare_with_top, logi
 from tagwright.kernels.mlp import ScoringNetwork
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Pairs
-from tagwright.methods.proposals import MAX_KNOWN_TAGS, Features, TagAffinity, split_tables
+from tagwright.methods.proposals import MAX_KNOWN_TAGS, Features, PlainFeatures, TagAffinity, split_tables
 
 # A stored stage refers to its columns by name, as "GROUP: FEATURE". A group is a source's name or one of
 # these three. All such names are part of the model file's format, and tests pin them.
@@ -37,7 +37,7 @@ _N_TOP_FOR_AFFINITY = 8
 Columns = tuple[str, ...]
 
 
-def name_columns(group: str, features: Features) -> dict[str, Array]:
+def name_columns(group: str, features: Features | PlainFeatures) -> PlainFeatures:
     """Return the features under the column names that a stored ranker knows them by."""
     return {f"{group}: {name}": values for name, values in split_tables(features).items()}
 

@@ -237,7 +237,9 @@ def _degrade_further(dataset: Dataset, random: np.random.Generator) -> list[Data
 def _postpone(dataset: Dataset, random: np.random.Generator) -> Dataset:
     """Date the posts later, since a model is still asked when all that it knows of a user is old."""
     times = dataset.posts.times() + random.uniform(0, _MAX_DELAY, len(dataset))
-    return replace(dataset, posts=replace(dataset.posts, columns={**dataset.posts.columns, "time": list(times)}))
+    return replace(
+        dataset, posts=replace(dataset.posts, columns={**dataset.posts.columns, "time": list(times)})
+    )
 
 
 def _vary_media(dataset: Dataset, random: np.random.Generator) -> Iterator[Dataset]:

@@ -51,7 +51,10 @@ _NETWORK_STAGES = (
 )
 _STAGES_FOR_FEW_CANDIDATES = (_NETWORK_STAGES[1]._replace(row_filter=ALL_ROWS), _NETWORK_STAGES[2])
 _FULL_SAMPLING_PROBABILITY = 0.04
-"""A wrong candidate with a lower probability is sampled in proportion to it, and weighted up to match."""
+"""A wrong candidate with a lower probability is sampled in proportion to it, and weighted up to match.
+
+Where a query's best is itself unlikely, as with no words, the limit is half of that.
+"""
 _MIN_SAMPLING_RATE = 0.03
 _PAIRS_FOR_CALIBRATION = 200_000
 _MAX_NEWTON_STEPS, _TOLERANCE = 50, 1e-5
@@ -223,7 +226,9 @@ def sample_examples(
         batch = batches[number]
         candidates, labels = batch.candidates, batch.labels()
         logits = ranker.predict_logits(candidates)
-        rates = (sigmoid(logits) / _FULL_SAMPLING_PROBABILITY).clip(_MIN_SAMPLING_RATE, 1)
+        chances = sigmoid(logits)
+        best = candidates.pairs.top_k(chances, 1).scores[candidates.pairs.rows, 0]
+        rates = (chances / np.minimum(best / 2, _FULL_SAMPLING_PROBABILITY)).clip(_MIN_SAMPLING_RATE, 1)
         rates = np.where(labels, 1, rates)
         rows = runtime.random(number).random(len(rates)) < rates
         if (passes := row_filter.select(candidates, logits)) is not None:

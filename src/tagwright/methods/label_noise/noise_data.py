@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tagwright.arrays import Array, Floats, Ids, Mask, Offsets
+from tagwright.arrays import Floats, Ids, Mask, Offsets
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import PADDING
 from tagwright.core.runtime import Runtime
@@ -22,7 +22,7 @@ from tagwright.methods.auto.ranker import Candidates, Ranker, name_columns, sele
 from tagwright.methods.auto.settings import AutoSettings, check_sources, select_sources
 from tagwright.methods.auto.sources import Sources, without_known_tags
 from tagwright.methods.folds import partition_folds
-from tagwright.methods.proposals import BATCH_SIZE, Features, split_tables
+from tagwright.methods.proposals import BATCH_SIZE, Features, PlainFeatures, split_tables
 
 MIN_POSTS = 20
 _N_FOLDS = 5
@@ -139,7 +139,7 @@ def _describe_batch(sources: Sources, dataset: Dataset, rows: Offsets, runtime: 
 
 def _compare_with_other_tags(
     candidates: Candidates, probabilities: Floats, chosen: Mask, others: Ids
-) -> dict[str, Array]:
+) -> PlainFeatures:
     """Return how each chosen pair goes with its post's (posts, n) other tags, and how likely those are."""
     pairs, places = candidates.pairs.where(chosen), candidates.pairs.positions_in(others)
     support = np.zeros(others.shape, np.float32)

@@ -175,7 +175,7 @@ class History(Proposer):
         """Return each tag's votes under each weighting, and how long ago it was last used."""
         votes, last = count_votes(recent.rows, np.array(list(weightings.values())), self.tags, pairs)
         idle = recent.days[:, 0][pairs.rows]
-        found: Features = dict(zip(weightings, votes, strict=True)) | {
+        found = dict(zip(weightings, votes, strict=True)) | {
             "posts since use": last,
             "days since use": np.where(last < 0, MISSING, recent.days[pairs.rows, last]),
             "days idle": np.where(np.isinf(idle), MISSING, idle),

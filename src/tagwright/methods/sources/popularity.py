@@ -142,7 +142,10 @@ class MostPopular(Proposer):
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         def features(pairs: Pairs) -> Features:
             tags = pairs.columns
-            found = {"score": self.popularity.shares.take(tags), "unused": self.counts.take(tags) == 0}
+            found: Features = {
+                "score": self.popularity.shares.take(tags),
+                "unused": self.counts.take(tags) == 0,
+            }
             if self.trends is not None:
                 found["trend"] = self.trends.take(tags)
             return found

@@ -109,7 +109,7 @@ class WordIndex:
     def match(self, words: PostWords, pairs: Pairs) -> Features:
         """Measure how well each pair's post holds its tag's words. "match" sums that up, from 0 to 1."""
         values = measure_words(self.names, self.first_names, self._word_facts, *words, pairs)
-        found = dict(zip(WORD_FEATURES, values, strict=True))
+        found: Features = dict(zip(WORD_FEATURES, values, strict=True))
         anywhere = found["share"] ** 2 * (1 - 0.5 / np.maximum(found["count"], 1))
         return found | {"match": (anywhere + found["title share"] ** 2) / 2}
 
