@@ -37,7 +37,7 @@ def test_tuning_searches_only_the_sources_that_ask_for_it():
 
 
 def count_candidates(names, entries=()):
-    _, dataset = fit_views(synthetic_posts(50), list(entries), ViewSpec(()), Runtime(1))
+    _, dataset = fit_views(synthetic_posts(500), list(entries), ViewSpec(()), Runtime(1))
     with as_if_many_posts():
         return [quota.n_candidates for quota in choose_quotas(names, dataset).values()]
 
