@@ -1,5 +1,6 @@
 import threading
-from concurrent.futures import CancelledError
+import time
+from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 
 import pytest
@@ -99,3 +100,16 @@ def test_work_in_the_background_stops_when_its_caller_is_interrupted():
     with pytest.raises(KeyboardInterrupt), Runtime(2).in_background(work) as background:
         raise KeyboardInterrupt
     assert isinstance(background.exception(), CancelledError)
+
+
+def test_work_in_the_background_takes_the_place_of_a_thread_until_it_is_done():
+    background, together = Future(), threading.Barrier(2, timeout=10)
+    runtime = Runtime(2, background=background)
+    assert len(set(runtime.map(lambda _: time.sleep(0.002) or threading.get_ident(), range(8)))) == 1
+
+    def work(job):
+        if not job:
+            background.set_result(None)
+        return together.wait()
+
+    assert sorted(runtime.map(work, range(2))) == [0, 1]

@@ -14,7 +14,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_co
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -69,6 +69,7 @@ class Runtime:
         fail_on_unreadable: Whether an unreadable media file is an error, instead of being skipped.
         cluster: The address of a Dask scheduler, whose workers run the jobs that can be sent to them.
         max_speech_seconds: How much of the start of a recording is transcribed, or None for all of it.
+        background: Work from `in_background`, which counts as one of the threads until it is done.
     """
 
     threads: int = field(default_factory=available_threads)
@@ -79,6 +80,7 @@ class Runtime:
     fail_on_unreadable: bool = False
     cluster: str = ""
     max_speech_seconds: int | None = None
+    background: Future[Any] | None = None
 
     def __post_init__(self) -> None:
         if self.threads < 1:
@@ -131,7 +133,8 @@ class Runtime:
 
         with ThreadPoolExecutor(1) as pool:
             try:
-                yield pool.submit(run, replace(self, progress=lambda stage, total: nullcontext(check)))
+                alone = replace(self, threads=1, progress=lambda stage, total: nullcontext(check))
+                yield pool.submit(run, alone)
             finally:
                 has_ended.set()
 
@@ -168,10 +171,14 @@ class Runtime:
 
     @contextmanager
     def _thread_pool(self) -> Iterator[ThreadPoolExecutor]:
-        pool = ThreadPoolExecutor(self.threads)
+        pool, has_room = ThreadPoolExecutor(self.threads), threading.Event()
         try:
+            if self.background:  # With more threads than cores, it would fall behind, and then run alone.
+                self.background.add_done_callback(lambda _: has_room.set())
+                pool.submit(has_room.wait)
             yield pool
         finally:  # After Ctrl-C or a failure, wait only for the jobs that have started.
+            has_room.set()
             pool.shutdown(cancel_futures=True)
 
 

@@ -226,7 +226,8 @@ def _fit_methods(
     if runtime.threads == 1 or not beside:
         return fit(names, runtime)
     with runtime.in_background(partial(fit, beside)) as background:
-        return fit([name for name in names if name not in beside], runtime) | background.result()
+        others = fit([name for name in names if name not in beside], replace(runtime, background=background))
+        return others | background.result()
 
 
 def _combine_chances(first: Array, second: Array) -> Array:
