@@ -88,19 +88,26 @@ class NameIndex:
         texts = (text[:MAX_PHRASE_CHARACTERS] for text in chain.from_iterable(by_tag))
         grams = extract_ngrams(split_texts(texts, vocabulary.folding))
         table, gram_ids = index_terms(grams.hashes)
-        idf = _compute_idf(table, gram_ids, posts, vocabulary.folding)
-        phrases = Csr(grams.indptr, gram_ids, idf[gram_ids], len(table.hashes))
+        ngrams = Csr(grams.indptr, gram_ids, np.ones(len(gram_ids), np.float32), len(table.hashes))
+        starts = to_offsets([len(own) for own in by_tag])
+        is_description = np.array([flag for own in by_tag for flag in own.values()], np.bool_)
+        return cls.weigh(table, Phrases(ngrams, starts, is_description), posts, vocabulary.folding)
+
+    @classmethod
+    def weigh(cls, table: TermTable, listed: Phrases, posts: Posts, folding: Folding) -> Self:
+        """Index phrases whose grams are known, with new weights from these posts."""
+        phrases, starts, is_description = listed
+        idf = _compute_idf(table, phrases.indices, posts, folding)
+        phrases = phrases._replace(values=idf[phrases.indices])
         phrase_of_gram = phrases.entry_rows()
         totals = np.bincount(phrase_of_gram, phrases.values, phrases.height).astype(np.float32)
         phrases = phrases._replace(values=phrases.values / totals[phrase_of_gram])
         length_bonus = (totals / totals.max(initial=1)) ** _LENGTH_POWER
         boosted = phrases._replace(values=phrases.values * length_bonus[phrase_of_gram])
-        starts = to_offsets([len(own) for own in by_tag])
-        is_description = np.array([flag for own in by_tag for flag in own.values()], np.bool_)
         return cls(
             index_terms(table.hashes)[0],  # The first table had room for every occurrence.
             Phrases(phrases, starts, is_description),
-            tag_of_phrase=np.append(np.arange(len(by_tag)).repeat(np.diff(starts)), -1).astype(np.int32),
+            tag_of_phrase=np.append(np.arange(len(starts) - 1).repeat(np.diff(starts)), -1).astype(np.int32),
             postings=Postings.pack(build_inverted_index(boosted)),
             rarity=totals[starts[:-1]],
         )
@@ -134,6 +141,20 @@ class MentionCounts:
         return (self.tagged + prior) / (self.mentioned + _PRIOR_MENTIONS)
 
 
+class _Mentions(NamedTuple):
+    """The view that `auto`'s folds share: the result of `_find_mentions`, and the phrases that it sought."""
+
+    matrix: Csr
+    table: TermTable
+    phrases: Phrases
+
+    def take(self, rows: Offsets) -> Self:
+        return self._replace(matrix=self.matrix.take(rows))
+
+    def slice(self, rows: range) -> Self:
+        return self._replace(matrix=self.matrix.slice(rows))
+
+
 class NameMatchSettings(Settings):
     shortlist: int = Field(
         _SHORTLIST, ge=1, le=10_000, description="At least this many names are compared closely with a post."
@@ -164,13 +185,15 @@ class NameMatch(Proposer):
 
     @classmethod
     def prepare(cls, dataset: Dataset, runtime: Runtime) -> Dataset:
-        mentions = _find_mentions(NameIndex.build(dataset.vocabulary, dataset.posts), dataset, runtime)
+        index = NameIndex.build(dataset.vocabulary, dataset.posts)
+        mentions = _Mentions(_find_mentions(index, dataset, runtime), index.table, index.phrases)
         return replace(dataset, views={**dataset.views, _MENTIONS: mentions})
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: NameMatchSettings, runtime: Runtime) -> Self:
-        index, n_tags = NameIndex.build(dataset.vocabulary, dataset.posts), len(dataset.vocabulary)
-        mentions = dataset.views.get(_MENTIONS) or _find_mentions(index, dataset, runtime)
+        prepared = dataset if _MENTIONS in dataset.views else cls.prepare(dataset, runtime)
+        (mentions, table, phrases), n_tags = prepared.views[_MENTIONS], len(dataset.vocabulary)
+        index = NameIndex.weigh(table, phrases, dataset.posts, dataset.vocabulary.folding)
         n_uses = dataset.tags.take(np.flatnonzero(mentions.lengths())).column_counts()
         mentions = mentions.where(mentions.indices < n_tags)
         tags, is_in_title = mentions.indices.view(np.int32), mentions.values > 0
@@ -241,10 +264,10 @@ def _list_phrases(tag: int, vocabulary: Vocabulary) -> dict[str, bool]:
 
 def _compute_idf(table: TermTable, phrase_grams: Indices, posts: Posts, folding: Folding) -> Floats:
     """Return each gram's inverse document frequency, over the phrases and a sample of the posts."""
-    sample = posts.take(range(0, len(posts), len(posts) // _POSTS_FOR_IDF + 1))
-    counts = list_distinct_ngrams(
-        *PostGrams.extract(sample, table, folding), len(table.hashes)
-    ).column_counts()
-    counts += np.bincount(phrase_grams, minlength=len(counts))
+    sample = range(0, len(posts), len(posts) // _POSTS_FOR_IDF + 1)
+    counts = np.bincount(phrase_grams, minlength=len(table.hashes))
+    for start in range(0, len(sample), BATCH_SIZE):
+        grams = PostGrams.extract(posts.take(sample[start : start + BATCH_SIZE]), table, folding)
+        counts += list_distinct_ngrams(*grams, len(counts)).column_counts()
     idf: Floats = np.log(2 * counts.max(initial=1) / counts).astype(np.float32)
     return idf
