@@ -16,7 +16,7 @@ _RATE, _WEIGHT_DECAY, _WARM_UP_STEPS = 7e-3, 0.1, 50
 _MOMENTUM, _SQUARE_MOMENTUM = 0.9, 0.99
 _MIN_STEPS, _MAX_STEPS = 500, 6000
 _EXAMPLES_FOR_SCALES = 20_000
-_EXAMPLES_AT_ONCE = 8192
+_EXAMPLES_AT_ONCE = 2000
 
 
 class NetworkSize(NamedTuple):
@@ -28,18 +28,20 @@ class NetworkSize(NamedTuple):
 def fit_network(
     train: Examples, validation: Examples, size: NetworkSize, runtime: Runtime
 ) -> ScoringNetwork | None:
-    """Train a network that corrects the logits. Return `None` if it raises the validation examples' loss."""
+    """Train a network that corrects the logits. Return `None` if it raises the validation examples' loss.
+
+    The table of `train` is overwritten, to save memory.
+    """
     sample = train.table[:, :: len(train.labels) // _EXAMPLES_FOR_SCALES + 1]
     typical = [np.median(np.abs(values[values != 0])) if values.any() else 1 for values in sample]
     ranges = np.array([sample.min(1), sample.max(1), np.maximum(typical, 1e-6)], np.float32)
     compressed = compress_features(sample, ranges)
     means, deviations = compressed.mean(1), np.maximum(compressed.std(1), np.float32(0.01))
 
-    # The last column of ones gives each hidden unit its bias.
-    inputs = np.ones((len(train.labels), len(means) + 1), np.float32)
+    inputs = train.table.T
     for start in range(0, len(inputs), _EXAMPLES_AT_ONCE):
         rows = slice(start, start + _EXAMPLES_AT_ONCE)
-        inputs[rows, :-1] = (compress_features(train.table[:, rows], ranges).T - means) / deviations
+        inputs[rows] = (compress_features(train.table[:, rows], ranges).T - means) / deviations
     with limit_blas_threads():
         hidden, outputs, bias = _descend(inputs, train, size, runtime)
         weights = hidden[:-1] / deviations[:, None]
@@ -56,7 +58,7 @@ def _descend(
     inputs: Floats, train: Examples, size: NetworkSize, runtime: Runtime
 ) -> tuple[Floats, Floats, Floats]:
     """Return the (inputs, hidden) weights, the (hidden,) output weights and the (1,) bias."""
-    random, n_inputs = runtime.random(), inputs.shape[1]
+    random, n_inputs = runtime.random(), inputs.shape[1] + 1
     parameters, gradients, momenta, squares = np.zeros((4, (n_inputs + 1) * size.n_hidden + 1), np.float32)
     (hidden, outputs, bias), (by_hidden, by_outputs, by_bias) = (
         (flat[: -size.n_hidden - 1].reshape(n_inputs, -1), flat[-size.n_hidden - 1 : -1], flat[-1:])
@@ -66,16 +68,21 @@ def _descend(
     outputs[:] = 0.1 * random.standard_normal(size.n_hidden) / np.sqrt(size.n_hidden)
     facts = np.column_stack([train.logits, train.labels, train.weights / _BATCH_SIZE]).astype(np.float32)
 
+    batch = np.ones((_BATCH_SIZE, n_inputs), np.float32)  # The last column gives each hidden unit its bias.
+    active, slopes = np.empty((2, _BATCH_SIZE, size.n_hidden), np.float32)
+
     n_steps = min(max(size.n_epochs * len(inputs) // _BATCH_SIZE, _MIN_STEPS), _MAX_STEPS)
     order = np.empty(0, np.int64)
     for step in runtime.track(range(1, n_steps + 1), "Learning to rank", n_steps):
-        order = order if len(order) >= _BATCH_SIZE else random.permutation(len(inputs))
+        while len(order) < _BATCH_SIZE:
+            order = np.append(order, random.permutation(len(inputs)))
         rows, order = order[:_BATCH_SIZE], order[_BATCH_SIZE:]
-        batch, (logits, labels, weights) = inputs.take(rows, axis=0), facts.take(rows, axis=0).T
-        active = np.maximum(batch @ hidden, 0)
+        batch[:, :-1], (logits, labels, weights) = inputs.take(rows, axis=0), facts.take(rows, axis=0).T
+        slopes[:] = np.matmul(batch, hidden, out=active) > 0
+        active *= slopes
         errors = (sigmoid(logits + active @ outputs + bias) - labels) * weights
         by_outputs[:], by_bias[:] = errors @ active, errors.sum()
-        np.multiply(batch.T @ ((active > 0) * errors[:, None]), outputs, out=by_hidden)
+        np.multiply((batch.T * errors) @ slopes, outputs, out=by_hidden)
 
         rate = _RATE * min(step / _WARM_UP_STEPS, 1) * (1 - step / n_steps)
         momenta += (1 - _MOMENTUM) * (gradients - momenta)

@@ -246,9 +246,12 @@ def sample_examples(
 
 
 def join_samples(samples: list[Sample], columns: list[str]) -> Examples:
-    """Concatenate the samples. The list is emptied on the way, so that they are never held twice."""
+    """Concatenate the samples. The list is emptied on the way, so that they are never held twice.
+
+    Each example's features lie together in memory, which is how a network draws them.
+    """
     labels, weights, logits = map(np.concatenate, zip(*(part[1:] for _, part in samples), strict=True))
-    table, stop = np.empty((len(columns), len(labels)), np.float32), len(labels)
+    table, stop = np.empty((len(labels), len(columns)), np.float32).T, len(labels)
     while samples:
         names, part = samples.pop()
         table[:, stop - len(part.labels) : stop] = select_columns(names, part.table, columns)
