@@ -18,18 +18,19 @@ AFFINITY_FEATURES = (
     "behind mean logit",
 )
 _LIKENESS, _BEHIND_BEST, _BEHIND_MEAN = range(len(AFFINITY_FEATURES))
-_TOKENS_AHEAD = 6
+_TOKENS_AHEAD = 12
 
 
 @kernel
 def add_token_vectors(tokens: Csr, vectors: Floats, sums: Floats) -> None:
     """Add `tokens @ vectors` to `sums`, (n_rows, n_dims)."""
     for row in range(len(sums)):
+        total = sums[row]
         for entry in span(tokens.indptr, row):
             _prefetch_later_vector(vectors, tokens.indices, entry)
-            token, weight = tokens.indices[entry], tokens.values[entry]
-            for dim in range(np.uint64(vectors.shape[1])):
-                sums[row, dim] += weight * vectors[token, dim]
+            vector, weight = vectors[tokens.indices[entry]], tokens.values[entry]
+            for dim in range(len(vector)):
+                total[dim] += weight * vector[dim]
 
 
 @kernel
@@ -47,16 +48,16 @@ def step_token_vectors(
         steps: (n_rows,) zeros. It writes the multiple of its own gradient that it took from each sum.
     """
     for row in range(len(gradients)):
-        square = np.float32(0)
-        for dim in range(np.uint64(vectors.shape[1])):
-            square += gradients[row, dim] * gradients[row, dim]
+        gradient, square = gradients[row], np.float32(0)
+        for dim in range(len(gradient)):
+            square += gradient[dim] * gradient[dim]
         for entry in span(tokens.indptr, row):
             _prefetch_later_vector(vectors, tokens.indices, entry)
             token, weight = tokens.indices[entry], tokens.values[entry]
             squares[token] += weight * weight * square
-            step = np.float32(rate) * weight / np.sqrt(squares[token])
-            for dim in range(np.uint64(vectors.shape[1])):
-                vectors[token, dim] -= step * gradients[row, dim]
+            vector, step = vectors[token], np.float32(rate) * weight / np.sqrt(squares[token])
+            for dim in range(len(vector)):
+                vector[dim] -= step * gradient[dim]
             steps[row] += step * weight
 
 

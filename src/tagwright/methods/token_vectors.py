@@ -28,8 +28,8 @@ _SUBWORD_SHARE = 0.6
 _OWN_WEIGHT = 0.7
 """The weight of a tag's own vector, beside a name of length 1."""
 _SMALL_LENGTH = 0.1
-_RATE, _FIRST_SQUARE, _DROPOUT = 0.7, 0.01, 0.15
-_MIN_BATCHES, _NEGATIVES_PER_POST = 8, 2
+_FIRST_SQUARE = 0.01
+_MIN_BATCHES = 8
 _LEAVE_OUT = 0.5
 """How much of a post's own steps `left_out` takes back. Other posts' steps have offset the rest."""
 
@@ -46,6 +46,11 @@ class TokenSettings(NamedTuple):
     """How many of a post's first characters are split into subwords."""
     uses_names: bool = True
     """Whether a tag's vector includes its name."""
+    negatives_per_post: int = 2
+    """How many random tags a batch has for each post, besides the tags of its posts."""
+    rate: float = 0.7
+    dropout: float = 0.15
+    """The share of a post's tokens that each step leaves out."""
 
 
 @dataclass(frozen=True)
@@ -188,10 +193,15 @@ class TokenTrainer:
         )
         with limit_blas_threads():
             for step, rows in enumerate(batches):
-                self._step(rows, _RATE * (1 - step / n_steps), random)
+                self._step(rows, self._settings.rate * (1 - step / n_steps), random)
 
     def tag_vectors(self) -> Floats:
         return l2_normalise(self._tags.sums(self._vectors))
+
+    def tag_centroids(self) -> Floats:
+        """Return the mean direction of each tag's posts, or zeros if it has none."""
+        posts = l2_normalise(self._posts.sums(self._vectors))
+        return l2_normalise(_Texts(self._truth.transpose(), None).sums(posts))
 
     def node_vectors(self) -> NodeVectors:
         sums = self._posts.sums(self._vectors)
@@ -200,11 +210,12 @@ class TokenTrainer:
 
     def _step(self, rows: Offsets, rate: float, random: np.random.Generator) -> None:
         truth, n_tags = self._truth.take(rows), self._truth.width
-        n_sampled = min(_NEGATIVES_PER_POST * self._settings.batch_size, n_tags)
+        n_sampled = min(self._settings.negatives_per_post * self._settings.batch_size, n_tags)
         tag_ids = np.union1d(truth.indices, random.choice(n_tags, n_sampled, replace=False))
         posts, tags = self._posts.take(rows), self._tags.take(tag_ids)
-        is_kept = random.random(len(posts.tokens.indices), np.float32) >= _DROPOUT
-        posts = posts._replace(tokens=posts.tokens.where(is_kept))
+        if self._settings.dropout:
+            is_kept = random.random(len(posts.tokens.indices), np.float32) >= self._settings.dropout
+            posts = posts._replace(tokens=posts.tokens.where(is_kept))
         post_vectors, post_lengths = _split_lengths(posts.sums(self._vectors))
         tag_vectors, tag_lengths = _split_lengths(tags.sums(self._vectors))
 

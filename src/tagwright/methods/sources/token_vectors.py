@@ -11,6 +11,7 @@ from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
 from tagwright.kernels.listwise import sigmoid
+from tagwright.kernels.linalg import l2_normalise
 from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.kernels.sparse import Csr, normalise_rows
 from tagwright.kernels.token_vectors import AFFINITY_FEATURES, compare_tag_vectors
@@ -28,6 +29,9 @@ _POSTS_PER_TERM_USE = 20_000
 """A term gets a vector if it is in one of this many posts."""
 _MIN_TERM_WEIGHT = 0.05
 _MAX_POSTS = 150_000
+_MAX_PASSES_WITHOUT_DROPOUT = 2
+_CENTROID_WEIGHT = 0.7
+"""A tag's vector is moved towards its posts', since a rare tag has had too few steps to get there."""
 
 
 class TokenVectorSettings(Settings):
@@ -55,7 +59,7 @@ class TokenVectorMatch(ExhaustiveMethod):
         "on over 10,000 posts where `softmax` does not suit, and only to score other sources' candidates.",
     )
     Settings = TokenVectorSettings
-    role = Role(n_candidates=0, weight=0.0, suits=_suits_auto, single_threaded=True)
+    role = Role(n_candidates=0, weight=0.0, settings={"passes": 2}, suits=_suits_auto, single_threaded=True)
     views = ("tfidf",)
     needs = (CONTENT,)
 
@@ -76,14 +80,20 @@ class TokenVectorMatch(ExhaustiveMethod):
         is_common = dataset.views["tfidf"].column_counts() > len(dataset) / _POSTS_PER_TERM_USE
         token_of_term = np.where(is_common, is_common.cumsum() - 1, -1).astype(np.int32)
         training = TokenSettings(
-            settings.width, settings.passes, _COSINE_SCALE, batch_size=128, n_characters=160
+            settings.width,
+            settings.passes,
+            _COSINE_SCALE,
+            batch_size=256,
+            n_characters=160,
+            negatives_per_post=1,
+            rate=0.9,
+            dropout=0 if settings.passes <= _MAX_PASSES_WITHOUT_DROPOUT else 0.15,
         )
         terms = _keep_tokens(dataset.views["tfidf"], token_of_term, int(is_common.sum()))
         dataset = replace(dataset, views={"tfidf": terms})
         tokens, trainer = TokenVectors.fit(dataset, tagged, None, training, runtime)
-        return cls(
-            settings, token_of_term, tokens, QuantisedVectors.from_floats(trainer.tag_vectors()), priors
-        )
+        tags = l2_normalise(trainer.tag_vectors() + _CENTROID_WEIGHT * trainer.tag_centroids())
+        return cls(settings, token_of_term, tokens, QuantisedVectors.from_floats(tags), priors)
 
     def score_tables(self, queries: Dataset) -> ScoreTables:
         return {"score": _to_scores(_COSINE_SCALE * self.tags.dot_all(self._encode(queries)) + self.priors)}
