@@ -10,8 +10,8 @@ from tagwright.arrays import Floats, Ids, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
-from tagwright.kernels.listwise import sigmoid
 from tagwright.kernels.linalg import l2_normalise
+from tagwright.kernels.listwise import sigmoid
 from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.kernels.sparse import Csr, normalise_rows
 from tagwright.kernels.token_vectors import AFFINITY_FEATURES, compare_tag_vectors
