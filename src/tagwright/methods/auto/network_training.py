@@ -1,5 +1,6 @@
 """Training the network of a stage, by AdamW (Loshchilov and Hutter, 2019) on the weighted log loss."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ class NetworkSize(NamedTuple):
     n_hidden: int
     """A multiple of 32."""
     n_epochs: int
+    n_members: int = 1
+    """How many such networks are trained apart. Their mean is one network with all their hidden units."""
 
 
 def fit_network(
@@ -43,10 +46,12 @@ def fit_network(
         rows = slice(start, start + _EXAMPLES_AT_ONCE)
         inputs[rows] = (compress_features(train.table[:, rows], ranges).T - means) / deviations
     with limit_blas_threads():
-        hidden, outputs, bias = _descend(inputs, train, size, runtime)
+        runtimes = [runtime, *map(runtime.quiet().spawn, range(1, size.n_members))]
+        members = runtime.map(partial(_descend, inputs, train, size), runtimes)
+        hidden, outputs, biases = map(np.hstack, zip(*members, strict=True))
         weights = hidden[:-1] / deviations[:, None]
-        table = np.vstack([weights, hidden[-1] - means @ weights, outputs])
-    network = ScoringNetwork(ranges, np.vstack(np.hsplit(table, size.n_hidden // LANES)), float(bias[0]))
+        table = np.vstack([weights, hidden[-1] - means @ weights, outputs / size.n_members])
+    network = ScoringNetwork(ranges, np.vstack(np.hsplit(table, len(outputs) // LANES)), float(biases.mean()))
     before, after = (
         _measure_loss(validation, logits)
         for logits in (validation.logits, validation.logits + network.predict(validation.table))

@@ -32,7 +32,7 @@ from tagwright.methods.proposals import map_batches
 _N_HELD_OUT, _HELD_OUT_SHARE = 20_000, 0.8
 """Of many posts, the last fold would add little but its time."""
 _N_WITH_KNOWN_TAGS = 6000
-_VALIDATION_SHARE = 0.15
+_VALIDATION_SHARE, _MAX_VALIDATION_POSTS = 0.15, 1500
 
 # The shares of the held-out posts that are used again in each degraded form.
 _DROP_FIELDS_SHARE = 0.15
@@ -108,13 +108,15 @@ def collect_ranker_data(dataset: Dataset, fit_sources: FitSources, runtime: Runt
     dataset = replace(dataset, posts=add_duplicate_groups(dataset.posts, groups))
     data, is_tagged = RankerData(dataset), dataset.tags.lengths() > 0
     folds = [fold for fold in _plan_folds(dataset, runtime) if is_tagged[fold.train].any()]
-    known_share = _N_WITH_KNOWN_TAGS / max(sum(len(fold.held_out) for fold in folds), 1)
+    n_held_out = max(sum(len(fold.held_out) for fold in folds), 1)
+    known_share = _N_WITH_KNOWN_TAGS / n_held_out
+    validation_share = min(_VALIDATION_SHARE, _MAX_VALIDATION_POSTS / n_held_out)
 
     with runtime.progress("Trying the sources on held-out posts", len(folds)) as advance:
         for number, fold in enumerate(folds):
             fold_runtime = runtime.quiet().spawn(number)
             model, random = FoldModel.fit(dataset, fold, fit_sources, fold_runtime), fold_runtime.random()
-            train, validation, duplicates = _split_held_out(fold.held_out, groups, random)
+            train, validation, duplicates = _split_held_out(fold.held_out, groups, validation_share, random)
             for split, rows in ((data.train, train), (data.validation, validation)):
                 posts = without_known_tags(dataset.take(rows))
                 split.rows.append(rows)
@@ -185,10 +187,10 @@ def _plan_folds(dataset: Dataset, runtime: Runtime) -> list[Fold]:
 
 
 def _split_held_out(
-    rows: Offsets, groups: Offsets, random: np.random.Generator
+    rows: Offsets, groups: Offsets, validation_share: float, random: np.random.Generator
 ) -> tuple[Offsets, Offsets, Offsets]:
     """Split held-out rows into train, validation and duplicates. `groups` has an entry for every post."""
-    in_validation = random.permutation(len(rows)) < _VALIDATION_SHARE * len(rows)
+    in_validation = random.permutation(len(rows)) < validation_share * len(rows)
     in_validation = in_validation[first_occurrence(groups[rows] + 1)]  # Duplicates stay on one side.
     train, validation = rows[~in_validation], first_of_groups(groups, rows[in_validation])
     return train, validation, np.setdiff1d(rows, np.append(train, validation))

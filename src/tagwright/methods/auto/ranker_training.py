@@ -46,10 +46,10 @@ _FOREST_STAGES = (
 )
 _NETWORK_STAGES = (
     _StagePlan(ALL_ROWS, NetworkSize(32, 2), listwise=False),
-    _StagePlan(RowFilter(-6.0), NetworkSize(128, 12)),
+    _StagePlan(RowFilter(-6.0), NetworkSize(128, 12, n_members=2)),
     _StagePlan(RowFilter(-6.0, for_known_tags=True), NetworkSize(32, 6)),
 )
-_STAGES_FOR_FEW_CANDIDATES = (_NETWORK_STAGES[1]._replace(row_filter=ALL_ROWS), _NETWORK_STAGES[2])
+_STAGES_FOR_FEW_CANDIDATES = (_StagePlan(ALL_ROWS, NetworkSize(128, 12)), _NETWORK_STAGES[2])
 _FULL_SAMPLING_PROBABILITY = 0.04
 """A wrong candidate with a lower probability is sampled in proportion to it, and weighted up to match.
 

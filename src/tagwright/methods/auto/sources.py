@@ -226,8 +226,9 @@ def _fit_methods(
     if runtime.threads == 1 or not beside:
         return fit(names, runtime)
     with runtime.in_background(partial(fit, beside)) as background:
-        others = fit([name for name in names if name not in beside], replace(runtime, background=background))
-        return others | background.result()
+        # The trees come last, since they make the best use of a thread that has become free.
+        others = [name for name in reversed(names) if name not in beside]
+        return fit(others, replace(runtime, background=background)) | background.result()
 
 
 def _combine_chances(first: Array, second: Array) -> Array:
