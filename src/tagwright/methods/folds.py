@@ -45,7 +45,7 @@ def plan_folds(posts: Posts, n_held_out: int, runtime: Runtime) -> list[Fold]:
     groups = duplicate_groups(posts)
     if has_shared_items(posts) and _has_enough_user_history(users, n_held_out):
         folds = _split_by_user(users, times, random)
-    elif _has_enough_dates(times):
+    elif has_enough_dates(times):
         folds = _split_by_time(times, n_held_out)
     else:
         folds = _split_at_random(posts, groups, n_held_out, runtime.seed)
@@ -86,7 +86,8 @@ def _has_enough_user_history(users: Ids, n_held_out: int) -> bool:
     return bool(available >= wanted / 2)
 
 
-def _has_enough_dates(times: Array) -> bool:
+def has_enough_dates(times: Array) -> bool:
+    """Return whether the posts' times, NaN if unknown, can tell which are the newest."""
     return (
         len(times) >= _MIN_POSTS_FOR_TIME_FOLDS
         and len(np.unique(times[~np.isnan(times)])) >= _MIN_DISTINCT_TIMES

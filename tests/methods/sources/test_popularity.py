@@ -1,6 +1,10 @@
+import numpy as np
 import pytest
 
-from tests.methods.corpus import best_tags, fit, posts_of, rank, tagged
+from tagwright.core.runtime import Runtime
+from tagwright.methods import base
+from tagwright.methods.proposals import all_pairs
+from tests.methods.corpus import best_tags, encode, fit, posts_of, rank, tagged
 
 HABITS = posts_of(
     *[tagged("rock", user="u1")] * 3, *[tagged("pop", user="u2")] * 2, tagged("jazz", user="u3")
@@ -18,6 +22,16 @@ def test_co_occurrence_scores_the_share_of_the_known_tags_posts():
 def test_mp_gives_everyone_the_same_list():
     model = fit("mp", HABITS)
     assert best_tags(model, {"user": "u3"}) == best_tags(model, {}) == ["rock", "pop", "jazz"]
+
+
+def test_mp_tells_how_common_a_tag_was_at_a_posts_time(monkeypatch):
+    monkeypatch.setattr(base, "_MAX_SMALL_POSTS", 10)
+    dated = [tagged("disc", time=1e8), tagged("stream", time=9e8)] * 20
+    model = fit("mp", posts_of(*dated, tagged("disc", time=np.nan)))
+    queries = encode(model, posts_of({"time": 0.0}, {"time": 1e9}, {"time": np.nan})).as_queries()
+    features = model.method.propose(queries, 0, Runtime(1)).features(all_pairs(3, np.int32([0, 1])))
+    assert model.vocabulary.name(0) == "disc"
+    assert np.sign(features["lift at the time"]).tolist() == [1, -1, -1, 1, 0, 0]
 
 
 def test_mp_u_puts_a_habit_above_the_favourite():

@@ -7,11 +7,12 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Floats, Hashes, Ids, Stored
+from tagwright.arrays import Doubles, Floats, Hashes, Ids, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime
 from tagwright.core.strings import KeyIndex
+from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.kernels.retrieval import (
     CO_OCCURRENCE_FEATURES,
     co_occurrence_features,
@@ -23,6 +24,7 @@ from tagwright.kernels.top_k import Pairs
 from tagwright.methods.algebra import group_sums, sort_indices
 from tagwright.methods.base import Card, Proposer, Role, any_field, is_small
 from tagwright.methods.fields import find_hashes, index_field
+from tagwright.methods.folds import has_enough_dates
 from tagwright.methods.proposals import (
     MAX_KNOWN_TAGS,
     MISSING,
@@ -38,6 +40,7 @@ from tagwright.methods.settings import Between, Settings
 
 _TREND_WINDOW = 0.1
 """Going back from the newest post, a post's weight in a trend falls to 1/e over this share of the posts."""
+_MAX_PERIODS, _PERIOD_WINDOW = 32, 0.05
 
 
 @dataclass(frozen=True)
@@ -120,6 +123,39 @@ class TagCounts:
 
 
 @dataclass(frozen=True)
+class Periods:
+    """How common each tag was at each time, for a collection whose new posts may be old, as a library's."""
+
+    starts: Annotated[Doubles, Stored("starts")]
+    """(periods - 1,): when each period but the first starts."""
+    lifts: Annotated[QuantisedVectors, Stored("lifts")]
+    """(periods, tags): the log of how many times as common a tag is around the period as overall."""
+
+    @classmethod
+    def fit(cls, dataset: Dataset, counts: Floats) -> Self | None:
+        """Return `None` if the posts are few, or if the newest are held out, which lie in no period."""
+        times = dataset.posts.times()
+        dated = np.sort(times[~np.isnan(times)])
+        if is_small(dataset) or not len(dated) or has_enough_dates(times):
+            return None
+        starts = np.unique(dated[:: -(-len(dated) // _MAX_PERIODS)])[1:]
+        sizes = np.bincount(starts.searchsorted(dated, "right"))
+        middles, periods = (sizes.cumsum() - sizes / 2) / len(dated), starts.searchsorted(times, "right")
+        lifts = np.empty((len(middles), len(counts)), np.float32)
+        for period, middle in enumerate(middles):
+            weights = np.exp(-np.abs(middles - middle) / _PERIOD_WINDOW)[periods] * ~np.isnan(times)
+            lifts[period] = np.log(_measure_lifts(dataset.tags, weights, counts))
+        return cls(starts, QuantisedVectors.from_floats(lifts))
+
+    def look_up(self, times: Doubles, pairs: Pairs) -> Floats:
+        """Return each pair's entry of `lifts`, or 0 if its query has no time."""
+        periods = self.starts.searchsorted(times, "right")
+        scales = self.lifts.scales[periods] * ~np.isnan(times)
+        lifts: Floats = self.lifts.codes[periods[pairs.rows], pairs.columns] * scales[pairs.rows]
+        return lifts
+
+
+@dataclass(frozen=True)
 class MostPopular(Proposer):
     """The commonest tags. It also tells `auto` which tags are unused or trending."""
 
@@ -133,11 +169,13 @@ class MostPopular(Proposer):
     counts: Annotated[Floats, Stored("counts")]
     trends: Annotated[Floats | None, Stored("trends")]
     """(tags,): how many times as common each tag is lately as overall, if the posts are dated."""
+    periods: Annotated[Periods | None, Stored("periods")] = None
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: Settings, runtime: Runtime) -> Self:
         counts = dataset.tags.column_counts().astype(np.float32)
-        return cls(settings, Popularity.fit(dataset), counts, _measure_trends(dataset, counts))
+        trends, periods = _measure_trends(dataset, counts), Periods.fit(dataset, counts)
+        return cls(settings, Popularity.fit(dataset), counts, trends, periods)
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         def features(pairs: Pairs) -> Features:
@@ -148,6 +186,8 @@ class MostPopular(Proposer):
             }
             if self.trends is not None:
                 found["trend"] = self.trends.take(tags)
+            if self.periods and queries.posts.has("time"):
+                found["lift at the time"] = self.periods.look_up(queries.posts.times(), pairs)
             return found
 
         return Proposal(
@@ -162,9 +202,14 @@ def _measure_trends(dataset: Dataset, counts: Floats) -> Floats | None:
         return None
     age = 1 - dated.searchsorted(times, side="right") / len(dated)
     weights = np.where(np.isnan(times), 0, np.exp(-age / _TREND_WINDOW))
-    recent = np.bincount(dataset.tags.indices, weights[dataset.tags.entry_rows()], len(counts))
-    trends: Floats = ((recent + 0.5) / (counts * weights.mean() + 0.5)).astype(np.float32)
-    return trends
+    return _measure_lifts(dataset.tags, weights, counts)
+
+
+def _measure_lifts(tags: Csr, weights: Doubles, counts: Floats) -> Floats:
+    """Return how many times as common each tag is among the weighted posts as overall, smoothed."""
+    weighted = np.bincount(tags.indices, weights[tags.entry_rows()], len(counts))
+    lifts: Floats = ((weighted + 0.5) / (counts * weights.mean() + 0.5)).astype(np.float32)
+    return lifts
 
 
 @dataclass(frozen=True)
