@@ -14,7 +14,7 @@ from tagwright.arrays import Floats, Offsets, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime, limit_blas_threads
-from tagwright.features.encoders.base import post_texts, tag_texts
+from tagwright.features.encoders.base import tag_texts
 from tagwright.features.text import TFIDF, TfidfConfig, TfidfView, split_texts
 from tagwright.kernels.linalg import l2_normalise
 from tagwright.kernels.quantised import QuantisedVectors
@@ -113,8 +113,10 @@ class TokenVectors:
         subwords, posts, n_tags = None, dataset.views[TFIDF], dataset.tags.width
         n_columns, names = posts.width, Csr.empty(n_tags, 0)
         if dataset.posts.features is None:
+            pairs = zip(dataset.posts.strings("title"), dataset.posts.strings("text"), strict=True)
+            texts = [f"{title}\n{text}".lstrip()[: settings.n_characters] for title, text in pairs]
             # Each name is given twice, since a term that only one text has gets no column.
-            texts = post_texts(dataset.posts) + 2 * tag_texts(dataset.vocabulary)
+            texts += 2 * tag_texts(dataset.vocabulary)
             config = SubwordConfig(n_characters=settings.n_characters)
             subwords, matrix = Subwords.fit_posts(Posts(len(texts), {"text": texts}), config, runtime)
             posts = _append_subwords(posts, matrix.slice(range(len(dataset))))
@@ -270,10 +272,10 @@ def _append_subwords(tfidf: Csr, subwords: Csr) -> Csr:
 
 def _join(left: Csr, right: Csr, left_scale: float, right_scale: float) -> Csr:
     """Return two scaled matrices side by side."""
-    row_ends = left.indptr[1:].repeat(right.lengths())
-    return Csr(
-        left.indptr + right.indptr,
-        np.insert(left.indices, row_ends, right.indices + np.uint32(left.width)),
-        np.insert(left.values * np.float32(left_scale), row_ends, right.values * np.float32(right_scale)),
-        left.width + right.width,
-    )
+    lengths = np.stack([left.lengths(), right.lengths()], 1).ravel()
+    is_left = np.tile([True, False], left.height).repeat(lengths)
+    indices, values = np.empty(len(is_left), np.uint32), np.empty(len(is_left), np.float32)
+    indices[is_left], values[is_left] = left.indices, left.values * np.float32(left_scale)
+    indices[~is_left] = right.indices + np.uint32(left.width)
+    values[~is_left] = right.values * np.float32(right_scale)
+    return Csr(left.indptr + right.indptr, indices, values, left.width + right.width)

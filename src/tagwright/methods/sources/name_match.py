@@ -41,7 +41,9 @@ MAX_PHRASE_CHARACTERS = 400
 _MENTIONS = "mentions"
 _SCORE = NAME_FEATURES.index("score")
 _POSTS_FOR_IDF = 5000
-_POSTS_FOR_PRECISION = 60_000
+_POSTS_FOR_PRECISION, _LONG_POSTS_FOR_PRECISION = 60_000, 40_000
+_LONG_CHARACTERS = 500
+"""Texts that are longer on average take more time, and have more mentions each."""
 _PHRASES_PER_GRAM = 64
 _SHORTLIST = 96
 _LENGTH_POWER = 0.15
@@ -240,7 +242,10 @@ def _find_mentions(index: NameIndex, dataset: Dataset, runtime: Runtime) -> Csr:
         found = match["aligned"] >= _MENTION_SHARE
         return rows[pairs.rows[found]], pairs.columns[found], match["title aligned"][found] >= _MENTION_SHARE
 
-    sample = np.sort(runtime.random().permutation(len(dataset))[:_POSTS_FOR_PRECISION])
+    drawn = runtime.random().permutation(len(dataset))
+    texts = dataset.posts.take(drawn[:BATCH_SIZE]).strings("text")
+    are_long = sum(map(len, texts)) > _LONG_CHARACTERS * len(texts)
+    sample = np.sort(drawn[: _LONG_POSTS_FOR_PRECISION if are_long else _POSTS_FOR_PRECISION])
     parts = runtime.map(find, np.array_split(sample, len(sample) // BATCH_SIZE + 1), "Matching names")
     parts.append((sample, np.full(len(sample), n_tags), np.zeros(len(sample), np.bool_)))
     rows, tags, is_in_title = map(np.concatenate, zip(*parts, strict=True))
