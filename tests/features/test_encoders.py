@@ -14,7 +14,7 @@ from tagwright.core.runtime import Runtime
 from tagwright.features.base import EncoderSpec, ViewSpec
 from tagwright.features.encoders import defaults
 from tagwright.features.encoders.base import EXAMPLE_ENCODER, post_texts, resolve_encoder
-from tagwright.features.encoders.onnx_encoder import OnnxSession
+from tagwright.features.encoders.onnx_encoder import OnnxSession, _threaded_sessions
 from tagwright.features.encoders.view import EncoderView
 from tagwright.features.views import fit_views
 from tagwright.methods.settings import stat_files
@@ -44,7 +44,7 @@ def encoded(monkeypatch):
     def spy(self, sequences, prompt, runtime, noun):
         with monkeypatch.context() as patch:
             run = self._run
-            patch.setattr(self, "_run", lambda ids: texts.extend([ids] * bool(noun)) or run(ids))
+            patch.setattr(self, "_run", lambda *given: texts.extend([given[1]] * bool(noun)) or run(*given))
             return encode(self, sequences, prompt, runtime, noun)
 
     monkeypatch.setattr(OnnxSession, "_encode_sequences", spy)
@@ -116,6 +116,22 @@ def test_an_interrupted_run_resumes_and_says_so_beforehand(cache, encoded, monke
     assert len(encoded) == len(MANY) - done + len(resumed.tags)
     shutil.rmtree(cache)
     assert np.array_equal(fit_dense(MANY, tiny_encoder(), threads=2).posts, resumed.posts)
+
+
+def test_a_lone_text_uses_threads_for_the_same_bits_and_a_fork_inherits_none():
+    dense = fit_dense(POSTS, tiny_encoder())
+    alone = dense.encoder.encode_posts(POSTS.take([1]), Runtime(2))
+    assert np.array_equal(alone[0], dense.posts[1])
+    assert dense.encoder.load() in _threaded_sessions
+    subprocess.run(["true"], preexec_fn=lambda: None, check=True)  # That makes it fork.
+    assert not _threaded_sessions
+
+
+def test_token_sums_read_on_where_the_encoder_stops():
+    posts = posts_of(*({"text": "loaf " * 10 + tag, "tags": (tag,)} for tag in ("espresso", "knife")))
+    for method, tells_apart in ("dense-classifier", False), ("dense-tokens", True):
+        model = fit(method, posts, encoder=tiny_encoder(), encoder_tokens=8, width=8)
+        assert (rank(model, posts).tags[:, 0].tolist() == [0, 1]) == tells_apart
 
 
 def test_the_cache_goes_by_content_and_not_by_names(cache, encoded, tmp_path):

@@ -38,7 +38,12 @@ _FEATURES = {
             for measure in ("z-score", "behind best")
         ),
     },
-    "dense-names": {"score", "place", "best", "behind best", "centre", "behind best centre"},
+    "dense-names": {
+        *("score", "place", "best", "behind best", "centre", "behind best centre"),
+        *("name spread", "centre spread", "usual", "cohesion", "name to centre", "log posts"),
+        *("name z-score", "centre z-score", "above usual"),
+    },
+    "dense-tokens": {*_RANK, "cosine"},
     "dense-classifier": {*_RANK, "cosine"},
     "picture-names": {*_RANK, "by names alone"},
     "history": {

@@ -25,6 +25,7 @@ AUTO_SOURCES = {
     "self-training": "tagwright.methods.sources.self_training:SelfTraining",
     "dense-ridge": "tagwright.methods.sources.dense:DenseRidge",
     "dense-classifier": "tagwright.methods.sources.dense:DenseClassifier",
+    "dense-tokens": "tagwright.methods.sources.dense:DenseTokens",
     "dense-neighbours": "tagwright.methods.sources.dense:DenseNeighbours",
     "dense-names": "tagwright.methods.sources.dense:DenseNames",
     "picture-classifier": "tagwright.methods.sources.media:PictureClassifier",

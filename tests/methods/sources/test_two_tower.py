@@ -20,7 +20,8 @@ def test_the_gradients_are_those_of_the_loss():
         queries = centred + (np.maximum(centred @ hidden, 0) * kept) @ output
         cosines = queries @ tags.T / np.outer(*(np.linalg.norm(each, axis=1) for each in (queries, tags)))
         logits = np.exp(log_scale) * cosines + (1 - labels) * corrections
-        return (labels * (np.log(np.exp(logits).sum(1, keepdims=True)) - logits)).sum()
+        wrong = (np.exp(logits) * (1 - labels)).sum(1, keepdims=True)
+        return (labels * (np.log(np.exp(logits) + wrong) - logits)).sum()
 
     values = network.hidden, network.output, network.log_scale, network.tags[tag_ids]
     gradients = network.gradients(posts, tag_ids, Csr.from_pairs(*labels.nonzero(), 3, 4), corrections, kept)

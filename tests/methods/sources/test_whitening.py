@@ -22,4 +22,7 @@ def test_what_all_posts_share_no_longer_hides_their_tags():
     assert after > before + 0.2
     assert not white_posts[0].any()
     assert whiten(dense.posts, whitening) == pytest.approx(white_posts, abs=1e-5)
+    narrow, narrow_posts, _ = fit_whitening(dense, 4)
+    assert whiten(dense.posts, narrow) == pytest.approx(narrow_posts, abs=1e-5)
+    assert np.linalg.norm(narrow.matrix[0]) > 0.3  # The direction of most variance is among those kept.
     assert fit_whitening(SimpleNamespace(posts=dense.posts[:50], tag_vectors=lambda: names))[0] is None

@@ -77,6 +77,9 @@ SETTINGS = {
     "label-tree-with-rules": {"vocabulary_only": True},
     "dense-names-with-transformer": {"encoder": ENCODER, "finetune": True},
     "dense-names-with-prefixed-transformer": {"encoder": ENCODER, "encoder_prefix": "sour: "},
+    "dense-tokens": {"encoder": ENCODER, "width": 8},
+    "auto-with-whitening-and-networks": {"encoder": ENCODER, "softmax.width": 4}
+    | {"dense-classifier.width": 8, "dense-tokens.width": 8},
     "dense-classifier-with-onnx": {"encoder": ENCODER, "encoder_prefix": "sour: ", "width": 8},
 }
 
@@ -113,6 +116,8 @@ def write_sample(path):
         path.stem.partition("-with-")[0],
         mixed_posts(400) if path.stem.endswith(("trees", "networks")) else POSTS,
     )
+    if "whitening" in path.stem:
+        posts = mixed_posts(800)
     is_network = "word_width" in find_method(method).Settings.model_fields
     settings = SETTINGS.get(path.stem, NETWORK if is_network else None)
     queries, vocabulary = QUERIES, VOCABULARY

@@ -1,8 +1,7 @@
 """A text encoder in 8 bits, which a model holds whole and ONNX Runtime runs on the CPU.
 
-The network scales each layer's input by the largest value in it. So it is given one text a call, on one
-thread, and no vector depends on its batch or on the number of threads. With no threads of its own, it also
-survives a fork.
+The network scales each layer's input by the largest value in it. So it is given one text a call, and no
+vector depends on its batch. Threads share out the texts of a batch, and the products of a lone text.
 """
 
 import os
@@ -10,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,12 +24,15 @@ from tagwright.errors import SettingsError
 from tagwright.features.encoders.base import EncoderCache, post_texts, shorten_error
 from tagwright.features.encoders.pooling import Pooling
 from tagwright.features.encoders.sequences import SequenceEncoder
+from tagwright.features.encoders.static import sum_tokens
 from tagwright.kernels.quantised import QuantisedVectors
 
 TABLE_INPUTS = ("token_codes", "token_scales")
 """The inputs under which a graph takes `OnnxEncoder.table`."""
 
 _TEXTS_PER_JOB = 16
+_THREADS_FOR_ONE_TEXT = 2
+_MAX_SUMMED_TOKENS = 256
 _FATAL_ONLY = 4
 _MIN_VERSION = (1, 32)
 """Some earlier versions let a graph read any file that it names by an absolute path."""
@@ -65,6 +68,11 @@ class OnnxEncoder:
     def encode_tags(self, texts: list[str], runtime: Runtime) -> Floats:
         session = self.load()
         return session.encode(texts, session.tag_prompt, self.max_tokens, runtime, "tags")
+
+    def sum_tokens(self, texts: list[str], runtime: Runtime) -> Floats:
+        """Return (texts, width) sums of the `table`'s rows, at length 1, for more tokens than it reads."""
+        assert self.table
+        return sum_tokens(texts, self.load().tokenizer, self.table, _MAX_SUMMED_TOKENS, runtime)
 
     def load(self) -> "OnnxSession":
         """Return the encoder, ready to run. It is loaded only once."""
@@ -113,13 +121,21 @@ class OnnxSession(SequenceEncoder):
         return (rows[start : start + _TEXTS_PER_JOB] for start in range(0, len(rows), _TEXTS_PER_JOB))
 
     def _encode_batch(self, sequences: list[Ids], prompt: str) -> Array:
-        n_skipped = self.count_prompt_tokens(prompt) if self._pooling.skips_prompt else 0
-        return np.array([self._pooling.apply(self._run(token_ids), n_skipped) for token_ids in sequences])
+        return np.array([self._run(self._session, token_ids, prompt) for token_ids in sequences])
 
-    def _run(self, token_ids: Ids) -> Floats:
+    def _encode_alone(self, token_ids: Ids, prompt: str, threads: int) -> Array:
+        # The bits are known to stay the same only for the graphs of `build_bert`, which have no mask.
+        if threads < _THREADS_FOR_ONE_TEXT or "attention_mask" in self._input_names:
+            return self._run(self._session, token_ids, prompt)
+        if not (session := _threaded_sessions.get(self)):
+            session = _threaded_sessions[self] = open_session(self._graph.tobytes(), _THREADS_FOR_ONE_TEXT)
+        return self._run(session, token_ids, prompt)
+
+    def _run(self, session: Any, token_ids: Ids, prompt: str) -> Floats:
+        n_skipped = self.count_prompt_tokens(prompt) if self._pooling.skips_prompt else 0
         inputs = make_inputs(token_ids) | self._table
-        tokens: Floats = self._session.run(None, {name: inputs[name] for name in self._input_names})[0][0]
-        return tokens
+        tokens = session.run(None, {name: inputs[name] for name in self._input_names})[0][0]
+        return self._pooling.apply(tokens, n_skipped)
 
 
 def make_inputs(token_ids: Ids) -> dict[str, Array]:
@@ -133,8 +149,8 @@ def make_inputs(token_ids: Ids) -> dict[str, Array]:
     }
 
 
-def open_session(graph: bytes) -> Any:
-    """Return an `InferenceSession` that runs on the calling thread."""
+def open_session(graph: bytes, threads: int = 1) -> Any:
+    """Return an `InferenceSession` that runs on this many threads, one of which is the caller's."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It reads this when it is imported.
     import onnxruntime
 
@@ -142,7 +158,8 @@ def open_session(graph: bytes) -> Any:
     if tuple(map(int, version.split(".")[:2])) < _MIN_VERSION:
         raise SettingsError(f"ONNX Runtime {version} is too old to open an encoder safely; {_UPGRADE}")
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # Threads sleep between texts.
     options.enable_mem_pattern = False  # It would keep a plan for each length of text.
     options.log_severity_level = _FATAL_ONLY
     # A graph may name files to read its weights from, which one out of a model file must not do.
@@ -159,3 +176,6 @@ def open_session(graph: bytes) -> Any:
 
 
 _sessions = EncoderCache[OnnxSession]()
+_threaded_sessions = WeakKeyDictionary[OnnxSession, Any]()
+if hasattr(os, "register_at_fork"):  # A child would inherit such a session without its threads.
+    os.register_at_fork(before=_threaded_sessions.clear)

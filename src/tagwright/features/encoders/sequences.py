@@ -88,8 +88,15 @@ class SequenceEncoder(ABC):
     def _encode_batch(self, sequences: list[Ids], prompt: str) -> Array:
         """Return the (sequences, dimensions) unit vectors of a batch, computed on the calling thread."""
 
+    def _encode_alone(self, token_ids: Ids, prompt: str, threads: int) -> Array:
+        """Return the vector that `_encode_batch` would, for a text that has the threads to itself."""
+        vector: Array = self._encode_batch([token_ids], prompt)[0]
+        return vector
+
     def _encode_sequences(self, sequences: Sequence[Ids], prompt: str, runtime: Runtime, noun: str) -> Array:
         """Return a float16 vector for each sequence. Duplicates and cached ones are not computed."""
+        if len(sequences) == 1 and len(sequences[0]):
+            return self._encode_alone(sequences[0], prompt, runtime.threads).astype(np.float16)[None]
         vectors = np.zeros((len(sequences), self.dimensions), np.float16)
         keys = [xxh3_128_hexdigest(token_ids.tobytes()) for token_ids in sequences]
         first_rows: dict[str, int] = {}

@@ -4,7 +4,7 @@ The table and the tokeniser go into the model file, so suggesting needs neither 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -49,35 +49,19 @@ class StaticEncoder:
         """Encode each token of a transformer's vocabulary alone, and weight it by its rarity in the posts."""
         vectors = transformer.encode_vocabulary(runtime).astype(np.float32)
         tokenizer_json = Strings.build([transformer.tokenizer.to_str()])
-        unfitted = cls(
-            tokenizer_json, QuantisedVectors.from_floats(vectors[:1]), max_tokens or _DEFAULT_MAX_TOKENS
-        )
+        max_tokens = max_tokens or _DEFAULT_MAX_TOKENS
         texts = post_texts(posts)[:: len(posts) // _SAMPLE_POSTS + 1]
-        post_counts = unfitted._count_tokens(texts, len(vectors)).column_counts()
+        post_counts = _count_tokens(texts, transformer.tokenizer, max_tokens, len(vectors)).column_counts()
         idf = np.log((len(texts) + 2) / (post_counts + 1)).astype(np.float32)
         vectors -= np.average(vectors, axis=0, weights=(post_counts + _PRIOR_COUNT / len(vectors)) * idf)
-        return replace(unfitted, table=QuantisedVectors.from_floats(vectors * idf[:, None]))
+        return cls(tokenizer_json, QuantisedVectors.from_floats(vectors * idf[:, None]), max_tokens)
 
     def encode_posts(self, posts: Posts, runtime: Runtime) -> Floats:
         """Return (posts, dimensions) vectors of length 1, in which a title counts as much as its text."""
         return l2_normalise(sum(self.encode_tags(posts.strings(field), runtime) for field in TEXT_FIELDS))
 
     def encode_tags(self, texts: Sequence[str], runtime: Runtime) -> Floats:
-        """Return (texts, dimensions) vectors of length 1. A token counts by the root of its frequency."""
-
-        def encode(rows: range) -> Floats:
-            counts = self._count_tokens(texts[rows.start : rows.stop], len(self.table.codes))
-            return l2_normalise(self.table.weighted_sums(counts._replace(values=np.sqrt(counts.values))))
-
-        return np.concatenate(runtime.map(encode, runtime.chunks(len(texts), _TEXTS_PER_JOB)))
-
-    def _count_tokens(self, texts: Sequence[str], n_tokens: int) -> Csr:
-        trimmed = [trim_for_tokenizer(text, self.max_tokens) for text in texts]
-        encodings = self._tokenizer.encode_batch_fast(trimmed, add_special_tokens=False)
-        sequences = [encoding.ids[: self.max_tokens] for encoding in encodings]
-        rows = np.arange(len(texts)).repeat(np.fromiter(map(len, sequences), np.int64))
-        token_ids = np.array([token_id for sequence in sequences for token_id in sequence], np.int64)
-        return Csr.from_pairs(rows, token_ids, len(texts), n_tokens)
+        return sum_tokens(texts, self._tokenizer, self.table, self.max_tokens, runtime)
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -85,3 +69,24 @@ class StaticEncoder:
         from tokenizers import Tokenizer
 
         return Tokenizer.from_str(self.tokenizer_json[0])
+
+
+def sum_tokens(
+    texts: Sequence[str], tokenizer: Any, table: QuantisedVectors, max_tokens: int, runtime: Runtime
+) -> Floats:
+    """Return (texts, dimensions) vectors of length 1. A token counts by the root of its frequency."""
+
+    def encode(rows: range) -> Floats:
+        counts = _count_tokens(texts[rows.start : rows.stop], tokenizer, max_tokens, len(table.codes))
+        return l2_normalise(table.weighted_sums(counts._replace(values=np.sqrt(counts.values))))
+
+    return np.concatenate(runtime.map(encode, runtime.chunks(len(texts), _TEXTS_PER_JOB)))
+
+
+def _count_tokens(texts: Sequence[str], tokenizer: Any, max_tokens: int, n_tokens: int) -> Csr:
+    trimmed = [trim_for_tokenizer(text, max_tokens) for text in texts]
+    encodings = tokenizer.encode_batch_fast(trimmed, add_special_tokens=False)
+    sequences = [encoding.ids[:max_tokens] for encoding in encodings]
+    rows = np.arange(len(texts)).repeat(np.fromiter(map(len, sequences), np.int64))
+    token_ids = np.array([token_id for sequence in sequences for token_id in sequence], np.int64)
+    return Csr.from_pairs(rows, token_ids, len(texts), n_tokens)

@@ -1,5 +1,6 @@
 """The "dense" view: a text encoder's vectors for posts and tags. A method never calls an encoder itself."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
@@ -87,6 +88,7 @@ class DenseFeatures:
         finetuned_on: (posts,). Whether the encoder was trained on a post, which then cannot be held out.
         tags: (tags, dimensions). The tags' vectors, which only a training set has.
         background: (posts, dimensions). The vectors of some untagged posts, which only a training set has.
+        sum_tokens: `OnnxEncoder.sum_tokens`, if the encoder has that form and a table.
     """
 
     encoder: TextEncoder
@@ -95,6 +97,7 @@ class DenseFeatures:
     finetuned_on: Mask
     tags: Floats | None = None
     background: Floats | None = None
+    sum_tokens: Callable[[list[str], Runtime], Floats] | None = None
 
     @classmethod
     def encode(cls, encoder: TextEncoder, posts: Posts, runtime: Runtime) -> Self:
@@ -138,6 +141,7 @@ class EncoderView(View):
         static: The encoder, if it is static.
         extends_tfidf: True if the vectors are appended to the TF-IDF columns.
         onnx: The encoder in 8 bits, which is the usual form.
+        chosen: The encoder's name, if `--encoder auto` chose it.
     """
 
     provides = (DENSE,)
@@ -149,6 +153,7 @@ class EncoderView(View):
     static: Annotated[StaticEncoder | None, Stored("static")] = None
     extends_tfidf: Annotated[bool | None, Stored("joined")] = None
     onnx: Annotated[OnnxEncoder | None, Stored("onnx")] = None
+    chosen: Annotated[Strings | None, Stored("chosen")] = None
 
     @classmethod
     def fit(
@@ -157,8 +162,7 @@ class EncoderView(View):
         if not spec.encoder:
             return None
         view, finetuned_on = _fit_encoder(dataset, spec.encoder, runtime)
-        encoder = view.select(runtime.device)
-        dense = DenseFeatures.encode(encoder, dataset.posts, runtime)
+        encoder, dense = view.select(runtime.device), view._encode(dataset.posts, runtime)
         if DENSE not in spec.names:
             return replace(view, extends_tfidf=True), {
                 TFIDF: append_vectors(dataset.views[TFIDF], dense.posts)
@@ -171,7 +175,7 @@ class EncoderView(View):
         }
 
     def transform(self, posts: Posts, earlier: ViewFeatures, runtime: Runtime) -> ViewFeatures:
-        dense = DenseFeatures.encode(self.select(runtime.device), posts, runtime)
+        dense = self._encode(posts, runtime)
         return {TFIDF: append_vectors(earlier[TFIDF], dense.posts)} if self.extends_tfidf else {DENSE: dense}
 
     def warm_up(self, runtime: Runtime) -> None:
@@ -187,6 +191,10 @@ class EncoderView(View):
     @classmethod
     def is_stored_in(cls, arrays: Arrays) -> bool:
         return any(f"{form}.tokens" in arrays for form in ("onnx", "pretrained", "static"))
+
+    def _encode(self, posts: Posts, runtime: Runtime) -> DenseFeatures:
+        dense = DenseFeatures.encode(self.select(runtime.device), posts, runtime)
+        return replace(dense, sum_tokens=self.onnx.sum_tokens) if self.onnx and self.onnx.table else dense
 
 
 def append_vectors(tfidf: Csr, vectors: Floats) -> Csr:
@@ -215,15 +223,15 @@ def _fit_encoder(dataset: Dataset, spec: EncoderSpec, runtime: Runtime) -> tuple
         # Imported here, because it brings in the library that writes ONNX.
         from tagwright.features.encoders.opening import OpenedEncoder
 
-        name = spec.name
+        name, chosen = spec.name, None
         if name == AUTO_ENCODER:
             name = choose_encoder(texts + post_texts(dataset.background), tag_texts(dataset.vocabulary))
+            chosen = Strings.build([name])
         opened = OpenedEncoder(resolve_encoder(name, EXAMPLE_ENCODER), spec.prefix, runtime)
         encoder = opened.load()
     if spec.static:
-        return EncoderView(
-            static=StaticEncoder.distil(encoder, dataset.posts, spec.tokens, runtime)
-        ), finetuned_on
+        static = StaticEncoder.distil(encoder, dataset.posts, spec.tokens, runtime)
+        return EncoderView(static=static, chosen=chosen), finetuned_on
     max_tokens = min(spec.tokens or choose_token_limit(encoder, texts), encoder.max_tokens)
     if spec.finetune:
         # Half of the posts are left out, to show `auto` how far it can trust the vectors of new posts.
@@ -234,7 +242,7 @@ def _fit_encoder(dataset: Dataset, spec: EncoderSpec, runtime: Runtime) -> tuple
 
         posts = dataset.take(np.flatnonzero(finetuned_on))
         opened = replace(opened, tuned=finetune(opened.reference, opened.prefix, posts, max_tokens, runtime))
-    return _make_view(opened, max_tokens), finetuned_on
+    return replace(_make_view(opened, max_tokens), chosen=chosen), finetuned_on
 
 
 def _make_view(opened: "OpenedEncoder", max_tokens: int) -> EncoderView:

@@ -40,6 +40,7 @@ _COVERED_SOURCES = frozenset(
         "self-training",
         "dense-ridge",
         "dense-classifier",
+        "dense-tokens",
         "dense-neighbours",
         "dense-names",
     }

@@ -1,17 +1,20 @@
 """Methods on a text encoder's vectors, which match by meaning where the words differ."""
 
-from dataclasses import dataclass
-from typing import Annotated, Self
+from dataclasses import dataclass, replace
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
 
-from tagwright.arrays import Floats, Stored
+from tagwright.arrays import Floats, Ids, Offsets, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.ranking import Ranking
 from tagwright.core.runtime import Runtime, limit_blas_threads
+from tagwright.features.encoders.base import post_texts, tag_texts
+from tagwright.features.encoders.view import DenseFeatures
 from tagwright.kernels.linalg import dense_matmul, l2_normalise
 from tagwright.kernels.quantised import QuantisedVectors
+from tagwright.kernels.token_vectors import AFFINITY_FEATURES, compare_tag_vectors
 from tagwright.kernels.top_k import Pairs, TopK
 from tagwright.methods.algebra import centre_vectors, matmul
 from tagwright.methods.base import (
@@ -19,6 +22,7 @@ from tagwright.methods.base import (
     Card,
     ExhaustiveMethod,
     Footprint,
+    Need,
     Proposer,
     Role,
     ScoreTables,
@@ -27,8 +31,9 @@ from tagwright.methods.base import (
 from tagwright.methods.proposals import Features, Proposal, rank_features
 from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.neighbours import NeighbourVoting, VotingSettings
+from tagwright.methods.sources.softmax import suits_softmax
 from tagwright.methods.sources.two_tower import train_two_tower
-from tagwright.methods.sources.vector_index import VectorIndex
+from tagwright.methods.sources.vector_index import VectorIndex, limit_blas_for
 from tagwright.methods.sources.whitening import Whitening, fit_whitening, whiten
 from tagwright.methods.trainer.settings import DescentSettings, Dropout
 
@@ -40,6 +45,12 @@ _NAME_WEIGHT = 1.3
 _FAR_BEHIND = np.float32(4)
 _PRIOR_POSTS = 10
 """A mean over a few posts shrinks towards zero, as if there were this many more."""
+_NEIGHBOUR_DIMENSIONS = 256
+_TAG_FACTS = ("name spread", "centre spread", "usual", "cohesion", "name to centre", "log posts")
+_PRIOR_USES = 2
+"""A tag's usual cosine shrinks towards that of all tags, as if it had this many more posts."""
+_NAME_AFFINITY_FEATURES = tuple(f"name {feature}" for feature in AFFINITY_FEATURES)
+_TOKEN_SUMS = "token sums"
 
 
 @dataclass(frozen=True)
@@ -59,20 +70,22 @@ class DenseNeighbours(NeighbourVoting):
 
     settings: VotingSettings
     index: Annotated[VectorIndex, Stored("index")]
+    whitening: Annotated[Whitening | None, Stored("whitening")]
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: VotingSettings, runtime: Runtime) -> Self:
-        index = VectorIndex.build(dataset.views["dense"].posts, runtime)
-        return cls(settings, index=index, **cls.describe_posts(dataset))
+        whitening, posts, _ = fit_whitening(dataset.views["dense"], _NEIGHBOUR_DIMENSIONS)
+        index = VectorIndex.build(posts, runtime)
+        return cls(settings, index=index, whitening=whitening, **cls.describe_posts(dataset))
 
     def find_neighbours(self, queries: Dataset) -> Ranking:
-        vectors = QuantisedVectors.from_floats(queries.views["dense"].posts)
+        vectors = QuantisedVectors.from_floats(whiten(queries.views["dense"].posts, self.whitening))
         return Ranking.from_top_k(self.index.nearest(vectors, self.settings.neighbours))
 
     def vote_weights(self, cosines: Floats) -> Floats:
-        # These cosines lie closer together than those of words, so the power is higher.
+        # These cosines lie closer together than those of words, so the power is higher. Whitening parts them.
         squares: Floats = cosines * cosines
-        return squares * squares * squares
+        return squares * squares * (1 if self.whitening else squares)
 
 
 @dataclass(frozen=True)
@@ -97,23 +110,26 @@ class DenseNames(Proposer):
     centroids: Annotated[QuantisedVectors, Stored("centres")]
     """The centroid of each tag's posts, with its name counted as one more. Only `auto` reads these."""
     whitening: Annotated[Whitening | None, Stored("whitening")]
+    facts: Annotated[Floats | None, Stored("facts")]
+    """(facts, tags): the `_TAG_FACTS`, by which `auto` judges a cosine. `None` if the posts were few."""
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: Settings, runtime: Runtime) -> Self:
         whitening, posts, names = fit_whitening(dataset.views["dense"])
-        centroids = QuantisedVectors.from_floats(
-            l2_normalise(names + matmul(dataset.tags.transpose(), posts, runtime))
-        )
-        return cls(settings, VectorIndex.build(names, runtime), centroids, whitening)
+        sums = matmul(dataset.tags.transpose(), posts, runtime)
+        centroids = QuantisedVectors.from_floats(l2_normalise(names + sums))
+        facts = _describe_tags(posts, names, sums, dataset.tags.column_counts()) if whitening else None
+        return cls(settings, VectorIndex.build(names, runtime), centroids, whitening, facts)
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         vectors = QuantisedVectors.from_floats(whiten(queries.views["dense"].posts, self.whitening))
         ranking = Ranking.from_top_k(self.names.nearest(vectors, k))
+        names, facts = self.names.vectors, self.facts
 
         def features(pairs: Pairs) -> Features:
-            ranks, to_name = rank_features(ranking, pairs), self.names.vectors.dot_pairs(vectors, pairs)
+            ranks, to_name = rank_features(ranking, pairs), names.dot_pairs(vectors, pairs)
             to_centroid = self.centroids.dot_pairs(vectors, pairs)
-            return {
+            result: Features = {
                 "score": to_name.clip(0, 1),
                 "place": ranks["place"],
                 "best": ranks["best"],
@@ -121,8 +137,36 @@ class DenseNames(Proposer):
                 "centre": to_centroid,
                 "behind best centre": pairs.top_k(to_centroid, 1).scores[:, 0][pairs.rows] - to_centroid,
             }
+            if facts is not None:
+                result[_TAG_FACTS] = own = facts.take(pairs.columns, axis=1)
+                name_spread, centre_spread, usual = own[:3]
+                result["name z-score"] = to_name / name_spread
+                result["centre z-score"] = to_centroid / centre_spread
+                result["above usual"] = to_name - usual
+            return result
 
-        return Proposal(ranking.drop(np.equal(ranking.scores, 0)), features)
+        def affinity(given: Ids, weights: Floats, pairs: Pairs) -> Features:
+            table = np.zeros((len(AFFINITY_FEATURES), len(pairs.columns)), np.float32)
+            no_priors = np.zeros(len(names.scales), np.float32)
+            compare_tag_vectors(vectors, names, 1, no_priors, given.copy(), weights.copy(), pairs, table)
+            return {_NAME_AFFINITY_FEATURES: table}
+
+        ranked = ranking.drop(np.equal(ranking.scores, 0))
+        return Proposal(ranked, features, None if facts is None else affinity)
+
+
+def _describe_tags(posts: Floats, names: Floats, sums: Floats, counts: Offsets) -> Floats:
+    """Return the (facts, tags) `_TAG_FACTS`, from whitened vectors and the sums of each tag's posts.
+
+    A spread is that of the cosines with all posts, and "usual" is the mean cosine of a name with its own.
+    """
+    centroids, totals = l2_normalise(names + sums), np.vecdot(names, sums)
+    with limit_blas_threads():
+        covariance = posts.T @ posts / len(posts)
+        spreads = [np.sqrt(np.vecdot(each @ covariance, each).clip(1e-8)) for each in (names, centroids)]
+    usual = (totals + _PRIOR_USES * totals.sum() / max(counts.sum(), 1)) / (counts + _PRIOR_USES)
+    cohesion = np.vecdot(centroids, names + sums) / (counts + 1)
+    return np.array([*spreads, usual, cohesion, np.vecdot(centroids, names), np.log1p(counts)], np.float32)
 
 
 @dataclass(frozen=True)
@@ -168,7 +212,8 @@ class DenseRidge(ExhaustiveMethod):
     def score_tables(self, queries: Dataset) -> ScoreTables:
         posts = queries.views["dense"].posts
         vectors = QuantisedVectors.from_floats(centre_vectors(posts, self.mean_post))
-        cosines, margins = self.names.dot_all(vectors), self.weights.dot_all(vectors)
+        with limit_blas_for(vectors):
+            cosines, margins = self.names.dot_all(vectors), self.weights.dot_all(vectors)
         has_text = posts.any(1, keepdims=True)
         tables = {"score": (margins + self.shares).clip(0, 1) * has_text}
         for name, table in (("name", cosines), ("margin", margins), ("total", margins + self.shares)):
@@ -209,7 +254,7 @@ class DenseClassifier(Proposer):
     Settings = DenseClassifierSettings
     role = Role(n_candidates=30, weight=0.5)
     views = ("dense",)
-    needs = (ENCODER,)
+    needs: ClassVar[tuple[Need, ...]] = (ENCODER,)
 
     settings: DenseClassifierSettings
     centre: Annotated[Floats, Stored("centre")]
@@ -227,13 +272,13 @@ class DenseClassifier(Proposer):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: DenseClassifierSettings, runtime: Runtime) -> Self:
-        whitening, posts, names = fit_whitening(dataset.views["dense"])
+        whitening, posts, names = fit_whitening(cls._training_vectors(dataset, runtime))
         network = train_two_tower(posts, names, dataset.tags, settings.width, settings, runtime)
         logit_scale, tags = float(np.exp(network.log_scale[0])), VectorIndex.build(network.tags, runtime)
         return cls(settings, network.centre, network.hidden, network.output, logit_scale, tags, whitening)
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
-        centred = l2_normalise(whiten(queries.views["dense"].posts, self.whitening) - self.centre)
+        centred = l2_normalise(whiten(self._query_vectors(queries, runtime), self.whitening) - self.centre)
         residual = dense_matmul(np.maximum(dense_matmul(centred, self.hidden), 0), self.output)
         vectors = QuantisedVectors.from_floats(l2_normalise(centred + residual))
         nearest = self.tags.nearest(vectors, max(k, _SOFTMAX_TAGS))
@@ -249,3 +294,52 @@ class DenseClassifier(Proposer):
             return rank_features(ranking, pairs) | exact
 
         return Proposal(ranking, features)
+
+    @classmethod
+    def _training_vectors(cls, dataset: Dataset, runtime: Runtime) -> DenseFeatures:
+        dense: DenseFeatures = dataset.views["dense"]
+        return dense
+
+    def _query_vectors(self, queries: Dataset, runtime: Runtime) -> Floats:
+        posts: Floats = queries.views["dense"].posts
+        return posts
+
+
+_TOKEN_TABLE = Need(
+    "an encoder with a table of token embeddings",
+    lambda dataset: "dense" in dataset.views and dataset.views["dense"].sum_tokens is not None,
+    "give --encoder auto, without the setting static",
+)
+
+
+class DenseTokens(DenseClassifier):
+    """The same network on the sum of a text's token embeddings, which are the encoder's first layer."""
+
+    name = "dense-tokens"
+    summary = "Trains the same network as dense-classifier on the sum of the encoder's token embeddings."
+    card = Card(
+        "Choose it as a source for `auto`, where an encoder has time for only the start of each post. It "
+        "reads 256 tokens, but not their order. `auto` uses it on over 10,000 posts where `softmax` suits.",
+    )
+    role = Role(
+        n_candidates=10, weight=0.0, suits=lambda dataset: not is_small(dataset) and suits_softmax(dataset)
+    )
+    needs = (ENCODER, _TOKEN_TABLE)
+
+    @classmethod
+    def prepare(cls, dataset: Dataset, runtime: Runtime) -> Dataset:
+        return replace(dataset, views={**dataset.views, _TOKEN_SUMS: cls._training_vectors(dataset, runtime)})
+
+    @classmethod
+    def _training_vectors(cls, dataset: Dataset, runtime: Runtime) -> DenseFeatures:
+        prepared: DenseFeatures | None = dataset.views.get(_TOKEN_SUMS)
+        dense = dataset.views["dense"]
+        return prepared or replace(
+            dense,
+            posts=dense.sum_tokens(post_texts(dataset.posts), runtime),
+            tags=dense.sum_tokens(tag_texts(dataset.vocabulary), runtime),
+        )
+
+    def _query_vectors(self, queries: Dataset, runtime: Runtime) -> Floats:
+        posts: Floats = queries.views["dense"].sum_tokens(post_texts(queries.posts), runtime)
+        return posts

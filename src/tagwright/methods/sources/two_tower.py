@@ -1,18 +1,19 @@
 """Training the network of `dense-classifier`: a tower for posts and one for tags, compared by cosine.
 
 The posts' tower is one residual layer, which Adam trains. A tag's vector starts at that of its name, and
-Adagrad moves it, so a step costs nothing for the tags that it does not score. The loss is a softmax over the
-batch's tags and a sample of the others. It all runs in NumPy, on one thread.
+Adagrad moves it, so a step costs nothing for the tags that it does not score. The loss is a softmax for each
+of a post's tags, against those of the batch's tags and of a sample that the post lacks. So a post's own tags
+do not compete. It all runs in NumPy, on one thread.
 """
 
 import math
 
 import numpy as np
 
-from tagwright.arrays import Floats, Ids, Offsets
+from tagwright.arrays import Array, Floats, Ids, Offsets
 from tagwright.core.runtime import Runtime, limit_blas_threads
 from tagwright.errors import SettingsError
-from tagwright.kernels.linalg import l2_normalise, softmax
+from tagwright.kernels.linalg import l2_normalise
 from tagwright.kernels.sparse import Csr
 from tagwright.methods.sources.whitening import shrunk_mean
 from tagwright.methods.trainer.sampling import sample_tags
@@ -21,11 +22,13 @@ from tagwright.methods.trainer.settings import DescentSettings
 _EXAMPLE_BUDGET = 20_000
 _INITIAL_LOGIT_SCALE = 15.0
 _WARMUP_SHARE = 0.05
+_INPUT_DROPOUT = 0.2
 # Multiples of the learning rate.
-_OUTPUT_RATE = 0.05
-_TAG_RATE = 50
+_OUTPUT_RATE = 0.025
+_TAG_RATE = 75
 _TAG_PRIOR_POSTS = 4
 """A tag's first steps are as short as if it had already learnt from this many posts."""
+_TINY = 1e-30
 
 
 class TwoTower:
@@ -58,9 +61,7 @@ class TwoTower:
         own_logits = logits[own]
         logits += corrections
         logits[own] = own_logits
-        d_logits = softmax(logits)
-        d_logits *= truth.lengths().astype(np.float32)[:, None]
-        d_logits[own] -= 1
+        d_logits = _differentiate_loss(logits, *own)
         d_queries, d_tags = scale * (d_logits @ tags), d_logits.T @ (scale * queries)
         d_log_scale = np.vdot(d_queries, queries)[None]
         d_sums = _undo_normalise(d_queries, queries, query_norms)
@@ -91,7 +92,8 @@ def train_two_tower(
             )
             is_kept = random.random((len(rows), n_hidden), np.float32) >= settings.dropout
             kept = is_kept * np.float32(1 / (1 - settings.dropout))
-            *gradients, d_tags = network.gradients(posts[rows], tag_ids, truth, corrections, kept)
+            inputs = posts[rows] * (random.random((len(rows), posts.shape[1]), np.float32) >= _INPUT_DROPOUT)
+            *gradients, d_tags = network.gradients(inputs, tag_ids, truth, corrections, kept)
             for optimiser, gradient in zip(optimisers, gradients, strict=True):
                 optimiser.step(gradient, rate)
             tag_squares[tag_ids] += np.vecdot(d_tags, d_tags)
@@ -122,6 +124,18 @@ class _Adam:
         np.divide(self._means, change, out=change)
         change *= rate * self._relative_rate * factor
         self._values -= change
+
+
+def _differentiate_loss(logits: Floats, rows: Array, columns: Array) -> Floats:
+    """Return the gradient for (posts, tags) logits, of which those at `rows` and `columns` are right."""
+    odds: Floats = np.exp(logits - logits.max(1, keepdims=True))
+    right = odds[rows, columns]
+    odds[rows, columns] = 0
+    wrong = odds.sum(1)[rows]
+    totals = right + wrong + _TINY
+    odds *= np.bincount(rows, 1 / totals, len(odds)).astype(np.float32)[:, None]
+    odds[rows, columns] = -wrong / totals
+    return odds
 
 
 def _make_batches(rows: Offsets, settings: DescentSettings, random: np.random.Generator) -> list[Offsets]:

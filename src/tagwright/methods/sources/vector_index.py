@@ -1,7 +1,7 @@
 """Nearest-neighbour search over dense vectors: exact for small collections, through a graph for large."""
 
 import threading
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -53,7 +53,7 @@ class VectorIndex:
     def nearest(self, queries: QuantisedVectors, k: int) -> TopK:
         """Return the `k` nearest vectors to each query, with their dot products. A zero query finds none."""
         if self.graph is None or k > len(self.vectors.codes) // 10:
-            with limit_blas_threads() if len(queries.codes) >= MIN_QUERIES_FOR_BLAS else nullcontext():
+            with limit_blas_for(queries):
                 return self.vectors.nearest(queries, k)
         pairs = Pairs.distinct(self._search_graph(queries, k))
         return pairs.top_k(self.vectors.dot_pairs(queries, pairs), k)
@@ -73,6 +73,11 @@ class VectorIndex:
         graph = _create_graph(self.vectors.codes.shape[1])
         graph.view(self.graph)
         return graph
+
+
+def limit_blas_for(queries: QuantisedVectors) -> AbstractContextManager[None]:
+    """Keep BLAS to one thread if these queries will use it, since batches already run side by side."""
+    return limit_blas_threads() if len(queries.codes) >= MIN_QUERIES_FOR_BLAS else nullcontext()
 
 
 def _create_graph(n_dimensions: int) -> Any:

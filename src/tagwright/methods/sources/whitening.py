@@ -30,17 +30,22 @@ class Whitening(NamedTuple):
     matrix: Annotated[Floats, Stored("matrix")]
 
 
-def fit_whitening(dense: DenseFeatures) -> tuple[Whitening | None, Floats, Floats]:
-    """Return a whitening, if there are enough posts, with the vectors of the posts and the tags after it."""
+def fit_whitening(dense: DenseFeatures, width: int | None = None) -> tuple[Whitening | None, Floats, Floats]:
+    """Return a whitening, if there are enough posts, with the vectors of the posts and the tags after it.
+
+    With a `width`, it keeps only that many directions, those in which the posts vary most.
+    """
     rows, names = np.flatnonzero(dense.posts.any(1)), dense.tag_vectors()
     if len(rows) < _MIN_POSTS:
         return None, dense.posts, names
     sample = dense.posts[rows[:: len(rows) // _SAMPLE_POSTS + 1]]
-    centre, posts = shrunk_mean(sample), np.zeros_like(dense.posts)
+    centre = shrunk_mean(sample)
     sample -= centre
     with limit_blas_threads():
         variances, axes = np.linalg.eigh(sample.T @ sample)
-        matrix = (axes * (variances / variances.mean() + _ADDED_VARIANCE) ** _POWER) @ axes.T
+        scaled = axes * (variances / variances.mean() + _ADDED_VARIANCE) ** _POWER
+        matrix = scaled[:, -width:].copy() if width else scaled @ axes.T
+        posts = np.zeros((len(dense.posts), matrix.shape[1]), np.float32)
         for block in np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1):
             posts[block] = l2_normalise((dense.posts[block] - centre) @ matrix)
         return Whitening(centre, matrix), posts, l2_normalise((names - shrunk_mean(names)) @ matrix)
