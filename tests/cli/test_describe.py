@@ -2,12 +2,28 @@ import pytest
 
 from tagwright.cli.describe import format_accuracy
 from tagwright.methods.registry import method_names
+from tests.encoders import tiny_encoder
 
 
 def test_info_gives_the_method_and_the_counts(cli, cooking_model):
     about = cli("info", cooking_model, "--json").json()
     assert (about["method"], about["posts"], about["seed"]) == ("label-tree", 80, 0)
     assert ["tags", str(about["tags"])] in map(str.split, cli("info", cooking_model).out.splitlines())
+
+
+def test_info_leaves_out_empty_and_unused_settings(cli, cooking_model):
+    text = cli("info", cooking_model).out
+    assert "denoise=false" in text
+    assert not any(words in text for words in ("= ", "=null", "speech_model", "encoder"))
+
+
+def test_info_names_the_encoder_that_was_chosen(cli, examples, tmp_path, monkeypatch):
+    monkeypatch.setattr("tagwright.features.encoders.view.choose_encoder", lambda *texts: str(tiny_encoder()))
+    options = "--method", "dense-names", "--encoder", "auto", "--set", "encoder_tokens=16"
+    cli("train", examples / "cooking.jsonl", *options, "-o", model := tmp_path / "a.model")
+    assert f"{tiny_encoder()}, on the first 16 tokens" in cli("info", model).out
+    about = cli("info", model, "--json").json()
+    assert (about["encoder"], about["settings"]["encoder"]) == (str(tiny_encoder()), "auto")
 
 
 def test_methods_describes_every_setting(cli):

@@ -17,26 +17,39 @@ if TYPE_CHECKING:
 def info(model: options.ModelPath, as_json: options.Json = False) -> None:
     """Check a model file for damage, and describe it.
 
-    It prints the method and its settings, the numbers of posts and tags, the accuracy to expect, and how
-    much feedback has arrived since training.
+    It prints the method and its settings, any encoder, the numbers of posts and tags, the accuracy to
+    expect, and how much feedback has arrived since training.
 
     \b
       tagwright info site.model
     """
+    from tagwright.core.posts import RECORDING_FIELDS
+    from tagwright.features.encoders.view import EncoderView
+    from tagwright.features.speech.view import DEFAULT_SPEECH_MODEL
     from tagwright.methods.settings import ENCODER_SETTINGS, format_setting
 
-    facts = tagwright.load(model).info()
+    tagger = tagwright.load(model)
+    facts, views = tagger.info(), tagger.model.views
+    if view := views.get(EncoderView):
+        facts["encoder"] = view.chosen[0] if view.chosen else facts["settings"]["encoder"]
     if as_json:
         print_json([facts])
         return
     settings, held_out, n_rows = facts.pop("settings"), facts.pop("held_out"), facts["feedback"]
     sources = settings.pop("sources", {})
-    if not settings["encoder"]:
-        settings = {key: value for key, value in settings.items() if key not in ENCODER_SETTINGS}
+    unused: tuple[str, ...] = () if settings["encoder"] else ENCODER_SETTINGS
+    if settings["speech_model"] == DEFAULT_SPEECH_MODEL and {*views.media_fields()}.isdisjoint(
+        RECORDING_FIELDS
+    ):
+        unused += ("speech_model",)
+    settings = {key: value for key, value in settings.items() if key not in unused}
+    if view:
+        facts["encoder"] += f", on the first {view.select('cpu').max_tokens} tokens"
     facts["accuracy"] = format_accuracy(held_out) if held_out else "unknown, since no posts were held out"
     facts["feedback"] = "unknown" if n_rows is None else f"{format_count(n_rows, 'row')} since training"
     for name, values in {"settings": settings, **sources}.items():
-        facts[name] = " ".join(format_setting(key, value) for key, value in values.items())
+        given = (format_setting(key, value) for key, value in values.items() if value not in (None, "", []))
+        facts[name] = " ".join(given)
     print_lines(format_table([[key, str(value)] for key, value in facts.items()]))
 
 
