@@ -32,9 +32,7 @@ from tagwright.methods.proposals import map_batches
 _N_HELD_OUT, _HELD_OUT_SHARE = 20_000, 0.8
 """Of many posts, the last fold would add little but its time."""
 _N_WITH_KNOWN_TAGS = 6000
-_VALIDATION_SHARE = 0.15
-_ENOUGH_HELD_OUT = 10_000
-"""Beyond this many held-out posts, neither those for validation nor those for `_degrade_further` grow."""
+_VALIDATION_SHARE, _MAX_VALIDATION_POSTS = 0.15, 1500
 
 # The shares of the held-out posts that are used again in each degraded form.
 _DROP_FIELDS_SHARE = 0.15
@@ -111,20 +109,21 @@ def collect_ranker_data(dataset: Dataset, fit_sources: FitSources, runtime: Runt
     data, is_tagged = RankerData(dataset), dataset.tags.lengths() > 0
     folds = [fold for fold in _plan_folds(dataset, runtime) if is_tagged[fold.train].any()]
     n_held_out = max(sum(len(fold.held_out) for fold in folds), 1)
-    known_share, share = _N_WITH_KNOWN_TAGS / n_held_out, min(_ENOUGH_HELD_OUT / n_held_out, 1)
+    known_share = _N_WITH_KNOWN_TAGS / n_held_out
+    validation_share = min(_VALIDATION_SHARE, _MAX_VALIDATION_POSTS / n_held_out)
 
     with runtime.progress("Trying the sources on held-out posts", len(folds)) as advance:
         for number, fold in enumerate(folds):
             fold_runtime = runtime.quiet().spawn(number)
             model, random = FoldModel.fit(dataset, fold, fit_sources, fold_runtime), fold_runtime.random()
-            train, validation, duplicates = _split_held_out(fold.held_out, groups, share, random)
+            train, validation, duplicates = _split_held_out(fold.held_out, groups, validation_share, random)
             for split, rows in ((data.train, train), (data.validation, validation)):
                 posts = without_known_tags(dataset.take(rows))
                 split.rows.append(rows)
                 split.intact += model.retrieve([posts])
                 split.degraded += model.retrieve(degrade(posts, random))
                 if not is_small(dataset):
-                    split.degraded += model.retrieve(_degrade_further(posts, share, random))
+                    split.degraded += model.retrieve(_degrade_further(posts, random))
                 split.with_known_tags += model.retrieve(add_known_tags(posts, known_share, random))
             data.duplicates.rows.append(duplicates)
             data.duplicates.intact += model.retrieve([without_known_tags(dataset.take(duplicates))])
@@ -188,13 +187,10 @@ def _plan_folds(dataset: Dataset, runtime: Runtime) -> list[Fold]:
 
 
 def _split_held_out(
-    rows: Offsets, groups: Offsets, share: float, random: np.random.Generator
+    rows: Offsets, groups: Offsets, validation_share: float, random: np.random.Generator
 ) -> tuple[Offsets, Offsets, Offsets]:
-    """Split held-out rows into train, validation and duplicates.
-
-    `groups` has an entry for every post. Validation gets `share` of its usual number of rows.
-    """
-    in_validation = random.permutation(len(rows)) < share * _VALIDATION_SHARE * len(rows)
+    """Split held-out rows into train, validation and duplicates. `groups` has an entry for every post."""
+    in_validation = random.permutation(len(rows)) < validation_share * len(rows)
     in_validation = in_validation[first_occurrence(groups[rows] + 1)]  # Duplicates stay on one side.
     train, validation = rows[~in_validation], first_of_groups(groups, rows[in_validation])
     return train, validation, np.setdiff1d(rows, np.append(train, validation))
@@ -226,13 +222,13 @@ def add_known_tags(dataset: Dataset, share: float, random: np.random.Generator) 
     return copies
 
 
-def _degrade_further(dataset: Dataset, share: float, random: np.random.Generator) -> list[Dataset]:
+def _degrade_further(dataset: Dataset, random: np.random.Generator) -> list[Dataset]:
     """Return more posts with gibberish or with no words. Unlike trees, a network needs many to rank those."""
     if not dataset.posts.has_text():
         return []
-    copies = [_replace_with_gibberish(_sample(dataset, share * _FURTHER_GIBBERISH_SHARE, random), random)]
+    copies = [_replace_with_gibberish(_sample(dataset, _FURTHER_GIBBERISH_SHARE, random), random)]
     if any(map(dataset.posts.has, FIELDS)):
-        sample = _sample(dataset, share * _DROP_TEXT_SHARE, random)
+        sample = _sample(dataset, _DROP_TEXT_SHARE, random)
         wordless = replace(sample, posts=sample.posts.without("title", "text"))
         copies += wordless, _drop_fields(_sample(wordless, 0.5, random), random)
         if dataset.posts.has("time"):

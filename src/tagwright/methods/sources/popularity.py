@@ -24,7 +24,6 @@ from tagwright.kernels.top_k import Pairs
 from tagwright.methods.algebra import group_sums, sort_indices
 from tagwright.methods.base import Card, Proposer, Role, any_field, is_small
 from tagwright.methods.fields import find_hashes, index_field
-from tagwright.methods.folds import has_enough_dates
 from tagwright.methods.proposals import (
     MAX_KNOWN_TAGS,
     MISSING,
@@ -134,6 +133,8 @@ class Periods:
     @classmethod
     def fit(cls, dataset: Dataset, counts: Floats) -> Self | None:
         """Return `None` if the posts are few, or if the newest are held out, which lie in no period."""
+        from tagwright.methods.folds import has_enough_dates  # A suggestion does not need that module.
+
         times = dataset.posts.times()
         dated = np.sort(times[~np.isnan(times)])
         if is_small(dataset) or not len(dated) or has_enough_dates(times):
