@@ -13,7 +13,7 @@ from tagwright.kernels.mlp import ScoringNetwork, compress_features
 from tagwright.methods.auto.ranker_data import Examples
 
 _BATCH_SIZE = 512
-_RATE, _WEIGHT_DECAY, _WARM_UP_STEPS = 7e-3, 0.1, 50
+_RATE, _WARM_UP_STEPS = 7e-3, 50
 _MOMENTUM, _SQUARE_MOMENTUM = 0.9, 0.99
 _MIN_STEPS, _MAX_STEPS = 500, 6000
 _EXAMPLES_FOR_SCALES = 20_000
@@ -24,6 +24,7 @@ class NetworkSize(NamedTuple):
     n_hidden: int
     """A multiple of 32."""
     n_epochs: int
+    weight_decay: float = 0.1
     n_members: int = 1
     """How many such networks are trained apart. Their mean is one network with all their hidden units."""
 
@@ -93,7 +94,7 @@ def _descend(
         momenta += (1 - _MOMENTUM) * (gradients - momenta)
         squares += (1 - _SQUARE_MOMENTUM) * (gradients * gradients - squares)
         spread = np.sqrt(squares / (1 - _SQUARE_MOMENTUM**step)) + 1e-8
-        parameters -= rate * (momenta / spread + _WEIGHT_DECAY * parameters)
+        parameters -= rate * (momenta / spread + size.weight_decay * parameters)
     return hidden, outputs, bias
 
 

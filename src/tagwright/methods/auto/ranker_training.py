@@ -50,6 +50,11 @@ _NETWORK_STAGES = (
     _StagePlan(RowFilter(-6.0, for_known_tags=True), NetworkSize(32, 6)),
 )
 _STAGES_FOR_FEW_CANDIDATES = (_StagePlan(ALL_ROWS, NetworkSize(128, 12)), _NETWORK_STAGES[2])
+_STAGES_FOR_FEW_WITH_ENCODER = (
+    _StagePlan(ALL_ROWS, NetworkSize(128, 10, 0.3, n_members=2)),
+    _NETWORK_STAGES[2],
+)
+"""An encoder's many features make a network overfit sooner, and its time dwarfs that of a second one."""
 _FULL_SAMPLING_PROBABILITY = 0.04
 """A wrong candidate with a lower probability is sampled in proportion to it, and weighted up to match.
 
@@ -81,7 +86,8 @@ def fit_ranker(data: RankerData, pretrained: tuple[Stage, ...], runtime: Runtime
     noise. So the pretrained ones must gain more than a standard error, and the model's own must not lose.
     """
     ranker = _calibrate(data.train.intact, len(data.dataset))
-    networks = _STAGES_FOR_FEW_CANDIDATES if needs_few_candidates(data.dataset) else _NETWORK_STAGES
+    for_few = _STAGES_FOR_FEW_WITH_ENCODER if "dense" in data.dataset.views else _STAGES_FOR_FEW_CANDIDATES
+    networks = for_few if needs_few_candidates(data.dataset) else _NETWORK_STAGES
     # Where many users tag the same items, the evidence is counts and ages, which trees read better.
     needs_trees = is_small(data.dataset) or has_shared_items(data.dataset.posts)
     for number, plan in enumerate(_FOREST_STAGES if needs_trees else networks):
