@@ -127,6 +127,16 @@ def test_a_lone_text_uses_threads_for_the_same_bits_and_a_fork_inherits_none():
     assert not _threaded_sessions
 
 
+def test_threads_that_had_to_wait_are_left_out_for_a_while(monkeypatch):
+    encoder = fit_dense(POSTS, tiny_encoder()).encoder
+    monkeypatch.setattr("time.thread_time", lambda: 0.0)
+    used = []
+    for _ in range(20):
+        encoder.encode_posts(POSTS.take([0]), Runtime(2))
+        used.append(_threaded_sessions.pop(encoder.load(), None) is not None)
+    assert np.flatnonzero(used).tolist() == [0, 17]
+
+
 def test_token_sums_read_on_where_the_encoder_stops():
     posts = posts_of(*({"text": "loaf " * 10 + tag, "tags": (tag,)} for tag in ("espresso", "knife")))
     for method, tells_apart in ("dense-classifier", False), ("dense-tokens", True):

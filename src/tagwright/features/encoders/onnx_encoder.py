@@ -5,6 +5,7 @@ vector depends on its batch. Threads share out the texts of a batch, and the pro
 """
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,6 +33,8 @@ TABLE_INPUTS = ("token_codes", "token_scales")
 
 _TEXTS_PER_JOB = 16
 _THREADS_FOR_ONE_TEXT = 2
+_MAX_WAITING_SHARE, _TEXTS_AFTER_WAITING = 0.3, 16
+"""Threads that have to wait for a core take twice as long as one, so then some texts go without them."""
 _MAX_SUMMED_TOKENS = 256
 _FATAL_ONLY = 4
 _MIN_VERSION = (1, 32)
@@ -103,6 +106,7 @@ class OnnxSession(SequenceEncoder):
         table = () if encoder.table is None else (encoder.table.codes, encoder.table.scales[:, None])
         self._table = dict(zip(TABLE_INPUTS, table, strict=False))
         self._session = open_session(encoder.graph.tobytes())
+        self._n_unthreaded = 0
         self._input_names = [each.name for each in self._session.get_inputs()]
         self.dimensions = self._encode_batch(self.tokenise(["a"], "", self.max_tokens), "").shape[1]
 
@@ -124,12 +128,21 @@ class OnnxSession(SequenceEncoder):
         return np.array([self._run(self._session, token_ids, prompt) for token_ids in sequences])
 
     def _encode_alone(self, token_ids: Ids, prompt: str, threads: int) -> Array:
+        self._n_unthreaded -= 1
         # The bits are known to stay the same only for the graphs of `build_bert`, which have no mask.
-        if threads < _THREADS_FOR_ONE_TEXT or "attention_mask" in self._input_names:
+        if (
+            threads < _THREADS_FOR_ONE_TEXT
+            or self._n_unthreaded >= 0
+            or "attention_mask" in self._input_names
+        ):
             return self._run(self._session, token_ids, prompt)
         if not (session := _threaded_sessions.get(self)):
             session = _threaded_sessions[self] = open_session(self._graph.tobytes(), _THREADS_FOR_ONE_TEXT)
-        return self._run(session, token_ids, prompt)
+        clock, working = time.perf_counter(), time.thread_time()
+        vector = self._run(session, token_ids, prompt)
+        if time.thread_time() - working < (1 - _MAX_WAITING_SHARE) * (time.perf_counter() - clock):
+            self._n_unthreaded = _TEXTS_AFTER_WAITING
+        return vector
 
     def _run(self, session: Any, token_ids: Ids, prompt: str) -> Floats:
         n_skipped = self.count_prompt_tokens(prompt) if self._pooling.skips_prompt else 0
