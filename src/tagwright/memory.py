@@ -5,9 +5,11 @@ media, the weights of a large tree, and any one array that needs too much of the
 under `TMPDIR` and have no name, so they vanish with the process. Spilling never changes a result.
 """
 
+import ctypes
 import math
 import mmap
 import os
+import platform
 import threading
 import weakref
 from collections.abc import Iterator
@@ -24,6 +26,8 @@ _CGROUP_LIMIT_FILE = Path("/sys/fs/cgroup/memory.max")
 _MAX_SHARE_OF_FREE = 0.1
 """How much of the free memory one array may take. A matrix is two, and training holds several matrices."""
 _SPILL_BUFFER_BYTES = 1 << 23
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_MAX_KEPT_BYTES = 1 << 19
 
 
 def free_memory() -> int:
@@ -62,6 +66,17 @@ def release_pages(*arrays: Any) -> None:
             owner = base
         if isinstance(owner, _TemporaryMap) and hasattr(mmap, "MADV_DONTNEED"):
             owner.madvise(mmap.MADV_DONTNEED)
+
+
+def stop_keeping_freed_arrays() -> None:
+    """Have glibc hand back an array's memory once it is freed, for the rest of this process.
+
+    It otherwise keeps arrays of up to 32 MB for reuse, which is a little quicker. Dask does the same for its
+    workers. With any other C library, this does nothing.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(option, _MAX_KEPT_BYTES)
 
 
 class SpillFile:

@@ -26,7 +26,7 @@ Result_co = TypeVar("Result_co", covariant=True)
 
 MIN_RUN_SECONDS = 20.0
 """A shorter run is not worth resuming, and writes nothing."""
-_MAX_HELD_BYTES, _MAX_CLIENT_BYTES = 1 << 30, 1 << 25
+_MAX_HELD_BYTES, _MAX_CLIENT_BYTES = 1 << 30, 1 << 22
 """Beyond this, results wait on disk. A cluster's client may well be a small machine."""
 
 

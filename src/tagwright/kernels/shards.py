@@ -17,6 +17,8 @@ _SHARD_ENTRIES = 1 << 25
 """They take 256 MB."""
 _MIN_ENTRIES_PER_COLUMN = 4
 """Several shards need a table with weights for every column, which must not outgrow them by far."""
+_ROWS_AT_ONCE = 1 << 17
+"""Rows are measured a few at a time, to spare the memory of a cluster's client."""
 
 
 class Shape(Protocol):
@@ -40,14 +42,22 @@ def count_shards(matrix: Shape, rows: Any) -> int:
 
 
 def count_entries(matrix: Shape, rows: Any) -> int:
-    return int((matrix.indptr[1:][rows] - matrix.indptr[rows]).sum())
+    runs = (rows[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE))
+    return sum(int(_get_lengths(matrix, run).sum()) for run in runs)
 
 
 def count_group_entries(matrix: Shape, groups: Csr) -> Offsets:
     """Return how many entries the rows of each of the (groups, rows) groups have."""
-    members = groups.indices[groups.indptr[0] : groups.indptr[-1]]
-    before: Offsets = to_offsets(np.diff(matrix.indptr)[members])[groups.indptr - groups.indptr[0]]
-    return np.diff(before)
+    sizes = np.empty(groups.height, np.int64)
+    for run in cut_runs(groups.lengths(), _ROWS_AT_ONCE):
+        starts = groups.indptr[run.start : run.stop + 1]
+        lengths = _get_lengths(matrix, groups.indices[starts[0] : starts[-1]])
+        sizes[run.start : run.stop] = np.diff(to_offsets(lengths)[starts - starts[0]])
+    return sizes
+
+
+def _get_lengths(matrix: Shape, rows: Any) -> Any:
+    return matrix.indptr[1:][rows] - matrix.indptr[rows]
 
 
 def cut_runs(sizes: Any, limit: int) -> list[range]:

@@ -204,7 +204,7 @@ def _plan_jobs(nodes: list[Node], features: Csr, posts_by_tag: Csr) -> list[list
     tasks = [task for number, node in enumerate(nodes) for task in _list_tasks(number, node)]
     counts, sizes = posts_by_tag.lengths(), count_group_entries(features, posts_by_tag)
     n_posts = [min(int(counts[node.tags].sum()), posts_by_tag.width) for node in nodes]
-    n_entries = [features.lengths().sum(), *(sizes[node.tags].sum() for node in nodes[1:])]
+    n_entries = [features.indptr[-1] - features.indptr[0], *(sizes[node.tags].sum() for node in nodes[1:])]
     work_before = to_offsets([(n_posts[task.node] + 1) * len(task.blocks) for task in tasks]).tolist()
     work_per_job = min(work_before[-1] / _MIN_JOBS, _MAX_WORK_PER_JOB)
     jobs: dict[tuple[int, int], list[_Task]] = {}
