@@ -58,7 +58,7 @@ def test_planted_tags_are_doubted_and_counted(noisy, errors):
     assert np.array_equal(tags, noisy.tags.indices)
     wrong = ~are_true(noisy, rows, tags)
     assert roc_auc_score(wrong, scores) > 0.98
-    assert errors.noise_rate == pytest.approx(wrong.mean(), rel=0.5)
+    assert 0.5 < errors.noise_rate / wrong.mean() < 1  # It tends to be low: 0.52 to 0.73 over six seeds.
 
 
 def test_removed_tags_head_the_missing_ones(noisy, errors):
