@@ -15,6 +15,7 @@ from tagwright.methods.auto.ranker_data import Examples
 _BATCH_SIZE = 512
 _RATE, _WARM_UP_STEPS = 7e-3, 50
 _MOMENTUM, _SQUARE_MOMENTUM = 0.9, 0.99
+_MIN_DECAY, _EXAMPLES_AT_FULL_DECAY = 0.1, 130_000
 _MIN_STEPS, _MAX_STEPS = 500, 6000
 _EXAMPLES_FOR_SCALES = 20_000
 _EXAMPLES_AT_ONCE = 2000
@@ -24,7 +25,8 @@ class NetworkSize(NamedTuple):
     n_hidden: int
     """A multiple of 32."""
     n_epochs: int
-    weight_decay: float = 0.1
+    weight_decay: float = _MIN_DECAY
+    """It falls as the examples grow beyond `_EXAMPLES_AT_FULL_DECAY`, since they overfit less."""
     n_members: int = 1
     """How many such networks are trained apart. Their mean is one network with all their hidden units."""
 
@@ -78,6 +80,7 @@ def _descend(
     active, slopes = np.empty((2, _BATCH_SIZE, size.n_hidden), np.float32)
 
     n_steps = min(max(size.n_epochs * len(inputs) // _BATCH_SIZE, _MIN_STEPS), _MAX_STEPS)
+    decay = max(size.weight_decay * min(_EXAMPLES_AT_FULL_DECAY / len(inputs), 1) ** 2, _MIN_DECAY)
     order = np.empty(0, np.int64)
     for step in runtime.track(range(1, n_steps + 1), "Learning to rank", n_steps):
         while len(order) < _BATCH_SIZE:
@@ -94,7 +97,7 @@ def _descend(
         momenta += (1 - _MOMENTUM) * (gradients - momenta)
         squares += (1 - _SQUARE_MOMENTUM) * (gradients * gradients - squares)
         spread = np.sqrt(squares / (1 - _SQUARE_MOMENTUM**step)) + 1e-8
-        parameters -= rate * (momenta / spread + size.weight_decay * parameters)
+        parameters -= rate * (momenta / spread + decay * parameters)
     return hidden, outputs, bias
 
 

@@ -49,7 +49,7 @@ _NETWORK_STAGES = (
     _StagePlan(RowFilter(-6.0), NetworkSize(128, 12, n_members=2)),
     _StagePlan(RowFilter(-6.0, for_known_tags=True), NetworkSize(32, 6)),
 )
-_STAGES_FOR_FEW_CANDIDATES = (_StagePlan(ALL_ROWS, NetworkSize(128, 12)), _NETWORK_STAGES[2])
+_STAGES_FOR_FEW_CANDIDATES = (_StagePlan(ALL_ROWS, NetworkSize(128, 10, 0.4)), _NETWORK_STAGES[2])
 _STAGES_FOR_FEW_WITH_ENCODER = (
     _StagePlan(ALL_ROWS, NetworkSize(128, 10, 0.3, n_members=2)),
     _NETWORK_STAGES[2],
