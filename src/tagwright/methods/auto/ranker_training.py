@@ -51,7 +51,7 @@ _NETWORK_STAGES = (
 )
 _STAGES_FOR_FEW_CANDIDATES = (_StagePlan(ALL_ROWS, NetworkSize(128, 10, 0.4)), _NETWORK_STAGES[2])
 _STAGES_FOR_FEW_WITH_ENCODER = (
-    _StagePlan(ALL_ROWS, NetworkSize(128, 10, 0.3, n_members=2)),
+    _StagePlan(ALL_ROWS, NetworkSize(128, 10, 0.5, n_members=2)),
     _NETWORK_STAGES[2],
 )
 """An encoder's many features make a network overfit sooner, and its time dwarfs that of a second one."""
