@@ -68,7 +68,7 @@ def run(options: Namespace) -> Iterator[str]:
     held = max(job.held for job in jobs)
     features = max(job.size for job in _list_jobs(jobs, runs[1]["stages"], "Training classifiers"))
     yield (
-        f"The most that a job holds at once is {megabytes(_ENTRY_BYTES * held)}, or {held / features:.0%} "
+        f"The most that a job works on at once is {megabytes(_ENTRY_BYTES * held)}, or {held / features:.0%} "
         f"of the features' {megabytes(_ENTRY_BYTES * features)}."
     )
     yield from _estimate(runs[1]["stages"], jobs, _POSTS / options.posts)

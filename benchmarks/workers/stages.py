@@ -8,6 +8,7 @@ import psutil
 
 import tagwright
 from benchmarks.workers.measuring import Figures, peak_memory
+from tagwright.memory import stop_keeping_freed_arrays
 
 BETWEEN_STAGES = "The rest: hashes, vocabulary, phrases, saving"
 
@@ -25,6 +26,8 @@ def train(
     """Train and save. `workers` are a cluster's process ids; with `kill`, the first one dies near the end."""
     stages: list[Figures] = []
     processes = list(map(psutil.Process, workers))
+    if workers:
+        stop_keeping_freed_arrays()  # As `tagwright train --cluster` does.
 
     def read_clocks() -> Figures:
         clocks = {"clock": time.time(), "processor": time.process_time(), "workers": 0.0}

@@ -71,8 +71,8 @@ def release_pages(*arrays: Any) -> None:
 def stop_keeping_freed_arrays() -> None:
     """Have glibc hand back an array's memory once it is freed, for the rest of this process.
 
-    It otherwise keeps arrays of up to 32 MB for reuse, which is a little quicker. Dask does the same for its
-    workers. With any other C library, this does nothing.
+    It otherwise keeps arrays of up to 32 MB for reuse, which can make NumPy several times as fast. So this is
+    for a command that mostly waits, and never for the library. With any other C library, it does nothing.
     """
     if platform.libc_ver()[0] == "glibc":
         for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):

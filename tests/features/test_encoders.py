@@ -15,9 +15,12 @@ from tagwright.features.base import EncoderSpec, ViewSpec
 from tagwright.features.encoders import defaults
 from tagwright.features.encoders.base import EXAMPLE_ENCODER, post_texts, resolve_encoder
 from tagwright.features.encoders.onnx_encoder import OnnxSession, _threaded_sessions
+from tagwright.features.encoders.static import sum_tokens
 from tagwright.features.encoders.view import EncoderView
 from tagwright.features.views import fit_views
+from tagwright.kernels.quantised import QuantisedVectors
 from tagwright.methods.settings import stat_files
+from tagwright.methods.sources.whitening import fit_whitening
 from tagwright.methods.trainer.trainer import ValidationSplit
 from tagwright.training import retrain
 from tests.encoders import tiny_encoder, write_encoder
@@ -120,8 +123,8 @@ def test_an_interrupted_run_resumes_and_says_so_beforehand(cache, encoded, monke
 
 def test_a_lone_text_uses_threads_for_the_same_bits_and_a_fork_inherits_none():
     dense = fit_dense(POSTS, tiny_encoder())
-    alone = dense.encoder.encode_posts(POSTS.take([1]), Runtime(2))
-    assert np.array_equal(alone[0], dense.posts[1])
+    for _ in range(2):
+        assert np.array_equal(dense.encoder.encode_posts(POSTS.take([1]), Runtime(2))[0], dense.posts[1])
     assert dense.encoder.load() in _threaded_sessions
     subprocess.run(["true"], preexec_fn=lambda: None, check=True)  # That makes it fork.
     assert not _threaded_sessions
@@ -134,7 +137,19 @@ def test_threads_that_had_to_wait_are_left_out_for_a_while(monkeypatch):
     for _ in range(20):
         encoder.encode_posts(POSTS.take([0]), Runtime(2))
         used.append(_threaded_sessions.pop(encoder.load(), None) is not None)
-    assert np.flatnonzero(used).tolist() == [0, 17]
+    assert np.flatnonzero(used).tolist() == [1, 18]
+
+
+def test_a_token_beyond_the_table_is_left_out_of_a_sum():
+    encoder = fit_dense(POSTS, tiny_encoder()).encoder
+    short = QuantisedVectors(encoder.table.codes[:1], encoder.table.scales[:1])
+    assert not sum_tokens(["loaf"], encoder.load().tokenizer, short, 8, Runtime(1)).any()
+
+
+def test_a_fold_is_whitened_if_the_whole_set_is(monkeypatch):
+    dense = fit_dense(POSTS, tiny_encoder())
+    monkeypatch.setattr("tagwright.methods.sources.whitening._MIN_POSTS", dense.n_training_posts)
+    assert fit_whitening(dense.take([0, 1]))[0]
 
 
 def test_token_sums_read_on_where_the_encoder_stops():

@@ -9,6 +9,8 @@ _NEIGHBOURS = {
     *("first voter", "nearest voter", "years to first voter", "nearest", "farthest"),
 }
 AFFINITY = {"sum", "most", "lift", "implies", "never with"}
+VECTOR_AFFINITY = {"likeness", "behind best logit", "behind mean logit"}
+"""Those of `token-vectors`. `dense-names` gives them with "name " in front."""
 
 _FEATURES = {
     "neighbours": _NEIGHBOURS,

@@ -97,11 +97,14 @@ def train(
       tagwright train posts.csv -o site.model
       tagwright train posts.csv --from site.model -o site.model
     """
+    from tagwright.memory import stop_keeping_freed_arrays
     from tagwright.training import train_to_file
 
     started = time.perf_counter()
     if method in (None, "auto"):
         _import_lightgbm_alone()
+    elif cluster and not encoder:  # The workers do the work, so this may be a small machine.
+        stop_keeping_freed_arrays()
     read_options = options.parse_read_options(columns, tag_separator, encoding, skip_bad_rows, language)
     tagger = train_to_file(
         data or None,

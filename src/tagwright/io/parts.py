@@ -35,7 +35,7 @@ from tagwright.io.reader import Reader
 from tagwright.io.registry import detect_reader
 from tagwright.io.schema import ReadOptions
 from tagwright.io.tag_cells import holds_triples
-from tagwright.memory import SpillFile, stop_keeping_freed_arrays
+from tagwright.memory import SpillFile
 
 if TYPE_CHECKING:
     from tagwright.core.cluster import Cluster
@@ -93,7 +93,6 @@ def read_in_parts(paths: list[Path], options: ReadOptions, cluster: "Cluster | N
     """
     paths = drop_paired_matrices(paths)
     if cluster and (stamps := _find_shared_files(paths, cluster)):
-        stop_keeping_freed_arrays()  # From here on, this process mostly waits. It may be a small machine.
         paths = [path.absolute() for path in paths]
         results = _read_files(paths, options, partial(_read_on_workers, cluster, options, stamps))
         return _attach_texts(results, cluster)

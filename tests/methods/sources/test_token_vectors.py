@@ -5,6 +5,7 @@ from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import TagEntry
 from tagwright.methods.proposals import all_pairs, split_tables
 from tests.methods.corpus import best_tags, encode, fit, posts_of, tagged
+from tests.methods.ranker_columns import VECTOR_AFFINITY
 
 POSTS = posts_of(
     *[tagged("Brot", "Hefe", text="a loaf that will not rise")] * 20,
@@ -31,6 +32,7 @@ def test_a_candidate_is_compared_with_the_other_tags_but_not_with_itself(model):
     found = split_tables(
         proposal.affinity(np.int32([[names.index("Brot"), -1]]), np.float32([[1, 1]]), pairs)
     )
+    assert set(found) == VECTOR_AFFINITY
     likeness, behind = (
         dict(zip(names, found[name], strict=True)) for name in ("likeness", "behind best logit")
     )

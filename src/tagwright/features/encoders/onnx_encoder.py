@@ -106,7 +106,7 @@ class OnnxSession(SequenceEncoder):
         table = () if encoder.table is None else (encoder.table.codes, encoder.table.scales[:, None])
         self._table = dict(zip(TABLE_INPUTS, table, strict=False))
         self._session = open_session(encoder.graph.tobytes())
-        self._n_unthreaded = 0
+        self._n_unthreaded = 1  # A command for one post would not repay a second session.
         self._input_names = [each.name for each in self._session.get_inputs()]
         self.dimensions = self._encode_batch(self.tokenise(["a"], "", self.max_tokens), "").shape[1]
 

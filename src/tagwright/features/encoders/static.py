@@ -89,4 +89,5 @@ def _count_tokens(texts: Sequence[str], tokenizer: Any, max_tokens: int, n_token
     sequences = [encoding.ids[:max_tokens] for encoding in encodings]
     rows = np.arange(len(texts)).repeat(np.fromiter(map(len, sequences), np.int64))
     token_ids = np.array([token_id for sequence in sequences for token_id in sequence], np.int64)
-    return Csr.from_pairs(rows, token_ids, len(texts), n_tokens)
+    has_row = token_ids < n_tokens  # A tokeniser may have added tokens that the table lacks.
+    return Csr.from_pairs(rows[has_row], token_ids[has_row], len(texts), n_tokens)

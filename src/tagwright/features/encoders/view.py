@@ -88,6 +88,7 @@ class DenseFeatures:
         finetuned_on: (posts,). Whether the encoder was trained on a post, which then cannot be held out.
         tags: (tags, dimensions). The tags' vectors, which only a training set has.
         background: (posts, dimensions). The vectors of some untagged posts, which only a training set has.
+        n_training_posts: How many posts with text the training set has. A fold of it keeps this number.
         sum_tokens: `OnnxEncoder.sum_tokens`, if the encoder has that form and a table.
     """
 
@@ -97,6 +98,7 @@ class DenseFeatures:
     finetuned_on: Mask
     tags: Floats | None = None
     background: Floats | None = None
+    n_training_posts: int = 0
     sum_tokens: Callable[[list[str], Runtime], Floats] | None = None
 
     @classmethod
@@ -170,16 +172,16 @@ class EncoderView(View):
         tag_vectors = encoder.encode_tags(tag_texts(dataset.vocabulary), runtime)
         untagged = dataset.background.sample(max(_POSTS_FOR_MEANS - len(dataset), 0), runtime.random(1))
         background = encoder.encode_posts(untagged, runtime) if len(untagged) else None
-        return view, {
-            DENSE: replace(dense, finetuned_on=finetuned_on, tags=tag_vectors, background=background)
-        }
+        dense = replace(dense, finetuned_on=finetuned_on, tags=tag_vectors, background=background)
+        return view, {DENSE: replace(dense, n_training_posts=int(dense.posts.any(1).sum()))}
 
     def transform(self, posts: Posts, earlier: ViewFeatures, runtime: Runtime) -> ViewFeatures:
         dense = self._encode(posts, runtime)
         return {TFIDF: append_vectors(earlier[TFIDF], dense.posts)} if self.extends_tfidf else {DENSE: dense}
 
     def warm_up(self, runtime: Runtime) -> None:
-        self.select(runtime.device).encode_tags(["a"], runtime)
+        for _ in range(2):  # The second text starts any threads.
+            self.select(runtime.device).encode_tags(["a"], runtime)
 
     def select(self, device: str) -> TextEncoder:
         """Return the form of the encoder that is fastest on a device."""

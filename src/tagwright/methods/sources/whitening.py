@@ -36,7 +36,8 @@ def fit_whitening(dense: DenseFeatures, width: int | None = None) -> tuple[White
     With a `width`, it keeps only that many directions, those in which the posts vary most.
     """
     rows, names = np.flatnonzero(dense.posts.any(1)), dense.tag_vectors()
-    if len(rows) < _MIN_POSTS:
+    # A fold must be treated as the whole set is, or the ranker would learn from other cosines than it gets.
+    if dense.n_training_posts < _MIN_POSTS or len(rows) < 2:
         return None, dense.posts, names
     sample = dense.posts[rows[:: len(rows) // _SAMPLE_POSTS + 1]]
     centre = shrunk_mean(sample)
