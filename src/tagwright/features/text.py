@@ -10,7 +10,7 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import accumulate
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -231,6 +231,11 @@ def text_chunks(posts: Posts) -> Iterator[list[str]]:
 
 def split_texts(texts: Iterable[str], folding: Folding = Folding.VARIANTS) -> Words:
     """Split texts into words. This takes 30 bytes a character, so give it a large corpus in chunks."""
+    given = tuple(texts)
+    return (_split_one_post if len(given) == 2 else _split_texts)(given, folding)
+
+
+def _split_texts(texts: tuple[str, ...], folding: Folding) -> Words:
     normal, table = list(map(normalise, texts)), _character_tables[folding]
     indptr = np.array([0, *accumulate(map(len, normal))], np.int64)
     codes = np.frombuffer("".join(normal).encode("utf-32-le", "surrogatepass"), np.uint32)
@@ -239,6 +244,10 @@ def split_texts(texts: Iterable[str], folding: Folding = Folding.VARIANTS) -> Wo
             folded = fold_character(chr(code), folding)
             table[code] = pack_character(classify_character(folded[0]) if folded else INVISIBLE, folded)
     return words
+
+
+# A view and then some sources split the same query's title and text. None of them changes the words.
+_split_one_post = lru_cache(maxsize=1)(_split_texts)
 
 
 def normalise(text: str) -> str:

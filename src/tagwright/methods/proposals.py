@@ -6,6 +6,7 @@ flat, one for each (query, tag) pair of a `Pairs`, so that nothing allocates que
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -54,9 +55,19 @@ class Proposal(NamedTuple):
     """Compares pairs with other tags of their queries, such as the likeliest ones or the known ones."""
 
     @classmethod
+    def without_tags(cls, queries: Dataset, features: Callable[[Pairs], Features]) -> Self:
+        """Offer features for other sources' candidates, and skip the search for one's own."""
+        return cls(_rank_nothing(len(queries)), features)
+
+    @classmethod
     def from_ranking(cls, ranking: Ranking) -> Self:
         """Offer just the features that any ranking gives."""
         return cls(ranking, lambda pairs: {RANK_FEATURES: pairs.find_ranks(ranking.tags, ranking.scores)})
+
+
+@lru_cache(maxsize=BATCH_SIZE)
+def _rank_nothing(n_queries: int) -> Ranking:
+    return Ranking.empty(n_queries, 0)
 
 
 class Neighbour(NamedTuple):

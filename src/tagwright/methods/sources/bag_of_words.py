@@ -109,7 +109,7 @@ class Triggers(Proposer):
             return {RULE_FEATURES: rule_features(self.rules, self.support, terms, pairs)}
 
         if not k:
-            return Proposal(Ranking.empty(len(queries), 0), features)
+            return Proposal.without_tags(queries, features)
         # A tag's score is the Euclidean norm of its rules' confidences, each times its term's weight.
         squares = Csr(terms.indptr, terms.indices, terms.values * terms.values, terms.width)
         best = Ranking.from_top_k(search_index(self.rules, squares, _UNLIMITED_BUDGET, k))

@@ -23,7 +23,7 @@ from tagwright.methods.algebra import take_columns
 from tagwright.methods.base import AUDIO, PICTURES, Card, ExhaustiveMethod, Footprint, Role, ScoreTables
 from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.neighbours import NeighbourVoting, VotingSettings
-from tagwright.methods.sources.vector_index import VectorIndex
+from tagwright.methods.sources.vector_index import VectorIndex, limit_blas_for
 
 _POSTS_PER_BLOCK = 2048
 _JITTER = 1e-4
@@ -265,5 +265,6 @@ def _solve_kernel_ridge(
 
 def _gaussian_kernel(rows: QuantisedVectors, columns: QuantisedVectors, sharpness: float) -> Floats:
     # For unit vectors, half the squared distance is 1 minus the cosine.
-    kernel: Floats = np.exp(sharpness * (columns.dot_all(rows) - 1))
+    with limit_blas_for(rows):
+        kernel: Floats = np.exp(sharpness * (columns.dot_all(rows) - 1))
     return kernel

@@ -212,7 +212,7 @@ class NameMatch(Proposer):
             return {NAME_FEATURES: self.index.match(grams, pairs, self._facts)}
 
         if not k:
-            return Proposal(Ranking.empty(len(queries), 0), features)
+            return Proposal.without_tags(queries, features)
         shortlist = self.index.search(grams, max(k, self.settings.shortlist))
         scores = self.index.match(grams, shortlist, self._facts)[_SCORE].copy()
         ranking = Ranking.from_top_k(shortlist.top_k(scores, k))

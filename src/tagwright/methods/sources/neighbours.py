@@ -99,7 +99,7 @@ class NeighbourVoting(Proposer):
             return result
 
         if not k:
-            return Proposal(Ranking.empty(len(queries), 0), features)
+            return Proposal.without_tags(queries, features)
         shares = normalise_weights(weights, _NO_TAG_WEIGHT)
         return Proposal(Ranking.from_top_k(top_voted(neighbours, shares, self.tags, k)), features)
 

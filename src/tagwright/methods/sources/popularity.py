@@ -191,9 +191,9 @@ class MostPopular(Proposer):
                 found["lift at the time"] = self.periods.look_up(queries.posts.times(), pairs)
             return found
 
-        return Proposal(
-            self.popularity.rank(len(queries), k) if k else Ranking.empty(len(queries), 0), features
-        )
+        if not k:
+            return Proposal.without_tags(queries, features)
+        return Proposal(self.popularity.rank(len(queries), k), features)
 
 
 def _measure_trends(dataset: Dataset, counts: Floats) -> Floats | None:

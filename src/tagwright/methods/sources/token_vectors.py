@@ -20,6 +20,7 @@ from tagwright.methods.base import CONTENT, Card, ExhaustiveMethod, Role, ScoreT
 from tagwright.methods.proposals import Features, Proposal
 from tagwright.methods.settings import Between, Settings
 from tagwright.methods.sources.softmax import suits_softmax
+from tagwright.methods.sources.vector_index import limit_blas_for
 from tagwright.methods.token_vectors import TokenSettings, TokenVectors, log_prior
 
 _COSINE_SCALE = 20
@@ -96,7 +97,8 @@ class TokenVectorMatch(ExhaustiveMethod):
         return cls(settings, token_of_term, tokens, QuantisedVectors.from_floats(tags), priors)
 
     def score_tables(self, queries: Dataset) -> ScoreTables:
-        return {"score": _to_scores(_COSINE_SCALE * self.tags.dot_all(self._encode(queries)) + self.priors)}
+        with limit_blas_for(posts := self._encode(queries)):
+            return {"score": _to_scores(_COSINE_SCALE * self.tags.dot_all(posts) + self.priors)}
 
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         ranking = super().propose(queries, k, runtime).ranking if k else Ranking.empty(len(queries), 0)
