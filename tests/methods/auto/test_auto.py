@@ -36,6 +36,8 @@ def hits(model, posts, k=5):
 
 TRAIN, QUERIES = synthetic_posts(1500).without("item"), synthetic_posts(500, seed=1).without("item")
 
+UNUSED = [TagEntry("zymurgy")]
+
 
 @pytest.fixture(scope="module")
 def model():
@@ -48,7 +50,7 @@ def either(request):
     if request.param == "forests":
         return request.getfixturevalue("model")
     with as_if_many_posts():
-        model = fit("auto", synthetic_posts(5000).without("item"), include="token-vectors")
+        model = fit("auto", synthetic_posts(5000).without("item"), entries=UNUSED, include="token-vectors")
     assert model.method.ranker.stages[0].network
     return model
 
@@ -66,6 +68,18 @@ def test_no_kernel_leaves_the_shared_scratch_space_changed(either):
     scratch = borrow_zeros(0, np.uint32)
     assert len(scratch)
     assert not scratch.any()
+
+
+@pytest.mark.parametrize("either", ["networks"], indirect=True)
+def test_a_network_finds_a_listed_tag_that_no_post_has(either):
+    ranking = rank(either, posts_of({"title": "zymurgy", "text": "zymurgy"}))
+    assert either.vocabulary.name(int(ranking.tags[0, 0])) == "zymurgy"
+    assert ranking.scores[0, 0] > 0.01
+
+
+def test_known_tags_alone_bring_up_the_tags_that_go_with_them(either):
+    posts = with_first_tag_known(text_only(QUERIES).without("title", "text"))
+    assert hits(either, posts).any(1).mean() > 0.7
 
 
 def test_gibberish_gets_low_scores(either):
@@ -126,7 +140,7 @@ def test_it_learns_from_a_few_posts_with_no_warning(count, measured, caplog):
 
 
 def test_a_large_k_is_filled_beyond_the_candidates(either):
-    assert np.all(rank(either, QUERIES.take(range(20)), len(either.vocabulary)).tags >= 0)
+    assert np.all(rank(either, QUERIES.take(range(20)), np.count_nonzero(either.tag_counts)).tags >= 0)
 
 
 def test_rare_tags_trades_common_tags_for_rare_ones(model):

@@ -43,7 +43,7 @@ def count_candidates(names, entries=()):
 
 
 def test_with_many_posts_and_few_tags_the_other_sources_only_score_the_trees_candidates():
-    assert count_candidates(["label-tree", "neighbours", "name-match"]) == [36, 0, 0]
+    assert count_candidates(["label-tree", "neighbours", "name-match"]) == [36, 0, 6]
     assert count_candidates(["neighbours", "name-match"]) == [20, 20]
 
 

@@ -1,7 +1,9 @@
 import pytest
 
+from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import TagEntry
-from tests.methods.corpus import best_tags, fit, posts_of, rank, tagged
+from tagwright.methods.sources.name_match import FEW_NAMES
+from tests.methods.corpus import best_tags, encode, fit, posts_of, rank, tagged
 
 
 @pytest.mark.parametrize(
@@ -39,3 +41,12 @@ def test_a_name_in_the_title_counts_though_the_text_has_another(title, text):
 def test_name_match_learns_which_names_mislead():
     posts = [tagged("rice", text="help with rice")] * 5 + [tagged("help", text="assistance")]
     assert best_tags(fit("name-match", posts_of(*posts)), {"text": "help rice"}) == ["rice", "help"]
+
+
+def test_a_few_candidates_are_the_rarest_names_that_occur():
+    common = ["salt", "egg", "oil", "rice", "milk", "corn", "beef", "soup"]
+    posts = posts_of(*({"text": " ".join(common), "tags": (tag,)} for tag in [*common, "kohlrabi"]))
+    model = fit("name-match", posts)
+    queries = encode(model, posts_of({"text": " ".join([*common, "kohlrabi"])})).as_queries()
+    best = model.method.propose(queries, FEW_NAMES, Runtime(1)).ranking.tags[0, 0]
+    assert model.vocabulary.name(int(best)) == "kohlrabi"

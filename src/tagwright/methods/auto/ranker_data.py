@@ -31,15 +31,18 @@ from tagwright.methods.proposals import map_batches
 
 _N_HELD_OUT, _HELD_OUT_SHARE = 20_000, 0.8
 """Of many posts, the last fold would add little but its time."""
+_MIN_USES_OF_NEW_TAGS = 30
+"""From fewer, a network would learn that a tag with no posts is never right. It then treats one as rare."""
 _N_WITH_KNOWN_TAGS = 6000
 _VALIDATION_SHARE, _MAX_VALIDATION_POSTS = 0.15, 1500
 
 # The shares of the held-out posts that are used again in each degraded form.
 _DROP_FIELDS_SHARE = 0.15
-_DROP_TEXT_SHARE = 0.15
+_DROP_TEXT_SHARE, _EMPTY_SHARE = 0.15, 0.03
 _DROP_MEDIA_SHARE = 0.25
 _GIBBERISH_SHARE, _FURTHER_GIBBERISH_SHARE = 0.02, 0.02
 
+_MEANT_SHARE = 0.3
 _MAX_DELAY = 2 * 365 * 86_400
 """In seconds."""
 _CONTEXT_FIELDS = ("user", "item", "time", "lang", "category")
@@ -122,9 +125,11 @@ def collect_ranker_data(dataset: Dataset, fit_sources: FitSources, runtime: Runt
                 split.rows.append(rows)
                 split.intact += model.retrieve([posts])
                 split.degraded += model.retrieve(degrade(posts, random))
-                if not is_small(dataset):
-                    split.degraded += model.retrieve(_degrade_further(posts, random))
                 split.with_known_tags += model.retrieve(add_known_tags(posts, known_share, random))
+                if not is_small(dataset) and posts.posts.has_text():
+                    split.degraded += model.retrieve(_degrade_further(posts, random))
+                    only_known = add_known_tags(_drop_text(posts), _EMPTY_SHARE, random)
+                    split.with_known_tags += model.retrieve(only_known)
             data.duplicates.rows.append(duplicates)
             data.duplicates.intact += model.retrieve([without_known_tags(dataset.take(duplicates))])
             del model  # Two folds' sources must not be in memory at once.
@@ -158,6 +163,8 @@ class FoldModel:
         train = train.drop_emptied_posts()
         counts, fold_counts = dataset.tags.column_counts(), train.tags.column_counts()
         eligible = find_eligible_tags(counts, fold_counts, dataset.vocabulary.n_listed, runtime.random(1))
+        if not is_small(dataset) and counts[eligible & (fold_counts == 0)].sum() < _MIN_USES_OF_NEW_TAGS:
+            eligible &= fold_counts > 0
         return cls(views, fit_sources(train, runtime), eligible, runtime)
 
     def retrieve(self, datasets: Iterable[Dataset]) -> list[LabelledBatch]:
@@ -224,16 +231,22 @@ def add_known_tags(dataset: Dataset, share: float, random: np.random.Generator) 
 
 def _degrade_further(dataset: Dataset, random: np.random.Generator) -> list[Dataset]:
     """Return more posts with gibberish or with no words. Unlike trees, a network needs many to rank those."""
-    if not dataset.posts.has_text():
-        return []
-    copies = [_replace_with_gibberish(_sample(dataset, _FURTHER_GIBBERISH_SHARE, random), random)]
-    if any(map(dataset.posts.has, FIELDS)):
-        sample = _sample(dataset, _DROP_TEXT_SHARE, random)
-        wordless = replace(sample, posts=sample.posts.without("title", "text"))
-        copies += wordless, _drop_fields(_sample(wordless, 0.5, random), random)
+    sample = _sample(dataset, _FURTHER_GIBBERISH_SHARE, random)
+    # Unknown words are sometimes meant, so the commonest tags should still come first.
+    kept = sample.tags.where(random.random(len(sample.tags.indices)) < _MEANT_SHARE)
+    copies = [replace(_replace_with_gibberish(sample, random), tags=kept)]
+    has_fields = any(map(dataset.posts.has, FIELDS))
+    wordless = _drop_text(_sample(dataset, _DROP_TEXT_SHARE if has_fields else _EMPTY_SHARE, random))
+    copies.append(wordless)
+    if has_fields:
+        copies.append(_drop_fields(_sample(wordless, 0.5, random), random))
         if dataset.posts.has("time"):
             copies.append(_postpone(_sample(wordless, 0.25, random), random))
     return copies
+
+
+def _drop_text(dataset: Dataset) -> Dataset:
+    return replace(dataset, posts=dataset.posts.without("title", "text"))
 
 
 def _postpone(dataset: Dataset, random: np.random.Generator) -> Dataset:
@@ -249,7 +262,7 @@ def _vary_media(dataset: Dataset, random: np.random.Generator) -> Iterator[Datas
     has_text, has_context = dataset.posts.has_text(), any(map(dataset.posts.has, _CONTEXT_FIELDS))
     if has_text:
         # All of them, since a new photo seldom has a caption, whatever the training posts had.
-        wordless = replace(dataset, posts=dataset.posts.without("title", "text"))
+        wordless = _drop_text(dataset)
         yield _drop_fields(wordless, random) if has_context else wordless
     if has_text or has_context:
         yield _drop_views(_sample(dataset, _DROP_MEDIA_SHARE, random), OPTIONAL_VIEWS)

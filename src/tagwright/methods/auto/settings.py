@@ -13,13 +13,14 @@ from tagwright.errors import SettingsError
 from tagwright.methods.base import Role, is_small
 from tagwright.methods.registry import AUTO_SOURCES, find_method
 from tagwright.methods.settings import Range, Settings, suggest_name
+from tagwright.methods.sources.name_match import FEW_NAMES
 
 logger = logging.getLogger(__name__)
 
 _FEW_TAGS = 1024
 # With many posts, the tree's best tags hold most of what the other sources of words would add.
 _CANDIDATES_AMONG_MANY = {"label-tree": 40, "neighbours": 20, "name-match": 25, "triggers": 0, "mp": 0}
-_CANDIDATES_AMONG_FEW = {"label-tree": 36, "neighbours": 0, "name-match": 0, "triggers": 0, "mp": 0}
+_CANDIDATES_AMONG_FEW = {"label-tree": 36, "neighbours": 0, "name-match": FEW_NAMES, "triggers": 0, "mp": 0}
 _DEPTH = 100
 
 
@@ -135,7 +136,10 @@ def choose_quotas(names: Sequence[str], dataset: Dataset | None = None) -> dict[
             counts = {name: beside_tree.get(name, count) for name, count in counts.items()}
     if not any(counts.values()):
         counts = dict.fromkeys(names, Role().n_candidates)
-    return {name: Quota(depth if count else 0, count) for name, count in counts.items()}
+    quotas = {name: Quota(depth if count else 0, count) for name, count in counts.items()}
+    if counts.get("name-match", depth) <= FEW_NAMES:  # Its features do not depend on its ranking.
+        quotas["name-match"] = Quota(counts["name-match"], counts["name-match"])
+    return quotas
 
 
 def check_sources(selected: list[str], dataset: Dataset, settings: AutoSettings) -> None:

@@ -31,13 +31,15 @@ from tagwright.kernels.name_match import (
 from tagwright.kernels.retrieval import Postings, build_inverted_index, search_index
 from tagwright.kernels.sparse import Csr, Indices
 from tagwright.kernels.tfidf import TermTable, index_terms
-from tagwright.kernels.top_k import Pairs
+from tagwright.kernels.top_k import Pairs, TopK
 from tagwright.methods.base import TAG_NAMES, Card, Proposer, Role
 from tagwright.methods.proposals import BATCH_SIZE, Features, Proposal
 from tagwright.methods.settings import Settings
 
 MAX_POST_CHARACTERS = 20_000
 MAX_PHRASE_CHARACTERS = 400
+FEW_NAMES = 6
+"""So few candidates are simply the rarest names that occur. None is compared closely."""
 _MENTIONS = "mentions"
 _SCORE = NAME_FEATURES.index("score")
 _POSTS_FOR_IDF = 5000
@@ -114,11 +116,11 @@ class NameIndex:
             rarity=totals[starts[:-1]],
         )
 
-    def search(self, grams: PostGrams, n_phrases: int) -> Pairs:
-        """Pair each post with the tags of its `n_phrases` best-matching phrases."""
+    def search(self, grams: PostGrams, n_phrases: int) -> TopK:
+        """Return the tags of each post's `n_phrases` best-matching phrases. A tag may come more than once."""
         queries = list_distinct_ngrams(*grams, self.phrases.ngrams.width)
         found = search_index(self.postings, queries, _PHRASES_PER_GRAM, n_phrases)
-        return Pairs.distinct(self.tag_of_phrase.take(found.ids))
+        return TopK(self.tag_of_phrase.take(found.ids), found.scores)
 
     def match(self, grams: PostGrams, pairs: Pairs, facts: Floats) -> Floats:
         """Return the (`NAME_FEATURES`, pairs) table: how much of each tag's best phrase its post holds."""
@@ -205,15 +207,18 @@ class NameMatch(Proposer):
         recall = ((anywhere.tagged + 0.5) / (n_uses + 1)).astype(np.float32)
         return cls(settings, index, anywhere, in_title, recall)
 
+    def rank(self, queries: Dataset, k: int, runtime: Runtime) -> Ranking:
+        return super().rank(queries, max(k, FEW_NAMES + 1), runtime).cut(k)
+
     def propose(self, queries: Dataset, k: int, runtime: Runtime) -> Proposal:
         grams = PostGrams.extract(queries.posts, self.index.table, queries.vocabulary.folding)
 
         def features(pairs: Pairs) -> Features:
             return {NAME_FEATURES: self.index.match(grams, pairs, self._facts)}
 
-        if not k:
-            return Proposal.without_tags(queries, features)
-        shortlist = self.index.search(grams, max(k, self.settings.shortlist))
+        if k <= FEW_NAMES:
+            return Proposal(Ranking.from_top_k(self.index.search(grams, FEW_NAMES)), features)
+        shortlist = Pairs.distinct(self.index.search(grams, max(k, self.settings.shortlist)).ids)
         scores = self.index.match(grams, shortlist, self._facts)[_SCORE].copy()
         ranking = Ranking.from_top_k(shortlist.top_k(scores, k))
         return Proposal(
@@ -237,7 +242,7 @@ def _find_mentions(index: NameIndex, dataset: Dataset, runtime: Runtime) -> Csr:
 
     def find(rows: Offsets) -> tuple[Array, Array, Array]:
         grams = PostGrams.extract(dataset.posts.take(rows), index.table, dataset.vocabulary.folding)
-        pairs = index.search(grams, _SHORTLIST)
+        pairs = Pairs.distinct(index.search(grams, _SHORTLIST).ids)
         match = dict(zip(NAME_FEATURES, index.match(grams, pairs, no_facts), strict=True))
         found = match["aligned"] >= _MENTION_SHARE
         return rows[pairs.rows[found]], pairs.columns[found], match["title aligned"][found] >= _MENTION_SHARE
