@@ -49,7 +49,7 @@ def info(model: options.ModelPath, as_json: options.Json = False) -> None:
     facts["feedback"] = "unknown" if n_rows is None else f"{format_count(n_rows, 'row')} since training"
     for name, values in {"settings": settings, **sources}.items():
         given = (format_setting(key, value) for key, value in values.items() if value not in (None, "", []))
-        facts[name] = " ".join(given)
+        facts[name] = " ".join(given) or "no settings"
     print_lines(format_table([[key, str(value)] for key, value in facts.items()]))
 
 

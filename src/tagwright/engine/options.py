@@ -205,7 +205,7 @@ class OptionResolver:
             others = f" and {len(missing) - 1:,} more" if len(missing) > 1 else ""
             problem = f"the model has no tag {missing[0]!r}{others}; {self._hint(missing[0], '--only')}"
             if not len(tag_ids):
-                raise SettingsError(f"only allows nothing: {problem}")
+                raise SettingsError(f"'only' leaves no tag to choose from: {problem}")
             logger.warning(f"Left out of the allowed tags: {problem}")
         return tag_ids[~self.vocabulary.deprecated[tag_ids]]
 
