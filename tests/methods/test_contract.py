@@ -43,7 +43,10 @@ def refit(request):
     name, settings = CASES[request.param]
     defaults = {"entries": hierarchy_of(TRAIN) if needs_hierarchy(name) else [], "threads": threads_for(name)}
     train = with_media(TRAIN, name)
-    return lambda posts=train, **options: fit(name, posts, **defaults | quick(name) | settings | options)
+    with pytest.MonkeyPatch.context() as patch:
+        # These posts are so easy that auto's stage for known tags might gain nothing, and be dropped.
+        patch.setattr("tagwright.methods.auto.ranker_training._measure_gain", lambda *_: (0, 0))
+        yield lambda posts=train, **options: fit(name, posts, **defaults | quick(name) | settings | options)
 
 
 @pytest.fixture(scope="module")

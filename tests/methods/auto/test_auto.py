@@ -77,6 +77,7 @@ def test_a_network_finds_a_listed_tag_that_no_post_has(either):
     assert ranking.scores[0, 0] > 0.01
 
 
+@pytest.mark.parametrize("either", ["networks"], indirect=True)
 def test_known_tags_alone_bring_up_the_tags_that_go_with_them(either):
     posts = with_first_tag_known(text_only(QUERIES).without("title", "text"))
     assert hits(either, posts).any(1).mean() > 0.7

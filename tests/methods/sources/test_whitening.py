@@ -14,7 +14,7 @@ def test_what_all_posts_share_no_longer_hides_their_tags():
     posts[:, 0] += random.choice([-8, 8], 600)  # Two languages.
     posts[:, 1] += 8
     posts[0] = 0
-    dense = SimpleNamespace(posts=l2_normalise(posts), tag_vectors=lambda: names)
+    dense = SimpleNamespace(posts=l2_normalise(posts), n_training_posts=599, tag_vectors=lambda: names)
     whitening, white_posts, white_names = fit_whitening(dense)
     before, after = (
         np.mean(table.argmax(1) == tags) for table in (posts @ names.T, white_posts @ white_names.T)
@@ -25,4 +25,5 @@ def test_what_all_posts_share_no_longer_hides_their_tags():
     narrow, narrow_posts, _ = fit_whitening(dense, 4)
     assert whiten(dense.posts, narrow) == pytest.approx(narrow_posts, abs=1e-5)
     assert np.linalg.norm(narrow.matrix[0]) > 0.3  # The direction of most variance is among those kept.
-    assert fit_whitening(SimpleNamespace(posts=dense.posts[:50], tag_vectors=lambda: names))[0] is None
+    few = SimpleNamespace(posts=dense.posts[:50], n_training_posts=49, tag_vectors=lambda: names)
+    assert fit_whitening(few)[0] is None
