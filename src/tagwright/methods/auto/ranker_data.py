@@ -38,7 +38,7 @@ _VALIDATION_SHARE, _MAX_VALIDATION_POSTS = 0.15, 1500
 
 # The shares of the held-out posts that are used again in each degraded form.
 _DROP_FIELDS_SHARE = 0.15
-_DROP_TEXT_SHARE, _EMPTY_SHARE = 0.15, 0.03
+_DROP_TEXT_SHARE, _WORDLESS_KNOWN_SHARE = 0.15, 0.03
 _DROP_MEDIA_SHARE = 0.25
 _GIBBERISH_SHARE, _FURTHER_GIBBERISH_SHARE = 0.02, 0.02
 
@@ -128,8 +128,9 @@ def collect_ranker_data(dataset: Dataset, fit_sources: FitSources, runtime: Runt
                 split.with_known_tags += model.retrieve(add_known_tags(posts, known_share, random))
                 if not is_small(dataset) and posts.posts.has_text():
                     split.degraded += model.retrieve(_degrade_further(posts, random))
-                    only_known = add_known_tags(_drop_text(posts), _EMPTY_SHARE, random)
-                    split.with_known_tags += model.retrieve(only_known)
+                    if any(map(posts.posts.has, FIELDS)):
+                        wordless = add_known_tags(_drop_text(posts), _WORDLESS_KNOWN_SHARE, random)
+                        split.with_known_tags += model.retrieve(wordless)
             data.duplicates.rows.append(duplicates)
             data.duplicates.intact += model.retrieve([without_known_tags(dataset.take(duplicates))])
             del model  # Two folds' sources must not be in memory at once.
@@ -235,11 +236,9 @@ def _degrade_further(dataset: Dataset, random: np.random.Generator) -> list[Data
     # Unknown words are sometimes meant, so the commonest tags should still come first.
     kept = sample.tags.where(random.random(len(sample.tags.indices)) < _MEANT_SHARE)
     copies = [replace(_replace_with_gibberish(sample, random), tags=kept)]
-    has_fields = any(map(dataset.posts.has, FIELDS))
-    wordless = _drop_text(_sample(dataset, _DROP_TEXT_SHARE if has_fields else _EMPTY_SHARE, random))
-    copies.append(wordless)
-    if has_fields:
-        copies.append(_drop_fields(_sample(wordless, 0.5, random), random))
+    if any(map(dataset.posts.has, FIELDS)):  # Otherwise they would be blank, and scored by counting.
+        wordless = _drop_text(_sample(dataset, _DROP_TEXT_SHARE, random))
+        copies += [wordless, _drop_fields(_sample(wordless, 0.5, random), random)]
         if dataset.posts.has("time"):
             copies.append(_postpone(_sample(wordless, 0.25, random), random))
     return copies

@@ -25,6 +25,7 @@ from tagwright.core.runtime import Runtime
 from tagwright.kernels.listwise import noisy_or
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Pairs
+from tagwright.methods.auto.blank_queries import BlankQueries
 from tagwright.methods.auto.prior import COLLECTION_COLUMNS, Prior, weigh_beside_prior
 from tagwright.methods.auto.ranker import QUERY_COLUMNS, Candidates, Columns, locate_columns, stack_features
 from tagwright.methods.auto.settings import AutoSettings, Quota, choose_quotas
@@ -32,6 +33,7 @@ from tagwright.methods.base import Method
 from tagwright.methods.proposals import Features, Proposal, split_tables
 from tagwright.methods.registry import find_method
 from tagwright.methods.settings import Settings
+from tagwright.methods.sources.popularity import CoOccurrence
 
 _QUERY_FEATURES = (
     "title characters",
@@ -75,6 +77,8 @@ class Sources:
     items: Annotated[tuple[Source, ...], Stored("members")]
     prior: Annotated[Prior | None, Stored(_PRIOR_PREFIX)] = None
     """`None` if the posts are so many that a ranker does as well without, and is then faster."""
+    blank_queries: Annotated[BlankQueries | None, Stored("blank_queries")] = None
+    """`None` if `co-occurrence` is not among the sources, whose counts it needs."""
 
     def __iter__(self) -> Iterator[Source]:
         return iter(self.items)
@@ -100,7 +104,7 @@ class Sources:
             role, in_prior = method.role, weights_in_prior.get(name)
             depth, n_candidates = quotas[name]
             sources.append(Source(method, order, n_candidates, depth, role.weight, separates, in_prior))
-        return cls(tuple(sources), prior)
+        return cls(tuple(sources), prior, BlankQueries.fit(dataset) if CoOccurrence.name in names else None)
 
     def retrieve(
         self,
@@ -158,6 +162,7 @@ class Sources:
             known_tag_groups=self._known_tag_groups,
             known=queries.known,
             affinities=[proposal.affinity for proposal in proposals if proposal.affinity],
+            lowest=self._score_blank_queries(queries, pairs),
         )
 
         beside_prior: list[Array] = [
@@ -195,6 +200,12 @@ class Sources:
             )
             sources.append(from_arrays(Source, own, method=method))
         return from_arrays(cls, state, items=tuple(sorted(sources, key=lambda source: source.order)))
+
+    def _score_blank_queries(self, queries: Dataset, pairs: Pairs) -> Floats | None:
+        if not self.blank_queries or (is_blank := self.blank_queries.find(queries)) is None:
+            return None
+        counts = next(source.method for source in self if isinstance(source.method, CoOccurrence))
+        return self.blank_queries.score(counts, queries, pairs) * is_blank[pairs.rows]
 
     @cached_property
     def _blend(self) -> tuple[Columns, Floats]:

@@ -366,13 +366,13 @@ class CoOccurrence(Proposer):
         if not len(queries.known.indices):
             shares = self.popularity.shares
             return Proposal(
-                popular, lambda pairs: {"score": shares.take(pairs.columns)}, self._measure_affinity
+                popular, lambda pairs: {"score": shares.take(pairs.columns)}, self.measure_affinity
             )
         known = queries.known.padded(MAX_KNOWN_TAGS)
         weights = (known >= 0).astype(np.float32)
 
         def features(pairs: Pairs) -> Features:
-            found, n_known = self._measure_affinity(known, weights, pairs), weights.sum(1)[pairs.rows]
+            found, n_known = self.measure_affinity(known, weights, pairs), weights.sum(1)[pairs.rows]
             mean = split_tables(found)["sum"] / np.maximum(n_known, 1)
             return found | {"score": np.where(n_known > 0, mean, self.popularity.shares[pairs.columns])}
 
@@ -383,8 +383,9 @@ class CoOccurrence(Proposer):
         none_known = known[:, :1] < 0
         tags = np.where(none_known, popular.tags, voted.tags)
         ranking = Ranking(tags, np.where(none_known, popular.scores, voted.scores))
-        return Proposal(ranking, features, self._measure_affinity)
+        return Proposal(ranking, features, self.measure_affinity)
 
-    def _measure_affinity(self, tags: Ids, weights: Floats, pairs: Pairs) -> Features:
+    def measure_affinity(self, tags: Ids, weights: Floats, pairs: Pairs) -> Features:
+        """Return how often each pair's tag goes with its query's (queries, n) weighted tags."""
         shares = self.popularity.shares
         return {CO_OCCURRENCE_FEATURES: co_occurrence_features(self.partners, shares, tags, weights, pairs)}
