@@ -27,6 +27,7 @@ from uvicorn.supervisors import Multiprocess
 
 from tagwright.core.files import remove_on_exit
 from tagwright.errors import SettingsError
+from tagwright.server.connections import HttpConnection
 from tagwright.server.models import ModelCopier, refresh_in_background
 from tagwright.server.settings import METRICS_VARIABLE, ServerSettings, load_token
 
@@ -102,6 +103,7 @@ def _uvicorn_config(settings: ServerSettings, copies: Mapping[str, Path]) -> uvi
         partial(_start_worker, settings, copies),
         factory=True,
         workers=settings.workers,
+        http=HttpConnection,
         ws="none",
         access_log=False,  # A query string holds what someone has typed.
         server_header=False,
