@@ -150,6 +150,8 @@ class Runtime:
 
         The chunks depend on the number of threads, so no result may depend on them.
         """
+        if n_rows <= min(min_size, max_size):
+            return [range(n_rows)]
         chunks_per_thread = -(-n_rows // (max_size * self.threads))
         n_chunks = max(1, min(chunks_per_thread * self.threads, n_rows // min(min_size, max_size)))
         return [range(*bounds) for bounds in pairwise(n_rows * i // n_chunks for i in range(n_chunks + 1))]

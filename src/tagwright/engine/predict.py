@@ -156,7 +156,7 @@ def rank_queries(
     """
     if not (k := min(selection.k, len(snapshot.vocabulary))):
         return Ranking.empty(len(queries), 0)
-    if len(queries) > 1 and np.ptp(n_known := queries.known.lengths()):
+    if len(queries.known.indices) and len(queries) > 1 and np.ptp(n_known := queries.known.lengths()):
         return _rank_in_groups(
             lambda rows, _: rank_queries(snapshot, queries.take(rows), selection, runtime, hide_known),
             n_known,

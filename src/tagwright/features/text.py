@@ -48,6 +48,7 @@ TFIDF = "tfidf"
 
 _MIN_IDF = 0.1
 """The IDF of a term that every post has. It is above 0, so that a corpus of one post still has features."""
+_FEW_TEXTS = 8
 _CHUNK_CHARACTERS = 1 << 19
 
 # By range, not by category, so that characters newer than Python's Unicode tables are covered too.
@@ -232,7 +233,7 @@ def text_chunks(posts: Posts) -> Iterator[list[str]]:
 def split_texts(texts: Iterable[str], folding: Folding = Folding.VARIANTS) -> Words:
     """Split texts into words. This takes 30 bytes a character, so give it a large corpus in chunks."""
     given = tuple(texts)
-    return (_split_one_post if len(given) == 2 else _split_texts)(given, folding)
+    return (_split_few_texts if len(given) <= _FEW_TEXTS else _split_texts)(given, folding)
 
 
 def _split_texts(texts: tuple[str, ...], folding: Folding) -> Words:
@@ -246,8 +247,8 @@ def _split_texts(texts: tuple[str, ...], folding: Folding) -> Words:
     return words
 
 
-# A view and then some sources split the same query's title and text. None of them changes the words.
-_split_one_post = lru_cache(maxsize=1)(_split_texts)
+# A view and then some sources split the same queries' titles and texts. None of them changes the words.
+_split_few_texts = lru_cache(maxsize=1)(_split_texts)
 
 
 def normalise(text: str) -> str:

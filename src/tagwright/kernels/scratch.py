@@ -11,14 +11,17 @@ import numpy as np
 
 
 class _Scratch(threading.local):
-    zeros = np.zeros(0, np.uint32)
+    def __init__(self) -> None:
+        self.views: dict[Any, Any] = {}
+        """The same zeros as each type, since making a view takes as long as a small kernel."""
 
 
 _scratch = _Scratch()
 
 
 def borrow_zeros(length: int, dtype: Any) -> Any:
-    """Return at least `length` zeros of a 32-bit type, for one call of a kernel."""
-    if len(_scratch.zeros) < length:
-        _scratch.zeros = np.zeros(length, np.uint32)
-    return _scratch.zeros.view(dtype)
+    """Return at least `length` zeros, as uint32 or float32, for one call of a kernel."""
+    if (zeros := _scratch.views.get(dtype)) is None or len(zeros) < length:
+        zeros = np.zeros(length, dtype)
+        _scratch.views = {each: zeros.view(each) for each in (np.uint32, np.float32)}
+    return zeros

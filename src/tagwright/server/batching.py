@@ -32,7 +32,9 @@ class Batcher:
         batch = self._open.setdefault(key, _Batch())
         row = len(batch.posts)
         batch.posts.append(post)
-        await asyncio.sleep(0)  # The other requests that have been read get this far too.
+        # In one turn of the loop, the requests that have arrived are read. In the next, they get this far.
+        await asyncio.sleep(0)
+        await asyncio.sleep(0)
         if self._open.get(key) is batch:
             del self._open[key]
             if len(batch.posts) > 1:

@@ -41,7 +41,7 @@ class BlankQueries:
 
     def find(self, queries: Dataset) -> Mask | None:
         """Return which of the queries are blank, or `None` if none is."""
-        if (n_terms := queries.views["tfidf"].lengths()).all():
+        if 0 not in (n_terms := queries.views["tfidf"].lengths()).tolist():
             return None
         posts = queries.posts
         texts = zip(posts.strings("title"), posts.strings("text"), strict=True)
