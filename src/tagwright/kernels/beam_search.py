@@ -157,8 +157,9 @@ def _search(
             while following:
                 query, path_score = visits.links[following, 0], visits.scores[following]
                 following = visits.links[following, 1]
+                _prefetch_visit(visits, max(following, 1), queries, top)
                 if path_score >= top.scores[query, 0]:  # Scores only fall on the way down.
-                    _multiply(queries, query, visits.links[max(following, 1), 0], group, unpacks, scratch)
+                    _multiply(queries, query, group, unpacks, scratch)
                     for at in range(n_blocks):
                         _score_block(scratch.products, at, tree.scales, tree.biases, block + at, path_score)
                         _push_children(scratch.products, at, tree.children[block + at], top, np.int64(query))
@@ -187,13 +188,21 @@ def _list_visits(frontier: TopK, log_floor: float, indptr: Offsets, visits: _Vis
 
 
 @inline
-def _multiply(
-    queries: Csr, query: Any, next_query: Any, group: _Group, is_unpacked: bool, scratch: _Scratch
-) -> None:
-    """Write a query's products with a group's codes to `scratch.products`."""
-    for entry in range(queries.indptr[next_query], queries.indptr[next_query + 1], 16):
+def _prefetch_visit(visits: _Visits, visit: Any, queries: Csr, top: TopK) -> None:
+    """Start fetching a visit's query and heap, and the visit after it."""
+    query, following = visits.links[visit, 0], visits.links[visit, 1]
+    prefetch(visits.links, 2 * following)
+    prefetch(visits.scores, following)
+    prefetch(top.ids, query * top.ids.shape[1])
+    prefetch(top.scores, query * top.ids.shape[1])
+    for entry in range(queries.indptr[query], queries.indptr[query + 1], 16):
         prefetch(queries.indices, entry)
         prefetch(queries.values, entry)
+
+
+@inline
+def _multiply(queries: Csr, query: Any, group: _Group, is_unpacked: bool, scratch: _Scratch) -> None:
+    """Write a query's products with a group's codes to `scratch.products`."""
     for block in range(group.n_blocks):
         store(scratch.products, block, splat(0))
     stop = queries.indptr[query + 1]
@@ -265,6 +274,7 @@ def _add_unpacked(
         found[0, n_found], found[1, n_found] = entry, number * n_blocks
         n_found += np.uint64(number > 0)
         prefetch(scratch.table, number * n_blocks * LANES)
+        prefetch(scratch.table, (number + 1) * n_blocks * LANES - 1)
     for block in range(n_blocks):
         total = load(scratch.products, block)
         for at in range(n_found):
