@@ -268,9 +268,12 @@ def _add_unpacked(
 ) -> None:
     """Add to `scratch.products` those of some of a query's entries with the unpacked group."""
     found, n_found, page_size = scratch.found, _ZERO, np.uint64(len(scratch.numbers)) >> page_bits
-    for entry in range(len(features)):
+    for entry in range(len(features)):  # In a short loop of their own, more of these reads overlap.
         feature = np.uint64(features[entry])
-        number = scratch.numbers[(feature & (_ONE << page_bits) - _ONE) * page_size + (feature >> page_bits)]
+        slot = (feature & (_ONE << page_bits) - _ONE) * page_size + (feature >> page_bits)
+        found[2, entry] = scratch.numbers[slot]
+    for entry in range(len(features)):
+        number = found[2, entry]
         found[0, n_found], found[1, n_found] = entry, number * n_blocks
         n_found += np.uint64(number > 0)
         prefetch(scratch.table, number * n_blocks * LANES)
