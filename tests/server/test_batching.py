@@ -41,3 +41,18 @@ def test_a_faulty_post_fails_alone(suggest_at_once):
     (good, bad), _ = send((POSTS[0], {}), ({"time": "soon"}, {}))
     assert good == tagger.suggest(**POSTS[0])
     assert isinstance(bad, tagwright.DataError)
+
+
+def test_a_request_that_is_read_while_another_is_parsed_joins_its_batch(cooking_model, monkeypatch):
+    tagger, batcher = tagwright.load(cooking_model), Batcher()
+    monkeypatch.setattr("tagwright.server.batching.suggest_together", lambda _, posts: [len(posts)] * 9)
+
+    async def send_after(n_turns):
+        for _ in range(n_turns):
+            await asyncio.sleep(0)
+        return await batcher.suggest(tagger, POSTS[0], {})
+
+    async def send():
+        return await asyncio.gather(*map(send_after, (0, 1, 5)))
+
+    assert asyncio.run(send()) == [2, 2, tagger.suggest(**POSTS[0])]
