@@ -12,6 +12,7 @@ import sys
 import tempfile
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,11 +22,12 @@ from benchmarks.peers import light_python
 from benchmarks.processes import execute, measure, wall_time
 from benchmarks.report import duration, megabytes, percent, ratio, say, table
 from benchmarks.service import measure_speed
+from benchmarks.serving import Server
 from benchmarks.workers.measuring import Figures, timed
 
 _ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _N_TURNS = _N_SEEDS = 3
-_SECONDS_OF_LOAD = 8
+_SECONDS_OF_LOAD = 21
 _FORMATS = {"peak": megabytes, "size": megabytes}
 
 
@@ -70,13 +72,14 @@ def _first_train(versions: Sequence[Version], options: Namespace, scratch: Path)
 
 
 def _service(versions: Sequence[Version], options: Namespace, scratch: Path) -> Iterator[str]:
-    corpus, rows = Corpus(options.data / "se-cooking"), []
+    corpus, servers, rows = Corpus(options.data / "se-cooking"), [], []
     for version in versions:
         if not (model := _model_path(scratch, version, corpus)).exists():
             version.measure("train", options.threads, **_training(corpus), method="auto", model=model)
-        say(f"Serving {version.name}")
-        posts = read_posts(corpus.file("test"))
-        for speed in measure_speed(version.python, model, posts, _SECONDS_OF_LOAD, **version.variables()):
+        servers.append((partial(Server, python=version.python, **version.variables()), model))
+    by_version = measure_speed(servers, read_posts(corpus.file("test")), _SECONDS_OF_LOAD)
+    for version, speeds in zip(versions, by_version, strict=True):
+        for speed in speeds:
             counts = {name: str(getattr(speed, name)) for name in ("workers", "clients", "swaps", "failures")}
             times = {"median": duration(speed.median), "requests a second": f"{speed.rate:,.0f}"}
             rows.append({"se-cooking over HTTP": version.name, **counts, **times})
@@ -113,6 +116,9 @@ def add_options(command: ArgumentParser) -> None:
     command.add_argument(
         "--set", action="append", help="for speed and accuracy (default: se-cooking, tib-sid)"
     )
+    command.add_argument(
+        "--trainings", type=int, default=1, help="of each, in turns, for a median (default: 1)"
+    )
 
 
 def run(options: Namespace) -> Iterator[str]:
@@ -145,20 +151,23 @@ def _train_and_time(
 ) -> list[Figures]:
     threads, test = options.threads, corpus.file("test")
     models = {version: _model_path(scratch, version, corpus, *settings) for version in versions}
-    figures, turns = {}, {version: [] for version in versions}
-    for version, model in models.items():
+    trainings, turns = ({version: [] for version in versions} for _ in range(2))
+    for version, model in [*models.items()] * options.trainings:
         say(f"Training {version.name} on {corpus.folder.name}")
         data = _training(corpus) | {"method": "auto", "settings": settings, "model": model}
-        figures[version] = version.measure("train_uncached", threads, **data) | {"size": model.stat().st_size}
+        trained = version.measure("train_uncached", threads, **data)
+        trainings[version].append(trained | {"size": model.stat().st_size})
     post = read_posts(test)[0]
     for version, model in [*models.items()] * _N_TURNS:
         query = ["suggest", model, f"--title={post.get('title') or ''}", "--", post.get("text") or ""]
         cold = wall_time([version.python, "-m", "tagwright", *query], threads, 3, version.variables())
         warm = version.measure("suggest", threads, model=model, test=test, explain=not settings)
         turns[version].append(warm | {"cold": cold})
-    for version, own in turns.items():
-        figures[version] |= {name: statistics.median(turn[name] for turn in own) for name in own[0]}
-    return list(figures.values())
+    return [_take_medians(trainings[version]) | _take_medians(turns[version]) for version in versions]
+
+
+def _take_medians(turns: Sequence[Figures]) -> Figures:
+    return {name: statistics.median(turn[name] for turn in turns) for name in turns[0]}
 
 
 def _compare(title: str, versions: Sequence[Version], figures: Sequence[Figures]) -> str:

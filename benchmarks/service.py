@@ -16,12 +16,12 @@ import time
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from http.client import HTTPException
 from itertools import cycle, islice
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from benchmarks import ROOT, BenchmarkError
 from benchmarks.annif import Annif, AnnifServer
@@ -34,6 +34,7 @@ TAGWRIGHT = [sys.executable, "-m", "tagwright"]
 CLIENTS = 4
 SWAPS = 3
 _WARM_UP_POSTS = 20
+_N_TURNS = 7
 
 
 def add_options(command: ArgumentParser) -> None:
@@ -53,7 +54,7 @@ def run(options: Namespace) -> Iterator[str]:
             model = _model(Path(scratch, "served.model"), options, corpus.file("train"))
             yield f"{options.set}: its test posts to /suggest, on kept-alive connections."
             workers = max(2, options.threads)
-            speeds = measure_speed(sys.executable, model, posts, options.seconds, workers)
+            (speeds,) = measure_speed([(Server, model)], posts, options.seconds, workers)
             rows = [_row("tagwright", speed) for speed in speeds]
             if options.annif:
                 annif = Annif(options.peers, corpus, options.threads)
@@ -165,25 +166,52 @@ class Speed(NamedTuple):
 
 
 def measure_speed(
-    python: str | Path, model: Path, posts: Sequence[Post], seconds: float, workers: int = 2, **variables: Any
-) -> list[Speed]:
-    """Serve a model with the tagwright that `python` has, and put each of four loads on it for `seconds`.
+    servers: Sequence[tuple[Callable[..., Server], Path]],
+    posts: Sequence[Post],
+    seconds: float,
+    workers: int = 2,
+) -> list[list[Speed]]:
+    """Start each server with its model, and put each of four loads on it for `seconds`.
 
     One worker gets one client and then four. Several workers get four, and again while the model is swapped.
-    The servers get the `variables` in their environment.
+    A shared host's speed drifts, so the servers take turns under each steady load, and the medians count.
     """
-    with tempfile.TemporaryDirectory() as scratch:
-        served = Path(shutil.copy(model, scratch))
+    by_load = []
+    for n_workers, loads in ((1, (1, CLIENTS)), (workers, (CLIENTS,))):
+        with ExitStack() as stack:
+            copies = [
+                Path(shutil.copy(model, stack.enter_context(tempfile.TemporaryDirectory())))
+                for _, model in servers
+            ]
+            running = [
+                stack.enter_context(start(copy, "--workers", n_workers))
+                for (start, _), copy in zip(servers, copies, strict=True)
+            ]
+            for clients in loads:
+                measure = partial(_measure, posts=posts, workers=n_workers, clients=clients)
+                turns = [
+                    [measure(server, seconds=seconds / _N_TURNS) for server in running]
+                    for _ in range(_N_TURNS)
+                ]
+                by_load.append(list(map(_combine_turns, zip(*turns, strict=True))))
+            if n_workers > 1:
+                by_load.append(
+                    [
+                        measure(server, seconds=seconds, swaps=[partial(_swap, copy)] * SWAPS)
+                        for server, copy in zip(running, copies, strict=True)
+                    ]
+                )
+    return list(map(list, zip(*by_load, strict=True)))
 
-        def swap(server: Server) -> None:
-            shutil.copyfile(model, served.with_name("new")).replace(served)
-            wait_until(lambda: server.ask("/health")[1]["models"][0]["current"])
 
-        with Server(served, python=python, **variables) as server:
-            speeds = [_measure(server, posts, seconds, 1, clients) for clients in (1, CLIENTS)]
-        with Server(served, "--workers", workers, python=python, **variables) as server:
-            measure = partial(_measure, server, posts, seconds, workers, CLIENTS)
-            return [*speeds, measure(), measure([swap] * SWAPS)]
+def _swap(model: Path, server: Server) -> None:
+    shutil.copyfile(model, model.with_name("new")).replace(model)
+    wait_until(lambda: server.ask("/health")[1]["models"][0]["current"])
+
+
+def _combine_turns(turns: Sequence[Speed]) -> Speed:
+    medians = Speed(*map(statistics.median_low, zip(*turns, strict=True)))
+    return medians._replace(failures=sum(turn.failures for turn in turns))
 
 
 def measure_annif(annif: Annif, posts: Sequence[Post], seconds: float, workers: int = 2) -> list[Speed]:

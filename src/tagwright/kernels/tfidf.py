@@ -70,7 +70,7 @@ def tfidf_rows(indptr: Offsets, term_ids: Indices, idf: Floats, title_start: int
     """
     keys, n_rows = term_ids.astype(np.uint64), len(indptr) - 1
     if n_rows > 1:
-        keys |= np.arange(0, n_rows << 32, 1 << 32, np.uint64).repeat(indptr[1:] - indptr[:-1])
+        keys |= np.arange(0, n_rows << 32, 1 << 32, dtype=np.uint64).repeat(indptr[1:] - indptr[:-1])
     keys.sort()
     out_indptr = np.zeros(n_rows + 1, np.int64)
     columns, values = np.empty(len(keys), np.uint32), np.empty(len(keys), np.float32)
