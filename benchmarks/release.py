@@ -117,7 +117,7 @@ def add_options(command: ArgumentParser) -> None:
         "--set", action="append", help="for speed and accuracy (default: se-cooking, tib-sid)"
     )
     command.add_argument(
-        "--trainings", type=int, default=1, help="of each, in turns, for a median (default: 1)"
+        "--trainings", type=int, default=1, help="how often to train each version (default: 1)"
     )
 
 

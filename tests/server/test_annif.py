@@ -80,7 +80,7 @@ def test_a_text_that_says_nothing_to_the_model_gets_no_suggestions(client):
         reply = client.post("/v1/projects/cooking/suggest", data={"text": text})
         return [hit["label"] for hit in reply.json()["results"]]
 
-    assert [labels(text) for text in ("", " \n", "<p></p>", "zzzz qqqq")] == [[]] * 4
+    assert [labels(text) for text in ("", " \n", "<p></p>", "zzzz qqqq", "???", "寿司")] == [[]] * 6
     client.post("/feedback", json={"text": "zzzz qqqq", "accepted": ["sleep"]})
     assert labels("zzzz qqqq")[0] == "sleep"
 

@@ -1,7 +1,10 @@
 import asyncio
+import shutil
+import socket
 
 import pytest
 
+from benchmarks.serving import HOST, Server
 from tagwright.server.connections import JoiningTransport
 
 
@@ -47,3 +50,12 @@ def test_the_writes_of_one_turn_are_sent_together_and_before_closing(steps, call
 
     asyncio.run(take_steps())
     assert inner.calls == calls
+
+
+def test_a_client_that_has_finished_sending_still_gets_its_reply(cooking_model, tmp_path):
+    with Server(shutil.copy(cooking_model, tmp_path)) as server:
+        for _ in range(5):
+            with socket.create_connection((HOST, server.port)) as client, client.makefile("rb") as reply:
+                client.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n")
+                client.shutdown(socket.SHUT_WR)
+                assert b'"status":"ready"' in reply.read()

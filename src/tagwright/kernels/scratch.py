@@ -13,7 +13,7 @@ import numpy as np
 class _Scratch(threading.local):
     def __init__(self) -> None:
         self.views: dict[Any, Any] = {}
-        """The same zeros as each type, since making a view takes as long as a small kernel."""
+        """The same zeros, viewed as each dtype. Making a view takes as long as a small kernel."""
 
 
 _scratch = _Scratch()

@@ -13,11 +13,16 @@ class HttpConnection(HttpToolsProtocol):
     """Uvicorn's HTTP protocol, over a `JoiningTransport`."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(cast(asyncio.Transport, JoiningTransport(transport, self.loop)))
+        self._joining = JoiningTransport(transport, self.loop)
+        super().connection_made(cast(asyncio.Transport, self._joining))
+
+    def eof_received(self) -> None:
+        self._joining.flush()  # The event loop closes the inner transport next.
+        super().eof_received()
 
 
 class JoiningTransport:
-    """Stands for a transport, and joins what is written to it in one turn of the event loop."""
+    """Wraps a transport, and joins what is written to it in one turn of the event loop."""
 
     def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
         self._transport, self._loop = transport, loop
@@ -29,14 +34,14 @@ class JoiningTransport:
 
     def write(self, content: bytes) -> None:
         if not self._unsent:
-            self._loop.call_soon(self._send)
+            self._loop.call_soon(self.flush)
         self._unsent.append(content)
 
     def close(self) -> None:
-        self._send()
+        self.flush()
         self._transport.close()
 
-    def _send(self) -> None:
+    def flush(self) -> None:
         content, self._unsent = b"".join(self._unsent), []
         if not self.is_closing():
             self._transport.write(content)

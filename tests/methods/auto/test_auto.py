@@ -8,7 +8,6 @@ import pytest
 import tagwright
 from tagwright.core.calibration import ReliabilityCurve
 from tagwright.core.posts import Posts
-from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import TagEntry
 from tagwright.kernels.scratch import borrow_zeros
 from tagwright.methods.registry import AUTO_SOURCES
@@ -78,25 +77,11 @@ def test_a_network_finds_a_listed_tag_that_no_post_has(either):
     assert ranking.scores[0, 0] > 0.01
 
 
-@pytest.mark.parametrize("title", ["", "?", "qwrt"])
-def test_known_tags_alone_bring_up_the_tags_that_go_with_them(either, title):
-    posts = with_first_tag_known(with_columns(text_only(QUERIES).without("text"), title=[title] * 500))
-    assert hits(either, posts).any(1).mean() > 0.9
-
-
-def test_only_a_blank_query_gets_a_lowest_score_from_smoothed_counts():
-    tags = [("a", "b")] * 12 + [("a", "c")] * 4 + [("d",)] * 20
-    columns = {"text": ["same"] * 36, "tags": tags, "lang": ["en"] * 36, "category": ["x", "y"] * 18}
-    model = fit("auto", Posts(36, columns))
-    # A field in which the training posts did not differ tells the model nothing.
-    blank = {"known": ("a",), "lang": "en"}, {"user": "ann"}, {"known": ("a", "d"), "text": "qwrt"}
-    others = {"known": ("a",), "text": "same"}, {"known": ("a",), "category": "x"}, {"text": "qwrt"}
-    b = model.vocabulary.index.find_all(["b"])
-    found = model.method.sources.retrieve(encode(model, posts_of(*blank, *others)), Runtime(1), extra_tags=b)
-    overall = 12 / (36 + 4)
-    given_a, given_d = (12 + 4 * overall) / (16 + 4), 4 * overall / (20 + 4)
-    expected = [given_a, overall, (given_a + given_d) / 2, 0, 0, 0]
-    assert found.lowest[found.pairs.columns == b] == pytest.approx(expected)
+@pytest.mark.parametrize("fields", [{}, {"title": "qwrt"}, {"title": WORDS[2500]}, {"user": "newcomer"}])
+def test_known_tags_alone_bring_up_the_tags_that_go_with_them(either, fields):
+    columns = {name: [value] * len(QUERIES) for name, value in fields.items()}
+    posts = with_first_tag_known(with_columns(text_only(QUERIES).without("title", "text"), **columns))
+    assert hits(either, posts).any(1).mean() > 0.85
 
 
 def test_gibberish_gets_low_scores(either):

@@ -78,8 +78,8 @@ class Candidates:
     affinities: Sequence[TagAffinity]
     prior: Floats | None = None
     """(pairs,): the probabilities that need none of the user's posts to be held out, if the model has any."""
-    lowest: Floats | None = None
-    """(pairs,): the least that each may score, if any query is blank. It is 0 for the other queries."""
+    min_scores: Floats | None = None
+    """(pairs,): the least that each may score, if any query is short. It is 0 for the other queries."""
 
     def build_table(self, logits: Floats, rows: Mask | None, listwise: bool = True) -> tuple[Columns, Floats]:
         """Return all that a stage may read: the sources' features, and those that follow from the logits.
@@ -207,8 +207,8 @@ class Ranker:
     def predict(self, candidates: Candidates) -> Floats:
         """Return each pair's score, which is a probability unless there is a `tag_bias`."""
         logits = self.predict_logits(candidates)
-        if (lowest := candidates.lowest) is not None:
-            logits = np.where(lowest > 0, np.maximum(logits, logit(lowest)), logits)
+        if (min_scores := candidates.min_scores) is not None:
+            logits = np.where(min_scores > 0, np.maximum(logits, logit(min_scores)), logits)
         return sigmoid(logits if self.tag_bias is None else logits + self.tag_bias[candidates.pairs.columns])
 
     def predict_logits(self, candidates: Candidates) -> Floats:

@@ -236,7 +236,7 @@ def _degrade_further(dataset: Dataset, random: np.random.Generator) -> list[Data
     # Unknown words are sometimes meant, so the commonest tags should still come first.
     kept = sample.tags.where(random.random(len(sample.tags.indices)) < _MEANT_SHARE)
     copies = [replace(_replace_with_gibberish(sample, random), tags=kept)]
-    if any(map(dataset.posts.has, FIELDS)):  # Otherwise they would be blank, and scored by counting.
+    if any(map(dataset.posts.has, FIELDS)):  # Otherwise they would be empty, and scored by counting.
         wordless = _drop_text(_sample(dataset, _DROP_TEXT_SHARE, random))
         copies += [wordless, _drop_fields(_sample(wordless, 0.5, random), random)]
         if dataset.posts.has("time"):

@@ -25,10 +25,10 @@ from tagwright.core.runtime import Runtime
 from tagwright.kernels.listwise import noisy_or
 from tagwright.kernels.sparse import Csr
 from tagwright.kernels.top_k import Pairs
-from tagwright.methods.auto.blank_queries import BlankQueries
 from tagwright.methods.auto.prior import COLLECTION_COLUMNS, Prior, weigh_beside_prior
 from tagwright.methods.auto.ranker import QUERY_COLUMNS, Candidates, Columns, locate_columns, stack_features
 from tagwright.methods.auto.settings import AutoSettings, Quota, choose_quotas
+from tagwright.methods.auto.short_queries import ShortQueries
 from tagwright.methods.base import Method
 from tagwright.methods.proposals import Features, Proposal, split_tables
 from tagwright.methods.registry import find_method
@@ -77,8 +77,8 @@ class Sources:
     items: Annotated[tuple[Source, ...], Stored("members")]
     prior: Annotated[Prior | None, Stored(_PRIOR_PREFIX)] = None
     """`None` if the posts are so many that a ranker does as well without, and is then faster."""
-    blank_queries: Annotated[BlankQueries | None, Stored("blank_queries")] = None
-    """`None` if `co-occurrence` is not among the sources, whose counts it needs."""
+    short_queries: Annotated[ShortQueries | None, Stored("short_queries")] = None
+    """`None` if the ranker needs no help with them, or if `co-occurrence` is not among the sources."""
 
     def __iter__(self) -> Iterator[Source]:
         return iter(self.items)
@@ -104,7 +104,7 @@ class Sources:
             role, in_prior = method.role, weights_in_prior.get(name)
             depth, n_candidates = quotas[name]
             sources.append(Source(method, order, n_candidates, depth, role.weight, separates, in_prior))
-        return cls(tuple(sources), prior, BlankQueries.fit(dataset) if CoOccurrence.name in names else None)
+        return cls(tuple(sources), prior, ShortQueries.fit(dataset) if CoOccurrence.name in names else None)
 
     def retrieve(
         self,
@@ -162,7 +162,6 @@ class Sources:
             known_tag_groups=self._known_tag_groups,
             known=queries.known,
             affinities=[proposal.affinity for proposal in proposals if proposal.affinity],
-            lowest=self._score_blank_queries(queries, pairs),
         )
 
         beside_prior: list[Array] = [
@@ -172,9 +171,12 @@ class Sources:
         ]
         if self.prior and self.prior.ranker:
             beside_prior.append(self.prior.ranker.predict(candidates))
-        return (
-            replace(candidates, prior=reduce(_combine_chances, beside_prior)) if beside_prior else candidates
-        )
+        if beside_prior:
+            candidates = replace(candidates, prior=reduce(_combine_chances, beside_prior))
+        # These come last, since the prior's own ranker would apply them too.
+        short = self.short_queries
+        min_scores = short.find_min_scores(self._co_occurrence, queries, pairs) if short else None
+        return candidates if min_scores is None else replace(candidates, min_scores=min_scores)
 
     def dump_settings(self) -> dict[str, dict[str, Any]]:
         """Return each source's own settings by its name, without those that all methods share."""
@@ -201,11 +203,9 @@ class Sources:
             sources.append(from_arrays(Source, own, method=method))
         return from_arrays(cls, state, items=tuple(sorted(sources, key=lambda source: source.order)))
 
-    def _score_blank_queries(self, queries: Dataset, pairs: Pairs) -> Floats | None:
-        if not self.blank_queries or (is_blank := self.blank_queries.find(queries)) is None:
-            return None
-        counts = next(source.method for source in self if isinstance(source.method, CoOccurrence))
-        return self.blank_queries.score(counts, queries, pairs) * is_blank[pairs.rows]
+    @cached_property
+    def _co_occurrence(self) -> CoOccurrence:
+        return next(source.method for source in self if isinstance(source.method, CoOccurrence))
 
     @cached_property
     def _blend(self) -> tuple[Columns, Floats]:

@@ -58,7 +58,7 @@ def suggest_subjects(
         if not (text := _full_text(post)):
             return False
         # Without a known term, feedback, an encoder or a tag's name may still make something of the text.
-        return tagger.has_known_terms(text) or [hits] != suggest([post | {"text": "", "title": ""}])
+        return tagger.has_known_terms(text) or [hits] != suggest([_hide_words(post)])
 
     rows = [
         [hit for hit in hits if hit.score > 0] if has_evidence(post, hits) else []
@@ -80,6 +80,11 @@ def learn_subjects(served: ServedModel, document: schemas.IndexedDocument) -> No
 
 def _full_text(post: dict[str, Any]) -> str:
     return f"{post.get('title', '')} {strip_html(post['text'])}".strip()
+
+
+def _hide_words(post: dict[str, Any]) -> dict[str, Any]:
+    """Return the post with question marks for its words, since its length alone may move the scores."""
+    return post | {"title": "?" * len(post.get("title", "")), "text": "?" * len(strip_html(post["text"]))}
 
 
 def _to_subject(hit: Suggestion, tag_id: int, vocabulary: Vocabulary) -> schemas.SubjectHit:
