@@ -148,13 +148,14 @@ class SpilledTexts(Sequence[str]):
 
     def __iter__(self) -> Iterator[str]:
         for first in range(0, len(self), _CHUNK_TEXTS):
-            spans = self._spans[first : first + _CHUNK_TEXTS]
-            offset, n_spanned = int(spans[:, 0].min()), int(spans.sum(1).max() - spans[:, 0].min())
-            if n_spanned > min(2 * spans[:, 1].sum(), _MAX_READ_BYTES):
-                yield from starmap(self._read, spans.tolist())
+            starts, sizes = self._spans[first : first + _CHUNK_TEXTS].T
+            offset, n_spanned = int(starts.min()), int((starts + sizes).max() - starts.min())
+            if n_spanned > min(2 * sizes.sum(), _MAX_READ_BYTES):
+                yield from map(self._read, starts.tolist(), sizes.tolist())
                 continue
             data = self._file.read(offset, n_spanned)  # Texts that lie close together take one read.
-            for start, n_bytes in (spans - (offset, 0)).tolist():
+            # A list for each text would set off the garbage collector, which then walks all the posts' tags.
+            for start, n_bytes in zip((starts - offset).tolist(), sizes.tolist(), strict=True):
                 yield data[start : start + n_bytes].decode("utf-8", _LOSSLESS)
 
     def __reduce__(self) -> tuple[Any, ...]:
