@@ -20,5 +20,6 @@ def print_and_load(cache, arguments, context):
 
 KernelCache.load_overload = print_and_load
 with TemporaryDirectory() as folder:
-    tagwright.train(Path(__file__).parents[2] / "examples/cooking.jsonl", threads=1).save(f"{folder}/model")
+    # One thread would fit the sources in another order, and the two processes would then repeat more work.
+    tagwright.train(Path(__file__).parents[2] / "examples/cooking.jsonl", threads=2).save(f"{folder}/model")
     tagwright.load(f"{folder}/model", threads=1).suggest("My bread is flat")
