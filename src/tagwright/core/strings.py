@@ -6,7 +6,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, starmap
+from itertools import islice
 from typing import Annotated, Any, Self, SupportsIndex, overload
 
 import numpy as np

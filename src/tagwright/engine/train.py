@@ -231,6 +231,7 @@ def _warn_of_unlisted_tags(entries: list[TagEntry], vocabulary: Vocabulary, tag_
     commonest = vocabulary.n_listed + np.argsort(-unlisted, kind="stable")[:_N_EXAMPLES]
     logger.warning(
         f"Tags of the posts that the vocabulary lacks: {unlisted.size:,}, such as "
-        f"{quote_examples(map(vocabulary.name, commonest.tolist()))}. They are learnt and suggested too; "
-        "to keep them out, give --vocabulary-only, or for one, run `tagwright tags MODEL block TAG`."
+        f"{quote_examples(map(vocabulary.name, commonest.tolist()))}. They are learnt and suggested too. "
+        "To keep them out, train a model with --vocabulary-only; for one, run "
+        "`tagwright tags MODEL block TAG`."
     )
