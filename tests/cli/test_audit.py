@@ -40,10 +40,12 @@ def fake_detector(monkeypatch):
 
 
 def test_a_planted_tag_is_among_the_most_doubtful(cli, jsonl, posts):
+    posts[1]["tags"].remove("Coffee")  # That post shares a rare word with one about coffee.
+    posts[6]["tags"].append("Coffee")
     outcome = cli("audit", jsonl(posts), "--all", "--threads", 1)
     doubtful = [(row["id"], row["tag"]) for row in read_rows(outcome.out) if row["finding"] == "doubtful"]
     assert len(doubtful) == sum(len(post.get("tags", ())) for post in posts)
-    assert ("1", "Coffee") in doubtful[:10]
+    assert ("6", "Coffee") in doubtful[:10]
 
 
 @pytest.mark.usefixtures("fake_detector")

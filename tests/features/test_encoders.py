@@ -226,12 +226,14 @@ def test_nothing_needs_pytorch_and_suggesting_needs_no_files(examples, cache, tm
     folder = shutil.copytree(tiny_encoder(), tmp_path / "encoder")
     script = """if True:
         import sys, tagwright
-        sys.modules.update(torch=None, transformers=None, sentence_transformers=None)
         data, folder = sys.argv[1:]
         for method, static in ("dense-classifier", False), ("dense-neighbours", True):
             tagger = tagwright.train(data, method, encoder=folder, settings={"static": static}, threads=1)
             tagger.save(f"{folder}-{static}.model")
             print(tagger.suggest("flat sourdough loaf")[0].score)
+        tagger = tagwright.train(data, encoder=folder, threads=1)
+        assert tagger.suggest("loaf") and "dense-neighbours" in tagger.info()["settings"]["sources"]
+        assert sys.modules.keys().isdisjoint({"torch", "transformers", "sentence_transformers"})
     """
     scores = subprocess.check_output([sys.executable, "-c", script, examples / "cooking.jsonl", folder])
     shutil.rmtree(folder)

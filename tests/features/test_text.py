@@ -118,3 +118,21 @@ def test_a_corpus_without_a_common_term_has_no_columns(pairs):
     fitted, matrix = fit(pairs, replace(CONFIG, small_corpus=0))
     assert (matrix.height, matrix.width) == (len(pairs), 0)
     assert compute(fitted, [("once", "more")]).lengths().tolist() == [0]
+
+
+@pytest.mark.parametrize(
+    ("text", "function_words", "other_words"),
+    [
+        ("Why does my dough not rise?", "why does my", "dough rise"),
+        ("Warum geht mein Teig nicht auf, obwohl er warm ist?", "nicht auf", "Teig"),
+    ],
+)
+def test_function_words_weigh_little_among_few_posts(text, function_words, other_words):
+    def measure(n_posts, words):
+        fitted, _ = fit([(text, "")] * 2 + [("", "oven")] * (n_posts - 2))
+        weights = fitted.idf[compute(fitted, [(words, "")]).indices]
+        return weights / (0.1 + np.log((1 + n_posts) / 3))
+
+    assert measure(10, function_words) == pytest.approx(0.2)
+    assert measure(10, other_words) == pytest.approx(1)
+    assert measure(50, function_words) == pytest.approx(1)

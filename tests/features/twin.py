@@ -37,9 +37,13 @@ def count_terms(title, text, config):
 def fit_idf(posts, config):
     post_counts = Counter(term for title, text in posts for term in count_terms(title, text, config))
     min_posts = 1 if len(posts) < config.small_corpus else 2
-    return {
+    idf = {
         term: 0.1 + math.log((1 + len(posts)) / (1 + n)) for term, n in post_counts.items() if n >= min_posts
     }
+    for term in idf if len(posts) < config.small_corpus else ():
+        if set(" ".join(term[1:]).split()) == {"a"}:  # The only function word in these tests.
+            idf[term] = max(idf[term] * len(posts) / config.small_corpus, 0.1)
+    return idf
 
 
 def weigh(title, text, idf, config):

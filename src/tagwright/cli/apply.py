@@ -226,7 +226,8 @@ def _summarise(changes: "ApplyResult", job: "Job", output: Path | None = None) -
         return "There is no untagged post. To add to tagged ones, give --all."
     left = f" {changes.n_left:,} more can be tagged: run it again, or raise --limit." * bool(changes.n_left)
     if not changes:
-        hint = f" Give a lower --threshold, or run: tagwright review {place}" * (not changes.n_failed)
+        lower = "" if changes.threshold is None else "lower "
+        hint = f" Give a {lower}--threshold, or run: tagwright review {place}" * (not changes.n_failed)
         return f"No tags to add to {format_count(changes.n_candidates, 'post')}.{left}{hint}"
     tags = format_count(sum(len(change.added) for change in changes), "tag")
     summary = f"{tags} to {len(changes):,} of {format_count(changes.n_candidates, 'post')}.{left}"

@@ -12,9 +12,9 @@ from tagwright.arrays import Array, Mask, Offsets
 from tagwright.core.posts import EXCLUDED, Posts
 from tagwright.core.runtime import Runtime
 from tagwright.core.vocabulary import Vocabulary
+from tagwright.features.function_words import ENGLISH
 from tagwright.features.phrases.candidates import Phrases
 from tagwright.features.phrases.counts import PhraseCounts
-from tagwright.features.phrases.function_words import ENGLISH
 from tagwright.features.phrases.spelling import Speller
 from tagwright.features.phrases.variants import joined_key, strip_inflection, variant_key
 from tagwright.feedback.snapshot import Snapshot

@@ -232,6 +232,6 @@ def _warn_of_unlisted_tags(entries: list[TagEntry], vocabulary: Vocabulary, tag_
     logger.warning(
         f"Tags of the posts that the vocabulary lacks: {unlisted.size:,}, such as "
         f"{quote_examples(map(vocabulary.name, commonest.tolist()))}. They are learnt and suggested too. "
-        "To keep them out, train a model with --vocabulary-only; for one, run "
-        "`tagwright tags MODEL block TAG`."
+        "A model from `tagwright train --vocabulary-only` leaves them out, and "
+        "`tagwright tags MODEL block TAG` blocks one of them."
     )

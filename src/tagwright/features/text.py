@@ -24,6 +24,7 @@ from tagwright.core.posts import VECTOR, Posts
 from tagwright.core.remote_matrix import RemoteMatrix
 from tagwright.core.runtime import Runtime
 from tagwright.features.base import View, ViewFeatures, ViewSpec, register_view
+from tagwright.features.function_words import find_function_runs
 from tagwright.features.term_counts import TermCounter, TermCounts
 from tagwright.kernels.sparse import Csr, Indices
 from tagwright.kernels.text import (
@@ -49,6 +50,7 @@ TFIDF = "tfidf"
 _MIN_IDF = 0.1
 """The IDF of a term that every post has. It is above 0, so that a corpus of one post still has features."""
 _FEW_TEXTS = 8
+_CHARACTERS_FOR_FUNCTION_WORDS = 200_000
 _CHUNK_CHARACTERS = 1 << 19
 
 # By range, not by category, so that characters newer than Python's Unicode tables are covered too.
@@ -94,7 +96,8 @@ class TfidfConfig:
         prefix_letters: A longer word also counts as this many of its first letters: a crude stemmer.
         suffix_letters: A longer word also counts as this many of its last letters: the head of a compound.
         lead_words: This many of a text's first words stand in for a missing title.
-        small_corpus: With fewer posts than this, terms that occur in only one post are kept.
+        small_corpus: With fewer posts than this, terms that occur in only one post are kept, and function
+            words weigh less.
         folding: Which spellings are one word.
     """
 
@@ -110,6 +113,13 @@ class TfidfConfig:
         words = split_texts(texts, self.folding)
         return extract_terms(words, self.prefix_letters, self.suffix_letters, self.lead_words)
 
+    def find_function_terms(self, length: int, posts: Posts) -> Hashes:
+        """Return the terms that function words alone make in each post's first `length` characters."""
+        pairs = zip(posts.strings("title"), posts.strings("text"), strict=True)
+        starts = (f"{title} {text}"[:length] for title, text in pairs)
+        runs = {run for start in starts for run in find_function_runs(start, self.folding)}
+        return self.extract_terms([text for run in runs for text in (run, "")]).hashes
+
 
 @register_view
 @dataclass(frozen=True)
@@ -121,6 +131,9 @@ class TfidfView(View):
     that it spells, so "breads" meets "bread". The second block has the title's terms again, with every pair
     of adjacent words. A term that occurs c times in a post, and in d of n training posts, weighs
     `(1 + ln c) * (0.1 + ln((1 + n) / (1 + d)))`. Each block is then scaled to its share of the row.
+
+    A few posts cannot show that "my" or "why not" tells nothing of a topic, so such words would give sure
+    tags to a post on any other. Below `small_corpus` posts, their IDF is multiplied by `n / small_corpus`.
 
     Attributes:
         config: The constants that it was fitted with.
@@ -167,6 +180,10 @@ class TfidfView(View):
         order = np.lexsort((hashes, ~post_counts, hashes >= TITLE_BIT))
         hashes, post_counts = hashes[order], post_counts[order].astype(np.int64)
         idf = (_MIN_IDF + np.log((1 + len(posts)) / (1 + post_counts))).astype(np.float32)
+        if len(posts) < config.small_corpus:
+            find = partial(config.find_function_terms, _CHARACTERS_FOR_FUNCTION_WORDS // max(len(posts), 1))
+            is_function = np.isin(hashes, np.concatenate(list(parts.map(find))))
+            idf[is_function] = np.maximum(idf[is_function] * (len(posts) / config.small_corpus), _MIN_IDF)
         view = cls(config, index_terms(hashes)[0], idf, int(np.count_nonzero(hashes < TITLE_BIT)))
         shape = len(posts), len(idf)
         return view, terms.stack(view._weigh_part, shape, int(post_counts.sum()), "Weighing words")

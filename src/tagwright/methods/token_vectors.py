@@ -10,7 +10,7 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from tagwright.arrays import Floats, Offsets, Stored
+from tagwright.arrays import Floats, Hashes, Offsets, Stored
 from tagwright.core.dataset import Dataset
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime, limit_blas_threads
@@ -64,6 +64,10 @@ class SubwordConfig(TfidfConfig):
         pairs = zip(texts[::2], texts[1::2], strict=True)
         starts = (f"{title} {text}"[: self.n_characters] for title, text in pairs)
         return extract_subwords(split_texts(starts, self.folding), self.n_letters)
+
+    def find_function_terms(self, length: int, posts: Posts) -> Hashes:
+        """Return none, since other words have the same subwords."""
+        return np.empty(0, np.uint64)
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,12 @@ def test_gibberish_gets_low_scores(either):
     assert ranking.scores[2].max() < 1.5 * either.tag_counts.max() / either.n_posts  # The tags' shares.
 
 
+def test_function_words_alone_give_no_sure_tag(examples):
+    tagger = tagwright.train(examples / "cooking.jsonl", threads=1)
+    for text in ("My car is in the garage.", "Why does the train not stop in Paris?"):
+        assert tagger.suggest(text)[0].score < 0.25
+
+
 def test_no_evidence_comes_from_a_posts_own_tags():
     """With the tags shuffled there is nothing to learn, so any leak would show as confidence."""
     order = np.random.default_rng(0).permutation(len(TRAIN))

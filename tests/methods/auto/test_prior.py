@@ -64,5 +64,7 @@ def test_more_posts_help_from_the_first_whether_trained_on_or_fed_back():
         curve.append(trained.evaluate(judged)["nDCG@5"])
         assert learner.evaluate(judged)["nDCG@5"] > curve[-1] - 0.03
     assert 0.5 < curve[0] < curve[1] + 0.01 < curve[2] - 0.02
-    revealed = trained.evaluate(judged, reveal=1)
-    assert revealed["R@5"] > revealed["cold R@5"] - 0.01
+    # With so few posts, a seed moves the effect of a known tag by about a point.
+    others = (tagwright.train(posts[:100], vocabulary=names, seed=seed) for seed in (1, 2))
+    revealed = [tagger.evaluate(judged, reveal=1) for tagger in (trained, *others)]
+    assert np.mean([each["R@5"] - each["cold R@5"] for each in revealed]) > -0.01

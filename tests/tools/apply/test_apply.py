@@ -192,7 +192,8 @@ def test_it_learns_from_the_place_and_again_only_when_the_posts_change(notes, mo
 def test_it_says_why_a_post_gets_nothing(notes, tagger):
     notes_by_name = dict(tagwright.apply(notes, tagger, threshold=1).notes)
     assert notes_by_name["loaf.md"].startswith("its best tag, 'bread', scores 0.")
-    assert "cannot tell yet when it is sure" in dict(tagwright.apply(notes, tagger).notes)["loaf.md"]
+    reason = dict(tagwright.apply(notes, tagger).notes)["loaf.md"]
+    assert "cannot tell when it is sure; give --threshold, or use auto" in reason
     with pytest.raises(SettingsError, match="give one of them"):
         tagwright.apply(notes, tagger, threshold=0.5, precision=0.9)
 

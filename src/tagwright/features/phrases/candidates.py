@@ -6,7 +6,7 @@ import numpy as np
 
 from tagwright.arrays import Array, Doubles, Hashes, Ids, Mask, Offsets
 from tagwright.core.strings import hash_strings
-from tagwright.features.phrases.function_words import (
+from tagwright.features.function_words import (
     AUXILIARY,
     CONTENT,
     DETERMINER,

@@ -12,8 +12,8 @@ from tagwright.arrays import Doubles, Hashes, Offsets, Stored
 from tagwright.core.folding import Folding
 from tagwright.core.posts import Posts
 from tagwright.core.strings import KeyIndex, Strings, hash_strings
+from tagwright.features.function_words import CONTENT, ENGLISH
 from tagwright.features.phrases.candidates import Phrases
-from tagwright.features.phrases.function_words import CONTENT, ENGLISH
 from tagwright.features.phrases.tokens import MAX_CHARACTERS, Tokens, count_unspaced, tokenise
 from tagwright.features.phrases.variants import is_plural, list_number_forms
 

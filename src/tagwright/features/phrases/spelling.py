@@ -3,8 +3,8 @@
 import numpy as np
 
 from tagwright.core.folding import Folding, lower_word
+from tagwright.features.function_words import CONTENT, NUMBER
 from tagwright.features.phrases.candidates import Phrases
-from tagwright.features.phrases.function_words import CONTENT, NUMBER
 from tagwright.features.phrases.tokens import JOINED, LOWER, MIXED_CASE, SENTENCE
 
 _MAX_ACRONYM_LENGTH = 6

@@ -16,8 +16,8 @@ from tagwright.arrays import Ids, Mask
 from tagwright.core.folding import Folding, fold_variants
 from tagwright.core.posts import Posts
 from tagwright.core.strings import KeyIndex
-from tagwright.features.phrases import function_words
-from tagwright.features.phrases.function_words import CONTENT, ENGLISH, OTHER, guess_language, list_stop_words
+from tagwright.features import function_words
+from tagwright.features.function_words import CONTENT, ENGLISH, OTHER, guess_language, list_stop_words
 from tagwright.features.phrases.segmentation import count_characters, segment_run
 from tagwright.features.phrases.variants import is_plural, variant_key
 from tagwright.features.text import classify_character

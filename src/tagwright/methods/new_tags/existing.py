@@ -10,8 +10,8 @@ from tagwright.arrays import Array, Hashes, Mask, Offsets
 from tagwright.core.folding import Folding
 from tagwright.core.strings import hash_strings
 from tagwright.core.vocabulary import Vocabulary
+from tagwright.features.function_words import ENGLISH
 from tagwright.features.phrases.candidates import Phrases
-from tagwright.features.phrases.function_words import ENGLISH
 from tagwright.features.phrases.variants import joined_key, split_tag, strip_inflection, variant_key
 
 _QUALIFIER = re.compile(r"\s*\([^()]*\)$")

@@ -3,10 +3,7 @@
 import numpy as np
 
 from tagwright.arrays import Array, Doubles
-from tagwright.features.phrases import tokens as word
-from tagwright.features.phrases.candidates import PUNCTUATION, Phrases
-from tagwright.features.phrases.counts import POSTS, TITLES, USES, PhraseCounts, count_in_posts
-from tagwright.features.phrases.function_words import (
+from tagwright.features.function_words import (
     AUXILIARY,
     CONJUNCTION,
     CONTENT,
@@ -16,6 +13,9 @@ from tagwright.features.phrases.function_words import (
     PRONOUN,
     TO,
 )
+from tagwright.features.phrases import tokens as word
+from tagwright.features.phrases.candidates import PUNCTUATION, Phrases
+from tagwright.features.phrases.counts import POSTS, TITLES, USES, PhraseCounts, count_in_posts
 
 Features = dict[str, Array]
 

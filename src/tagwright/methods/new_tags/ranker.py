@@ -10,9 +10,9 @@ import numpy as np
 
 from tagwright.arrays import Doubles, Floats, Stored
 from tagwright.core.strings import Strings
+from tagwright.features.function_words import ENGLISH
 from tagwright.features.phrases.candidates import Phrases
 from tagwright.features.phrases.counts import PhraseCounts, count_letters
-from tagwright.features.phrases.function_words import ENGLISH
 from tagwright.kernels.forests import BoostedTrees
 from tagwright.methods.new_tags.existing import TagUsage
 from tagwright.methods.new_tags.features import Features, describe_phrases

@@ -328,7 +328,8 @@ def _choose_tags(
         if not prediction.used_media and not (title.strip() or text.strip()):
             reasons[row] = "it gives the model nothing to go by"
         elif threshold is None:
-            reasons[row] = "the model cannot tell yet when it is sure; tag more posts, or give --threshold"
+            remedy = "give --threshold, or use auto with more tagged posts"
+            reasons[row] = f"the model cannot tell when it is sure; {remedy}"
         elif kept := [hit for hit in new if tag_key(hit.tag) not in refused]:
             yield row, kept
         elif new:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from tagwright.features.phrases.function_words import ENGLISH, list_stop_words
+from tagwright.features.function_words import ENGLISH, list_stop_words
 from tagwright.features.phrases.variants import joined_key, split_tag, strip_inflection
 from tagwright.tools.discover.evidence import Evidence
 

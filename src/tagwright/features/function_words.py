@@ -8,7 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cache
-from itertools import chain
+from itertools import chain, groupby
 
 from tagwright.core.folding import Folding, fold_variants
 
@@ -64,6 +64,14 @@ def guess_language(words: Iterable[str], expected: str, folding: Folding) -> str
     votes = Counter(chain.from_iterable(languages.get(word, ()) for word in set(words)))
     best = max(sorted(votes), key=votes.__getitem__, default=expected)
     return best if votes[best] > votes[expected] + _LEAD_OF_DEFAULT else expected
+
+
+def find_function_runs(text: str, folding: Folding) -> list[str]:
+    """Return each run of function words in a text of any language, such as "why does the"."""
+    words = re.findall(r"\w+", fold_variants(text.casefold(), folding))
+    language = guess_language(words, ENGLISH, folding)
+    listed = _ENGLISH_CLASSES if language == ENGLISH else list_stop_words(language, folding)
+    return [" ".join(run) for is_listed, run in groupby(words, listed.__contains__) if is_listed]
 
 
 @cache
