@@ -129,10 +129,18 @@ def test_a_corpus_without_a_common_term_has_no_columns(pairs):
 )
 def test_function_words_weigh_little_among_few_posts(text, function_words, other_words):
     def measure(n_posts, words):
-        fitted, _ = fit([(text, "")] * 2 + [("", "oven")] * (n_posts - 2))
+        fitted, _ = fit([(text, "")] * 3 + [("", "oven")] * (n_posts - 3))
         weights = fitted.idf[compute(fitted, [(words, "")]).indices]
-        return weights / (0.1 + np.log((1 + n_posts) / 3))
+        return weights / (0.1 + np.log((1 + n_posts) / 4))
 
     assert measure(10, function_words) == pytest.approx(0.2)
     assert measure(10, other_words) == pytest.approx(1)
     assert measure(50, function_words) == pytest.approx(1)
+
+
+def test_a_tag_or_a_stray_posts_function_word_keeps_its_weight():
+    titles = ["IT and the war", *["dough"] * 8, "Der Mann war nicht auf dem Weg und hat es nicht gesehen"]
+    posts = Posts(10, {"title": titles, "tags": [("IT",)] * 10})
+    fitted, _ = TfidfView.fit_posts(posts, CONFIG, Runtime(1))
+    it, war, the = (fitted.idf[compute(fitted, [("", word)]).indices[0]] for word in ("it", "war", "the"))
+    assert (it, war, the) == pytest.approx([0.1 + np.log(11 / 2), 0.1 + np.log(11 / 3), it / 5])

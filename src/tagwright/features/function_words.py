@@ -6,7 +6,7 @@ English list has nouns such as "web" and "research", so being on that only marks
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from functools import cache
 from itertools import chain, groupby
 
@@ -66,12 +66,16 @@ def guess_language(words: Iterable[str], expected: str, folding: Folding) -> str
     return best if votes[best] > votes[expected] + _LEAD_OF_DEFAULT else expected
 
 
-def find_function_runs(text: str, folding: Folding) -> list[str]:
-    """Return each run of function words in a text of any language, such as "why does the"."""
+def find_function_runs(text: str, tags: Set[str], folding: Folding) -> tuple[str, list[str]]:
+    """Return a text's language, and each run of its function words, such as "why does the".
+
+    A word that is one of the folded `tags`, such as "IT" or "WHO", is no function word.
+    """
     words = re.findall(r"\w+", fold_variants(text.casefold(), folding))
     language = guess_language(words, ENGLISH, folding)
     listed = _ENGLISH_CLASSES if language == ENGLISH else list_stop_words(language, folding)
-    return [" ".join(run) for is_listed, run in groupby(words, listed.__contains__) if is_listed]
+    runs = groupby(words, lambda word: word in listed and word not in tags)
+    return language, [" ".join(run) for is_function, run in runs if is_function]
 
 
 @cache

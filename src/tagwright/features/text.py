@@ -8,10 +8,11 @@ character of a script that is written without spaces.
 
 import sys
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
@@ -19,7 +20,7 @@ import numpy as np
 from tagwright.arrays import Floats, Hashes, Offsets, Stored, to_offsets
 from tagwright.core.dataset import Dataset
 from tagwright.core.folding import Folding, fold_variants
-from tagwright.core.parts import split_posts
+from tagwright.core.parts import Parts, split_posts
 from tagwright.core.posts import VECTOR, Posts
 from tagwright.core.remote_matrix import RemoteMatrix
 from tagwright.core.runtime import Runtime
@@ -51,6 +52,8 @@ _MIN_IDF = 0.1
 """The IDF of a term that every post has. It is above 0, so that a corpus of one post still has features."""
 _FEW_TEXTS = 8
 _CHARACTERS_FOR_FUNCTION_WORDS = 200_000
+_MIN_LANGUAGE_SHARE = 0.2
+"""A rarer language's function words are left alone: one German post must not make "war" one in English."""
 _CHUNK_CHARACTERS = 1 << 19
 
 # By range, not by category, so that characters newer than Python's Unicode tables are covered too.
@@ -113,12 +116,25 @@ class TfidfConfig:
         words = split_texts(texts, self.folding)
         return extract_terms(words, self.prefix_letters, self.suffix_letters, self.lead_words)
 
-    def find_function_terms(self, length: int, posts: Posts) -> Hashes:
-        """Return the terms that function words alone make in each post's first `length` characters."""
+    def find_function_terms(self, posts: Posts, parts: Parts[Posts]) -> Hashes:
+        """Return the terms that function words alone make, at the starts of posts in a common language."""
+        tags = {fold_variants(tag.casefold(), self.folding) for tag in chain.from_iterable(posts.tag_lists())}
+        find = partial(self._find_in_part, tags, _CHARACTERS_FOR_FUNCTION_WORDS // max(len(posts), 1))
+        found = list(chain.from_iterable(parts.map(find)))
+        counts = Counter(language for language, _ in found)
+        common = (
+            hashes for language, hashes in found if counts[language] >= _MIN_LANGUAGE_SHARE * len(posts)
+        )
+        return np.concatenate([np.empty(0, np.uint64), *common])
+
+    def _find_in_part(self, tags: set[str], length: int, posts: Posts) -> list[tuple[str, Hashes]]:
+        """Return each post's language, and the terms of the function words in its first characters."""
         pairs = zip(posts.strings("title"), posts.strings("text"), strict=True)
-        starts = (f"{title} {text}"[:length] for title, text in pairs)
-        runs = {run for start in starts for run in find_function_runs(start, self.folding)}
-        return self.extract_terms([text for run in runs for text in (run, "")]).hashes
+        found = (find_function_runs(f"{title} {text}"[:length], tags, self.folding) for title, text in pairs)
+        return [
+            (language, self.extract_terms([text for run in runs for text in (run, "")]).hashes)
+            for language, runs in found
+        ]
 
 
 @register_view
@@ -181,8 +197,7 @@ class TfidfView(View):
         hashes, post_counts = hashes[order], post_counts[order].astype(np.int64)
         idf = (_MIN_IDF + np.log((1 + len(posts)) / (1 + post_counts))).astype(np.float32)
         if len(posts) < config.small_corpus:
-            find = partial(config.find_function_terms, _CHARACTERS_FOR_FUNCTION_WORDS // max(len(posts), 1))
-            is_function = np.isin(hashes, np.concatenate(list(parts.map(find))))
+            is_function = np.isin(hashes, config.find_function_terms(posts, parts))
             idf[is_function] = np.maximum(idf[is_function] * (len(posts) / config.small_corpus), _MIN_IDF)
         view = cls(config, index_terms(hashes)[0], idf, int(np.count_nonzero(hashes < TITLE_BIT)))
         shape = len(posts), len(idf)

@@ -12,6 +12,7 @@ import numpy as np
 
 from tagwright.arrays import Floats, Hashes, Offsets, Stored
 from tagwright.core.dataset import Dataset
+from tagwright.core.parts import Parts
 from tagwright.core.posts import Posts
 from tagwright.core.runtime import Runtime, limit_blas_threads
 from tagwright.features.encoders.base import tag_texts
@@ -65,7 +66,7 @@ class SubwordConfig(TfidfConfig):
         starts = (f"{title} {text}"[: self.n_characters] for title, text in pairs)
         return extract_subwords(split_texts(starts, self.folding), self.n_letters)
 
-    def find_function_terms(self, length: int, posts: Posts) -> Hashes:
+    def find_function_terms(self, posts: Posts, parts: Parts[Posts]) -> Hashes:
         """Return none, since other words have the same subwords."""
         return np.empty(0, np.uint64)
 
