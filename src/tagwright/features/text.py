@@ -53,7 +53,7 @@ _MIN_IDF = 0.1
 _FEW_TEXTS = 8
 _CHARACTERS_FOR_FUNCTION_WORDS = 200_000
 _MIN_LANGUAGE_SHARE = 0.2
-"""A rarer language's function words are left alone: one German post must not make "war" one in English."""
+"""A rarer language's function words keep their weight, or one German post would lower the English "war"."""
 _CHUNK_CHARACTERS = 1 << 19
 
 # By range, not by category, so that characters newer than Python's Unicode tables are covered too.
@@ -121,10 +121,8 @@ class TfidfConfig:
         tags = {fold_variants(tag.casefold(), self.folding) for tag in chain.from_iterable(posts.tag_lists())}
         find = partial(self._find_in_part, tags, _CHARACTERS_FOR_FUNCTION_WORDS // max(len(posts), 1))
         found = list(chain.from_iterable(parts.map(find)))
-        counts = Counter(language for language, _ in found)
-        common = (
-            hashes for language, hashes in found if counts[language] >= _MIN_LANGUAGE_SHARE * len(posts)
-        )
+        counts, min_posts = Counter(language for language, _ in found), _MIN_LANGUAGE_SHARE * len(posts)
+        common = (hashes for language, hashes in found if counts[language] >= min_posts)
         return np.concatenate([np.empty(0, np.uint64), *common])
 
     def _find_in_part(self, tags: set[str], length: int, posts: Posts) -> list[tuple[str, Hashes]]:
